@@ -1,0 +1,65 @@
+use core::ops::Deref;
+
+use super::{ConfigError, GeneratorError, SharedGenerator, tenure::Tenure};
+use crate::{Clock, Grant, Scope, WorkerIdSource};
+
+/// Keeps a [`SharedGenerator`] supplied with a window. It alone calls the source, so the program
+/// decides where storage is written.
+///
+/// `G` is a reference to the generator, or an `Arc` of it. Dropping the keeper stops the
+/// generator and releases nothing, which is as safe as a crash.
+#[derive(Debug)]
+pub struct Keeper<G: Deref<Target = SharedGenerator<LANES>>, S, const LANES: usize = 1> {
+    generator: G,
+    tenure: Tenure<S, LANES>,
+}
+
+impl<G, S, const LANES: usize> Keeper<G, S, LANES>
+where
+    G: Deref<Target = SharedGenerator<LANES>>,
+    S: WorkerIdSource,
+{
+    /// Joins a generator, which has one keeper at a time, to a source.
+    pub fn new(generator: G, source: S) -> Result<Self, ConfigError> {
+        generator.admit_keeper()?;
+        Ok(Self { generator, tenure: Tenure::new(source) })
+    }
+
+    /// Acquires a window if there is none or it was lost, and extends one that is in its last
+    /// quarter. Other callers go on taking ids meanwhile.
+    pub fn prepare<C: Clock>(
+        &mut self,
+        mut clock: C,
+    ) -> Result<(), GeneratorError<C::Error, S::Error>> {
+        let now = clock.now().map_err(GeneratorError::Clock)?;
+        self.tenure.prepare(self.generator.config(), &mut &*self.generator, now)
+    }
+
+    /// Stops the generator, then hands back its worker ids and the unused part of the window.
+    pub fn release(&mut self) -> Result<(), S::Error> {
+        self.tenure.release(&self.generator.config().layout, &mut &*self.generator)
+    }
+
+    /// The grants held, one per lane, by rising worker id.
+    pub fn grants(&self) -> &[Grant] {
+        self.tenure.grants()
+    }
+
+    /// The weakest scope among the grants held.
+    pub fn scope(&self) -> Option<Scope> {
+        self.tenure.scope()
+    }
+
+    /// The source.
+    pub fn source_mut(&mut self) -> &mut S {
+        &mut self.tenure.source
+    }
+}
+
+impl<G: Deref<Target = SharedGenerator<LANES>>, S, const LANES: usize> Drop
+    for Keeper<G, S, LANES>
+{
+    fn drop(&mut self) {
+        self.generator.forget_keeper();
+    }
+}

@@ -1,0 +1,198 @@
+//! The contract between a generator and whatever hands out worker ids.
+
+use core::{fmt, str::FromStr};
+
+use crate::{Layout, UnixMillis};
+
+/// Grants a worker id for a window of time.
+///
+/// Uniqueness rests on an implementation keeping these rules:
+///
+/// 1. A window's end is durable before the grant is returned.
+/// 2. The next holder's window starts at or after the last one's end.
+/// 3. Only the present holder, known by its token, can extend or release.
+/// 4. Only a release lowers the end.
+///
+/// [`WindowRequest`] and [`Grant::end_after_release`] do the arithmetic.
+pub trait WorkerIdSource {
+    /// Why the source could not answer.
+    type Error;
+
+    /// Grants a worker id that nobody holds. A generator calls this once per lane.
+    fn acquire(&mut self, request: &WindowRequest) -> Result<Grant, Self::Error>;
+
+    /// Moves the end of a window later. It may move the start later too.
+    fn extend(&mut self, grant: &Grant, request: &WindowRequest) -> Result<Extension, Self::Error>;
+
+    /// Ends a grant, of which nothing at or after `used_until` was used.
+    ///
+    /// Does nothing if the grant is no longer the present holder's.
+    fn release(&mut self, grant: &Grant, used_until: UnixMillis) -> Result<(), Self::Error>;
+}
+
+impl<S: WorkerIdSource + ?Sized> WorkerIdSource for &mut S {
+    type Error = S::Error;
+
+    fn acquire(&mut self, request: &WindowRequest) -> Result<Grant, Self::Error> {
+        S::acquire(self, request)
+    }
+
+    fn extend(&mut self, grant: &Grant, request: &WindowRequest) -> Result<Extension, Self::Error> {
+        S::extend(self, grant, request)
+    }
+
+    fn release(&mut self, grant: &Grant, used_until: UnixMillis) -> Result<(), Self::Error> {
+        S::release(self, grant, used_until)
+    }
+}
+
+/// The right to stamp ids with one worker id, inside a window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct Grant {
+    /// The worker id.
+    pub worker: u32,
+    /// The times it may stamp.
+    pub window: Window,
+    /// How far it is unique.
+    pub scope: Scope,
+    /// Tells this acquisition from every other of the same worker id.
+    pub token: u64,
+}
+
+impl Grant {
+    /// For sources to call once the window's end is durable.
+    pub const fn new(worker: u32, window: Window, scope: Scope, token: u64) -> Self {
+        Self { worker, window, scope, token }
+    }
+
+    /// The end to store on release: `used_until`, kept inside the window.
+    pub fn end_after_release(&self, used_until: UnixMillis) -> UnixMillis {
+        used_until.min(self.window.until).max(self.window.from)
+    }
+}
+
+/// A stretch of time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Window {
+    /// Its first millisecond.
+    pub from: UnixMillis,
+    /// The first millisecond after it.
+    pub until: UnixMillis,
+}
+
+/// A source's answer to [`WorkerIdSource::extend`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub enum Extension {
+    /// The grant, with its new window.
+    Granted(Grant),
+    /// The worker id is no longer the caller's, who must acquire anew.
+    Lost,
+}
+
+/// What a generator asks of a source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct WindowRequest {
+    /// The generator's layout.
+    pub layout: Layout,
+    /// Its clock's reading.
+    pub now: UnixMillis,
+    /// The start of the earliest tick that it may yet begin.
+    pub next: UnixMillis,
+    /// How far past the clock a window should reach.
+    pub window_ms: u32,
+    /// How far past the next tick a window should reach. It starts at one tick and doubles with
+    /// each extension, so a crash loop gains little lead and a slow clock costs few writes.
+    pub growth_ms: u32,
+    /// The weakest scope that the generator accepts.
+    pub required_scope: Scope,
+}
+
+impl WindowRequest {
+    /// The request of a generator that has issued nothing yet and accepts any scope.
+    pub fn new(layout: Layout, now: UnixMillis, window_ms: u32) -> Self {
+        let next = layout.tick_start(layout.ticks_ended_by(now));
+        let growth_ms = layout.spec().tick_ms;
+        Self { layout, now, next, window_ms, growth_ms, required_scope: Scope::Host }
+    }
+
+    /// The window for a new holder, when the last one's ended at `stored_end`.
+    ///
+    /// ```
+    /// # use tallymark_core::{Layout, UnixMillis, WindowRequest};
+    /// let now = UnixMillis(1_800_000_000_000);
+    /// let request = WindowRequest::new(Layout::IDWORKER, now, 2_000);
+    /// assert_eq!(request.window_after(UnixMillis(0)).until, now.plus(2_000));
+    /// // Behind the stored end, each restart gains one tick and no more.
+    /// assert_eq!(request.window_after(now.plus(9_000)).until, now.plus(9_001));
+    /// ```
+    pub fn window_after(&self, stored_end: UnixMillis) -> Window {
+        let from = self.round_up(stored_end.max(self.next));
+        Window { from, until: self.end_from(from) }
+    }
+
+    /// The new end for the present holder, whose window ends at `stored_end`.
+    pub fn extended_end(&self, stored_end: UnixMillis) -> UnixMillis {
+        stored_end.max(self.end_from(self.next))
+    }
+
+    fn end_from(&self, next: UnixMillis) -> UnixMillis {
+        self.round_up(self.now.plus(self.window_ms.into()).max(next.plus(self.growth_ms.into())))
+    }
+
+    fn round_up(&self, time: UnixMillis) -> UnixMillis {
+        self.layout.tick_start(self.layout.first_tick_from(time)).max(time)
+    }
+}
+
+/// How far a worker id is unique, from weakest to strongest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub enum Scope {
+    /// On this host: it was picked at random.
+    Host,
+    /// Among hosts whose IPv4 addresses differ in the worker id's bits.
+    Subnet,
+    /// Everywhere: one authority assigned it.
+    Global,
+}
+
+impl Scope {
+    /// `host`, `subnet` or `global`.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Host => "host",
+            Self::Subnet => "subnet",
+            Self::Global => "global",
+        }
+    }
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// Not the name of a [`Scope`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[error("expected host, subnet or global")]
+#[non_exhaustive]
+pub struct ParseScopeError;
+
+impl FromStr for Scope {
+    type Err = ParseScopeError;
+
+    fn from_str(text: &str) -> Result<Self, ParseScopeError> {
+        [Self::Host, Self::Subnet, Self::Global]
+            .into_iter()
+            .find(|scope| scope.name().eq_ignore_ascii_case(text.trim()))
+            .ok_or(ParseScopeError)
+    }
+}

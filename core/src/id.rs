@@ -1,0 +1,107 @@
+use core::{fmt, num::TryFromIntError, ops::Range};
+
+/// A 64-bit id. Its meaning comes from a [`Layout`](crate::Layout).
+///
+/// ```
+/// # use tallymark_core::Id;
+/// let id: Id = "149346876358656".parse()?;
+/// assert_eq!(id.get(), 149_346_876_358_656);
+/// assert_eq!(id.to_base32(), "00047TJ3R7000");
+/// # Ok::<(), tallymark_core::TextError>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[repr(transparent)]
+pub struct Id(u64);
+
+impl Id {
+    /// Wraps a number that was issued earlier.
+    #[inline]
+    pub const fn new(value: u64) -> Self {
+        Self(value)
+    }
+
+    /// The id as a number.
+    #[inline]
+    pub const fn get(self) -> u64 {
+        self.0
+    }
+}
+
+impl From<u64> for Id {
+    fn from(value: u64) -> Self {
+        Self(value)
+    }
+}
+
+impl From<Id> for u64 {
+    fn from(id: Id) -> Self {
+        id.0
+    }
+}
+
+/// For signed database columns. Fails only in layouts that use all 64 bits.
+impl TryFrom<Id> for i64 {
+    type Error = TryFromIntError;
+
+    fn try_from(id: Id) -> Result<Self, Self::Error> {
+        id.0.try_into()
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A batch: consecutive ids, all issued to one caller.
+///
+/// It is plain data, so a forked child must drop the batches it inherited.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[must_use]
+pub struct IdRange(pub(crate) Range<u64>);
+
+impl IdRange {
+    /// How many ids are left.
+    #[inline]
+    pub const fn len(&self) -> u64 {
+        self.0.end - self.0.start
+    }
+
+    /// Whether the iterator has given out every id.
+    #[inline]
+    pub const fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The ids that are left, as numbers.
+    #[inline]
+    pub const fn as_range(&self) -> Range<u64> {
+        self.0.start..self.0.end
+    }
+}
+
+impl Iterator for IdRange {
+    type Item = Id;
+
+    #[inline]
+    fn next(&mut self) -> Option<Id> {
+        self.0.next().map(Id)
+    }
+
+    #[inline]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.0.size_hint()
+    }
+}
+
+impl DoubleEndedIterator for IdRange {
+    #[inline]
+    fn next_back(&mut self) -> Option<Id> {
+        self.0.next_back().map(Id)
+    }
+}
+
+impl core::iter::FusedIterator for IdRange {}

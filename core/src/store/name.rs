@@ -1,0 +1,44 @@
+use core::fmt;
+
+use crate::Refusal;
+
+/// The checked name of a counter or a stock: 1 to 200 bytes without control characters.
+///
+/// Names are case-sensitive, and always data.
+///
+/// ```
+/// # use tallymark_core::{Name, Refusal};
+/// assert_eq!(Name::new("../a b/{x}")?.as_str(), "../a b/{x}");
+/// assert_eq!(Name::new("a\nb"), Err(Refusal::NameControl));
+/// # Ok::<(), Refusal>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Name<'a>(&'a str);
+
+impl<'a> Name<'a> {
+    /// The longest name, in bytes of UTF-8.
+    pub const MAX_LEN: usize = 200;
+
+    /// Checks a name.
+    pub fn new(text: &'a str) -> Result<Self, Refusal> {
+        if text.is_empty() || text.len() > Self::MAX_LEN {
+            Err(Refusal::NameLength)
+        } else if text.contains(char::is_control) {
+            Err(Refusal::NameControl)
+        } else {
+            Ok(Self(text))
+        }
+    }
+
+    /// The name's text.
+    pub const fn as_str(&self) -> &'a str {
+        self.0
+    }
+}
+
+impl fmt::Display for Name<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.0)
+    }
+}
