@@ -1,0 +1,52 @@
+use tallymark_std::{Warner, WorkerFiles};
+
+use crate::{
+    Error, ErrorKind, Extension, Grant, Scope, UnixMillis, Warning, WindowRequest, WorkerIdSource,
+};
+
+/// The default source: a fixed worker id if one is set; else a stored one, then the address's,
+/// then a random one.
+pub(crate) struct WorkerChain {
+    pub files: WorkerFiles,
+    pub fixed: Option<u32>,
+    /// Taken by the first grant of host scope, so that many lanes make one warning.
+    pub host_scope_warner: Option<Warner>,
+}
+
+impl WorkerIdSource for WorkerChain {
+    type Error = Error;
+
+    fn acquire(&mut self, request: &WindowRequest) -> Result<Grant, Error> {
+        if let Some(worker) = self.fixed {
+            return self.files.acquire_fixed(worker, request);
+        }
+        for step in [
+            WorkerFiles::acquire_stored,
+            WorkerFiles::acquire_from_address,
+            WorkerFiles::acquire_random,
+        ] {
+            if let Some(grant) = step(&mut self.files, request)? {
+                if let Some(warner) = self.host_scope_warner.take_if(|_| grant.scope == Scope::Host)
+                {
+                    warner.warn(&Warning::HostScope { worker: grant.worker });
+                }
+                return Ok(grant);
+            }
+        }
+        Err(match request.required_scope {
+            Scope::Host => Error::new(ErrorKind::NoWorkerId, "no worker id is free"),
+            scope => Error::new(
+                ErrorKind::Refused,
+                format!("no worker id of scope {scope} is free; give this process a fixed one"),
+            ),
+        })
+    }
+
+    fn extend(&mut self, grant: &Grant, request: &WindowRequest) -> Result<Extension, Error> {
+        self.files.extend(grant, request)
+    }
+
+    fn release(&mut self, grant: &Grant, used_until: UnixMillis) -> Result<(), Error> {
+        self.files.release(grant, used_until)
+    }
+}

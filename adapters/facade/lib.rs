@@ -1,0 +1,43 @@
+//! Numbers that are never handed out twice: time-sorted 64-bit ids, named counters, and limited
+//! stock held in escrow.
+//!
+//! With no feature this crate is `no_std` and needs no allocator: see [`Generator`] and
+//! [`MemoryStore`]. Features only add:
+//!
+//! | feature | adds |
+//! |---|---|
+//! | `std` | `next_id()` with no set-up, `Builder`, worker files, `FileStore` and `open` |
+//! | `tokio` | `AsyncIdGenerator` and the `tokio` module; turns on `std` |
+//! | `serde` | ids and layouts as strings |
+//! | `defmt` | `defmt::Format` on the `no_std` types |
+
+#![cfg_attr(not(feature = "std"), no_std)]
+
+pub use tallymark_core::*;
+
+#[cfg(feature = "std")]
+mod builder;
+#[cfg(feature = "std")]
+mod chain;
+#[cfg(feature = "std")]
+mod environment;
+#[cfg(feature = "std")]
+mod no_setup;
+#[cfg(feature = "std")]
+mod store;
+#[cfg(feature = "tokio")]
+pub mod tokio;
+
+#[cfg(feature = "tokio")]
+pub use tallymark_std::AsyncIdGenerator;
+#[cfg(feature = "std")]
+pub use {
+    builder::Builder,
+    no_setup::{default_generator, next_id, next_short_sid, next_sid},
+    store::{Store, open},
+    tallymark_std::{
+        Error, ErrorKind, FileStore, FileSystem, FolderReport, IdGenerator, MAX_LANES, Origin,
+        Repair, SharedIdGenerator, SystemClock, Warning, WorkerFolder, WorkerInfo, WorkerState,
+        inspect_folder,
+    },
+};

@@ -1,0 +1,149 @@
+use std::{convert::Infallible, error, fmt, io, path::Path, sync::Arc};
+
+use tallymark_core::{
+    ConfigError, FitError, GeneratorError, IdError, Refusal, StoreError, TextError,
+};
+
+type Cause = Box<dyn error::Error + Send + Sync>;
+
+/// What went wrong, in one line that includes the cause and, where there is one, the remedy.
+#[derive(Clone)]
+pub struct Error(Arc<Details>);
+
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    cause: Option<Cause>,
+}
+
+/// The kinds of [`Error`] that a program can act on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A setting or an argument is wrong.
+    InvalidInput,
+    /// The rules refused, and nothing changed.
+    Refused,
+    /// The clock is outside the layout, too far behind, or stuck.
+    Clock,
+    /// The worker id asked for, or every worker id, is taken.
+    NoWorkerId,
+    /// Stored state is damaged, and was left as it is.
+    Damaged,
+    /// Stored state comes from a newer release, and was left as it is.
+    NewerFormat,
+    /// The operating system refused or failed.
+    Io,
+    /// Anything else, such as the failure of a custom source.
+    Other,
+}
+
+impl Error {
+    /// An error with this message.
+    pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        Self(Arc::new(Details { kind, message: message.to_string(), cause: None }))
+    }
+
+    /// What kind of error this is.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The underlying error, such as an [`io::Error`] or a [`Refusal`], if it has type `E`.
+    pub fn cause_as<E: error::Error + 'static>(&self) -> Option<&E> {
+        self.0.cause.as_ref()?.downcast_ref()
+    }
+
+    pub(crate) fn from_cause(kind: ErrorKind, cause: impl Into<Cause>) -> Self {
+        match cause.into().downcast::<Self>() {
+            Ok(ours) => *ours,
+            Err(cause) => {
+                Self(Arc::new(Details { kind, message: cause.to_string(), cause: Some(cause) }))
+            }
+        }
+    }
+
+    /// Whether one file's content is the trouble, so that others may still serve.
+    pub(crate) fn is_unreadable_state(&self) -> bool {
+        matches!(self.kind(), ErrorKind::Damaged | ErrorKind::NewerFormat)
+    }
+}
+
+/// Says what an [`io::Error`] was doing.
+pub(crate) trait IoContext<T> {
+    fn doing(self, verb: &str, path: &Path) -> Result<T, Error>;
+}
+
+impl<T> IoContext<T> for io::Result<T> {
+    fn doing(self, verb: &str, path: &Path) -> Result<T, Error> {
+        self.map_err(|cause| {
+            let message = format!("cannot {verb} {}: {cause}", path.display());
+            Error(Arc::new(Details { kind: ErrorKind::Io, message, cause: Some(cause.into()) }))
+        })
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind())
+    }
+}
+
+impl error::Error for Error {}
+
+impl From<IdError> for Error {
+    fn from(error: IdError) -> Self {
+        let kind = match error {
+            IdError::NoBatches | IdError::EmptyBatch => ErrorKind::InvalidInput,
+            IdError::WeakScope { .. } => ErrorKind::Refused,
+            IdError::BadGrant { .. } | IdError::WindowEnded => ErrorKind::Other,
+            IdError::Fit(FitError::Worker { .. }) => ErrorKind::InvalidInput,
+            _ => ErrorKind::Clock,
+        };
+        Self::from_cause(kind, error)
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        let kind =
+            if refusal.is_bad_input() { ErrorKind::InvalidInput } else { ErrorKind::Refused };
+        Self::from_cause(kind, refusal)
+    }
+}
+
+macro_rules! from_bad_input {
+    ($($input_error:ty),*) => {$(
+        impl From<$input_error> for Error {
+            fn from(error: $input_error) -> Self {
+                Self::from_cause(ErrorKind::InvalidInput, error)
+            }
+        }
+    )*};
+}
+
+from_bad_input!(ConfigError, FitError, TextError);
+
+impl From<StoreError<Self>> for Error {
+    fn from(error: StoreError<Self>) -> Self {
+        match error {
+            StoreError::Refused(refusal) => refusal.into(),
+            StoreError::Store(error) => error,
+        }
+    }
+}
+
+impl From<GeneratorError<Infallible, Self>> for Error {
+    fn from(error: GeneratorError<Infallible, Self>) -> Self {
+        match error {
+            GeneratorError::Refused(refusal) => refusal.into(),
+            GeneratorError::Source(error) => error,
+        }
+    }
+}

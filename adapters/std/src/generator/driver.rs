@@ -1,0 +1,146 @@
+//! What every form of generator does around the core: the clock, the pulse, warnings and text.
+
+use std::{
+    convert::Infallible,
+    fmt,
+    ops::Deref,
+    sync::{
+        Arc,
+        atomic::{
+            AtomicBool,
+            Ordering::{Acquire, Relaxed, Release},
+        },
+    },
+    time::Duration,
+};
+
+use tallymark_core::{
+    Clock, Codec, Extension, Format, Grant, Id, IdText, UnixMillis, WindowRequest, WorkerIdSource,
+};
+
+use super::{Setup, setup::BoxedSource};
+use crate::{Error, SystemClock, Warning, pulse};
+
+#[derive(Debug)]
+pub(super) struct Driver {
+    pub setup: Setup,
+    codec: Codec,
+    sids_checked: AtomicBool,
+    lead_reported: AtomicBool,
+}
+
+impl Driver {
+    pub fn new(setup: Setup) -> Arc<Self> {
+        let codec = Codec::new(setup.config.layout, setup.utc_offset);
+        Arc::new(Self { setup, codec, sids_checked: false.into(), lead_reported: false.into() })
+    }
+
+    pub fn new_source(self: &Arc<Self>) -> Source {
+        Source { inner: (self.setup.new_source)(), driver: self.clone() }
+    }
+
+    pub fn now(&self) -> UnixMillis {
+        self.setup.clock.as_ref().map_or_else(SystemClock::read, |clock| clock())
+    }
+
+    /// The pulse to note before reading the clock. It knows nothing of a custom clock.
+    pub fn pulse(&self) -> u64 {
+        if self.setup.clock.is_some() { pulse::NONE } else { pulse::current() }
+    }
+
+    /// Follows up an id that took a clock reading.
+    pub fn issued(&self, id: Id, reading: UnixMillis, noted_pulse: u64) {
+        if noted_pulse == pulse::NONE && self.setup.clock.is_none() {
+            pulse::count_read(reading);
+        }
+        let config = &self.setup.config;
+        let lead_ms = config.layout.decode(id).map_or(0, |parts| parts.time.since(reading));
+        let leads = lead_ms > config.borrow_ms().into();
+        // Once for each time that the clock falls behind.
+        if leads != self.lead_reported.load(Relaxed)
+            && leads != self.lead_reported.swap(leads, Relaxed)
+            && leads
+        {
+            self.setup.warner.warn(&Warning::ClockLead(Duration::from_millis(lead_ms)));
+        }
+    }
+
+    #[inline]
+    pub fn encode(&self, id: Id, format: Format) -> Result<IdText, Error> {
+        Ok(self.codec_for(format)?.encode(id, format)?)
+    }
+
+    #[inline]
+    pub fn codec_for(&self, format: Format) -> Result<&Codec, Error> {
+        if self.must_check(format) {
+            self.check_sids()?;
+        }
+        Ok(&self.codec)
+    }
+
+    /// Whether text of this form needs a look at storage first.
+    #[inline]
+    pub fn must_check(&self, format: Format) -> bool {
+        format.is_sid() && !self.sids_checked.load(Acquire)
+    }
+
+    #[cold]
+    fn check_sids(&self) -> Result<(), Error> {
+        self.codec.check_format(Format::Sid)?;
+        self.setup.check_sids.as_ref().map_or(Ok(()), |check| check())?;
+        self.sids_checked.store(true, Release);
+        Ok(())
+    }
+}
+
+/// The driver's clock, which remembers its last reading.
+#[derive(Debug)]
+pub(super) struct Reader<D> {
+    driver: D,
+    pub last: UnixMillis,
+}
+
+impl<D> Reader<D> {
+    pub fn new(driver: D) -> Self {
+        Self { driver, last: UnixMillis(0) }
+    }
+}
+
+impl<D: Deref<Target = Driver>> Clock for Reader<D> {
+    type Error = Infallible;
+
+    fn now(&mut self) -> Result<UnixMillis, Infallible> {
+        self.last = self.driver.now();
+        Ok(self.last)
+    }
+}
+
+/// The user's source, watched for new worker ids: another offset's Sids may have used them.
+pub(super) struct Source {
+    inner: BoxedSource,
+    driver: Arc<Driver>,
+}
+
+impl WorkerIdSource for Source {
+    type Error = Error;
+
+    fn acquire(&mut self, request: &WindowRequest) -> Result<Grant, Error> {
+        let grant = self.inner.acquire(request)?;
+        self.driver.sids_checked.store(false, Release);
+        Ok(grant)
+    }
+
+    fn extend(&mut self, grant: &Grant, request: &WindowRequest) -> Result<Extension, Error> {
+        self.inner.extend(grant, request)
+    }
+
+    fn release(&mut self, grant: &Grant, used_until: UnixMillis) -> Result<(), Error> {
+        self.inner.release(grant, used_until)
+    }
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Source")
+    }
+}

@@ -1,0 +1,20 @@
+//! Drivers for the core's generators: they wait, survive a fork, and release when dropped.
+
+#[cfg(feature = "tokio")]
+mod asynchronous;
+mod driver;
+mod own;
+mod patience;
+mod process_wide;
+mod setup;
+mod shared;
+
+#[cfg(feature = "tokio")]
+pub use asynchronous::AsyncIdGenerator;
+pub use own::IdGenerator;
+pub use process_wide::process_wide;
+pub use setup::Setup;
+pub use shared::SharedIdGenerator;
+
+/// The most lanes in one generator. With worker files, each keeps three descriptors open.
+pub const MAX_LANES: usize = 256;

@@ -1,0 +1,265 @@
+use std::{
+    convert::Infallible,
+    ops::Deref,
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{
+            AtomicBool, AtomicU64,
+            Ordering::{Acquire, Release},
+        },
+    },
+    thread,
+    time::Duration,
+};
+
+use tallymark_core::{
+    Codec, Format, GeneratorError, Grant, Id, IdError, IdRange, IdText, Keeper, Scope,
+    SharedGenerator,
+};
+
+use super::{
+    MAX_LANES, Setup,
+    driver::{Driver, Reader, Source},
+    patience::Patience,
+};
+use crate::{Error, os::ProcessLocal, pulse};
+
+type Core = SharedGenerator<MAX_LANES>;
+type CoreKeeper = Keeper<Hot, Source, MAX_LANES>;
+
+/// A generator that threads share. Clones are handles to the same generator.
+///
+/// Its ids rise strictly, and taking one takes no lock, except when the window has ended. In a
+/// forked child it acquires worker ids of its own. Dropping the last clone releases them.
+#[derive(Clone, Debug)]
+pub struct SharedIdGenerator {
+    hot: Hot,
+    keeping: Arc<ProcessLocal<Keeping>>,
+    pub(super) driver: Arc<Driver>,
+}
+
+#[derive(Clone, Debug)]
+struct Hot(Arc<HotState>);
+
+#[derive(Debug)]
+struct HotState {
+    /// While this pulse lasts, the core's last clock reading holds.
+    pulse: AtomicU64,
+    core: Core,
+}
+
+/// One process's hold on the core.
+#[derive(Debug, Default)]
+struct Keeping {
+    keeper: Mutex<Option<CoreKeeper>>,
+    /// Until this is set, the core's window is a parent process's.
+    attached: AtomicBool,
+}
+
+/// What a caller must do next. Only `Renew` touches storage.
+pub(super) enum Step<T> {
+    Done(T),
+    Wait(Duration),
+    Renew,
+}
+
+/// A way to ask the core: [`One`] or [`Batch`].
+pub(super) trait Ask: Copy {
+    type Ids;
+
+    /// The ids, and the first of them.
+    fn of(self, core: &Core, clock: &mut Reader<&Driver>) -> Asked<Self::Ids>;
+}
+
+type Asked<T> = Result<(T, Id), GeneratorError<Infallible>>;
+
+#[derive(Clone, Copy)]
+pub(super) struct One;
+
+#[derive(Clone, Copy)]
+pub(super) struct Batch(pub u64);
+
+impl SharedIdGenerator {
+    /// Makes a generator and acquires its worker ids.
+    pub fn start(setup: Setup) -> Result<Self, Error> {
+        let generator = Self::unstarted(setup)?;
+        generator.renew(&mut Patience::default())?;
+        Ok(generator)
+    }
+
+    pub(super) fn unstarted(setup: Setup) -> Result<Self, Error> {
+        let state = HotState { pulse: pulse::NONE.into(), core: Core::new(setup.config)? };
+        let keeping = Arc::new(ProcessLocal::new());
+        Ok(Self { hot: Hot(Arc::new(state)), keeping, driver: Driver::new(setup) })
+    }
+
+    /// The next id.
+    #[inline]
+    pub fn next_id(&self) -> Result<Id, Error> {
+        match self.next_in_pulse() {
+            Some(id) => Ok(id),
+            None => self.next_id_by_the_clock(),
+        }
+    }
+
+    /// From 1 to `max` consecutive ids: as many as one lane has left in the tick.
+    pub fn next_batch(&self, max: u64) -> Result<IdRange, Error> {
+        self.take(Batch(max))
+    }
+
+    /// The next id, as text.
+    #[inline]
+    pub fn next_text(&self, format: Format) -> Result<IdText, Error> {
+        self.driver.encode(self.next_id()?, format)
+    }
+
+    /// The next id, as a Sid of 21 digits.
+    #[inline]
+    pub fn next_sid(&self) -> Result<IdText, Error> {
+        self.next_text(Format::Sid)
+    }
+
+    /// The next id, as a short Sid of 16 characters.
+    #[inline]
+    pub fn next_short_sid(&self) -> Result<IdText, Error> {
+        self.next_text(Format::ShortSid)
+    }
+
+    /// What writes this generator's ids in `format`, once its offset is known to be safe.
+    pub fn codec(&self, format: Format) -> Result<Codec, Error> {
+        self.driver.codec_for(format).copied()
+    }
+
+    /// How far its timestamps are ahead of the clock.
+    pub fn lead(&self) -> Duration {
+        Duration::from_millis(self.hot.lead_ms(self.driver.now()))
+    }
+
+    /// The grants held, one per lane.
+    pub fn grants(&self) -> Vec<Grant> {
+        self.keeper().as_ref().map_or(Vec::new(), |keeper| keeper.grants().to_vec())
+    }
+
+    /// The weakest scope among the grants held.
+    pub fn scope(&self) -> Option<Scope> {
+        self.keeper().as_ref()?.scope()
+    }
+
+    /// Hands back the worker ids and the unused part of the window. A later call acquires anew.
+    pub fn release(&self) -> Result<(), Error> {
+        self.keeper().as_mut().map_or(Ok(()), Keeper::release)
+    }
+
+    /// For an exiting process, which must not wait for a thread that is using the source.
+    pub(super) fn release_unless_busy(&self) {
+        if let Ok(mut keeper) = self.keeping.get().keeper.try_lock() {
+            let _ = keeper.as_mut().map(Keeper::release);
+        }
+    }
+
+    #[inline]
+    pub(super) fn next_in_pulse(&self) -> Option<Id> {
+        if pulse::is_still(self.hot.0.pulse.load(Acquire)) { self.hot.next_in_tick() } else { None }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn next_id_by_the_clock(&self) -> Result<Id, Error> {
+        self.take(One)
+    }
+
+    fn take<A: Ask>(&self, ask: A) -> Result<A::Ids, Error> {
+        let mut patience = Patience::default();
+        loop {
+            match self.step(ask, &mut patience)? {
+                Step::Done(ids) => return Ok(ids),
+                Step::Wait(pause) => thread::sleep(pause),
+                Step::Renew => thread::sleep(self.renew(&mut patience)?),
+            }
+        }
+    }
+
+    /// One try, which never blocks.
+    pub(super) fn step<A: Ask>(
+        &self,
+        ask: A,
+        patience: &mut Patience,
+    ) -> Result<Step<A::Ids>, Error> {
+        if !self.keeping.get().attached.load(Acquire) {
+            return Ok(Step::Renew);
+        }
+        let (pulse, mut clock) = (self.driver.pulse(), Reader::new(&*self.driver));
+        match ask.of(&self.hot, &mut clock) {
+            Ok((ids, first)) => {
+                // Skipped when equal: a store would take the line from every other core.
+                if self.hot.0.pulse.load(Acquire) != pulse {
+                    self.hot.0.pulse.store(pulse, Release);
+                }
+                self.driver.issued(first, clock.last, pulse);
+                Ok(Step::Done(ids))
+            }
+            Err(GeneratorError::Refused(refusal)) => {
+                let pause = patience.pause(&self.driver.setup, refusal.into(), clock.last)?;
+                Ok(if refusal == IdError::WindowEnded { Step::Renew } else { Step::Wait(pause) })
+            }
+        }
+    }
+
+    /// Gets a window, unless another thread just did, and returns the pause before the next try.
+    pub(super) fn renew(&self, patience: &mut Patience) -> Result<Duration, Error> {
+        let mut slot = self.keeper();
+        let keeper = match &mut *slot {
+            Some(keeper) => keeper,
+            None => {
+                self.hot.forget_keeper();
+                let keeper = slot.insert(Keeper::new(self.hot.clone(), self.driver.new_source())?);
+                self.keeping.get().attached.store(true, Release);
+                keeper
+            }
+        };
+        let mut clock = Reader::new(&*self.driver);
+        match keeper.prepare(&mut clock) {
+            Ok(()) => Ok(Duration::ZERO),
+            Err(setback) => patience.pause(&self.driver.setup, setback, clock.last),
+        }
+    }
+
+    fn keeper(&self) -> MutexGuard<'_, Option<CoreKeeper>> {
+        self.keeping.get().keeper.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Keeping {
+    fn drop(&mut self) {
+        let keeper = self.keeper.get_mut().unwrap_or_else(PoisonError::into_inner);
+        // A window that is not released merely runs out.
+        let _ = keeper.as_mut().map(Keeper::release);
+    }
+}
+
+impl Deref for Hot {
+    type Target = Core;
+
+    #[inline]
+    fn deref(&self) -> &Core {
+        &self.0.core
+    }
+}
+
+impl Ask for One {
+    type Ids = Id;
+
+    fn of(self, core: &Core, clock: &mut Reader<&Driver>) -> Asked<Id> {
+        core.next_id(clock).map(|id| (id, id))
+    }
+}
+
+impl Ask for Batch {
+    type Ids = IdRange;
+
+    fn of(self, core: &Core, clock: &mut Reader<&Driver>) -> Asked<IdRange> {
+        let ids = core.next_batch(clock, self.0)?;
+        let first = Id::new(ids.as_range().start);
+        Ok((ids, first))
+    }
+}

@@ -1,0 +1,42 @@
+use std::net::{IpAddr, Ipv4Addr};
+
+use crate::{Error, ErrorKind};
+
+/// Who and where this process is, as idworker names it.
+#[derive(Clone, Debug)]
+pub(crate) struct Host {
+    /// Every IPv4 address but loopback, in the system's order.
+    pub addresses: Vec<Ipv4Addr>,
+    pub user: String,
+}
+
+impl Host {
+    /// A host whose interfaces cannot be listed counts as having no address.
+    pub fn detect() -> Self {
+        let interfaces = if_addrs::get_if_addrs().unwrap_or_default();
+        let addresses = interfaces.iter().filter_map(|interface| match interface.ip() {
+            IpAddr::V4(address) if !address.is_loopback() => Some(address),
+            _ => None,
+        });
+        // Java says `?` for a user without a name.
+        let user = user_name().unwrap_or_else(|| "?".into()).replace(['/', '\0'], "_");
+        Self { addresses: addresses.collect(), user }
+    }
+}
+
+/// Java asks the user database, not the environment.
+#[cfg(unix)]
+fn user_name() -> Option<String> {
+    Some(nix::unistd::User::from_uid(nix::unistd::getuid()).ok()??.name)
+}
+
+#[cfg(not(unix))]
+fn user_name() -> Option<String> {
+    std::env::var("USERNAME").ok()
+}
+
+/// From the operating system each time, so a forked child shares no generator with its parent.
+pub(crate) fn random() -> Result<u64, Error> {
+    getrandom::u64()
+        .map_err(|cause| Error::new(ErrorKind::Io, format!("cannot get a random number: {cause}")))
+}

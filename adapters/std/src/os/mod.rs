@@ -1,0 +1,15 @@
+//! What differs between operating systems: forks, locks, folders and the host's identity.
+
+mod folder;
+mod fork;
+mod host;
+mod inspect;
+mod lock;
+mod process_local;
+
+pub(crate) use folder::{file_names, lock_folder, sync_folder};
+pub(crate) use fork::{PrivateFile, Process, at_exit};
+pub(crate) use host::{Host, random};
+pub use inspect::{FileSystem, FolderReport, inspect_folder};
+pub(crate) use lock::{Attempt, LockFile};
+pub(crate) use process_local::ProcessLocal;

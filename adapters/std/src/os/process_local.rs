@@ -1,0 +1,40 @@
+use once_cell::race::OnceBox;
+
+use super::Process;
+
+/// A value of which a forked child gets a new one, without taking any lock: the parent's may be
+/// in the hands of a thread that the child does not have.
+#[derive(Debug)]
+pub(crate) struct ProcessLocal<T>(OnceBox<Link<T>>);
+
+/// One link for each ancestor that used the value.
+#[derive(Debug)]
+struct Link<T> {
+    owner: Process,
+    value: T,
+    next: ProcessLocal<T>,
+}
+
+impl<T> ProcessLocal<T> {
+    pub const fn new() -> Self {
+        Self(OnceBox::new())
+    }
+}
+
+impl<T: Default> ProcessLocal<T> {
+    pub fn get(&self) -> &T {
+        let link = self.0.get_or_init(|| {
+            Box::new(Link { owner: Process::current(), value: T::default(), next: Self::new() })
+        });
+        if link.owner.is_current() { &link.value } else { link.next.get() }
+    }
+}
+
+impl<T> Drop for ProcessLocal<T> {
+    fn drop(&mut self) {
+        // Dropping an ancestor's value would release what the ancestor still holds.
+        if self.0.get().is_some_and(|link| !link.owner.is_current()) {
+            std::mem::forget(std::mem::take(&mut self.0));
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! A file that holds one line of state, twice, each copy in a 512-byte sector of its own:
+//!
+//! ```text
+//! tallymark-KIND 1 generation=7 BODY crc32=1a2b3c4d   (spaces, then a line feed)
+//! tallymark-KIND 1 generation=7 BODY crc32=1a2b3c4d   (spaces, then a line feed)
+//! ```
+//!
+//! One write in place replaces both. A crash leaves at most one of them torn, and the other holds
+//! the state from before or after the unacknowledged change. Later damage to either leaves its
+//! twin, never an older state.
+
+use std::{
+    fs,
+    io::{self, Read, Seek, SeekFrom, Write},
+    path::Path,
+};
+
+use crate::{
+    Error, ErrorKind,
+    error::IoContext,
+    os::{LockFile, lock_folder, sync_folder},
+};
+
+const VERSION: u32 = 1;
+const COPY_LEN: usize = 512;
+pub(crate) static CRC: crc::Crc<u32> = crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC);
+
+/// One use of the format.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Kind {
+    pub name: &'static str,
+    /// What to do about a damaged file of this kind.
+    pub remedy: &'static str,
+}
+
+/// The newest valid copy in a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Record {
+    /// 0 until the first write.
+    generation: u64,
+    pub body: String,
+    /// A copy that is damaged or out of date.
+    stale_copy: Option<usize>,
+}
+
+impl Record {
+    /// Whether the file is as it was created, and so may not outlast a power cut.
+    pub fn is_new(&self) -> bool {
+        self.generation == 0
+    }
+}
+
+impl Kind {
+    /// Creates the file unless it exists. It appears whole, so an empty file is always damage.
+    pub fn create(self, path: &Path, body: &str) -> Result<(), Error> {
+        let folder = folder_of(path);
+        let _adding = lock_folder(folder)?;
+        if fs::symlink_metadata(path).is_ok() {
+            return Ok(());
+        }
+        let (draft, bytes) = (folder.join(".draft"), self.encode(0, body)?.repeat(2));
+        let _ = fs::remove_file(&draft);
+        let written = fs::File::create_new(&draft).and_then(|mut file| {
+            file.write_all(&bytes)?;
+            file.sync_data()
+        });
+        written.and_then(|()| fs::rename(&draft, path)).doing("create", path)
+    }
+
+    pub fn read(self, file: &LockFile) -> Result<Record, Error> {
+        let mut bytes = Vec::with_capacity(2 * COPY_LEN);
+        let mut source = file.file();
+        let read =
+            source.rewind().and_then(|()| source.take(2 * COPY_LEN as u64).read_to_end(&mut bytes));
+        read.doing("read", file.path())?;
+
+        let (first, second) = bytes.split_at(bytes.len().min(COPY_LEN));
+        let copies = [self.decode(first, file.path())?, self.decode(second, file.path())?];
+        let newest = copies.iter().flatten().max_by_key(|(generation, _)| *generation);
+        let &(generation, body) = newest.ok_or_else(|| self.damaged(file.path()))?;
+        let stale_copy = copies.iter().position(|copy| *copy != Some((generation, body)));
+        Ok(Record { generation, body: body.to_owned(), stale_copy })
+    }
+
+    /// Replaces `old`, which was read under the lock that the caller still holds.
+    pub fn write(
+        self,
+        file: &LockFile,
+        old: &Record,
+        body: String,
+        sync: bool,
+    ) -> Result<Record, Error> {
+        if old.is_new() {
+            // Whoever created the file may have died before its name was durable.
+            sync_folder(folder_of(file.path()))?;
+        }
+        if let Some(stale) = old.stale_copy {
+            // Otherwise this write could tear the only good copy.
+            let copy = self.encode(old.generation, &old.body)?;
+            write_at(file, stale * COPY_LEN, &copy, true).doing("write", file.path())?;
+        }
+        let generation = old.generation.saturating_add(1);
+        if let Err(error) = write_at(file, 0, &self.encode(generation, &body)?.repeat(2), sync) {
+            // The caller hears of a failure, so take back what may have reached the cache.
+            let _ = write_at(file, 0, &self.encode(old.generation, &old.body)?.repeat(2), sync);
+            return Err(error).doing("write", file.path());
+        }
+        Ok(Record { generation, body, stale_copy: None })
+    }
+
+    /// Replaces whatever a damaged file holds.
+    pub fn overwrite(self, file: &LockFile, body: String) -> Result<Record, Error> {
+        write_at(file, 0, &self.encode(0, &body)?.repeat(2), true).doing("write", file.path())?;
+        Ok(Record { generation: 0, body, stale_copy: None })
+    }
+
+    pub fn damaged(self, path: &Path) -> Error {
+        Error::new(ErrorKind::Damaged, format!("{} is damaged; {}", path.display(), self.remedy))
+    }
+
+    fn encode(self, generation: u64, body: &str) -> Result<Vec<u8>, Error> {
+        let line = format!("tallymark-{} {VERSION} generation={generation} {body}", self.name);
+        let mut copy = format!("{line} crc32={:08x}", CRC.checksum(line.as_bytes())).into_bytes();
+        if copy.len() >= COPY_LEN {
+            return Err(Error::new(ErrorKind::Other, "a record outgrew its sector"));
+        }
+        copy.resize(COPY_LEN - 1, b' ');
+        copy.push(b'\n');
+        Ok(copy)
+    }
+
+    /// The generation and body of a valid copy.
+    fn decode<'a>(self, copy: &'a [u8], path: &Path) -> Result<Option<(u64, &'a str)>, Error> {
+        let checked = || {
+            // Trimming also reads a file whose line ends were converted while it was copied.
+            let (line, crc) = str::from_utf8(copy.trim_ascii()).ok()?.rsplit_once(" crc32=")?;
+            let valid = u32::from_str_radix(crc, 16) == Ok(CRC.checksum(line.as_bytes()));
+            let rest = line.strip_prefix("tallymark-")?.strip_prefix(self.name)?;
+            let (version, rest) = rest.strip_prefix(' ')?.split_once(' ')?;
+            valid.then_some((version.parse::<u32>().ok()?, rest))
+        };
+        match checked() {
+            Some((VERSION, mut rest)) => {
+                Ok(take_field(&mut rest, "generation").map(|generation| (generation, rest)))
+            }
+            Some((version, _)) if version > VERSION => Err(Error::new(
+                ErrorKind::NewerFormat,
+                format!("{} has format {version}; upgrade Tallymark to use it", path.display()),
+            )),
+            _ => Ok(None),
+        }
+    }
+}
+
+/// Takes `key=value` and the space after it from the front of a body.
+pub(crate) fn take_field<T: std::str::FromStr>(body: &mut &str, key: &str) -> Option<T> {
+    let (field, rest) = body.split_once(' ').unwrap_or((body, ""));
+    let value = field.strip_prefix(key)?.strip_prefix('=')?.parse().ok()?;
+    *body = rest;
+    Some(value)
+}
+
+fn write_at(file: &LockFile, offset: usize, bytes: &[u8], sync: bool) -> io::Result<()> {
+    let mut file = file.file();
+    file.seek(SeekFrom::Start(offset as u64))?;
+    file.write_all(bytes)?;
+    if sync { file.sync_data() } else { Ok(()) }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}

@@ -1,0 +1,116 @@
+use std::{
+    fmt,
+    io::{self, Write},
+    sync::Arc,
+    time::Duration,
+};
+
+use tallymark_core::UtcOffset;
+
+use crate::Error;
+
+/// Something that an operator should hear of, although ids go on.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Warning {
+    /// A worker file is damaged or from a newer release, so its worker id was passed over.
+    PassedOver(Error),
+    /// A worker id in use is unique on this host only.
+    HostScope {
+        /// The worker id.
+        worker: u32,
+    },
+    /// Ids carry times that the clock has not reached.
+    ClockLead(Duration),
+    /// A worker id's files were deleted, replaced or taken, so another was acquired.
+    WorkerLost {
+        /// The worker id.
+        worker: u32,
+    },
+    /// A fixed worker id is also in use through another worker folder on this host.
+    SharedOnHost {
+        /// The worker id.
+        worker: u32,
+    },
+    /// Worker id 0 was asked for in the `idworker` layout.
+    WorkerZero,
+    /// The folder's Sids moved east to another offset.
+    SidOffsetMoved {
+        /// The earlier offset.
+        from: UtcOffset,
+        /// The offset from now on.
+        to: UtcOffset,
+    },
+    /// A window could not be shown to the host's other worker folders.
+    ClaimNotRecorded(Error),
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::PassedOver(error) => write!(f, "passing over a worker id: {error}"),
+            Self::HostScope { worker } => write!(
+                f,
+                "worker id {worker} is unique on this host only; if other hosts share its ids, \
+                 give each process a fixed worker id"
+            ),
+            Self::ClockLead(lead) => write!(
+                f,
+                "ids lead the clock by {:.3} s, after a crash or a clock change; they stay unique",
+                lead.as_secs_f64()
+            ),
+            Self::WorkerLost { worker } => write!(
+                f,
+                "the files of worker id {worker} were deleted, replaced or taken; acquiring anew"
+            ),
+            Self::SharedOnHost { worker } => write!(
+                f,
+                "worker id {worker} is also in use through another worker folder on this host; \
+                 their ids can be equal"
+            ),
+            Self::WorkerZero => {
+                f.write_str("idworker's Java client can use worker id 0 without locking it")
+            }
+            Self::SidOffsetMoved { from, to } => write!(
+                f,
+                "Sids from this worker folder now use the offset {to}; earlier ones decode with \
+                 {from}, which is refused from here on"
+            ),
+            Self::ClaimNotRecorded(error) => write!(
+                f,
+                "{error}; after a crash, another worker folder on this host could repeat these ids"
+            ),
+        }
+    }
+}
+
+/// Where warnings go. By default, each is a line on standard error.
+#[derive(Clone)]
+pub struct Warner(Arc<dyn Fn(&Warning) + Send + Sync>);
+
+impl Warner {
+    /// Sends warnings to `handler`.
+    pub fn new(handler: impl Fn(&Warning) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(handler))
+    }
+
+    /// Sends one warning.
+    pub fn warn(&self, warning: &Warning) {
+        (self.0)(warning);
+    }
+}
+
+impl Default for Warner {
+    fn default() -> Self {
+        Self::new(|warning| {
+            // Unlike `eprintln!`, this does not panic when standard error is closed.
+            let _ = io::stderr().write_all(format!("tallymark: warning: {warning}\n").as_bytes());
+        })
+    }
+}
+
+impl fmt::Debug for Warner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Warner")
+    }
+}

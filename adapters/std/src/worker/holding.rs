@@ -1,0 +1,93 @@
+//! One worker id in this process's hands: its locks, its claim and its state.
+
+use tallymark_core::UnixMillis;
+
+use super::{Origin, WorkerFolder, WorkerState, claim::Claim, ledger::Ledger, state::WORKER_FILE};
+use crate::{
+    Error,
+    os::{Attempt, Host, LockFile},
+    record::Record,
+};
+
+/// The locks on a worker id's files. The fields drop in order, so whoever gets the own file next
+/// finds the rest free.
+#[derive(Debug)]
+pub(super) struct Locks {
+    pub claim: Option<Claim>,
+    java_files: Vec<LockFile>,
+    pub own_file: LockFile,
+}
+
+impl Locks {
+    /// Locks every file of `worker`, creating its own if need be; `None` if one is busy.
+    pub fn try_take(
+        folder: &WorkerFolder,
+        worker: u32,
+        origin_if_new: Origin,
+        claim: Option<Claim>,
+    ) -> Result<Option<Self>, Error> {
+        // First, so that a holder whose own file was deleted does not get a blank one beside it.
+        let mut java_files = Vec::new();
+        if !folder.hold_java_files(worker, &mut java_files)? {
+            return Ok(None);
+        }
+        let path = folder.state_path(worker);
+        if !path.exists() {
+            WORKER_FILE.create(&path, &WorkerState::new(worker, origin_if_new).encode())?;
+        }
+        let Some(mut own_file) = LockFile::open(&path)? else { return Ok(None) };
+        let held = own_file.try_hold()? == Attempt::Held && own_file.is_in_place()?;
+        Ok(held.then_some(Self { claim, java_files, own_file }))
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Holding {
+    locks: Locks,
+    pub state: WorkerState,
+    record: Record,
+}
+
+impl Holding {
+    pub fn read(locks: Locks, worker: u32) -> Result<Self, Error> {
+        let (state, record) = WorkerState::read(&locks.own_file, worker)?;
+        Ok(Self { locks, state, record })
+    }
+
+    /// Makes sure that Java finds this worker id locked, under every name it has by now.
+    pub fn lock_out_java(&mut self, folder: &WorkerFolder, host: &Host) -> Result<bool, Error> {
+        folder.offer_to_java(host, self.state.worker)?;
+        folder.hold_java_files(self.state.worker, &mut self.locks.java_files)
+    }
+
+    /// Whether the own file is still in place, and as we last wrote it.
+    pub fn is_intact(&self) -> Result<bool, Error> {
+        if !self.locks.own_file.is_in_place()? {
+            return Ok(false);
+        }
+        match WORKER_FILE.read(&self.locks.own_file) {
+            Err(error) if error.is_unreadable_state() => Ok(false),
+            read => Ok(read?.body == self.record.body),
+        }
+    }
+
+    /// Changes the ledger on disk, and only then in memory.
+    pub fn change<T>(
+        &mut self,
+        sync: bool,
+        change: impl FnOnce(&mut Ledger) -> T,
+    ) -> Result<T, Error> {
+        let mut state = self.state.clone();
+        let outcome = change(&mut state.ledger);
+        let file = &self.locks.own_file;
+        // Read afresh, so that a copy damaged meanwhile is mended first.
+        self.record = WORKER_FILE.write(file, &WORKER_FILE.read(file)?, state.encode(), sync)?;
+        self.state = state;
+        Ok(outcome)
+    }
+
+    /// Shows the window's end to the host's other folders.
+    pub fn note_end(&self, end: UnixMillis) -> Result<(), Error> {
+        self.locks.claim.as_ref().map_or(Ok(()), |claim| claim.note_end(end))
+    }
+}

@@ -1,0 +1,108 @@
+//! idworker's lock files, `<ipv4>.<user>.lock.<4 digits>`. They are never unlinked.
+//!
+//! An empty file of the same name in `tallymark/made` says that we made one. A lock file without
+//! it shows that Java uses the folder.
+
+use std::{
+    fs, io,
+    net::Ipv4Addr,
+    path::{Path, PathBuf},
+};
+
+use super::WorkerFolder;
+use crate::{
+    Error,
+    error::IoContext,
+    os::{Attempt, Host, LockFile, file_names},
+};
+
+#[derive(Debug)]
+pub(super) struct JavaName {
+    pub file_name: String,
+    pub worker: u32,
+    address: Ipv4Addr,
+    user: String,
+}
+
+impl JavaName {
+    fn parse(file_name: String) -> Option<Self> {
+        let (owner, digits) = file_name.rsplit_once(".lock.")?;
+        let four_digits = digits.len() == 4 && digits.bytes().all(|byte| byte.is_ascii_digit());
+        let worker = digits.parse().ok().filter(|_| four_digits)?;
+        let (address, user) = owner.split_at(owner.match_indices('.').nth(3)?.0);
+        let (address, user) = (address.parse().ok()?, user[1..].to_owned());
+        Some(Self { file_name, worker, address, user })
+    }
+
+    /// Any of the host's addresses counts, as Java may list them in another order.
+    pub fn belongs_to(&self, host: &Host) -> bool {
+        self.user == host.user && host.addresses.contains(&self.address)
+    }
+}
+
+impl WorkerFolder {
+    /// Whether idworker's Java client has used this folder. It knows nothing of windows, so ids
+    /// must not lead the clock here, and it makes Sids in local time.
+    pub fn is_used_by_java(&self) -> Result<bool, Error> {
+        let names = self.java_names()?;
+        Ok(names.iter().any(|name| !self.made_dir().join(&name.file_name).exists()))
+    }
+
+    pub(super) fn java_names(&self) -> Result<Vec<JavaName>, Error> {
+        if !self.is_shared_with_java() {
+            return Ok(Vec::new());
+        }
+        Ok(file_names(self.path())?.into_iter().filter_map(JavaName::parse).collect())
+    }
+
+    /// Creates the lock file that Java would look for on this host, unless it exists.
+    pub(super) fn offer_to_java(&self, host: &Host, worker: u32) -> Result<(), Error> {
+        let address = host.addresses.first().unwrap_or(&Ipv4Addr::LOCALHOST);
+        let name = format!("{address}.{}.lock.{worker:04}", host.user);
+        let (path, mark) = (self.path().join(&name), self.made_dir().join(&name));
+        if !self.is_shared_with_java() || path.exists() {
+            return Ok(());
+        }
+        // The mark comes first, so that nobody takes our file for Java's.
+        fs::create_dir_all(self.made_dir()).doing("create the folder", &self.made_dir())?;
+        touch(&mark)?;
+        touch(&path)
+    }
+
+    /// Adds every lock file of `worker` to `held`. False if one is busy.
+    pub(super) fn hold_java_files(
+        &self,
+        worker: u32,
+        held: &mut Vec<LockFile>,
+    ) -> Result<bool, Error> {
+        held.retain(|file| file.is_in_place().unwrap_or(true));
+        for name in self.java_names()?.iter().filter(|name| name.worker == worker) {
+            let path = self.path().join(&name.file_name);
+            if held.iter().any(|file| file.path() == path) {
+                continue;
+            }
+            let Some(mut file) = LockFile::open(&path)? else { continue };
+            match file.try_hold()? {
+                Attempt::Held => held.push(file),
+                Attempt::Busy => return Ok(false),
+                Attempt::BusyByPosixLock => {
+                    // Java has taken over a file of ours, which is as good as making one.
+                    let _ = fs::remove_file(self.made_dir().join(&name.file_name));
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    fn made_dir(&self) -> PathBuf {
+        self.state_dir().join("made")
+    }
+}
+
+fn touch(path: &Path) -> Result<(), Error> {
+    match fs::File::create_new(path) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+        created => created.map(drop).doing("create", path),
+    }
+}

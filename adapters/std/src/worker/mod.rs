@@ -1,0 +1,16 @@
+//! Worker ids kept in a folder that idworker's Java client can share.
+
+mod admin;
+mod claim;
+mod folder;
+mod holding;
+mod java;
+mod ledger;
+mod sid_offset;
+mod source;
+mod state;
+
+pub use admin::{Repair, WorkerInfo};
+pub use folder::WorkerFolder;
+pub use source::WorkerFiles;
+pub use state::{Origin, WorkerState};

@@ -1,0 +1,242 @@
+use std::{
+    cmp::Reverse,
+    collections::{BTreeSet, HashMap, HashSet},
+    thread,
+    time::Duration,
+};
+
+use tallymark_core::{Extension, Grant, Scope, UnixMillis, WindowRequest};
+
+use super::{
+    Origin, WorkerFolder, WorkerState,
+    claim::Claim,
+    holding::{Holding, Locks},
+};
+use crate::{
+    Error, ErrorKind, Warner, Warning,
+    os::{Host, random},
+};
+
+/// A fixed worker id is often just being released by the run before.
+const FIXED_TRIES: u32 = 200;
+const FIXED_PAUSE: Duration = Duration::from_millis(10);
+const MAX_RANDOM_TRIES: u64 = 1 << 16;
+/// Java may stamp the millisecond in which a lock changes hands.
+const JAVA_HANDOVER: Duration = Duration::from_millis(1);
+
+/// The steps by which worker ids are taken from a [`WorkerFolder`]. `tallymark` chains them into a
+/// source. A step gives `None` when it has nothing free of the required scope.
+#[derive(Debug)]
+pub struct WorkerFiles {
+    folder: WorkerFolder,
+    host: Host,
+    warner: Warner,
+    /// By the grant's token.
+    held: HashMap<u64, Holding>,
+    warned_of: HashSet<u32>,
+}
+
+impl WorkerFiles {
+    /// Holds nothing yet.
+    pub fn new(folder: WorkerFolder, warner: Warner) -> Self {
+        Self {
+            folder,
+            host: Host::detect(),
+            warner,
+            held: HashMap::new(),
+            warned_of: HashSet::new(),
+        }
+    }
+
+    /// Takes exactly `worker`, which its giver vouches is unique everywhere.
+    pub fn acquire_fixed(&mut self, worker: u32, request: &WindowRequest) -> Result<Grant, Error> {
+        request.layout.check_worker(worker)?;
+        for _ in 0..FIXED_TRIES {
+            let Some(mut locks) = Locks::try_take(&self.folder, worker, Origin::Fixed, None)?
+            else {
+                thread::sleep(FIXED_PAUSE);
+                continue;
+            };
+            // Steers other folders' choices away, but does not overrule the operator.
+            match Claim::try_take(&self.folder, &self.host, worker) {
+                Ok(None) => self.warner.warn(&Warning::SharedOnHost { worker }),
+                claim => locks.claim = claim.ok().flatten(),
+            }
+            if !self.folder.may_choose(worker) {
+                self.warner.warn(&Warning::WorkerZero);
+            }
+            if let Some(grant) =
+                self.grant(Holding::read(locks, worker)?, Scope::Global, request)?
+            {
+                return Ok(grant);
+            }
+        }
+        let message = format!(
+            "worker id {worker} is held by another generator using {}",
+            self.folder.path().display()
+        );
+        Err(Error::new(ErrorKind::NoWorkerId, message))
+    }
+
+    /// Takes a free worker id that the folder already has: the widest scope first, then the lowest.
+    pub fn acquire_stored(&mut self, request: &WindowRequest) -> Result<Option<Grant>, Error> {
+        let java_names = self.folder.java_names()?;
+        let javas = java_names.iter().filter(|name| name.belongs_to(&self.host));
+        let mut known: BTreeSet<u32> = javas.map(|name| name.worker).collect();
+        known.extend(self.folder.stored_workers()?);
+        known.retain(|&worker| self.may_try(worker));
+
+        let mut ranked = Vec::new();
+        for worker in known {
+            // An unreadable file is judged under its lock.
+            let state = WorkerState::peek(&self.folder.state_path(worker), worker).ok().flatten();
+            let state = state.unwrap_or_else(|| WorkerState::new(worker, Origin::Adopted));
+            if state.origin != Origin::Fixed {
+                ranked.push((Reverse(self.scope_of(&state)), worker));
+            }
+        }
+        ranked.sort_unstable();
+        let ranked = ranked.into_iter().filter(|(scope, _)| scope.0 >= request.required_scope);
+        self.first_free(ranked.map(|(_, worker)| worker), Origin::Adopted, request)
+    }
+
+    /// Takes the worker id made of the low bits of the host's first IPv4 address.
+    pub fn acquire_from_address(
+        &mut self,
+        request: &WindowRequest,
+    ) -> Result<Option<Grant>, Error> {
+        let address =
+            self.host.addresses.first().filter(|_| request.required_scope <= Scope::Subnet);
+        let worker = address.map(|address| address.to_bits() & request.layout.max_worker());
+        self.first_free(worker.into_iter(), Origin::Address, request)
+    }
+
+    /// Takes a worker id that the folder does not have yet, from a random start.
+    pub fn acquire_random(&mut self, request: &WindowRequest) -> Result<Option<Grant>, Error> {
+        if request.required_scope > Scope::Host {
+            return Ok(None);
+        }
+        // A lock file under another address may be another host's, in a shared home.
+        let names = self.folder.java_names()?;
+        let mut known: HashSet<u32> = names.iter().map(|name| name.worker).collect();
+        known.extend(self.folder.stored_workers()?);
+        let (start, max) = (random()?, request.layout.max_worker());
+        let tries = MAX_RANDOM_TRIES.min(u64::from(max) + 1);
+        let workers = (0..tries).map(|step| start.wrapping_add(step) as u32 & max);
+        self.first_free(workers.filter(|worker| !known.contains(worker)), Origin::Random, request)
+    }
+
+    /// See [`WorkerIdSource::extend`](tallymark_core::WorkerIdSource::extend).
+    pub fn extend(&mut self, grant: &Grant, request: &WindowRequest) -> Result<Extension, Error> {
+        let Some(holding) = self.held.get_mut(&grant.token) else { return Ok(Extension::Lost) };
+        if !holding.is_intact()? || !holding.lock_out_java(&self.folder, &self.host)? {
+            self.held.remove(&grant.token);
+            self.warner.warn(&Warning::WorkerLost { worker: grant.worker });
+            return Ok(Extension::Lost);
+        }
+        let mut grant = *grant;
+        grant.window = holding.change(true, |ledger| ledger.extend(grant.window, request))?;
+        // A failure was reported on acquiring.
+        let _ = holding.note_end(grant.window.until);
+        Ok(Extension::Granted(grant))
+    }
+
+    /// See [`WorkerIdSource::release`](tallymark_core::WorkerIdSource::release).
+    pub fn release(&mut self, grant: &Grant, used_until: UnixMillis) -> Result<(), Error> {
+        let Some(mut holding) = self.held.remove(&grant.token) else { return Ok(()) };
+        if holding.is_intact()? {
+            let end = grant.end_after_release(used_until);
+            let _ = holding.note_end(end);
+            // No sync: if this write is lost, the window is only longer than it had to be.
+            holding.change(false, |ledger| ledger.release(end))?;
+            self.wait_out_java()?;
+        }
+        Ok(())
+    }
+
+    fn may_try(&self, worker: u32) -> bool {
+        self.folder.may_choose(worker) && self.held.values().all(|held| held.state.worker != worker)
+    }
+
+    fn scope_of(&self, state: &WorkerState) -> Scope {
+        state.scope_on(&self.host, self.folder.layout().max_worker())
+    }
+
+    fn first_free(
+        &mut self,
+        workers: impl Iterator<Item = u32>,
+        origin_if_new: Origin,
+        request: &WindowRequest,
+    ) -> Result<Option<Grant>, Error> {
+        for worker in workers {
+            match self.try_worker(worker, origin_if_new, request) {
+                Ok(None) => {}
+                Err(error) if error.is_unreadable_state() => {
+                    if self.warned_of.insert(worker) {
+                        self.warner.warn(&Warning::PassedOver(error));
+                    }
+                }
+                settled => return settled,
+            }
+        }
+        Ok(None)
+    }
+
+    fn try_worker(
+        &mut self,
+        worker: u32,
+        origin_if_new: Origin,
+        request: &WindowRequest,
+    ) -> Result<Option<Grant>, Error> {
+        if !self.may_try(worker) {
+            return Ok(None);
+        }
+        let Some(claim) = Claim::try_take(&self.folder, &self.host, worker)? else {
+            return Ok(None);
+        };
+        let noted_end = claim.noted_end();
+        let used_ahead = |own_end: UnixMillis| noted_end > own_end.max(request.next);
+        if used_ahead(UnixMillis(0)) && !self.folder.state_path(worker).exists() {
+            return Ok(None);
+        }
+        let Some(locks) = Locks::try_take(&self.folder, worker, origin_if_new, Some(claim))? else {
+            return Ok(None);
+        };
+        let holding = Holding::read(locks, worker)?;
+        let (state, scope) = (&holding.state, self.scope_of(&holding.state));
+        if state.origin == Origin::Fixed
+            || scope < request.required_scope
+            || used_ahead(state.window_end())
+        {
+            return Ok(None);
+        }
+        self.grant(holding, scope, request)
+    }
+
+    fn grant(
+        &mut self,
+        mut holding: Holding,
+        scope: Scope,
+        request: &WindowRequest,
+    ) -> Result<Option<Grant>, Error> {
+        if !holding.lock_out_java(&self.folder, &self.host)? {
+            return Ok(None);
+        }
+        self.wait_out_java()?;
+        let token = random()?;
+        let window = holding.change(true, |ledger| ledger.acquire(request))?;
+        if let Err(error) = holding.note_end(window.until) {
+            self.warner.warn(&Warning::ClaimNotRecorded(error));
+        }
+        let grant = Grant::new(holding.state.worker, window, scope, token);
+        self.held.insert(token, holding);
+        Ok(Some(grant))
+    }
+
+    fn wait_out_java(&self) -> Result<(), Error> {
+        if self.folder.is_used_by_java()? {
+            thread::sleep(JAVA_HANDOVER);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,128 @@
+//! What a worker's own file says.
+
+use std::{fmt, path::Path, str::FromStr};
+
+use tallymark_core::{Scope, UnixMillis};
+
+use super::ledger::Ledger;
+use crate::{
+    Error,
+    os::{Host, LockFile},
+    record::{Kind, Record, take_field},
+};
+
+pub(super) const WORKER_FILE: Kind = Kind {
+    name: "worker",
+    remedy: "leave it in place, and see `tallymark worker repair --help` to use its worker id again",
+};
+
+/// A worker id's stored state.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct WorkerState {
+    pub(super) worker: u32,
+    pub(super) origin: Origin,
+    pub(super) scope: Scope,
+    pub(super) ledger: Ledger,
+}
+
+/// How a worker id came into a folder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Origin {
+    /// It was asked for by number, and is used only when asked for.
+    Fixed,
+    /// From the low bits of the host's IPv4 address.
+    Address,
+    /// Picked at random.
+    Random,
+    /// Found without a record of where it came from, such as a lock file of Java's.
+    Adopted,
+}
+
+impl WorkerState {
+    pub(super) fn new(worker: u32, origin: Origin) -> Self {
+        let scope = match origin {
+            Origin::Fixed => Scope::Global,
+            Origin::Address => Scope::Subnet,
+            Origin::Random | Origin::Adopted => Scope::Host,
+        };
+        Self { worker, origin, scope, ledger: Ledger::default() }
+    }
+
+    /// How it came into the folder.
+    pub fn origin(&self) -> Origin {
+        self.origin
+    }
+
+    /// How far it is unique.
+    pub fn scope(&self) -> Scope {
+        self.scope
+    }
+
+    /// The end of its last window; 0 if it never had one.
+    pub fn window_end(&self) -> UnixMillis {
+        self.ledger.until
+    }
+
+    /// Its scope today: a worker id stands for an address only while the host has that address.
+    pub(super) fn scope_on(&self, host: &Host, max_worker: u32) -> Scope {
+        let has_address = host.addresses.iter().any(|ip| ip.to_bits() & max_worker == self.worker);
+        match self.origin {
+            Origin::Address | Origin::Adopted if has_address => self.scope.max(Scope::Subnet),
+            Origin::Address => Scope::Host,
+            _ => self.scope,
+        }
+    }
+
+    pub(super) fn read(file: &LockFile, worker: u32) -> Result<(Self, Record), Error> {
+        let record = WORKER_FILE.read(file)?;
+        let state = Self::decode(&record.body).filter(|state| state.worker == worker);
+        Ok((state.ok_or_else(|| WORKER_FILE.damaged(file.path()))?, record))
+    }
+
+    /// Reads without the lock, so a read that met a write is tried again.
+    pub(super) fn peek(path: &Path, worker: u32) -> Result<Option<Self>, Error> {
+        let Some(file) = LockFile::open_to_read(path)? else { return Ok(None) };
+        Ok(Some(Self::read(&file, worker).or_else(|_| Self::read(&file, worker))?.0))
+    }
+
+    pub(super) fn encode(&self) -> String {
+        let Self { worker, origin, scope, ledger: Ledger { until, used } } = self;
+        format!("worker={worker} origin={origin} scope={scope} until={} used={used}", until.0)
+    }
+
+    fn decode(mut body: &str) -> Option<Self> {
+        let body = &mut body;
+        Some(Self {
+            worker: take_field(body, "worker")?,
+            origin: take_field::<OriginName>(body, "origin")?.0,
+            scope: take_field(body, "scope")?,
+            ledger: Ledger {
+                until: UnixMillis(take_field(body, "until")?),
+                used: take_field(body, "used")?,
+            },
+        })
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Fixed => "fixed",
+            Self::Address => "address",
+            Self::Random => "random",
+            Self::Adopted => "adopted",
+        })
+    }
+}
+
+struct OriginName(Origin);
+
+impl FromStr for OriginName {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let all = [Origin::Fixed, Origin::Address, Origin::Random, Origin::Adopted];
+        all.into_iter().find(|origin| origin.to_string() == text).map(Self).ok_or(())
+    }
+}
