@@ -1,0 +1,155 @@
+//! The command line's top level, and the options that several commands share.
+
+use std::path::PathBuf;
+
+use clap::{
+    Args, CommandFactory, FromArgMatches, Parser,
+    builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser},
+    error::ErrorKind,
+};
+use tallymark::{Builder, Codec, Format, Layout, Store, UtcOffset};
+
+use crate::{commands::Command, failure::Failure};
+
+/// Numbers that are never handed out twice: time-sorted ids, counters and escrow stock
+#[derive(Debug, Parser)]
+#[command(
+    name = "tallymark",
+    version,
+    after_help = "Exit status: 0 done; 1 failure; 2 bad usage or input; 3 refused by the rules."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// Where counters and stock are kept: file:DIR
+    #[arg(
+        long,
+        global = true,
+        env = "TALLYMARK_STORE",
+        hide_env_values = true,
+        value_name = "URL"
+    )]
+    pub store: Option<String>,
+    /// The folder of worker files [default: ~/.idworkers]
+    #[arg(long, global = true, env = "TALLYMARK_WORKER_DIR", value_name = "DIR")]
+    worker_dir: Option<PathBuf>,
+    /// Where a host's worker folders keep out of each other's way; set it to isolate a test
+    #[arg(long, global = true, env = "TALLYMARK_CLAIM_DIR", value_name = "DIR")]
+    #[arg(hide_short_help = true)]
+    claim_dir: Option<PathBuf>,
+    /// Print one JSON object a line
+    #[arg(long, global = true, env = "TALLYMARK_JSON", value_parser = BoolishValueParser::new())]
+    pub json: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct LayoutOption {
+    /// idworker, icicle, twitter, discord, instagram, sonyflake, js53, or fields like
+    /// time=41,worker=10,sequence=12,tick=1ms,epoch=2025-01-01
+    #[arg(long, global = true, env = "TALLYMARK_LAYOUT", default_value = "idworker")]
+    pub layout: Layout,
+}
+
+#[derive(Debug, Args)]
+pub struct TextOptions {
+    #[command(flatten)]
+    ids: LayoutOption,
+    /// The text form of the ids
+    #[arg(long, env = "TALLYMARK_FORMAT", ignore_case = true, value_parser = format_parser())]
+    pub format: Option<Format>,
+    /// Where the day of a Sid, or of a date without an offset, begins [default: +00:00]
+    #[arg(long, env = "TALLYMARK_UTC_OFFSET", allow_hyphen_values = true, value_name = "+HH:MM")]
+    pub utc_offset: Option<UtcOffset>,
+}
+
+impl Cli {
+    /// Reads the arguments and the environment. Help and the version end the program here.
+    pub fn read() -> Result<Self, Failure> {
+        let matches = without_empty_variables(Self::command()).try_get_matches();
+        matches.and_then(|matches| Self::from_arg_matches(&matches)).map_err(|error| {
+            let wants_help = error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand;
+            if wants_help || !error.use_stderr() {
+                error.exit();
+            }
+            Failure::BadInput(one_line(&error))
+        })
+    }
+}
+
+impl Global {
+    pub fn builder(&self, layout: Layout) -> Builder {
+        Builder::new()
+            .layout(layout)
+            .with_some(self.worker_dir.as_ref(), Builder::worker_dir)
+            .with_some(self.claim_dir.as_ref(), Builder::claim_dir)
+    }
+
+    pub fn open_store(&self) -> Result<Store, Failure> {
+        let missing = "say where counters and stock are kept: --store file:DIR, or TALLYMARK_STORE";
+        let url = self.store.as_deref().ok_or_else(|| Failure::BadInput(missing.into()))?;
+        Ok(tallymark::open(url)?)
+    }
+}
+
+impl TextOptions {
+    pub fn layout(&self) -> Layout {
+        self.ids.layout
+    }
+
+    pub fn codec(&self) -> Result<Codec, Failure> {
+        let codec = Codec::new(self.layout(), self.utc_offset.unwrap_or_default());
+        codec.check_format(self.format.unwrap_or_default()).map_err(Failure::bad_input)?;
+        Ok(codec)
+    }
+}
+
+/// Reads a count of at least 1.
+pub fn positive(text: &str) -> Result<u64, String> {
+    amount(text)
+        .ok()
+        .filter(|&count| count > 0)
+        .ok_or("expected a whole number of 1 or more".into())
+}
+
+/// Reads a count that may be 0.
+pub fn amount(text: &str) -> Result<u64, String> {
+    text.trim().parse().map_err(|_| "expected a whole number of 0 or more".into())
+}
+
+/// Reads a counter's value.
+pub fn integer(text: &str) -> Result<i64, String> {
+    let range = || format!("expected a whole number from {} to {}", i64::MIN, i64::MAX);
+    text.trim().parse().map_err(|_| range())
+}
+
+fn format_parser() -> impl TypedValueParser<Value = Format> {
+    let names = Format::ALL.iter().map(|format| format.name());
+    PossibleValuesParser::new(names).try_map(|name| name.parse::<Format>())
+}
+
+/// An empty variable counts as unset, as it does in the library.
+fn without_empty_variables(command: clap::Command) -> clap::Command {
+    let is_empty = |name| std::env::var_os(name).is_some_and(|value| value.is_empty());
+    command
+        .mut_args(|arg| {
+            let name = arg.get_env().map(ToOwned::to_owned);
+            if name.is_some_and(is_empty) { arg.env(None) } else { arg }
+        })
+        .mut_subcommands(without_empty_variables)
+}
+
+/// clap's message and tips, without the usage that follows them.
+fn one_line(error: &clap::Error) -> String {
+    let text = error.to_string();
+    let is_usage = |part: &&str| part.starts_with("Usage:") || part.starts_with("For more info");
+    let parts = text.trim_start_matches("error: ").split("\n\n").filter(|part| !is_usage(part));
+    let unwrapped = parts.map(|part| part.lines().map(str::trim).collect::<Vec<_>>().join(" "));
+    unwrapped.collect::<Vec<_>>().join("; ")
+}

@@ -1,0 +1,72 @@
+use clap::Subcommand;
+use serde_json::{Value, json};
+use tallymark::{CounterOp, CounterStore, Name};
+
+use crate::{
+    args::{Global, integer},
+    failure::Failure,
+    output::{Output, print_listing},
+};
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Count, and print the new value; a new counter starts at 0
+    Next {
+        /// The counter's name
+        name: String,
+        /// What to add: any whole number but 0
+        #[arg(long, env = "TALLYMARK_STEP", default_value_t = 1, value_name = "N")]
+        #[arg(value_parser = integer, allow_negative_numbers = true)]
+        step: i64,
+        /// Count on from here if the counter is missing or has not come this far
+        #[arg(long, env = "TALLYMARK_LAST_USED", value_name = "N")]
+        #[arg(value_parser = integer, allow_negative_numbers = true)]
+        last_used: Option<i64>,
+    },
+    /// Print a counter's value
+    Get {
+        /// The counter's name
+        name: String,
+    },
+    /// Store a value; setting a counter back makes it repeat values
+    Set {
+        /// The counter's name
+        name: String,
+        /// The value to count on from
+        #[arg(value_name = "N", value_parser = integer, allow_negative_numbers = true)]
+        value: i64,
+    },
+    /// Remove a counter
+    Delete {
+        /// The counter's name
+        name: String,
+    },
+    /// Print every counter: its name, a tab and its value
+    List,
+}
+
+pub fn run(command: Command, global: &Global, output: &mut Output) -> Result<(), Failure> {
+    let mut store = global.open_store()?;
+    let (name, op) = match command {
+        Command::Next { name, step, last_used } => (name, CounterOp::Next { step, last_used }),
+        Command::Get { name } => (name, CounterOp::Get),
+        Command::Set { name, value } => (name, CounterOp::Set(value)),
+        Command::Delete { name } => (name, CounterOp::Delete),
+        Command::List => {
+            return print_listing(
+                |visit| store.list_counters("", visit),
+                |name, value| output.result(format_args!("{name}\t{value}"), || json(name, value)),
+            );
+        }
+    };
+    let applied = store.apply_counter(Name::new(&name).map_err(Failure::bad_input)?, op);
+    let value = applied.map_err(|error| Failure::about(&name, error))?;
+    match op {
+        CounterOp::Set(_) | CounterOp::Delete => output.json_only(|| json(&name, value)),
+        _ => output.result(value, || json(&name, value)),
+    }
+}
+
+fn json(name: &str, value: i64) -> Value {
+    json!({ "name": name, "value": value.to_string() })
+}

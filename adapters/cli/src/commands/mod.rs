@@ -1,0 +1,61 @@
+mod counter;
+mod decode;
+mod doctor;
+mod id;
+mod range;
+mod stock;
+mod worker;
+
+use clap::{CommandFactory, Subcommand};
+use clap_complete::Shell;
+
+use crate::{
+    args::{Cli, Global},
+    failure::Failure,
+    output::Output,
+};
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Print new, unique, time-sorted ids
+    Id(id::Arguments),
+    /// Show the time, worker id and sequence number inside ids
+    Decode(decode::Arguments),
+    /// Print the lowest and the highest id of a period
+    Range(range::Arguments),
+    /// Named counters
+    #[command(subcommand)]
+    Counter(counter::Command),
+    /// Limited stock, held in escrow
+    #[command(subcommand)]
+    Stock(stock::Command),
+    /// The worker ids in the worker folder
+    Worker(worker::Arguments),
+    /// Check the folders, locking, clock and layout, and say what to do
+    Doctor(doctor::Arguments),
+    /// Print a shell's completion script
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
+}
+
+impl Command {
+    pub fn run(self, global: &Global, output: &mut Output) -> Result<(), Failure> {
+        match self {
+            Self::Id(arguments) => id::run(&arguments, global, output),
+            Self::Decode(arguments) => decode::run(&arguments, output),
+            Self::Range(arguments) => range::run(&arguments, output),
+            Self::Counter(command) => counter::run(command, global, output),
+            Self::Stock(command) => stock::run(command, global, output),
+            Self::Worker(arguments) => worker::run(&arguments, global, output),
+            Self::Doctor(arguments) => doctor::run(&arguments, global, output),
+            Self::Completions { shell } => {
+                // Into memory first, as the generator panics on a closed pipe.
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "tallymark", &mut script);
+                output.raw(&script)
+            }
+        }
+    }
+}

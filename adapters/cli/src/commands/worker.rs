@@ -1,0 +1,121 @@
+use clap::{Args, Subcommand};
+use serde_json::json;
+use tallymark::{Repair, SystemClock, UnixMillis, UtcOffset, WorkerFolder, WorkerInfo};
+
+use crate::{
+    args::{Global, LayoutOption},
+    failure::{Failure, harmless, tell, warn},
+    output::Output,
+    times::{GivenTime, roughly},
+};
+
+/// A window that ends this far ahead is more than a crash explains.
+pub const FAR_AHEAD_MS: u64 = 10_000;
+
+#[derive(Debug, Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    ids: LayoutOption,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Print each worker id with its state, scope, origin and the end of its window
+    List,
+    /// Bring back windows that a wrong clock left in the future
+    ///
+    /// Set the clock right first. No id can repeat: the times already used stay on record, and
+    /// later windows step over them.
+    Repair {
+        /// The worker id [default: every one that needs it]
+        #[arg(allow_negative_numbers = true)]
+        worker: Option<u32>,
+        /// Rewrite the worker's file, even a damaged one, on your word that none of its ids
+        /// carries this time (UTC, or now) or a later one. If that is untrue, ids can repeat
+        #[arg(long, requires = "worker", value_name = "TIME")]
+        not_before: Option<GivenTime>,
+    },
+}
+
+pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
+    let folder = global.builder(arguments.ids.layout).worker_folder()?;
+    match arguments.command {
+        Command::List => folder.list()?.iter().try_for_each(|info| print_info(info, output)),
+        Command::Repair { worker: Some(worker), not_before: Some(time) } => {
+            let time = time.start(UtcOffset::UTC);
+            folder.layout().check_time(time).map_err(Failure::bad_input)?;
+            print_repair(worker, folder.reset(worker, time)?, output)
+        }
+        Command::Repair { worker: Some(worker), .. } => repair(&folder, worker, output),
+        Command::Repair { worker: None, .. } => repair_all(&folder, output),
+    }
+}
+
+fn print_info(info: &WorkerInfo, output: &mut Output) -> Result<(), Failure> {
+    let (worker, state) = (info.worker, if info.held { "held" } else { "free" });
+    match &info.state {
+        Ok(stored) => {
+            let (scope, origin) = (stored.scope().name(), stored.origin().to_string());
+            let end = Some(stored.window_end()).filter(|end| end.0 > 0).map(|end| end.to_string());
+            let shown = end.as_deref().unwrap_or("none");
+            output.result(
+                format_args!("{worker} {state} scope={scope} origin={origin} window_end={shown}"),
+                || json!({ "worker": worker, "state": state, "scope": scope, "origin": origin, "window_end": end }),
+            )
+        }
+        Err(error) => output.result(
+            format_args!("{worker} unreadable {}", harmless(error)),
+            || json!({ "worker": worker, "state": "unreadable", "error": error.to_string() }),
+        ),
+    }
+}
+
+fn repair_all(folder: &WorkerFolder, output: &mut Output) -> Result<(), Failure> {
+    let limit = SystemClock::read().plus(FAR_AHEAD_MS);
+    let mut workers = folder.list()?;
+    workers.retain(|info| !info.state.as_ref().is_ok_and(|state| state.window_end() <= limit));
+    if workers.is_empty() {
+        tell("no worker id needs repair");
+    }
+    let mut left = 0;
+    for info in &workers {
+        match repair(folder, info.worker, output) {
+            Err(Failure::Refused(why) | Failure::Failed(why)) => {
+                warn(why);
+                left += 1;
+            }
+            other => other?,
+        }
+    }
+    match left {
+        0 => Ok(()),
+        _ => Err(Failure::Refused(format!("{left} of {} worker ids not repaired", workers.len()))),
+    }
+}
+
+fn repair(folder: &WorkerFolder, worker: u32, output: &mut Output) -> Result<(), Failure> {
+    let now = SystemClock::read();
+    let repair = folder.repair(worker, now)?;
+    print_repair(worker, repair, output)?;
+    match repair.new_end.since(now) {
+        0..=FAR_AHEAD_MS => Ok(()),
+        lead_ms => Err(Failure::Refused(format!(
+            "worker id {worker} may have used every time up to {}, so its ids still lead by {}; \
+             check the clock, and let it catch up",
+            repair.new_end,
+            roughly(lead_ms)
+        ))),
+    }
+}
+
+fn print_repair(worker: u32, repair: Repair, output: &mut Output) -> Result<(), Failure> {
+    let (new, old) =
+        (repair.new_end.to_string(), repair.old_end.as_ref().map(UnixMillis::to_string));
+    let was = old.as_deref().unwrap_or("damaged");
+    output.result(
+        format_args!("{worker} window_end={new} was={was}"),
+        || json!({ "worker": worker, "window_end": new, "was": old }),
+    )
+}

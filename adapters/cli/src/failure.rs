@@ -1,0 +1,68 @@
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    process::ExitCode,
+};
+
+use tallymark::{Error, ErrorKind};
+
+/// Why the program ends early, which decides its exit status.
+#[derive(Debug)]
+pub enum Failure {
+    Failed(String),
+    BadInput(String),
+    Refused(String),
+    /// Whoever reads the output has had enough.
+    PipeClosed,
+}
+
+impl Failure {
+    pub fn bad_input(error: impl Display) -> Self {
+        Self::BadInput(error.to_string())
+    }
+
+    /// Says which counter or stock a refusal is about.
+    pub fn about(name: &str, error: impl Into<Error>) -> Self {
+        match Self::from(error.into()) {
+            Self::Refused(why) => Self::Refused(format!("{name:?}: {why}")),
+            other => other,
+        }
+    }
+
+    pub fn report(self) -> ExitCode {
+        let (status, message) = match self {
+            Self::PipeClosed => return ExitCode::SUCCESS,
+            Self::Failed(message) => (1, message),
+            Self::BadInput(message) => (2, message),
+            Self::Refused(message) => (3, message),
+        };
+        tell(message);
+        ExitCode::from(status)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error.kind() {
+            ErrorKind::InvalidInput => Self::BadInput(error.to_string()),
+            ErrorKind::Refused => Self::Refused(error.to_string()),
+            _ => Self::Failed(error.to_string()),
+        }
+    }
+}
+
+pub fn warn(message: impl Display) {
+    tell(format_args!("warning: {message}"));
+}
+
+/// One line on standard error.
+pub fn tell(message: impl Display) {
+    let _ = io::stderr().write_all(format!("tallymark: {}\n", harmless(message)).as_bytes());
+}
+
+/// Escapes control characters, so that a path or an argument cannot steer the terminal.
+pub fn harmless(message: impl Display) -> String {
+    let escape =
+        |c: char| if c.is_control() { c.escape_default().collect() } else { String::from(c) };
+    message.to_string().chars().map(escape).collect()
+}

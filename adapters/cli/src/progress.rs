@@ -1,0 +1,44 @@
+use std::{
+    io::{self, IsTerminal},
+    time::{Duration, Instant},
+};
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+/// Shorter runs show nothing.
+const QUIET_FOR: Duration = Duration::from_millis(500);
+
+/// Shows a long run's progress on a terminal, unless the results scroll by there anyway.
+pub struct Progress {
+    bar: Option<ProgressBar>,
+    hidden_until: Option<Instant>,
+}
+
+impl Progress {
+    pub fn new(total: Option<u64>) -> Self {
+        let wanted = io::stderr().is_terminal() && !io::stdout().is_terminal();
+        let bar = wanted.then(|| {
+            let template = match total {
+                Some(_) => "{wide_bar} {human_pos}/{human_len} ids, {eta} left",
+                None => "{spinner} {human_pos} ids",
+            };
+            let style = ProgressStyle::with_template(template).expect("a fixed template");
+            ProgressBar::with_draw_target(total, ProgressDrawTarget::hidden()).with_style(style)
+        });
+        Self { bar, hidden_until: Some(Instant::now() + QUIET_FOR) }
+    }
+
+    pub fn add(&mut self, count: u64) {
+        let Some(bar) = &self.bar else { return };
+        if self.hidden_until.take_if(|time| *time <= Instant::now()).is_some() {
+            bar.set_draw_target(ProgressDrawTarget::stderr());
+        }
+        bar.inc(count);
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}
