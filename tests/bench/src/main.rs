@@ -1,0 +1,47 @@
+//! Measures Tallymark beside its peers, in one run. Arguments pick groups by name.
+
+mod bursts;
+mod counters;
+mod pause;
+mod pipe;
+mod report;
+mod sustained;
+mod text;
+
+use std::{path::Path, process::ExitCode};
+
+use tallymark::{Builder, Scope};
+
+/// `bursts` is last, because the peer's clock thread never stops once started.
+const GROUPS: [(&str, fn(&Path)); 6] = [
+    ("sustained", sustained::run),
+    ("pipe", pipe::run),
+    ("pause", pause::run),
+    ("text", text::run),
+    ("counters", counters::run),
+    ("bursts", bursts::run),
+];
+
+fn main() -> ExitCode {
+    let wanted: Vec<String> = std::env::args().skip(1).collect();
+    let names = GROUPS.map(|(name, _)| name);
+    if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
+        eprintln!("no group is named {unknown:?}; choose from {}", names.join(", "));
+        return ExitCode::from(2);
+    }
+    // Beside the program, as the system's temporary folder may be in RAM.
+    let program = std::env::current_exe().expect("the program's path");
+    report::print_header();
+    for (name, run) in GROUPS {
+        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
+            let scratch = tempfile::tempdir_in(program.with_file_name("")).expect("a scratch folder");
+            run(scratch.path());
+        }
+    }
+    ExitCode::SUCCESS
+}
+
+/// Default settings, on real worker files in `scratch`.
+fn builder(scratch: &Path) -> Builder {
+    Builder::new().worker_dir(scratch).claim_dir(scratch).require_scope(Scope::Host)
+}
