@@ -20,9 +20,15 @@ impl Date {
     pub fn from_days(days: u64) -> Self {
         let quarter_days = 4 * (days + DAYS_FROM_YEAR_ZERO_TO_1970) + 3;
         let century = (quarter_days / DAYS_IN_400_YEARS) as u32;
-        let in_century = (quarter_days % DAYS_IN_400_YEARS) as u32 | 3;
-        let year = century * 100 + in_century / DAYS_IN_4_YEARS;
-        let in_year = in_century % DAYS_IN_4_YEARS / 4;
+        Self::after_first_of_march(century * 100, (quarter_days % DAYS_IN_400_YEARS) as u32 / 4)
+    }
+
+    /// The date `days` after 1 March of `year`, while every fourth year after it is a leap year.
+    #[inline]
+    pub fn after_first_of_march(year: u32, days: u32) -> Self {
+        let quarter_days = 4 * days + 3;
+        let year = year + quarter_days / DAYS_IN_4_YEARS;
+        let in_year = quarter_days % DAYS_IN_4_YEARS / 4;
         let after_march = (5 * in_year + 2) / 153;
         let day = in_year - days_before(after_march) + 1;
         if after_march < 10 {

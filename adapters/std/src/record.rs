@@ -11,14 +11,14 @@
 
 use std::{
     fs,
-    io::{self, Read, Seek, SeekFrom, Write},
+    io::{self, Write},
     path::Path,
 };
 
 use crate::{
     Error, ErrorKind,
     error::IoContext,
-    os::{LockFile, lock_folder, sync_folder},
+    os::{LockFile, lock_folder, read_start, sync_folder, write_all_at},
 };
 
 const VERSION: u32 = 1;
@@ -68,14 +68,12 @@ impl Kind {
     }
 
     pub fn read(self, file: &LockFile) -> Result<Record, Error> {
-        let mut bytes = Vec::with_capacity(2 * COPY_LEN);
-        let mut source = file.file();
-        let read =
-            source.rewind().and_then(|()| source.take(2 * COPY_LEN as u64).read_to_end(&mut bytes));
-        read.doing("read", file.path())?;
-
+        let mut buffer = [0; 2 * COPY_LEN];
+        let bytes = read_start(file.file(), &mut buffer).doing("read", file.path())?;
         let (first, second) = bytes.split_at(bytes.len().min(COPY_LEN));
-        let copies = [self.decode(first, file.path())?, self.decode(second, file.path())?];
+        let decoded = self.decode(first, file.path())?;
+        let copies =
+            [decoded, if second == first { decoded } else { self.decode(second, file.path())? }];
         let newest = copies.iter().flatten().max_by_key(|(generation, _)| *generation);
         let &(generation, body) = newest.ok_or_else(|| self.damaged(file.path()))?;
         let stale_copy = copies.iter().position(|copy| *copy != Some((generation, body)));
@@ -161,10 +159,8 @@ pub(crate) fn take_field<T: std::str::FromStr>(body: &mut &str, key: &str) -> Op
 }
 
 fn write_at(file: &LockFile, offset: usize, bytes: &[u8], sync: bool) -> io::Result<()> {
-    let mut file = file.file();
-    file.seek(SeekFrom::Start(offset as u64))?;
-    file.write_all(bytes)?;
-    if sync { file.sync_data() } else { Ok(()) }
+    write_all_at(file.file(), offset as u64, bytes)?;
+    if sync { file.file().sync_data() } else { Ok(()) }
 }
 
 fn folder_of(path: &Path) -> &Path {

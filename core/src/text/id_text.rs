@@ -1,45 +1,47 @@
 use core::{cmp::Ordering, fmt, hash::Hash, ops::Deref};
 
-pub(super) const CAPACITY: usize = 24;
+/// UTF-8 is checked 16 bytes at a time, and what is left over byte by byte.
+pub(super) const CAPACITY: usize = 32;
 
 /// An id as text, held inline. It dereferences to `str`.
 #[derive(Clone, Copy)]
-#[repr(C, align(8))]
-pub struct IdText {
-    /// ASCII throughout, padding included.
-    bytes: [u8; CAPACITY],
-    start: u8,
-}
+#[repr(align(8))]
+pub struct IdText(
+    /// The text ends the buffer, and the first byte says where it starts. All of it is ASCII.
+    [u8; CAPACITY],
+);
 
 impl IdText {
     /// The text is the last `len` bytes.
     #[inline]
-    pub(super) const fn from_tail(bytes: [u8; CAPACITY], len: usize) -> Self {
-        Self { bytes, start: (CAPACITY - len) as u8 }
+    pub(super) const fn from_tail(mut bytes: [u8; CAPACITY], len: usize) -> Self {
+        bytes[0] = (CAPACITY - len) as u8;
+        Self(bytes)
     }
 
     /// Joins three words of eight characters, each with its first character in the lowest byte.
     #[inline]
-    pub(super) fn from_words(words: [u64; 3], len: usize) -> Self {
+    pub(super) fn from_words([first, second, third]: [u64; 3], len: usize) -> Self {
+        let words = [(CAPACITY - len) as u64, first, second, third];
         let mut bytes = [0; CAPACITY];
         for (chunk, word) in bytes.as_chunks_mut().0.iter_mut().zip(words) {
             *chunk = word.to_le_bytes();
         }
-        Self::from_tail(bytes, len)
+        Self(bytes)
     }
 
     /// The text.
     #[inline]
     pub fn as_str(&self) -> &str {
         // Checking the whole aligned buffer is faster than checking the part in use.
-        let all = str::from_utf8(&self.bytes).unwrap_or_default();
-        all.get(self.start.into()..).unwrap_or_default()
+        let all = str::from_utf8(&self.0).unwrap_or_default();
+        all.get(self.0[0].into()..).unwrap_or_default()
     }
 
     /// The text as ASCII bytes, which is cheaper than [`as_str`](Self::as_str).
     #[inline]
     pub fn as_bytes(&self) -> &[u8] {
-        self.bytes.get(self.start.into()..).unwrap_or_default()
+        self.0.get(self.0[0].into()..).unwrap_or_default()
     }
 }
 

@@ -64,7 +64,8 @@ impl Codec {
     }
 
     /// Writes `id` in one form.
-    #[inline]
+    // Inlined, so that the text is built in place and a constant `format` picks its arm.
+    #[inline(always)]
     pub fn encode(&self, id: Id, format: Format) -> Result<IdText, TextError> {
         match format {
             Format::Decimal => Ok(id.to_decimal()),

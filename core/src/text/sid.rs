@@ -23,7 +23,10 @@ const TIME_SHIFT: u32 = 21;
 /// Local milliseconds from 2000 up to 2100. A wider span would give two ids one Sid.
 const CENTURY: core::ops::Range<u64> = 946_684_800_000..4_102_444_800_000;
 
-#[inline]
+/// In days since 1970.
+const FIRST_OF_MARCH_1996: u32 = 9_556;
+
+#[inline(always)]
 pub(super) fn write_long(codec: &Codec, id: Id) -> Result<IdText, TextError> {
     let (date, number) = split(codec, id)?;
     // The number has 15 digits, so the date's last digit takes the place of a 16th.
@@ -57,7 +60,7 @@ pub(super) fn read_short(codec: &Codec, text: &str) -> Result<Id, TextError> {
 }
 
 /// The characters `00yyMMdd` as a word, and the number.
-#[inline]
+#[inline(always)]
 fn split(codec: &Codec, id: Id) -> Result<(u64, u64), TextError> {
     codec.check_format(Format::Sid)?;
     let parts = codec.layout.decode(id)?;
@@ -65,7 +68,8 @@ fn split(codec: &Codec, id: Id) -> Result<(u64, u64), TextError> {
     if !CENTURY.contains(&local) {
         return Err(TextError::SidYear);
     }
-    let Date { year, month, day } = Date::from_days(local / DAY_MS);
+    let Date { year, month, day } =
+        Date::after_first_of_march(1996, (local / DAY_MS) as u32 - FIRST_OF_MARCH_1996);
     let pairs = u64::from(year - 2000) << 16 | u64::from(month) << 32 | u64::from(day) << 48;
     let low = u64::from(parts.worker) << WORKER_SHIFT | u64::from(parts.sequence);
     Ok((digits_of_pairs(pairs), (local % DAY_MS) << TIME_SHIFT | low))

@@ -78,7 +78,8 @@ fn in_turns(mut ours: impl FnMut() -> Samples, mut peer: impl FnMut() -> Samples
 fn on_threads(threads: usize, next: impl Fn() -> u64 + Sync) -> Samples {
     let (start_ms, mut all) = (now_ms() + 2, Samples::default());
     thread::scope(|scope| {
-        let running: Vec<_> = (0..threads).map(|_| scope.spawn(|| bursts(start_ms, &next))).collect();
+        let running: Vec<_> =
+            (0..threads).map(|_| scope.spawn(|| bursts(start_ms, &next))).collect();
         running.into_iter().for_each(|thread| all.add(thread.join().unwrap()));
     });
     all

@@ -12,8 +12,8 @@ use tallymark::{CounterStore, FileStore};
 
 use crate::report::{Target, median, row};
 
-const ROUNDS: usize = 9;
-const ROUND: Duration = Duration::from_millis(300);
+const ROUNDS: usize = 25;
+const ROUND: Duration = Duration::from_millis(120);
 
 pub fn run(scratch: &Path) {
     let (store, plain) = (FileStore::open(scratch).unwrap(), scratch.join("plain"));
@@ -45,7 +45,8 @@ fn plain_next(path: &Path) -> i64 {
 
 fn thousands_a_second(threads: usize, next: impl Fn() -> i64 + Sync) -> f64 {
     let started = Instant::now();
-    let count = || std::iter::from_fn(|| (started.elapsed() < ROUND).then(&next)).collect::<Vec<_>>();
+    let count =
+        || std::iter::from_fn(|| (started.elapsed() < ROUND).then(&next)).collect::<Vec<_>>();
     let mut values: Vec<i64> = thread::scope(|scope| {
         let running: Vec<_> = (0..threads).map(|_| scope.spawn(count)).collect();
         running.into_iter().flat_map(|thread| thread.join().unwrap()).collect()

@@ -34,7 +34,8 @@ fn main() -> ExitCode {
     report::print_header();
     for (name, run) in GROUPS {
         if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
-            let scratch = tempfile::tempdir_in(program.with_file_name("")).expect("a scratch folder");
+            let scratch =
+                tempfile::tempdir_in(program.with_file_name("")).expect("a scratch folder");
             run(scratch.path());
         }
     }

@@ -21,7 +21,10 @@ pub fn row(work: &str, unit: &str, ours: f64, (peer_name, peer): (&str, f64), ta
         Target::ReportOnly => "none".into(),
     };
     let (ours, peer) = (three_digits(ours), three_digits(peer));
-    println!("| {work} | {ours} {unit} | {peer_name}: {peer} {unit} | {} | {target} |", three_digits(ratio));
+    println!(
+        "| {work} | {ours} {unit} | {peer_name}: {peer} {unit} | {} | {target} |",
+        three_digits(ratio)
+    );
 }
 
 /// The value that `share` of the samples are at or below.

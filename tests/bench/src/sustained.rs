@@ -10,7 +10,9 @@ const SECONDS: f64 = 6.0;
 const CAP_PER_LANE: f64 = 2.048;
 
 pub fn run(scratch: &Path) {
-    for (lanes, work, share) in [(1, "sustained, one worker id", 0.99), (64, "sustained, 64 lanes", 0.9)] {
+    for (lanes, work, share) in
+        [(1, "sustained, one worker id", 0.99), (64, "sustained, 64 lanes", 0.9)]
+    {
         let cap = ("the layout's cap", CAP_PER_LANE * f64::from(lanes));
         row(work, "M/s", millions_a_second(scratch, lanes), cap, Target::AtLeast(share));
     }

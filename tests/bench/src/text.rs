@@ -17,7 +17,9 @@ pub fn run(scratch: &Path) {
 
     let (mut ours, mut peer) = (Vec::new(), Vec::new());
     for _ in 0..200 {
-        ours.push(ns_each(&ids, |id| black_box(codec.encode(id, Format::Sid).unwrap().as_str()).len()));
+        ours.push(ns_each(&ids, |id| {
+            black_box(codec.encode(id, Format::Sid).unwrap().as_str()).len()
+        }));
         peer.push(ns_each(&ids, |id| black_box(by_format(id).as_str()).len()));
     }
     let rate = |samples| 1e3 / median(samples);

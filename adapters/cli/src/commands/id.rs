@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use clap::Args;
 use serde_json::json;
 use tallymark::{Builder, FieldOrder, Format, Id, IdGenerator, Layout, Scope};
@@ -50,7 +52,7 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
             id..id + 1
         };
         let count = ids.end - ids.start;
-        print(ids.map(Id::new), &generator, layout, format, output)?;
+        print(ids, &generator, layout, format, output)?;
         left -= count;
         progress.add(count);
     }
@@ -58,15 +60,18 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
 }
 
 fn print(
-    ids: impl Iterator<Item = Id>,
+    ids: Range<u64>,
     generator: &IdGenerator,
     layout: Layout,
     format: Format,
     output: &mut Output,
 ) -> Result<(), Failure> {
+    if format == Format::Decimal && !output.is_json() {
+        return output.numbers(ids);
+    }
     let codec = generator.codec(format)?;
     let scope = output.is_json().then(|| generator.scope()).flatten();
-    for id in ids {
+    for id in ids.map(Id::new) {
         let text = codec.encode(id, format).map_err(|error| Failure::Failed(error.to_string()))?;
         if output.is_json() {
             let parts = layout.decode(id).map_err(Failure::bad_input)?;

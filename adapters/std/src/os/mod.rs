@@ -5,6 +5,7 @@ mod fork;
 mod host;
 mod inspect;
 mod lock;
+mod positioned;
 mod process_local;
 
 pub(crate) use folder::{file_names, lock_folder, sync_folder};
@@ -12,4 +13,5 @@ pub(crate) use fork::{PrivateFile, Process, at_exit};
 pub(crate) use host::{Host, random};
 pub use inspect::{FileSystem, FolderReport, inspect_folder};
 pub(crate) use lock::{Attempt, LockFile};
+pub(crate) use positioned::{read_start, write_all_at};
 pub(crate) use process_local::ProcessLocal;

@@ -117,11 +117,13 @@ fn commit<E: Entry>(
         };
         folder.has_existed.store(true, Relaxed);
         file.wait_exclusive()?;
-        if !file.is_in_place()? {
-            continue;
-        }
         let record = E::KIND.read(&file)?;
         let (_, before) = decode::<E>(&record, &path)?;
+        // Only a file that says "absent" is ever unlinked. Asking for every file would make Linux
+        // refresh its timestamp on each write, which slows the sync by half.
+        if before.is_none() && !file.is_in_place()? {
+            continue;
+        }
         let (after, outcomes) = apply_all(before, changes);
         // Also when the changes cancel out: what was read may not be on disk yet.
         if outcomes.iter().any(Result::is_ok) {
