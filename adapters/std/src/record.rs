@@ -15,6 +15,8 @@ use std::{
     path::Path,
 };
 
+use crc32fast::hash as checksum;
+
 use crate::{
     Error, ErrorKind,
     error::IoContext,
@@ -23,7 +25,7 @@ use crate::{
 
 const VERSION: u32 = 1;
 const COPY_LEN: usize = 512;
-pub(crate) static CRC: crc::Crc<u32> = crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC);
+const CRC_KEY: &str = " crc32=";
 
 /// One use of the format.
 #[derive(Clone, Copy, Debug)]
@@ -58,7 +60,7 @@ impl Kind {
         if fs::symlink_metadata(path).is_ok() {
             return Ok(());
         }
-        let (draft, bytes) = (folder.join(".draft"), self.encode(0, body)?.repeat(2));
+        let (draft, bytes) = (folder.join(".draft"), self.encode(0, body)?);
         let _ = fs::remove_file(&draft);
         let written = fs::File::create_new(&draft).and_then(|mut file| {
             file.write_all(&bytes)?;
@@ -95,12 +97,13 @@ impl Kind {
         if let Some(stale) = old.stale_copy {
             // Otherwise this write could tear the only good copy.
             let copy = self.encode(old.generation, &old.body)?;
-            write_at(file, stale * COPY_LEN, &copy, true).doing("write", file.path())?;
+            write_at(file, stale * COPY_LEN, &copy[..COPY_LEN], true)
+                .doing("write", file.path())?;
         }
         let generation = old.generation.saturating_add(1);
-        if let Err(error) = write_at(file, 0, &self.encode(generation, &body)?.repeat(2), sync) {
+        if let Err(error) = write_at(file, 0, &self.encode(generation, &body)?, sync) {
             // The caller hears of a failure, so take back what may have reached the cache.
-            let _ = write_at(file, 0, &self.encode(old.generation, &old.body)?.repeat(2), sync);
+            let _ = write_at(file, 0, &self.encode(old.generation, &old.body)?, sync);
             return Err(error).doing("write", file.path());
         }
         Ok(Record { generation, body, stale_copy: None })
@@ -108,7 +111,7 @@ impl Kind {
 
     /// Replaces whatever a damaged file holds.
     pub fn overwrite(self, file: &LockFile, body: String) -> Result<Record, Error> {
-        write_at(file, 0, &self.encode(0, &body)?.repeat(2), true).doing("write", file.path())?;
+        write_at(file, 0, &self.encode(0, &body)?, true).doing("write", file.path())?;
         Ok(Record { generation: 0, body, stale_copy: None })
     }
 
@@ -116,23 +119,27 @@ impl Kind {
         Error::new(ErrorKind::Damaged, format!("{} is damaged; {}", path.display(), self.remedy))
     }
 
-    fn encode(self, generation: u64, body: &str) -> Result<Vec<u8>, Error> {
-        let line = format!("tallymark-{} {VERSION} generation={generation} {body}", self.name);
-        let mut copy = format!("{line} crc32={:08x}", CRC.checksum(line.as_bytes())).into_bytes();
-        if copy.len() >= COPY_LEN {
-            return Err(Error::new(ErrorKind::Other, "a record outgrew its sector"));
-        }
-        copy.resize(COPY_LEN - 1, b' ');
-        copy.push(b'\n');
-        Ok(copy)
+    /// Both copies.
+    fn encode(self, generation: u64, body: &str) -> Result<[u8; 2 * COPY_LEN], Error> {
+        let too_long = |_| Error::new(ErrorKind::Other, "a record outgrew its sector");
+        let mut bytes = [b' '; 2 * COPY_LEN];
+        let mut line = io::Cursor::new(&mut bytes[..COPY_LEN - 1]);
+        write!(line, "tallymark-{} {VERSION} generation={generation} {body}", self.name)
+            .map_err(too_long)?;
+        let crc = checksum(&line.get_ref()[..line.position() as usize]);
+        write!(line, "{CRC_KEY}{crc:08x}").map_err(too_long)?;
+        bytes[COPY_LEN - 1] = b'\n';
+        bytes.copy_within(..COPY_LEN, COPY_LEN);
+        Ok(bytes)
     }
 
     /// The generation and body of a valid copy.
     fn decode<'a>(self, copy: &'a [u8], path: &Path) -> Result<Option<(u64, &'a str)>, Error> {
         let checked = || {
-            // Trimming also reads a file whose line ends were converted while it was copied.
-            let (line, crc) = str::from_utf8(copy.trim_ascii()).ok()?.rsplit_once(" crc32=")?;
-            let valid = u32::from_str_radix(crc, 16) == Ok(CRC.checksum(line.as_bytes()));
+            let line = str::from_utf8(without_padding(copy)).ok()?;
+            let (line, crc) = line.split_at_checked(line.len().checked_sub(8)?)?;
+            let line = line.strip_suffix(CRC_KEY)?;
+            let valid = u32::from_str_radix(crc, 16) == Ok(checksum(line.as_bytes()));
             let rest = line.strip_prefix("tallymark-")?.strip_prefix(self.name)?;
             let (version, rest) = rest.strip_prefix(' ')?.split_once(' ')?;
             valid.then_some((version.parse::<u32>().ok()?, rest))
@@ -156,6 +163,15 @@ pub(crate) fn take_field<T: std::str::FromStr>(body: &mut &str, key: &str) -> Op
     let value = field.strip_prefix(key)?.strip_prefix('=')?.parse().ok()?;
     *body = rest;
     Some(value)
+}
+
+/// Trimming both ends also reads a file whose line ends were converted while it was copied.
+fn without_padding(copy: &[u8]) -> &[u8] {
+    let mut line = copy.strip_suffix(b"\n").unwrap_or(copy);
+    while let Some(shorter) = line.strip_suffix(&[b' '; 16]) {
+        line = shorter;
+    }
+    line.trim_ascii()
 }
 
 fn write_at(file: &LockFile, offset: usize, bytes: &[u8], sync: bool) -> io::Result<()> {

@@ -22,7 +22,8 @@ pub(super) trait Entry: Copy + PartialEq + Debug {
 
     fn apply(op: Self::Op, state: Option<Self>) -> Result<(Option<Self>, Self::Outcome), Refusal>;
 
-    fn fields(&self) -> String;
+    /// Each is followed by a space.
+    fn put_fields(&self, body: &mut String);
 
     fn take_fields(body: &mut &str) -> Option<Self>;
 
@@ -32,11 +33,12 @@ pub(super) trait Entry: Copy + PartialEq + Debug {
         let hint = name.bytes().take(HINT_LEN).map(|byte| {
             if byte.is_ascii_alphanumeric() { byte.to_ascii_lowercase().into() } else { '_' }
         });
-        let mut file_name: String = hint.chain(['-']).collect();
-        for byte in Sha256::digest(name).iter().take(HASH_BYTES) {
-            let _ = write!(file_name, "{byte:02x}");
-        }
-        file_name + "." + Self::KIND.name
+        let mut file_name = String::with_capacity(2 * HINT_LEN + 2 * HASH_BYTES);
+        file_name.extend(hint.chain(['-']));
+        let mut hash = [0; HASH_BYTES];
+        hash.copy_from_slice(&Sha256::digest(name)[..HASH_BYTES]);
+        let _ = write!(file_name, "{:032x}.{}", u128::from_be_bytes(hash), Self::KIND.name);
+        file_name
     }
 
     /// Whether `file_name` has the shape of ours, unlike a backup or a stray file.
@@ -49,7 +51,12 @@ pub(super) trait Entry: Copy + PartialEq + Debug {
     }
 
     fn encode(name: &str, state: Option<Self>) -> String {
-        format!("{}name={name}", state.map_or(ABSENT.into(), |state| state.fields() + " "))
+        let mut body = String::with_capacity(128 + name.len());
+        match state {
+            Some(state) => state.put_fields(&mut body),
+            None => body.push_str(ABSENT),
+        }
+        body + "name=" + name
     }
 
     fn decode(mut body: &str) -> Option<(&str, Option<Self>)> {
@@ -75,8 +82,8 @@ impl Entry for i64 {
         op.apply(state)
     }
 
-    fn fields(&self) -> String {
-        format!("value={self}")
+    fn put_fields(&self, body: &mut String) {
+        let _ = write!(body, "value={self} ");
     }
 
     fn take_fields(body: &mut &str) -> Option<Self> {
@@ -96,10 +103,10 @@ impl Entry for Stock {
         op.apply(state)
     }
 
-    fn fields(&self) -> String {
+    fn put_fields(&self, body: &mut String) {
         let (available, reserved, completed) =
             (self.available(), self.reserved(), self.completed());
-        format!("available={available} reserved={reserved} completed={completed}")
+        let _ = write!(body, "available={available} reserved={reserved} completed={completed} ");
     }
 
     fn take_fields(body: &mut &str) -> Option<Self> {

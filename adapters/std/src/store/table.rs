@@ -95,7 +95,7 @@ fn read<E: Entry>(folder: &Folder, path: &Path) -> Result<Option<(String, E)>, E
     };
     file.wait_shared()?;
     let record = E::KIND.read(&file)?;
-    let (name, state) = decode::<E>(&record, path)?;
+    let (name, state) = decode::<E>(&record, path, |name| path.ends_with(E::file_name(name)))?;
     Ok(state.map(|state| (name.to_owned(), state)))
 }
 
@@ -118,7 +118,7 @@ fn commit<E: Entry>(
         folder.has_existed.store(true, Relaxed);
         file.wait_exclusive()?;
         let record = E::KIND.read(&file)?;
-        let (_, before) = decode::<E>(&record, &path)?;
+        let (_, before) = decode::<E>(&record, &path, |stored| stored == name)?;
         // Only a file that says "absent" is ever unlinked. Asking for every file would make Linux
         // refresh its timestamp on each write, which slows the sync by half.
         if before.is_none() && !file.is_in_place()? {
@@ -154,7 +154,11 @@ fn apply_all<E: Entry>(
 }
 
 /// A record under another name's file name is damage too.
-fn decode<'a, E: Entry>(record: &'a Record, path: &Path) -> Result<(&'a str, Option<E>), Error> {
-    let entry = E::decode(&record.body).filter(|(name, _)| path.ends_with(E::file_name(name)));
+fn decode<'a, E: Entry>(
+    record: &'a Record,
+    path: &Path,
+    belongs_here: impl Fn(&str) -> bool,
+) -> Result<(&'a str, Option<E>), Error> {
+    let entry = E::decode(&record.body).filter(|(name, _)| belongs_here(name));
     entry.ok_or_else(|| E::KIND.damaged(path))
 }

@@ -17,7 +17,6 @@ use crate::{
     Error,
     error::IoContext,
     os::{Host, file_names},
-    record::CRC,
 };
 
 /// The number is the version of the notes' format.
@@ -43,7 +42,7 @@ impl Claim {
         let prefix = format!("{}.{worker}.", folder.layout_key());
         // Not by the default place, which may differ between users of one host.
         let realm = folder.claim_dir.as_ref().map(|dir| dir.as_os_str().as_encoded_bytes());
-        let lock_name = format!("tallymark.{:08x}.{prefix}", CRC.checksum(realm.unwrap_or(&[])));
+        let lock_name = format!("tallymark.{:08x}.{prefix}", crc32fast::hash(realm.unwrap_or(&[])));
         let folder = folder.claim_dir.clone().unwrap_or_else(default_place).join(SHARED_FOLDER);
         let own_note = folder.join(format!("{prefix}{}", user_tag(host)));
         let lock = host_lock::try_take(&folder, &lock_name)?;
