@@ -7,7 +7,7 @@
 //! | feature | adds |
 //! |---|---|
 //! | `std` | `next_id()` with no set-up, `Builder`, worker files, `FileStore` and `open` |
-//! | `tokio` | `AsyncIdGenerator` and the `tokio` module; turns on `std` |
+//! | `tokio` | `AsyncIdGenerator` and the `nonblocking` module; turns on `std` |
 //! | `serde` | ids and layouts as strings |
 //! | `defmt` | `defmt::Format` on the `no_std` types |
 
@@ -23,10 +23,10 @@ mod chain;
 mod environment;
 #[cfg(feature = "std")]
 mod no_setup;
+#[cfg(feature = "tokio")]
+pub mod nonblocking;
 #[cfg(feature = "std")]
 mod store;
-#[cfg(feature = "tokio")]
-pub mod tokio;
 
 #[cfg(feature = "tokio")]
 pub use tallymark_std::AsyncIdGenerator;

@@ -12,8 +12,11 @@ use std::{path::Path, process::ExitCode};
 
 use tallymark::{Builder, Scope};
 
+/// Prints its rows, working in the scratch folder it is given.
+type Group = fn(&Path);
+
 /// `bursts` is last, because the peer's clock thread never stops once started.
-const GROUPS: [(&str, fn(&Path)); 6] = [
+const GROUPS: [(&str, Group); 6] = [
     ("sustained", sustained::run),
     ("pipe", pipe::run),
     ("pause", pause::run),

@@ -1,0 +1,8 @@
+//! The program, run as its users run it.
+
+mod bad_input;
+mod ids;
+mod maintenance;
+mod stores;
+mod support;
+mod system_faults;

@@ -1,0 +1,91 @@
+use std::{
+    io::Write,
+    path::PathBuf,
+    process::{Command, Stdio},
+};
+
+pub const PROGRAM: &str = env!("CARGO_BIN_EXE_tallymark");
+
+/// An empty home folder, which is also the working folder and holds the store.
+pub struct Home(tempfile::TempDir);
+
+#[derive(Debug)]
+pub struct Ran {
+    /// `None` after a signal.
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Home {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Runs a shell script, in which `tallymark` is the program.
+    pub fn sh(&self, script: &str) -> Ran {
+        self.sh_with_input(script, b"")
+    }
+
+    pub fn sh_with_input(&self, script: &str, input: &[u8]) -> Ran {
+        let folder = PathBuf::from(PROGRAM).with_file_name("");
+        let mut child = Command::new("bash")
+            .args(["-o", "pipefail", "-c", script])
+            .current_dir(&self.0)
+            .env_clear()
+            .env(
+                "PATH",
+                format!("{}:{}:/usr/sbin:/sbin", folder.display(), std::env::var("PATH").unwrap()),
+            )
+            .envs([("HOME", self.0.path()), ("TALLYMARK_CLAIM_DIR", self.0.path())])
+            .env("TALLYMARK_STORE", "file:store")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        child.stdin.take().unwrap().write_all(input).unwrap();
+        let output = child.wait_with_output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Ran {
+            status: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+
+    /// The output of a script that must succeed.
+    #[track_caller]
+    pub fn out(&self, script: &str) -> String {
+        let ran = self.sh(script);
+        assert_eq!(ran.status, Some(0), "{script}: {ran:?}");
+        ran.stdout
+    }
+
+    #[track_caller]
+    pub fn numbers(&self, script: &str) -> Vec<u64> {
+        self.out(script).lines().map(|line| line.parse().unwrap()).collect()
+    }
+
+    #[track_caller]
+    pub fn json(&self, script: &str) -> serde_json::Value {
+        serde_json::from_str(&self.out(script)).unwrap()
+    }
+}
+
+impl Ran {
+    /// Checks the status, and that standard error is one line that mentions `what`.
+    #[track_caller]
+    pub fn failed(&self, status: i32, what: &str) -> &Self {
+        let one_line = self.stderr.lines().count() == 1 && self.stderr.contains(what);
+        assert!(
+            self.status == Some(status) && one_line,
+            "expected {status} and {what:?}: {self:?}"
+        );
+        self
+    }
+}

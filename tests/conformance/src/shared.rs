@@ -1,0 +1,70 @@
+use std::{sync::Barrier, thread};
+
+use tallymark_core::{CounterStore, Refusal};
+
+use crate::{Fixture, refusal};
+
+/// Starts `callers` threads at once, each with its own handle and its index.
+fn race<F: Fixture + Sync, T: Send>(
+    fixture: &F,
+    callers: usize,
+    work: impl Fn(&mut F::Store, usize) -> T + Sync,
+) -> Vec<T> {
+    let (start, work) = (&Barrier::new(callers), &work);
+    thread::scope(|scope| {
+        let caller = |index| {
+            scope.spawn(move || {
+                let mut store = fixture.open();
+                start.wait();
+                work(&mut store, index)
+            })
+        };
+        let running: Vec<_> = (0..callers).map(caller).collect();
+        running.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
+}
+
+pub fn racing_callers_get_every_value_once(fixture: &(impl Fixture + Sync)) {
+    let each =
+        race(fixture, 16, |store, _| Vec::from_iter((0..50).map(|_| store.next("n").unwrap())));
+    assert!(each.iter().all(|values| values.is_sorted()));
+    let mut all = each.concat();
+    all.sort_unstable();
+    assert_eq!(all, Vec::from_iter(1..=800));
+}
+
+pub fn of_two_reserves_that_do_not_both_fit_one_succeeds(fixture: &(impl Fixture + Sync)) {
+    for _ in 0..50 {
+        fixture.open().init("s", 3, false).unwrap();
+        let mut moved = race(fixture, 2, |store, _| store.reserve("s", 2).unwrap());
+        moved.sort_unstable();
+        assert_eq!(moved, [0, 2]);
+        assert_eq!(fixture.open().delete_stock("s").unwrap().unwrap().available(), 1);
+    }
+}
+
+pub fn a_refusal_does_not_fail_other_callers(fixture: &(impl Fixture + Sync)) {
+    fixture.open().next("n").unwrap();
+    race(fixture, 8, |store, index| {
+        for _ in 0..50 {
+            if index % 2 == 0 {
+                assert_eq!(refusal(store.next_by("n", i64::MAX, None)), Refusal::Overflow);
+            } else {
+                store.next("n").unwrap();
+            }
+        }
+    });
+    assert_eq!(fixture.open().counter("n").unwrap(), Some(201));
+}
+
+pub fn racing_deletes_lose_no_count(fixture: &(impl Fixture + Sync)) {
+    let deleted = race(fixture, 6, |store, index| {
+        let step = |_| match index % 2 {
+            0 => store.delete_counter("n").unwrap().unwrap_or(0),
+            _ => store.next("n").map(|_| 0).unwrap(),
+        };
+        (0..100).map(step).sum::<i64>()
+    });
+    let left = fixture.open().counter("n").unwrap().unwrap_or(0);
+    assert_eq!(deleted.iter().sum::<i64>() + left, 300);
+}

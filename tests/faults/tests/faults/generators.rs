@@ -1,0 +1,191 @@
+//! The waiting generators: threads, stuck clocks, custom sources and tokio.
+
+use std::{
+    io,
+    sync::{Arc, Mutex, mpsc},
+    thread,
+    time::{Duration, Instant},
+};
+
+use tallymark::*;
+
+use crate::support::*;
+
+#[test]
+fn threads_share_one_generator_across_many_windows() {
+    for (layout, lanes) in [(Layout::IDWORKER, 3), (Layout::SONYFLAKE, 1)] {
+        let host = Host::new();
+        let builder = host.builder().layout(layout).lanes(lanes).window(Duration::from_millis(50));
+        let ids = builder.build_shared().unwrap();
+        let count = if lanes > 1 { 300_000 } else { 1_500 };
+        let take = || {
+            let taken: Vec<Id> = (0..count).map(|_| ids.next_id().unwrap()).collect();
+            assert!(taken.is_sorted_by(|a, b| a < b));
+            assert!(layout.decode(taken[count - 1]).unwrap().time <= SystemClock::read());
+            taken
+        };
+        let all =
+            thread::scope(|scope| [(); 4].map(|()| scope.spawn(take)).map(|t| t.join().unwrap()));
+        assert_distinct(all.concat());
+    }
+}
+
+#[test]
+fn releasing_under_running_threads_repeats_nothing() {
+    let host = Host::new();
+    let ids = host.builder().build_shared().unwrap();
+    let all = thread::scope(|scope| {
+        let take = || (0..100_000).map(|_| ids.next_id().unwrap()).collect::<Vec<_>>();
+        let (running, mut others) = ([scope.spawn(take), scope.spawn(take)], Vec::new());
+        while !running.iter().all(|thread| thread.is_finished()) {
+            ids.release().unwrap();
+            others.push(host.builder().build().unwrap().next_id().unwrap());
+        }
+        [running.map(|thread| thread.join().unwrap()).concat(), others].concat()
+    });
+    assert_distinct(all);
+}
+
+#[test]
+fn the_first_id_after_a_pause_has_a_fresh_time() {
+    let host = Host::new();
+    let mut ids = host.builder().build().unwrap();
+    (0..100_000).for_each(|_| drop(ids.next_id()));
+    thread::sleep(Duration::from_millis(300));
+    let before = SystemClock::read();
+    assert!(parts(ids.next_id().unwrap()).time >= before);
+}
+
+#[test]
+fn a_stuck_clock_ends_in_an_error_not_a_spin() {
+    let host = Host::new();
+    let mut ids = host.frozen().layout(Layout::ICICLE).build().unwrap();
+    assert_distinct((0..4096).map(|_| ids.next_id().unwrap()).collect());
+    let error = ids.next_id().unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Clock);
+    assert!(error.to_string().contains("stuck at 2027-01-15T08:00:00.000Z"), "{error}");
+    host.set_clock(T0 + 1);
+    ids.next_id().unwrap();
+}
+
+#[test]
+fn a_wild_reading_is_ridden_out_and_a_real_jump_is_followed() {
+    let host = Host::new();
+    let readings = Arc::new(Mutex::new(vec![T0]));
+    let script = readings.clone();
+    let builder = host.builder().clock(move || {
+        let mut script = script.lock().unwrap();
+        UnixMillis(if script.len() > 1 { script.remove(0) } else { script[0] })
+    });
+    let (mut own, shared) = (builder.build().unwrap(), builder.build_shared().unwrap());
+    for (script, expected) in [(vec![T0 + 9000 * DAY, T0], T0), (vec![T0 + DAY], T0 + DAY)] {
+        *readings.lock().unwrap() = script.clone();
+        assert_eq!(parts(own.next_id().unwrap()).time.0, expected);
+        *readings.lock().unwrap() = script;
+        assert_eq!(parts(shared.next_id().unwrap()).time.0, expected);
+        for grant in [own.grants()[0], shared.grants()[0]] {
+            assert_eq!(grant.window.until.0, expected + 2000);
+        }
+    }
+}
+
+const GATE_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// Each call waits for a message, which is its outcome.
+struct Gated(Arc<Mutex<mpsc::Receiver<io::Result<()>>>>);
+
+impl Gated {
+    fn on(builder: Builder) -> (Builder, mpsc::Sender<io::Result<()>>) {
+        let (gate, outcomes) = mpsc::channel();
+        let outcomes = Arc::new(Mutex::new(outcomes));
+        (builder.source(move || Self(outcomes.clone())), gate)
+    }
+
+    fn pass(&self) -> io::Result<()> {
+        self.0.lock().unwrap().recv_timeout(GATE_TIMEOUT).map_err(io::Error::other)?
+    }
+}
+
+impl WorkerIdSource for Gated {
+    type Error = io::Error;
+
+    fn acquire(&mut self, request: &WindowRequest) -> io::Result<Grant> {
+        self.pass().map(|()| Grant::new(9, request.window_after(UnixMillis(0)), Scope::Global, 1))
+    }
+
+    fn extend(&mut self, _: &Grant, request: &WindowRequest) -> io::Result<Extension> {
+        self.acquire(request).map(Extension::Granted)
+    }
+
+    fn release(&mut self, _: &Grant, _: UnixMillis) -> io::Result<()> {
+        self.pass()
+    }
+}
+
+#[test]
+fn a_custom_sources_failure_reaches_the_caller_and_passes() {
+    let host = Host::new();
+    let (builder, gate) = Gated::on(host.frozen());
+    for outcome in [Ok(()), Err(io::ErrorKind::StorageFull.into()), Ok(())] {
+        gate.send(outcome).unwrap();
+    }
+    drop(gate);
+    let ids = builder.build_shared().unwrap();
+    host.set_clock(T0 + 2000);
+    let error = ids.next_id().unwrap_err();
+    assert_eq!(error.cause_as::<io::Error>().unwrap().kind(), io::ErrorKind::StorageFull);
+    assert_eq!(parts(ids.next_id().unwrap()).worker, 9);
+    assert!(!host.path("workers").exists());
+}
+
+/// One thread runs both sides of each `join!`, so a call that blocked it would never be let go.
+#[tokio::test]
+async fn the_tokio_form_leaves_the_runtime_free_while_it_waits() {
+    let host = Host::new();
+    let (builder, gate) = Gated::on(host.frozen());
+    let soon = || tokio::time::sleep(Duration::from_millis(20));
+    let open_gate = || async {
+        soon().await;
+        gate.send(Ok(())).unwrap();
+    };
+    let ids = tokio::join!(builder.build_async(), open_gate()).0.unwrap();
+
+    assert_eq!(ids.next_batch(9999).await.unwrap().len(), 2048);
+    let tick = async {
+        soon().await;
+        host.set_clock(T0 + 1);
+    };
+    assert_eq!(parts(tokio::join!(ids.next_id(), tick).0.unwrap()).time.0, T0 + 1);
+
+    host.set_clock(T0 + 2000);
+    let sid = tokio::join!(ids.next_sid(), open_gate()).0.unwrap();
+    assert_eq!(parts(Codec::default().parse(&sid, Format::Sid).unwrap()).time.0, T0 + 2000);
+
+    let dropping = Instant::now();
+    drop(ids);
+    assert!(dropping.elapsed() < GATE_TIMEOUT, "the release blocked the runtime");
+    open_gate().await;
+}
+
+#[tokio::test]
+async fn tasks_share_the_tokio_form_on_worker_files() {
+    let host = Host::new();
+    let ids = host.builder().window(Duration::from_millis(50)).build_async().await.unwrap();
+    let tasks = [(); 8].map(|()| {
+        let ids = ids.clone();
+        tokio::spawn(async move {
+            let mut taken = Vec::new();
+            for _ in 0..20_000 {
+                taken.push(ids.next_id().await.unwrap());
+            }
+            taken
+        })
+    });
+    let mut all = Vec::new();
+    for task in tasks {
+        all.extend(task.await.unwrap());
+    }
+    assert_distinct(all);
+    ids.release().await.unwrap();
+    assert!(!host.builder().worker_folder().unwrap().list().unwrap()[0].held);
+}

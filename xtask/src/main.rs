@@ -1,0 +1,38 @@
+//! The project's own commands.
+
+mod run;
+mod targets;
+mod test_all;
+mod tools;
+
+use std::process::ExitCode;
+
+use run::{Outcome, cargo, run};
+
+const USAGE: &str = "usage: cargo xtask COMMAND
+
+  test-all [--install]   every check; --install first installs the tools that are missing
+  bench [GROUP...]       measure beside the peers";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["test-all"] => test_all::test_all(false),
+        ["test-all", "--install"] => test_all::test_all(true),
+        ["bench", ref groups @ ..] => bench(groups),
+        _ => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
+    if let Err(message) = outcome {
+        eprintln!("xtask: {message}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}
+
+fn bench(groups: &[&str]) -> Outcome {
+    run(&mut cargo("build --locked --release -p tallymark-cli"))?;
+    run(cargo("run --locked --release -p tallymark-bench --").args(groups))
+}

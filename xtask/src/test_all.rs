@@ -1,0 +1,64 @@
+//! Every check, the quick ones first.
+
+use crate::{
+    run::{Outcome, cargo, command, run, target_dir},
+    targets::{self, BARE_TARGETS, cargo_for},
+    tools,
+};
+
+const FEATURES: [&str; 4] = ["std", "tokio", "serde", "defmt"];
+const EVERYTHING: &str = "--locked --workspace --all-features";
+
+pub fn test_all(install: bool) -> Outcome {
+    tools::ensure(install)?;
+    targets::ensure(install)?;
+    lint()?;
+    feature_matrix()?;
+    bare_targets()?;
+    run(cargo(&format!("doc {EVERYTHING} --no-deps")).env("RUSTDOCFLAGS", "-D warnings"))?;
+    run(&mut cargo(&format!("test {EVERYTHING} --doc")))?;
+    loom()?;
+    run(&mut cargo(&format!("nextest run {EVERYTHING}")))
+}
+
+fn lint() -> Outcome {
+    run(&mut cargo("fmt --all --check"))?;
+    run(&mut command("shellcheck .ci/run"))?;
+    run(&mut cargo(&format!("clippy {EVERYTHING} --all-targets -- -D warnings")))
+}
+
+/// No feature, then each alone. The other checks cover all of them together.
+fn feature_matrix() -> Outcome {
+    for feature in [""].into_iter().chain(FEATURES) {
+        run(&mut cargo(&format!(
+            "clippy --locked -p tallymark --features={feature} -- -D warnings"
+        )))?;
+    }
+    run(cargo("doc --locked -p tallymark --no-deps").env("RUSTDOCFLAGS", "-D warnings"))
+}
+
+fn bare_targets() -> Outcome {
+    // The second adds the shared generator on chips that have no compare-and-swap.
+    let builds = [
+        "-p tallymark",
+        "-p tallymark-core --features serde,defmt,portable-atomic/critical-section",
+    ];
+    for target in BARE_TARGETS {
+        for build in builds {
+            run(&mut cargo_for(target, &format!("build --locked {build}"))?)?;
+        }
+    }
+    Ok(())
+}
+
+fn loom() -> Outcome {
+    let selection = "--locked -p tallymark-core --test loom";
+    for arguments in
+        [format!("clippy {selection} -- -D warnings"), format!("nextest run {selection}")]
+    {
+        let mut cargo = cargo(&arguments);
+        cargo.env("RUSTFLAGS", "--cfg tallymark_loom");
+        run(cargo.env("CARGO_TARGET_DIR", target_dir().join("loom")))?;
+    }
+    Ok(())
+}

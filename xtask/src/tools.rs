@@ -1,0 +1,73 @@
+//! The programs that the checks need.
+
+use crate::run::{Outcome, command, output, run};
+
+struct Tool {
+    name: &'static str,
+    /// Succeeds if the tool works here.
+    probe: &'static str,
+    source: Source,
+}
+
+enum Source {
+    Command(&'static str),
+    Debian(&'static str),
+}
+
+const fn tool(name: &'static str, probe: &'static str, source: Source) -> Tool {
+    Tool { name, probe, source }
+}
+
+const TOOLS: &[Tool] = &[
+    tool("rustfmt", "cargo fmt --version", Source::Command("rustup component add rustfmt")),
+    tool("clippy", "cargo clippy --version", Source::Command("rustup component add clippy")),
+    tool(
+        "cargo-nextest",
+        "cargo nextest --version",
+        Source::Command("cargo install --locked cargo-nextest"),
+    ),
+    tool("shellcheck", "shellcheck --version", Source::Debian("shellcheck")),
+    tool("strace, allowed to trace", "strace -o /dev/null true", Source::Debian("strace")),
+    tool("faketime", "faketime -f +1d true", Source::Debian("faketime")),
+    tool("ip", "ip -Version", Source::Debian("iproute2")),
+    tool("script", "script --version", Source::Debian("bsdutils")),
+    tool(
+        "unshare, allowed to make user namespaces",
+        "unshare -Urmn true",
+        Source::Debian("util-linux"),
+    ),
+];
+
+/// An error that names every missing tool, after trying to install them if asked to.
+pub fn ensure(install: bool) -> Outcome {
+    if install {
+        let mut packages = Vec::new();
+        for tool in missing() {
+            match tool.source {
+                Source::Command(words) => run(&mut command(words))?,
+                Source::Debian(package) => packages.push(package),
+            }
+        }
+        install_debian(&packages)?;
+    }
+    let names: Vec<&str> = missing().map(|tool| tool.name).collect();
+    if names.is_empty() {
+        return Ok(());
+    }
+    let advice = if install { "" } else { "; `cargo xtask test-all --install` installs them" };
+    Err(format!("missing tools: {}{advice}", names.join("; ")))
+}
+
+fn missing() -> impl Iterator<Item = &'static Tool> {
+    TOOLS.iter().filter(|tool| output(&mut command(tool.probe)).is_none())
+}
+
+fn install_debian(packages: &[&str]) -> Outcome {
+    if packages.is_empty() {
+        return Ok(());
+    }
+    let sudo = if output(&mut command("id -u")).as_deref() == Some("0") { "" } else { "sudo" };
+    let apt = format!("{sudo} env DEBIAN_FRONTEND=noninteractive apt-get");
+    run(&mut command(&format!("{apt} update")))?;
+    run(command(&format!("{apt} install --yes --no-install-recommends")).args(packages))
+}
