@@ -41,3 +41,10 @@ pub use {
         inspect_folder,
     },
 };
+
+/// Compiles the manual's examples.
+#[cfg(all(doctest, feature = "tokio"))]
+#[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/ids.md")]
+#[doc = include_str!("../../docs/counters-and-stock.md")]
+struct Manual;

@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use clap::Args;
 use serde_json::json;
-use tallymark::{Builder, FieldOrder, Format, Id, IdGenerator, Layout, Scope};
+use tallymark::{Builder, FieldOrder, Format, Id, IdGenerator, Scope};
 
 use crate::{
     args::{Global, TextOptions, positive},
@@ -52,7 +52,7 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
             id..id + 1
         };
         let count = ids.end - ids.start;
-        print(ids, &generator, layout, format, output)?;
+        print(ids, &generator, format, output)?;
         left -= count;
         progress.add(count);
     }
@@ -62,7 +62,6 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
 fn print(
     ids: Range<u64>,
     generator: &IdGenerator,
-    layout: Layout,
     format: Format,
     output: &mut Output,
 ) -> Result<(), Failure> {
@@ -74,7 +73,7 @@ fn print(
     for id in ids.map(Id::new) {
         let text = codec.encode(id, format).map_err(|error| Failure::Failed(error.to_string()))?;
         if output.is_json() {
-            let parts = layout.decode(id).map_err(Failure::bad_input)?;
+            let parts = generator.config().layout.decode(id).map_err(Failure::bad_input)?;
             let mut object = super::decode::json(&text, parts);
             object["scope"] = json!(scope.map(Scope::name));
             output.json_only(|| object)?;

@@ -1,6 +1,6 @@
 use std::{mem, sync::Arc, thread, time::Duration};
 
-use tallymark_core::{Codec, Format, Generator, Grant, Id, IdRange, IdText, Scope};
+use tallymark_core::{Codec, Config, Format, Generator, Grant, Id, IdRange, IdText, Scope};
 
 use super::{
     MAX_LANES, Setup,
@@ -72,6 +72,11 @@ impl IdGenerator {
     /// What writes this generator's ids in `format`, once its offset is known to be safe.
     pub fn codec(&self, format: Format) -> Result<Codec, Error> {
         self.driver.codec_for(format).copied()
+    }
+
+    /// The settings in force.
+    pub fn config(&self) -> &Config {
+        self.core.config()
     }
 
     /// How far its timestamps are ahead of the clock.

@@ -13,7 +13,7 @@ use std::{
 };
 
 use tallymark_core::{
-    Codec, Format, GeneratorError, Grant, Id, IdError, IdRange, IdText, Keeper, Scope,
+    Codec, Config, Format, GeneratorError, Grant, Id, IdError, IdRange, IdText, Keeper, Scope,
     SharedGenerator,
 };
 
@@ -128,6 +128,11 @@ impl SharedIdGenerator {
     /// What writes this generator's ids in `format`, once its offset is known to be safe.
     pub fn codec(&self, format: Format) -> Result<Codec, Error> {
         self.driver.codec_for(format).copied()
+    }
+
+    /// The settings in force.
+    pub fn config(&self) -> &Config {
+        self.hot.config()
     }
 
     /// How far its timestamps are ahead of the clock.
