@@ -1,5 +1,7 @@
 //! Gregorian dates. Date libraries stop at the year 9999; a 48-bit layout ends after it.
 
+use crate::UnixMillis;
+
 pub(crate) const DAY_MS: u64 = 86_400_000;
 
 /// Years are counted from March here, which puts the leap day last.
@@ -7,7 +9,49 @@ const DAYS_FROM_YEAR_ZERO_TO_1970: u64 = 719_468;
 const DAYS_IN_400_YEARS: u64 = 146_097;
 const DAYS_IN_4_YEARS: u32 = 1_461;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// A date and a time of day in UTC, as a real-time clock keeps them.
+///
+/// ```
+/// # use tallymark_core::{UnixMillis, UtcDateTime};
+/// let leap_day = UtcDateTime { year: 2028, month: 2, day: 29, hour: 12, minute: 0, second: 0 };
+/// assert_eq!(leap_day.to_unix().map(UtcDateTime::from), Some(leap_day));
+/// assert_eq!(UtcDateTime { year: 2027, ..leap_day }.to_unix(), None);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[expect(missing_docs, reason = "the usual meanings; months and days count from 1")]
+pub struct UtcDateTime {
+    pub year: u32,
+    pub month: u8,
+    pub day: u8,
+    pub hour: u8,
+    pub minute: u8,
+    pub second: u8,
+}
+
+impl UtcDateTime {
+    /// The start of that second; `None` if it does not exist, or is outside 1970 to 9999.
+    pub fn to_unix(self) -> Option<UnixMillis> {
+        let Self { year, month, day, hour, minute, second } = self;
+        let days = Date { year, month: month.into(), day: day.into() }.to_days()?;
+        let seconds = (u32::from(hour) * 60 + u32::from(minute)) * 60 + u32::from(second);
+        (hour < 24 && minute < 60 && second < 60)
+            .then(|| UnixMillis(days * DAY_MS + u64::from(seconds * 1000)))
+    }
+}
+
+/// Drops the milliseconds.
+impl From<UnixMillis> for UtcDateTime {
+    fn from(time: UnixMillis) -> Self {
+        let Date { year, month, day } = Date::from_days(time.0 / DAY_MS);
+        let seconds = (time.0 % DAY_MS) as u32 / 1000;
+        let [month, day, hour, minute, second] =
+            [month, day, seconds / 3600, seconds / 60 % 60, seconds % 60].map(|field| field as u8);
+        Self { year, month, day, hour, minute, second }
+    }
+}
+
+#[derive(Clone, Copy)]
 pub(crate) struct Date {
     pub year: u32,
     pub month: u32,
@@ -38,16 +82,21 @@ impl Date {
         }
     }
 
-    /// Days since 1970-01-01; `None` for an earlier date or one that does not exist.
+    /// Days since 1970-01-01; `None` for a date outside 1970 to 9999, or one that does not exist.
     pub fn to_days(self) -> Option<u64> {
-        if self.year < 1970 || !(1..=12).contains(&self.month) || !(1..=31).contains(&self.day) {
+        if !(1970..=9999).contains(&self.year) || !(1..=12).contains(&self.month) {
             return None;
         }
-        let year = u64::from(self.year) - u64::from(self.month < 3);
-        let in_year = days_before((self.month + 9) % 12) + self.day - 1;
-        let leap_days = year / 4 - year / 100 + year / 400;
-        let days = year * 365 + leap_days + u64::from(in_year) - DAYS_FROM_YEAR_ZERO_TO_1970;
-        (Self::from_days(days) == self).then_some(days)
+        let (year, after_march) = match self.month {
+            ..3 => (self.year - 1, self.month + 9),
+            _ => (self.year, self.month - 3),
+        };
+        let first_of_march = |year: u32| year * 365 + year / 4 - year / 100 + year / 400;
+        let first = first_of_march(year) + days_before(after_march);
+        let next =
+            (first_of_march(year) + days_before(after_march + 1)).min(first_of_march(year + 1));
+        let exists = (1..=next - first).contains(&self.day);
+        exists.then(|| u64::from(first + self.day - 1) - DAYS_FROM_YEAR_ZERO_TO_1970)
     }
 }
 

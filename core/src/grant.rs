@@ -4,48 +4,6 @@ use core::{fmt, str::FromStr};
 
 use crate::{Layout, UnixMillis};
 
-/// Grants a worker id for a window of time.
-///
-/// Uniqueness rests on an implementation keeping these rules:
-///
-/// 1. A window's end is durable before the grant is returned.
-/// 2. The next holder's window starts at or after the last one's end.
-/// 3. Only the present holder, known by its token, can extend or release.
-/// 4. Only a release lowers the end.
-///
-/// [`WindowRequest`] and [`Grant::end_after_release`] do the arithmetic.
-pub trait WorkerIdSource {
-    /// Why the source could not answer.
-    type Error;
-
-    /// Grants a worker id that nobody holds. A generator calls this once per lane.
-    fn acquire(&mut self, request: &WindowRequest) -> Result<Grant, Self::Error>;
-
-    /// Moves the end of a window later. It may move the start later too.
-    fn extend(&mut self, grant: &Grant, request: &WindowRequest) -> Result<Extension, Self::Error>;
-
-    /// Ends a grant, of which nothing at or after `used_until` was used.
-    ///
-    /// Does nothing if the grant is no longer the present holder's.
-    fn release(&mut self, grant: &Grant, used_until: UnixMillis) -> Result<(), Self::Error>;
-}
-
-impl<S: WorkerIdSource + ?Sized> WorkerIdSource for &mut S {
-    type Error = S::Error;
-
-    fn acquire(&mut self, request: &WindowRequest) -> Result<Grant, Self::Error> {
-        S::acquire(self, request)
-    }
-
-    fn extend(&mut self, grant: &Grant, request: &WindowRequest) -> Result<Extension, Self::Error> {
-        S::extend(self, grant, request)
-    }
-
-    fn release(&mut self, grant: &Grant, used_until: UnixMillis) -> Result<(), Self::Error> {
-        S::release(self, grant, used_until)
-    }
-}
-
 /// The right to stamp ids with one worker id, inside a window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
@@ -83,7 +41,7 @@ pub struct Window {
     pub until: UnixMillis,
 }
 
-/// A source's answer to [`WorkerIdSource::extend`].
+/// A source's answer to [`WorkerIdSource::extend`](crate::WorkerIdSource::extend).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub enum Extension {

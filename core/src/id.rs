@@ -1,6 +1,8 @@
 use core::{fmt, num::TryFromIntError, ops::Range};
 
-/// A 64-bit id. Its meaning comes from a [`Layout`](crate::Layout).
+use crate::{Layout, UnixMillis};
+
+/// A 64-bit id. Its meaning comes from a [`Layout`].
 ///
 /// ```
 /// # use tallymark_core::Id;
@@ -52,6 +54,24 @@ impl TryFrom<Id> for i64 {
 impl fmt::Display for Id {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
+    }
+}
+
+/// An id, and whether its time can be believed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct Stamped {
+    /// The id, which is unique and in order either way.
+    pub id: Id,
+    /// False if the clock did not know the true time, or the id is ahead of it.
+    pub truly_timed: bool,
+}
+
+impl Stamped {
+    pub(crate) fn judge(id: Id, layout: &Layout, now: UnixMillis, is_true_time: bool) -> Self {
+        let leads = layout.tick_start(layout.unpack(id.0).0) > now;
+        Self { id, truly_timed: is_true_time && !leads }
     }
 }
 

@@ -18,6 +18,8 @@
     clippy::unwrap_used
 )]
 
+pub mod asynch;
+mod blocking;
 mod calendar;
 mod generator;
 mod grant;
@@ -29,9 +31,11 @@ mod store;
 mod text;
 mod time;
 
+pub use blocking::*;
+pub use calendar::UtcDateTime;
 pub use generator::*;
-pub use grant::{Extension, Grant, ParseScopeError, Scope, Window, WindowRequest, WorkerIdSource};
-pub use id::{Id, IdRange};
+pub use grant::{Extension, Grant, ParseScopeError, Scope, Window, WindowRequest};
+pub use id::{Id, IdRange, Stamped};
 pub use layout::{FieldOrder, FitError, Layout, LayoutError, LayoutSpec, Parts};
 pub use store::*;
 pub use text::{Codec, Detected, Format, IdText, ParseFormatError, TextError};

@@ -1,6 +1,6 @@
 use core::{convert::Infallible, fmt, str::FromStr};
 
-use crate::calendar::{DAY_MS, Date};
+use crate::UtcDateTime;
 
 /// Tells the time. It may be wrong or step back: uniqueness does not rest on it.
 pub trait Clock {
@@ -9,6 +9,11 @@ pub trait Clock {
 
     /// The present time.
     fn now(&mut self) -> Result<UnixMillis, Self::Error>;
+
+    /// False while the clock knows that it only counts, and does not tell the true time.
+    fn is_true_time(&self) -> bool {
+        true
+    }
 }
 
 impl<C: Clock + ?Sized> Clock for &mut C {
@@ -17,6 +22,10 @@ impl<C: Clock + ?Sized> Clock for &mut C {
     #[inline]
     fn now(&mut self) -> Result<UnixMillis, Self::Error> {
         C::now(self)
+    }
+
+    fn is_true_time(&self) -> bool {
+        C::is_true_time(self)
     }
 }
 
@@ -60,19 +69,16 @@ impl UnixMillis {
         let (time, fraction) = time.split_once('.').unwrap_or((time, "000"));
         let [hour, minute, second] = fields(time, ':', [2, 2, 2])?;
         let [milli] = fields(fraction, '.', [3])?;
-        if hour > 23 || minute > 59 || second > 59 {
-            return None;
-        }
-        let in_day = ((hour * 60 + minute) * 60 + second) * 1000 + milli;
-        Some(Self(Date { year, month, day }.to_days()? * DAY_MS + u64::from(in_day)))
+        let [month, day, hour, minute, second] =
+            [month, day, hour, minute, second].map(|field| field as u8);
+        Some(UtcDateTime { year, month, day, hour, minute, second }.to_unix()?.plus(milli.into()))
     }
 }
 
 impl fmt::Display for UnixMillis {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Date { year, month, day } = Date::from_days(self.0 / DAY_MS);
-        let (seconds, milli) = (self.0 % DAY_MS / 1000, self.0 % 1000);
-        let (hour, minute, second) = (seconds / 3600, seconds / 60 % 60, seconds % 60);
+        let UtcDateTime { year, month, day, hour, minute, second } = (*self).into();
+        let milli = self.0 % 1000;
         write!(f, "{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}.{milli:03}Z")
     }
 }

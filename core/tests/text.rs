@@ -35,6 +35,7 @@ fn wrong_text_names_its_fault() {
     for (text, error) in [
         ("1.49347E+14", TextError::Rounded),
         ("8,6052e+17", TextError::Rounded),
+        ("860469666362953728.0", TextError::Rounded),
         ("1E+14", TextError::Rounded),
         (" \"\" ", TextError::Empty),
         ("-5", TextError::UnknownForm),

@@ -1,9 +1,12 @@
 use super::{
     Config, ConfigError, GeneratorError, IdError,
+    cursor::Cursor,
     plan::{Position, check_batch, plan},
-    tenure::{Cursor, Tenure},
 };
-use crate::{Clock, Grant, Id, IdRange, Layout, Scope, UnixMillis, WorkerIdSource};
+use crate::{
+    Clock, Grant, Id, IdRange, Layout, Scope, Stamped, UnixMillis, WorkerIdSource,
+    blocking::tenure::Tenure,
+};
 
 type Outcome<T, C, S> =
     Result<T, GeneratorError<<C as Clock>::Error, <S as WorkerIdSource>::Error>>;
@@ -82,6 +85,13 @@ impl<C: Clock, S: WorkerIdSource, const LANES: usize> Generator<C, S, LANES> {
             Some(id) => Ok(id),
             None => self.take_or_renew(now, 1).map(|ids| Id::new(ids.0.start)),
         }
+    }
+
+    /// The next id, flagged with whether its time can be believed.
+    pub fn next_stamped(&mut self) -> Outcome<Stamped, C, S> {
+        let id = self.next_id()?;
+        let now = self.cursor.planned_at;
+        Ok(Stamped::judge(id, &self.config.layout, now, self.clock.is_true_time()))
     }
 
     /// The next id, or [`IdError::WindowEnded`]. It never calls the source, so it suits an

@@ -5,7 +5,7 @@ use crate::{FitError, Layout, UnixMillis};
 
 /// Where a generator stands.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Position {
+pub(crate) struct Position {
     /// Every number below this is used or passed over.
     pub next: u64,
     /// No id has been stamped with this tick or a later one.

@@ -12,10 +12,10 @@ use portable_atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use super::{
     Config, ConfigError, GeneratorError,
+    cursor::Cursor,
     plan::{Position, check_batch, plan},
-    tenure::Cursor,
 };
-use crate::{Clock, Grant, Id, IdRange, Layout, UnixMillis};
+use crate::{Clock, Grant, Id, IdRange, Layout, Stamped, UnixMillis};
 
 /// A generator that threads and interrupts share without a lock. It holds up to `LANES` worker
 /// ids, and its ids rise strictly.
@@ -50,21 +50,21 @@ macro_rules! constructor {
     ($($constness:ident)?; $lanes:expr) => {
         /// Makes a generator with no window yet. It can be a `static`.
         pub $($constness)? fn new(config: Config) -> Result<Self, ConfigError> {
-            if let Err(error) = config.check_with_room(LANES) {
-                return Err(error);
+            match config.check_with_room(LANES) {
+                Err(error) => Err(error),
+                Ok(()) => Ok(Self {
+                    next: OwnLine(AtomicU64::new(Position::START.next)),
+                    run_end: AtomicU64::new(0),
+                    step: config.layout.step(),
+                    unopened_tick: AtomicU64::new(Position::START.unopened_tick),
+                    opened_at: AtomicU64::new(Position::START.opened_at),
+                    window_end: AtomicU64::new(Position::START.window_end),
+                    spread_turn: AtomicU32::new(Position::START.spread_turn),
+                    kept: AtomicBool::new(false),
+                    config,
+                    lanes: $lanes,
+                }),
             }
-            Ok(Self {
-                next: OwnLine(AtomicU64::new(Position::START.next)),
-                run_end: AtomicU64::new(0),
-                step: config.layout.step(),
-                unopened_tick: AtomicU64::new(Position::START.unopened_tick),
-                opened_at: AtomicU64::new(Position::START.opened_at),
-                window_end: AtomicU64::new(Position::START.window_end),
-                spread_turn: AtomicU32::new(Position::START.spread_turn),
-                kept: AtomicBool::new(false),
-                config,
-                lanes: $lanes,
-            })
         }
     };
 }
@@ -77,7 +77,16 @@ impl<const LANES: usize> SharedGenerator<LANES> {
 
     /// The next id.
     pub fn next_id<C: Clock>(&self, clock: C) -> Result<Id, GeneratorError<C::Error>> {
-        self.take(clock, 1).map(|ids| Id::new(ids.0.start))
+        self.take(clock, 1).map(|(ids, _)| Id::new(ids.0.start))
+    }
+
+    /// The next id, flagged with whether its time can be believed.
+    pub fn next_stamped<C: Clock>(
+        &self,
+        mut clock: C,
+    ) -> Result<Stamped, GeneratorError<C::Error>> {
+        let (ids, now) = self.take(&mut clock, 1)?;
+        Ok(Stamped::judge(Id::new(ids.0.start), &self.config.layout, now, clock.is_true_time()))
     }
 
     /// From 1 to `max` consecutive ids: as many as one lane has left in the tick.
@@ -87,7 +96,7 @@ impl<const LANES: usize> SharedGenerator<LANES> {
         max: u64,
     ) -> Result<IdRange, GeneratorError<C::Error>> {
         check_batch(&self.config.layout, max)?;
-        self.take(clock, max)
+        self.take(clock, max).map(|(ids, _)| ids)
     }
 
     /// The id after the last one, by one atomic add and without a clock; `None` when
@@ -129,16 +138,16 @@ impl<const LANES: usize> SharedGenerator<LANES> {
         self.kept.store(false, Release);
     }
 
-    pub(super) fn admit_keeper(&self) -> Result<(), ConfigError> {
+    pub(crate) fn admit_keeper(&self) -> Result<(), ConfigError> {
         if self.kept.swap(true, AcqRel) { Err(ConfigError::AlreadyKept) } else { Ok(()) }
     }
 
-    /// Repeats only when another caller got an id meanwhile.
+    /// Also returns the clock's reading. Repeats only when another caller got an id meanwhile.
     fn take<C: Clock>(
         &self,
         mut clock: C,
         count: u64,
-    ) -> Result<IdRange, GeneratorError<C::Error>> {
+    ) -> Result<(IdRange, UnixMillis), GeneratorError<C::Error>> {
         loop {
             let position = self.position();
             // Read second: a reading older than the position would look like a step back.
@@ -153,7 +162,7 @@ impl<const LANES: usize> SharedGenerator<LANES> {
             let after = run.after(&self.config.layout, count);
             if self.next.0.compare_exchange(position.next, after, AcqRel, Relaxed).is_ok() {
                 self.run_end.store(if after < run.end { run.end } else { 0 }, Release);
-                return Ok(IdRange(run.first..after));
+                return Ok((IdRange(run.first..after), now));
             }
         }
     }

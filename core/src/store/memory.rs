@@ -7,6 +7,19 @@ use crate::{CounterOp, CounterStore, Name, Refusal, Stock, StockOp, StockOutcome
 /// A store in RAM, for up to `N` counters and `N` stocks with names of up to `NAME_LEN` bytes.
 ///
 /// It allocates nothing, and keeps nothing over a restart.
+///
+/// ```
+/// use tallymark_core::{CounterStore, MemoryStore};
+///
+/// let mut store = MemoryStore::<8>::new();
+/// assert_eq!(store.next("invoice")?, 1);
+///
+/// store.init("seats", 3, false)?;
+/// assert_eq!(store.reserve("seats", 5)?, 0);
+/// assert_eq!(store.reserve_partial("seats", 5)?, 3);
+/// assert!(store.complete("seats", 3)?.exhausted());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct MemoryStore<const N: usize, const NAME_LEN: usize = 200> {
     counters: Table<i64, N, NAME_LEN>,

@@ -2,14 +2,12 @@
 //! a store makes that step atomic and durable.
 
 mod counter;
-mod counter_store;
 mod error;
 mod memory;
 mod name;
 mod stock;
 
 pub use counter::CounterOp;
-pub use counter_store::CounterStore;
 pub use error::{Refusal, StoreError};
 pub use memory::{MemoryFull, MemoryStore};
 pub use name::Name;

@@ -137,6 +137,10 @@ impl WorkerIdSource for Source {
     fn release(&mut self, grant: &Grant, used_until: UnixMillis) -> Result<(), Error> {
         self.inner.release(grant, used_until)
     }
+
+    fn min_window_ms(&self) -> u32 {
+        self.inner.min_window_ms()
+    }
 }
 
 impl fmt::Debug for Source {

@@ -69,6 +69,10 @@ where
     fn release(&mut self, grant: &Grant, used_until: UnixMillis) -> Result<(), Error> {
         self.0.release(grant, used_until).map_err(our_error)
     }
+
+    fn min_window_ms(&self) -> u32 {
+        self.0.min_window_ms()
+    }
 }
 
 fn our_error(cause: impl Into<Box<dyn error::Error + Send + Sync>>) -> Error {

@@ -1,7 +1,7 @@
 use core::ops::Deref;
 
-use super::{ConfigError, GeneratorError, SharedGenerator, tenure::Tenure};
-use crate::{Clock, Grant, Scope, WorkerIdSource};
+use super::{WorkerIdSource, form, tenure::Tenure};
+use crate::{Clock, ConfigError, GeneratorError, Grant, Scope, SharedGenerator};
 
 /// Keeps a [`SharedGenerator`] supplied with a window. It alone calls the source, so the program
 /// decides where storage is written.
@@ -14,6 +14,7 @@ pub struct Keeper<G: Deref<Target = SharedGenerator<LANES>>, S, const LANES: usi
     tenure: Tenure<S, LANES>,
 }
 
+#[form(AFIT)]
 impl<G, S, const LANES: usize> Keeper<G, S, LANES>
 where
     G: Deref<Target = SharedGenerator<LANES>>,
@@ -27,17 +28,17 @@ where
 
     /// Acquires a window if there is none or it was lost, and extends one that is in its last
     /// quarter. Other callers go on taking ids meanwhile.
-    pub fn prepare<C: Clock>(
+    pub async fn prepare<C: Clock>(
         &mut self,
         mut clock: C,
     ) -> Result<(), GeneratorError<C::Error, S::Error>> {
         let now = clock.now().map_err(GeneratorError::Clock)?;
-        self.tenure.prepare(self.generator.config(), &mut &*self.generator, now)
+        self.tenure.prepare(self.generator.config(), &mut &*self.generator, now).await
     }
 
     /// Stops the generator, then hands back its worker ids and the unused part of the window.
-    pub fn release(&mut self) -> Result<(), S::Error> {
-        self.tenure.release(&self.generator.config().layout, &mut &*self.generator)
+    pub async fn release(&mut self) -> Result<(), S::Error> {
+        self.tenure.release(&self.generator.config().layout, &mut &*self.generator).await
     }
 
     /// The grants held, one per lane, by rising worker id.

@@ -2,28 +2,17 @@
 
 use heapless::Vec;
 
-use super::{Config, GeneratorError, IdError, plan::Position};
-use crate::{Extension, Grant, Layout, Scope, UnixMillis, WindowRequest, WorkerIdSource};
+use super::{WorkerIdSource, form};
+use crate::{
+    Config, Extension, GeneratorError, Grant, IdError, Layout, Scope, UnixMillis, WindowRequest,
+    generator::Cursor,
+};
 
 /// A reading this far past the window's end is recorded only once a second one agrees.
 const SUSPECT_JUMP_MS: u64 = 60_000;
 
-/// The part of a generator that stamps ids, as its tenure steers it.
-pub(super) trait Cursor {
-    fn position(&self) -> Position;
-
-    /// Takes on new worker ids, sorted. Only called while stopped.
-    fn set_lanes(&mut self, grants: &[Grant], spread_turn: u32);
-
-    /// Allows the ticks from `from` up to, but not including, `end`.
-    fn set_window(&mut self, layout: &Layout, from: u64, end: u64);
-
-    /// Stops issuing, and returns the first tick that was never used.
-    fn stop(&mut self, layout: &Layout) -> u64;
-}
-
 #[derive(Debug)]
-pub(super) struct Tenure<S, const LANES: usize> {
+pub(crate) struct Tenure<S, const LANES: usize> {
     pub source: S,
     /// Sorted by worker id. Empty, or one per lane.
     grants: Vec<Grant, LANES>,
@@ -34,6 +23,7 @@ pub(super) struct Tenure<S, const LANES: usize> {
     suspect: UnixMillis,
 }
 
+#[form(AFIT)]
 impl<S: WorkerIdSource, const LANES: usize> Tenure<S, LANES> {
     pub const fn new(source: S) -> Self {
         let never = UnixMillis(0);
@@ -59,7 +49,7 @@ impl<S: WorkerIdSource, const LANES: usize> Tenure<S, LANES> {
     }
 
     /// Renews if the window is missing or in its last quarter.
-    pub fn prepare<C>(
+    pub async fn prepare<C>(
         &mut self,
         config: &Config,
         cursor: &mut impl Cursor,
@@ -69,17 +59,18 @@ impl<S: WorkerIdSource, const LANES: usize> Tenure<S, LANES> {
         let clock_tick = layout.tick_at(now).map_err(IdError::from)?;
         let position = cursor.position();
         let next = layout.tick_start(position.next_tick(layout));
-        let needed =
-            now.plus((config.window_ms / 4).into()).max(next.plus((self.growth_ms / 4).into()));
+        let needed = now
+            .plus((self.window_ms(config) / 4).into())
+            .max(next.plus((self.growth_ms / 4).into()));
         if clock_tick < position.window_end && needed < layout.tick_start(position.window_end) {
             self.clear_suspect();
             return Ok(());
         }
-        self.renew(config, cursor, now)
+        self.renew(config, cursor, now).await
     }
 
     /// Extends the window, or acquires one when there is none or it was lost.
-    pub fn renew<C>(
+    pub async fn renew<C>(
         &mut self,
         config: &Config,
         cursor: &mut impl Cursor,
@@ -87,31 +78,38 @@ impl<S: WorkerIdSource, const LANES: usize> Tenure<S, LANES> {
     ) -> Result<(), GeneratorError<C, S::Error>> {
         config.layout.check_time(now).map_err(IdError::from)?;
         self.confirm_jump(now)?;
-        if !self.grants.is_empty() && self.extend(config, cursor, now)? {
+        if cursor.position().window_end == 0 {
+            // Left by an acquisition that was cancelled or panicked, and never put in force.
+            let _ = self.release(&config.layout, cursor).await;
+        } else if self.extend(config, cursor, now).await? {
             return Ok(());
         }
-        if let Err(error) = self.acquire(config, cursor, now) {
+        if let Err(error) = self.acquire(config, cursor, now).await {
             // The first failure is the one to report; an unreleased window merely runs out.
-            let _ = self.release(&config.layout, cursor);
+            let _ = self.release(&config.layout, cursor).await;
             return Err(error);
         }
         // Lanes that come with different windows may not overlap yet.
         let position = cursor.position();
         if position.next_tick(&config.layout) >= position.window_end {
-            self.extend(config, cursor, now)?;
+            self.extend(config, cursor, now).await?;
         }
         Ok(())
     }
 
     /// Stops the generator, then hands back what it did not use.
-    pub fn release(&mut self, layout: &Layout, cursor: &mut impl Cursor) -> Result<(), S::Error> {
+    pub async fn release(
+        &mut self,
+        layout: &Layout,
+        cursor: &mut impl Cursor,
+    ) -> Result<(), S::Error> {
         if self.grants.is_empty() {
             return Ok(());
         }
         let used_until = layout.tick_start(cursor.stop(layout));
         let mut outcome = Ok(());
         while let Some(grant) = self.grants.pop() {
-            outcome = outcome.and(self.source.release(&grant, used_until));
+            outcome = outcome.and(self.source.release(&grant, used_until).await);
         }
         outcome
     }
@@ -128,7 +126,7 @@ impl<S: WorkerIdSource, const LANES: usize> Tenure<S, LANES> {
         Err(IdError::ClockJumped { to: now })
     }
 
-    fn acquire<C>(
+    async fn acquire<C>(
         &mut self,
         config: &Config,
         cursor: &mut impl Cursor,
@@ -137,7 +135,7 @@ impl<S: WorkerIdSource, const LANES: usize> Tenure<S, LANES> {
         self.growth_ms = config.layout.spec().tick_ms;
         let request = self.request(config, cursor, now);
         for _ in 0..config.lanes {
-            let grant = self.source.acquire(&request).map_err(GeneratorError::Source)?;
+            let grant = self.source.acquire(&request).await.map_err(GeneratorError::Source)?;
             let repeated = self.lane_from(grant.worker) == Some(grant.worker);
             let at = self.grants.partition_point(|held| held.worker < grant.worker);
             if self.grants.insert(at, grant).is_err() || repeated {
@@ -153,7 +151,7 @@ impl<S: WorkerIdSource, const LANES: usize> Tenure<S, LANES> {
     }
 
     /// Returns whether the grants are still held; if one was lost, all are given up.
-    fn extend<C>(
+    async fn extend<C>(
         &mut self,
         config: &Config,
         cursor: &mut impl Cursor,
@@ -161,10 +159,10 @@ impl<S: WorkerIdSource, const LANES: usize> Tenure<S, LANES> {
     ) -> Result<bool, GeneratorError<C, S::Error>> {
         let mut request = self.request(config, cursor, now);
         request.growth_ms =
-            self.growth_ms.saturating_mul(2).min(config.window_ms).max(self.growth_ms);
+            self.growth_ms.saturating_mul(2).min(self.window_ms(config)).max(self.growth_ms);
         let mut lost = false;
         for held in &mut self.grants {
-            match self.source.extend(held, &request).map_err(GeneratorError::Source)? {
+            match self.source.extend(held, &request).await.map_err(GeneratorError::Source)? {
                 Extension::Granted(grant)
                     if grant.worker == held.worker && check_grant(config, &grant).is_ok() =>
                 {
@@ -178,7 +176,7 @@ impl<S: WorkerIdSource, const LANES: usize> Tenure<S, LANES> {
         }
         if lost {
             // A release that fails leaves a window to run out, which is safe.
-            let _ = self.release(&config.layout, cursor);
+            let _ = self.release(&config.layout, cursor).await;
             return Ok(false);
         }
         self.growth_ms = request.growth_ms;
@@ -186,9 +184,13 @@ impl<S: WorkerIdSource, const LANES: usize> Tenure<S, LANES> {
         Ok(true)
     }
 
+    fn window_ms(&self, config: &Config) -> u32 {
+        config.window_ms.max(self.source.min_window_ms())
+    }
+
     fn request(&self, config: &Config, cursor: &impl Cursor, now: UnixMillis) -> WindowRequest {
         let layout = config.layout;
-        let mut request = WindowRequest::new(layout, now, config.window_ms);
+        let mut request = WindowRequest::new(layout, now, self.window_ms(config));
         request.next = request.next.max(layout.tick_start(cursor.position().next_tick(&layout)));
         request.required_scope = config.required_scope;
         request
