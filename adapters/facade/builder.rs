@@ -122,7 +122,7 @@ impl Builder {
     }
 
     /// Replaces the worker folder by a source of your own. `new_source` is called once for each
-    /// generator, and again in a forked child.
+    /// generator, and again in a forked child. No folder then guards the offset of Sids.
     pub fn source<S>(self, new_source: impl Fn() -> S + Send + Sync + 'static) -> Self
     where
         S: WorkerIdSource + Send + 'static,
@@ -203,10 +203,9 @@ impl Builder {
             config.clock_policy = ClockPolicy::NeverLead { tolerance_ms };
         }
 
-        let (sid_folder, offset, warner) = (folder.clone(), self.utc_offset, self.warner.clone());
-        let check_sids = move || sid_folder.admit_sids(offset, &warner);
+        let (sid_folder, offset) = (folder.clone(), self.utc_offset);
         if self.format.is_sid() {
-            check_sids()?;
+            folder.check_sid_offset(offset)?;
         }
 
         let (fixed, warner) = (self.worker, self.warner.clone());
@@ -216,7 +215,7 @@ impl Builder {
             fixed,
             host_scope_warner: host_scope_warner.clone(),
         });
-        setup.check_sids = Some(Arc::new(check_sids));
+        setup.check_sids = Some(Arc::new(move || sid_folder.admit_sids(offset)));
         Ok(setup)
     }
 }

@@ -51,6 +51,15 @@ impl TryFrom<Id> for i64 {
     }
 }
 
+/// From a signed database column. Fails for a negative number.
+impl TryFrom<i64> for Id {
+    type Error = TryFromIntError;
+
+    fn try_from(value: i64) -> Result<Self, Self::Error> {
+        value.try_into().map(Self)
+    }
+}
+
 impl fmt::Display for Id {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)

@@ -182,3 +182,15 @@ fn settings_that_cannot_work_are_refused() {
         assert_eq!(SharedGenerator::<4>::new(config).err(), Some(error));
     }
 }
+
+#[test]
+fn a_lane_too_far_ahead_for_never_lead_does_not_drag_the_others() {
+    let config =
+        CONFIG.with_lanes(2).with_clock_policy(ClockPolicy::NeverLead { tolerance_ms: 50 });
+    each_form(config, &[1, 2], |mut rig| {
+        rig.pool.state().slots[1].end = T0 + 9000;
+        assert_eq!(rig.ids.id(), Err(IdError::ClockBehind { behind_ms: 9000 }.into()));
+        rig.ids.release().unwrap();
+        assert_eq!(rig.pool.end(), T0);
+    });
+}

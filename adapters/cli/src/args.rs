@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::{
     Args, CommandFactory, FromArgMatches, Parser,
     builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser},
-    error::ErrorKind,
+    error::{ContextKind, ErrorKind},
 };
-use tallymark::{Builder, Codec, Format, Layout, Store, UtcOffset};
+use tallymark::{Builder, Codec, Format, Layout, MAX_LANES, Store, UtcOffset};
 
 use crate::{commands::Command, failure::Failure};
 
@@ -78,7 +78,7 @@ impl Cli {
             if wants_help || !error.use_stderr() {
                 error.exit();
             }
-            Failure::BadInput(one_line(&error))
+            Failure::BadInput(one_line(&error) + &blamed_variable(&error).unwrap_or_default())
         })
     }
 }
@@ -123,6 +123,16 @@ pub fn amount(text: &str) -> Result<u64, String> {
     text.trim().parse().map_err(|_| "expected a whole number of 0 or more".into())
 }
 
+pub fn lanes(text: &str) -> Result<u16, String> {
+    text.trim().parse().map_err(|_| format!("expected a whole number from 1 to {MAX_LANES}"))
+}
+
+pub fn worker_id(text: &str) -> Result<u32, String> {
+    text.trim()
+        .parse()
+        .map_err(|_| "expected a whole number that fits the layout's worker bits".into())
+}
+
 /// Reads a counter's value.
 pub fn integer(text: &str) -> Result<i64, String> {
     let range = || format!("expected a whole number from {} to {}", i64::MIN, i64::MAX);
@@ -152,4 +162,13 @@ fn one_line(error: &clap::Error) -> String {
     let parts = text.trim_start_matches("error: ").split("\n\n").filter(|part| !is_usage(part));
     let unwrapped = parts.map(|part| part.lines().map(str::trim).collect::<Vec<_>>().join(" "));
     unwrapped.collect::<Vec<_>>().join("; ")
+}
+
+/// clap names the option even when its variable brought the value.
+fn blamed_variable(error: &clap::Error) -> Option<String> {
+    let option = error.get(ContextKind::InvalidArg)?.to_string();
+    let option = option.strip_prefix("--")?.split(' ').next()?;
+    let name = format!("TALLYMARK_{}", option.to_uppercase().replace('-', "_"));
+    let is_it = std::env::var(&name).ok()? == error.get(ContextKind::InvalidValue)?.to_string();
+    is_it.then(|| format!(" (the value of {name})"))
 }

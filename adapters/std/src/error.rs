@@ -1,7 +1,8 @@
 use std::{convert::Infallible, error, fmt, io, path::Path, sync::Arc};
 
 use tallymark_core::{
-    ConfigError, FitError, GeneratorError, IdError, Refusal, StoreError, TextError,
+    ConfigError, FitError, GeneratorError, IdError, LayoutError, MemoryFull, OffsetError,
+    ParseFormatError, ParseScopeError, Refusal, StoreError, TextError,
 };
 
 type Cause = Box<dyn error::Error + Send + Sync>;
@@ -104,6 +105,12 @@ impl From<IdError> for Error {
             IdError::WeakScope { .. } => ErrorKind::Refused,
             IdError::BadGrant { .. } | IdError::WindowEnded => ErrorKind::Other,
             IdError::Fit(FitError::Worker { .. }) => ErrorKind::InvalidInput,
+            IdError::ClockBehind { .. } => {
+                let message =
+                    format!("{error}; check the clock, then run `tallymark worker repair`");
+                let (kind, cause) = (ErrorKind::Clock, Some(error.into()));
+                return Self(Arc::new(Details { kind, message, cause }));
+            }
             _ => ErrorKind::Clock,
         };
         Self::from_cause(kind, error)
@@ -128,13 +135,30 @@ macro_rules! from_bad_input {
     )*};
 }
 
-from_bad_input!(ConfigError, FitError, TextError);
+from_bad_input!(
+    ConfigError,
+    FitError,
+    LayoutError,
+    OffsetError,
+    ParseFormatError,
+    ParseScopeError,
+    TextError
+);
 
 impl From<StoreError<Self>> for Error {
     fn from(error: StoreError<Self>) -> Self {
         match error {
             StoreError::Refused(refusal) => refusal.into(),
             StoreError::Store(error) => error,
+        }
+    }
+}
+
+impl From<StoreError<MemoryFull>> for Error {
+    fn from(error: StoreError<MemoryFull>) -> Self {
+        match error {
+            StoreError::Refused(refusal) => refusal.into(),
+            StoreError::Store(full) => Self::from_cause(ErrorKind::Other, full),
         }
     }
 }

@@ -148,13 +148,16 @@ impl Kind {
             Some((VERSION, mut rest)) => {
                 Ok(take_field(&mut rest, "generation").map(|generation| (generation, rest)))
             }
-            Some((version, _)) if version > VERSION => Err(Error::new(
-                ErrorKind::NewerFormat,
-                format!("{} has format {version}; upgrade Tallymark to use it", path.display()),
-            )),
+            Some((version, _)) if version > VERSION => Err(newer_format(path)),
             _ => Ok(None),
         }
     }
+}
+
+pub(crate) fn newer_format(path: &Path) -> Error {
+    let message =
+        format!("{} comes from a newer release; upgrade Tallymark to use it", path.display());
+    Error::new(ErrorKind::NewerFormat, message)
 }
 
 /// Takes `key=value` and the space after it from the front of a body.

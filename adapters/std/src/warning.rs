@@ -5,15 +5,13 @@ use std::{
     time::Duration,
 };
 
-use tallymark_core::UtcOffset;
-
 use crate::Error;
 
 /// Something that an operator should hear of, although ids go on.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Warning {
-    /// A worker file is damaged or from a newer release, so its worker id was passed over.
+    /// A worker file is damaged, unreadable or from a newer release, so its worker id was passed over.
     PassedOver(Error),
     /// A worker id in use is unique on this host only.
     HostScope {
@@ -34,13 +32,6 @@ pub enum Warning {
     },
     /// Worker id 0 was asked for in the `idworker` layout.
     WorkerZero,
-    /// The folder's Sids moved east to another offset.
-    SidOffsetMoved {
-        /// The earlier offset.
-        from: UtcOffset,
-        /// The offset from now on.
-        to: UtcOffset,
-    },
     /// A window could not be shown to the host's other worker folders.
     ClaimNotRecorded(Error),
 }
@@ -65,17 +56,12 @@ impl fmt::Display for Warning {
             ),
             Self::SharedOnHost { worker } => write!(
                 f,
-                "worker id {worker} is also in use through another worker folder on this host; \
-                 their ids can be equal"
+                "worker id {worker} is also in use on this host, through other worker files; their \
+                 ids can be equal"
             ),
             Self::WorkerZero => {
                 f.write_str("idworker's Java client can use worker id 0 without locking it")
             }
-            Self::SidOffsetMoved { from, to } => write!(
-                f,
-                "Sids from this worker folder now use the offset {to}; earlier ones decode with \
-                 {from}, which is refused from here on"
-            ),
             Self::ClaimNotRecorded(error) => write!(
                 f,
                 "{error}; after a crash, another worker folder on this host could repeat these ids"

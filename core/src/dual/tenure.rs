@@ -4,8 +4,8 @@ use heapless::Vec;
 
 use super::{WorkerIdSource, form};
 use crate::{
-    Config, Extension, GeneratorError, Grant, IdError, Layout, Scope, UnixMillis, WindowRequest,
-    generator::Cursor,
+    ClockPolicy, Config, Extension, GeneratorError, Grant, IdError, Layout, Scope, UnixMillis,
+    WindowRequest, generator::Cursor,
 };
 
 /// A reading this far past the window's end is recorded only once a second one agrees.
@@ -158,6 +158,13 @@ impl<S: WorkerIdSource, const LANES: usize> Tenure<S, LANES> {
         now: UnixMillis,
     ) -> Result<bool, GeneratorError<C, S::Error>> {
         let mut request = self.request(config, cursor, now);
+        if let ClockPolicy::NeverLead { tolerance_ms } = config.clock_policy {
+            // No id could use it, and it would drag every lane along with the furthest.
+            let behind_ms = request.next.since(now);
+            if behind_ms > u64::from(tolerance_ms) + u64::from(config.layout.spec().tick_ms) {
+                return Err(IdError::ClockBehind { behind_ms }.into());
+            }
+        }
         request.growth_ms =
             self.growth_ms.saturating_mul(2).min(self.window_ms(config)).max(self.growth_ms);
         let mut lost = false;

@@ -40,6 +40,10 @@ fn main() {
             let mut ids = builder.build().unwrap();
             fork_twice(move || ids.next_id().unwrap());
         }
+        ["fork", "shared"] => {
+            let ids = builder.build_shared().unwrap();
+            fork_twice(move || ids.next_id().unwrap());
+        }
         ["fork", "no-setup"] => fork_twice(|| tallymark::next_id().unwrap()),
         ["fork", "busy", folder] => fork_among_busy_threads(&builder, folder),
         ["fork", "lingering"] => {

@@ -143,6 +143,16 @@ impl Report {
             );
             self.add(Status::Warn, "worker ids", message);
         }
+        for layout in folder.other_layouts()? {
+            self.add(
+                Status::Skip,
+                "worker ids",
+                format!("check the others with --layout {layout}"),
+            );
+        }
+        if let Some(offset) = folder.sid_offset()? {
+            self.add(Status::Ok, "Sids", format!("this folder's have the UTC offset {offset}"));
+        }
         if folder.is_used_by_java()? {
             let message =
                 "Java uses this folder, so ids never lead the clock and Sids need --utc-offset";

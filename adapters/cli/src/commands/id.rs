@@ -5,7 +5,7 @@ use serde_json::json;
 use tallymark::{Builder, FieldOrder, Format, Id, IdGenerator, Scope};
 
 use crate::{
-    args::{Global, TextOptions, positive},
+    args::{Global, TextOptions, lanes, positive, worker_id},
     failure::{Failure, warn},
     output::Output,
     progress::Progress,
@@ -21,9 +21,11 @@ pub struct Arguments {
     text: TextOptions,
     /// Hold this many worker ids, which multiplies the ids per tick [default: 1]
     #[arg(long, env = "TALLYMARK_LANES", value_name = "K", allow_negative_numbers = true)]
+    #[arg(value_parser = lanes)]
     lanes: Option<u16>,
     /// Use exactly this worker id, which you keep unique among hosts
     #[arg(long, env = "TALLYMARK_WORKER", value_name = "N", allow_negative_numbers = true)]
+    #[arg(value_parser = worker_id)]
     worker: Option<u32>,
     /// Refuse a worker id that is not unique this far: host, subnet or global
     #[arg(long, env = "TALLYMARK_REQUIRE_SCOPE", value_name = "SCOPE")]

@@ -4,7 +4,7 @@ use tallymark::{CounterStore, Name, Stock, StockOp, StockOutcome};
 
 use crate::{
     args::{Global, amount, positive},
-    failure::Failure,
+    failure::{Failure, warn},
     output::{Output, print_listing},
 };
 
@@ -98,6 +98,9 @@ fn print(
         object["moved"] = moved.into();
         object
     };
+    if op == StockOp::Delete && stock.reserved() > 0 {
+        warn(format_args!("{name:?} was deleted with {} reserved", stock.reserved()));
+    }
     match op {
         StockOp::Get => output.result(plain(stock), || json(name, stock)),
         StockOp::Reserve(asked) | StockOp::ReservePartial(asked) | StockOp::Withdraw(asked) => {

@@ -3,7 +3,7 @@ use serde_json::json;
 use tallymark::{Repair, SystemClock, UnixMillis, UtcOffset, WorkerFolder, WorkerInfo};
 
 use crate::{
-    args::{Global, LayoutOption},
+    args::{Global, LayoutOption, worker_id},
     failure::{Failure, harmless, tell, warn},
     output::Output,
     times::{GivenTime, roughly},
@@ -30,7 +30,7 @@ enum Command {
     /// later windows step over them.
     Repair {
         /// The worker id [default: every one that needs it]
-        #[arg(allow_negative_numbers = true)]
+        #[arg(value_parser = worker_id, allow_negative_numbers = true)]
         worker: Option<u32>,
         /// Rewrite the worker's file, even a damaged one, on your word that none of its ids
         /// carries this time (UTC, or now) or a later one. If that is untrue, ids can repeat
@@ -41,6 +41,9 @@ enum Command {
 
 pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
     let folder = global.builder(arguments.ids.layout).worker_folder()?;
+    for layout in folder.other_layouts()? {
+        tell(format_args!("the folder also has worker ids for --layout {layout}"));
+    }
     match arguments.command {
         Command::List => folder.list()?.iter().try_for_each(|info| print_info(info, output)),
         Command::Repair { worker: Some(worker), not_before: Some(time) } => {

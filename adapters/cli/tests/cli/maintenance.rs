@@ -41,7 +41,12 @@ fn worker_list_tells_held_from_free() {
         home.out("tallymark worker list")
             .starts_with("4 free scope=global origin=fixed window_end=2")
     );
-    assert_eq!(home.out("tallymark worker list --layout js53"), "");
+    assert_eq!(
+        home.sh("tallymark worker list --layout js53").failed(0, "--layout idworker").stdout,
+        ""
+    );
+    home.sh("tallymark id --layout sonyflake --worker 1; tallymark worker list")
+        .failed(0, "--layout sonyflake");
 }
 
 #[test]
@@ -64,6 +69,10 @@ fn doctor_changes_nothing_and_names_each_remedy() {
         (
             "strace -o /dev/null -e inject=flock,fcntl:retval=0 tallymark doctor",
             "exactly one holder",
+        ),
+        (
+            "mkdir -p w/tallymark; echo x > w/tallymark/sid-offset; tallymark doctor --worker-dir w",
+            "sid-offset is damaged",
         ),
         ("tallymark counter next n; : > store/n-*; tallymark doctor", "fail  counters"),
     ] {

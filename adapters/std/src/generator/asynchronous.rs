@@ -1,27 +1,33 @@
 use std::{sync::Arc, time::Duration};
 
 use tallymark_core::{Format, Grant, Id, IdRange, IdText, Scope};
+use tokio::sync::Mutex;
 
 use super::{
     Setup, SharedIdGenerator,
     patience::Patience,
     shared::{Ask, Batch, One, Step},
 };
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, os::ProcessLocal};
 
 /// A [`SharedIdGenerator`] for tokio: storage is touched on the blocking pool, and waits use the
 /// runtime's timer, which must be enabled. Clones are handles to the same generator.
 ///
 /// Dropping one of its futures loses at most an id that nobody saw.
 #[derive(Clone, Debug)]
-pub struct AsyncIdGenerator(Arc<DroppedOffRuntime>);
+pub struct AsyncIdGenerator(Arc<Inner>);
 
-/// Dropping a generator releases its window, which blocks.
 #[derive(Debug)]
-struct DroppedOffRuntime(Option<SharedIdGenerator>);
+struct Inner {
+    /// Always `Some`, until dropped.
+    generator: Option<SharedIdGenerator>,
+    /// Tasks queue here for a renewal, rather than each on a thread of the blocking pool.
+    renewing: ProcessLocal<Mutex<()>>,
+}
 
 impl AsyncIdGenerator {
     /// Makes a generator and acquires its worker ids. `setup` runs on the blocking pool.
+    #[doc(hidden)]
     pub async fn start(
         setup: impl FnOnce() -> Result<Setup, Error> + Send + 'static,
     ) -> Result<Self, Error> {
@@ -85,15 +91,20 @@ impl AsyncIdGenerator {
     /// The same generator, for code that may block.
     #[inline]
     pub fn as_blocking(&self) -> &SharedIdGenerator {
-        self.0.0.as_ref().expect("taken only by drop")
+        self.0.generator.as_ref().expect("taken only by drop")
     }
 
     async fn take<A: Ask>(&self, ask: A) -> Result<A::Ids, Error> {
-        let mut patience = Patience::default();
+        let (mut patience, mut turn) = (Patience::default(), None);
         loop {
             let pause = match self.as_blocking().step(ask, &mut patience)? {
                 Step::Done(ids) => return Ok(ids),
                 Step::Wait(pause) => pause,
+                // By the time it is this task's turn, another has usually renewed.
+                Step::Renew if turn.is_none() => {
+                    turn = Some(self.0.renewing.get().lock().await);
+                    continue;
+                }
                 Step::Renew => {
                     let renew = move |generator: &SharedIdGenerator| {
                         generator.renew(&mut patience).map(|pause| (pause, patience))
@@ -104,6 +115,7 @@ impl AsyncIdGenerator {
                 }
             };
             if !pause.is_zero() {
+                turn = None;
                 tokio::time::sleep(pause).await;
             }
         }
@@ -120,14 +132,15 @@ impl AsyncIdGenerator {
 
 impl From<SharedIdGenerator> for AsyncIdGenerator {
     fn from(generator: SharedIdGenerator) -> Self {
-        Self(Arc::new(DroppedOffRuntime(Some(generator))))
+        Self(Arc::new(Inner { generator: Some(generator), renewing: ProcessLocal::new() }))
     }
 }
 
-impl Drop for DroppedOffRuntime {
+/// Dropping a generator releases its window, which blocks.
+impl Drop for Inner {
     fn drop(&mut self) {
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-            let generator = self.0.take();
+            let generator = self.generator.take();
             runtime.spawn_blocking(move || drop(generator));
         }
     }

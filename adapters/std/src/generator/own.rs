@@ -26,6 +26,7 @@ pub struct IdGenerator {
 
 impl IdGenerator {
     /// Makes a generator and acquires its worker ids.
+    #[doc(hidden)]
     pub fn start(setup: Setup) -> Result<Self, Error> {
         let driver = Driver::new(setup);
         let core = Box::new(new_core(&driver)?);

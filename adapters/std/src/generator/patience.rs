@@ -19,6 +19,8 @@ pub(super) struct Patience {
     highest_reading: UnixMillis,
     waited_since_ms: u64,
     windows_missed: u32,
+    /// The reading with which this call last renewed the window.
+    pub renewed_at: Option<UnixMillis>,
 }
 
 impl Patience {

@@ -13,8 +13,8 @@ use std::{
 };
 
 use tallymark_core::{
-    Codec, Config, Format, GeneratorError, Grant, Id, IdError, IdRange, IdText, Keeper, Scope,
-    SharedGenerator,
+    Clock, Codec, Config, Format, GeneratorError, Grant, Id, IdError, IdRange, IdText, Keeper,
+    Scope, SharedGenerator,
 };
 
 use super::{
@@ -68,7 +68,7 @@ pub(super) trait Ask: Copy {
     type Ids;
 
     /// The ids, and the first of them.
-    fn of(self, core: &Core, clock: &mut Reader<&Driver>) -> Asked<Self::Ids>;
+    fn of(self, core: &Core, clock: impl Clock<Error = Infallible>) -> Asked<Self::Ids>;
 }
 
 type Asked<T> = Result<(T, Id), GeneratorError<Infallible>>;
@@ -81,9 +81,10 @@ pub(super) struct Batch(pub u64);
 
 impl SharedIdGenerator {
     /// Makes a generator and acquires its worker ids.
+    #[doc(hidden)]
     pub fn start(setup: Setup) -> Result<Self, Error> {
         let generator = Self::unstarted(setup)?;
-        generator.renew(&mut Patience::default())?;
+        generator.prepare()?;
         Ok(generator)
     }
 
@@ -128,6 +129,12 @@ impl SharedIdGenerator {
     /// What writes this generator's ids in `format`, once its offset is known to be safe.
     pub fn codec(&self, format: Format) -> Result<Codec, Error> {
         self.driver.codec_for(format).copied()
+    }
+
+    /// Extends a window that is in its last quarter, or acquires one. Call it from a timer to keep
+    /// that write away from the callers who take ids.
+    pub fn prepare(&self) -> Result<(), Error> {
+        self.renew(&mut Patience::default()).map(drop)
     }
 
     /// The settings in force.
@@ -204,6 +211,13 @@ impl SharedIdGenerator {
                 Ok(Step::Done(ids))
             }
             Err(GeneratorError::Refused(refusal)) => {
+                // If the source took longer than the window lasts, the reading before it serves.
+                if let Some(earlier) = patience.renewed_at.take()
+                    && refusal == IdError::WindowEnded
+                    && let Ok((ids, _)) = ask.of(&self.hot, earlier)
+                {
+                    return Ok(Step::Done(ids));
+                }
                 let pause = patience.pause(&self.driver.setup, refusal.into(), clock.last)?;
                 Ok(if refusal == IdError::WindowEnded { Step::Renew } else { Step::Wait(pause) })
             }
@@ -224,7 +238,10 @@ impl SharedIdGenerator {
         };
         let mut clock = Reader::new(&*self.driver);
         match keeper.prepare(&mut clock) {
-            Ok(()) => Ok(Duration::ZERO),
+            Ok(()) => {
+                patience.renewed_at = Some(clock.last);
+                Ok(Duration::ZERO)
+            }
             Err(setback) => patience.pause(&self.driver.setup, setback, clock.last),
         }
     }
@@ -254,7 +271,7 @@ impl Deref for Hot {
 impl Ask for One {
     type Ids = Id;
 
-    fn of(self, core: &Core, clock: &mut Reader<&Driver>) -> Asked<Id> {
+    fn of(self, core: &Core, clock: impl Clock<Error = Infallible>) -> Asked<Id> {
         core.next_id(clock).map(|id| (id, id))
     }
 }
@@ -262,7 +279,7 @@ impl Ask for One {
 impl Ask for Batch {
     type Ids = IdRange;
 
-    fn of(self, core: &Core, clock: &mut Reader<&Driver>) -> Asked<IdRange> {
+    fn of(self, core: &Core, clock: impl Clock<Error = Infallible>) -> Asked<IdRange> {
         let ids = core.next_batch(clock, self.0)?;
         let first = Id::new(ids.as_range().start);
         Ok((ids, first))

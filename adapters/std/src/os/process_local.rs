@@ -11,7 +11,8 @@ pub(crate) struct ProcessLocal<T>(OnceBox<Link<T>>);
 #[derive(Debug)]
 struct Link<T> {
     owner: Process,
-    value: T,
+    /// Always `Some`, until dropped.
+    value: Option<T>,
     next: ProcessLocal<T>,
 }
 
@@ -24,17 +25,21 @@ impl<T> ProcessLocal<T> {
 impl<T: Default> ProcessLocal<T> {
     pub fn get(&self) -> &T {
         let link = self.0.get_or_init(|| {
-            Box::new(Link { owner: Process::current(), value: T::default(), next: Self::new() })
+            Box::new(Link {
+                owner: Process::current(),
+                value: Some(T::default()),
+                next: Self::new(),
+            })
         });
-        if link.owner.is_current() { &link.value } else { link.next.get() }
+        link.value.as_ref().filter(|_| link.owner.is_current()).unwrap_or_else(|| link.next.get())
     }
 }
 
-impl<T> Drop for ProcessLocal<T> {
+impl<T> Drop for Link<T> {
     fn drop(&mut self) {
         // Dropping an ancestor's value would release what the ancestor still holds.
-        if self.0.get().is_some_and(|link| !link.owner.is_current()) {
-            std::mem::forget(std::mem::take(&mut self.0));
+        if !self.owner.is_current() {
+            std::mem::forget(self.value.take());
         }
     }
 }

@@ -75,16 +75,23 @@ impl<E: Entry> Table<E> {
         visit: &mut dyn FnMut(&str, E) -> ControlFlow<()>,
     ) -> Result<(), Error> {
         folder.check_still_there()?;
-        let (mut entries, mut outcome) = (Vec::new(), Ok(()));
+        let (mut entries, mut errors) = (Vec::new(), Vec::new());
         for file_name in file_names(&folder.path)?.iter().filter(|name| E::is_file_name(name)) {
             match read::<E>(folder, &folder.path.join(file_name)) {
                 Ok(entry) => entries.extend(entry.filter(|(name, _)| name.as_str() > after)),
-                Err(error) => outcome = outcome.and(Err(error)),
+                Err(error) => errors.push(error),
             }
         }
         entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         let _ = entries.iter().try_for_each(|(name, state)| visit(name, *state));
-        outcome
+        match &errors[..] {
+            [] => Ok(()),
+            [only] => Err(only.clone()),
+            [first, more @ ..] => Err(Error::new(
+                first.kind(),
+                format!("{first} ({} more cannot be read)", more.len()),
+            )),
+        }
     }
 }
 

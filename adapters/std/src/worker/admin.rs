@@ -101,7 +101,7 @@ impl WorkerFolder {
 fn finish(holding: &Holding, old_end: Option<UnixMillis>) -> Repair {
     let new_end = holding.state.window_end();
     // If the note stays high, the worker id is passed over, which is safe.
-    let _ = holding.note_end(new_end);
+    let _ = holding.note_use();
     Repair { old_end, new_end }
 }
 

@@ -49,11 +49,13 @@ impl Claim {
         Ok(lock.map(|_lock| Self { _lock, folder, prefix, own_note }))
     }
 
-    /// The latest window's end that any folder has noted for the worker id.
-    pub fn noted_end(&self) -> UnixMillis {
+    /// Whether any note on the worker id, other than one that reads `own`, is later than `time`.
+    pub fn is_noted_after(&self, time: UnixMillis, own: UnixMillis) -> bool {
         let names = file_names(&self.folder).unwrap_or_default();
         let notes = names.iter().filter(|name| name.starts_with(&self.prefix));
-        notes.filter_map(|name| read_note(&self.folder.join(name))).max().unwrap_or_default()
+        notes
+            .filter_map(|name| read_note(&self.folder.join(name)))
+            .any(|end| end > time && end != own)
     }
 
     pub fn note_end(&self, end: UnixMillis) -> Result<(), Error> {

@@ -29,6 +29,11 @@ impl WorkerFolder {
     ) -> Result<Self, Error> {
         let absolute = |path: &Path| std::path::absolute(path).doing("find", path);
         let root = match (path, std::env::home_dir()) {
+            // Each working directory would get a folder of that name, and state of its own.
+            (Some(path), _) if path.starts_with("~") => {
+                let message = format!("nothing expands the ~ in {}; write $HOME", path.display());
+                return Err(Error::new(ErrorKind::InvalidInput, message));
+            }
             (Some(path), _) => absolute(path)?,
             (None, Some(home)) if home.is_absolute() => home.join(".idworkers"),
             (None, _) => {
@@ -51,6 +56,27 @@ impl WorkerFolder {
     /// Whose worker ids these are.
     pub fn layout(&self) -> Layout {
         self.layout
+    }
+
+    /// The other layouts that have worker ids in this folder.
+    pub fn other_layouts(&self) -> Result<Vec<Layout>, Error> {
+        let layout = |name: &String| match name.split('-').collect::<Vec<_>>()[..] {
+            [time, high, low, tick, epoch] => {
+                let field = |key: &str| {
+                    key.replace('t', "time=").replace('s', "sequence=").replace('w', "worker=")
+                };
+                format!("{},{},{},tick={tick},epoch={epoch}", field(time), field(high), field(low))
+                    .parse()
+                    .ok()
+            }
+            _ => name.parse::<u32>().ok().map(|_| Layout::IDWORKER),
+        };
+        let mut names = file_names(&self.root.join("tallymark"))?;
+        names.sort_unstable();
+        let mut layouts: Vec<Layout> =
+            names.iter().filter_map(layout).filter(|&other| other != self.layout).collect();
+        layouts.dedup();
+        Ok(layouts)
     }
 
     pub(super) fn is_shared_with_java(&self) -> bool {

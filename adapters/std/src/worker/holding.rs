@@ -14,7 +14,7 @@ use crate::{
 #[derive(Debug)]
 pub(super) struct Locks {
     pub claim: Option<Claim>,
-    java_files: Vec<LockFile>,
+    lock_files: Vec<LockFile>,
     pub own_file: LockFile,
 }
 
@@ -27,8 +27,8 @@ impl Locks {
         claim: Option<Claim>,
     ) -> Result<Option<Self>, Error> {
         // First, so that a holder whose own file was deleted does not get a blank one beside it.
-        let mut java_files = Vec::new();
-        if !folder.hold_java_files(worker, &mut java_files)? {
+        let mut lock_files = Vec::new();
+        if !folder.hold_lock_files(worker, &mut lock_files)? {
             return Ok(None);
         }
         let path = folder.state_path(worker);
@@ -37,7 +37,7 @@ impl Locks {
         }
         let Some(mut own_file) = LockFile::open(&path)? else { return Ok(None) };
         let held = own_file.try_hold()? == Attempt::Held && own_file.is_in_place()?;
-        Ok(held.then_some(Self { claim, java_files, own_file }))
+        Ok(held.then_some(Self { claim, lock_files, own_file }))
     }
 }
 
@@ -54,10 +54,14 @@ impl Holding {
         Ok(Self { locks, state, record })
     }
 
-    /// Makes sure that Java finds this worker id locked, under every name it has by now.
-    pub fn lock_out_java(&mut self, folder: &WorkerFolder, host: &Host) -> Result<bool, Error> {
-        folder.offer_to_java(host, self.state.worker)?;
-        folder.hold_java_files(self.state.worker, &mut self.locks.java_files)
+    /// Makes sure that a newcomer, ours or Java's, finds this worker id locked, under every name it has by now.
+    pub fn hold_every_lock_file(
+        &mut self,
+        folder: &WorkerFolder,
+        host: &Host,
+    ) -> Result<bool, Error> {
+        folder.create_lock_file(host, self.state.worker)?;
+        folder.hold_lock_files(self.state.worker, &mut self.locks.lock_files)
     }
 
     /// Whether the own file is still in place, and as we last wrote it.
@@ -86,8 +90,20 @@ impl Holding {
         Ok(outcome)
     }
 
-    /// Shows the window's end to the host's other folders.
-    pub fn note_end(&self, end: UnixMillis) -> Result<(), Error> {
-        self.locks.claim.as_ref().map_or(Ok(()), |claim| claim.note_end(end))
+    /// Shows the host's other folders the latest time in use, which after a repair lies ahead.
+    pub fn note_use(&self) -> Result<(), Error> {
+        self.locks.claim.as_ref().map_or(Ok(()), |claim| claim.note_end(self.state.ledger.latest()))
+    }
+
+    /// Whether another folder may have stamped ids with times that this one has yet to reach.
+    pub fn is_used_ahead_elsewhere(&self, next: UnixMillis) -> bool {
+        let ledger = &self.state.ledger;
+        let claim = self.locks.claim.as_ref();
+        claim.is_some_and(|claim| claim.is_noted_after(ledger.until.max(next), ledger.latest()))
+    }
+
+    /// Leaves the host's claim, and its note, to others.
+    pub fn drop_claim(&mut self) {
+        self.locks.claim = None;
     }
 }

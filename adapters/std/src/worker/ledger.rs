@@ -64,6 +64,11 @@ impl Ledger {
         ledger
     }
 
+    /// The end of the latest stretch in use.
+    pub fn latest(&self) -> UnixMillis {
+        self.used.0.last().map_or(self.until, |stretch| stretch.until.max(self.until))
+    }
+
     /// The first used stretch that lies past the end and begins before `time`.
     fn fence_before(&self, time: UnixMillis) -> Option<Window> {
         self.used

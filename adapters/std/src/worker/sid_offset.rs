@@ -1,15 +1,15 @@
-//! The offset of a folder's Sids.
-//!
-//! A Sid spells local time. Moving the offset west brings the last hours round again, and with
-//! them the same Sids. Moving it east only skips some.
+//! The one offset of a folder's Sids. A Sid spells local time, so under two offsets two different
+//! ids can have the same Sid.
+
+use std::path::PathBuf;
 
 use tallymark_core::UtcOffset;
 
 use super::WorkerFolder;
 use crate::{
-    Error, ErrorKind, Warner, Warning,
+    Error, ErrorKind,
     os::LockFile,
-    record::{Kind, take_field},
+    record::{Kind, Record, take_field},
 };
 
 const OFFSET_FILE: Kind = Kind {
@@ -18,42 +18,54 @@ const OFFSET_FILE: Kind = Kind {
 };
 
 impl WorkerFolder {
-    /// Checks that Sids with this offset (by default UTC) cannot repeat the folder's earlier ones,
-    /// and records it.
-    pub fn admit_sids(&self, given: Option<UtcOffset>, warner: &Warner) -> Result<(), Error> {
-        if given.is_none() && self.is_used_by_java()? {
-            let message = format!(
-                "Java has used {} and writes Sids in local time; give that UTC offset with \
-                 --utc-offset or TALLYMARK_UTC_OFFSET",
-                self.path().display()
-            );
-            return Err(Error::new(ErrorKind::InvalidInput, message));
-        }
-        let (offset, path) = (given.unwrap_or_default(), self.state_dir().join(OFFSET_FILE.name));
-        let body = format!("offset={offset}");
-        if !path.exists() {
-            OFFSET_FILE.create(&path, &body)?;
-        }
+    /// The offset of the Sids made from this folder, if there were any.
+    pub fn sid_offset(&self) -> Result<Option<UtcOffset>, Error> {
+        let Some(file) = LockFile::open_to_read(&self.offset_path())? else { return Ok(None) };
+        file.wait_shared()?;
+        Ok(Some(read(&file)?.0))
+    }
+
+    /// An error if Sids with this offset, by default UTC, could repeat the folder's earlier ones.
+    pub fn check_sid_offset(&self, given: Option<UtcOffset>) -> Result<(), Error> {
+        let (folder, offset) = (self.path().display(), given.unwrap_or_default());
+        let message = match self.sid_offset()? {
+            Some(stored) if stored != offset => format!(
+                "Sids from {folder} have the UTC offset {stored}, and with {offset} they could \
+                 repeat; give {stored} with --utc-offset or TALLYMARK_UTC_OFFSET"
+            ),
+            _ if given.is_none() && self.is_used_by_java()? => format!(
+                "Java has used {folder} and writes Sids in local time; give that UTC offset with \
+                 --utc-offset or TALLYMARK_UTC_OFFSET"
+            ),
+            _ => return Ok(()),
+        };
+        Err(Error::new(ErrorKind::InvalidInput, message))
+    }
+
+    /// Checks the offset, and if it is the folder's first, records it.
+    #[doc(hidden)]
+    pub fn admit_sids(&self, given: Option<UtcOffset>) -> Result<(), Error> {
+        self.check_sid_offset(given)?;
+        let path = self.offset_path();
+        OFFSET_FILE.create(&path, &format!("offset={}", given.unwrap_or_default()))?;
         let file = LockFile::open(&path)?.ok_or_else(|| OFFSET_FILE.damaged(&path))?;
         file.wait_exclusive()?;
-        let record = OFFSET_FILE.read(&file)?;
-        let stored: UtcOffset = take_field(&mut record.body.as_str(), "offset")
-            .ok_or_else(|| OFFSET_FILE.damaged(&path))?;
-        // Nobody chose the default, so it must not move the offset either way.
-        if offset < stored || (given.is_none() && offset != stored) {
-            let message = format!(
-                "Sids from {} have the UTC offset {stored}, and with {offset} they could repeat; \
-                 give {stored} with --utc-offset or TALLYMARK_UTC_OFFSET",
-                self.path().display()
-            );
-            return Err(Error::new(ErrorKind::InvalidInput, message));
+        let (_, record) = read(&file)?;
+        if record.is_new() {
+            OFFSET_FILE.write(&file, &record, record.body.clone(), true)?;
         }
-        if offset != stored || record.is_new() {
-            OFFSET_FILE.write(&file, &record, body, true)?;
-        }
-        if offset != stored {
-            warner.warn(&Warning::SidOffsetMoved { from: stored, to: offset });
-        }
-        Ok(())
+        drop(file);
+        // Another process may have been first.
+        self.check_sid_offset(given)
     }
+
+    fn offset_path(&self) -> PathBuf {
+        self.state_dir().join(OFFSET_FILE.name)
+    }
+}
+
+fn read(file: &LockFile) -> Result<(UtcOffset, Record), Error> {
+    let record = OFFSET_FILE.read(file)?;
+    let offset = take_field(&mut record.body.as_str(), "offset");
+    Ok((offset.ok_or_else(|| OFFSET_FILE.damaged(file.path()))?, record))
 }

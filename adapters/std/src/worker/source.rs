@@ -1,7 +1,7 @@
 use std::{
     cmp::Reverse,
     collections::{BTreeSet, HashMap, HashSet},
-    thread,
+    io, thread,
     time::Duration,
 };
 
@@ -57,17 +57,19 @@ impl WorkerFiles {
                 thread::sleep(FIXED_PAUSE);
                 continue;
             };
-            // Steers other folders' choices away, but does not overrule the operator.
-            match Claim::try_take(&self.folder, &self.host, worker) {
-                Ok(None) => self.warner.warn(&Warning::SharedOnHost { worker }),
-                claim => locks.claim = claim.ok().flatten(),
+            let claim = Claim::try_take(&self.folder, &self.host, worker);
+            let claimed_elsewhere = matches!(claim, Ok(None));
+            locks.claim = claim.ok().flatten();
+            let mut holding = Holding::read(locks, worker)?;
+            // A claim steers other folders' choices away, but does not overrule the operator.
+            if claimed_elsewhere || holding.is_used_ahead_elsewhere(request.next) {
+                holding.drop_claim();
+                self.warner.warn(&Warning::SharedOnHost { worker });
             }
             if !self.folder.may_choose(worker) {
                 self.warner.warn(&Warning::WorkerZero);
             }
-            if let Some(grant) =
-                self.grant(Holding::read(locks, worker)?, Scope::Global, request)?
-            {
+            if let Some(grant) = self.grant(holding, Scope::Global, request)? {
                 return Ok(grant);
             }
         }
@@ -129,7 +131,7 @@ impl WorkerFiles {
     /// See [`WorkerIdSource::extend`](tallymark_core::WorkerIdSource::extend).
     pub fn extend(&mut self, grant: &Grant, request: &WindowRequest) -> Result<Extension, Error> {
         let Some(holding) = self.held.get_mut(&grant.token) else { return Ok(Extension::Lost) };
-        if !holding.is_intact()? || !holding.lock_out_java(&self.folder, &self.host)? {
+        if !holding.is_intact()? || !holding.hold_every_lock_file(&self.folder, &self.host)? {
             self.held.remove(&grant.token);
             self.warner.warn(&Warning::WorkerLost { worker: grant.worker });
             return Ok(Extension::Lost);
@@ -137,7 +139,7 @@ impl WorkerFiles {
         let mut grant = *grant;
         grant.window = holding.change(true, |ledger| ledger.extend(grant.window, request))?;
         // A failure was reported on acquiring.
-        let _ = holding.note_end(grant.window.until);
+        let _ = holding.note_use();
         Ok(Extension::Granted(grant))
     }
 
@@ -146,9 +148,9 @@ impl WorkerFiles {
         let Some(mut holding) = self.held.remove(&grant.token) else { return Ok(()) };
         if holding.is_intact()? {
             let end = grant.end_after_release(used_until);
-            let _ = holding.note_end(end);
             // No sync: if this write is lost, the window is only longer than it had to be.
             holding.change(false, |ledger| ledger.release(end))?;
+            let _ = holding.note_use();
             self.wait_out_java()?;
         }
         Ok(())
@@ -171,7 +173,7 @@ impl WorkerFiles {
         for worker in workers {
             match self.try_worker(worker, origin_if_new, request) {
                 Ok(None) => {}
-                Err(error) if error.is_unreadable_state() => {
+                Err(error) if self.concerns_one_file(worker, &error) => {
                     if self.warned_of.insert(worker) {
                         self.warner.warn(&Warning::PassedOver(error));
                     }
@@ -180,6 +182,14 @@ impl WorkerFiles {
             }
         }
         Ok(None)
+    }
+
+    /// Whether other worker ids may serve, unlike with a full disk or a lack of locks.
+    fn concerns_one_file(&self, worker: u32, error: &Error) -> bool {
+        let path = self.folder.state_path(worker);
+        let denied = error.cause_as().map(io::Error::kind) == Some(io::ErrorKind::PermissionDenied);
+        error.is_unreadable_state()
+            || (path.exists() && (denied || WorkerState::peek(&path, worker).is_err()))
     }
 
     fn try_worker(
@@ -194,9 +204,9 @@ impl WorkerFiles {
         let Some(claim) = Claim::try_take(&self.folder, &self.host, worker)? else {
             return Ok(None);
         };
-        let noted_end = claim.noted_end();
-        let used_ahead = |own_end: UnixMillis| noted_end > own_end.max(request.next);
-        if used_ahead(UnixMillis(0)) && !self.folder.state_path(worker).exists() {
+        if !self.folder.state_path(worker).exists()
+            && claim.is_noted_after(request.next, UnixMillis(0))
+        {
             return Ok(None);
         }
         let Some(locks) = Locks::try_take(&self.folder, worker, origin_if_new, Some(claim))? else {
@@ -206,7 +216,7 @@ impl WorkerFiles {
         let (state, scope) = (&holding.state, self.scope_of(&holding.state));
         if state.origin == Origin::Fixed
             || scope < request.required_scope
-            || used_ahead(state.window_end())
+            || holding.is_used_ahead_elsewhere(request.next)
         {
             return Ok(None);
         }
@@ -219,13 +229,13 @@ impl WorkerFiles {
         scope: Scope,
         request: &WindowRequest,
     ) -> Result<Option<Grant>, Error> {
-        if !holding.lock_out_java(&self.folder, &self.host)? {
+        if !holding.hold_every_lock_file(&self.folder, &self.host)? {
             return Ok(None);
         }
         self.wait_out_java()?;
         let token = random()?;
         let window = holding.change(true, |ledger| ledger.acquire(request))?;
-        if let Err(error) = holding.note_end(window.until) {
+        if let Err(error) = holding.note_use() {
             self.warner.warn(&Warning::ClaimNotRecorded(error));
         }
         let grant = Grant::new(holding.state.worker, window, scope, token);

@@ -8,7 +8,7 @@ use super::ledger::Ledger;
 use crate::{
     Error,
     os::{Host, LockFile},
-    record::{Kind, Record, take_field},
+    record::{Kind, Record, newer_format, take_field},
 };
 
 pub(super) const WORKER_FILE: Kind = Kind {
@@ -76,8 +76,12 @@ impl WorkerState {
 
     pub(super) fn read(file: &LockFile, worker: u32) -> Result<(Self, Record), Error> {
         let record = WORKER_FILE.read(file)?;
-        let state = Self::decode(&record.body).filter(|state| state.worker == worker);
-        Ok((state.ok_or_else(|| WORKER_FILE.damaged(file.path()))?, record))
+        // The checksum holds, so a field or a value that we do not know is a later release's.
+        let state = Self::decode(&record.body).ok_or_else(|| newer_format(file.path()))?;
+        if state.worker != worker {
+            return Err(WORKER_FILE.damaged(file.path()));
+        }
+        Ok((state, record))
     }
 
     /// Reads without the lock, so a read that met a write is tried again.
@@ -93,7 +97,7 @@ impl WorkerState {
 
     fn decode(mut body: &str) -> Option<Self> {
         let body = &mut body;
-        Some(Self {
+        let state = Self {
             worker: take_field(body, "worker")?,
             origin: take_field::<OriginName>(body, "origin")?.0,
             scope: take_field(body, "scope")?,
@@ -101,7 +105,8 @@ impl WorkerState {
                 until: UnixMillis(take_field(body, "until")?),
                 used: take_field(body, "used")?,
             },
-        })
+        };
+        body.is_empty().then_some(state)
     }
 }
 

@@ -2,7 +2,11 @@
 
 use std::{
     io,
-    sync::{Arc, Mutex, mpsc},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU64, Ordering::Relaxed},
+        mpsc,
+    },
     thread,
     time::{Duration, Instant},
 };
@@ -188,4 +192,40 @@ async fn tasks_share_the_tokio_form_on_worker_files() {
     assert_distinct(all);
     ids.release().await.unwrap();
     assert!(!host.builder().worker_folder().unwrap().list().unwrap()[0].held);
+}
+
+#[test]
+fn a_source_slower_than_the_window_still_gives_ids() {
+    let host = Host::new();
+    // Each reading is a window later than the one before.
+    let time = AtomicU64::new(T0);
+    let builder = host.builder().clock(move || UnixMillis(time.fetch_add(5000, Relaxed)));
+    let (mut own, shared) = (builder.build().unwrap(), builder.build_shared().unwrap());
+    assert_distinct(
+        (0..5).flat_map(|_| [own.next_id().unwrap(), shared.next_id().unwrap()]).collect(),
+    );
+}
+
+#[test]
+fn tasks_that_wait_for_a_renewal_leave_the_blocking_pool_free() {
+    let host = Host::new();
+    let (builder, gate) = Gated::on(host.frozen());
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .max_blocking_threads(2)
+        .build()
+        .unwrap();
+    runtime.block_on(async {
+        gate.send(Ok(())).unwrap();
+        let ids = builder.build_async().await.unwrap();
+        host.set_clock(T0 + 2000);
+        let tasks = [(); 20]
+            .map(|()| ids.clone())
+            .map(|ids| tokio::spawn(async move { ids.next_id().await }));
+        tokio::task::yield_now().await;
+        tokio::task::spawn_blocking(move || gate.send(Ok(())).unwrap()).await.unwrap();
+        for task in tasks {
+            task.await.unwrap().unwrap();
+        }
+    });
 }

@@ -48,7 +48,7 @@ fn processes_killed_while_starting_and_issuing_repeat_nothing() {
 
 #[test]
 fn forked_children_get_their_own_worker_ids_and_leave_the_parents_alone() {
-    for form in ["own", "no-setup"] {
+    for form in ["own", "shared", "no-setup"] {
         let host = Host::new();
         let actor = host.start(&["fork", form]);
         let (parent, mut by_process) = (actor.child.id(), BTreeMap::<u32, Vec<u64>>::new());
@@ -60,6 +60,15 @@ fn forked_children_get_their_own_worker_ids_and_leave_the_parents_alone() {
         let parents = parts(by_process[&parent][0]).worker;
         for (&pid, ids) in &by_process {
             assert!(ids.iter().all(|&id| (parts(id).worker == parents) == (pid == parent)));
+        }
+        for info in host.builder().worker_folder().unwrap().list().unwrap() {
+            let last = by_process
+                .values()
+                .flatten()
+                .map(|&id| parts(id))
+                .filter(|id| id.worker == info.worker);
+            let released_at = last.map(|id| id.time.plus(1)).max();
+            assert_eq!(Some(info.state.unwrap().window_end()), released_at, "{form}");
         }
         assert_distinct(by_process.into_values().flatten().collect());
     }

@@ -174,6 +174,18 @@ fn a_damaged_or_newer_worker_file_is_passed_over_and_left_alone() {
         (&"\0".repeat(1024), ErrorKind::Damaged),
         (&anothers, ErrorKind::Damaged),
         (&newer, ErrorKind::NewerFormat),
+        (
+            &record(
+                "tallymark-worker 1 generation=1 worker=1 origin=unheard-of scope=host until=0 used=",
+            ),
+            ErrorKind::NewerFormat,
+        ),
+        (
+            &record(
+                "tallymark-worker 1 generation=1 worker=1 origin=random scope=host until=0 used= more=1",
+            ),
+            ErrorKind::NewerFormat,
+        ),
     ] {
         let host = Host::new();
         let worker = worker_of(&host.builder().build().unwrap());
@@ -233,17 +245,58 @@ fn a_worker_file_of_format_1_opens() {
 }
 
 #[test]
-fn a_folder_refuses_an_offset_that_could_repeat_its_sids() {
+fn a_folder_keeps_to_the_offset_of_its_first_sid() {
     let host = Host::new();
     let sid = |offset: Option<&str>| {
         let offset = offset.map(|text| text.parse().unwrap());
         host.builder().with_some(offset, tallymark::Builder::utc_offset).build()?.next_sid()
     };
-    sid(None).unwrap();
+    let refused =
+        host.builder().require_format(tallymark::Format::Sid).require_scope(Scope::Global);
+    refused.build().unwrap_err();
     sid(Some("+08:00")).unwrap();
-    assert_eq!(host.warned(|w| matches!(w, Warning::SidOffsetMoved { .. })), 1);
-    for offset in [None, Some("+07:00")] {
+    for offset in [None, Some("+07:00"), Some("+09:00")] {
         assert!(sid(offset).unwrap_err().to_string().contains("give +08:00"));
     }
     sid(Some("+08:00")).unwrap();
+}
+
+#[test]
+fn in_any_layout_a_deleted_worker_file_does_not_free_a_held_worker_id() {
+    for (layout, folder) in
+        [(Layout::IDWORKER, ""), (Layout::TWITTER, "t41-w10-s12-1ms-1288834974657")]
+    {
+        let host = Host::new();
+        let builder = host.builder().layout(layout).worker(7);
+        let _holder = builder.build().unwrap();
+        fs::remove_file(host.path("workers/tallymark").join(folder).join("0007")).unwrap();
+        assert_eq!(builder.build().unwrap_err().kind(), ErrorKind::NoWorkerId);
+    }
+}
+
+#[test]
+fn neither_a_repair_nor_a_fixed_use_hides_future_ids_from_other_folders() {
+    let host = Host::new();
+    let one_worker: Layout = "time=42,worker=0,sequence=10,epoch=0".parse().unwrap();
+    let builder = |folder| host.frozen().layout(one_worker).worker_dir(host.path(folder));
+    host.set_clock(T0 + DAY);
+    builder("web").build().unwrap().next_id().unwrap();
+    host.set_clock(T0);
+    builder("web").worker_folder().unwrap().repair(0, UnixMillis(T0)).unwrap();
+    builder("web").build().unwrap().next_id().unwrap();
+
+    builder("manual").worker(0).build().unwrap();
+    assert_eq!(host.warned(|w| matches!(w, Warning::SharedOnHost { .. })), 1);
+    host.set_clock(T0 + 5000);
+    assert_eq!(builder("cron").build().unwrap_err().kind(), ErrorKind::NoWorkerId);
+}
+
+#[test]
+fn a_worker_file_that_cannot_be_opened_is_passed_over() {
+    let host = Host::new();
+    let worker = worker_of(&host.builder().build().unwrap());
+    fs::remove_file(host.state_file(worker)).unwrap();
+    fs::create_dir(host.state_file(worker)).unwrap();
+    assert_ne!(worker_of(&host.builder().build().unwrap()), worker);
+    assert_eq!(host.warned(|w| matches!(w, Warning::PassedOver(_))), 1);
 }

@@ -1,7 +1,9 @@
-//! idworker's lock files, `<ipv4>.<user>.lock.<4 digits>`. They are never unlinked.
+//! The empty lock files that hold a worker id even if its own file is deleted. They are never
+//! unlinked.
 //!
-//! An empty file of the same name in `tallymark/made` says that we made one. A lock file without
-//! it shows that Java uses the folder.
+//! In the `idworker` layout they are Java's: `<ipv4>.<user>.lock.<4 digits>`. An empty file of the
+//! same name in `tallymark/made` says that we made one, so a lock file without it shows that Java
+//! uses the folder. Other layouts have one beside each worker file.
 
 use std::{
     fs, io,
@@ -55,12 +57,15 @@ impl WorkerFolder {
         Ok(file_names(self.path())?.into_iter().filter_map(JavaName::parse).collect())
     }
 
-    /// Creates the lock file that Java would look for on this host, unless it exists.
-    pub(super) fn offer_to_java(&self, host: &Host, worker: u32) -> Result<(), Error> {
+    /// Creates the lock file that a newcomer on this host would look for, unless it exists.
+    pub(super) fn create_lock_file(&self, host: &Host, worker: u32) -> Result<(), Error> {
+        if !self.is_shared_with_java() {
+            return touch(&self.plain_lock_file(worker));
+        }
         let address = host.addresses.first().unwrap_or(&Ipv4Addr::LOCALHOST);
         let name = format!("{address}.{}.lock.{worker:04}", host.user);
         let (path, mark) = (self.path().join(&name), self.made_dir().join(&name));
-        if !self.is_shared_with_java() || path.exists() {
+        if path.exists() {
             return Ok(());
         }
         // The mark comes first, so that nobody takes our file for Java's.
@@ -70,14 +75,15 @@ impl WorkerFolder {
     }
 
     /// Adds every lock file of `worker` to `held`. False if one is busy.
-    pub(super) fn hold_java_files(
+    pub(super) fn hold_lock_files(
         &self,
         worker: u32,
         held: &mut Vec<LockFile>,
     ) -> Result<bool, Error> {
         held.retain(|file| file.is_in_place().unwrap_or(true));
-        for name in self.java_names()?.iter().filter(|name| name.worker == worker) {
-            let path = self.path().join(&name.file_name);
+        let javas = self.java_names()?.into_iter().filter(|name| name.worker == worker);
+        let javas = javas.map(|name| self.path().join(name.file_name));
+        for path in javas.chain([self.plain_lock_file(worker)]) {
             if held.iter().any(|file| file.path() == path) {
                 continue;
             }
@@ -87,12 +93,17 @@ impl WorkerFolder {
                 Attempt::Busy => return Ok(false),
                 Attempt::BusyByPosixLock => {
                     // Java has taken over a file of ours, which is as good as making one.
-                    let _ = fs::remove_file(self.made_dir().join(&name.file_name));
+                    let _ =
+                        path.file_name().map(|name| fs::remove_file(self.made_dir().join(name)));
                     return Ok(false);
                 }
             }
         }
         Ok(true)
+    }
+
+    fn plain_lock_file(&self, worker: u32) -> PathBuf {
+        self.state_path(worker).with_extension("lock")
     }
 
     fn made_dir(&self) -> PathBuf {
