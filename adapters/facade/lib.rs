@@ -8,12 +8,20 @@
 //! |---|---|
 //! | `std` | `next_id()` with no set-up, `Builder`, worker files, `FileStore` and `open` |
 //! | `tokio` | `AsyncIdGenerator` and the `nonblocking` module; turns on `std` |
+//! | `rtc` | the `rtc` module: a clock for firmware, from an RTC chip and a tick counter |
+//! | `flash` | the `flash` module: a worker id, counters and stock on NOR flash |
 //! | `serde` | ids and layouts as strings |
 //! | `defmt` | `defmt::Format` on the `no_std` types |
 
 #![cfg_attr(not(feature = "std"), no_std)]
 
 pub use tallymark_core::*;
+#[cfg(feature = "flash")]
+#[doc(inline)]
+pub use tallymark_flash as flash;
+#[cfg(feature = "rtc")]
+#[doc(inline)]
+pub use tallymark_rtc as rtc;
 
 #[cfg(feature = "std")]
 mod builder;

@@ -1,0 +1,21 @@
+//! The same, for `async` flash drivers: compiled from the same source, with the same format.
+//!
+//! Dropping a call's future is as safe as a power cut.
+
+#![allow(clippy::duplicate_mod, reason = "one source, two forms")]
+
+use embedded_storage_async::nor_flash::NorFlash;
+use maybe_async::must_be_async as form;
+use tallymark_core::asynch::{CounterStore, WorkerIdSource};
+
+#[path = "dual/journal.rs"]
+mod journal;
+#[path = "dual/medium.rs"]
+mod medium;
+#[path = "dual/store.rs"]
+mod store;
+#[path = "dual/worker.rs"]
+mod worker;
+
+pub use store::FlashStore;
+pub use worker::FlashWorker;

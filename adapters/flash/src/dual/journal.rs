@@ -1,0 +1,171 @@
+//! A log of records in a ring of banks.
+//!
+//! Records are appended to the bank whose header has the highest sequence number. When it is full,
+//! the next is erased, the live records are copied there, and its header is written last, so a cut
+//! before that leaves the old bank in force. The old bank is then sealed: if it ever seems the
+//! newest again, its successor was lost, and that is an error rather than an older state.
+
+use super::{
+    form,
+    medium::{Medium, Pair},
+};
+use crate::{
+    FlashError,
+    geometry::{Kind, Region},
+    header::{HEADER_LEN, Header},
+    record::{Buffer, SEAL, SMALL},
+};
+
+type Outcome<T, M> = Result<T, FlashError<<M as Medium>::Error>>;
+
+#[derive(Debug)]
+pub(crate) struct Journal<M> {
+    pub medium: M,
+    pub region: Region,
+}
+
+/// Where the next record goes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Head {
+    pub sequence: u32,
+    /// From the start of the bank.
+    next: u32,
+    bank: u16,
+}
+
+#[form(AFIT)]
+impl<M: Medium> Journal<M> {
+    /// Finds the bank in force, and visits its records from oldest to newest.
+    pub async fn mount(
+        &mut self,
+        buffer: &mut [u8],
+        mut visit: impl FnMut(&[u8]) -> Outcome<(), M>,
+    ) -> Outcome<Head, M> {
+        let shape = self.medium.shape();
+        let Some(mut head) = self.newest_bank(buffer).await? else {
+            return Err(self.why_no_bank(buffer).await?);
+        };
+        let (mut at, mut damaged) = (shape.first_slot(), false);
+        while at <= shape.seal_slot() {
+            let pair = self
+                .medium
+                .read_pair(self.start_of(head.bank) + at, shape.record_len, buffer)
+                .await?;
+            at += shape.slot_len();
+            if pair != Pair::Blank {
+                head.next = head.next.max(at);
+            }
+            if pair == Pair::Damaged || (pair.is_readable() && buffer.first() == Some(&SEAL)) {
+                damaged = true;
+            } else if pair.is_readable() {
+                visit(buffer)?;
+                // A worker's record replaces all before it; a store's may have been any name's.
+                damaged &= shape.kind == Kind::Store;
+            }
+        }
+        if damaged { Err(FlashError::Damaged) } else { Ok(head) }
+    }
+
+    /// Starts the first bank of a region that [`mount`](Self::mount) found blank or foreign.
+    pub async fn format(&mut self) -> Outcome<Head, M> {
+        let head = self.erase_bank(0, 0).await?;
+        self.write_header(&head).await?;
+        Ok(head)
+    }
+
+    pub fn is_full(&self, head: &Head) -> bool {
+        head.next >= self.medium.shape().seal_slot()
+    }
+
+    pub async fn append(&mut self, head: &mut Head, record: &mut [u8]) -> Outcome<(), M> {
+        let (at, shape) = (self.start_of(head.bank) + head.next, self.medium.shape());
+        head.next += shape.slot_len();
+        self.medium.write_pair(at, shape.record_len, record).await
+    }
+
+    /// Erases the bank after `old`, for the caller to copy the live records into.
+    pub async fn begin_switch(&mut self, old: &Head) -> Outcome<Head, M> {
+        let bank = if old.bank + 1 < self.region.banks { old.bank + 1 } else { 0 };
+        self.erase_bank(bank, old.sequence.saturating_add(1)).await
+    }
+
+    /// Puts `new` in force.
+    pub async fn finish_switch(
+        &mut self,
+        old: &Head,
+        new: &Head,
+        buffer: &mut [u8],
+    ) -> Outcome<(), M> {
+        self.write_header(new).await?;
+        let shape = self.medium.shape();
+        let at = self.start_of(old.bank) + shape.seal_slot();
+        if self.medium.read_pair(at, shape.record_len, buffer).await? != Pair::Blank {
+            return Ok(());
+        }
+        buffer.fill(SEAL);
+        self.medium.write_pair(at, shape.record_len, buffer).await
+    }
+
+    pub async fn wipe(&mut self) -> Outcome<(), M> {
+        self.medium.erase_and_check(self.region.start, self.start_of(self.region.banks)).await
+    }
+
+    fn start_of(&self, bank: u16) -> u32 {
+        self.region.start + u32::from(bank) * self.medium.shape().bank_len
+    }
+
+    /// Looks at every page, so that banks of another size are noticed too.
+    async fn newest_bank(&mut self, buffer: &mut [u8]) -> Outcome<Option<Head>, M> {
+        let (shape, mut newest) = (self.medium.shape(), None::<Head>);
+        let (mut at, mut bank) = (self.region.start, 0);
+        while bank < self.region.banks {
+            let pair = self.medium.read_pair(at, HEADER_LEN, buffer).await?;
+            if let Some(header) = Header::decode(buffer).filter(|_| pair.is_readable()) {
+                if header.is_newer() {
+                    return Err(FlashError::NewerFormat);
+                }
+                if at != self.start_of(bank) || !header.fits(&shape, bank, self.region.banks) {
+                    return Err(FlashError::Mismatch);
+                }
+                let sequence = header.sequence();
+                if newest.is_none_or(|head| head.sequence < sequence) {
+                    // A bank that hangs on one copy of its header takes no more records.
+                    let next =
+                        if pair == Pair::Whole { shape.first_slot() } else { shape.seal_slot() };
+                    newest = Some(Head { sequence, next, bank });
+                }
+            }
+            at += shape.page;
+            bank += u16::from(at == self.start_of(bank + 1));
+        }
+        Ok(newest)
+    }
+
+    async fn why_no_bank(&mut self, buffer: &mut [u8]) -> Outcome<FlashError<M::Error>, M> {
+        let shape = self.medium.shape();
+        for bank in 0..self.region.banks {
+            for slot in 0..shape.slots() {
+                let at = self.start_of(bank) + shape.first_slot() + slot * shape.slot_len();
+                if self.medium.read_pair(at, shape.record_len, buffer).await?.is_readable() {
+                    return Ok(FlashError::Damaged);
+                }
+            }
+        }
+        let blank =
+            self.medium.is_blank(self.region.start, self.start_of(self.region.banks)).await?;
+        Ok(if blank { FlashError::NotProvisioned } else { FlashError::Foreign })
+    }
+
+    /// Even if it reads as blank: an erase that was cut can leave it so, and unfit to write.
+    async fn erase_bank(&mut self, bank: u16, sequence: u32) -> Outcome<Head, M> {
+        self.medium.erase_and_check(self.start_of(bank), self.start_of(bank + 1)).await?;
+        Ok(Head { sequence, next: self.medium.shape().first_slot(), bank })
+    }
+
+    async fn write_header(&mut self, head: &Head) -> Outcome<(), M> {
+        let mut buffer = Buffer([0; SMALL]);
+        Header::new(&self.medium.shape(), head.sequence, head.bank, self.region.banks)
+            .encode(&mut buffer.0);
+        self.medium.write_pair(self.start_of(head.bank), HEADER_LEN, &mut buffer.0).await
+    }
+}

@@ -1,0 +1,10 @@
+//! The flash adapter, on a fake chip that enforces NOR flash's rules and loses power.
+
+mod conformance;
+mod damage;
+mod device;
+mod fake;
+mod forms;
+mod power_cuts;
+mod provisioning;
+mod wear;

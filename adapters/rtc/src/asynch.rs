@@ -1,0 +1,16 @@
+//! The parts that use the bus, for `async` firmware. They are compiled from the same source as
+//! their blocking namesakes, and resync the same clocks.
+
+#![expect(async_fn_in_trait, reason = "embedded executors need no Send bound")]
+#![allow(clippy::duplicate_mod, reason = "one source, two forms")]
+
+use embedded_hal_async::i2c::I2c;
+use maybe_async::must_be_async as form;
+
+#[path = "dual/rtc.rs"]
+mod rtc;
+#[path = "dual/wall_clock.rs"]
+mod wall_clock;
+
+pub use rtc::Rtc;
+pub use wall_clock::WallClock;

@@ -1,0 +1,67 @@
+use tallymark_core::{Clock, UnixMillis};
+
+use crate::{ClockError, TickClock, Ticks, WallClock};
+
+/// A [`TickClock`] that resyncs itself. That puts bus traffic in one reading a minute, so it is
+/// not for interrupts.
+#[derive(Debug)]
+pub struct RtcClock<W, T> {
+    wall: W,
+    clock: TickClock<T>,
+}
+
+impl<W: WallClock, T: Ticks> RtcClock<W, T> {
+    /// Joins the two. The bus is first used by the first reading.
+    pub const fn new(wall: W, clock: TickClock<T>) -> Self {
+        Self { wall, clock }
+    }
+
+    /// Resyncs now: after setting the wall clock, or waking from sleep.
+    #[inline(never)]
+    pub fn resync(&mut self) -> Result<(), ClockError<W::Error>> {
+        self.wall.resync(&mut self.clock)
+    }
+
+    /// The wall clock, to set it.
+    pub fn wall_mut(&mut self) -> &mut W {
+        &mut self.wall
+    }
+}
+
+impl<W: WallClock, T: Ticks> Clock for RtcClock<W, T> {
+    type Error = ClockError<W::Error>;
+
+    #[inline]
+    fn now(&mut self) -> Result<UnixMillis, Self::Error> {
+        let resynced = if self.clock.is_resync_due() { self.resync() } else { Ok(()) };
+        // A clock without a time is always due, so the resync has the reason.
+        self.clock.counted_time().map_err(|_| resynced.err().unwrap_or(ClockError::Unsteady))
+    }
+
+    fn is_true_time(&self) -> bool {
+        self.clock.is_true_time()
+    }
+}
+
+/// An on-chip RTC, or any other source of the date, read by a closure.
+///
+/// It is a [`WallClock`]. If it tells milliseconds and is cheap to read, it also serves directly
+/// as a generator's clock.
+#[derive(Clone, Copy, Debug)]
+pub struct FnClock<F>(pub F);
+
+impl<E, F: FnMut() -> Result<UnixMillis, E>> Clock for FnClock<F> {
+    type Error = E;
+
+    fn now(&mut self) -> Result<UnixMillis, E> {
+        (self.0)()
+    }
+}
+
+impl<E, F: FnMut() -> Result<UnixMillis, E>> WallClock for FnClock<F> {
+    type Error = E;
+
+    fn read(&mut self) -> Result<UnixMillis, E> {
+        (self.0)()
+    }
+}

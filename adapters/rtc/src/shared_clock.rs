@@ -1,0 +1,59 @@
+use core::{cell::Cell, fmt};
+
+use critical_section::Mutex;
+use tallymark_core::{Clock, UnixMillis};
+
+use crate::{Adjust, TickClock, Ticks, TimeUnknown};
+
+/// A [`TickClock`] that tasks and interrupts share by reference. Each use is a short critical
+/// section, and a resync reads the bus outside it.
+pub struct SharedClock<T>(
+    /// Empty only while in use. A `RefCell` would link panic code.
+    Mutex<Cell<Option<TickClock<T>>>>,
+);
+
+impl<T: Ticks> SharedClock<T> {
+    /// It can be a `static`.
+    pub const fn new(clock: TickClock<T>) -> Self {
+        Self(Mutex::new(Cell::new(Some(clock))))
+    }
+
+    /// See [`TickClock::is_resync_due`].
+    pub fn is_resync_due(&self) -> bool {
+        self.with(TickClock::is_resync_due).unwrap_or(false)
+    }
+
+    fn with<R>(&self, work: impl FnOnce(&mut TickClock<T>) -> R) -> Option<R> {
+        critical_section::with(|section| {
+            let cell = self.0.borrow(section);
+            let mut clock = cell.take()?;
+            let outcome = work(&mut clock);
+            cell.set(Some(clock));
+            Some(outcome)
+        })
+    }
+}
+
+impl<T: Ticks> Clock for &SharedClock<T> {
+    type Error = TimeUnknown;
+
+    fn now(&mut self) -> Result<UnixMillis, TimeUnknown> {
+        self.with(TickClock::now).unwrap_or(Err(TimeUnknown))
+    }
+
+    fn is_true_time(&self) -> bool {
+        self.with(|clock| clock.is_true_time()).unwrap_or(false)
+    }
+}
+
+impl<T: Ticks> Adjust for &SharedClock<T> {
+    fn adjust(&mut self, reading: Option<UnixMillis>) {
+        self.with(|clock| clock.adjust(reading));
+    }
+}
+
+impl<T> fmt::Debug for SharedClock<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("SharedClock")
+    }
+}
