@@ -91,12 +91,16 @@ impl Date {
             ..3 => (self.year - 1, self.month + 9),
             _ => (self.year, self.month - 3),
         };
-        let first_of_march = |year: u32| year * 365 + year / 4 - year / 100 + year / 400;
-        let first = first_of_march(year) + days_before(after_march);
-        let next =
-            (first_of_march(year) + days_before(after_march + 1)).min(first_of_march(year + 1));
-        let exists = (1..=next - first).contains(&self.day);
-        exists.then(|| u64::from(first + self.day - 1) - DAYS_FROM_YEAR_ZERO_TO_1970)
+        // Divides by 100 without a division, which small chips lack.
+        let centuries = |year: u32| (year * 5243) >> 19;
+        let first_of_march = year * 365 + year / 4 - centuries(year) + centuries(year) / 4;
+        let month_len = match self.month {
+            2 if centuries(self.year) * 100 == self.year => 28 + u32::from(self.year.is_multiple_of(16)),
+            2 => 28 + u32::from(self.year.is_multiple_of(4)),
+            _ => 30 + (self.month + self.month / 8) % 2,
+        };
+        let days = first_of_march + days_before(after_march) + self.day.checked_sub(1)?;
+        (self.day <= month_len).then(|| u64::from(days) - DAYS_FROM_YEAR_ZERO_TO_1970)
     }
 }
 

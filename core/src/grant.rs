@@ -90,7 +90,7 @@ impl WindowRequest {
     /// assert_eq!(request.window_after(now.plus(9_000)).until, now.plus(9_001));
     /// ```
     pub fn window_after(&self, stored_end: UnixMillis) -> Window {
-        let from = self.round_up(stored_end.max(self.next));
+        let from = self.layout.round_up(stored_end.max(self.next));
         Window { from, until: self.end_from(from) }
     }
 
@@ -100,11 +100,7 @@ impl WindowRequest {
     }
 
     fn end_from(&self, next: UnixMillis) -> UnixMillis {
-        self.round_up(self.now.plus(self.window_ms.into()).max(next.plus(self.growth_ms.into())))
-    }
-
-    fn round_up(&self, time: UnixMillis) -> UnixMillis {
-        self.layout.tick_start(self.layout.first_tick_from(time)).max(time)
+        self.layout.round_up(self.now.plus(self.window_ms.into()).max(next.plus(self.growth_ms.into())))
     }
 }
 

@@ -32,6 +32,7 @@ pub(crate) struct Shape {
     pub bank_len: u32,
 }
 
+/// Inlined throughout, so that a chip's shape folds to constants.
 impl Shape {
     /// Banks are the fewest pages that hold `names` records twice over, so that at least half of
     /// each bank takes new writes.
@@ -42,23 +43,28 @@ impl Shape {
         shape
     }
 
+    #[inline(always)]
     pub const fn padded(&self, len: u32) -> u32 {
         len.next_multiple_of(self.word)
     }
 
+    #[inline(always)]
     pub const fn slot_len(&self) -> u32 {
         2 * self.padded(self.record_len)
     }
 
+    #[inline(always)]
     pub const fn first_slot(&self) -> u32 {
         2 * self.padded(HEADER_LEN)
     }
 
     /// How many slots of a bank take records.
+    #[inline(always)]
     pub const fn slots(&self) -> u32 {
         (self.bank_len - self.first_slot()) / self.slot_len() - 1
     }
 
+    #[inline(always)]
     pub const fn seal_slot(&self) -> u32 {
         self.first_slot() + self.slots() * self.slot_len()
     }

@@ -10,7 +10,7 @@ use crate::{
     blocking::{journal::Journal, medium::Medium},
     geometry::{Kind, MAX_WORD, Region, Shape},
     header::{HEADER_LEN, Header},
-    record::{self, Buffer, LARGE, WORKER_LEN},
+    record::{self, Buffer, LARGE, SMALL, WORKER_LEN},
     wear::default_window_ms,
 };
 
@@ -60,8 +60,8 @@ impl WorkerImage {
         worker: u32,
         not_before: UnixMillis,
     ) -> Result<(), FlashError<CutShort>> {
-        let identity = Identity { worker, window_end: not_before };
-        let mut record = identity.encode().ok_or(FlashError::TimeOutOfRange)?;
+        let mut record = Buffer([0; SMALL]);
+        Identity { worker, window_end: not_before }.encode(&mut record.0)?;
         bytes.fill(0xFF);
         let mut journal =
             Journal { medium: Bytes(Access::Write(bytes), self.shape), region: self.region };

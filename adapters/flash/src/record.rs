@@ -10,6 +10,8 @@
 use crc::{CRC_32_ISO_HDLC, Crc, NoTable};
 use tallymark_core::{Stock, UnixMillis};
 
+use crate::FlashError;
+
 pub(crate) const CRC_LEN: u32 = 4;
 pub(crate) const WORKER_LEN: u32 = 12 + CRC_LEN;
 const ENTRY_HEAD: usize = 26;
@@ -63,13 +65,13 @@ pub struct Identity {
 }
 
 impl Identity {
-    /// `None` if the time does not fit.
-    pub(crate) fn encode(&self) -> Option<Buffer<SMALL>> {
-        let [a, b, c, d, e, f, g, 0] = self.window_end.0.to_le_bytes() else { return None };
+    pub(crate) fn encode<E>(&self, record: &mut [u8; SMALL]) -> Result<(), FlashError<E>> {
+        let [a, b, c, d, e, f, g, 0] = self.window_end.0.to_le_bytes() else { return Err(FlashError::TimeOutOfRange) };
         let [w, x, y, z] = self.worker.to_le_bytes();
-        let mut buffer = Buffer([0; SMALL]);
-        *buffer.0.first_chunk_mut()? = [WORKER, a, b, c, d, e, f, g, w, x, y, z];
-        Some(buffer)
+        if let Some(start) = record.first_chunk_mut() {
+            *start = [WORKER, a, b, c, d, e, f, g, w, x, y, z];
+        }
+        Ok(())
     }
 
     pub(crate) fn decode(record: &[u8]) -> Option<Self> {

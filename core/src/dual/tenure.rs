@@ -39,8 +39,7 @@ impl<S: WorkerIdSource, const LANES: usize> Tenure<S, LANES> {
     }
 
     pub fn lane_from(&self, worker: u32) -> Option<u32> {
-        let at = self.grants.partition_point(|grant| grant.worker < worker);
-        self.grants.get(at).map(|grant| grant.worker)
+        self.grants.iter().map(|grant| grant.worker).find(|&lane| lane >= worker)
     }
 
     /// Forgets a far reading, as a later one was normal.
@@ -91,7 +90,7 @@ impl<S: WorkerIdSource, const LANES: usize> Tenure<S, LANES> {
         }
         // Lanes that come with different windows may not overlap yet.
         let position = cursor.position();
-        if position.next_tick(&config.layout) >= position.window_end {
+        if LANES > 1 && position.next_tick(&config.layout) >= position.window_end {
             self.extend(config, cursor, now).await?;
         }
         Ok(())
@@ -137,11 +136,13 @@ impl<S: WorkerIdSource, const LANES: usize> Tenure<S, LANES> {
         for _ in 0..config.lanes {
             let grant = self.source.acquire(&request).await.map_err(GeneratorError::Source)?;
             let repeated = self.lane_from(grant.worker) == Some(grant.worker);
-            let at = self.grants.partition_point(|held| held.worker < grant.worker);
-            if self.grants.insert(at, grant).is_err() || repeated {
+            if self.grants.push(grant).is_err() || repeated {
                 return Err(IdError::BadGrant { worker: grant.worker }.into());
             }
             check_grant(config, &grant)?;
+            if LANES > 1 {
+ sink_last(&mut self.grants);
+}
         }
         // Seeded by the time, so that programs that take one id and exit are spread too.
         let spread_turn = (now.0 as u32).wrapping_mul(0x9E37_79B9) >> 16;
@@ -220,4 +221,14 @@ fn check_grant(config: &Config, grant: &Grant) -> Result<(), IdError> {
         return Err(IdError::WeakScope { granted: grant.scope, required: config.required_scope });
     }
     Ok(())
+}
+
+/// Moves the last grant to its place. Inserting or sorting would link a kilobyte more code.
+fn sink_last(mut grants: &mut [Grant]) {
+    while let [.., before, last] = grants
+        && before.worker > last.worker
+    {
+        core::mem::swap(before, last);
+        grants = grants.split_last_mut().map_or(&mut [], |(_, rest)| rest);
+    }
 }

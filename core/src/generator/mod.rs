@@ -6,19 +6,24 @@ mod cursor;
 mod error;
 mod own;
 mod plan;
+mod settings;
 
 pub use config::{ClockPolicy, Config, ConfigError, TickPolicy};
 pub(crate) use cursor::Cursor;
 pub use error::{GeneratorError, IdError};
 pub use own::Generator;
+pub use settings::{FixedConfig, Settings};
 
 // On a chip without compare-and-swap it exists once the program gives portable-atomic a way.
 portable_atomic::cfg_has_atomic_cas! {
+    mod atomics;
     mod shared;
 
     pub use shared::SharedGenerator;
 }
 
 // rustfmt does not look for modules inside a macro.
+#[cfg(false)]
+mod atomics;
 #[cfg(false)]
 mod shared;

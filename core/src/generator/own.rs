@@ -1,5 +1,5 @@
 use super::{
-    Config, ConfigError, GeneratorError, IdError,
+    Config, ConfigError, GeneratorError, IdError, Settings,
     cursor::Cursor,
     plan::{Position, check_batch, plan},
 };
@@ -52,10 +52,10 @@ type Outcome<T, C, S> =
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Debug)]
-pub struct Generator<C, S, const LANES: usize = 1> {
+pub struct Generator<C, S, const LANES: usize = 1, K = Config> {
     cursor: OwnCursor,
     step: u64,
-    config: Config,
+    settings: K,
     clock: C,
     tenure: Tenure<S, LANES>,
 }
@@ -69,12 +69,13 @@ struct OwnCursor {
     planned_at: UnixMillis,
 }
 
-impl<C: Clock, S: WorkerIdSource, const LANES: usize> Generator<C, S, LANES> {
+impl<C: Clock, S: WorkerIdSource, const LANES: usize, K: Settings> Generator<C, S, LANES, K> {
     /// Makes a generator that acquires its worker ids at the first call.
-    pub fn new(config: Config, clock: C, source: S) -> Result<Self, ConfigError> {
-        config.check_with_room(LANES)?;
+    pub fn new(settings: K, clock: C, source: S) -> Result<Self, ConfigError> {
+        settings.get().check_with_room(LANES)?;
+        let step = settings.get().layout.step();
         let cursor = OwnCursor { position: Position::START, run_end: 0, planned_at: UnixMillis(0) };
-        Ok(Self { cursor, step: config.layout.step(), config, clock, tenure: Tenure::new(source) })
+        Ok(Self { cursor, step, settings, clock, tenure: Tenure::new(source) })
     }
 
     /// The next id. It calls the source when the window has ended.
@@ -91,7 +92,7 @@ impl<C: Clock, S: WorkerIdSource, const LANES: usize> Generator<C, S, LANES> {
     pub fn next_stamped(&mut self) -> Outcome<Stamped, C, S> {
         let id = self.next_id()?;
         let now = self.cursor.planned_at;
-        Ok(Stamped::judge(id, &self.config.layout, now, self.clock.is_true_time()))
+        Ok(Stamped::judge(id, &self.settings.get().layout, now, self.clock.is_true_time()))
     }
 
     /// The next id, or [`IdError::WindowEnded`]. It never calls the source, so it suits an
@@ -121,7 +122,7 @@ impl<C: Clock, S: WorkerIdSource, const LANES: usize> Generator<C, S, LANES> {
 
     /// From 1 to `max` consecutive ids: as many as one lane has left in the tick.
     pub fn next_batch(&mut self, max: u64) -> Outcome<IdRange, C, S> {
-        check_batch(&self.config.layout, max)?;
+        check_batch(&self.settings.get().layout, max)?;
         let now = self.clock.now().map_err(GeneratorError::Clock)?;
         self.take_or_renew(now, max)
     }
@@ -129,17 +130,17 @@ impl<C: Clock, S: WorkerIdSource, const LANES: usize> Generator<C, S, LANES> {
     /// Acquires a window if there is none, and extends one that is in its last quarter.
     pub fn prepare(&mut self) -> Outcome<(), C, S> {
         let now = self.clock.now().map_err(GeneratorError::Clock)?;
-        self.tenure.prepare(&self.config, &mut self.cursor, now)
+        self.tenure.prepare(self.settings.get(), &mut self.cursor, now)
     }
 
     /// Hands back the worker ids and the unused part of the window. A later call acquires anew.
     pub fn release(&mut self) -> Result<(), S::Error> {
-        self.tenure.release(&self.config.layout, &mut self.cursor)
+        self.tenure.release(&self.settings.get().layout, &mut self.cursor)
     }
 
     /// How far the generator's timestamps are ahead of its clock.
     pub fn lead_ms(&mut self) -> Result<u64, C::Error> {
-        Ok(self.cursor.position.lead_ms(&self.config.layout, self.clock.now()?))
+        Ok(self.cursor.position.lead_ms(&self.settings.get().layout, self.clock.now()?))
     }
 
     /// The grants held, one per lane, by rising worker id.
@@ -154,7 +155,7 @@ impl<C: Clock, S: WorkerIdSource, const LANES: usize> Generator<C, S, LANES> {
 
     /// The settings.
     pub fn config(&self) -> &Config {
-        &self.config
+        self.settings.get()
     }
 
     /// The clock.
@@ -183,7 +184,7 @@ impl<C: Clock, S: WorkerIdSource, const LANES: usize> Generator<C, S, LANES> {
 
     fn take_or_renew(&mut self, now: UnixMillis, count: u64) -> Outcome<IdRange, C, S> {
         match self.take(now, count) {
-            Err(IdError::WindowEnded) => self.tenure.renew(&self.config, &mut self.cursor, now)?,
+            Err(IdError::WindowEnded) => self.tenure.renew(self.settings.get(), &mut self.cursor, now)?,
             taken => return Ok(taken?),
         }
         // The source took time. If it took longer than the window lasts, the old reading serves.
@@ -196,13 +197,13 @@ impl<C: Clock, S: WorkerIdSource, const LANES: usize> Generator<C, S, LANES> {
 
     fn take(&mut self, now: UnixMillis, count: u64) -> Result<IdRange, IdError> {
         let position = &mut self.cursor.position;
-        let run = plan(&self.config, position, now, |worker| self.tenure.lane_from(worker))?;
+        let run = plan(self.settings.get(), position, now, |worker| self.tenure.lane_from(worker))?;
         if run.opens_tick {
             position.unopened_tick = run.tick + 1;
             position.opened_at = run.clock_tick;
             position.spread_turn = position.spread_turn.wrapping_add(1);
         }
-        position.next = run.after(&self.config.layout, count);
+        position.next = run.after(&self.settings.get().layout, count);
         self.cursor.run_end = run.end;
         self.cursor.planned_at = now;
         self.tenure.clear_suspect();

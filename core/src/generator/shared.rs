@@ -5,13 +5,9 @@
 
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-#[cfg(tallymark_loom)]
-use loom::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
-#[cfg(not(tallymark_loom))]
-use portable_atomic::{AtomicBool, AtomicU32, AtomicU64};
-
 use super::{
     Config, ConfigError, GeneratorError,
+    atomics::{AtomicBool, AtomicU32, AtomicU64},
     cursor::Cursor,
     plan::{Position, check_batch, plan},
 };
@@ -23,8 +19,9 @@ use crate::{Clock, Grant, Id, IdRange, Layout, Stamped, UnixMillis};
 /// It never calls a source. A [`Keeper`](crate::Keeper) does, and until that has granted a window,
 /// or once the window ends, calls get [`IdError::WindowEnded`](crate::IdError::WindowEnded).
 ///
-/// On a chip without 64-bit atomics, turn on portable-atomic's `critical-section` feature before
-/// sharing it with an interrupt: the fallback on Cortex-M3 and later is a spin lock.
+/// On a microcontroller without 64-bit atomics each step is a short critical section, so the
+/// program must provide a `critical-section` implementation. One without compare-and-swap also
+/// needs portable-atomic's `critical-section` or `unsafe-assume-single-core` feature.
 #[derive(Debug)]
 pub struct SharedGenerator<const LANES: usize = 1> {
     next: OwnLine,

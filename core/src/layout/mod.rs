@@ -199,11 +199,26 @@ impl Layout {
         self.ticks_ended_by(time.plus(u64::from(self.0.tick_ms) - 1))
     }
 
+    /// The first start of a tick at or after `time`, which is not before the epoch.
+    pub(crate) fn round_up(&self, time: UnixMillis) -> UnixMillis {
+        match self.divide_by_tick(time.since(self.0.epoch)).1 {
+            0 => time,
+            into_tick => time.plus((self.0.tick_ms - into_tick).into()),
+        }
+    }
+
     pub(crate) fn whole_ticks(&self, ms: u64) -> u64 {
+        self.divide_by_tick(ms).0
+    }
+
+    /// The quotient and the remainder.
+    #[inline(always)]
+    fn divide_by_tick(&self, ms: u64) -> (u64, u32) {
         match self.0.tick_ms {
             // Most layouts, and division is slow on small chips.
-            0 | 1 => ms,
-            tick_ms => ms / u64::from(tick_ms),
+            0 | 1 => (ms, 0),
+            tick_ms if cfg!(target_pointer_width = "64") => (ms / u64::from(tick_ms), (ms % u64::from(tick_ms)) as u32),
+            tick_ms => divide_by_halfwords(ms, tick_ms),
         }
     }
 
@@ -235,10 +250,12 @@ impl Layout {
     }
 
     /// The distance between one worker's consecutive ids.
+    #[inline(always)]
     pub(crate) const fn step(&self) -> u64 {
         1 << self.shifts().1
     }
 
+    #[inline(always)]
     pub(crate) const fn pack(&self, tick: u64, worker: u32, sequence: u32) -> u64 {
         let (worker_shift, sequence_shift) = self.shifts();
         tick << self.time_shift()
@@ -262,7 +279,7 @@ impl Layout {
     }
 
     /// Where the worker id and the sequence begin.
-    #[inline]
+    #[inline(always)]
     const fn shifts(&self) -> (u8, u8) {
         if self.sequence_is_lowest() { (self.0.sequence_bits, 0) } else { (0, self.0.worker_bits) }
     }
@@ -277,4 +294,29 @@ impl Default for Layout {
 #[inline]
 const fn low_bits(count: u8) -> u64 {
     (1 << count) - 1
+}
+
+/// Long division by a `divisor` below 2^16. A full 64-bit division is a kilobyte of code on a
+/// small chip.
+fn divide_by_halfwords(mut value: u64, divisor: u32) -> (u64, u32) {
+    let mut remainder = 0;
+    for _ in 0..4 {
+        let part = remainder << 16 | (value >> 48) as u32;
+        remainder = part % divisor;
+        value = value << 16 | u64::from(part / divisor);
+    }
+    (value, remainder)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn division_by_halfwords_is_exact_for_every_tick() {
+        for tick_ms in 2..=super::MAX_TICK_MS {
+            for value in [0, 59_999, 1_800_000_000_007, u64::MAX - u64::from(tick_ms)] {
+                let exact = (value / u64::from(tick_ms), (value % u64::from(tick_ms)) as u32);
+ assert_eq!(super::divide_by_halfwords(value, tick_ms), exact);
+            }
+        }
+    }
 }

@@ -102,7 +102,7 @@ impl<M: Medium> Journal<M> {
         if self.medium.read_pair(at, shape.record_len, buffer).await? != Pair::Blank {
             return Ok(());
         }
-        buffer.fill(SEAL);
+        buffer.iter_mut().take(1).for_each(|tag| *tag = SEAL);
         self.medium.write_pair(at, shape.record_len, buffer).await
     }
 

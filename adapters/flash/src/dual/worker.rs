@@ -80,7 +80,8 @@ impl<F: NorFlash> FlashWorker<F> {
             }
             mounted => mounted?,
         };
-        self.store(head, None, Identity { worker, window_end: not_before }).await
+        let identity = Identity { worker, window_end: not_before };
+        self.store(head, &identity, &identity).await
     }
 
     /// Erases the region, and with it the only record of which ids were issued.
@@ -106,19 +107,20 @@ impl<F: NorFlash> FlashWorker<F> {
     async fn store(
         &mut self,
         mut head: Head,
-        old: Option<Identity>,
-        new: Identity,
+        old: &Identity,
+        new: &Identity,
     ) -> Result<(), FlashError<F::Error>> {
         self.head = None;
-        let encode = |identity: Identity| identity.encode().ok_or(FlashError::TimeOutOfRange);
-        let mut record = encode(new)?;
+        let record = &mut Buffer([0; SMALL]).0;
         if self.journal.is_full(&head) {
-            let (full, mut carried) = (head, encode(old.unwrap_or(new))?);
-            head = self.journal.begin_switch(&full).await?;
-            self.journal.append(&mut head, &mut carried.0).await?;
-            self.journal.finish_switch(&full, &head, &mut carried.0).await?;
+            let mut fresh = self.journal.begin_switch(&head).await?;
+            old.encode(record)?;
+            self.journal.append(&mut fresh, record).await?;
+            self.journal.finish_switch(&head, &fresh, record).await?;
+            head = fresh;
         }
-        self.journal.append(&mut head, &mut record.0).await?;
+        new.encode(record)?;
+        self.journal.append(&mut head, record).await?;
         self.head = Some(head);
         Ok(())
     }
@@ -134,7 +136,7 @@ impl<F: NorFlash> FlashWorker<F> {
             None => self.mount().await?.0,
         };
         let identity = |window_end| Identity { worker: grant.worker, window_end };
-        self.store(head, Some(identity(grant.window.until)), identity(end)).await
+        self.store(head, &identity(grant.window.until), &identity(end)).await
     }
 }
 
@@ -146,9 +148,9 @@ impl<F: NorFlash> WorkerIdSource for FlashWorker<F> {
     async fn acquire(&mut self, request: &WindowRequest) -> Result<Grant, Self::Error> {
         self.holder = self.holder.wrapping_add(1);
         let (head, old) = self.mount().await?;
-        let Identity { worker, window_end } = old.ok_or(FlashError::NotProvisioned)?;
+        let old @ Identity { worker, window_end } = old.ok_or(FlashError::NotProvisioned)?;
         let window = request.window_after(window_end);
-        self.store(head, old, Identity { worker, window_end: window.until }).await?;
+        self.store(head, &old, &Identity { worker, window_end: window.until }).await?;
         Ok(Grant::new(worker, window, Scope::Global, self.holder.into()))
     }
 
