@@ -95,7 +95,9 @@ impl Date {
         let centuries = |year: u32| (year * 5243) >> 19;
         let first_of_march = year * 365 + year / 4 - centuries(year) + centuries(year) / 4;
         let month_len = match self.month {
-            2 if centuries(self.year) * 100 == self.year => 28 + u32::from(self.year.is_multiple_of(16)),
+            2 if centuries(self.year) * 100 == self.year => {
+                28 + u32::from(self.year.is_multiple_of(16))
+            }
             2 => 28 + u32::from(self.year.is_multiple_of(4)),
             _ => 30 + (self.month + self.month / 8) % 2,
         };

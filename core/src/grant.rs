@@ -100,7 +100,8 @@ impl WindowRequest {
     }
 
     fn end_from(&self, next: UnixMillis) -> UnixMillis {
-        self.layout.round_up(self.now.plus(self.window_ms.into()).max(next.plus(self.growth_ms.into())))
+        self.layout
+            .round_up(self.now.plus(self.window_ms.into()).max(next.plus(self.growth_ms.into())))
     }
 }
 

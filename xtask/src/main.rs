@@ -1,6 +1,9 @@
 //! The project's own commands.
 
+mod boards;
+mod firmware;
 mod run;
+mod size;
 mod targets;
 mod test_all;
 mod tools;
@@ -12,6 +15,8 @@ use run::{Outcome, cargo, run};
 const USAGE: &str = "usage: cargo xtask COMMAND
 
   test-all [--install]   every check; --install first installs the tools that are missing
+  firmware               run the firmware examples in QEMU, and check what they log
+  size                   measure the firmware budgets
   bench [GROUP...]       measure beside the peers";
 
 fn main() -> ExitCode {
@@ -19,6 +24,8 @@ fn main() -> ExitCode {
     let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["test-all"] => test_all::test_all(false),
         ["test-all", "--install"] => test_all::test_all(true),
+        ["firmware"] => boards::ensure(false).and_then(|()| firmware::run_examples()),
+        ["size"] => boards::ensure(false).and_then(|()| size::measure()),
         ["bench", ref groups @ ..] => bench(groups),
         _ => {
             eprintln!("{USAGE}");

@@ -1,28 +1,33 @@
 //! Every check, the quick ones first.
 
 use crate::{
+    boards, firmware,
     run::{Outcome, cargo, command, run, target_dir},
-    targets::{self, BARE_TARGETS, cargo_for},
+    size,
+    targets::{BARE_TARGETS, cargo_for},
     tools,
 };
 
-const FEATURES: [&str; 4] = ["std", "tokio", "serde", "defmt"];
+const FEATURES: [&str; 6] = ["std", "tokio", "rtc", "flash", "serde", "defmt"];
 const EVERYTHING: &str = "--locked --workspace --all-features";
 
 pub fn test_all(install: bool) -> Outcome {
-    tools::ensure(install)?;
-    targets::ensure(install)?;
+    tools::ensure(tools::HOST_TOOLS, install)?;
+    boards::ensure(install)?;
     lint()?;
     feature_matrix()?;
     bare_targets()?;
     run(cargo(&format!("doc {EVERYTHING} --no-deps")).env("RUSTDOCFLAGS", "-D warnings"))?;
     run(&mut cargo(&format!("test {EVERYTHING} --doc")))?;
+    firmware::run_examples()?;
+    size::measure()?;
     loom()?;
     run(&mut cargo(&format!("nextest run {EVERYTHING}")))
 }
 
 fn lint() -> Outcome {
     run(&mut cargo("fmt --all --check"))?;
+    boards::lint()?;
     run(&mut command("shellcheck .ci/run"))?;
     run(&mut cargo(&format!("clippy {EVERYTHING} --all-targets -- -D warnings")))
 }
@@ -40,7 +45,7 @@ fn feature_matrix() -> Outcome {
 fn bare_targets() -> Outcome {
     // The second adds the shared generator on chips that have no compare-and-swap.
     let builds = [
-        "-p tallymark",
+        "-p tallymark --features rtc,flash",
         "-p tallymark-core --features serde,defmt,portable-atomic/critical-section",
     ];
     for target in BARE_TARGETS {

@@ -2,7 +2,7 @@
 
 use crate::run::{Outcome, command, output, run};
 
-struct Tool {
+pub struct Tool {
     name: &'static str,
     /// Succeeds if the tool works here.
     probe: &'static str,
@@ -18,7 +18,17 @@ const fn tool(name: &'static str, probe: &'static str, source: Source) -> Tool {
     Tool { name, probe, source }
 }
 
-const TOOLS: &[Tool] = &[
+pub const EMULATORS: &[Tool] = &[
+    tool("qemu-system-arm", "qemu-system-arm --version", Source::Debian("qemu-system-arm")),
+    tool(
+        "qemu-system-riscv32",
+        "qemu-system-riscv32 --version",
+        Source::Debian("qemu-system-misc"),
+    ),
+];
+
+pub const HOST_TOOLS: &[Tool] = &[
+    tool("objcopy", "objcopy --version", Source::Debian("binutils")),
     tool("rustfmt", "cargo fmt --version", Source::Command("rustup component add rustfmt")),
     tool("clippy", "cargo clippy --version", Source::Command("rustup component add clippy")),
     tool(
@@ -39,10 +49,10 @@ const TOOLS: &[Tool] = &[
 ];
 
 /// An error that names every missing tool, after trying to install them if asked to.
-pub fn ensure(install: bool) -> Outcome {
+pub fn ensure(tools: &[Tool], install: bool) -> Outcome {
     if install {
         let mut packages = Vec::new();
-        for tool in missing() {
+        for tool in missing(tools) {
             match tool.source {
                 Source::Command(words) => run(&mut command(words))?,
                 Source::Debian(package) => packages.push(package),
@@ -50,7 +60,7 @@ pub fn ensure(install: bool) -> Outcome {
         }
         install_debian(&packages)?;
     }
-    let names: Vec<&str> = missing().map(|tool| tool.name).collect();
+    let names: Vec<&str> = missing(tools).map(|tool| tool.name).collect();
     if names.is_empty() {
         return Ok(());
     }
@@ -58,8 +68,8 @@ pub fn ensure(install: bool) -> Outcome {
     Err(format!("missing tools: {}{advice}", names.join("; ")))
 }
 
-fn missing() -> impl Iterator<Item = &'static Tool> {
-    TOOLS.iter().filter(|tool| output(&mut command(tool.probe)).is_none())
+fn missing(tools: &[Tool]) -> impl Iterator<Item = &Tool> {
+    tools.iter().filter(|tool| output(&mut command(tool.probe)).is_none())
 }
 
 fn install_debian(packages: &[&str]) -> Outcome {

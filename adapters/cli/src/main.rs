@@ -3,6 +3,7 @@
 mod args;
 mod commands;
 mod failure;
+mod intel_hex;
 mod lines;
 mod output;
 mod progress;

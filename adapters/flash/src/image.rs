@@ -35,7 +35,9 @@ impl WorkerImage {
     /// and `READ_SIZE`. `None` if no region can have them.
     pub fn new(page_size: u32, write_size: u32, pages: u32) -> Option<Self> {
         let usable = PAGE_SIZES.contains(&page_size) && (1..=MAX_WORD).contains(&write_size);
-        if !usable || !page_size.is_multiple_of(write_size) {
+        if !usable
+            || ![write_size, PAGE_SIZES.start].iter().all(|&unit| page_size.is_multiple_of(unit))
+        {
             return None;
         }
         let shape = Shape::new(Kind::Worker, write_size, page_size, WORKER_LEN, 1);

@@ -8,7 +8,7 @@
 //! ```
 
 use crc::{CRC_32_ISO_HDLC, Crc, NoTable};
-use tallymark_core::{Stock, UnixMillis};
+use tallymark_core::{Name, Stock, UnixMillis};
 
 use crate::FlashError;
 
@@ -66,7 +66,9 @@ pub struct Identity {
 
 impl Identity {
     pub(crate) fn encode<E>(&self, record: &mut [u8; SMALL]) -> Result<(), FlashError<E>> {
-        let [a, b, c, d, e, f, g, 0] = self.window_end.0.to_le_bytes() else { return Err(FlashError::TimeOutOfRange) };
+        let [a, b, c, d, e, f, g, 0] = self.window_end.0.to_le_bytes() else {
+            return Err(FlashError::TimeOutOfRange);
+        };
         let [w, x, y, z] = self.worker.to_le_bytes();
         if let Some(start) = record.first_chunk_mut() {
             *start = [WORKER, a, b, c, d, e, f, g, w, x, y, z];
@@ -136,6 +138,7 @@ impl Value {
             (STOCK, false) => Self::Stock(None),
             _ => return None,
         };
-        Some((str::from_utf8(name.get(..usize::from(*name_len))?).ok()?, value))
+        let name = str::from_utf8(name.get(..usize::from(*name_len))?).ok()?;
+        Some((Name::new(name).ok()?.as_str(), value))
     }
 }

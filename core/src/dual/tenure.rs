@@ -77,20 +77,21 @@ impl<S: WorkerIdSource, const LANES: usize> Tenure<S, LANES> {
     ) -> Result<(), GeneratorError<C, S::Error>> {
         config.layout.check_time(now).map_err(IdError::from)?;
         self.confirm_jump(now)?;
-        if cursor.position().window_end == 0 {
-            // Left by an acquisition that was cancelled or panicked, and never put in force.
-            let _ = self.release(&config.layout, cursor).await;
-        } else if self.extend(config, cursor, now).await? {
+        if cursor.position().window_end != 0 && self.extend(config, cursor, now).await? {
             return Ok(());
         }
+        // What is left after a loss, or of an acquisition that was cancelled. If releasing it
+        // fails, its window merely runs out.
+        let _ = self.release(&config.layout, cursor).await;
         if let Err(error) = self.acquire(config, cursor, now).await {
-            // The first failure is the one to report; an unreleased window merely runs out.
+            // The first failure is the one to report.
             let _ = self.release(&config.layout, cursor).await;
             return Err(error);
         }
         // Lanes that come with different windows may not overlap yet.
         let position = cursor.position();
         if LANES > 1 && position.next_tick(&config.layout) >= position.window_end {
+            // If one is lost already, the next renewal finds that too.
             self.extend(config, cursor, now).await?;
         }
         Ok(())
@@ -141,8 +142,8 @@ impl<S: WorkerIdSource, const LANES: usize> Tenure<S, LANES> {
             }
             check_grant(config, &grant)?;
             if LANES > 1 {
- sink_last(&mut self.grants);
-}
+                sink_last(&mut self.grants);
+            }
         }
         // Seeded by the time, so that programs that take one id and exit are spread too.
         let spread_turn = (now.0 as u32).wrapping_mul(0x9E37_79B9) >> 16;
@@ -151,7 +152,7 @@ impl<S: WorkerIdSource, const LANES: usize> Tenure<S, LANES> {
         Ok(())
     }
 
-    /// Returns whether the grants are still held; if one was lost, all are given up.
+    /// Returns whether every grant is still held.
     async fn extend<C>(
         &mut self,
         config: &Config,
@@ -168,7 +169,6 @@ impl<S: WorkerIdSource, const LANES: usize> Tenure<S, LANES> {
         }
         request.growth_ms =
             self.growth_ms.saturating_mul(2).min(self.window_ms(config)).max(self.growth_ms);
-        let mut lost = false;
         for held in &mut self.grants {
             match self.source.extend(held, &request).await.map_err(GeneratorError::Source)? {
                 Extension::Granted(grant)
@@ -176,16 +176,8 @@ impl<S: WorkerIdSource, const LANES: usize> Tenure<S, LANES> {
                 {
                     *held = grant;
                 }
-                _ => {
-                    lost = true;
-                    break;
-                }
+                _ => return Ok(false),
             }
-        }
-        if lost {
-            // A release that fails leaves a window to run out, which is safe.
-            let _ = self.release(&config.layout, cursor).await;
-            return Ok(false);
         }
         self.growth_ms = request.growth_ms;
         self.apply_overlap(&config.layout, cursor);

@@ -184,7 +184,9 @@ impl<C: Clock, S: WorkerIdSource, const LANES: usize, K: Settings> Generator<C, 
 
     fn take_or_renew(&mut self, now: UnixMillis, count: u64) -> Outcome<IdRange, C, S> {
         match self.take(now, count) {
-            Err(IdError::WindowEnded) => self.tenure.renew(self.settings.get(), &mut self.cursor, now)?,
+            Err(IdError::WindowEnded) => {
+                self.tenure.renew(self.settings.get(), &mut self.cursor, now)?
+            }
             taken => return Ok(taken?),
         }
         // The source took time. If it took longer than the window lasts, the old reading serves.

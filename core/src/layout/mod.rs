@@ -217,7 +217,9 @@ impl Layout {
         match self.0.tick_ms {
             // Most layouts, and division is slow on small chips.
             0 | 1 => (ms, 0),
-            tick_ms if cfg!(target_pointer_width = "64") => (ms / u64::from(tick_ms), (ms % u64::from(tick_ms)) as u32),
+            tick_ms if cfg!(target_pointer_width = "64") => {
+                (ms / u64::from(tick_ms), (ms % u64::from(tick_ms)) as u32)
+            }
             tick_ms => divide_by_halfwords(ms, tick_ms),
         }
     }
@@ -315,7 +317,7 @@ mod tests {
         for tick_ms in 2..=super::MAX_TICK_MS {
             for value in [0, 59_999, 1_800_000_000_007, u64::MAX - u64::from(tick_ms)] {
                 let exact = (value / u64::from(tick_ms), (value % u64::from(tick_ms)) as u32);
- assert_eq!(super::divide_by_halfwords(value, tick_ms), exact);
+                assert_eq!(super::divide_by_halfwords(value, tick_ms), exact);
             }
         }
     }

@@ -67,6 +67,6 @@ pub fn run(command: Command, global: &Global, output: &mut Output) -> Result<(),
     }
 }
 
-fn json(name: &str, value: i64) -> Value {
+pub fn json(name: &str, value: i64) -> Value {
     json!({ "name": name, "value": value.to_string() })
 }

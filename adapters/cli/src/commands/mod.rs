@@ -1,6 +1,7 @@
 mod counter;
 mod decode;
 mod doctor;
+mod flash;
 mod id;
 mod range;
 mod stock;
@@ -31,6 +32,9 @@ pub enum Command {
     Stock(stock::Command),
     /// The worker ids in the worker folder
     Worker(worker::Arguments),
+    /// Flash images for firmware
+    #[command(subcommand)]
+    Flash(flash::Command),
     /// Check the folders, locking, clock and layout, and say what to do
     Doctor(doctor::Arguments),
     /// Print a shell's completion script
@@ -49,6 +53,7 @@ impl Command {
             Self::Counter(command) => counter::run(command, global, output),
             Self::Stock(command) => stock::run(command, global, output),
             Self::Worker(arguments) => worker::run(&arguments, global, output),
+            Self::Flash(command) => flash::run(&command, output),
             Self::Doctor(arguments) => doctor::run(&arguments, global, output),
             Self::Completions { shell } => {
                 // Into memory first, as the generator panics on a closed pipe.

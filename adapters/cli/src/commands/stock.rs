@@ -117,13 +117,13 @@ fn print(
     }
 }
 
-fn plain(stock: Stock) -> String {
+pub fn plain(stock: Stock) -> String {
     let (available, reserved, completed) = (stock.available(), stock.reserved(), stock.completed());
     let exhausted = stock.exhausted();
     format!("available={available} reserved={reserved} completed={completed} exhausted={exhausted}")
 }
 
-fn json(name: &str, stock: Stock) -> Value {
+pub fn json(name: &str, stock: Stock) -> Value {
     json!({
         "name": name,
         "available": stock.available(),

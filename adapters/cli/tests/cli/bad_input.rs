@@ -44,6 +44,16 @@ fn bad_input_gets_one_line_and_status_2_and_changes_nothing() {
         ("tallymark counter next n --store redis://:secret@localhost", "file:DIR"),
         ("tallymark worker repair 5", "has no file"),
         ("tallymark worker repair --not-before now", "<WORKER>"),
+        ("tallymark flash image --worker 1024 -o a", "highest is 1023"),
+        ("TALLYMARK_WORKER=5 tallymark flash image -o a", "--worker"),
+        ("tallymark flash image --worker 1 -o a.hex", "--address"),
+        ("tallymark flash image --worker 1 -o a.hex --address 0x100", "start of a page"),
+        ("tallymark flash image --worker 1 -o a.hex --address 0xFFFFF000", "address space"),
+        ("tallymark flash image --worker 1 -o a --pages 1", "two or more pages"),
+        ("tallymark flash image --worker 1 -o a --write-size 64", "1 to 32"),
+        ("tallymark flash image --worker 1 -o a --page-size big", "4K"),
+        ("tallymark flash image --worker 1 -o a --not-before 2001-01-01", "epoch"),
+        ("tallymark flash inspect missing", "No such file"),
         ("tallymark completions dos", "bash"),
     ] {
         let ran = home.sh(script);

@@ -1,6 +1,7 @@
 //! The program, run as its users run it.
 
 mod bad_input;
+mod flash;
 mod ids;
 mod maintenance;
 mod stores;

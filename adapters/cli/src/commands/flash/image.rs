@@ -1,0 +1,108 @@
+use std::{fs, path::PathBuf};
+
+use clap::Args;
+use serde_json::json;
+use tallymark::{Layout, SystemClock, UtcOffset, Warning, flash::image::WorkerImage};
+
+use crate::{
+    args::{LayoutOption, worker_id},
+    failure::{Failure, warn},
+    intel_hex,
+    output::Output,
+    times::GivenTime,
+};
+
+const MAX_IMAGE_BYTES: u32 = 16 << 20;
+
+/// None of these has a variable: this host's own worker id must never end up on every device.
+#[derive(Debug, Args)]
+pub struct Arguments {
+    /// The device's worker id, which no other device or host may have
+    #[arg(long, value_name = "N", value_parser = worker_id, allow_negative_numbers = true)]
+    worker: u32,
+    /// The file to write: Intel HEX if it ends in .hex or .ihex, else binary
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// Where the region starts, as the programmer sees it; Intel HEX needs it
+    #[arg(long, value_parser = size)]
+    address: Option<u32>,
+    /// The size of an erase page: the driver's ERASE_SIZE
+    #[arg(long, value_name = "BYTES", default_value_t = 4096, value_parser = size)]
+    page_size: u32,
+    /// How many pages the region has
+    #[arg(long, value_name = "N", default_value_t = 2, value_parser = size)]
+    pages: u32,
+    /// The driver's WRITE_SIZE, or its READ_SIZE if that is larger
+    #[arg(long, value_name = "BYTES", default_value_t = 4, value_parser = size)]
+    write_size: u32,
+    /// No id will carry an earlier time (UTC) [default: one window from now, which is past any
+    /// id of a device that had the right time]
+    #[arg(long, value_name = "TIME")]
+    not_before: Option<GivenTime>,
+    #[command(flatten)]
+    ids: LayoutOption,
+}
+
+pub fn run(arguments: &Arguments, output: &mut Output) -> Result<(), Failure> {
+    let Arguments { worker, page_size, pages, write_size, .. } = *arguments;
+    let layout = arguments.ids.layout;
+    layout.check_worker(worker).map_err(Failure::bad_input)?;
+    let image = WorkerImage::new(page_size, write_size, pages);
+    let image = image.filter(|image| image.size() <= MAX_IMAGE_BYTES).ok_or(Failure::bad_input(
+        "a region has two or more pages (more if they are tiny) and at most 16 MiB; the page size \
+         is a multiple of 64 and of the write size, which is from 1 to 32",
+    ))?;
+    let hex_address = hex_address(arguments, image.size())?;
+    let not_before = match arguments.not_before {
+        Some(time) => time.start(UtcOffset::UTC),
+        None => SystemClock::read().plus(image.default_window_ms().into()),
+    };
+    layout.check_time(not_before).map_err(Failure::bad_input)?;
+    if worker == 0 && layout == Layout::IDWORKER {
+        warn(Warning::WorkerZero);
+    }
+
+    let mut bytes = vec![0; image.size() as usize];
+    image.write(&mut bytes, worker, not_before).map_err(Failure::bad_input)?;
+    if let Some(address) = hex_address {
+        bytes = intel_hex::write(address, &bytes).into_bytes();
+    }
+    let path = &arguments.output;
+    let failed = |error| Failure::Failed(format!("cannot write {}: {error}", path.display()));
+    fs::write(path, bytes).map_err(failed)?;
+    let (size, not_before) = (image.size(), not_before.to_string());
+    output.result(
+        format_args!("worker={worker} not_before={not_before} size={size}"),
+        || json!({ "worker": worker, "not_before": not_before, "size": size }),
+    )
+}
+
+/// The region's address, if the file is to be Intel HEX.
+fn hex_address(arguments: &Arguments, size: u32) -> Result<Option<u32>, Failure> {
+    let extension = arguments.output.extension().unwrap_or_default();
+    let is_hex = ["hex", "ihex"].iter().any(|hex| extension.eq_ignore_ascii_case(hex));
+    match arguments.address {
+        None if is_hex => Err(Failure::bad_input("Intel HEX needs the region's --address")),
+        Some(address) if !address.is_multiple_of(arguments.page_size) => {
+            Err(Failure::bad_input("--address must be at the start of a page"))
+        }
+        Some(address) if address.checked_add(size - 1).is_none() => {
+            Err(Failure::bad_input("the region would end past the 32-bit address space"))
+        }
+        address => Ok(address.filter(|_| is_hex)),
+    }
+}
+
+/// Reads `4096`, `0x1000` or `4K`.
+fn size(text: &str) -> Result<u32, String> {
+    let text = text.trim().to_ascii_lowercase().replace('_', "");
+    let read = match (text.strip_prefix("0x"), text.strip_suffix('k').or(text.strip_suffix("kib")))
+    {
+        (Some(hex), _) => u32::from_str_radix(hex, 16).ok(),
+        (_, Some(kibibytes)) => {
+            kibibytes.parse::<u32>().ok().and_then(|count| count.checked_mul(1024))
+        }
+        _ => text.parse().ok(),
+    };
+    read.ok_or("expected a 32-bit number like 4096, 0x1000 or 4K".into())
+}

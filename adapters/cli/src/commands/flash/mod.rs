@@ -1,0 +1,24 @@
+mod image;
+mod inspect;
+
+use clap::Subcommand;
+
+use crate::{failure::Failure, output::Output};
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Write the flash region that gives one device its worker id
+    ///
+    /// The sizes must be those of the firmware's flash driver and region, or the device refuses
+    /// the image. Never put one image on two devices, or twice on one.
+    Image(image::Arguments),
+    /// Show the worker id, counters and stock in a dump of a device's flash
+    Inspect(inspect::Arguments),
+}
+
+pub fn run(command: &Command, output: &mut Output) -> Result<(), Failure> {
+    match command {
+        Command::Image(arguments) => image::run(arguments, output),
+        Command::Inspect(arguments) => inspect::run(arguments, output),
+    }
+}

@@ -1,0 +1,111 @@
+//! The emulated machines, and building and running `examples/firmware` on them.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use defmt_decoder::{DecodeError, Table};
+
+use crate::{
+    run::{Outcome, cargo, command, root, run, target_dir},
+    targets::{self, cargo_for},
+    tools,
+};
+
+pub struct Board {
+    package: &'static str,
+    target: &'static str,
+    machine: &'static str,
+}
+
+pub const MICROBIT: Board =
+    Board { package: "microbit", target: "thumbv6m-none-eabi", machine: "arm -M microbit" };
+pub const MPS2: Board =
+    Board { package: "mps2", target: "thumbv7em-none-eabihf", machine: "arm -M mps2-an386" };
+/// The core lacks the atomic extension, so one atomic instruction would trap.
+pub const RISCV: Board = Board {
+    package: "riscv-virt",
+    target: "riscv32imc-unknown-none-elf",
+    machine: "riscv32 -M virt -bios none -cpu rv32,a=false",
+};
+
+/// Time goes by instructions, at about 16 MHz, so a run does not depend on the host's speed.
+const QEMU_FLAGS: &str = "-nographic -monitor none -serial none -icount shift=6,sleep=off \
+                          -semihosting-config enable=on,target=native";
+
+pub fn ensure(install: bool) -> Outcome {
+    tools::ensure(tools::EMULATORS, install)?;
+    targets::ensure(install)
+}
+
+pub fn lint() -> Outcome {
+    run(in_workspace(&mut cargo("fmt --all --check")))?;
+    for Board { package, target, .. } in [MICROBIT, MPS2, RISCV] {
+        let mut clippy =
+            cargo_for(target, &format!("clippy --locked --release -p {package} -p support"))?;
+        run(in_workspace(&mut clippy).args(["--", "-D", "warnings"]))?;
+    }
+    Ok(())
+}
+
+pub fn build_dir() -> PathBuf {
+    target_dir().join("firmware")
+}
+
+fn in_workspace(cargo: &mut Command) -> &mut Command {
+    // RUSTFLAGS would replace the linker scripts in the workspace's own settings.
+    cargo.env_remove("RUSTFLAGS").env_remove("DEFMT_LOG").env("CARGO_TARGET_DIR", build_dir());
+    cargo.current_dir(root().join("examples/firmware"))
+}
+
+impl Board {
+    /// Builds one program, and returns its path.
+    pub fn build(&self, program: &str) -> Outcome<PathBuf> {
+        let build = format!("build --locked --release -p {} --bin {program}", self.package);
+        run(in_workspace(&mut cargo_for(self.target, &build)?))?;
+        Ok(build_dir().join(self.target).join("release").join(program))
+    }
+
+    /// Runs a program in [`build_dir`] until it exits well, and returns what it logged.
+    pub fn run(&self, program: &Path, flags: &str) -> Outcome<Vec<String>> {
+        let mut qemu =
+            command(&format!("timeout 120 qemu-system-{} {QEMU_FLAGS} {flags}", self.machine));
+        qemu.arg("-kernel").arg(program).current_dir(build_dir());
+        let ran = qemu.stdin(Stdio::null()).stderr(Stdio::inherit()).output();
+        let ran = ran.map_err(|error| format!("cannot run QEMU: {error}"))?;
+        let log =
+            if ran.stdout.is_empty() { Vec::new() } else { decode(&read(program)?, &ran.stdout)? };
+        if !ran.status.success() {
+            let last = log.last().map_or("nothing", String::as_str);
+            return Err(format!(
+                "{} ended with {}, having last logged {last}",
+                program.display(),
+                ran.status
+            ));
+        }
+        Ok(log)
+    }
+}
+
+pub fn read(path: &Path) -> Outcome<Vec<u8>> {
+    fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+}
+
+fn decode(elf: &[u8], frames: &[u8]) -> Outcome<Vec<String>> {
+    let table = Table::parse(elf).map_err(|error| error.to_string())?.ok_or("no defmt table")?;
+    let (mut decoder, mut log) = (table.new_stream_decoder(), Vec::new());
+    // In pieces, as the decoder moves all that it holds for each frame.
+    for piece in frames.chunks(256) {
+        decoder.received(piece);
+        loop {
+            match decoder.decode() {
+                Ok(frame) => log.push(frame.display_message().to_string()),
+                Err(DecodeError::UnexpectedEof) => break,
+                Err(DecodeError::Malformed) => return Err("a log frame is malformed".into()),
+            }
+        }
+    }
+    Ok(log)
+}
