@@ -14,6 +14,12 @@ pub trait Clock {
     fn is_true_time(&self) -> bool {
         true
     }
+
+    /// True if the clock has already made sure of any jump, so that a generator need not refuse
+    /// the first reading after a long pause.
+    fn confirms_jumps(&self) -> bool {
+        false
+    }
 }
 
 impl<C: Clock + ?Sized> Clock for &mut C {
@@ -26,6 +32,10 @@ impl<C: Clock + ?Sized> Clock for &mut C {
 
     fn is_true_time(&self) -> bool {
         C::is_true_time(self)
+    }
+
+    fn confirms_jumps(&self) -> bool {
+        C::confirms_jumps(self)
     }
 }
 

@@ -6,6 +6,8 @@ const BYTES_PER_LINE: usize = 16;
 /// Dumps leave out blank flash, so this much around any data counts as blank.
 const BLANK_MARGIN: u64 = 1 << 20;
 
+const MAX_MIB_TOUCHED: usize = 80;
+
 /// A stretch of flash.
 pub struct Segment {
     pub address: u64,
@@ -34,15 +36,18 @@ pub fn read(text: &str) -> Result<Vec<Segment>, String> {
             Record::Data { offset, value } => pieces.push((base + u64::from(offset), value)),
             Record::ExtendedSegmentAddress(segment) => base = u64::from(segment) << 4,
             Record::ExtendedLinearAddress(upper) => base = u64::from(upper) << 16,
-            Record::EndOfFile => return Ok(join(pieces)),
+            Record::EndOfFile => return join(pieces),
             Record::StartSegmentAddress { .. } | Record::StartLinearAddress(_) => {}
         }
     }
     Err("it has no end record, so it may be cut short".into())
 }
 
-fn join(mut pieces: Vec<(u64, Vec<u8>)>) -> Vec<Segment> {
+fn join(mut pieces: Vec<(u64, Vec<u8>)>) -> Result<Vec<Segment>, String> {
     pieces.sort_by_key(|(address, _)| *address);
+    if pieces.chunk_by(|a, b| a.0 / BLANK_MARGIN == b.0 / BLANK_MARGIN).count() > MAX_MIB_TOUCHED {
+        return Err(format!("its data is scattered over more than {MAX_MIB_TOUCHED} MiB"));
+    }
     let mut segments: Vec<Segment> = Vec::new();
     for (address, bytes) in pieces {
         let start = (address / BLANK_MARGIN).saturating_sub(1) * BLANK_MARGIN;
@@ -54,5 +59,5 @@ fn join(mut pieces: Vec<(u64, Vec<u8>)>) -> Vec<Segment> {
         segment.bytes[at..][..bytes.len()].copy_from_slice(&bytes);
         segments.push(segment);
     }
-    segments
+    Ok(segments)
 }

@@ -23,8 +23,10 @@ pub enum FlashError<E> {
     Mismatch,
     #[error("the region comes from a newer release")]
     NewerFormat,
-    #[error("both copies of a record are damaged; wipe the region and provision it anew")]
+    #[error("both copies of a record are damaged")]
     Damaged,
+    #[error("the provisioned worker id does not fit the generator's layout")]
+    WorkerOutsideLayout,
     #[error("the store has no room for another name")]
     Full,
     #[error("the name is longer than the store has room for")]

@@ -17,6 +17,24 @@ use crate::{
 /// The smallest and the largest page that an image can have.
 const PAGE_SIZES: Range<u32> = 64..(1 << 24) + 1;
 
+const MAX_IMAGE_LEN: u32 = 64 << 20;
+
+/// No region can have these sizes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message documents its variant")]
+pub enum GeometryError {
+    #[error("the write size is from 1 to 32 bytes")]
+    WriteSize,
+    #[error("the page size is a multiple of 64 and of the write size, up to 16 MiB")]
+    PageSize,
+    #[error("a region needs at least {least} such pages")]
+    TooFewPages { least: u32 },
+    #[error("a region has at most 64 MiB, and 65,535 banks")]
+    TooLarge,
+}
+
 /// A region reaches past the end of its image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
@@ -32,17 +50,26 @@ pub struct WorkerImage {
 
 impl WorkerImage {
     /// The sizes are those of the firmware's driver: `ERASE_SIZE`, and the larger of `WRITE_SIZE`
-    /// and `READ_SIZE`. `None` if no region can have them.
-    pub fn new(page_size: u32, write_size: u32, pages: u32) -> Option<Self> {
-        let usable = PAGE_SIZES.contains(&page_size) && (1..=MAX_WORD).contains(&write_size);
-        if !usable
-            || ![write_size, PAGE_SIZES.start].iter().all(|&unit| page_size.is_multiple_of(unit))
-        {
-            return None;
+    /// and `READ_SIZE`.
+    pub fn new(page_size: u32, write_size: u32, pages: u32) -> Result<Self, GeometryError> {
+        if !(1..=MAX_WORD).contains(&write_size) {
+            return Err(GeometryError::WriteSize);
+        }
+        let divides = [write_size, PAGE_SIZES.start].map(|unit| page_size.is_multiple_of(unit));
+        if !PAGE_SIZES.contains(&page_size) || divides != [true; 2] {
+            return Err(GeometryError::PageSize);
         }
         let shape = Shape::new(Kind::Worker, write_size, page_size, WORKER_LEN, 1);
-        let len = page_size.checked_mul(pages)?;
-        Some(Self { shape, region: Region::new(&shape, 0..len, usize::MAX)?, len })
+        let least = 2 * shape.bank_len / page_size;
+        if pages < least {
+            return Err(GeometryError::TooFewPages { least });
+        }
+        let len = page_size
+            .checked_mul(pages)
+            .filter(|&len| len <= MAX_IMAGE_LEN)
+            .ok_or(GeometryError::TooLarge)?;
+        let region = Region::new(&shape, 0..len, usize::MAX).ok_or(GeometryError::TooLarge)?;
+        Ok(Self { shape, region, len })
     }
 
     /// The region's size in bytes.
@@ -83,6 +110,14 @@ pub struct FoundRegion {
     header: Header,
 }
 
+/// How worn a region is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Wear {
+    /// How often its most worn page was erased, leaving out erases that a power cut spoiled.
+    pub erases: u32,
+}
+
 /// A record of a region.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -93,13 +128,17 @@ pub enum Record<'a> {
     Entry(&'a str, Value),
 }
 
-/// The first region with a bank at or after `from`, in a dump that starts at a page boundary.
+/// The first region with a bank at or after `from` in a dump.
 pub fn find_region(dump: &[u8], from: usize) -> Option<FoundRegion> {
     (from..dump.len()).find_map(|at| {
         let copy = dump.get(at..)?;
         let header = Header::decode(copy).filter(|_| record::verify(copy, HEADER_LEN).is_some())?;
-        // The header's second copy is within the smallest page.
-        let bank_start = at - at % PAGE_SIZES.start as usize;
+        let copy_len = header.shape().map_or(0, |shape| shape.padded(HEADER_LEN) as usize);
+        let has_twin =
+            copy.get(copy_len..).and_then(|twin| record::verify(twin, HEADER_LEN)).is_some();
+        // Alone and that far into a page, it is the second copy of a header whose first is damaged.
+        let is_second = !has_twin && at % PAGE_SIZES.start as usize == copy_len;
+        let bank_start = if is_second { at - copy_len } else { at };
         let before = header.shape().map_or(0, |shape| shape.bank_len as usize);
         let start = bank_start.checked_sub(before.checked_mul(header.bank().into())?);
         Some(FoundRegion { start: start.unwrap_or(bank_start), header })
@@ -121,12 +160,12 @@ impl FoundRegion {
     }
 
     /// Visits the records as firmware would read them, so that a later one replaces an earlier.
-    /// Returns how often each page has been erased in normal use, at most.
+    /// Those that can be read are visited even if the outcome is [`FlashError::Damaged`].
     pub fn read(
         &self,
         dump: &[u8],
         mut visit: impl FnMut(Record<'_>),
-    ) -> Result<u32, FlashError<CutShort>> {
+    ) -> Result<Wear, FlashError<CutShort>> {
         if self.header.is_newer() {
             return Err(FlashError::NewerFormat);
         }
@@ -145,7 +184,7 @@ impl FoundRegion {
             );
             Ok(())
         })?;
-        Ok(head.sequence / u32::from(region.banks) + 1)
+        Ok(Wear { erases: head.sequence / u32::from(region.banks) + 1 })
     }
 }
 

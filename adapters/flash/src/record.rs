@@ -86,6 +86,7 @@ impl Identity {
 /// The state of one name; `None` if it is missing or deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
 pub enum Value {
     /// A counter's.
     Counter(Option<i64>),

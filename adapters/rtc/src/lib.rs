@@ -27,4 +27,4 @@ pub use error::{ClockError, RtcError, TimeUnknown};
 pub use rtc_clock::{FnClock, RtcClock};
 pub use shared_clock::SharedClock;
 pub use tick_clock::{Adjust, TickClock, WhenInvalid};
-pub use ticks::{Counter, Ticks};
+pub use ticks::{FnTicks, Ticks};

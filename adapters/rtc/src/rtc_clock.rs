@@ -16,15 +16,25 @@ impl<W: WallClock, T: Ticks> RtcClock<W, T> {
         Self { wall, clock }
     }
 
-    /// Resyncs now: after setting the wall clock, or waking from sleep.
+    /// Resyncs now, as after waking from sleep.
     #[inline(never)]
     pub fn resync(&mut self) -> Result<(), ClockError<W::Error>> {
         self.wall.resync(&mut self.clock)
     }
 
-    /// The wall clock, to set it.
+    /// The wall clock, to set it. Then call [`start_over`](Self::start_over).
     pub fn wall_mut(&mut self) -> &mut W {
         &mut self.wall
+    }
+
+    /// See [`TickClock::start_over`].
+    pub fn start_over(&mut self) {
+        self.clock.start_over();
+    }
+
+    /// Gives back the two clocks.
+    pub fn into_parts(self) -> (W, TickClock<T>) {
+        (self.wall, self.clock)
     }
 }
 
@@ -41,6 +51,10 @@ impl<W: WallClock, T: Ticks> Clock for RtcClock<W, T> {
     fn is_true_time(&self) -> bool {
         self.clock.is_true_time()
     }
+
+    fn confirms_jumps(&self) -> bool {
+        true
+    }
 }
 
 /// An on-chip RTC, or any other source of the date, read by a closure.
@@ -54,14 +68,6 @@ impl<E, F: FnMut() -> Result<UnixMillis, E>> Clock for FnClock<F> {
     type Error = E;
 
     fn now(&mut self) -> Result<UnixMillis, E> {
-        (self.0)()
-    }
-}
-
-impl<E, F: FnMut() -> Result<UnixMillis, E>> WallClock for FnClock<F> {
-    type Error = E;
-
-    fn read(&mut self) -> Result<UnixMillis, E> {
         (self.0)()
     }
 }

@@ -8,7 +8,7 @@ use crate::{Adjust, TickClock, Ticks, TimeUnknown};
 /// A [`TickClock`] that tasks and interrupts share by reference. Each use is a short critical
 /// section, and a resync reads the bus outside it.
 pub struct SharedClock<T>(
-    /// Empty only while in use. A `RefCell` would link panic code.
+    /// Empty before `install`, and while in use. A `RefCell` would link panic code.
     Mutex<Cell<Option<TickClock<T>>>>,
 );
 
@@ -16,6 +16,21 @@ impl<T: Ticks> SharedClock<T> {
     /// It can be a `static`.
     pub const fn new(clock: TickClock<T>) -> Self {
         Self(Mutex::new(Cell::new(Some(clock))))
+    }
+
+    /// A `static` for ticks that exist only at run time. It has no time until [`install`](Self::install).
+    pub const fn empty() -> Self {
+        Self(Mutex::new(Cell::new(None)))
+    }
+
+    /// Puts `clock` in place of any earlier one.
+    pub fn install(&self, clock: TickClock<T>) {
+        critical_section::with(|section| self.0.borrow(section).set(Some(clock)));
+    }
+
+    /// See [`TickClock::start_over`].
+    pub fn start_over(&self) {
+        self.with(TickClock::start_over);
     }
 
     /// See [`TickClock::is_resync_due`].
@@ -43,6 +58,10 @@ impl<T: Ticks> Clock for &SharedClock<T> {
 
     fn is_true_time(&self) -> bool {
         self.with(|clock| clock.is_true_time()).unwrap_or(false)
+    }
+
+    fn confirms_jumps(&self) -> bool {
+        true
     }
 }
 

@@ -32,10 +32,10 @@ pub trait Adjust {
 /// ```
 /// use core::cell::Cell;
 /// use tallymark_core::{Clock, UnixMillis};
-/// use tallymark_rtc::{Adjust, Counter, TickClock, TimeUnknown, WhenInvalid};
+/// use tallymark_rtc::{Adjust, FnTicks, TickClock, TimeUnknown, WhenInvalid};
 ///
 /// let timer = Cell::new(0xFFF0);
-/// let mut clock = TickClock::new(Counter::<_, 1_000, 16>(|| timer.get()), WhenInvalid::Fail);
+/// let mut clock = TickClock::new(FnTicks::<_, 1_000, 16>(|| timer.get()), WhenInvalid::Fail);
 /// assert_eq!(clock.now(), Err(TimeUnknown));
 ///
 /// clock.adjust(Some(UnixMillis(1_800_000_000_000)));
@@ -52,6 +52,7 @@ pub struct TickClock<T> {
     period_ms: u32,
     is_valid: bool,
     goes_on: bool,
+    may_step_back: bool,
 }
 
 impl<T: Ticks> TickClock<T> {
@@ -69,6 +70,7 @@ impl<T: Ticks> TickClock<T> {
             period_ms: DEFAULT_PERIOD_MS,
             is_valid: false,
             goes_on,
+            may_step_back: false,
         }
     }
 
@@ -86,6 +88,12 @@ impl<T: Ticks> TickClock<T> {
             self.advance(ms);
         }
         self.resync_in_ms == 0
+    }
+
+    /// Makes a resync due, and lets it set the clock back at once. Call it after correcting a wall
+    /// clock that was far ahead. Ids stay unique, but those already issued keep their time.
+    pub fn start_over(&mut self) {
+        (self.may_step_back, self.resync_in_ms) = (true, 0);
     }
 
     /// The time as of the last call that counted ticks.
@@ -109,6 +117,9 @@ impl<T: Ticks> Adjust for TickClock<T> {
         self.is_valid = reading.is_some();
         self.resync_in_ms = match reading {
             Some(reading) => {
+                if core::mem::take(&mut self.may_step_back) {
+                    self.now = reading;
+                }
                 let lead_ms = self.now.since(reading.plus(READING_AGE_MS));
                 self.slow_for_ms = lead_ms.min((u32::MAX / 2).into()) as u32 * 2;
                 self.now = self.now.max(reading);
@@ -138,5 +149,9 @@ impl<T: Ticks> Clock for TickClock<T> {
     /// Also false while it is seconds ahead, as after the wall clock was set back.
     fn is_true_time(&self) -> bool {
         self.is_valid && self.slow_for_ms <= 2 * READING_AGE_MS as u32
+    }
+
+    fn confirms_jumps(&self) -> bool {
+        true
     }
 }

@@ -1,7 +1,7 @@
 /// A counter that goes up at a steady rate and wraps around: a timer, a cycle counter, an uptime.
 ///
-/// A clock built on it must be read at least once per wrap. Wraps that it misses are made up by
-/// the next resync.
+/// A clock built on it must be read at least once per wrap. It cannot notice a wrap that it
+/// missed, and lags by it until the next resync.
 pub trait Ticks {
     /// Counts per second.
     const HZ: u32;
@@ -14,9 +14,9 @@ pub trait Ticks {
 
 /// [`Ticks`] from a closure. For a timer that counts down, give `!value`.
 #[derive(Clone, Copy, Debug)]
-pub struct Counter<F, const HZ: u32, const BITS: u32 = 32>(pub F);
+pub struct FnTicks<F, const HZ: u32, const BITS: u32 = 32>(pub F);
 
-impl<F: FnMut() -> u32, const HZ: u32, const BITS: u32> Ticks for Counter<F, HZ, BITS> {
+impl<F: FnMut() -> u32, const HZ: u32, const BITS: u32> Ticks for FnTicks<F, HZ, BITS> {
     const HZ: u32 = HZ;
     const BITS: u32 = BITS;
 

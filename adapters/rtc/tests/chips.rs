@@ -121,7 +121,7 @@ fn every_day_of_the_century_is_set_and_read_back_and_no_other() {
 #[test]
 fn on_a_shared_bus_no_answer_is_an_error_and_passes() {
     let bus = RefCell::new(Chip { absent: true, ..Chip::with(&[]) });
-    let ticks = TickClock::new(Counter::<_, 1000>(|| 0), WhenInvalid::Fail);
+    let ticks = TickClock::new(FnTicks::<_, 1000>(|| 0), WhenInvalid::Fail);
     let mut clock = RtcClock::new(Rtc::ds3231(RefCellDevice::new(&bus)), ticks);
     assert_eq!(clock.now(), Err(ClockError::Read(RtcError::Bus(NO_ANSWER))));
     bus.borrow_mut().absent = false;

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
-use tallymark_core::{Clock, Layout, UnixMillis};
+use tallymark_core::*;
 use tallymark_rtc::*;
 
 const T0: u64 = 1_800_000_000_000;
@@ -40,7 +40,7 @@ impl World {
 
     /// Ticks that run `ppm` fast, and wrap soon after the start.
     fn ticks<const HZ: u32, const BITS: u32>(&self, ppm: i64) -> impl Ticks {
-        Counter::<_, HZ, BITS>(move || {
+        FnTicks::<_, HZ, BITS>(move || {
             let us = u128::from(self.elapsed_us.get()) * (1_000_000 + ppm) as u128 / 1_000_000;
             ((us * u128::from(HZ) / 1_000_000) as u32).wrapping_sub(5)
         })
@@ -138,6 +138,56 @@ fn after_the_rtc_is_set_back_the_clock_slows_until_it_agrees() {
         );
     }
     assert!((&clock).is_true_time());
+}
+
+#[test]
+fn starting_over_follows_a_corrected_rtc_at_once() {
+    let world = World::default();
+    let clock = SharedClock::empty();
+    assert_eq!((&clock).now(), Err(TimeUnknown));
+    clock.install(TickClock::new(world.ticks::<1000, 32>(0), WhenInvalid::Fail));
+    world.faults.set(vec![Some(1 << 35); 2]);
+    world.rtc().resync(&clock).unwrap();
+    clock.start_over();
+    assert!(clock.is_resync_due());
+    world.rtc().resync(&clock).unwrap();
+    assert_eq!(((&clock).now(), (&clock).is_true_time()), (Ok(UnixMillis(T0)), true));
+}
+
+/// Keeps no window, as it serves one generator once.
+struct Worker1;
+
+impl WorkerIdSource for Worker1 {
+    type Error = ();
+
+    fn acquire(&mut self, request: &WindowRequest) -> Result<Grant, ()> {
+        Ok(Grant::new(1, request.window_after(UnixMillis(0)), Scope::Global, 0))
+    }
+
+    fn extend(&mut self, _: &Grant, request: &WindowRequest) -> Result<Extension, ()> {
+        self.acquire(request).map(Extension::Granted)
+    }
+
+    fn release(&mut self, _: &Grant, _: UnixMillis) -> Result<(), ()> {
+        Ok(())
+    }
+}
+
+#[test]
+fn a_generator_flags_ids_while_the_rtc_is_dead_and_needs_no_retry_after_long_pauses() {
+    let world = World::default();
+    world.faults.set(vec![None; 2]);
+    let clock = world.clock(WhenInvalid::GoOn(Layout::IDWORKER));
+    let mut ids: Generator<_, _> = Generator::new(Config::default(), clock, Worker1).unwrap();
+    assert!(!ids.next_stamped().unwrap().truly_timed);
+    for _ in 0..5 {
+        world.pass_ms(86_400_000);
+        let Stamped { id, truly_timed, .. } = ids.next_stamped().unwrap();
+        assert!(
+            truly_timed
+                && Layout::IDWORKER.decode(id).unwrap().time.0.abs_diff(world.true_ms()) < 1000
+        );
+    }
 }
 
 proptest! {

@@ -33,7 +33,9 @@ where
         mut clock: C,
     ) -> Result<(), GeneratorError<C::Error, S::Error>> {
         let now = clock.now().map_err(GeneratorError::Clock)?;
-        self.tenure.prepare(self.generator.config(), &mut &*self.generator, now).await
+        self.tenure
+            .prepare(self.generator.config(), &mut &*self.generator, now, clock.confirms_jumps())
+            .await
     }
 
     /// Stops the generator, then hands back its worker ids and the unused part of the window.

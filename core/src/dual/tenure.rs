@@ -53,6 +53,7 @@ impl<S: WorkerIdSource, const LANES: usize> Tenure<S, LANES> {
         config: &Config,
         cursor: &mut impl Cursor,
         now: UnixMillis,
+        jump_confirmed: bool,
     ) -> Result<(), GeneratorError<C, S::Error>> {
         let layout = &config.layout;
         let clock_tick = layout.tick_at(now).map_err(IdError::from)?;
@@ -65,7 +66,7 @@ impl<S: WorkerIdSource, const LANES: usize> Tenure<S, LANES> {
             self.clear_suspect();
             return Ok(());
         }
-        self.renew(config, cursor, now).await
+        self.renew(config, cursor, now, jump_confirmed).await
     }
 
     /// Extends the window, or acquires one when there is none or it was lost.
@@ -74,9 +75,12 @@ impl<S: WorkerIdSource, const LANES: usize> Tenure<S, LANES> {
         config: &Config,
         cursor: &mut impl Cursor,
         now: UnixMillis,
+        jump_confirmed: bool,
     ) -> Result<(), GeneratorError<C, S::Error>> {
         config.layout.check_time(now).map_err(IdError::from)?;
-        self.confirm_jump(now)?;
+        if !jump_confirmed {
+            self.confirm_jump(now)?;
+        }
         if cursor.position().window_end != 0 && self.extend(config, cursor, now).await? {
             return Ok(());
         }

@@ -130,7 +130,7 @@ impl<C: Clock, S: WorkerIdSource, const LANES: usize, K: Settings> Generator<C, 
     /// Acquires a window if there is none, and extends one that is in its last quarter.
     pub fn prepare(&mut self) -> Outcome<(), C, S> {
         let now = self.clock.now().map_err(GeneratorError::Clock)?;
-        self.tenure.prepare(self.settings.get(), &mut self.cursor, now)
+        self.tenure.prepare(self.settings.get(), &mut self.cursor, now, self.clock.confirms_jumps())
     }
 
     /// Hands back the worker ids and the unused part of the window. A later call acquires anew.
@@ -184,9 +184,12 @@ impl<C: Clock, S: WorkerIdSource, const LANES: usize, K: Settings> Generator<C, 
 
     fn take_or_renew(&mut self, now: UnixMillis, count: u64) -> Outcome<IdRange, C, S> {
         match self.take(now, count) {
-            Err(IdError::WindowEnded) => {
-                self.tenure.renew(self.settings.get(), &mut self.cursor, now)?
-            }
+            Err(IdError::WindowEnded) => self.tenure.renew(
+                self.settings.get(),
+                &mut self.cursor,
+                now,
+                self.clock.confirms_jumps(),
+            )?,
             taken => return Ok(taken?),
         }
         // The source took time. If it took longer than the window lasts, the old reading serves.

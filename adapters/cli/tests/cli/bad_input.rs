@@ -49,10 +49,11 @@ fn bad_input_gets_one_line_and_status_2_and_changes_nothing() {
         ("tallymark flash image --worker 1 -o a.hex", "--address"),
         ("tallymark flash image --worker 1 -o a.hex --address 0x100", "start of a page"),
         ("tallymark flash image --worker 1 -o a.hex --address 0xFFFFF000", "address space"),
-        ("tallymark flash image --worker 1 -o a --pages 1", "two or more pages"),
+        ("tallymark flash image --worker 1 -o a --pages 1", "at least 2"),
         ("tallymark flash image --worker 1 -o a --write-size 64", "1 to 32"),
         ("tallymark flash image --worker 1 -o a --page-size big", "4K"),
         ("tallymark flash image --worker 1 -o a --not-before 2001-01-01", "epoch"),
+        ("tallymark flash image --worker 1 -o a.elf", ".hex or a .bin"),
         ("tallymark flash inspect missing", "No such file"),
         ("tallymark completions dos", "bash"),
     ] {

@@ -7,17 +7,17 @@ use tallymark::{CounterStore, flash::FlashStore};
 
 use crate::support::Home;
 
-const IMAGE: &str = "tallymark flash image --worker 312 --not-before 2031-01-01";
+const IMAGE: &str = "tallymark flash image --worker 312 --not-before 2021-01-01";
 
 #[test]
 fn an_image_reads_back_in_both_formats_and_binutils_agrees() {
     let home = Home::new();
     let made = home.out(&format!("{IMAGE} -o a.bin; {IMAGE} -o a.HEX --address 0x0800_F000"));
-    assert_eq!(made, "worker=312 not_before=2031-01-01T00:00:00.000Z size=8192\n".repeat(2));
+    assert_eq!(made, "worker=312 not_before=2021-01-01T00:00:00.000Z size=8192\n".repeat(2));
     home.out("objcopy -I ihex -O binary a.HEX b.bin && cmp a.bin b.bin");
     let line = |address| {
         format!(
-            "worker address={address} erases=1 worker=312 window_end=2031-01-01T00:00:00.000Z\n"
+            "worker address={address} erases=1 worker=312 window_end=2021-01-01T00:00:00.000Z\n"
         )
     };
     assert_eq!(home.out("tallymark flash inspect a.bin"), line("0x0"));
@@ -50,7 +50,6 @@ fn a_dump_that_cannot_be_read_says_why() {
         ("head -c 8192 /dev/zero | tr '\\0' '\\377'", 3, "not provisioned"),
         ("head -c 8192 /dev/zero", 1, "no readable Tallymark region"),
         ("head -c 4096 a.bin", 1, "only a part"),
-        ("head -c 48 a.bin; head -c 32 /dev/zero; tail -c +81 a.bin", 1, "damaged"),
         ("head -9 a.hex", 2, "cut short"),
         ("sed 3s/0/1/5 a.hex", 2, "line 3"),
         ("true", 2, "empty"),
@@ -60,6 +59,28 @@ fn a_dump_that_cannot_be_read_says_why() {
             ""
         );
     }
+}
+
+#[test]
+fn a_shifted_dump_is_read_and_a_damaged_one_shows_what_is_left() {
+    let home = Home::new();
+    home.out(&format!("{IMAGE} -o a.bin"));
+    let inspect = |make: &str| home.sh(&format!("({make}) > b; tallymark flash inspect b"));
+    assert!(
+        inspect("head -c 24 /dev/zero; cat a.bin").stdout.starts_with("worker address=0x18 erases")
+    );
+    assert!(
+        inspect("head -c 24 /dev/zero; tail -c +25 a.bin")
+            .stdout
+            .starts_with("worker address=0x0 erases")
+    );
+    let damaged = inspect("head -c 80 a.bin; head -c 32 /dev/zero; tail -c +113 a.bin");
+    assert!(
+        damaged
+            .failed(1, "may be later")
+            .stdout
+            .starts_with("worker address=0x0 damaged worker=312")
+    );
 }
 
 struct Chip(Vec<u8>);
@@ -115,6 +136,6 @@ fn a_dump_of_a_whole_chip_shows_its_store_and_its_worker() {
         "store address=0x1000 erases=2\n\
          counter\tbills\t30\n\
          stock\tseats\tavailable=70 reserved=30 completed=0 exhausted=false\n\
-         worker address=0x2000 erases=1 worker=312 window_end=2031-01-01T00:00:00.000Z\n"
+         worker address=0x2000 erases=1 worker=312 window_end=2021-01-01T00:00:00.000Z\n"
     );
 }

@@ -4,6 +4,7 @@
 //! the next is erased, the live records are copied there, and its header is written last, so a cut
 //! before that leaves the old bank in force. The old bank is then sealed: if it ever seems the
 //! newest again, its successor was lost, and that is an error rather than an older state.
+//! A bank takes changes only once the one before it is sealed; failing that, it counts as full.
 
 use super::{
     form,
@@ -63,12 +64,19 @@ impl<M: Medium> Journal<M> {
                 damaged &= shape.kind == Kind::Store;
             }
         }
-        if damaged { Err(FlashError::Damaged) } else { Ok(head) }
+        if damaged {
+            return Err(FlashError::Damaged);
+        }
+        if head.sequence > 0 && !self.read_seal_before(&head, buffer).await?.is_readable() {
+            head.next = shape.seal_slot();
+        }
+        Ok(head)
     }
 
     /// Starts the first bank of a region that [`mount`](Self::mount) found blank or foreign.
     pub async fn format(&mut self) -> Outcome<Head, M> {
-        let head = self.erase_bank(0, 0).await?;
+        let mut head = Head { sequence: 0, next: 0, bank: 0 };
+        self.erase_bank(&mut head).await?;
         self.write_header(&head).await?;
         Ok(head)
     }
@@ -83,27 +91,23 @@ impl<M: Medium> Journal<M> {
         self.medium.write_pair(at, shape.record_len, record).await
     }
 
-    /// Erases the bank after `old`, for the caller to copy the live records into.
-    pub async fn begin_switch(&mut self, old: &Head) -> Outcome<Head, M> {
-        let bank = if old.bank + 1 < self.region.banks { old.bank + 1 } else { 0 };
-        self.erase_bank(bank, old.sequence.saturating_add(1)).await
+    /// Moves `head` to the next bank, erased, for the caller to copy the live records into.
+    pub async fn begin_switch(&mut self, head: &mut Head) -> Outcome<(), M> {
+        head.bank = if head.bank + 1 < self.region.banks { head.bank + 1 } else { 0 };
+        head.sequence = head.sequence.saturating_add(1);
+        self.erase_bank(head).await
     }
 
-    /// Puts `new` in force.
-    pub async fn finish_switch(
-        &mut self,
-        old: &Head,
-        new: &Head,
-        buffer: &mut [u8],
-    ) -> Outcome<(), M> {
-        self.write_header(new).await?;
+    /// Puts `head` in force. If the old bank's seal slot is spoiled, it is full at once.
+    pub async fn finish_switch(&mut self, head: &mut Head, buffer: &mut [u8]) -> Outcome<(), M> {
+        self.write_header(head).await?;
         let shape = self.medium.shape();
-        let at = self.start_of(old.bank) + shape.seal_slot();
-        if self.medium.read_pair(at, shape.record_len, buffer).await? != Pair::Blank {
+        if self.read_seal_before(head, buffer).await? != Pair::Blank {
+            head.next = shape.seal_slot();
             return Ok(());
         }
         buffer.iter_mut().take(1).for_each(|tag| *tag = SEAL);
-        self.medium.write_pair(at, shape.record_len, buffer).await
+        self.medium.write_pair(self.seal_before(head), shape.record_len, buffer).await
     }
 
     pub async fn wipe(&mut self) -> Outcome<(), M> {
@@ -157,9 +161,19 @@ impl<M: Medium> Journal<M> {
     }
 
     /// Even if it reads as blank: an erase that was cut can leave it so, and unfit to write.
-    async fn erase_bank(&mut self, bank: u16, sequence: u32) -> Outcome<Head, M> {
-        self.medium.erase_and_check(self.start_of(bank), self.start_of(bank + 1)).await?;
-        Ok(Head { sequence, next: self.medium.shape().first_slot(), bank })
+    async fn erase_bank(&mut self, head: &mut Head) -> Outcome<(), M> {
+        head.next = self.medium.shape().first_slot();
+        self.medium.erase_and_check(self.start_of(head.bank), self.start_of(head.bank + 1)).await
+    }
+
+    /// Where the bank before that of `head` has its seal.
+    fn seal_before(&self, head: &Head) -> u32 {
+        let after = if head.bank == 0 { self.region.banks } else { head.bank };
+        self.start_of(after - 1) + self.medium.shape().seal_slot()
+    }
+
+    async fn read_seal_before(&mut self, head: &Head, buffer: &mut [u8]) -> Outcome<Pair, M> {
+        self.medium.read_pair(self.seal_before(head), self.medium.shape().record_len, buffer).await
     }
 
     async fn write_header(&mut self, head: &Head) -> Outcome<(), M> {

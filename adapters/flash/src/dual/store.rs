@@ -115,13 +115,12 @@ impl<F: NorFlash, const N: usize, const NAME_LEN: usize> FlashStore<F, N, NAME_L
     ) -> Result<(), FlashError<F::Error>> {
         self.table.check_room(name, value)?;
         self.head = None;
-        if self.journal.is_full(&head) {
-            let full = head;
-            head = self.journal.begin_switch(&full).await?;
+        while self.journal.is_full(&head) {
+            self.journal.begin_switch(&mut head).await?;
             for (name, value) in self.table.iter() {
                 self.journal.append(&mut head, &mut value.encode(name).0).await?;
             }
-            self.journal.finish_switch(&full, &head, &mut Buffer([0; LARGE]).0).await?;
+            self.journal.finish_switch(&mut head, &mut Buffer([0; LARGE]).0).await?;
         }
         self.journal.append(&mut head, &mut value.encode(name).0).await?;
         self.table.set(name, value)?;

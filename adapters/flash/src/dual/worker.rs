@@ -22,6 +22,8 @@ pub struct FlashWorker<F> {
     journal: Journal<Chip<F, OneIdentity>>,
     /// `None` before the first call, and after one that was cut short.
     head: Option<Head>,
+    /// The newest record, while there is a `head`.
+    stored: Identity,
     window_ms: u32,
     /// Counts acquisitions and releases, and is the present holder's token.
     holder: u32,
@@ -46,6 +48,7 @@ impl<F: NorFlash> FlashWorker<F> {
         Ok(Self {
             journal,
             head: None,
+            stored: Identity { worker: 0, window_end: UnixMillis(0) },
             window_ms: default_window_ms(shape, region.banks),
             holder: 0,
         })
@@ -61,7 +64,7 @@ impl<F: NorFlash> FlashWorker<F> {
 
     /// The stored worker id and window. An error unless the region is provisioned.
     pub async fn identity(&mut self) -> Result<Identity, FlashError<F::Error>> {
-        self.mount().await?.1.ok_or(FlashError::NotProvisioned)
+        self.mount().await.map(|_| self.stored)
     }
 
     /// Gives a blank or foreign region its worker id, erasing as needed. Any other is refused.
@@ -73,15 +76,14 @@ impl<F: NorFlash> FlashWorker<F> {
         worker: u32,
         not_before: UnixMillis,
     ) -> Result<(), FlashError<F::Error>> {
-        let (head, _) = match self.mount().await {
-            Ok((_, Some(_))) => return Err(FlashError::AlreadyProvisioned),
-            Err(FlashError::NotProvisioned | FlashError::Foreign) => {
-                (self.journal.format().await?, None)
-            }
-            mounted => mounted?,
-        };
-        let identity = Identity { worker, window_end: not_before };
-        self.store(head, &identity, &identity).await
+        match self.mount().await {
+            Ok(_) => return Err(FlashError::AlreadyProvisioned),
+            Err(FlashError::NotProvisioned | FlashError::Foreign) => {}
+            Err(error) => return Err(error),
+        }
+        self.head = Some(self.journal.format().await?);
+        self.stored.worker = worker;
+        self.store(not_before).await
     }
 
     /// Erases the region, and with it the only record of which ids were issued.
@@ -95,48 +97,37 @@ impl<F: NorFlash> FlashWorker<F> {
         self.journal.medium.0
     }
 
-    async fn mount(&mut self) -> Result<(Head, Option<Identity>), FlashError<F::Error>> {
-        let (mut buffer, mut newest) = (Buffer([0; SMALL]), None);
+    /// Makes `stored` what the flash holds.
+    async fn mount(&mut self) -> Result<Head, FlashError<F::Error>> {
+        if let Some(head) = self.head {
+            return Ok(head);
+        }
+        let mut is_provisioned = false;
         let note = |record: &[u8]| {
-            newest = Some(Identity::decode(record).ok_or(FlashError::Damaged)?);
+            self.stored = Identity::decode(record).ok_or(FlashError::Damaged)?;
+            is_provisioned = true;
             Ok(())
         };
-        Ok((self.journal.mount(&mut buffer.0, note).await?, newest))
+        let head = self.journal.mount(&mut Buffer([0; SMALL]).0, note).await?;
+        self.head = is_provisioned.then_some(head);
+        self.head.ok_or(FlashError::NotProvisioned)
     }
 
-    async fn store(
-        &mut self,
-        mut head: Head,
-        old: &Identity,
-        new: &Identity,
-    ) -> Result<(), FlashError<F::Error>> {
+    /// Moves the window's end.
+    async fn store(&mut self, window_end: UnixMillis) -> Result<(), FlashError<F::Error>> {
+        let (mut head, new) = (self.mount().await?, Identity { window_end, ..self.stored });
         self.head = None;
         let record = &mut Buffer([0; SMALL]).0;
-        if self.journal.is_full(&head) {
-            let mut fresh = self.journal.begin_switch(&head).await?;
-            old.encode(record)?;
-            self.journal.append(&mut fresh, record).await?;
-            self.journal.finish_switch(&head, &fresh, record).await?;
-            head = fresh;
+        while self.journal.is_full(&head) {
+            self.journal.begin_switch(&mut head).await?;
+            self.stored.encode(record)?;
+            self.journal.append(&mut head, record).await?;
+            self.journal.finish_switch(&mut head, record).await?;
         }
         new.encode(record)?;
         self.journal.append(&mut head, record).await?;
-        self.head = Some(head);
+        (self.head, self.stored) = (Some(head), new);
         Ok(())
-    }
-
-    /// Stores a new end for the window of the holder of `grant`.
-    async fn move_end(
-        &mut self,
-        grant: &Grant,
-        end: UnixMillis,
-    ) -> Result<(), FlashError<F::Error>> {
-        let head = match self.head {
-            Some(head) => head,
-            None => self.mount().await?.0,
-        };
-        let identity = |window_end| Identity { worker: grant.worker, window_end };
-        self.store(head, &identity(grant.window.until), &identity(end)).await
     }
 }
 
@@ -147,10 +138,11 @@ impl<F: NorFlash> WorkerIdSource for FlashWorker<F> {
     /// Any earlier grant is lost by this, and its window is never granted again.
     async fn acquire(&mut self, request: &WindowRequest) -> Result<Grant, Self::Error> {
         self.holder = self.holder.wrapping_add(1);
-        let (head, old) = self.mount().await?;
-        let old @ Identity { worker, window_end } = old.ok_or(FlashError::NotProvisioned)?;
+        let Identity { worker, window_end } = self.identity().await?;
+        // Before writing: the generator would refuse the grant, and its retries would wear the flash.
+        request.layout.check_worker(worker).map_err(|_| FlashError::WorkerOutsideLayout)?;
         let window = request.window_after(window_end);
-        self.store(head, &old, &Identity { worker, window_end: window.until }).await?;
+        self.store(window.until).await?;
         Ok(Grant::new(worker, window, Scope::Global, self.holder.into()))
     }
 
@@ -163,8 +155,8 @@ impl<F: NorFlash> WorkerIdSource for FlashWorker<F> {
             return Ok(Extension::Lost);
         }
         let mut extended = *grant;
-        extended.window.until = request.extended_end(grant.window.until);
-        self.move_end(grant, extended.window.until).await?;
+        extended.window.until = request.extended_end(self.identity().await?.window_end);
+        self.store(extended.window.until).await?;
         Ok(Extension::Granted(extended))
     }
 
@@ -173,7 +165,7 @@ impl<F: NorFlash> WorkerIdSource for FlashWorker<F> {
             return Ok(());
         }
         self.holder = self.holder.wrapping_add(1);
-        self.move_end(grant, grant.end_after_release(used_until)).await
+        self.store(grant.end_after_release(used_until)).await
     }
 
     fn min_window_ms(&self) -> u32 {

@@ -1,7 +1,7 @@
 //! Flash that changes, or fails to, by itself.
 
 use tallymark_core::{CounterStore, StoreError, UnixMillis};
-use tallymark_flash::{FlashError, FlashStore, FlashWorker};
+use tallymark_flash::{FlashError, FlashStore, FlashWorker, image::WorkerImage};
 
 use crate::{
     device::{Device, Failure, IdMaker, Shop, contents},
@@ -73,5 +73,41 @@ fn flash_that_ignores_writes_or_erases_acknowledges_nothing() {
         assert_eq!(store.next("n"), Err(StoreError::Store(FlashError::WriteFailed)));
         flash.state().is_worn_out = false;
         assert_eq!(store.next("n"), Ok(value));
+    }
+}
+
+/// Destroys both copies of each bank's header in turn.
+fn losing_a_header_is_never_a_step_back<T: PartialEq + std::fmt::Debug>(
+    flash: &Flash,
+    read: impl Fn(&Flash) -> Result<T, Failure>,
+) {
+    let (acknowledged, bytes) = (read(flash).unwrap(), flash.state().bytes.clone());
+    for bank in (0..bytes.len()).step_by(1024) {
+        let damaged = Flash::holding(bytes.clone());
+        damaged.state().bytes[bank..][..48].fill(0);
+        assert!(read(&damaged).ok().is_none_or(|found| found == acknowledged));
+    }
+}
+
+#[test]
+fn a_bank_that_could_not_be_sealed_never_comes_back() {
+    for pages in [2, 3] {
+        for power_for in 0..6000 {
+            let (flash, mut shop) = (Flash::blank(pages), Shop::default());
+            flash.power_on(Some(power_for));
+            shop.run(&flash, 1000);
+            flash.power_on(None);
+            shop.run(&flash, 2);
+            losing_a_header_is_never_a_step_back(&flash, |flash| contents(&mut store(flash)));
+        }
+
+        let mut image = vec![0; pages * 1024];
+        WorkerImage::new(1024, 4, pages as u32)
+            .unwrap()
+            .write(&mut image, 7, UnixMillis(0))
+            .unwrap();
+        let flash = Flash::holding(image);
+        IdMaker::default().run(&flash, 3);
+        losing_a_header_is_never_a_step_back(&flash, window_end);
     }
 }

@@ -96,6 +96,27 @@ fn only_the_latest_holder_can_extend_or_release() {
 }
 
 #[test]
+fn extending_an_old_copy_of_a_grant_never_lowers_the_end() {
+    let mut worker = worker(&Flash::blank(2));
+    worker.provision(1, UnixMillis(0)).unwrap();
+    let request = |now| WindowRequest::new(Layout::IDWORKER, UnixMillis(now), 1000);
+    let grant = worker.acquire(&request(T0)).unwrap();
+    for now in [T0 + 9000, T0] {
+        worker.extend(&grant, &request(now)).unwrap();
+        assert_eq!(worker.identity().unwrap().window_end, UnixMillis(T0 + 10_000));
+    }
+}
+
+#[test]
+fn a_worker_id_outside_the_layout_is_refused_without_a_write() {
+    let flash = Flash::blank(2);
+    worker(&flash).provision(1024, UnixMillis(0)).unwrap();
+    let written = flash.state().bytes_changed;
+    assert_eq!(first_id(worker(&flash)), Err(FlashError::WorkerOutsideLayout));
+    assert_eq!(flash.state().bytes_changed, written);
+}
+
+#[test]
 fn a_full_store_refuses_new_names_and_loses_nothing() {
     let flash = Flash::blank(2);
     let open = || FlashStore::<_, 2, 4>::new(flash.clone(), flash.all()).unwrap();

@@ -1,7 +1,7 @@
 use tallymark_core::UnixMillis;
 
 use super::form;
-use crate::{Adjust, ClockError};
+use crate::{Adjust, ClockError, FnClock};
 
 /// Two readings in a row may straddle a second, and a busy bus may take another.
 const MAX_READING_GAP_MS: u64 = 2_000;
@@ -37,5 +37,14 @@ impl<W: WallClock> WallClock for &mut W {
 
     async fn read(&mut self) -> Result<UnixMillis, Self::Error> {
         W::read(self).await
+    }
+}
+
+#[form(AFIT)]
+impl<E, F: FnMut() -> Result<UnixMillis, E>> WallClock for FnClock<F> {
+    type Error = E;
+
+    async fn read(&mut self) -> Result<UnixMillis, E> {
+        (self.0)()
     }
 }

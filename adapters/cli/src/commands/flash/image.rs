@@ -12,7 +12,9 @@ use crate::{
     times::GivenTime,
 };
 
-const MAX_IMAGE_BYTES: u32 = 16 << 20;
+const DAY_MS: u64 = 86_400_000;
+/// Formats that a programmer would expect of such a name, and not get.
+const OTHER_FORMATS: [&str; 7] = ["elf", "srec", "s19", "s28", "s37", "mot", "uf2"];
 
 /// None of these has a variable: this host's own worker id must never end up on every device.
 #[derive(Debug, Args)]
@@ -35,8 +37,8 @@ pub struct Arguments {
     /// The driver's WRITE_SIZE, or its READ_SIZE if that is larger
     #[arg(long, value_name = "BYTES", default_value_t = 4, value_parser = size)]
     write_size: u32,
-    /// No id will carry an earlier time (UTC) [default: one window from now, which is past any
-    /// id of a device that had the right time]
+    /// No id will carry an earlier time (UTC). It must be past all ids of this worker id so far
+    /// [default: one default window from now]
     #[arg(long, value_name = "TIME")]
     not_before: Option<GivenTime>,
     #[command(flatten)]
@@ -47,17 +49,16 @@ pub fn run(arguments: &Arguments, output: &mut Output) -> Result<(), Failure> {
     let Arguments { worker, page_size, pages, write_size, .. } = *arguments;
     let layout = arguments.ids.layout;
     layout.check_worker(worker).map_err(Failure::bad_input)?;
-    let image = WorkerImage::new(page_size, write_size, pages);
-    let image = image.filter(|image| image.size() <= MAX_IMAGE_BYTES).ok_or(Failure::bad_input(
-        "a region has two or more pages (more if they are tiny) and at most 16 MiB; the page size \
-         is a multiple of 64 and of the write size, which is from 1 to 32",
-    ))?;
+    let image = WorkerImage::new(page_size, write_size, pages).map_err(Failure::bad_input)?;
     let hex_address = hex_address(arguments, image.size())?;
     let not_before = match arguments.not_before {
         Some(time) => time.start(UtcOffset::UTC),
         None => SystemClock::read().plus(image.default_window_ms().into()),
     };
     layout.check_time(not_before).map_err(Failure::bad_input)?;
+    if not_before.since(SystemClock::read()) > DAY_MS + u64::from(image.default_window_ms()) {
+        warn(format_args!("until {not_before}, the device's ids will be ahead of the clock"));
+    }
     if worker == 0 && layout == Layout::IDWORKER {
         warn(Warning::WorkerZero);
     }
@@ -81,7 +82,11 @@ pub fn run(arguments: &Arguments, output: &mut Output) -> Result<(), Failure> {
 fn hex_address(arguments: &Arguments, size: u32) -> Result<Option<u32>, Failure> {
     let extension = arguments.output.extension().unwrap_or_default();
     let is_hex = ["hex", "ihex"].iter().any(|hex| extension.eq_ignore_ascii_case(hex));
+    let is_other = OTHER_FORMATS.iter().any(|other| extension.eq_ignore_ascii_case(other));
     match arguments.address {
+        _ if is_other || arguments.output.as_os_str() == "-" => {
+            Err(Failure::bad_input("name a .hex or a .bin file to write"))
+        }
         None if is_hex => Err(Failure::bad_input("Intel HEX needs the region's --address")),
         Some(address) if !address.is_multiple_of(arguments.page_size) => {
             Err(Failure::bad_input("--address must be at the start of a page"))

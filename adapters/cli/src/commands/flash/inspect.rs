@@ -9,7 +9,7 @@ use clap::Args;
 use encoding_rs_io::DecodeReaderBytes;
 use serde_json::json;
 use tallymark::flash::{
-    FlashError,
+    FlashError, Identity,
     image::{FoundRegion, Record, Value, find_region},
 };
 
@@ -24,7 +24,7 @@ const MAX_DUMP_BYTES: u64 = 256 << 20;
 
 #[derive(Debug, Args)]
 pub struct Arguments {
-    /// A region or a whole chip, from the start of a page, as binary or Intel HEX
+    /// A region or a whole chip, as binary or Intel HEX
     dump: PathBuf,
 }
 
@@ -47,7 +47,7 @@ pub fn run(arguments: &Arguments, output: &mut Output) -> Result<(), Failure> {
             Err(Failure::Refused(format!("{shown} is blank: the device is not provisioned")))
         }
         (0, _) => Err(Failure::Failed(format!(
-            "{shown} has no readable Tallymark region; check that the dump starts at a page"
+            "{shown} has no readable Tallymark region: it is foreign, or its headers are damaged"
         ))),
         (_, true) => Ok(()),
         (_, false) => Err(Failure::Failed(troubles.join("; "))),
@@ -93,31 +93,38 @@ fn print_region(
         }
         _ => {}
     });
-    let erases = read.map_err(|error| match error {
-        FlashError::Driver(_) => trouble(&"the dump has only a part of the region"),
-        error => trouble(&error),
-    })?;
+    let erases = match read {
+        Ok(wear) => Some(wear.erases),
+        Err(FlashError::Damaged) => None,
+        Err(FlashError::Driver(_)) => {
+            return Err(trouble(&"the dump has only a part of the region"));
+        }
+        Err(error) => return Err(trouble(&error)),
+    };
 
-    if !region.is_store() {
-        let identity = identity.ok_or_else(|| trouble(&FlashError::<()>::NotProvisioned))?;
-        let (worker, end) = (identity.worker, identity.window_end.to_string());
-        return output.result(
-            format_args!("worker address={address} erases={erases} worker={worker} window_end={end}"),
-            || json!({ "kind": "worker", "address": address, "erases": erases, "worker": worker, "window_end": end }),
-        );
+    let kind = if region.is_store() { "store" } else { "worker" };
+    let state = erases.map_or("damaged".into(), |erases| format!("erases={erases}"));
+    let mut plain = format!("{kind} address={address} {state}");
+    let mut object =
+        json!({ "kind": kind, "address": address, "damaged": erases.is_none(), "erases": erases });
+    if let Some(Identity { worker, window_end, .. }) = identity {
+        plain += &format!(" worker={worker} window_end={window_end}");
+        (object["worker"], object["window_end"]) = (worker.into(), window_end.to_string().into());
+    } else if !region.is_store() && erases.is_some() {
+        return Err(trouble(&FlashError::<()>::NotProvisioned));
     }
-    output.result(
-        format_args!("store address={address} erases={erases}"),
-        || json!({ "kind": "store", "address": address, "erases": erases }),
-    )?;
-    entries.into_iter().try_for_each(|((_, name), value)| print_entry(&name, value, output))
+    output.result(plain, || object)?;
+    entries.into_iter().try_for_each(|((_, name), value)| print_entry(&name, value, output))?;
+    erases.map(drop).ok_or_else(|| {
+        trouble(&"the region is damaged, and the true figures may be later than those shown")
+    })
 }
 
 fn print_entry(name: &str, value: Value, output: &mut Output) -> Result<(), Failure> {
     let (kind, plain, mut object) = match value {
         Value::Counter(Some(value)) => ("counter", value.to_string(), counter::json(name, value)),
         Value::Stock(Some(held)) => ("stock", stock::plain(held), stock::json(name, held)),
-        Value::Counter(None) | Value::Stock(None) => return Ok(()),
+        _ => return Ok(()),
     };
     object["kind"] = kind.into();
     output.result(format_args!("{kind}\t{name}\t{plain}"), || object)
