@@ -8,7 +8,8 @@ const RETRY_MS: u32 = 1_000;
 /// A reading is up to a second old by rounding, and a little more by the bus.
 const READING_AGE_MS: u64 = 1_050;
 
-/// What a clock does while the time is invalid: before its first resync, and after one that failed.
+/// What a clock does while the time is invalid: before its first resync, after one that failed,
+/// and after going unread for a whole period.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
@@ -23,6 +24,9 @@ pub enum WhenInvalid {
 /// A clock that a [`WallClock`](crate::WallClock) can resync.
 pub trait Adjust {
     /// Takes a fresh reading, which may be rounded down to the second; `None` if there is none.
+    ///
+    /// The reading is believed, however far ahead. For a source that can misread, use
+    /// [`WallClock::resync`](crate::WallClock::resync), which reads twice.
     fn adjust(&mut self, reading: Option<UnixMillis>);
 }
 
@@ -74,7 +78,8 @@ impl<T: Ticks> TickClock<T> {
         }
     }
 
-    /// Sets the time between resyncs.
+    /// Sets the time between resyncs. If the clock goes unread for longer than that, its ticks are
+    /// not believed, and the time is invalid until the next resync.
     #[must_use]
     pub const fn with_period_ms(mut self, period_ms: u32) -> Self {
         self.period_ms = period_ms;
@@ -103,9 +108,13 @@ impl<T: Ticks> TickClock<T> {
     }
 
     fn advance(&mut self, ms: u64) {
-        let short_ms = u32::try_from(ms).unwrap_or(u32::MAX);
+        // A timer that was restarted looks like one that has run for most of a wrap.
+        let Some(short_ms) = u32::try_from(ms).ok().filter(|&ms| ms <= self.period_ms) else {
+            (self.is_valid, self.resync_in_ms) = (false, 0);
+            return;
+        };
         let slow_for_ms = self.slow_for_ms.saturating_sub(short_ms);
-        self.now = self.now.plus(ms - u64::from(self.slow_for_ms / 2 - slow_for_ms / 2));
+        self.now = self.now.plus((short_ms - (self.slow_for_ms / 2 - slow_for_ms / 2)).into());
         self.slow_for_ms = slow_for_ms;
         self.resync_in_ms = self.resync_in_ms.saturating_sub(short_ms);
     }

@@ -128,3 +128,18 @@ fn on_a_shared_bus_no_answer_is_an_error_and_passes() {
     assert_eq!(RefCellDevice::new(&bus).write(0x40, &[0]), Err(NO_ANSWER));
     assert_eq!(clock.now(), Ok(TIME));
 }
+
+#[test]
+fn the_async_form_sets_the_chip_and_resyncs_a_clock() {
+    use asynch::WallClock;
+
+    let stopped = Chip::with(&[(0, 0x01), (0x0F, 0x80)]);
+    let mut rtc = asynch::Rtc::ds3231(YieldingAsync::new(BlockingAsync::new(stopped)));
+    let mut clock = TickClock::new(FnTicks::<_, 1000>(|| 0), WhenInvalid::Fail);
+    embassy_futures::block_on(async {
+        assert_eq!(rtc.resync(&mut clock).await, Err(ClockError::Read(RtcError::Stopped)));
+        rtc.set(TIME).await.unwrap();
+        rtc.resync(&mut clock).await.unwrap();
+    });
+    assert_eq!(clock.now(), Ok(TIME));
+}

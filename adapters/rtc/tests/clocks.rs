@@ -154,6 +154,17 @@ fn starting_over_follows_a_corrected_rtc_at_once() {
     assert_eq!(((&clock).now(), (&clock).is_true_time()), (Ok(UnixMillis(T0)), true));
 }
 
+#[test]
+fn a_timer_that_restarts_does_not_throw_the_clock_a_wrap_ahead() {
+    let (world, timer) = (World::default(), Cell::new(5000));
+    let ticks = TickClock::new(FnTicks::<_, 1000>(|| timer.get()), WhenInvalid::Fail);
+    let mut clock = RtcClock::new(world.rtc(), ticks);
+    clock.now().unwrap();
+    world.pass_ms(3000);
+    timer.set(0);
+    assert_eq!((clock.now(), clock.is_true_time()), (Ok(UnixMillis(T0 + 3000)), true));
+}
+
 /// Keeps no window, as it serves one generator once.
 struct Worker1;
 

@@ -22,7 +22,7 @@ pub struct Config {
     /// What to do when a tick has no ids left.
     pub tick_policy: TickPolicy,
     /// How far past the clock each window reaches: the time between writes to the source, and the
-    /// most that ids lead the clock after a crash.
+    /// most that one crash adds to the ids' lead over the clock.
     pub window_ms: u32,
     /// How many worker ids to hold. The ids per tick multiply by it.
     pub lanes: u16,

@@ -92,3 +92,10 @@ fn doctor_warns_of_network_and_volatile_file_systems() {
     let in_ram = "mkdir store; unshare -Urm sh -c 'mount -t tmpfs none store && tallymark doctor'";
     assert!(home.out(in_ram).contains("warn  store file system: tmpfs"));
 }
+
+#[test]
+fn host_notes_are_readable_by_all_and_old_ones_are_removed() {
+    let script = "faketime -f -8d tallymark id --worker 4 --worker-dir old > /dev/null
+        (umask 077; tallymark id --worker 4 > /dev/null); stat -c %a tallymark-claims-1{,/*}";
+    assert_eq!(Home::new().numbers(script), [1777, 644]);
+}

@@ -14,7 +14,7 @@ use tallymark_core::UnixMillis;
 
 use super::WorkerFolder;
 use crate::{
-    Error,
+    Error, SystemClock,
     error::IoContext,
     os::{Host, file_names},
 };
@@ -22,12 +22,13 @@ use crate::{
 /// The number is the version of the notes' format.
 const SHARED_FOLDER: &str = "tallymark-claims-1";
 const NOTE_LEN: usize = 20;
+const KEEP_NOTES_MS: u64 = 7 * 86_400_000;
 
 #[derive(Debug)]
 pub(super) struct Claim {
     _lock: host_lock::Lock,
     folder: PathBuf,
-    /// Starts the name of every user's note on this worker id.
+    /// Starts the name of every folder's note on this worker id.
     prefix: String,
     own_note: PathBuf,
 }
@@ -43,24 +44,42 @@ impl Claim {
         // Not by the default place, which may differ between users of one host.
         let realm = folder.claim_dir.as_ref().map(|dir| dir.as_os_str().as_encoded_bytes());
         let lock_name = format!("tallymark.{:08x}.{prefix}", crc32fast::hash(realm.unwrap_or(&[])));
+        let owner = crc32fast::hash(folder.path().as_os_str().as_encoded_bytes());
         let folder = folder.claim_dir.clone().unwrap_or_else(default_place).join(SHARED_FOLDER);
-        let own_note = folder.join(format!("{prefix}{}", user_tag(host)));
+        let own_note = folder.join(format!("{prefix}{}.{owner:08x}", user_tag(host)));
         let lock = host_lock::try_take(&folder, &lock_name)?;
         Ok(lock.map(|_lock| Self { _lock, folder, prefix, own_note }))
     }
 
-    /// Whether any note on the worker id, other than one that reads `own`, is later than `time`.
-    pub fn is_noted_after(&self, time: UnixMillis, own: UnixMillis) -> bool {
-        let names = file_names(&self.folder).unwrap_or_default();
-        let notes = names.iter().filter(|name| name.starts_with(&self.prefix));
-        notes
-            .filter_map(|name| read_note(&self.folder.join(name)))
-            .any(|end| end > time && end != own)
+    /// Whether any note on the worker id is later than `time`. This folder's counts only if it
+    /// differs from `own_latest`, as it does when the folder was deleted and made anew.
+    pub fn is_noted_after(&self, time: UnixMillis, own_latest: UnixMillis) -> bool {
+        self.notes().any(|(end, path)| end > time && (path != self.own_note || end != own_latest))
+    }
+
+    fn notes(&self) -> impl Iterator<Item = (UnixMillis, PathBuf)> {
+        let names = file_names(&self.folder).unwrap_or_default().into_iter();
+        let paths =
+            names.filter(|name| name.starts_with(&self.prefix)).map(|name| self.folder.join(name));
+        paths.filter_map(|path| Some((read_note(&path)?, path)))
+    }
+
+    /// Removes notes that ran out a week ago, or folders that come and go would pile them up.
+    fn tidy(&self, now: UnixMillis) {
+        for (_, path) in self.notes().filter(|(end, _)| now.since(*end) > KEEP_NOTES_MS) {
+            let _ = fs::remove_file(path);
+        }
     }
 
     pub fn note_end(&self, end: UnixMillis) -> Result<(), Error> {
+        if !self.own_note.exists() {
+            self.tidy(end.min(SystemClock::read()));
+        }
         let written = create_shared(&self.folder).and_then(|()| {
             let mut note = guarded().write(true).create(true).open(&self.own_note)?;
+            // Whatever the umask, other users must be able to read it.
+            #[cfg(unix)]
+            note.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644))?;
             note.write_all(format!("{:0NOTE_LEN$}", end.0).as_bytes())
         });
         written.doing("write", &self.own_note)

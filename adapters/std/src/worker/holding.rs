@@ -101,9 +101,4 @@ impl Holding {
         let claim = self.locks.claim.as_ref();
         claim.is_some_and(|claim| claim.is_noted_after(ledger.until.max(next), ledger.latest()))
     }
-
-    /// Leaves the host's claim, and its note, to others.
-    pub fn drop_claim(&mut self) {
-        self.locks.claim = None;
-    }
 }

@@ -60,10 +60,9 @@ impl WorkerFiles {
             let claim = Claim::try_take(&self.folder, &self.host, worker);
             let claimed_elsewhere = matches!(claim, Ok(None));
             locks.claim = claim.ok().flatten();
-            let mut holding = Holding::read(locks, worker)?;
+            let holding = Holding::read(locks, worker)?;
             // A claim steers other folders' choices away, but does not overrule the operator.
             if claimed_elsewhere || holding.is_used_ahead_elsewhere(request.next) {
-                holding.drop_claim();
                 self.warner.warn(&Warning::SharedOnHost { worker });
             }
             if !self.folder.may_choose(worker) {

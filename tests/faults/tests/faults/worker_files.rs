@@ -300,3 +300,18 @@ fn a_worker_file_that_cannot_be_opened_is_passed_over() {
     assert_ne!(worker_of(&host.builder().build().unwrap()), worker);
     assert_eq!(host.warned(|w| matches!(w, Warning::PassedOver(_))), 1);
 }
+
+#[test]
+fn a_repair_in_one_folder_does_not_uncover_anothers_future_ids() {
+    let host = Host::new();
+    let one_worker: Layout = "time=42,worker=0,sequence=10,epoch=0".parse().unwrap();
+    let builder = |folder| host.frozen().layout(one_worker).worker_dir(host.path(folder));
+    let wrong = T0 + DAY;
+    for (folder, time) in [("web", wrong), ("cron", wrong + 60_000)] {
+        host.set_clock(time);
+        builder(folder).build().unwrap().next_id().unwrap();
+    }
+    builder("cron").worker_folder().unwrap().repair(0, UnixMillis(wrong - DAY)).unwrap();
+    host.set_clock(wrong);
+    assert_eq!(builder("cron").build().unwrap_err().kind(), ErrorKind::NoWorkerId);
+}
