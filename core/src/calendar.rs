@@ -60,19 +60,12 @@ pub(crate) struct Date {
 
 impl Date {
     /// The date `days` after 1970-01-01, for any number of days that `u64` milliseconds span.
-    #[inline]
-    pub fn from_days(days: u64) -> Self {
+    pub const fn from_days(days: u64) -> Self {
         let quarter_days = 4 * (days + DAYS_FROM_YEAR_ZERO_TO_1970) + 3;
         let century = (quarter_days / DAYS_IN_400_YEARS) as u32;
-        Self::after_first_of_march(century * 100, (quarter_days % DAYS_IN_400_YEARS) as u32 / 4)
-    }
-
-    /// The date `days` after 1 March of `year`, while every fourth year after it is a leap year.
-    #[inline]
-    pub fn after_first_of_march(year: u32, days: u32) -> Self {
-        let quarter_days = 4 * days + 3;
-        let year = year + quarter_days / DAYS_IN_4_YEARS;
-        let in_year = quarter_days % DAYS_IN_4_YEARS / 4;
+        let in_century = (quarter_days % DAYS_IN_400_YEARS) as u32 | 3;
+        let year = century * 100 + in_century / DAYS_IN_4_YEARS;
+        let in_year = in_century % DAYS_IN_4_YEARS / 4;
         let after_march = (5 * in_year + 2) / 153;
         let day = in_year - days_before(after_march) + 1;
         if after_march < 10 {
@@ -108,6 +101,6 @@ impl Date {
 
 /// From March on, month lengths repeat every five months and 153 days.
 #[inline]
-fn days_before(months_after_march: u32) -> u32 {
+const fn days_before(months_after_march: u32) -> u32 {
     (153 * months_after_march + 2) / 5
 }

@@ -89,6 +89,16 @@ fn an_id_after_2099_has_no_sid() {
 }
 
 #[test]
+fn every_day_of_the_century_has_its_date_in_a_sid() {
+    let codec = Codec::new("idworker,epoch=2000-01-01".parse().unwrap(), UtcOffset::UTC);
+    for day in 0..36_525 {
+        let time = jiff::Timestamp::from_second(946_684_800 + day * 86_400).unwrap();
+        let sid = codec.encode(Id::new((day as u64 * 86_400_000) << 21), Format::Sid).unwrap();
+        assert_eq!(sid[..6], time.strftime("%Y%m%d").to_string()[2..]);
+    }
+}
+
+#[test]
 fn base32_reads_look_alikes_and_hyphens() {
     assert_eq!(Id::from_base32("oooo-oooo-ooIlz"), Ok(Id::new(32 * 32 + 32 + 31)));
     assert_eq!(Id::new(u64::MAX).to_base32(), "FZZZZZZZZZZZZ");

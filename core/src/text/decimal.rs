@@ -40,12 +40,7 @@ pub(super) fn read(digits: &str, format: Format) -> Result<u64, TextError> {
 pub(super) fn eight_digits(value: u64) -> u64 {
     let fours = (value / 10_000) | ((value % 10_000) << 32);
     let hundreds = ((fours * 5_243) >> 19) & 0x0000_007F_0000_007F;
-    digits_of_pairs(hundreds | ((fours - hundreds * 100) << 16))
-}
-
-/// The ASCII digits of four values below 100, each in 16 bits of the word.
-#[inline]
-pub(super) fn digits_of_pairs(pairs: u64) -> u64 {
+    let pairs = hundreds | ((fours - hundreds * 100) << 16);
     let tens = ((pairs * 103) >> 10) & 0x000F_000F_000F_000F;
     tens | ((pairs - tens * 10) << 8) | u64::from_le_bytes([b'0'; 8])
 }

@@ -2,7 +2,7 @@
 //! `milliseconds since local midnight << 21 | worker << 11 | sequence`.
 
 use super::{
-    decimal::{self, EIGHT_DIGITS, digits_of_pairs, eight_digits},
+    decimal::{self, EIGHT_DIGITS, eight_digits},
     id_text::CAPACITY,
     radix,
 };
@@ -23,8 +23,20 @@ const TIME_SHIFT: u32 = 21;
 /// Local milliseconds from 2000 up to 2100. A wider span would give two ids one Sid.
 const CENTURY: core::ops::Range<u64> = 946_684_800_000..4_102_444_800_000;
 
-/// In days since 1970.
-const FIRST_OF_MARCH_1996: u32 = 9_556;
+const FIRST_DAY: u32 = (CENTURY.start / DAY_MS) as u32;
+
+/// The characters `MMdd` for each day of a leap year. Looking them up beats computing them.
+#[expect(clippy::indexing_slicing, reason = "runs only while compiling")]
+static MONTHS_AND_DAYS: [u32; 366] = {
+    let (mut table, mut at) = ([0; 366], 0);
+    while at < table.len() {
+        let Date { month, day, .. } = Date::from_days(FIRST_DAY as u64 + at as u64);
+        let digits = [(month / 10) as u8, (month % 10) as u8, (day / 10) as u8, (day % 10) as u8];
+        table[at] = u32::from_le_bytes(digits) | u32::from_le_bytes([b'0'; 4]);
+        at += 1;
+    }
+    table
+};
 
 #[inline(always)]
 pub(super) fn write_long(codec: &Codec, id: Id) -> Result<IdText, TextError> {
@@ -68,11 +80,15 @@ fn split(codec: &Codec, id: Id) -> Result<(u64, u64), TextError> {
     if !CENTURY.contains(&local) {
         return Err(TextError::SidYear);
     }
-    let Date { year, month, day } =
-        Date::after_first_of_march(1996, (local / DAY_MS) as u32 - FIRST_OF_MARCH_1996);
-    let pairs = u64::from(year - 2000) << 16 | u64::from(month) << 32 | u64::from(day) << 48;
+    // In this century every fourth year is a leap year, 2000 among them.
+    let quarter_days = 4 * ((local / DAY_MS) as u32 - FIRST_DAY);
+    let (year, in_year) = (quarter_days / 1461, quarter_days % 1461 / 4);
+    let skips_leap_day = !year.is_multiple_of(4) && in_year >= 31 + 28;
+    let month_and_day = MONTHS_AND_DAYS.get((in_year + u32::from(skips_leap_day)) as usize);
+    let year = u32::from_le_bytes([b'0', b'0', b'0' + (year / 10) as u8, b'0' + (year % 10) as u8]);
+    let date = u64::from(year) | u64::from(*month_and_day.ok_or(TextError::SidYear)?) << 32;
     let low = u64::from(parts.worker) << WORKER_SHIFT | u64::from(parts.sequence);
-    Ok((digits_of_pairs(pairs), (local % DAY_MS) << TIME_SHIFT | low))
+    Ok((date, (local % DAY_MS) << TIME_SHIFT | low))
 }
 
 fn join(codec: &Codec, date: u64, number: u64) -> Result<Id, TextError> {
