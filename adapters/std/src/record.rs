@@ -83,13 +83,7 @@ impl Kind {
     }
 
     /// Replaces `old`, which was read under the lock that the caller still holds.
-    pub fn write(
-        self,
-        file: &LockFile,
-        old: &Record,
-        body: String,
-        sync: bool,
-    ) -> Result<Record, Error> {
+    pub fn write(self, file: &LockFile, old: &Record, body: &str, sync: bool) -> Result<(), Error> {
         if old.is_new() {
             // Whoever created the file may have died before its name was durable.
             sync_folder(folder_of(file.path()))?;
@@ -101,18 +95,17 @@ impl Kind {
                 .doing("write", file.path())?;
         }
         let generation = old.generation.saturating_add(1);
-        if let Err(error) = write_at(file, 0, &self.encode(generation, &body)?, sync) {
+        if let Err(error) = write_at(file, 0, &self.encode(generation, body)?, sync) {
             // The caller hears of a failure, so take back what may have reached the cache.
             let _ = write_at(file, 0, &self.encode(old.generation, &old.body)?, sync);
             return Err(error).doing("write", file.path());
         }
-        Ok(Record { generation, body, stale_copy: None })
+        Ok(())
     }
 
     /// Replaces whatever a damaged file holds.
-    pub fn overwrite(self, file: &LockFile, body: String) -> Result<Record, Error> {
-        write_at(file, 0, &self.encode(0, &body)?, true).doing("write", file.path())?;
-        Ok(Record { generation: 0, body, stale_copy: None })
+    pub fn overwrite(self, file: &LockFile, body: &str) -> Result<(), Error> {
+        write_at(file, 0, &self.encode(0, body)?, true).doing("write", file.path())
     }
 
     pub fn damaged(self, path: &Path) -> Error {

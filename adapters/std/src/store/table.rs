@@ -135,7 +135,7 @@ fn commit<E: Entry>(
         // Also when the changes cancel out: what was read may not be on disk yet.
         if outcomes.iter().any(Result::is_ok) {
             let sync = changes.iter().any(|change| change.sync);
-            E::KIND.write(&file, &record, E::encode(name, after), sync)?;
+            E::KIND.write(&file, &record, &E::encode(name, after), sync)?;
         }
         if after.is_none() && cfg!(unix) {
             // Only tidying: the record says that the entry is gone.

@@ -74,10 +74,10 @@ impl WorkerFolder {
             Err(error) if error.kind() == ErrorKind::Damaged => {
                 let mut state = WorkerState::new(worker, Origin::Adopted);
                 state.ledger = Ledger::starting_at(not_before);
-                WORKER_FILE.overwrite(&locks.own_file, state.encode())?;
+                WORKER_FILE.overwrite(&locks.own_file, &state.encode())?;
                 None
             }
-            read => Some(read?.0.window_end()),
+            read => Some(read?.window_end()),
         };
         let mut holding = Holding::read(locks, worker)?;
         holding.change(true, |ledger| *ledger = Ledger::starting_at(not_before))?;

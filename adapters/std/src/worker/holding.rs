@@ -6,7 +6,6 @@ use super::{Origin, WorkerFolder, WorkerState, claim::Claim, ledger::Ledger, sta
 use crate::{
     Error,
     os::{Attempt, Host, LockFile},
-    record::Record,
 };
 
 /// The locks on a worker id's files. The fields drop in order, so whoever gets the own file next
@@ -45,16 +44,16 @@ impl Locks {
 pub(super) struct Holding {
     locks: Locks,
     pub state: WorkerState,
-    record: Record,
 }
 
 impl Holding {
     pub fn read(locks: Locks, worker: u32) -> Result<Self, Error> {
-        let (state, record) = WorkerState::read(&locks.own_file, worker)?;
-        Ok(Self { locks, state, record })
+        let state = WorkerState::read(&locks.own_file, worker)?;
+        Ok(Self { locks, state })
     }
 
-    /// Makes sure that a newcomer, ours or Java's, finds this worker id locked, under every name it has by now.
+    /// Makes sure that a newcomer, ours or Java's, finds this worker id locked, under every
+    /// name it has by now.
     pub fn hold_every_lock_file(
         &mut self,
         folder: &WorkerFolder,
@@ -69,9 +68,9 @@ impl Holding {
         if !self.locks.own_file.is_in_place()? {
             return Ok(false);
         }
-        match WORKER_FILE.read(&self.locks.own_file) {
+        match WorkerState::read(&self.locks.own_file, self.state.worker) {
             Err(error) if error.is_unreadable_state() => Ok(false),
-            read => Ok(read?.body == self.record.body),
+            read => Ok(read? == self.state),
         }
     }
 
@@ -85,7 +84,7 @@ impl Holding {
         let outcome = change(&mut state.ledger);
         let file = &self.locks.own_file;
         // Read afresh, so that a copy damaged meanwhile is mended first.
-        self.record = WORKER_FILE.write(file, &WORKER_FILE.read(file)?, state.encode(), sync)?;
+        WORKER_FILE.write(file, &WORKER_FILE.read(file)?, &state.encode(), sync)?;
         self.state = state;
         Ok(outcome)
     }

@@ -52,7 +52,7 @@ impl WorkerFolder {
         file.wait_exclusive()?;
         let (_, record) = read(&file)?;
         if record.is_new() {
-            OFFSET_FILE.write(&file, &record, record.body.clone(), true)?;
+            OFFSET_FILE.write(&file, &record, &record.body, true)?;
         }
         drop(file);
         // Another process may have been first.

@@ -8,7 +8,7 @@ use super::ledger::Ledger;
 use crate::{
     Error,
     os::{Host, LockFile},
-    record::{Kind, Record, newer_format, take_field},
+    record::{Kind, newer_format, take_field},
 };
 
 pub(super) const WORKER_FILE: Kind = Kind {
@@ -74,20 +74,20 @@ impl WorkerState {
         }
     }
 
-    pub(super) fn read(file: &LockFile, worker: u32) -> Result<(Self, Record), Error> {
+    pub(super) fn read(file: &LockFile, worker: u32) -> Result<Self, Error> {
         let record = WORKER_FILE.read(file)?;
         // The checksum holds, so a field or a value that we do not know is a later release's.
         let state = Self::decode(&record.body).ok_or_else(|| newer_format(file.path()))?;
         if state.worker != worker {
             return Err(WORKER_FILE.damaged(file.path()));
         }
-        Ok((state, record))
+        Ok(state)
     }
 
     /// Reads without the lock, so a read that met a write is tried again.
     pub(super) fn peek(path: &Path, worker: u32) -> Result<Option<Self>, Error> {
         let Some(file) = LockFile::open_to_read(path)? else { return Ok(None) };
-        Ok(Some(Self::read(&file, worker).or_else(|_| Self::read(&file, worker))?.0))
+        Ok(Some(Self::read(&file, worker).or_else(|_| Self::read(&file, worker))?))
     }
 
     pub(super) fn encode(&self) -> String {
