@@ -6,9 +6,11 @@
 //! newest again, its successor was lost, and that is an error rather than an older state.
 //! A bank takes changes only once the one before it is sealed; failing that, it counts as full.
 
+use core::{marker::PhantomData, ops::Range};
+
 use super::{
-    form,
-    medium::{Medium, Pair},
+    NorFlash, form,
+    medium::{Chip, Contents, Medium, Pair},
 };
 use crate::{
     FlashError,
@@ -32,6 +34,13 @@ pub(crate) struct Head {
     /// From the start of the bank.
     next: u32,
     bank: u16,
+}
+
+impl<F: NorFlash, C: Contents> Journal<Chip<F, C>> {
+    pub fn on_chip(flash: F, range: Range<u32>) -> Result<Self, FlashError<F::Error>> {
+        let region = Region::new(&Chip::<F, C>::SHAPE, range, flash.capacity());
+        Ok(Self { region: region.ok_or(FlashError::BadRegion)?, medium: Chip(flash, PhantomData) })
+    }
 }
 
 #[form(AFIT)]
@@ -79,6 +88,15 @@ impl<M: Medium> Journal<M> {
         self.erase_bank(&mut head).await?;
         self.write_header(&head).await?;
         Ok(head)
+    }
+
+    /// Formats the region only if `mounted` shows that it holds nothing of ours.
+    pub async fn provision(&mut self, mounted: Outcome<Head, M>) -> Outcome<Head, M> {
+        match mounted {
+            Ok(_) => Err(FlashError::AlreadyProvisioned),
+            Err(FlashError::NotProvisioned | FlashError::Foreign) => self.format().await,
+            Err(error) => Err(error),
+        }
     }
 
     pub fn is_full(&self, head: &Head) -> bool {

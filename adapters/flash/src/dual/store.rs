@@ -1,7 +1,4 @@
-use core::{
-    marker::PhantomData,
-    ops::{ControlFlow, Range},
-};
+use core::ops::{ControlFlow, Range};
 
 use tallymark_core::{CounterOp, Name, Refusal, Stock, StockOp, StockOutcome, StoreError};
 
@@ -12,7 +9,7 @@ use super::{
 };
 use crate::{
     FlashError,
-    geometry::{Kind, Region},
+    geometry::Kind,
     record::{Buffer, LARGE, Value},
     table::Table,
 };
@@ -48,23 +45,15 @@ impl<F: NorFlash, const N: usize, const NAME_LEN: usize> FlashStore<F, N, NAME_L
 
     /// Takes `region`, whole pages given as offsets into `flash`. Nothing is read yet.
     pub fn new(flash: F, region: Range<u32>) -> Result<Self, FlashError<F::Error>> {
-        let shape = &Chip::<F, Entries<N, NAME_LEN>>::SHAPE;
-        let region = Region::new(shape, region, flash.capacity()).ok_or(FlashError::BadRegion)?;
-        let journal = Journal { medium: Chip(flash, PhantomData), region };
-        Ok(Self { journal, head: None, table: Table::new() })
+        Ok(Self { journal: Journal::on_chip(flash, region)?, head: None, table: Table::new() })
     }
 
     /// Makes an empty store in a blank or foreign region, erasing as needed. Any other is refused.
     ///
     /// No other call does this, so that wiped flash does not quietly count from zero again.
     pub async fn provision(&mut self) -> Result<(), FlashError<F::Error>> {
-        match self.mount().await {
-            Ok(_) => Err(FlashError::AlreadyProvisioned),
-            Err(FlashError::NotProvisioned | FlashError::Foreign) => {
-                self.journal.format().await.map(drop)
-            }
-            Err(error) => Err(error),
-        }
+        let mounted = self.mount().await;
+        self.journal.provision(mounted).await.map(drop)
     }
 
     /// Erases the region, and with it every counter and stock.

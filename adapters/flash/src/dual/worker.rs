@@ -1,4 +1,4 @@
-use core::{marker::PhantomData, ops::Range};
+use core::ops::Range;
 
 use tallymark_core::{Extension, Grant, Scope, UnixMillis, WindowRequest};
 
@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     FlashError, Identity,
-    geometry::{Kind, Region},
+    geometry::Kind,
     record::{Buffer, SMALL, WORKER_LEN},
     wear::default_window_ms,
 };
@@ -42,14 +42,13 @@ impl Contents for OneIdentity {
 impl<F: NorFlash> FlashWorker<F> {
     /// Takes `region`, two or more whole pages given as offsets into `flash`. Nothing is read yet.
     pub fn new(flash: F, region: Range<u32>) -> Result<Self, FlashError<F::Error>> {
-        let shape = &Chip::<F, OneIdentity>::SHAPE;
-        let region = Region::new(shape, region, flash.capacity()).ok_or(FlashError::BadRegion)?;
-        let journal = Journal { medium: Chip(flash, PhantomData), region };
+        let journal = Journal::on_chip(flash, region)?;
+        let window_ms = default_window_ms(&Chip::<F, OneIdentity>::SHAPE, journal.region.banks);
         Ok(Self {
             journal,
             head: None,
             stored: Identity { worker: 0, window_end: UnixMillis(0) },
-            window_ms: default_window_ms(shape, region.banks),
+            window_ms,
             holder: 0,
         })
     }
@@ -76,12 +75,8 @@ impl<F: NorFlash> FlashWorker<F> {
         worker: u32,
         not_before: UnixMillis,
     ) -> Result<(), FlashError<F::Error>> {
-        match self.mount().await {
-            Ok(_) => return Err(FlashError::AlreadyProvisioned),
-            Err(FlashError::NotProvisioned | FlashError::Foreign) => {}
-            Err(error) => return Err(error),
-        }
-        self.head = Some(self.journal.format().await?);
+        let mounted = self.mount().await;
+        self.head = Some(self.journal.provision(mounted).await?);
         self.stored.worker = worker;
         self.store(not_before).await
     }
