@@ -11,10 +11,13 @@ use maybe_async::must_be_async as form;
 
 #[path = "dual/counter_store.rs"]
 mod counter_store;
+#[path = "dual/hold_store.rs"]
+mod hold_store;
 #[path = "dual/source.rs"]
 mod source;
 
 pub use counter_store::CounterStore;
+pub use hold_store::{HoldStore, Keyed};
 pub use source::WorkerIdSource;
 
 portable_atomic::cfg_has_atomic_cas! {

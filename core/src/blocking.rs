@@ -4,12 +4,15 @@ use maybe_async::must_be_sync as form;
 
 #[path = "dual/counter_store.rs"]
 mod counter_store;
+#[path = "dual/hold_store.rs"]
+mod hold_store;
 #[path = "dual/source.rs"]
 mod source;
 #[path = "dual/tenure.rs"]
 pub(crate) mod tenure;
 
 pub use counter_store::CounterStore;
+pub use hold_store::{HoldStore, Keyed};
 pub use source::WorkerIdSource;
 
 portable_atomic::cfg_has_atomic_cas! {

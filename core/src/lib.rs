@@ -4,6 +4,7 @@
 //! - [`Generator`] stamps ids inside a window that a [`WorkerIdSource`] granted.
 //! - [`Codec`] writes and reads ids as text.
 //! - [`CounterOp`] and [`StockOp`] are the arithmetic that a [`CounterStore`] makes durable.
+//! - [`ledger`] has the rules of holds and request keys, which a [`HoldStore`] makes durable.
 //!
 //! Most programs depend on the `tallymark` crate, which re-exports all of this.
 

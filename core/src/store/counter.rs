@@ -19,6 +19,8 @@ pub enum CounterOp {
     Set(i64),
     /// Removes the counter, and gives its last value. Refused if it is missing.
     Delete,
+    /// Like `Set`, but refused if the counter exists.
+    Create(i64),
 }
 
 impl CounterOp {
@@ -32,11 +34,12 @@ impl CounterOp {
     /// assert_eq!(repair.apply(Some(i64::MAX)), Err(Refusal::Overflow));
     /// ```
     pub fn apply(self, state: Option<i64>) -> Result<(Option<i64>, i64), Refusal> {
+        self.check()?;
         let value = match self {
             Self::Get => state.ok_or(Refusal::NoCounter)?,
-            Self::Set(value) => value,
+            Self::Create(_) if state.is_some() => return Err(Refusal::CounterExists),
+            Self::Set(value) | Self::Create(value) => value,
             Self::Delete => return Ok((None, state.ok_or(Refusal::NoCounter)?)),
-            Self::Next { step: 0, .. } => return Err(Refusal::ZeroStep),
             Self::Next { step, last_used } => {
                 let from = match (state, last_used) {
                     (Some(stored), Some(used)) if step > 0 => stored.max(used),
@@ -47,5 +50,9 @@ impl CounterOp {
             }
         };
         Ok((Some(value), value))
+    }
+
+    pub(super) fn check(self) -> Result<(), Refusal> {
+        if let Self::Next { step: 0, .. } = self { Err(Refusal::ZeroStep) } else { Ok(()) }
     }
 }

@@ -24,7 +24,7 @@ impl<'a> Name<'a> {
     pub fn new(text: &'a str) -> Result<Self, Refusal> {
         if text.is_empty() || text.len() > Self::MAX_LEN {
             Err(Refusal::NameLength)
-        } else if text.contains(char::is_control) {
+        } else if !is_printable_ascii(text) && text.contains(char::is_control) {
             Err(Refusal::NameControl)
         } else {
             Ok(Self(text))
@@ -41,4 +41,9 @@ impl fmt::Display for Name<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.0)
     }
+}
+
+/// The usual case, which needs no decoding.
+fn is_printable_ascii(text: &str) -> bool {
+    text.bytes().fold(true, |all, byte| all & (b' '..=b'~').contains(&byte))
 }

@@ -7,6 +7,7 @@ pub struct Stock {
     available: u64,
     reserved: u64,
     completed: u64,
+    held: u64,
 }
 
 impl Stock {
@@ -18,7 +19,15 @@ impl Stock {
         if available.saturating_add(reserved).saturating_add(completed) > Self::MAX_UNITS {
             return Err(Refusal::StockFull);
         }
-        Ok(Self { available, reserved, completed })
+        Ok(Self { available, reserved, completed, held: 0 })
+    }
+
+    /// The same stock with `held` of its reserved units in open holds, as a store read it back.
+    pub const fn with_held(self, held: u64) -> Result<Self, Refusal> {
+        if held > self.reserved {
+            return Err(Refusal::TooFewReserved { reserved: self.reserved });
+        }
+        Ok(Self { held, ..self })
     }
 
     /// Units that can be reserved.
@@ -31,6 +40,11 @@ impl Stock {
         self.reserved
     }
 
+    /// Those of the reserved units that are in open holds, and move only with them.
+    pub const fn held(&self) -> u64 {
+        self.held
+    }
+
     /// Units that are gone for good.
     pub const fn completed(&self) -> u64 {
         self.completed
@@ -41,13 +55,32 @@ impl Stock {
         self.available == 0 && self.reserved == 0
     }
 
+    /// Moves available units into a hold.
+    pub(super) fn hold(self, units: u64) -> Option<Self> {
+        let available = self.available.checked_sub(units)?;
+        Some(Self { available, reserved: self.reserved + units, held: self.held + units, ..self })
+    }
+
+    /// Takes units out of a hold: `completed` of them for good, and the rest back to available.
+    pub(super) fn settle(self, units: u64, completed: u64) -> Option<Self> {
+        Some(Self {
+            held: self.held.checked_sub(units)?,
+            available: self.available + units.checked_sub(completed)?,
+            reserved: self.reserved - units,
+            completed: self.completed + completed,
+        })
+    }
+
     fn without_reserved(self, units: u64) -> Result<Self, Refusal> {
-        let too_few = Refusal::TooFewReserved { reserved: self.reserved };
-        Ok(Self { reserved: self.reserved.checked_sub(units).ok_or(too_few)?, ..self })
+        match self.reserved - self.held {
+            free if units <= free => Ok(Self { reserved: self.reserved - units, ..self }),
+            reserved if self.held == 0 => Err(Refusal::TooFewReserved { reserved }),
+            reserved => Err(Refusal::TooFewOutsideHolds { reserved }),
+        }
     }
 }
 
-/// An operation on a stock. All but `Init` are refused if the stock is missing.
+/// An operation on a stock. Those that do not create it are refused if it is missing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
@@ -62,16 +95,20 @@ pub enum StockOp {
     Reserve(u64),
     /// Moves up to this many from available to reserved.
     ReservePartial(u64),
-    /// Moves this many from reserved to completed. Refused if fewer are reserved.
+    /// Moves this many from reserved to completed. Refused if fewer are reserved outside holds.
     Complete(u64),
-    /// Moves this many from reserved to available. Refused if fewer are reserved.
+    /// Moves this many from reserved to available. Refused if fewer are reserved outside holds.
     Release(u64),
     /// Adds this many to available.
     Restock(u64),
     /// Takes up to this many from available.
     Withdraw(u64),
-    /// Removes the stock.
+    /// Removes the stock. Refused if it has open holds.
     Delete,
+    /// Creates the stock with these figures, and none of its units held. Refused if it exists.
+    Create(Stock),
+    /// Like `Create`, and also replaces a stock that has no open holds.
+    Set(Stock),
 }
 
 /// What a [`StockOp`] did.
@@ -105,12 +142,14 @@ impl StockOp {
     /// # Ok::<(), Refusal>(())
     /// ```
     pub fn apply(self, state: Option<Stock>) -> Result<(Option<Stock>, StockOutcome), Refusal> {
+        self.check()?;
         let asked = self.units();
-        if asked > Stock::MAX_UNITS {
-            return Err(Refusal::AmountTooLarge);
-        }
         let mut stock = match (self, state) {
-            (Self::Init(_), Some(_)) => return Err(Refusal::StockExists),
+            (Self::Init(_) | Self::Create(_), Some(_)) => return Err(Refusal::StockExists),
+            (Self::Delete | Self::Set(_), Some(old)) if old.held > 0 => {
+                return Err(Refusal::StockHeld);
+            }
+            (Self::Create(new) | Self::Set(new), _) => Stock { held: 0, ..new },
             (Self::Reset(_), Some(old)) if old.reserved > 0 || old.completed > 0 => {
                 return Err(Refusal::StockInUse);
             }
@@ -123,10 +162,11 @@ impl StockOp {
             _ => asked,
         };
         match self {
-            Self::Get => {}
+            Self::Get | Self::Create(_) | Self::Set(_) => {}
             Self::Delete => return Ok((None, StockOutcome { moved, stock })),
             Self::Init(_) | Self::Reset(_) | Self::Restock(_) => {
-                stock = Stock::new(stock.available + moved, stock.reserved, stock.completed)?;
+                let grown = Stock::new(stock.available + moved, stock.reserved, stock.completed)?;
+                stock.available = grown.available;
             }
             Self::Reserve(_) | Self::ReservePartial(_) => {
                 stock.available -= moved;
@@ -145,9 +185,13 @@ impl StockOp {
         Ok((Some(stock), StockOutcome { moved, stock }))
     }
 
+    pub(super) fn check(self) -> Result<(), Refusal> {
+        if self.units() > Stock::MAX_UNITS { Err(Refusal::AmountTooLarge) } else { Ok(()) }
+    }
+
     const fn units(self) -> u64 {
         match self {
-            Self::Get | Self::Delete => 0,
+            Self::Get | Self::Delete | Self::Create(_) | Self::Set(_) => 0,
             Self::Init(units)
             | Self::Reset(units)
             | Self::Reserve(units)

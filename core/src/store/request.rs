@@ -1,0 +1,229 @@
+use crate::{
+    CounterOp, Hold, HoldItem, HoldOp, HoldOutcome, Name, Refusal, Stock, StockOp, StockOutcome,
+    UnixMillis,
+};
+
+/// One operation for a [`HoldStore`](crate::HoldStore), as plain data.
+///
+/// ```
+/// # use tallymark_core::{Refusal, Request, StockOp};
+/// let request = Request::stock("seats", StockOp::Restock(5)).with_key("delivery-17");
+/// assert_eq!(request.check(), Ok(()));
+/// assert_eq!(request.with_key("").check(), Err(Refusal::BadKey));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct Request<'a> {
+    /// The name of the counter or stock, or the key of the hold.
+    pub name: &'a str,
+    /// What to do.
+    pub op: Op<'a>,
+    /// The request key. Reads ignore it.
+    pub key: Option<&'a str>,
+}
+
+/// What a [`Request`] asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum Op<'a> {
+    /// An operation on a counter.
+    Counter(CounterOp),
+    /// An operation on a stock.
+    Stock(StockOp),
+    /// An operation on a hold.
+    Hold(HoldOp<'a>),
+    /// Gives the outcome that a request key has recorded. The request's name is that key.
+    GetKey,
+    /// Recreates a request key that another store listed. The request's name is that key.
+    RestoreKey(KeyRecord),
+}
+
+/// The answer to a [`Request`] that was not refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct Reply {
+    /// What the operation gives.
+    pub outcome: Outcome,
+    /// False for a read, a repeat, and a reserve or withdrawal that got no units.
+    pub changed: bool,
+}
+
+/// What an [`Op`] gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum Outcome {
+    /// A counter's value.
+    Counter(i64),
+    /// What moved in a stock.
+    Stock(StockOutcome),
+    /// A hold's state.
+    Hold(Hold),
+    /// Nothing.
+    Done,
+}
+
+/// What a store remembers under a request key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct KeyRecord {
+    /// The [`Request::fingerprint`] of the change that was made.
+    pub fingerprint: u64,
+    /// What a repeat gets. [`Outcome::Done`] for a hold, which reports its present state.
+    pub outcome: Outcome,
+    /// When the key is dropped.
+    pub kept_until: UnixMillis,
+}
+
+impl<'a> Request<'a> {
+    /// A request with no request key.
+    pub const fn new(name: &'a str, op: Op<'a>) -> Self {
+        Self { name, op, key: None }
+    }
+
+    /// A request on a counter.
+    pub const fn counter(name: &'a str, op: CounterOp) -> Self {
+        Self::new(name, Op::Counter(op))
+    }
+
+    /// A request on a stock.
+    pub const fn stock(name: &'a str, op: StockOp) -> Self {
+        Self::new(name, Op::Stock(op))
+    }
+
+    /// A request on a hold.
+    pub const fn hold(key: &'a str, op: HoldOp<'a>) -> Self {
+        Self::new(key, Op::Hold(op))
+    }
+
+    /// Has the change applied at most once, however often it is sent.
+    #[must_use]
+    pub const fn with_key(self, key: &'a str) -> Self {
+        Self { key: Some(key), ..self }
+    }
+
+    /// Whether it only asks for the present state.
+    pub const fn is_read(&self) -> bool {
+        matches!(
+            self.op,
+            Op::Counter(CounterOp::Get)
+                | Op::Stock(StockOp::Get)
+                | Op::Hold(HoldOp::Get)
+                | Op::GetKey
+        )
+    }
+
+    /// Refuses a request that is wrong in itself, whatever the store holds.
+    pub fn check(&self) -> Result<(), Refusal> {
+        let check_key = |key| Name::new(key).map(drop).map_err(|_| Refusal::BadKey);
+        self.key.map_or(Ok(()), check_key)?;
+        match self.op {
+            Op::Counter(op) => Name::new(self.name).and(op.check()),
+            Op::Stock(op) => Name::new(self.name).and(op.check()),
+            Op::Hold(op) => check_key(self.name).and(op.check()),
+            Op::GetKey => check_key(self.name),
+            Op::RestoreKey(record) => {
+                check_key(self.name)?;
+                let is_sound = match record.outcome {
+                    Outcome::Counter(_) | Outcome::Done => true,
+                    Outcome::Stock(outcome) => outcome.moved <= Stock::MAX_UNITS,
+                    Outcome::Hold(_) => false,
+                };
+                (is_sound && is_storable(record.kept_until) && self.key.is_none())
+                    .then_some(())
+                    .ok_or(Refusal::BadRecord)
+            }
+        }
+    }
+}
+
+impl Op<'_> {
+    /// The same operation with whichever of these lists it takes in place of its own, for adapters
+    /// that copy requests.
+    pub const fn with_items<'b>(
+        self,
+        pairs: &'b [(&'b str, u64)],
+        items: &'b [HoldItem<&'b str>],
+    ) -> Op<'b> {
+        Op::Hold(match self {
+            Self::Counter(op) => return Op::Counter(op),
+            Self::Stock(op) => return Op::Stock(op),
+            Self::GetKey => return Op::GetKey,
+            Self::RestoreKey(record) => return Op::RestoreKey(record),
+            Self::Hold(HoldOp::Get) => HoldOp::Get,
+            Self::Hold(HoldOp::Create { ttl, .. }) => HoldOp::Create { items: pairs, ttl },
+            Self::Hold(HoldOp::Complete) => HoldOp::Complete,
+            Self::Hold(HoldOp::CompletePart(_)) => HoldOp::CompletePart(pairs),
+            Self::Hold(HoldOp::Release) => HoldOp::Release,
+            Self::Hold(HoldOp::Extend(ttl)) => HoldOp::Extend(ttl),
+            Self::Hold(HoldOp::Restore { hold, .. }) => HoldOp::Restore { hold, items },
+        })
+    }
+}
+
+impl Reply {
+    /// A reply with these parts.
+    pub const fn new(outcome: Outcome, changed: bool) -> Self {
+        Self { outcome, changed }
+    }
+
+    /// The reply to a counter operation that gave `value`.
+    pub const fn to_counter_op(op: CounterOp, value: i64) -> Self {
+        Self::new(Outcome::Counter(value), !matches!(op, CounterOp::Get))
+    }
+
+    /// The reply to a stock operation that gave `outcome`.
+    pub const fn to_stock_op(op: StockOp, outcome: StockOutcome) -> Self {
+        let changed = match op {
+            StockOp::Get => false,
+            StockOp::Reserve(_) | StockOp::ReservePartial(_) | StockOp::Withdraw(_) => {
+                outcome.moved > 0
+            }
+            _ => true,
+        };
+        Self::new(Outcome::Stock(outcome), changed)
+    }
+
+    /// The value that a counter operation gave.
+    ///
+    /// Only a request key that was recorded for something else brings another kind of outcome, so
+    /// this and its siblings refuse with [`Refusal::KeyReused`].
+    pub const fn counter(self) -> Result<i64, Refusal> {
+        match self.outcome {
+            Outcome::Counter(value) => Ok(value),
+            _ => Err(Refusal::KeyReused),
+        }
+    }
+
+    /// What a stock operation gave.
+    pub const fn stock(self) -> Result<StockOutcome, Refusal> {
+        match self.outcome {
+            Outcome::Stock(outcome) => Ok(outcome),
+            _ => Err(Refusal::KeyReused),
+        }
+    }
+
+    /// What a hold operation gave.
+    pub const fn hold(self) -> Result<HoldOutcome, Refusal> {
+        match self.outcome {
+            Outcome::Hold(hold) => Ok(HoldOutcome { hold, changed: self.changed }),
+            _ => Err(Refusal::KeyReused),
+        }
+    }
+}
+
+impl KeyRecord {
+    /// A record as a store read it back.
+    pub const fn new(fingerprint: u64, outcome: Outcome, kept_until: UnixMillis) -> Self {
+        Self { fingerprint, outcome, kept_until }
+    }
+}
+
+/// Whether every store keeps this time exactly, even one that counts in doubles.
+pub(super) fn is_storable(time: UnixMillis) -> bool {
+    time.0 < 1 << 53
+}
