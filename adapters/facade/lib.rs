@@ -6,8 +6,9 @@
 //!
 //! | feature | adds |
 //! |---|---|
-//! | `std` | `next_id()` with no set-up, `Builder`, worker files, `FileStore` and `open` |
-//! | `tokio` | `AsyncIdGenerator` and the `nonblocking` module; turns on `std` |
+//! | `std` | `next_id()` with no set-up, `Builder`, worker files, `FileStore`, `open` and `CachedCounter` |
+//! | `sqlite` | `Sqlite`, a store with holds and request keys; turns on `std` |
+//! | `tokio` | `AsyncIdGenerator`, `AsyncStore` and the `nonblocking` module; turns on `std` |
 //! | `rtc` | the `rtc` module: a clock for firmware, from an RTC chip and a tick counter |
 //! | `flash` | the `flash` module: a worker id, counters and stock on NOR flash |
 //! | `serde` | ids and layouts as strings |
@@ -36,23 +37,27 @@ pub mod nonblocking;
 #[cfg(feature = "std")]
 mod store;
 
+#[cfg(feature = "sqlite")]
+pub use tallymark_sqlite::Sqlite;
 #[cfg(feature = "tokio")]
-pub use tallymark_std::AsyncIdGenerator;
+pub use tallymark_std::{AsyncIdGenerator, AsyncStore};
 #[cfg(feature = "std")]
 pub use {
     builder::Builder,
     no_setup::{default_generator, next_id, next_short_sid, next_sid},
-    store::{Store, open},
+    store::{StoreOptions, open, open_default, parse_duration},
     tallymark_std::{
-        Error, ErrorKind, FileStore, FileSystem, FolderReport, IdGenerator, MAX_LANES, Origin,
-        Repair, SharedIdGenerator, SystemClock, Warning, WorkerFolder, WorkerInfo, WorkerState,
+        Answer, CachedCounter, Entry, Error, ErrorKind, FileStore, FileSystem, Finding,
+        FolderReport, IdGenerator, MAX_BATCH, MAX_LANES, Origin, Repair, Severity,
+        SharedIdGenerator, Store, SystemClock, Warning, WorkerFolder, WorkerInfo, WorkerState,
         inspect_folder,
     },
 };
 
 /// Compiles the manual's examples.
-#[cfg(all(doctest, feature = "tokio"))]
+#[cfg(all(doctest, feature = "sqlite", feature = "tokio"))]
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/ids.md")]
 #[doc = include_str!("../../docs/counters-and-stock.md")]
+#[doc = include_str!("../../docs/holds.md")]
 struct Manual;

@@ -1,10 +1,10 @@
-//! The no-set-up functions, in a form that does not block a tokio runtime.
+//! The no-set-up functions and `open`, in a form that does not block a tokio runtime.
 //!
-//! They share the [`default_generator`] with the blocking ones.
+//! The id functions share the [`default_generator`] with the blocking ones.
 
 use std::sync::OnceLock;
 
-use crate::{AsyncIdGenerator, Error, ErrorKind, Id, IdText, default_generator};
+use crate::{AsyncIdGenerator, AsyncStore, Error, ErrorKind, Id, IdText, default_generator};
 
 /// The next id, with no set-up.
 pub async fn next_id() -> Result<Id, Error> {
@@ -21,13 +21,29 @@ pub async fn next_short_sid() -> Result<IdText, Error> {
     generator().await?.next_short_sid().await
 }
 
+/// As [`open`](crate::open).
+pub async fn open(url: &str) -> Result<AsyncStore, Error> {
+    let url = url.to_owned();
+    off_the_runtime(move || crate::open(&url)).await.map(AsyncStore::from)
+}
+
+/// As [`open_default`](crate::open_default).
+pub async fn open_default() -> Result<AsyncStore, Error> {
+    off_the_runtime(crate::open_default).await.map(AsyncStore::from)
+}
+
 async fn generator() -> Result<&'static AsyncIdGenerator, Error> {
     static GENERATOR: OnceLock<AsyncIdGenerator> = OnceLock::new();
     if let Some(generator) = GENERATOR.get() {
         return Ok(generator);
     }
     // Setting it up reads the worker folder.
-    let made = tokio::task::spawn_blocking(default_generator).await;
-    let shared = made.map_err(|cause| Error::new(ErrorKind::Other, cause))??;
+    let shared = off_the_runtime(default_generator).await?;
     Ok(GENERATOR.get_or_init(|| shared.clone().into()))
+}
+
+async fn off_the_runtime<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work).await.map_err(|cause| Error::new(ErrorKind::Other, cause))?
 }

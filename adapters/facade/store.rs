@@ -1,11 +1,9 @@
-use std::{ops::ControlFlow, path::Path};
+use std::{fmt, time::Duration};
 
-use crate::{
-    CounterOp, CounterStore, Error, ErrorKind, FileStore, Name, Stock, StockOp, StockOutcome,
-    StoreError,
-};
+use crate::{Error, ErrorKind, FileStore, Store, environment::variable};
 
-/// Opens the store that a URL names: `file:DIR`. The rest is a plain path, with no escapes.
+/// Opens the store that a URL names: `sqlite:FILE` or `file:DIR`. The rest is a plain path, with no
+/// escapes.
 ///
 /// ```
 /// use tallymark::CounterStore;
@@ -18,62 +16,129 @@ use crate::{
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn open(url: &str) -> Result<Store, Error> {
-    // The URL is never echoed: another kind may carry a password.
-    let invalid = |message| Err(Error::new(ErrorKind::InvalidInput, message));
-    match url.strip_prefix("file:") {
-        None => invalid("a store is named like file:DIR"),
-        Some("" | "//") => invalid("the store's folder is missing after file:"),
+    StoreOptions::new().url(url).open()
+}
+
+/// Opens the store that `TALLYMARK_STORE` names, or else SQLite in the user's data folder. It is the
+/// one that the command line uses.
+pub fn open_default() -> Result<Store, Error> {
+    StoreOptions::from_env()?.open()
+}
+
+/// The settings that every kind of store shares, for one that is chosen by its URL.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct StoreOptions {
+    url: Option<String>,
+    retention: Option<Duration>,
+}
+
+impl StoreOptions {
+    /// SQLite in the user's data folder, with the default settings.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The same, changed by `TALLYMARK_STORE` and `TALLYMARK_RETENTION` if they are set and not empty.
+    pub fn from_env() -> Result<Self, Error> {
+        let text = |name| {
+            let value = variable(name).map(|value| value.into_string());
+            value.transpose().map_err(|_| invalid(format!("{name} is not UTF-8")))
+        };
+        let span = |text: String| {
+            parse_duration(&text).map_err(|why| invalid(format!("TALLYMARK_RETENTION: {why}")))
+        };
+        let retention = text("TALLYMARK_RETENTION")?.map(span).transpose()?;
+        Ok(Self { url: text("TALLYMARK_STORE")?, retention })
+    }
+
+    /// Names the store, as for [`open`].
+    pub fn url(self, url: impl Into<String>) -> Self {
+        Self { url: Some(url.into()), ..self }
+    }
+
+    /// Keeps ended holds and request keys for this long, in place of 24 hours.
+    pub fn retention(self, retention: Duration) -> Self {
+        Self { retention: Some(retention), ..self }
+    }
+
+    /// Opens the store.
+    pub fn open(&self) -> Result<Store, Error> {
+        let Some(url) = &self.url else { return self.sqlite(None) };
+        // The URL is never echoed: it may carry a password.
+        match url.split_once(':') {
+            Some(("file", path)) => Ok(FileStore::open(plain_path("file", "DIR", path)?)?.into()),
+            Some(("sqlite", ":memory:")) => {
+                Err(invalid("a SQLite store needs a file: sqlite:FILE"))
+            }
+            Some(("sqlite", path)) => self.sqlite(Some(plain_path("sqlite", "FILE", path)?)),
+            _ => Err(invalid("a store is named like sqlite:FILE or file:DIR")),
+        }
+    }
+
+    #[cfg(feature = "sqlite")]
+    fn sqlite(&self, path: Option<&str>) -> Result<Store, Error> {
+        let path = path.map_or_else(default_file, |path| Ok(path.into()))?;
+        let retention = self.retention.unwrap_or(crate::ledger::DEFAULT_RETENTION);
+        crate::Sqlite::new(path).retention(retention).open()
+    }
+
+    #[cfg(not(feature = "sqlite"))]
+    fn sqlite(&self, _path: Option<&str>) -> Result<Store, Error> {
+        Err(invalid(
+            "this build has no SQLite: use file:DIR, or turn on tallymark's sqlite feature",
+        ))
+    }
+}
+
+impl fmt::Debug for StoreOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StoreOptions").field("retention", &self.retention).finish_non_exhaustive()
+    }
+}
+
+/// Reads a span of time as the command line does: `500ms`, `90s`, `10m`, `1h30m` or `2d`.
+pub fn parse_duration(text: &str) -> Result<Duration, Error> {
+    // In capitals, `10M` would be months.
+    let span = humantime::parse_duration(&text.trim().to_lowercase());
+    span.map_err(|_| invalid("expected a time with its unit, like 500ms, 90s, 10m, 1h30m or 2d"))
+}
+
+fn plain_path<'a>(scheme: &str, word: &str, path: &'a str) -> Result<&'a str, Error> {
+    Err(invalid(match path {
+        "" | "//" => {
+            let what = if word == "DIR" { "folder" } else { "file" };
+            format!("the store's {what} is missing after {scheme}:")
+        }
         // A shell leaves `~` alone in the middle of a word, and a folder of that name in each
         // working directory would start every counter anew.
-        Some(path) if path == "~" || path.starts_with("~/") => {
-            invalid("write file:$HOME/DIR, as nothing expands the ~ in file:~/DIR")
+        _ if path == "~" || path.starts_with("~/") => {
+            format!("write {scheme}:$HOME/{word}, as nothing expands the ~ in {scheme}:~/{word}")
         }
-        Some(path) if path.starts_with("//") && !path.starts_with("///") => {
-            invalid("write file:DIR or file:/DIR, as file://DIR would name a host")
-        }
-        Some(path) => FileStore::open(path.strip_prefix("//").unwrap_or(path)).map(Store),
-    }
+        _ if path.starts_with("//") && !path.starts_with("///") => format!(
+            "write {scheme}:{word} or {scheme}:/{word}, as {scheme}://{word} would name a host"
+        ),
+        _ => return Ok(path.strip_prefix("//").unwrap_or(path)),
+    }))
 }
 
-/// Whichever store [`open`] found. Clones are handles to the same store.
-#[derive(Clone, Debug)]
-pub struct Store(FileStore);
-
-impl Store {
-    /// The folder that its files are in, if it has any on this machine.
-    pub fn folder(&self) -> Option<&Path> {
-        Some(self.0.folder())
-    }
+#[cfg(feature = "sqlite")]
+fn default_file() -> Result<std::path::PathBuf, Error> {
+    use std::{env, path::PathBuf};
+    // A relative one would be another store in each working directory.
+    let absolute = |folder: PathBuf| folder.is_absolute().then_some(folder);
+    let named = |name| absolute(variable(name)?.into());
+    let folder = match env::consts::OS {
+        "windows" => named("LOCALAPPDATA"),
+        "macos" => {
+            env::home_dir().and_then(|home| absolute(home.join("Library/Application Support")))
+        }
+        _ => named("XDG_DATA_HOME").or_else(|| absolute(env::home_dir()?.join(".local/share"))),
+    };
+    let unknown = || invalid("this user has no data folder; set TALLYMARK_STORE to sqlite:FILE");
+    Ok(folder.ok_or_else(unknown)?.join("tallymark").join("store.db"))
 }
 
-impl CounterStore for Store {
-    type Error = Error;
-
-    fn apply_counter(&mut self, name: Name<'_>, op: CounterOp) -> Result<i64, StoreError<Error>> {
-        self.0.apply_counter(name, op)
-    }
-
-    fn apply_stock(
-        &mut self,
-        name: Name<'_>,
-        op: StockOp,
-    ) -> Result<StockOutcome, StoreError<Error>> {
-        self.0.apply_stock(name, op)
-    }
-
-    fn list_counters(
-        &mut self,
-        after: &str,
-        visit: &mut dyn FnMut(&str, i64) -> ControlFlow<()>,
-    ) -> Result<(), Error> {
-        self.0.list_counters(after, visit)
-    }
-
-    fn list_stocks(
-        &mut self,
-        after: &str,
-        visit: &mut dyn FnMut(&str, Stock) -> ControlFlow<()>,
-    ) -> Result<(), Error> {
-        self.0.list_stocks(after, visit)
-    }
+fn invalid(message: impl fmt::Display) -> Error {
+    Error::new(ErrorKind::InvalidInput, message)
 }

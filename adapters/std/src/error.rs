@@ -37,6 +37,12 @@ pub enum ErrorKind {
     Io,
     /// Anything else, such as the failure of a custom source.
     Other,
+    /// This kind of store cannot do that.
+    Unsupported,
+    /// The store is busy or out of reach. Nothing changed, and a later call may succeed.
+    Unavailable,
+    /// The change may or may not have been applied. With a request key, it is safe to repeat.
+    OutcomeUnknown,
 }
 
 impl Error {
@@ -71,7 +77,8 @@ impl Error {
 }
 
 /// Says what an [`io::Error`] was doing.
-pub(crate) trait IoContext<T> {
+pub trait IoContext<T> {
+    /// Reads as "cannot VERB PATH: CAUSE".
     fn doing(self, verb: &str, path: &Path) -> Result<T, Error>;
 }
 

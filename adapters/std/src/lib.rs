@@ -2,8 +2,10 @@
 //!
 //! Programs use it through the `tallymark` crate, with its `std` feature.
 
+mod cached;
 mod clock;
 mod error;
+mod file_store;
 mod generator;
 mod os;
 mod pulse;
@@ -12,12 +14,30 @@ mod store;
 mod warning;
 mod worker;
 
+pub use cached::CachedCounter;
 pub use clock::SystemClock;
 pub use error::{Error, ErrorKind};
+pub use file_store::FileStore;
 #[cfg(feature = "tokio")]
 pub use generator::AsyncIdGenerator;
 pub use generator::{IdGenerator, MAX_LANES, Setup, SharedIdGenerator, process_wide};
 pub use os::{FileSystem, FolderReport, inspect_folder};
-pub use store::FileStore;
+#[cfg(feature = "tokio")]
+pub use store::AsyncStore;
+pub use store::{Answer, Entry, Finding, MAX_BATCH, Severity, Store};
 pub use warning::{Warner, Warning};
 pub use worker::{Origin, Repair, WorkerFiles, WorkerFolder, WorkerInfo, WorkerState};
+
+/// What Tallymark's other adapters build on. It is not for programs, and may change in any release.
+#[doc(hidden)]
+pub mod adapter {
+    pub use crate::{
+        error::IoContext,
+        os::{
+            ProcessLocal, create_folder,
+            fork_gate::{NoFork, while_in_a_library},
+            sync_folder,
+        },
+        store::{Backend, Span, Table, Visit, check_retention, store_on, text},
+    };
+}

@@ -1,9 +1,4 @@
-use std::{
-    fmt,
-    io::{self, Write},
-    sync::Arc,
-    time::Duration,
-};
+use std::{fmt, io, sync::Arc, time::Duration};
 
 use crate::Error;
 
@@ -88,10 +83,7 @@ impl Warner {
 
 impl Default for Warner {
     fn default() -> Self {
-        Self::new(|warning| {
-            // Unlike `eprintln!`, this does not panic when standard error is closed.
-            let _ = io::stderr().write_all(format!("tallymark: warning: {warning}\n").as_bytes());
-        })
+        Self::new(|warning| tell(format!("tallymark: warning: {warning}\n").as_bytes()))
     }
 }
 
@@ -99,4 +91,16 @@ impl fmt::Debug for Warner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Warner")
     }
+}
+
+/// Without the stream's lock, which a forked child may have inherited from another thread.
+#[cfg(unix)]
+fn tell(line: &[u8]) {
+    let _ = nix::unistd::write(io::stderr(), line);
+}
+
+/// Unlike `eprintln!`, this does not panic when standard error is closed.
+#[cfg(not(unix))]
+fn tell(line: &[u8]) {
+    let _ = io::Write::write_all(&mut io::stderr(), line);
 }

@@ -1,3 +1,4 @@
+mod backend;
 mod entry;
 mod group;
 mod table;

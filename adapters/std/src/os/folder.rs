@@ -10,7 +10,7 @@ pub(crate) fn lock_folder(folder: &Path) -> Result<LockFile, Error> {
         Some(lock) => lock,
         // Made last, so that finding it proves that the folder will outlast a power cut.
         None => {
-            create_durably(folder)?;
+            create_folder(folder)?;
             LockFile::open_or_create(&path)?
         }
     };
@@ -18,7 +18,8 @@ pub(crate) fn lock_folder(folder: &Path) -> Result<LockFile, Error> {
     Ok(lock)
 }
 
-fn create_durably(folder: &Path) -> Result<(), Error> {
+/// Creates `folder` and its parents, so that they outlast a power cut.
+pub fn create_folder(folder: &Path) -> Result<(), Error> {
     fs::create_dir_all(folder).doing("create the folder", folder)?;
     for parent in folder.ancestors().skip(1) {
         use io::ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem, Unsupported};
@@ -32,7 +33,7 @@ fn create_durably(folder: &Path) -> Result<(), Error> {
 }
 
 /// Makes the names in `folder` durable.
-pub(crate) fn sync_folder(folder: &Path) -> Result<(), Error> {
+pub fn sync_folder(folder: &Path) -> Result<(), Error> {
     sync(folder).doing("sync the folder", folder)
 }
 

@@ -20,6 +20,7 @@ impl Process {
         Self(FORKS.load(Relaxed))
     }
 
+    #[inline]
     pub fn is_current(self) -> bool {
         self.0 == FORKS.load(Relaxed)
     }
@@ -93,9 +94,11 @@ mod handlers {
 
     type Tracked = MutexGuard<'static, Vec<RawFd>>;
 
+    use crate::os::fork_gate::{self, Closed};
+
     thread_local! {
         /// The forking thread holds the list across the fork, so the child's copy is complete.
-        static HELD_FOR_FORK: Cell<Option<Tracked>> = const { Cell::new(None) };
+        static HELD_FOR_FORK: Cell<Option<(Closed, Tracked)>> = const { Cell::new(None) };
     }
 
     fn tracked() -> Tracked {
@@ -129,7 +132,8 @@ mod handlers {
     }
 
     extern "C" fn before() {
-        let _ = HELD_FOR_FORK.try_with(|held| held.set(held.take().or_else(|| Some(tracked()))));
+        let hold = || Some((fork_gate::close(), tracked()));
+        let _ = HELD_FOR_FORK.try_with(|held| held.set(held.take().or_else(hold)));
     }
 
     extern "C" fn in_parent() {
@@ -139,7 +143,7 @@ mod handlers {
     extern "C" fn in_child() {
         super::FORKS.fetch_add(1, Relaxed);
         crate::pulse::after_fork();
-        if let Ok(Some(mut tracked)) = HELD_FOR_FORK.try_with(Cell::take) {
+        if let Ok(Some((_gates, mut tracked))) = HELD_FOR_FORK.try_with(Cell::take) {
             for fd in tracked.drain(..) {
                 // SAFETY: its `PrivateFile` now counts as inherited, and never uses or closes it.
                 unsafe { libc::close(fd) };

@@ -2,16 +2,18 @@
 
 mod folder;
 mod fork;
+pub mod fork_gate;
 mod host;
 mod inspect;
 mod lock;
 mod positioned;
 mod process_local;
 
-pub(crate) use folder::{file_names, lock_folder, sync_folder};
+pub use folder::{create_folder, sync_folder};
+pub(crate) use folder::{file_names, lock_folder};
 pub(crate) use fork::{PrivateFile, Process, at_exit};
 pub(crate) use host::{Host, random};
 pub use inspect::{FileSystem, FolderReport, inspect_folder};
 pub(crate) use lock::{Attempt, LockFile};
 pub(crate) use positioned::{read_start, write_all_at};
-pub(crate) use process_local::ProcessLocal;
+pub use process_local::ProcessLocal;

@@ -5,7 +5,7 @@ use super::Process;
 /// A value of which a forked child gets a new one, without taking any lock: the parent's may be
 /// in the hands of a thread that the child does not have.
 #[derive(Debug)]
-pub(crate) struct ProcessLocal<T>(OnceBox<Link<T>>);
+pub struct ProcessLocal<T>(OnceBox<Link<T>>);
 
 /// One link for each ancestor that used the value.
 #[derive(Debug)]
@@ -17,12 +17,15 @@ struct Link<T> {
 }
 
 impl<T> ProcessLocal<T> {
+    /// Makes no value yet.
+    #[expect(clippy::new_without_default, reason = "statics need it to be const")]
     pub const fn new() -> Self {
         Self(OnceBox::new())
     }
 }
 
 impl<T: Default> ProcessLocal<T> {
+    /// This process's value.
     pub fn get(&self) -> &T {
         let link = self.0.get_or_init(|| {
             Box::new(Link {

@@ -1,0 +1,188 @@
+//! Transactions on a file that may not exist yet, and that other processes lock.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::OnceLock,
+    thread,
+    time::{Duration, Instant},
+};
+
+use rusqlite::Connection;
+use tallymark_std::{
+    Error, ErrorKind,
+    adapter::{IoContext, NoFork, while_in_a_library},
+};
+
+use crate::{
+    Sqlite,
+    connection::{Open, Slot},
+    fault::Fault,
+    file::{self, Pinned},
+    schema,
+};
+
+/// Short, as a busy neighbour leaves only brief gaps between its transactions.
+const LONGEST_PAUSE: Duration = Duration::from_millis(1);
+
+#[derive(Debug)]
+pub(crate) struct Database {
+    path: PathBuf,
+    sync: bool,
+    lock_timeout: Duration,
+    /// Set once the file has been seen, so that its loss does not pass for an empty store.
+    file: OnceLock<Pinned>,
+    slot: Slot,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Intent {
+    /// Takes the write lock only if it comes to write.
+    Read,
+    Write,
+}
+
+impl Database {
+    pub fn open(settings: &Sqlite) -> Result<Self, Error> {
+        let database = Self {
+            path: std::path::absolute(&settings.path).doing("open the store", &settings.path)?,
+            sync: settings.sync,
+            lock_timeout: settings.lock_timeout,
+            file: OnceLock::new(),
+            slot: Slot::new(),
+        };
+        database.transact(Intent::Read, |_| Ok(()))?;
+        Ok(database)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn exists(&self) -> Result<bool, Error> {
+        Ok(self.find(&while_in_a_library())?.is_some())
+    }
+
+    /// Runs `work` in a transaction, again if another process was in the way, and commits it.
+    pub fn transact<T>(
+        &self,
+        mut intent: Intent,
+        mut work: impl FnMut(&Connection) -> Result<T, Fault>,
+    ) -> Result<T, Error> {
+        self.patiently(|no_fork| {
+            if self.find(no_fork)?.is_none() {
+                // Reads and refusals create nothing.
+                let empty = Connection::open_in_memory()?;
+                schema::create(&empty)?;
+                let (changes, outcome) = (empty.total_changes(), work(&empty)?);
+                if empty.total_changes() == changes {
+                    return Ok(outcome);
+                }
+                file::create(&self.path)?;
+            }
+            let mut slot = self.slot.lock(no_fork);
+            let open = self.connected(&mut slot, no_fork)?;
+            let outcome = Transaction::begin(open, intent).and_then(|transaction| {
+                let outcome = work(&open.db)?;
+                transaction.commit().map(|()| outcome)
+            });
+            // A read that was kept from writing once would be again and again.
+            intent = Intent::Write;
+            outcome
+        })
+    }
+
+    /// Keeps the present state in view, on a connection of its own, while writers go on.
+    pub fn freeze(&self) -> Result<Frozen<'_>, Error> {
+        let slot = Slot::new();
+        self.patiently(|no_fork| {
+            let mut slot = slot.lock(no_fork);
+            let open = self.connected(&mut slot, no_fork)?;
+            open.db.execute_batch("PRAGMA cache_size = -2000")?;
+            // Closing the connection ends it.
+            Transaction::begin(open, Intent::Read).map(std::mem::forget)
+        })?;
+        Ok(Frozen { path: &self.path, slot })
+    }
+
+    fn patiently<T>(
+        &self,
+        mut attempt: impl FnMut(&NoFork) -> Result<T, Fault>,
+    ) -> Result<T, Error> {
+        let (started, mut pause) = (Instant::now(), Duration::from_micros(50));
+        loop {
+            let outcome = attempt(&while_in_a_library());
+            if !outcome.as_ref().is_err_and(Fault::is_busy)
+                || started.elapsed() >= self.lock_timeout
+            {
+                return outcome.map_err(|fault| fault.at(&self.path));
+            }
+            thread::sleep(pause);
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+
+    fn find(&self, _no_fork: &NoFork) -> Result<Option<&Pinned>, Error> {
+        if self.file.get().is_none()
+            && let Some(found) = Pinned::find(&self.path)?
+        {
+            self.file.get_or_init(|| found);
+        }
+        Ok(self.file.get())
+    }
+
+    fn connected<'a>(
+        &self,
+        slot: &'a mut Option<Open>,
+        no_fork: &NoFork,
+    ) -> Result<&'a Open, Fault> {
+        if let Some(open) = slot {
+            return Ok(open);
+        }
+        let missing = || Error::new(ErrorKind::Io, format!("cannot find {}", self.path.display()));
+        let file = self.find(no_fork)?.ok_or_else(missing)?;
+        Ok(slot.insert(Open::new(&self.path, file, self.sync)?))
+    }
+}
+
+pub(crate) struct Frozen<'a> {
+    path: &'a Path,
+    slot: Slot,
+}
+
+impl Frozen<'_> {
+    pub fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T, Fault>) -> Result<T, Error> {
+        match &*self.slot.lock(&while_in_a_library()) {
+            Some(open) => work(&open.db).map_err(|fault| fault.at(self.path)),
+            None => {
+                Err(Error::new(ErrorKind::Unavailable, "a fork ended the snapshot; start again"))
+            }
+        }
+    }
+}
+
+/// Rolled back when dropped. rusqlite's own would prepare its statements anew each time.
+struct Transaction<'a>(&'a Connection);
+
+impl<'a> Transaction<'a> {
+    fn begin(open: &'a Open, intent: Intent) -> Result<Self, Fault> {
+        let begin = if intent == Intent::Write { "BEGIN IMMEDIATE" } else { "BEGIN" };
+        open.db.prepare_cached(begin)?.execute([])?;
+        let transaction = Self(&open.db);
+        open.check_in_place()?;
+        schema::check_version(&open.db)?;
+        Ok(transaction)
+    }
+
+    fn commit(self) -> Result<(), Fault> {
+        self.0.prepare_cached("COMMIT")?.execute([]).map(drop).map_err(Fault::Commit)
+    }
+}
+
+impl Drop for Transaction<'_> {
+    fn drop(&mut self) {
+        if !self.0.is_autocommit() {
+            // If this fails too, so does the next BEGIN.
+            let _ = self.0.execute_batch("ROLLBACK");
+        }
+    }
+}

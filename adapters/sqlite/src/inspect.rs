@@ -1,0 +1,26 @@
+use tallymark_std::{Error, Finding, Severity};
+
+use crate::{database::Database, fault::Fault, schema::VERSION};
+
+/// Has SQLite walk every page and index.
+pub(crate) fn file(database: &Database) -> Finding {
+    match check(database) {
+        Ok(message) => Finding::new(Severity::Ok, "database", message),
+        Err(error) => Finding::new(Severity::Fail, "database", error),
+    }
+}
+
+fn check(database: &Database) -> Result<String, Error> {
+    let shown = database.path().display();
+    if !database.exists()? {
+        return Ok(format!("{shown} does not exist yet; the first change creates it"));
+    }
+    database.freeze()?.read(|db| {
+        match db.query_row("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0))? {
+            verdict if verdict == "ok" => {
+                Ok(format!("{shown} is sound, at schema version {VERSION}"))
+            }
+            verdict => Err(Fault::Damaged(verdict.replace('\n', " "))),
+        }
+    })
+}

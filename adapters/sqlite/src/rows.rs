@@ -1,0 +1,253 @@
+//! How each kind of entry is a row: a name, some integers, perhaps a text, and a checksum.
+//!
+//! SQLite checks the shape of its pages but not their content, so a flipped bit would be a quietly
+//! different value.
+
+use rusqlite::{Statement, ToSql, types::ValueRef};
+use tallymark_core::{Hold, HoldItem, HoldState, KeyRecord, Stock, UnixMillis};
+use tallymark_std::{
+    Entry,
+    adapter::text::{items_from_text, items_to_text, outcome_from_text, outcome_to_text},
+};
+
+use crate::fault::Fault;
+
+const NEVER: i64 = -1;
+/// The link of a table's last row.
+pub(crate) const END: i64 = -1;
+
+pub(crate) type HoldRow = (Hold, Vec<HoldItem<String>>);
+
+pub(crate) trait Row: Sized {
+    const WHAT: &str;
+    const SQL: Sql;
+    /// It then has no text.
+    const IS_LINKED: bool = false;
+    type Numbers: AsRef<[i64]> + AsMut<[i64]> + Copy + Default;
+
+    fn decode(numbers: Self::Numbers, text: &str) -> Option<Self>;
+    fn into_entry(self, name: String) -> Entry;
+
+    fn link(&self) -> Option<i64> {
+        None
+    }
+}
+
+/// A row of a [chain](crate::chain).
+#[derive(Clone, Copy)]
+pub(crate) struct Linked<F> {
+    pub figures: F,
+    pub link: i64,
+}
+
+/// A counter's value, or a stock. The link is the last of its row's numbers.
+pub(crate) trait Figures: Copy + Default {
+    const WHAT: &str;
+    const SQL: Sql;
+    type Numbers: AsRef<[i64]> + AsMut<[i64]> + Copy + Default;
+
+    fn encode(self, link: i64) -> Self::Numbers;
+    fn decode(numbers: Self::Numbers) -> Option<Linked<Self>>;
+    fn into_entry(self, name: String) -> Entry;
+}
+
+pub(crate) struct Sql {
+    pub get: &'static str,
+    pub after: &'static str,
+    pub at_or_before: &'static str,
+    pub last: &'static str,
+    /// For one row; `values` is added for each further one.
+    pub put: &'static str,
+    pub values: &'static str,
+    pub delete: &'static str,
+}
+
+macro_rules! sql {
+    ($table:literal, $values:literal) => {
+        Sql {
+            get: concat!("SELECT * FROM ", $table, " WHERE name = ?"),
+            after: concat!("SELECT * FROM ", $table, " WHERE name > ? ORDER BY name"),
+            at_or_before: concat!("SELECT * FROM ", $table, " WHERE name <= ? ORDER BY name DESC"),
+            last: concat!("SELECT * FROM ", $table, " ORDER BY name DESC"),
+            put: concat!("INSERT INTO ", $table, " VALUES (", $values, ")"),
+            values: concat!("(", $values, ")"),
+            delete: concat!("DELETE FROM ", $table, " WHERE name = ?"),
+        }
+    };
+}
+
+impl Figures for i64 {
+    const WHAT: &str = "counter";
+    const SQL: Sql = sql!("counters", "?, ?, ?, ?");
+    type Numbers = [i64; 2];
+
+    fn encode(self, link: i64) -> [i64; 2] {
+        [self, link]
+    }
+
+    fn decode([figures, link]: [i64; 2]) -> Option<Linked<Self>> {
+        Some(Linked { figures, link })
+    }
+
+    fn into_entry(self, name: String) -> Entry {
+        Entry::Counter { name, value: self }
+    }
+}
+
+impl Figures for Stock {
+    const WHAT: &str = "stock";
+    const SQL: Sql = sql!("stocks", "?, ?, ?, ?, ?, ?, ?");
+    type Numbers = [i64; 5];
+
+    fn encode(self, link: i64) -> [i64; 5] {
+        [self.available(), self.reserved(), self.completed(), self.held(), link.cast_unsigned()]
+            .map(u64::cast_signed)
+    }
+
+    fn decode([figures @ .., link]: [i64; 5]) -> Option<Linked<Self>> {
+        let [available, reserved, completed, held] = figures.map(i64::cast_unsigned);
+        Some(Linked {
+            figures: Self::new(available, reserved, completed).ok()?.with_held(held).ok()?,
+            link,
+        })
+    }
+
+    fn into_entry(self, name: String) -> Entry {
+        Entry::Stock { name, stock: self }
+    }
+}
+
+impl<F: Figures> Row for Linked<F> {
+    const WHAT: &str = F::WHAT;
+    const SQL: Sql = F::SQL;
+    const IS_LINKED: bool = true;
+    type Numbers = F::Numbers;
+
+    fn decode(numbers: F::Numbers, _: &str) -> Option<Self> {
+        F::decode(numbers)
+    }
+
+    fn into_entry(self, name: String) -> Entry {
+        self.figures.into_entry(name)
+    }
+
+    fn link(&self) -> Option<i64> {
+        Some(self.link)
+    }
+}
+
+impl Row for HoldRow {
+    const WHAT: &str = "hold";
+    const SQL: Sql = sql!("holds", "?, ?, ?, ?, ?");
+    type Numbers = [i64; 2];
+
+    fn decode([state, due]: [i64; 2], items: &str) -> Option<Self> {
+        let state = *HoldState::ALL.get(usize::try_from(state).ok()?)?;
+        Some((Hold::new(state, due.try_into().ok().map(UnixMillis)), items_from_text(items)?))
+    }
+
+    fn into_entry(self, key: String) -> Entry {
+        Entry::Hold { key, hold: self.0, items: self.1 }
+    }
+}
+
+impl Row for KeyRecord {
+    const WHAT: &str = "request key";
+    const SQL: Sql = sql!("request_keys", "?, ?, ?, ?, ?");
+    type Numbers = [i64; 2];
+
+    fn decode(numbers: [i64; 2], outcome: &str) -> Option<Self> {
+        let [fingerprint, due] = numbers.map(i64::cast_unsigned);
+        Some(Self::new(fingerprint, outcome_from_text(outcome)?, UnixMillis(due)))
+    }
+
+    fn into_entry(self, key: String) -> Entry {
+        Entry::Key { key, record: self }
+    }
+}
+
+pub(crate) struct Encoded<R: Row> {
+    pub name: String,
+    pub numbers: R::Numbers,
+    pub text: String,
+}
+
+pub(crate) fn link_to(name: &str) -> i64 {
+    crc32fast::hash(name.as_bytes()).into()
+}
+
+pub(crate) fn linked<F: Figures>(name: &str, row: Linked<F>) -> Encoded<Linked<F>> {
+    Encoded { name: name.into(), numbers: row.figures.encode(row.link), text: String::new() }
+}
+
+pub(crate) fn hold(key: &str, hold: Hold, items: &[HoldItem<String>]) -> Encoded<HoldRow> {
+    let due = hold.due().map_or(NEVER, |due| due.0.cast_signed());
+    Encoded { name: key.into(), numbers: [hold.state() as i64, due], text: items_to_text(items) }
+}
+
+pub(crate) fn key(key: &str, record: KeyRecord) -> Encoded<KeyRecord> {
+    let numbers = [record.fingerprint, record.kept_until.0].map(u64::cast_signed);
+    Encoded { name: key.into(), numbers, text: outcome_to_text(record.outcome) }
+}
+
+/// Runs a statement that takes exactly these rows.
+pub(crate) fn write<R: Row>(put: &mut Statement<'_>, rows: &[Encoded<R>]) -> Result<(), Fault> {
+    let mut bound = 0usize;
+    let mut bind = |value: &dyn ToSql| {
+        bound += 1;
+        put.raw_bind_parameter(bound, value)
+    };
+    for Encoded { name, numbers, text } in rows {
+        bind(name)?;
+        numbers.as_ref().iter().try_for_each(|number| bind(number))?;
+        if !R::IS_LINKED {
+            bind(text)?;
+        }
+        bind(&checksum(name, numbers.as_ref(), text))?;
+    }
+    Ok(put.raw_execute().map(drop)?)
+}
+
+/// Passes the first row that `select` finds for `name` through `take`.
+pub(crate) fn first<R: Row, T>(
+    select: &mut Statement<'_>,
+    name: &str,
+    take: impl FnOnce(&str, R) -> T,
+) -> Result<Option<T>, Fault> {
+    select
+        .query([name])?
+        .next()?
+        .map(|row| read(row).map(|(name, row)| take(name, row)))
+        .transpose()
+}
+
+/// A row's name and content, once its checksum has been found right.
+pub(crate) fn read<'a, R: Row>(row: &'a rusqlite::Row<'_>) -> Result<(&'a str, R), Fault> {
+    let sound = || {
+        let column = |at: usize| row.get_ref(at).ok();
+        let (name, mut numbers) = (column(0)?.as_str().ok()?, R::Numbers::default());
+        for (number, at) in numbers.as_mut().iter_mut().zip(1..) {
+            *number = column(at)?.as_i64().ok()?;
+        }
+        let rest = numbers.as_ref().len() + 1;
+        let text = if R::IS_LINKED { "" } else { column(rest)?.as_str().ok()? };
+        let stored = column(rest + usize::from(!R::IS_LINKED))?.as_i64().ok()?;
+        let matches = stored == checksum(name, numbers.as_ref(), text).into();
+        Some((name, R::decode(numbers, text).filter(|_| matches)?))
+    };
+    sound().ok_or_else(|| {
+        let name = match row.get_ref(0) {
+            Ok(ValueRef::Text(bytes) | ValueRef::Blob(bytes)) => String::from_utf8_lossy(bytes),
+            _ => "".into(),
+        };
+        Fault::Damaged(format!("the {} {name:?} fails its checksum", R::WHAT))
+    })
+}
+
+fn checksum(name: &str, numbers: &[i64], text: &str) -> i32 {
+    let mut crc = crc32fast::Hasher::new();
+    crc.update(name.as_bytes());
+    numbers.iter().for_each(|number| crc.update(&number.to_le_bytes()));
+    crc.update(text.as_bytes());
+    crc.finalize().cast_signed()
+}

@@ -1,0 +1,131 @@
+//! The tables during one transaction.
+
+use rusqlite::Connection;
+use tallymark_core::{
+    Hold, HoldItem, KeyRecord, Stock, StoreError, UnixMillis,
+    ledger::{Ledger, Moment},
+};
+
+use crate::{
+    chain::Chain,
+    fault::Fault,
+    rows::{self, HoldRow},
+    table::Table,
+};
+
+/// Bounds a transaction's time and memory when many holds are due at once.
+const ITEMS_A_SWEEP: usize = 10_000;
+
+const DUE_HOLDS: &str =
+    "SELECT * FROM holds WHERE state = 0 AND due >= 0 AND due <= ? ORDER BY due";
+const DROP_HOLDS: &str = "DELETE FROM holds WHERE name IN
+    (SELECT name FROM holds WHERE state > 0 AND due <= ?1 ORDER BY due LIMIT ?2 + 0)";
+const DROP_KEYS: &str = "DELETE FROM request_keys WHERE name IN
+    (SELECT name FROM request_keys WHERE due <= ?1 ORDER BY due LIMIT ?2 + 0)";
+
+pub(crate) struct Tables<'db> {
+    db: &'db Connection,
+    counters: Chain<'db, i64>,
+    stocks: Chain<'db, Stock>,
+    holds: Table<'db, HoldRow>,
+    keys: Table<'db, KeyRecord>,
+}
+
+impl<'db> Tables<'db> {
+    pub fn new(db: &'db Connection) -> Self {
+        Self {
+            db,
+            counters: Chain::new(db),
+            stocks: Chain::new(db),
+            holds: Table::new(db),
+            keys: Table::new(db),
+        }
+    }
+
+    /// Expires a bounded number of holds, and says whether more are due.
+    pub fn sweep(&mut self, moment: Moment, now: UnixMillis) -> Result<bool, Fault> {
+        let (mut keys, mut items) = (Vec::new(), 0);
+        let mut due_holds = self.db.prepare_cached(DUE_HOLDS)?;
+        let mut due_holds = due_holds.query([now.0.cast_signed()])?;
+        while items < ITEMS_A_SWEEP
+            && let Some(row) = due_holds.next()?
+        {
+            let (key, (hold, its_items)) = rows::read::<HoldRow>(row)?;
+            if !(hold.is_open() && hold.is_due(now)) {
+                return Err(Fault::Damaged("the index of open holds is wrong".into()));
+            }
+            keys.push(key.to_owned());
+            items += its_items.len();
+        }
+        drop(due_holds);
+        for key in keys {
+            moment.expire(self, &key).map_err(|error| match error {
+                StoreError::Refused(why) => Fault::Damaged(format!("the hold {key:?}: {why}")),
+                StoreError::Store(fault) => fault,
+            })?;
+        }
+        Ok(items >= ITEMS_A_SWEEP)
+    }
+
+    /// Writes what was gathered. Old holds and keys are removed faster than new ones come.
+    pub fn finish(self, now: UnixMillis) -> Result<(), Fault> {
+        self.counters.finish()?;
+        self.stocks.finish()?;
+        for (drop_old, stored) in
+            [(DROP_HOLDS, self.holds.finish()?), (DROP_KEYS, self.keys.finish()?)]
+        {
+            if stored > 0 {
+                let most = stored as i64 + 16;
+                self.db.prepare_cached(drop_old)?.execute([now.0.cast_signed(), most])?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Ledger for Tables<'_> {
+    type Error = Fault;
+    type Name = String;
+    type Items = Vec<HoldItem<String>>;
+
+    fn own_items<'a>(items: impl Iterator<Item = HoldItem<&'a str>>) -> Result<Self::Items, Fault> {
+        let own = |HoldItem { name, units, completed }: HoldItem<&str>| HoldItem {
+            name: name.to_owned(),
+            units,
+            completed,
+        };
+        Ok(items.map(own).collect())
+    }
+
+    fn counter(&mut self, name: &str) -> Result<Option<i64>, Fault> {
+        self.counters.get(name)
+    }
+
+    fn put_counter(&mut self, name: &str, value: Option<i64>) -> Result<(), Fault> {
+        self.counters.put(name, value)
+    }
+
+    fn stock(&mut self, name: &str) -> Result<Option<Stock>, Fault> {
+        self.stocks.get(name)
+    }
+
+    fn put_stock(&mut self, name: &str, stock: Option<Stock>) -> Result<(), Fault> {
+        self.stocks.put(name, stock)
+    }
+
+    fn hold(&mut self, key: &str) -> Result<Option<HoldRow>, Fault> {
+        self.holds.get(key)
+    }
+
+    fn put_hold(&mut self, key: &str, hold: Hold, items: &Self::Items) -> Result<(), Fault> {
+        self.holds.put(rows::hold(key, hold, items))
+    }
+
+    fn key(&mut self, key: &str) -> Result<Option<KeyRecord>, Fault> {
+        self.keys.get(key)
+    }
+
+    fn put_key(&mut self, key: &str, record: KeyRecord) -> Result<(), Fault> {
+        self.keys.put(rows::key(key, record))
+    }
+}

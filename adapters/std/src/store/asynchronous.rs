@@ -1,0 +1,174 @@
+use std::ops::ControlFlow;
+
+use tallymark_core::{
+    CounterOp, Hold, HoldItem, HoldOp, KeyRecord, Name, Request, Stock, StockOp, StockOutcome,
+    StoreError,
+    asynch::{CounterStore, HoldStore},
+};
+use tokio::{sync::mpsc, task::spawn_blocking};
+
+use super::{Answer, Entry, SKIP, Span, Store, Table, Visit, check_length, only};
+use crate::{Error, ErrorKind};
+
+const ENTRIES_AHEAD: usize = 256;
+
+/// A [`Store`] that does not block a tokio runtime. Its calls are those of
+/// [`asynch::CounterStore`](CounterStore) and [`asynch::HoldStore`](HoldStore).
+///
+/// It shares commits with its blocking twin. A change whose future is dropped may still be applied,
+/// so give it a request key. Futures are `Send`, except those of the traits' listings, whose visitors
+/// are not; the `_page` methods stand in for them.
+#[derive(Clone, Debug)]
+pub struct AsyncStore(Store);
+
+impl From<Store> for AsyncStore {
+    fn from(store: Store) -> Self {
+        Self(store)
+    }
+}
+
+impl AsyncStore {
+    /// The blocking handle to the same store.
+    pub fn blocking(&self) -> Store {
+        self.0.clone()
+    }
+
+    /// As [`Store::batch`].
+    pub async fn batch(&self, requests: &[Request<'_>]) -> Result<Vec<Answer>, Error> {
+        check_length(requests)?;
+        let shared = &self.0.0;
+        Ok(shared.queue.get().submit(&shared.backend, requests).await)
+    }
+
+    /// Up to `limit` of the counters whose names sort after `after`.
+    pub async fn counters_page(&self, after: &str, limit: usize) -> Result<Vec<Entry>, Error> {
+        self.page(Table::Counters, after, limit).await
+    }
+
+    /// Up to `limit` of the stocks whose names sort after `after`.
+    pub async fn stocks_page(&self, after: &str, limit: usize) -> Result<Vec<Entry>, Error> {
+        self.page(Table::Stocks, after, limit).await
+    }
+
+    /// Up to `limit` of the holds whose keys sort after `after`.
+    pub async fn holds_page(&self, after: &str, limit: usize) -> Result<Vec<Entry>, Error> {
+        self.page(Table::Holds, after, limit).await
+    }
+
+    /// One hold with its items, if it exists.
+    pub async fn hold_entry(&self, key: &str) -> Result<Option<Entry>, StoreError<Error>> {
+        Request::hold(key, HoldOp::Get).check()?;
+        let (store, key) = (self.blocking(), key.to_owned());
+        let found =
+            first(1, move |visit| store.0.backend.list(Table::Holds, Span::Only(&key), visit));
+        Ok(found.await.map_err(StoreError::Store)?.pop())
+    }
+
+    async fn page(&self, table: Table, after: &str, limit: usize) -> Result<Vec<Entry>, Error> {
+        let (store, after) = (self.blocking(), after.to_owned());
+        first(limit, move |visit| store.list(table, &after, visit)).await
+    }
+
+    async fn list(&self, table: Table, after: &str, visit: Visit<'_>) -> Result<(), Error> {
+        let (store, after) = (self.blocking(), after.to_owned());
+        let (sender, mut entries) = mpsc::channel(ENTRIES_AHEAD);
+        let listing = spawn_blocking(move || {
+            store.list(table, &after, &mut |entry| continue_if(sender.blocking_send(entry).is_ok()))
+        });
+        while let Some(entry) = entries.recv().await {
+            if visit(entry).is_break() {
+                return Ok(());
+            }
+        }
+        listing.await.map_err(|cause| Error::new(ErrorKind::Other, cause))?
+    }
+}
+
+async fn first(
+    limit: usize,
+    list: impl FnOnce(Visit<'_>) -> Result<(), Error> + Send + 'static,
+) -> Result<Vec<Entry>, Error> {
+    let listing = spawn_blocking(move || {
+        let mut entries = Vec::new();
+        list(&mut |entry| {
+            entries.extend((limit > 0).then_some(entry));
+            continue_if(entries.len() < limit)
+        })?;
+        Ok(entries)
+    });
+    listing.await.map_err(|cause| Error::new(ErrorKind::Other, cause))?
+}
+
+fn continue_if(more: bool) -> ControlFlow<()> {
+    if more { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+}
+
+impl CounterStore for AsyncStore {
+    type Error = Error;
+
+    async fn apply_counter(
+        &mut self,
+        name: Name<'_>,
+        op: CounterOp,
+    ) -> Result<i64, StoreError<Error>> {
+        Ok(self.apply_request(Request::counter(name.as_str(), op)).await?.counter()?)
+    }
+
+    async fn apply_stock(
+        &mut self,
+        name: Name<'_>,
+        op: StockOp,
+    ) -> Result<StockOutcome, StoreError<Error>> {
+        Ok(self.apply_request(Request::stock(name.as_str(), op)).await?.stock()?)
+    }
+
+    async fn list_counters(
+        &mut self,
+        after: &str,
+        visit: &mut dyn FnMut(&str, i64) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        self.list(Table::Counters, after, &mut |entry| entry.visit_counter(visit)).await
+    }
+
+    async fn list_stocks(
+        &mut self,
+        after: &str,
+        visit: &mut dyn FnMut(&str, Stock) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        self.list(Table::Stocks, after, &mut |entry| entry.visit_stock(visit)).await
+    }
+}
+
+impl HoldStore for AsyncStore {
+    async fn apply_request(&mut self, request: Request<'_>) -> Answer {
+        only(self.batch(&[request]).await)
+    }
+
+    async fn read_hold(
+        &mut self,
+        key: &str,
+        visit: &mut dyn FnMut(&str, Hold, &[HoldItem<&str>]),
+    ) -> Result<(), StoreError<Error>> {
+        if let Some(entry) = self.hold_entry(key).await? {
+            entry.visit_hold(visit);
+        }
+        Ok(())
+    }
+
+    async fn list_holds(
+        &mut self,
+        after: &str,
+        visit: &mut dyn FnMut(&str, Hold, &[HoldItem<&str>]) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        self.list(Table::Holds, after, &mut |entry| entry.visit_hold(&mut *visit).unwrap_or(SKIP))
+            .await
+    }
+
+    async fn list_keys(
+        &mut self,
+        after: &str,
+        visit: &mut dyn FnMut(&str, KeyRecord) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        self.list(Table::Keys, after, &mut |entry| entry.visit_key(visit)).await
+    }
+}

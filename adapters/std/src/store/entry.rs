@@ -1,0 +1,47 @@
+use std::ops::ControlFlow;
+
+use tallymark_core::{Hold, HoldItem, KeyRecord, Stock};
+
+type Flow = ControlFlow<()>;
+pub(super) const SKIP: Flow = ControlFlow::Continue(());
+
+/// One thing that a store keeps.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each is the named thing, under its name or key")]
+pub enum Entry {
+    Counter { name: String, value: i64 },
+    Stock { name: String, stock: Stock },
+    Hold { key: String, hold: Hold, items: Vec<HoldItem<String>> },
+    Key { key: String, record: KeyRecord },
+}
+
+impl Entry {
+    /// Its name or key.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Counter { name, .. } | Self::Stock { name, .. } => name,
+            Self::Hold { key, .. } | Self::Key { key, .. } => key,
+        }
+    }
+
+    pub(super) fn visit_counter(&self, visit: &mut dyn FnMut(&str, i64) -> Flow) -> Flow {
+        if let Self::Counter { name, value } = self { visit(name, *value) } else { SKIP }
+    }
+
+    pub(super) fn visit_stock(&self, visit: &mut dyn FnMut(&str, Stock) -> Flow) -> Flow {
+        if let Self::Stock { name, stock } = self { visit(name, *stock) } else { SKIP }
+    }
+
+    pub(super) fn visit_hold<R>(
+        &self,
+        visit: impl FnOnce(&str, Hold, &[HoldItem<&str>]) -> R,
+    ) -> Option<R> {
+        let Self::Hold { key, hold, items } = self else { return None };
+        Some(visit(key, *hold, &items.iter().map(HoldItem::borrowed).collect::<Vec<_>>()))
+    }
+
+    pub(super) fn visit_key(&self, visit: &mut dyn FnMut(&str, KeyRecord) -> Flow) -> Flow {
+        if let Self::Key { key, record } = self { visit(key, *record) } else { SKIP }
+    }
+}

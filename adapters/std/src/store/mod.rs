@@ -1,0 +1,174 @@
+//! One handle for every store on an operating system, whichever [`Backend`] is behind it.
+
+#[cfg(feature = "tokio")]
+mod asynchronous;
+mod backend;
+mod entry;
+mod owned;
+mod queue;
+pub mod text;
+
+use std::{ops::ControlFlow, path::Path, sync::Arc, time::Duration};
+
+use tallymark_core::{
+    CounterOp, CounterStore, Hold, HoldItem, HoldOp, HoldStore, KeyRecord, Name, Reply, Request,
+    Stock, StockOp, StockOutcome, StoreError,
+};
+
+#[cfg(feature = "tokio")]
+pub use self::asynchronous::AsyncStore;
+pub use self::{
+    backend::{Backend, Finding, Severity, Span, Table, Visit},
+    entry::Entry,
+};
+use self::{entry::SKIP, queue::Queue};
+use crate::{Error, ErrorKind, os::ProcessLocal};
+
+/// The most requests in one batch.
+pub const MAX_BATCH: usize = 10_000;
+
+/// What became of one request in a batch.
+pub type Answer = Result<Reply, StoreError<Error>>;
+
+/// A store of any kind. Clones are handles to the same store, and share commits.
+///
+/// The file store keeps no holds or request keys, and answers [`ErrorKind::Unsupported`].
+#[derive(Clone, Debug)]
+pub struct Store(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    backend: Arc<dyn Backend>,
+    queue: ProcessLocal<Queue>,
+}
+
+/// For adapters, since a [`Backend`] is no part of the `tallymark` crate's API.
+pub fn store_on(backend: impl Backend + 'static) -> Store {
+    Store(Arc::new(Shared { backend: Arc::new(backend), queue: ProcessLocal::new() }))
+}
+
+/// Refuses a time to keep ended holds and request keys that no store can honour.
+pub fn check_retention(retention: Duration) -> Result<(), Error> {
+    let fits = (Duration::from_millis(1)..=Hold::MAX_TTL).contains(&retention);
+    let message = "the retention is from 1 ms to 3650 days";
+    fits.then_some(()).ok_or_else(|| Error::new(ErrorKind::InvalidInput, message))
+}
+
+impl Store {
+    /// The folder that its files are in, if it has any on this machine.
+    pub fn folder(&self) -> Option<&Path> {
+        self.0.backend.folder()
+    }
+
+    /// An error, which names the stores that do, if this one keeps no holds or request keys.
+    pub fn require_holds(&self) -> Result<(), Error> {
+        self.0.backend.require_holds()
+    }
+
+    /// Applies up to [`MAX_BATCH`] requests in order, with as few commits as the store can.
+    ///
+    /// Each has an answer of its own: one that is refused does not undo or stop the others.
+    pub fn batch(&self, requests: &[Request<'_>]) -> Result<Vec<Answer>, Error> {
+        check_length(requests)?;
+        let Shared { backend, queue } = &*self.0;
+        Ok(match backend.gains_by_combining() {
+            true => queue.get().run(backend, requests),
+            false => backend.run(requests),
+        })
+    }
+
+    /// Visits every counter, then every stock, hold and request key.
+    ///
+    /// SQLite shows them as they were at one moment. Other stores show each as it is when reached.
+    pub fn snapshot(&self, mut visit: impl FnMut(Entry) -> ControlFlow<()>) -> Result<(), Error> {
+        self.0.backend.snapshot(&mut visit)
+    }
+
+    /// Runs the checks that are particular to this kind of store. They may read all of it.
+    pub fn inspect(&self) -> Vec<Finding> {
+        self.0.backend.inspect()
+    }
+
+    fn list(&self, table: Table, after: &str, visit: Visit<'_>) -> Result<(), Error> {
+        self.0.backend.list(table, Span::After(after), visit)
+    }
+}
+
+impl CounterStore for Store {
+    type Error = Error;
+
+    fn apply_counter(&mut self, name: Name<'_>, op: CounterOp) -> Result<i64, StoreError<Error>> {
+        Ok(self.apply_request(Request::counter(name.as_str(), op))?.counter()?)
+    }
+
+    fn apply_stock(
+        &mut self,
+        name: Name<'_>,
+        op: StockOp,
+    ) -> Result<StockOutcome, StoreError<Error>> {
+        Ok(self.apply_request(Request::stock(name.as_str(), op))?.stock()?)
+    }
+
+    fn list_counters(
+        &mut self,
+        after: &str,
+        visit: &mut dyn FnMut(&str, i64) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        self.list(Table::Counters, after, &mut |entry| entry.visit_counter(visit))
+    }
+
+    fn list_stocks(
+        &mut self,
+        after: &str,
+        visit: &mut dyn FnMut(&str, Stock) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        self.list(Table::Stocks, after, &mut |entry| entry.visit_stock(visit))
+    }
+}
+
+impl HoldStore for Store {
+    fn apply_request(&mut self, request: Request<'_>) -> Answer {
+        only(self.batch(&[request]))
+    }
+
+    fn read_hold(
+        &mut self,
+        key: &str,
+        visit: &mut dyn FnMut(&str, Hold, &[HoldItem<&str>]),
+    ) -> Result<(), StoreError<Error>> {
+        Request::hold(key, HoldOp::Get).check()?;
+        let listed = self.0.backend.list(Table::Holds, Span::Only(key), &mut |entry| {
+            entry.visit_hold(&mut *visit);
+            ControlFlow::Break(())
+        });
+        listed.map_err(StoreError::Store)
+    }
+
+    fn list_holds(
+        &mut self,
+        after: &str,
+        visit: &mut dyn FnMut(&str, Hold, &[HoldItem<&str>]) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        self.list(Table::Holds, after, &mut |entry| entry.visit_hold(&mut *visit).unwrap_or(SKIP))
+    }
+
+    fn list_keys(
+        &mut self,
+        after: &str,
+        visit: &mut dyn FnMut(&str, KeyRecord) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        self.list(Table::Keys, after, &mut |entry| entry.visit_key(visit))
+    }
+}
+
+fn check_length(requests: &[Request<'_>]) -> Result<(), Error> {
+    if requests.len() <= MAX_BATCH {
+        return Ok(());
+    }
+    let message = format!("a batch has at most {MAX_BATCH} operations, not {}", requests.len());
+    Err(Error::new(ErrorKind::InvalidInput, message))
+}
+
+fn only(batch: Result<Vec<Answer>, Error>) -> Answer {
+    batch.map_err(StoreError::Store)?.pop().unwrap_or_else(queue::unanswered)
+}

@@ -1,0 +1,190 @@
+//! Lets concurrent callers share a commit.
+//!
+//! A blocking caller that finds the store idle runs its requests itself. All others join a round.
+//! A helper thread runs the rounds in turn, and wakes each round's callers with one system call.
+
+use std::{
+    collections::VecDeque,
+    ops::Range,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError},
+    task::Waker,
+    thread,
+    time::Duration,
+};
+
+use tallymark_core::{Request, StoreError};
+
+use super::{Answer, Backend, MAX_BATCH, owned::OwnedRequests};
+use crate::{Error, ErrorKind};
+
+const HELPER_LINGERS_FOR: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Default)]
+pub(super) struct Queue(Arc<Shared>);
+
+#[derive(Debug, Default)]
+struct Shared {
+    state: Mutex<State>,
+    helper_wanted: Condvar,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    runner: Runner,
+    helper_lives: bool,
+    rounds: VecDeque<Round>,
+}
+
+/// Who has the backend.
+#[derive(Debug, Default, PartialEq)]
+enum Runner {
+    #[default]
+    Nobody,
+    Caller,
+    Helper,
+}
+
+#[derive(Debug)]
+struct Round {
+    /// Here and not with the helper, so that an idle helper does not keep the store open.
+    backend: Arc<dyn Backend>,
+    requests: OwnedRequests,
+    board: Arc<Board>,
+}
+
+/// Where a round's answers appear.
+#[derive(Debug, Default)]
+struct Board {
+    answers: OnceLock<Vec<Answer>>,
+    tasks: Mutex<Vec<Waker>>,
+}
+
+/// A caller's place in a round. Dropping it does not take the requests back.
+pub(super) struct Ticket {
+    board: Arc<Board>,
+    places: Range<usize>,
+}
+
+impl Queue {
+    pub fn run(&self, backend: &Arc<dyn Backend>, requests: &[Request<'_>]) -> Vec<Answer> {
+        let mut state = locked(&self.0.state);
+        if state.runner != Runner::Nobody {
+            let ticket = state.join(backend, requests);
+            drop(state);
+            return ticket.board.answers.wait()[ticket.places].to_vec();
+        }
+        state.runner = Runner::Caller;
+        drop(state);
+        let answers = run_guarded(&**backend, requests);
+        self.hand_over(locked(&self.0.state));
+        answers
+    }
+
+    #[cfg(feature = "tokio")]
+    pub fn submit(&self, backend: &Arc<dyn Backend>, requests: &[Request<'_>]) -> Ticket {
+        let mut state = locked(&self.0.state);
+        let ticket = state.join(backend, requests);
+        if state.runner == Runner::Nobody {
+            self.hand_over(state);
+        }
+        ticket
+    }
+
+    fn hand_over(&self, mut state: MutexGuard<'_, State>) {
+        if state.rounds.is_empty() {
+            state.runner = Runner::Nobody;
+            return;
+        }
+        state.runner = Runner::Helper;
+        let helper_lives = std::mem::replace(&mut state.helper_lives, true);
+        drop(state);
+        if helper_lives {
+            return self.0.helper_wanted.notify_one();
+        }
+        let shared = self.0.clone();
+        let helper = thread::Builder::new().name("tallymark-store".into());
+        if helper.spawn(move || shared.help(HELPER_LINGERS_FOR)).is_err() {
+            self.0.help(Duration::ZERO);
+        }
+    }
+}
+
+impl Shared {
+    fn help(&self, linger: Duration) {
+        let mut state = locked(&self.state);
+        while state.runner == Runner::Helper {
+            while let Some(round) = state.rounds.pop_front() {
+                drop(state);
+                round.run();
+                state = locked(&self.state);
+            }
+            state.runner = Runner::Nobody;
+            let is_unwanted = |state: &mut State| state.runner != Runner::Helper;
+            let waited = self.helper_wanted.wait_timeout_while(state, linger, is_unwanted);
+            (state, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        }
+        state.helper_lives = false;
+    }
+}
+
+impl State {
+    fn join(&mut self, backend: &Arc<dyn Backend>, requests: &[Request<'_>]) -> Ticket {
+        let has_room = |round: &mut Round| round.requests.len() + requests.len() <= MAX_BATCH;
+        let mut round = self.rounds.pop_back_if(has_room).unwrap_or_else(|| Round {
+            backend: backend.clone(),
+            requests: OwnedRequests::default(),
+            board: Arc::default(),
+        });
+        let first = round.requests.len();
+        requests.iter().for_each(|request| round.requests.push(request));
+        let ticket = Ticket { board: round.board.clone(), places: first..round.requests.len() };
+        self.rounds.push_back(round);
+        ticket
+    }
+}
+
+impl Round {
+    fn run(self) {
+        let Self { backend, requests, board } = self;
+        let answers = requests.lend(|requests| run_guarded(&*backend, requests));
+        drop(backend);
+        board.answers.get_or_init(|| answers);
+        let tasks = std::mem::take(&mut *locked(&board.tasks));
+        tasks.into_iter().for_each(Waker::wake);
+    }
+}
+
+#[cfg(feature = "tokio")]
+impl Future for Ticket {
+    type Output = Vec<Answer>;
+
+    fn poll(
+        self: std::pin::Pin<&mut Self>,
+        context: &mut std::task::Context<'_>,
+    ) -> std::task::Poll<Vec<Answer>> {
+        // Locked first, so that answers cannot appear between the look and the waker's arrival.
+        let mut tasks = locked(&self.board.tasks);
+        let Some(answers) = self.board.answers.get() else {
+            tasks.push(context.waker().clone());
+            return std::task::Poll::Pending;
+        };
+        std::task::Poll::Ready(answers[self.places.clone()].to_vec())
+    }
+}
+
+/// One answer for each request, even if the backend panics, so that nobody waits for ever.
+fn run_guarded(backend: &dyn Backend, requests: &[Request<'_>]) -> Vec<Answer> {
+    let mut answers = catch_unwind(AssertUnwindSafe(|| backend.run(requests))).unwrap_or_default();
+    answers.resize_with(requests.len(), unanswered);
+    answers
+}
+
+pub(super) fn unanswered() -> Answer {
+    let message = "the store gave no answer; the change may or may not have been applied";
+    Err(StoreError::Store(Error::new(ErrorKind::OutcomeUnknown, message)))
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
