@@ -1,15 +1,17 @@
 //! The command line's top level, and the options that several commands share.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use clap::{
     Args, CommandFactory, FromArgMatches, Parser,
     builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser},
     error::{ContextKind, ErrorKind},
 };
-use tallymark::{Builder, Codec, Format, Layout, MAX_LANES, Store, UtcOffset};
+use tallymark::{
+    Builder, Codec, Format, Layout, MAX_LANES, Request, Store, StoreOptions, UtcOffset,
+};
 
-use crate::{commands::Command, failure::Failure};
+use crate::{commands::Command, failure::Failure, times::span};
 
 /// Numbers that are never handed out twice: time-sorted ids, counters and escrow stock
 #[derive(Debug, Parser)]
@@ -28,7 +30,8 @@ pub struct Cli {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Global {
-    /// Where counters and stock are kept: file:DIR
+    /// Where counters, stock and holds are kept: sqlite:FILE or file:DIR [default: SQLite in the
+    /// user's data folder]
     #[arg(
         long,
         global = true,
@@ -36,7 +39,11 @@ pub struct Global {
         hide_env_values = true,
         value_name = "URL"
     )]
-    pub store: Option<String>,
+    store: Option<String>,
+    /// How long the store keeps ended holds and request keys [default: 24h]
+    #[arg(long, global = true, env = "TALLYMARK_RETENTION", value_name = "T", value_parser = span)]
+    #[arg(hide_short_help = true)]
+    retention: Option<Duration>,
     /// The folder of worker files [default: ~/.idworkers]
     #[arg(long, global = true, env = "TALLYMARK_WORKER_DIR", value_name = "DIR")]
     worker_dir: Option<PathBuf>,
@@ -47,6 +54,14 @@ pub struct Global {
     /// Print one JSON object a line
     #[arg(long, global = true, env = "TALLYMARK_JSON", value_parser = BoolishValueParser::new())]
     pub json: bool,
+}
+
+#[derive(Debug, Default, Args)]
+pub struct Once {
+    // No variable: one left set would make every `counter next` print the same value.
+    /// Apply this change at most once; a repeat gets the first answer
+    #[arg(long, value_name = "REQUEST_KEY")]
+    key: Option<String>,
 }
 
 #[derive(Debug, Args)]
@@ -91,10 +106,19 @@ impl Global {
             .with_some(self.claim_dir.as_ref(), Builder::claim_dir)
     }
 
+    pub fn names_a_store(&self) -> bool {
+        self.store.is_some()
+    }
+
     pub fn open_store(&self) -> Result<Store, Failure> {
-        let missing = "say where counters and stock are kept: --store file:DIR, or TALLYMARK_STORE";
-        let url = self.store.as_deref().ok_or_else(|| Failure::BadInput(missing.into()))?;
-        Ok(tallymark::open(url)?)
+        let options = self.store.iter().fold(StoreOptions::new(), StoreOptions::url);
+        Ok(self.retention.into_iter().fold(options, StoreOptions::retention).open()?)
+    }
+}
+
+impl Once {
+    pub fn mark<'a>(&'a self, request: Request<'a>) -> Request<'a> {
+        self.key.as_deref().map_or(request, |key| request.with_key(key))
     }
 }
 

@@ -21,7 +21,7 @@ impl Failure {
         Self::BadInput(error.to_string())
     }
 
-    /// Says which counter or stock a refusal is about.
+    /// Says which counter, stock or hold a refusal is about.
     pub fn about(name: &str, error: impl Into<Error>) -> Self {
         match Self::from(error.into()) {
             Self::Refused(why) => Self::Refused(format!("{name:?}: {why}")),
@@ -44,7 +44,7 @@ impl Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match error.kind() {
-            ErrorKind::InvalidInput => Self::BadInput(error.to_string()),
+            ErrorKind::InvalidInput | ErrorKind::Unsupported => Self::BadInput(error.to_string()),
             ErrorKind::Refused => Self::Refused(error.to_string()),
             _ => Self::Failed(error.to_string()),
         }

@@ -8,6 +8,7 @@ mod lines;
 mod output;
 mod progress;
 mod times;
+mod transfer;
 
 use std::process::ExitCode;
 

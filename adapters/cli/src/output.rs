@@ -105,12 +105,18 @@ pub fn print_listing<T>(
     mut print: impl FnMut(&str, T) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
     let mut printed = Ok(());
-    let listed = list(&mut |name, state| {
-        printed = print(name, state);
-        if printed.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    });
+    let listed = list(&mut |name, state| go_on_while_ok(&mut printed, print(name, state)));
     printed?;
     Ok(listed?)
+}
+
+/// Notes the outcome of printing one entry, and tells the listing whether to go on.
+pub fn go_on_while_ok(
+    noted: &mut Result<(), Failure>,
+    outcome: Result<(), Failure>,
+) -> ControlFlow<()> {
+    *noted = outcome;
+    if noted.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
 }
 
 #[cfg(test)]

@@ -8,21 +8,31 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 /// Shorter runs show nothing.
 const QUIET_FOR: Duration = Duration::from_millis(500);
 
-/// Shows a long run's progress on a terminal, unless the results scroll by there anyway.
+/// Shows a long run's progress on a terminal.
 pub struct Progress {
     bar: Option<ProgressBar>,
     hidden_until: Option<Instant>,
 }
 
 impl Progress {
-    pub fn new(total: Option<u64>) -> Self {
-        let wanted = io::stderr().is_terminal() && !io::stdout().is_terminal();
-        let bar = wanted.then(|| {
+    /// For a command that prints what it counts, and so needs no bar where that scrolls by.
+    pub fn of_output(things: &str, total: Option<u64>) -> Self {
+        Self::shown_if(!io::stdout().is_terminal(), things, total)
+    }
+
+    pub fn of_work(things: &str, total: Option<u64>) -> Self {
+        Self::shown_if(true, things, total)
+    }
+
+    fn shown_if(wanted: bool, things: &str, total: Option<u64>) -> Self {
+        let bar = (wanted && io::stderr().is_terminal()).then(|| {
             let template = match total {
-                Some(_) => "{wide_bar} {human_pos}/{human_len} ids, {eta} left",
-                None => "{spinner} {human_pos} ids",
+                Some(_) => {
+                    format!("{{wide_bar}} {{human_pos}}/{{human_len}} {things}, {{eta}} left")
+                }
+                None => format!("{{spinner}} {{human_pos}} {things}"),
             };
-            let style = ProgressStyle::with_template(template).expect("a fixed template");
+            let style = ProgressStyle::with_template(&template).expect("a fixed template");
             ProgressBar::with_draw_target(total, ProgressDrawTarget::hidden()).with_style(style)
         });
         Self { bar, hidden_until: Some(Instant::now() + QUIET_FOR) }

@@ -1,9 +1,9 @@
 use clap::Subcommand;
 use serde_json::{Value, json};
-use tallymark::{CounterOp, CounterStore, Name};
+use tallymark::{CounterOp, CounterStore, HoldStore, Request};
 
 use crate::{
-    args::{Global, integer},
+    args::{Global, Once, integer},
     failure::Failure,
     output::{Output, print_listing},
 };
@@ -22,6 +22,8 @@ pub enum Command {
         #[arg(long, env = "TALLYMARK_LAST_USED", value_name = "N")]
         #[arg(value_parser = integer, allow_negative_numbers = true)]
         last_used: Option<i64>,
+        #[command(flatten)]
+        once: Once,
     },
     /// Print a counter's value
     Get {
@@ -35,11 +37,15 @@ pub enum Command {
         /// The value to count on from
         #[arg(value_name = "N", value_parser = integer, allow_negative_numbers = true)]
         value: i64,
+        #[command(flatten)]
+        once: Once,
     },
     /// Remove a counter
     Delete {
         /// The counter's name
         name: String,
+        #[command(flatten)]
+        once: Once,
     },
     /// Print every counter: its name, a tab and its value
     List,
@@ -47,11 +53,13 @@ pub enum Command {
 
 pub fn run(command: Command, global: &Global, output: &mut Output) -> Result<(), Failure> {
     let mut store = global.open_store()?;
-    let (name, op) = match command {
-        Command::Next { name, step, last_used } => (name, CounterOp::Next { step, last_used }),
-        Command::Get { name } => (name, CounterOp::Get),
-        Command::Set { name, value } => (name, CounterOp::Set(value)),
-        Command::Delete { name } => (name, CounterOp::Delete),
+    let (name, op, once) = match command {
+        Command::Next { name, step, last_used, once } => {
+            (name, CounterOp::Next { step, last_used }, once)
+        }
+        Command::Get { name } => (name, CounterOp::Get, Once::default()),
+        Command::Set { name, value, once } => (name, CounterOp::Set(value), once),
+        Command::Delete { name, once } => (name, CounterOp::Delete, once),
         Command::List => {
             return print_listing(
                 |visit| store.list_counters("", visit),
@@ -59,8 +67,10 @@ pub fn run(command: Command, global: &Global, output: &mut Output) -> Result<(),
             );
         }
     };
-    let applied = store.apply_counter(Name::new(&name).map_err(Failure::bad_input)?, op);
-    let value = applied.map_err(|error| Failure::about(&name, error))?;
+    let reply = store.apply_request(once.mark(Request::counter(&name, op)));
+    let value = reply
+        .and_then(|reply| Ok(reply.counter()?))
+        .map_err(|error| Failure::about(&name, error))?;
     match op {
         CounterOp::Set(_) | CounterOp::Delete => output.json_only(|| json(&name, value)),
         _ => output.result(value, || json(&name, value)),

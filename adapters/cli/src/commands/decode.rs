@@ -65,7 +65,7 @@ impl Decoder<'_> {
         }
         // It follows a byte-order mark, as PowerShell writes UTF-16.
         let mut lines = Lines::new(DecodeReaderBytes::new(io::stdin().lock()));
-        let mut progress = Progress::new(None);
+        let mut progress = Progress::of_output("ids", None);
         while let Some(line) = lines.next(|| output.flush())? {
             match self.read(&line) {
                 Ok(decoded) => self.print(&decoded, output)?,

@@ -44,7 +44,7 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
         .on_warning(|warning| warn(warning))
         .build()?;
 
-    let mut progress = Progress::new(Some(arguments.count));
+    let mut progress = Progress::of_output("ids", Some(arguments.count));
     let mut left = arguments.count;
     while left > 0 {
         let ids = if layout.spec().order == FieldOrder::WorkerThenSequence {

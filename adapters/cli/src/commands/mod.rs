@@ -1,8 +1,11 @@
 mod counter;
 mod decode;
 mod doctor;
+mod export;
 mod flash;
+mod hold;
 mod id;
+mod import;
 mod range;
 mod stock;
 mod worker;
@@ -30,12 +33,19 @@ pub enum Command {
     /// Limited stock, held in escrow
     #[command(subcommand)]
     Stock(stock::Command),
+    /// Reservations with a key, that end exactly once
+    #[command(subcommand)]
+    Hold(hold::Command),
+    /// Print everything in the store, in a form that import reads
+    Export(export::Arguments),
+    /// Add an export, or a CSV of counters or stock, to the store
+    Import(import::Arguments),
     /// The worker ids in the worker folder
     Worker(worker::Arguments),
     /// Flash images for firmware
     #[command(subcommand)]
     Flash(flash::Command),
-    /// Check the folders, locking, clock and layout, and say what to do
+    /// Check the folders, locking, clock, layout and store, and say what to do
     Doctor(doctor::Arguments),
     /// Print a shell's completion script
     Completions {
@@ -52,6 +62,9 @@ impl Command {
             Self::Range(arguments) => range::run(&arguments, output),
             Self::Counter(command) => counter::run(command, global, output),
             Self::Stock(command) => stock::run(command, global, output),
+            Self::Hold(command) => hold::run(&command, global, output),
+            Self::Export(arguments) => export::run(&arguments, global, output),
+            Self::Import(arguments) => import::run(&arguments, global, output),
             Self::Worker(arguments) => worker::run(&arguments, global, output),
             Self::Flash(command) => flash::run(&command, output),
             Self::Doctor(arguments) => doctor::run(&arguments, global, output),

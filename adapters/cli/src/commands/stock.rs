@@ -1,9 +1,9 @@
 use clap::{Args, Subcommand, builder::BoolishValueParser};
 use serde_json::{Value, json};
-use tallymark::{CounterStore, Name, Stock, StockOp, StockOutcome};
+use tallymark::{CounterStore, HoldStore, Request, Stock, StockOp, StockOutcome};
 
 use crate::{
-    args::{Global, amount, positive},
+    args::{Global, Once, amount, positive},
     failure::{Failure, warn},
     output::{Output, print_listing},
 };
@@ -20,6 +20,8 @@ pub enum Command {
         /// Replace an existing stock that has nothing reserved or completed
         #[arg(long, env = "TALLYMARK_RESET", value_parser = BoolishValueParser::new())]
         reset: bool,
+        #[command(flatten)]
+        once: Once,
     },
     /// Print a stock's figures
     Show {
@@ -32,6 +34,8 @@ pub enum Command {
     Delete {
         /// The stock's name
         name: String,
+        #[command(flatten)]
+        once: Once,
     },
     /// Move units from available to reserved, all or none, and print how many
     Reserve {
@@ -58,21 +62,29 @@ pub struct Units {
     /// How many units
     #[arg(value_name = "N", value_parser = positive, allow_negative_numbers = true)]
     units: u64,
+    #[command(flatten)]
+    once: Once,
+}
+
+impl Units {
+    fn with(self, op: fn(u64) -> StockOp) -> (String, StockOp, Once) {
+        (self.name, op(self.units), self.once)
+    }
 }
 
 pub fn run(command: Command, global: &Global, output: &mut Output) -> Result<(), Failure> {
     let mut store = global.open_store()?;
-    let (name, op) = match command {
-        Command::Init { name, units, reset: false } => (name, StockOp::Init(units)),
-        Command::Init { name, units, reset: true } => (name, StockOp::Reset(units)),
-        Command::Show { name } => (name, StockOp::Get),
-        Command::Delete { name } => (name, StockOp::Delete),
-        Command::Reserve { of, partial: false } => (of.name, StockOp::Reserve(of.units)),
-        Command::Reserve { of, partial: true } => (of.name, StockOp::ReservePartial(of.units)),
-        Command::Complete(of) => (of.name, StockOp::Complete(of.units)),
-        Command::Release(of) => (of.name, StockOp::Release(of.units)),
-        Command::Restock(of) => (of.name, StockOp::Restock(of.units)),
-        Command::Withdraw(of) => (of.name, StockOp::Withdraw(of.units)),
+    let (name, op, once) = match command {
+        Command::Init { name, units, reset: false, once } => (name, StockOp::Init(units), once),
+        Command::Init { name, units, reset: true, once } => (name, StockOp::Reset(units), once),
+        Command::Show { name } => (name, StockOp::Get, Once::default()),
+        Command::Delete { name, once } => (name, StockOp::Delete, once),
+        Command::Reserve { of, partial: false } => of.with(StockOp::Reserve),
+        Command::Reserve { of, partial: true } => of.with(StockOp::ReservePartial),
+        Command::Complete(of) => of.with(StockOp::Complete),
+        Command::Release(of) => of.with(StockOp::Release),
+        Command::Restock(of) => of.with(StockOp::Restock),
+        Command::Withdraw(of) => of.with(StockOp::Withdraw),
         Command::List => {
             return print_listing(
                 |visit| store.list_stocks("", visit),
@@ -82,8 +94,9 @@ pub fn run(command: Command, global: &Global, output: &mut Output) -> Result<(),
             );
         }
     };
-    let applied = store.apply_stock(Name::new(&name).map_err(Failure::bad_input)?, op);
-    print(&name, op, applied.map_err(|error| Failure::about(&name, error))?, output)
+    let reply = store.apply_request(once.mark(Request::stock(&name, op)));
+    let outcome = reply.and_then(|reply| Ok(reply.stock()?));
+    print(&name, op, outcome.map_err(|error| Failure::about(&name, error))?, output)
 }
 
 fn print(

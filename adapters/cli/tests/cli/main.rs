@@ -2,8 +2,10 @@
 
 mod bad_input;
 mod flash;
+mod holds;
 mod ids;
 mod maintenance;
 mod stores;
 mod support;
 mod system_faults;
+mod transfer;

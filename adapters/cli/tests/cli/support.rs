@@ -7,7 +7,10 @@ use std::{
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_tallymark");
 
 /// An empty home folder, which is also the working folder and holds the store.
-pub struct Home(tempfile::TempDir);
+pub struct Home {
+    folder: tempfile::TempDir,
+    store: &'static str,
+}
 
 #[derive(Debug)]
 pub struct Ran {
@@ -19,11 +22,16 @@ pub struct Ran {
 
 impl Home {
     pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self { folder: tempfile::tempdir().unwrap(), store: "file:store" }
+    }
+
+    /// With the default store.
+    pub fn on_sqlite() -> Self {
+        Self { store: "", ..Self::new() }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     /// Runs a shell script, in which `tallymark` is the program.
@@ -35,14 +43,14 @@ impl Home {
         let folder = PathBuf::from(PROGRAM).with_file_name("");
         let mut child = Command::new("bash")
             .args(["-o", "pipefail", "-c", script])
-            .current_dir(&self.0)
+            .current_dir(&self.folder)
             .env_clear()
             .env(
                 "PATH",
                 format!("{}:{}:/usr/sbin:/sbin", folder.display(), std::env::var("PATH").unwrap()),
             )
-            .envs([("HOME", self.0.path()), ("TALLYMARK_CLAIM_DIR", self.0.path())])
-            .env("TALLYMARK_STORE", "file:store")
+            .envs([("HOME", self.folder.path()), ("TALLYMARK_CLAIM_DIR", self.folder.path())])
+            .env("TALLYMARK_STORE", self.store)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())

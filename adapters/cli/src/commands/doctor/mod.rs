@@ -1,10 +1,12 @@
-use std::{ops::ControlFlow, path::Path};
+mod store;
+
+use std::path::Path;
 
 use clap::Args;
 use serde_json::json;
 use tallymark::{
-    CounterStore, Error, FileSystem, Layout, Scope, Store, SystemClock, UnixMillis, WorkerFolder,
-    WorkerInfo, inspect_folder,
+    Error, FileSystem, Layout, Scope, SystemClock, UnixMillis, WorkerFolder, WorkerInfo,
+    inspect_folder,
 };
 
 use super::worker::FAR_AHEAD_MS;
@@ -24,7 +26,6 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
-    let store = global.store.as_ref().map(|_| global.open_store()).transpose()?;
     let (layout, now) = (arguments.ids.layout, SystemClock::read());
     let mut report = Report::default();
     report.layout(layout, now);
@@ -37,11 +38,13 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
         }
         Err(error) => report.add(Status::Fail, "worker folder", error),
     }
-    match store {
-        Some(store) => report.store(store),
-        None => {
-            report.add(Status::Skip, "store", "none is set; give --store file:DIR to check one")
+    match global.open_store() {
+        Ok(store) => report.store(store),
+        Err(Failure::Failed(why)) => report.add(Status::Fail, "store", why),
+        Err(Failure::BadInput(why)) if !global.names_a_store() => {
+            report.add(Status::Skip, "store", why)
         }
+        Err(failure) => return Err(failure),
     }
     report.print(output)
 }
@@ -159,29 +162,6 @@ impl Report {
             self.add(Status::Ok, "idworker", message);
         }
         Ok(())
-    }
-
-    fn store(&mut self, mut store: Store) {
-        if let Some(folder) = store.folder() {
-            self.folder("store", "--store", folder);
-        }
-        let mut counts = [0u64; 2];
-        let mut count = |kind: usize| {
-            counts[kind] += 1;
-            ControlFlow::Continue(())
-        };
-        let outcomes = [
-            store.list_counters("", &mut |_, _| count(0)),
-            store.list_stocks("", &mut |_, _| count(1)),
-        ];
-        for ((check, outcome), count) in
-            ["counters", "stocks"].into_iter().zip(outcomes).zip(counts)
-        {
-            match outcome {
-                Ok(()) => self.add(Status::Ok, check, format!("{count} read, none damaged")),
-                Err(error) => self.add(Status::Fail, check, error),
-            }
-        }
     }
 
     fn print(&self, output: &mut Output) -> Result<(), Failure> {

@@ -1,0 +1,118 @@
+use std::io::{self, BufRead};
+
+use csv::StringRecord;
+use tallymark::Entry;
+
+use super::{COLUMNS, Column, Header, number, shield};
+use crate::transfer::{Take, check_version, json, kind, source::Stop};
+
+pub(in crate::transfer) fn read(
+    header: &Header,
+    mut text: impl BufRead,
+    take: Take<'_>,
+) -> Result<(), Stop> {
+    for _ in 0..header.line {
+        text.skip_until(b'\n')?;
+    }
+    let (mut reader, mut row) =
+        (Header::reader(header.delimiter).from_reader(text), StringRecord::new());
+    while reader.read_record(&mut row).map_err(io::Error::from)? {
+        // From the row's end, as its own position is that of any blank lines before it.
+        let inner_lines = row.as_slice().matches('\n').count() as u64;
+        let line = (header.line + reader.position().line() - 1 - inner_lines).max(header.line + 1);
+        let repeats_header = row
+            .iter()
+            .map(|cell| cell.trim().to_lowercase())
+            .eq(header.titles.iter().map(String::as_str));
+        if !row.as_slice().trim().is_empty() && !repeats_header {
+            let entry =
+                Row { header, cells: &row }.entry().map_err(|why| Stop::AtLine(line, why))?;
+            take(line, entry).map_err(Stop::Taker)?;
+        }
+    }
+    Ok(())
+}
+
+struct Row<'a> {
+    header: &'a Header,
+    cells: &'a StringRecord,
+}
+
+impl Row<'_> {
+    fn entry(&self) -> Result<Entry, String> {
+        self.check_shape()?;
+        let name = self.name()?;
+        let filled = [Column::Value, Column::Available].map(|column| !self.text(column).is_empty());
+        let entry = match filled {
+            [true, true] => return Err("a row has a value, as a counter, or units available, as a stock, and this has both".into()),
+            [true, false] => Entry::Counter { name, value: self.number(Column::Value)? },
+            [false, true] => {
+                let columns = [Column::Available, Column::Reserved, Column::Completed, Column::Held];
+                let [available, reserved, completed, held] = columns.map(|column| self.units(column));
+                Entry::Stock { name, stock: json::stock([available?, reserved?, completed?, held?])? }
+            }
+            _ if self.text(Column::Details).is_empty() => {
+                return Err(format!("{name:?} has no number; write 0 if that is meant"));
+            }
+            _ => match json::read_one(self.text(Column::Details))? {
+                entry if entry.name() == name => entry,
+                entry => return Err(format!("{name:?} has the details of {:?}", entry.name())),
+            },
+        };
+        match self.text(Column::Kind) {
+            said if said.is_empty() || said.eq_ignore_ascii_case(kind(&entry)) => Ok(entry),
+            said => Err(format!(
+                "the kind is {said:?}, but the row is filled in like a {}",
+                kind(&entry)
+            )),
+        }
+    }
+
+    fn check_shape(&self) -> Result<(), String> {
+        let titles = &self.header.titles;
+        let width = titles.iter().rposition(|title| !title.is_empty()).map_or(0, |last| last + 1);
+        if let Some(extra) = self.cells.iter().skip(width).find(|cell| !cell.trim().is_empty()) {
+            return Err(format!(
+                "{extra:?} is beyond the last column; write numbers without separators, and quote a name that has one"
+            ));
+        }
+        let is_exported = !self.text(Column::Format).is_empty();
+        if is_exported {
+            check_version(self.units(Column::Format)?)
+        } else if self.header.has(Column::Format) && self.cells.len() < width {
+            Err("the row is cut off".into())
+        } else {
+            Ok(())
+        }
+    }
+
+    fn name(&self) -> Result<String, String> {
+        let cell = self.header.cell(self.cells, Column::Name);
+        if self.header.has(Column::Format) && cell.starts_with('\'') {
+            return Ok(shield::uncover(cell));
+        }
+        match cell.trim() {
+            name if name.contains('\u{FFFD}') => {
+                Err(format!("{name:?} has lost a character; save the file as UTF-8"))
+            }
+            name if name.contains("E+") && number::is_scientific(name) => Err(format!(
+                "the name {name:?} was rounded by a spreadsheet; format its column as text, and enter it again"
+            )),
+            name => Ok(shield::text_formula(name).unwrap_or(name).to_owned()),
+        }
+    }
+
+    fn text(&self, column: Column) -> &str {
+        self.header.cell(self.cells, column).trim()
+    }
+
+    fn number(&self, column: Column) -> Result<i64, String> {
+        let text = self.text(column);
+        number::whole(text).map_err(|why| format!("{} {text:?} {why}", COLUMNS[column as usize]))
+    }
+
+    fn units(&self, column: Column) -> Result<u64, String> {
+        let units = if self.text(column).is_empty() { 0 } else { self.number(column)? };
+        units.try_into().map_err(|_| format!("{} cannot be {units}", COLUMNS[column as usize]))
+    }
+}

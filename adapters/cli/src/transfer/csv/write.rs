@@ -1,0 +1,39 @@
+use tallymark::Entry;
+
+use super::{COLUMNS, Column, shield};
+use crate::transfer::{VERSION, json, kind};
+
+/// Without the byte-order mark, Excel does not read UTF-8.
+pub fn first_line() -> String {
+    format!("\u{FEFF}{}", COLUMNS.join(","))
+}
+
+pub fn write(entry: Entry) -> String {
+    let mut cells: [String; COLUMNS.len()] = Default::default();
+    let mut set = |column: Column, text: String| cells[column as usize] = text;
+    set(Column::Kind, kind(&entry).into());
+    set(Column::Name, quoted(shield::cover(entry.name())));
+    set(Column::Format, VERSION.to_string());
+    match entry {
+        Entry::Counter { value, .. } => set(Column::Value, exact(value)),
+        Entry::Stock { stock, .. } => {
+            set(Column::Available, exact(stock.available()));
+            set(Column::Reserved, exact(stock.reserved()));
+            set(Column::Completed, exact(stock.completed()));
+            set(Column::Held, exact(stock.held()));
+        }
+        // A semicolon can only be inside one of its strings.
+        other => set(Column::Details, quoted(json::write(other).replace(';', "\\u003b"))),
+    }
+    cells.join(",")
+}
+
+fn exact(number: impl ToString) -> String {
+    let text = number.to_string();
+    // Spreadsheets show, and then save, 12 digits or more as 1.2E+11.
+    if text.trim_start_matches('-').len() > 11 { format!("'{text}") } else { text }
+}
+
+fn quoted(text: String) -> String {
+    if text.contains([',', '"', ';']) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }
+}

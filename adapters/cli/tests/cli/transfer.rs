@@ -1,0 +1,197 @@
+//! `export` and `import`.
+
+use crate::support::{Home, Ran};
+
+const SHOP: &str = r#"set -e; t=tallymark
+    for name in =1+1 +a -a @a "'a" 007 1e5 'a;=b' "a;'b" 'a,"b"' ' pad ' MAR1 true é😀 'a\'; do
+        $t counter set -- "$name" -9223372036854775808; $t stock init -- "$name" 9007199254740991
+    done
+    $t stock init s 10 --key made; $t stock reserve s 1; $t counter next n --key '=cmd'
+    $t hold create open s=2 'a;=b=1' --ttl 1h --key click; $t hold create lasting s=3
+    $t hold create paid s=2; $t hold complete paid s=1; $t export > all.json"#;
+
+fn shop() -> Home {
+    let home = Home::on_sqlite();
+    home.out(SHOP);
+    home
+}
+
+fn import(file: impl AsRef<[u8]>) -> Ran {
+    let script = "tallymark import - > /dev/null; status=$?; tallymark counter list; tallymark stock list; exit $status";
+    Home::on_sqlite().sh_with_input(script, file.as_ref())
+}
+
+#[test]
+fn both_formats_import_back_unchanged_and_can_be_imported_twice() {
+    for format in ["json", "csv"] {
+        let script = format!(
+            "set -e; tallymark export --format {format} > file; export TALLYMARK_STORE=sqlite:new.db
+            tallymark import file --dry-run; test ! -e new.db; tallymark import file
+            tallymark export | cmp - all.json; tallymark import file; tallymark import file --force
+            tallymark counter next n --key =cmd; tallymark hold complete paid s=1; tallymark hold complete open"
+        );
+        let (new, same) = (
+            "added=38 replaced=0 unchanged=0 kept=0\n",
+            "added=0 replaced=0 unchanged=38 kept=0\n",
+        );
+        assert_eq!(
+            shop().out(&script),
+            [new, new, same, same, "1\ncompleted\ncompleted\n"].concat()
+        );
+    }
+}
+
+#[test]
+fn no_cell_of_an_exported_csv_is_a_formula_or_gets_rounded() {
+    let text = shop().out("tallymark export --format csv");
+    for delimiter in [b',', b';'] {
+        let mut reader = csv::ReaderBuilder::new();
+        let reader = reader.delimiter(delimiter).flexible(true).from_reader(text.as_bytes());
+        for cell in reader
+            .into_records()
+            .flat_map(|row| Vec::from_iter(row.unwrap().iter().map(str::to_owned)))
+        {
+            let is_long_number = cell.len() > 11 && cell.parse::<f64>().is_ok();
+            assert!(
+                !cell.trim_start().starts_with(['=', '+', '-', '@']) && !is_long_number,
+                "{cell}"
+            );
+        }
+    }
+    assert!(["'007", "'1e5", "'MAR1", "'true"].iter().all(|name| text.contains(name)));
+}
+
+#[test]
+fn the_file_store_exports_and_imports_all_but_holds() {
+    let home = shop();
+    let files = "TALLYMARK_STORE=file:files tallymark";
+    home.sh(&format!("{files} import all.json")).failed(2, "sqlite:FILE");
+    assert!(!home.path("files").exists());
+    let script = format!(
+        "set -e; {files} import all.json --without-holds; {files} import all.json --without-holds
+        {files} export | tallymark import - --store sqlite:new.db; tallymark stock show s --store sqlite:new.db"
+    );
+    let out = home.out(&script);
+    assert!(
+        out.contains("unchanged=32")
+            && out.ends_with("available=3 reserved=6 completed=1 exhausted=false\n")
+    );
+}
+
+#[test]
+fn what_differs_is_kept_unless_forced() {
+    let home = Home::on_sqlite();
+    home.out("printf 'name,value,available\\nn,5,\\nnew,1,\\ns,,7\\n' > a.csv; tallymark counter set n 9; tallymark stock init s 1");
+    let ran = home.sh("tallymark import a.csv");
+    assert_eq!(
+        (ran.status, ran.stdout.as_str()),
+        (Some(3), "added=1 replaced=0 unchanged=0 kept=2\n")
+    );
+    assert!(ran.stderr.contains("line 2: the counter \"n\" is 9 in the store and 5 in the file"));
+    let script = "tallymark import a.csv --force --dry-run > /dev/null; tallymark counter get n
+        tallymark import a.csv --force; tallymark counter get n; tallymark stock reserve s 7";
+    assert_eq!(home.out(script), "9\nadded=0 replaced=2 unchanged=1 kept=0\n5\n7\n");
+}
+
+#[test]
+fn an_import_that_is_killed_at_any_commit_is_finished_by_the_next() {
+    let home = shop();
+    for nth in 1.. {
+        let script = format!(
+            "export TALLYMARK_STORE=sqlite:{nth}.db
+            strace -o /dev/null -e inject=fsync:signal=KILL:when={nth} tallymark import all.json > /dev/null
+            echo $?; tallymark import all.json > /dev/null && tallymark export | cmp - all.json"
+        );
+        if home.out(&script) == "0\n" {
+            assert!(nth > 5);
+            break;
+        }
+    }
+}
+
+#[test]
+fn a_later_import_neither_revives_holds_nor_takes_others_units() {
+    let home = shop();
+    assert!(home.out("faketime -f +2h tallymark import all.json").ends_with("kept=0\n"));
+    home.out("tallymark hold release lasting; tallymark stock reserve s 4");
+    let ran = home.sh("faketime -f +3d tallymark import all.json");
+    assert!(ran.status == Some(3) && ran.stderr.contains("\"lasting\" is left out"), "{ran:?}");
+    assert_eq!(
+        home.out("tallymark hold list --state open; tallymark stock show s"),
+        "available=4 reserved=5 completed=1 exhausted=false\n"
+    );
+}
+
+#[test]
+fn a_csv_is_read_as_people_save_it() {
+    let utf16 =
+        |text: &str, bytes: fn(u16) -> [u8; 2]| Vec::from_iter(text.encode_utf16().flat_map(bytes));
+    for file in [
+        "\u{FEFF}name,value\r\ncafé,100\r\n".into(),
+        "NAME; Value \rcafé ; 100,0".into(),
+        "Counters, \"May\n\n\nvalue\tName\tnote\n\t\t\n100.0\t\"café\"\tx\n\n".into(),
+        "sep=;\nname;value;;\ncafé;100;;\nname;value;;\n".into(),
+        b"name,value\ncaf\xE9,100\n".to_vec(),
+        utf16("\u{FEFF}name\tvalue\r\ncafé\t100\r\n", u16::to_le_bytes),
+        utf16("name,value\ncafé,100", u16::to_be_bytes),
+        utf16("name,value\ncafé,100", u16::to_le_bytes),
+    ] {
+        let ran = import(&file);
+        assert_eq!((ran.status, ran.stdout.as_str()), (Some(0), "café\t100\n"), "{ran:?}");
+    }
+    let stock = import("Completed,name,available,reserved,kind\n3,'s,1,,book\n").stdout;
+    assert_eq!(stock, "'s\tavailable=1 reserved=0 completed=3 exhausted=false\n");
+}
+
+#[test]
+fn a_fault_anywhere_in_the_file_names_its_line_and_nothing_is_imported() {
+    let export = shop().out("cat all.json");
+    let without = |what: &str| {
+        export.lines().filter(|line| !line.contains(what)).collect::<Vec<_>>().join("\n")
+    };
+    let counters = |rows: &str| format!("Title\r\nname,value\r\nfine,1\r\n\r\n{rows}");
+    for (file, why) in [
+        (counters("n,\"1,000\""), "line 5: value \"1,000\" is ambiguous"),
+        (counters("n,1.000\n"), "line 5: value \"1.000\" is ambiguous"),
+        (counters("n,1,000"), "line 5: \"000\" is beyond the last column"),
+        (counters("\nn,1.2E+17\n\nm,1"), "line 6: value \"1.2E+17\" was rounded"),
+        (counters("4.2E+12,1"), "line 5: the name \"4.2E+12\" was rounded"),
+        (counters("n,"), "line 5: \"n\" has no number"),
+        (counters(",5"), "line 5: a name has 1 to 200 bytes"),
+        (counters("\"a\nb\",5"), "line 5: a name cannot hold control"),
+        (counters("fine,1"), "line 5: the counter \"fine\" is also on line 3"),
+        ("name,available\ns,-1".into(), "line 2: available cannot be -1"),
+        ("name,available,reserved\ns,9007199254740991,1".into(), "line 2: a stock holds at most"),
+        ("name,value,Value\nn,1,2".into(), "two columns named"),
+        ("n,1\n".into(), "found no header"),
+        (String::new(), "found no header"),
+        ("name,value,tallymark_format\nn,1,2".into(), "upgrade Tallymark"),
+        ("name,value,tallymark_format\nn,12,1\nm,1".into(), "line 3: the row is cut off"),
+        (without("\"end\""), "cut off"),
+        (without("\"n\""), "had 38 entries"),
+        (without("lasting").replace(":38", ":37"), "\"s\" counts 3 more as held"),
+        (export.replace("\"version\":1", "\"version\":2"), "upgrade Tallymark"),
+        (export.repeat(2), "line 41"),
+    ] {
+        assert_eq!(import(&file).failed(2, why).stdout, "");
+    }
+    import(b"name,value\ncaf\xC3\xA9,1\ncaf\xE9,2").failed(2, "line 3 is not UTF-8");
+    import(b"PK\x03\x04\x14\0\x06\0\x08\0\0\0!\0\0\0\0\0").failed(2, "not text");
+}
+
+#[test]
+fn exports_of_format_1_import_whole() {
+    let json = include_str!("../samples/export-1.json");
+    for file in [json, include_str!("../samples/export-1.csv")] {
+        let at_their_time = "t() { faketime '2027-01-15 08:00:00' tallymark \"$@\"; }; t import - > /dev/null; t export";
+        assert_eq!(Home::on_sqlite().sh_with_input(at_their_time, file.as_bytes()).stdout, json);
+    }
+}
+
+#[test]
+fn a_long_import_shows_its_progress_on_a_terminal() {
+    let script = "{ echo name,value; seq -f %.0f,1 30000; } > a.csv
+        script -qec 'strace -f -o /dev/null -e inject=fsync:delay_exit=100000 tallymark import a.csv' /dev/null";
+    let shown = Home::on_sqlite().out(&format!("export TERM=xterm; {script}"));
+    assert!(shown.contains("/30,000 entries") && shown.contains("added=30000"), "{shown}");
+}
