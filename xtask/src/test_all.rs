@@ -8,7 +8,7 @@ use crate::{
     tools,
 };
 
-const FEATURES: [&str; 6] = ["std", "tokio", "rtc", "flash", "serde", "defmt"];
+const FEATURES: [&str; 7] = ["std", "sqlite", "tokio", "rtc", "flash", "serde", "defmt"];
 const EVERYTHING: &str = "--locked --workspace --all-features";
 
 pub fn test_all(install: bool) -> Outcome {

@@ -1,10 +1,14 @@
 //! Measures Tallymark beside its peers, in one run. Arguments pick groups by name.
 
 mod bursts;
+mod cached;
+mod callers;
 mod counters;
 mod pause;
 mod pipe;
 mod report;
+mod scale;
+mod sqlite;
 mod sustained;
 mod text;
 
@@ -16,17 +20,26 @@ use tallymark::{Builder, Scope};
 type Group = fn(&Path);
 
 /// `bursts` is last, because the peer's clock thread never stops once started.
-const GROUPS: [(&str, Group); 6] = [
+const GROUPS: [(&str, Group); 9] = [
     ("sustained", sustained::run),
     ("pipe", pipe::run),
     ("pause", pause::run),
     ("text", text::run),
     ("counters", counters::run),
+    ("sqlite", sqlite::run),
+    ("cached", cached::run),
+    ("scale", scale::run),
     ("bursts", bursts::run),
 ];
 
 fn main() -> ExitCode {
     let wanted: Vec<String> = std::env::args().skip(1).collect();
+    if let [flag, path] = &wanted[..]
+        && flag == scale::MEMORY_PROBE
+    {
+        scale::print_peak_memory(path.as_ref());
+        return ExitCode::SUCCESS;
+    }
     let names = GROUPS.map(|(name, _)| name);
     if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
         eprintln!("no group is named {unknown:?}; choose from {}", names.join(", "));

@@ -72,7 +72,7 @@ impl RisingLines {
     }
 }
 
-fn peak_megabytes(pid: u32) -> f64 {
+pub fn peak_megabytes(pid: u32) -> f64 {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).expect("Linux's /proc");
     let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
     line.trim_end_matches("kB").trim().parse::<f64>().unwrap() * 1024.0 / 1e6

@@ -32,19 +32,20 @@ fn unless_refused<T, E: std::fmt::Debug>(outcome: Result<T, StoreError<E>>) -> O
     }
 }
 
-fn counter_ops() -> impl Strategy<Value = CounterOp> {
+pub(crate) fn counter_ops() -> impl Strategy<Value = CounterOp> {
     let value =
         || prop_oneof![4 => -3..4i64, 1 => any::<i64>(), 1 => Just(i64::MAX), 1 => Just(i64::MIN)];
     let next = (value(), proptest::option::of(value()));
     prop_oneof![
         6 => next.prop_map(|(step, last_used)| CounterOp::Next { step, last_used }),
         1 => value().prop_map(CounterOp::Set),
+        1 => value().prop_map(CounterOp::Create),
         1 => Just(CounterOp::Get),
         1 => Just(CounterOp::Delete),
     ]
 }
 
-fn stock_ops() -> impl Strategy<Value = StockOp> {
+pub(crate) fn stock_ops() -> impl Strategy<Value = StockOp> {
     use StockOp::*;
     let units = prop_oneof![9 => 0..8u64, 1 => (1u64 << 53) - 8..(1 << 53) + 2];
     (0..10usize, units).prop_map(|(kind, n)| {
@@ -68,6 +69,7 @@ fn count(counters: &mut BTreeMap<String, i64>, name: &str, op: CounterOp) -> Opt
     let value = match op {
         CounterOp::Get => stored?,
         CounterOp::Set(value) => value,
+        CounterOp::Create(value) if stored.is_none() => value,
         CounterOp::Delete => return counters.remove(name),
         CounterOp::Next { step, last_used } if step != 0 => {
             let starts = stored.into_iter().chain(last_used).map(i128::from);

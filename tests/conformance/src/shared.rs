@@ -1,8 +1,8 @@
 use std::{sync::Barrier, thread};
 
-use tallymark_core::{CounterStore, Refusal};
+use tallymark_core::{CounterStore, HoldStore, Refusal};
 
-use crate::{Fixture, refusal};
+use crate::{Fixture, HoldFixture, all_stocks, refusal, stocked};
 
 /// Starts `callers` threads at once, each with its own handle and its index.
 fn race<F: Fixture + Sync, T: Send>(
@@ -67,4 +67,35 @@ pub fn racing_deletes_lose_no_count(fixture: &(impl Fixture + Sync)) {
     });
     let left = fixture.open().counter("n").unwrap().unwrap_or(0);
     assert_eq!(deleted.iter().sum::<i64>() + left, 300);
+}
+
+pub fn racing_repeats_are_applied_once(fixture: &(impl HoldFixture + Sync)) {
+    fixture.open().init("s", 100, false).unwrap();
+    let each = race(fixture, 8, |store, _| {
+        let order = |order| {
+            let key = format!("order {order}");
+            let created = store.create_hold(&key, &[("s", 1)], None).unwrap().changed;
+            let completed = store.complete_hold(&key).unwrap().changed;
+            assert_eq!(store.with_key(&key).next("n").unwrap(), order);
+            u32::from(created) + u32::from(completed)
+        };
+        (1..=40).map(order).sum::<u32>()
+    });
+    assert_eq!(each.iter().sum::<u32>(), 80);
+    assert_eq!(all_stocks(&mut fixture.open()), [("s".into(), [60, 0, 40])]);
+}
+
+pub fn of_a_racing_complete_and_release_one_wins(fixture: &(impl HoldFixture + Sync)) {
+    let mut store = stocked(fixture, &[("a", 50), ("b", 50)]);
+    let keys = Vec::from_iter((0..50).map(|order| order.to_string()));
+    keys.iter()
+        .for_each(|key| assert!(store.create_hold(key, &[("a", 1), ("b", 1)], None).is_ok()));
+    let wins = race(fixture, 2, |store, index| {
+        let end = |key: &&String| {
+            [HoldStore::complete_hold, HoldStore::release_hold][index](store, key).is_ok()
+        };
+        keys.iter().filter(end).count() as u64
+    });
+    let figures = [wins[1], 0, wins[0]];
+    assert_eq!(all_stocks(&mut store), [("a".into(), figures), ("b".into(), figures)]);
 }

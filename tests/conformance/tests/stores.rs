@@ -1,24 +1,58 @@
 //! Runs the conformance suite on each store.
 
-use tallymark_conformance::{Fixture, conformance, durable_conformance, shared_conformance};
+use std::time::Duration;
+
+use tallymark_conformance::{
+    Fixture, HoldFixture, conformance, durable_conformance, hold_conformance, shared_conformance,
+    store_conformance,
+};
 
 mod memory {
-    use tallymark::{CounterStore, MemoryFull, MemoryStore, StoreError};
+    use std::cell::Cell;
+
+    use tallymark::{CounterStore, HoldStore, MemoryFull, MemoryStore, StoreError, UnixMillis};
 
     use super::*;
 
     #[derive(Default)]
-    struct InMemory;
+    struct InMemory(Cell<UnixMillis>);
 
     impl Fixture for InMemory {
-        type Store = MemoryStore<32>;
+        type Store = MemoryStore<32, 200, 32>;
 
         fn open(&self) -> Self::Store {
             MemoryStore::new()
         }
     }
 
+    impl HoldFixture for InMemory {
+        fn pass_time(&self, store: &mut Self::Store, time: Duration) {
+            self.0.update(|now| now.plus(time.as_millis() as u64));
+            store.set_time(self.0.get());
+        }
+    }
+
     conformance!(InMemory);
+    hold_conformance!(InMemory);
+
+    #[test]
+    fn with_no_room_for_a_hold_or_key_nothing_moves() {
+        let mut store = MemoryStore::<2, 4, 1, 1>::new();
+        let full = |why| Some(StoreError::Store(why));
+        store.with_key("k").init("s", 5, false).unwrap();
+        assert_eq!(store.with_key("new").reserve("s", 1).err(), full(MemoryFull::Holds { max: 1 }));
+        assert_eq!(
+            store.create_hold("h", &[("s", 1), ("t", 1)], None).err(),
+            full(MemoryFull::Items { max: 1 })
+        );
+        store.create_hold("h", &[("s", 1)], None).unwrap();
+        assert_eq!(
+            store.create_hold("new", &[("s", 1)], None).err(),
+            full(MemoryFull::Holds { max: 1 })
+        );
+        assert_eq!(store.with_key("k").init("s", 5, false).unwrap().available(), 5);
+        assert_eq!(store.stock("s").unwrap().unwrap().available(), 4);
+    }
 
     #[test]
     fn a_full_store_refuses_new_names_and_loses_nothing() {
@@ -79,4 +113,59 @@ mod file_clones {
     }
 
     shared_conformance!(Cloned);
+}
+
+mod sqlite {
+    use std::sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    };
+
+    use tallymark::{Sqlite, Store, UnixMillis};
+
+    use super::*;
+
+    /// Handles meet at the file's locks, as processes do, or are clones that share commits.
+    struct InFile<const CLONES: bool> {
+        settings: Sqlite,
+        first: Store,
+        now: Arc<AtomicU64>,
+        _folder: tempfile::TempDir,
+    }
+
+    impl<const CLONES: bool> Default for InFile<CLONES> {
+        fn default() -> Self {
+            let (_folder, now) = (tempfile::tempdir().unwrap(), Arc::new(AtomicU64::new(1 << 40)));
+            let (path, clock) = (_folder.path().join("new/store.db"), now.clone());
+            let settings = Sqlite::new(path).clock(move || UnixMillis(clock.load(Relaxed)));
+            Self { first: settings.clone().open().unwrap(), settings, now, _folder }
+        }
+    }
+
+    impl<const CLONES: bool> Fixture for InFile<CLONES> {
+        type Store = Store;
+
+        fn open(&self) -> Store {
+            if CLONES { self.first.clone() } else { self.settings.clone().open().unwrap() }
+        }
+    }
+
+    impl<const CLONES: bool> HoldFixture for InFile<CLONES> {
+        fn pass_time(&self, _: &mut Store, time: Duration) {
+            self.now.fetch_add(time.as_millis() as u64, Relaxed);
+        }
+    }
+
+    conformance!(InFile<false>);
+    durable_conformance!(InFile<false>);
+    shared_conformance!(InFile<false>);
+    hold_conformance!(InFile<false>);
+    store_conformance!(InFile<false>);
+
+    mod clones {
+        use super::*;
+
+        shared_conformance!(InFile<true>);
+        store_conformance!(InFile<true>);
+    }
 }

@@ -1,6 +1,8 @@
 //! The process that the fault tests start, fork and kill. Its first argument is its role; it takes
 //! its settings from `TALLYMARK_*` variables, and prints each result once it is acknowledged.
 
+mod stores;
+
 use std::{
     env,
     fmt::Display,
@@ -20,6 +22,8 @@ use tallymark::{Builder, CounterStore, FileStore, Id, SystemClock, UnixMillis};
 fn main() {
     let arguments: Vec<String> = env::args().skip(1).collect();
     let builder = Builder::from_env().unwrap();
+    // Set up now, or a fork could catch another thread at it.
+    let _ = io::stdout();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["ids", clock_error_ms] => {
             let error: i64 = clock_error_ms.parse().unwrap();
@@ -54,6 +58,10 @@ fn main() {
             }
             wait_for_the_test();
         }
+        ["fork", "store", url] => stores::fork_among_busy_threads(url),
+        ["fork", "orphan", url] => stores::fork_an_orphan(url),
+        ["checkout", url, first_order] => stores::checkout(url, first_order.parse().unwrap()),
+        ["cached", url, _] => stores::cached(url),
         ["count", folder] => on_threads(folder, |store| say(store.next("n").unwrap())),
         ["sell", folder] => on_threads(folder, |store| {
             if store.reserve("s", 1).unwrap() == 1 {

@@ -1,8 +1,10 @@
 //! Faults on real files, threads and processes.
 
+mod checkouts;
 mod file_store;
 mod generators;
 mod java;
 mod processes;
+mod sqlite;
 mod support;
 mod worker_files;

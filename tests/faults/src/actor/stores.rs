@@ -1,0 +1,87 @@
+//! The roles that take a store's URL.
+
+use std::{
+    io::{self, Read},
+    process::exit,
+    thread,
+};
+
+use tallymark::{CachedCounter, CounterStore, HoldStore};
+
+use crate::{await_success, fork, say, wait_for_the_test};
+
+const THREADS: u64 = 4;
+
+/// Logs each order's number times 4, plus the step that was acknowledged.
+pub fn checkout(url: &str, first_order: u64) {
+    let mut store = tallymark::open(url).unwrap();
+    for name in ["a", "b"] {
+        store.with_key(name).init(name, 1 << 40, false).unwrap();
+    }
+    thread::scope(|scope| {
+        for lane in 0..THREADS {
+            let mut store = store.clone();
+            scope.spawn(move || {
+                for order in (first_order + lane..).step_by(THREADS as usize) {
+                    let key = order.to_string();
+                    store.create_hold(&key, &[("a", 1), ("b", 2)], None).unwrap();
+                    say(order * 4);
+                    store.complete_hold(&key).unwrap();
+                    say(order * 4 + 1);
+                    store.with_key(&key).next("invoice").unwrap();
+                    say(order * 4 + 2);
+                }
+            });
+        }
+    });
+}
+
+pub fn cached(url: &str) {
+    let counter = CachedCounter::new(tallymark::open(url).unwrap(), "n", 50).unwrap();
+    loop {
+        say(counter.next().unwrap());
+    }
+}
+
+/// Forks while other threads are inside the store and the cached counter.
+pub fn fork_among_busy_threads(url: &str) {
+    let store = tallymark::open(url).unwrap();
+    let counter = &*Box::leak(CachedCounter::new(store.clone(), "n", 5).unwrap().into());
+    let work = move || {
+        say(store.clone().next("n").unwrap());
+        say(counter.next().unwrap());
+    };
+    for work in [work.clone(), work.clone(), work.clone()] {
+        thread::spawn(move || {
+            loop {
+                work();
+            }
+        });
+    }
+    for _ in 0..100 {
+        match fork() {
+            Some(child) => await_success(child),
+            None => {
+                work();
+                exit(0);
+            }
+        }
+    }
+}
+
+/// The parent counts, forks, and ends once the child has counted. The child counts again when told.
+pub fn fork_an_orphan(url: &str) {
+    let mut store = tallymark::open(url).unwrap();
+    say(store.next("n").unwrap());
+    let (mut child_counted, signal) = io::pipe().unwrap();
+    if fork().is_some() {
+        drop(signal);
+        child_counted.read_to_end(&mut Vec::new()).unwrap();
+        store.counter("n").unwrap();
+        return;
+    }
+    say(store.next("n").unwrap());
+    drop(signal);
+    wait_for_the_test();
+    say(store.next("n").unwrap());
+}

@@ -1,0 +1,93 @@
+//! Processes on one SQLite store, killed at random and forked, while they log what was acknowledged.
+
+use std::{collections::BTreeMap, ops::ControlFlow, thread, time::Duration};
+
+use tallymark::{CounterStore, Entry, HoldState, HoldStore, Severity};
+
+use crate::support::*;
+
+/// Starts three at a time, and kills each after a seeded, uneven while. Gives all that they logged.
+fn run_and_kill(host: &Host, role: &str, url: &str) -> Vec<u64> {
+    let mut logged = Vec::new();
+    for round in 0..12 {
+        let start = |at: u64| host.start(&[role, url, &((round * 3 + at) << 32).to_string()]);
+        for (at, mut actor) in (0..).zip([0, 1, 2].map(start)) {
+            // Some die while they open, or create, the store.
+            logged.extend((at > 0).then(|| actor.number()));
+            thread::sleep(Duration::from_micros((round * 7919 + at * 3571) % 20_000));
+            logged.extend(actor.kill());
+        }
+    }
+    logged
+}
+
+fn url(host: &Host) -> String {
+    format!("sqlite:{}", host.path("store.db").display())
+}
+
+#[test]
+fn killed_checkouts_lose_nothing_acknowledged_and_apply_nothing_twice() {
+    let host = Host::new();
+    let logged = run_and_kill(&host, "checkout", &url(&host));
+    let mut store = tallymark::open(&url(&host)).unwrap();
+    let (mut states, mut keys) = (BTreeMap::new(), 0);
+    let visit = |entry| {
+        match entry {
+            Entry::Hold { key, hold, .. } => drop(states.insert(key, hold.state())),
+            Entry::Key { .. } => keys += 1,
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    };
+    store.snapshot(visit).unwrap();
+
+    // An actor logs its order's number times 4, plus the step that was acknowledged.
+    assert!(logged.len() > 100);
+    for (key, step) in logged.iter().map(|line| ((line / 4).to_string(), line % 4)) {
+        assert!(states[&key] == HoldState::Completed || step == 0);
+        if step == 2 {
+            store.with_key(&key).next("invoice").unwrap();
+        }
+    }
+    // Two of the keys made the stocks.
+    assert_eq!(store.counter("invoice").unwrap(), Some(keys - 2));
+    let count = |state| states.values().filter(|found| **found == state).count() as u64;
+    for (name, each) in [("a", 1), ("b", 2)] {
+        let stock = store.stock(name).unwrap().unwrap();
+        let (open, sold) = (each * count(HoldState::Open), each * count(HoldState::Completed));
+        assert_eq!(
+            [stock.available(), stock.reserved(), stock.completed()],
+            [(1 << 40) - open - sold, open, sold]
+        );
+    }
+    assert!(store.inspect().iter().all(|finding| finding.severity == Severity::Ok));
+}
+
+#[test]
+fn cached_blocks_of_killed_processes_never_overlap() {
+    let host = Host::new();
+    for url in [url(&host), format!("file:{}", host.path("files").display())] {
+        assert_distinct(run_and_kill(&host, "cached", &url));
+    }
+}
+
+#[test]
+fn children_forked_among_busy_threads_get_their_own_connections_and_blocks() {
+    let host = Host::new();
+    let lines = host.start(&["fork", "store", &url(&host)]).finish();
+    assert!(lines.len() > 200);
+    assert_distinct(lines);
+}
+
+#[test]
+fn a_child_that_outlives_its_parent_loses_nothing() {
+    let host = Host::new();
+    let mut actor = host.start(&["fork", "orphan", &url(&host)]);
+    // The parent, closing what it takes for the last connection, would delete the child's log.
+    assert_eq!([actor.number(), actor.number()], [1, 2]);
+    let input = actor.child.stdin.take();
+    assert!(actor.child.wait().unwrap().success());
+    assert_eq!(tallymark::open(&url(&host)).unwrap().next("n").unwrap(), 3);
+    drop(input);
+    assert_eq!(actor.number(), 4);
+}

@@ -1,0 +1,47 @@
+PRAGMA foreign_keys=OFF;
+BEGIN TRANSACTION;
+CREATE TABLE counters (
+    name  TEXT NOT NULL ON CONFLICT FAIL PRIMARY KEY ON CONFLICT REPLACE,
+    value INTEGER,
+    link  INTEGER,
+    crc   INTEGER
+) WITHOUT ROWID;
+INSERT INTO counters VALUES('',0,4112429371,186055852);
+INSERT INTO counters VALUES('=a;b',9007199254740993,2422544196,-1314952950);
+INSERT INTO counters VALUES('invoice',-7,-1,1428023135);
+CREATE TABLE stocks (
+    name      TEXT NOT NULL ON CONFLICT FAIL PRIMARY KEY ON CONFLICT REPLACE,
+    available INTEGER,
+    reserved  INTEGER,
+    completed INTEGER,
+    held      INTEGER,
+    link      INTEGER,
+    crc       INTEGER
+) WITHOUT ROWID;
+INSERT INTO stocks VALUES('',0,0,0,0,551472725,-2114095458);
+INSERT INTO stocks VALUES('two words',10,2,1,2,-1,612128699);
+CREATE TABLE holds (
+    name  TEXT NOT NULL ON CONFLICT FAIL PRIMARY KEY ON CONFLICT REPLACE,
+    state INTEGER,
+    due   INTEGER,
+    items TEXT,
+    crc   INTEGER
+) WITHOUT ROWID;
+INSERT INTO holds VALUES('open',0,1800000600000,replace('2 0 two words\n','\n',char(10)),-1890459758);
+INSERT INTO holds VALUES('paid',1,1800086400000,replace('2 1 two words\n','\n',char(10)),-681850101);
+CREATE TABLE request_keys (
+    name        TEXT NOT NULL ON CONFLICT FAIL PRIMARY KEY ON CONFLICT REPLACE,
+    fingerprint INTEGER,
+    due         INTEGER,
+    outcome     TEXT,
+    crc         INTEGER
+) WITHOUT ROWID;
+INSERT INTO request_keys VALUES('click',1890919198187660905,1800086400000,'',-1979023951);
+INSERT INTO request_keys VALUES('delivery',4042946608612162873,1800086400000,'3 13 0 0 0',-1596583358);
+INSERT INTO request_keys VALUES('first',2032266034406490421,1800086400000,'-7',-998112122);
+CREATE INDEX open_holds ON holds (due) WHERE state = 0 AND due >= 0;
+CREATE INDEX ended_holds ON holds (due) WHERE state > 0;
+CREATE INDEX request_keys_by_due ON request_keys (due);
+COMMIT;
+PRAGMA application_id = 1416458859;
+PRAGMA user_version = 1;
