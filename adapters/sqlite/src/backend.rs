@@ -1,8 +1,8 @@
 use std::{ops::ControlFlow, path::Path};
 
-use tallymark_core::{Op, Request, StoreError, UnixMillis, ledger::Moment};
+use tallymark_core::{Op, Reply, Request, StoreError, UnixMillis, ledger::Moment};
 use tallymark_std::{
-    Answer, Error, ErrorKind, Finding,
+    Answer, Error, Finding,
     adapter::{Backend, Span, Table, Visit},
 };
 
@@ -23,18 +23,17 @@ pub(crate) struct SqliteBackend {
 
 impl Backend for SqliteBackend {
     fn run(&self, requests: &[Request<'_>]) -> Vec<Answer> {
-        self.commit(requests)
+        self.commit(requests, requests.iter().any(sees_holds))
             .unwrap_or_else(|error| vec![Err(StoreError::Store(error)); requests.len()])
     }
 
     fn list(&self, table: Table, span: Span<'_>, visit: Visit<'_>) -> Result<(), Error> {
         let mut damage = None;
         let read = |span: Span<'_>| {
-            let swept =
-                if matches!(table, Table::Stocks | Table::Holds) { self.sweep()? } else { None };
-            let page =
-                self.database.transact(Intent::Read, |db| page(db, table, span, self.now()))?;
-            Ok(Page { damage: page.damage.or(swept.map(Fault::Named)), ..page })
+            if matches!(table, Table::Stocks | Table::Holds) {
+                self.commit(&[], true)?;
+            }
+            self.database.transact(Intent::Read, |db| page(db, table, span, self.now()))
         };
         let _ = self.visit_pages(span, read, visit, &mut damage)?;
         damage.map_or(Ok(()), Err)
@@ -44,7 +43,8 @@ impl Backend for SqliteBackend {
         if !self.database.exists()? {
             return Ok(());
         }
-        let mut damage = self.sweep()?;
+        self.commit(&[], true)?;
+        let mut damage = None;
         let (frozen, now) = (self.database.freeze()?, self.now());
         for table in Table::ALL {
             let read = |span: Span<'_>| frozen.read(|db| page(db, table, span, now));
@@ -69,32 +69,19 @@ impl SqliteBackend {
         (self.settings.clock)()
     }
 
-    fn commit(&self, requests: &[Request<'_>]) -> Result<Vec<Answer>, Error> {
-        let sweep = requests.iter().any(sees_holds);
+    /// With `sweep`, every hold that is due expires first.
+    fn commit(&self, requests: &[Request<'_>], sweep: bool) -> Result<Vec<Answer>, Error> {
         let intent =
             if requests.iter().all(Request::is_read) { Intent::Read } else { Intent::Write };
         loop {
             let answers = self.database.transact(intent, |db| {
                 let (mut tables, now) = (Tables::new(db), self.now());
                 let moment = Moment::new(now, self.settings.retention);
-                let swept =
-                    self.apart(if sweep { tables.sweep(moment, now) } else { Ok(false) })?;
-                let mut answer = |request: &Request<'_>| match &swept {
-                    Err(damage) if sees_holds(request) => {
-                        Ok(Err(StoreError::Store(damage.clone())))
-                    }
-                    _ => match moment.apply(&mut tables, request) {
-                        Ok(reply) => Ok(Ok(reply)),
-                        Err(StoreError::Refused(refusal)) => Ok(Err(refusal.into())),
-                        Err(StoreError::Store(fault)) => {
-                            Ok(self.apart(Err(fault))?.map_err(StoreError::Store))
-                        }
-                    },
-                };
-                let answers = match swept {
-                    Ok(true) => None,
-                    _ => Some(requests.iter().map(&mut answer).collect::<Result<_, Fault>>()?),
-                };
+                let more_are_due = sweep && tables.sweep(moment, now)?;
+                let answers =
+                    requests.iter().map(|request| self.answer(moment.apply(&mut tables, request)));
+                let answers =
+                    (!more_are_due).then(|| answers.collect::<Result<_, _>>()).transpose()?;
                 tables.finish(now).map(|()| answers)
             })?;
             if let Some(answers) = answers {
@@ -103,28 +90,16 @@ impl SqliteBackend {
         }
     }
 
-    /// Sets a damaged row, which fails only those who need it, apart from what ends a transaction.
-    fn apart<T>(&self, outcome: Result<T, Fault>) -> Result<Result<T, Error>, Fault> {
-        match outcome {
-            Err(damage @ Fault::Damaged(_)) => Ok(Err(damage.at(self.database.path()))),
-            outcome => outcome.map(Ok),
-        }
-    }
-
-    /// Expires what is due. Damage in the way is returned, so that a listing can still go on.
-    fn sweep(&self) -> Result<Option<Error>, Error> {
-        loop {
-            let swept = self.database.transact(Intent::Read, |db| {
-                let (mut tables, now) = (Tables::new(db), self.now());
-                let more = tables.sweep(Moment::new(now, self.settings.retention), now)?;
-                tables.finish(now).map(|()| more)
-            });
-            match swept {
-                Ok(true) => {}
-                Err(error) if error.kind() == ErrorKind::Damaged => return Ok(Some(error)),
-                done => return done.map(|_| None),
+    /// A damaged row fails only those who need it. Any other fault ends the transaction.
+    fn answer(&self, ruling: Result<Reply, StoreError<Fault>>) -> Result<Answer, Fault> {
+        Ok(Err(match ruling {
+            Ok(reply) => return Ok(Ok(reply)),
+            Err(StoreError::Refused(refusal)) => refusal.into(),
+            Err(StoreError::Store(damage @ Fault::Damaged(_))) => {
+                StoreError::Store(damage.at(self.database.path()))
             }
-        }
+            Err(StoreError::Store(fault)) => return Err(fault),
+        }))
     }
 
     fn visit_pages(

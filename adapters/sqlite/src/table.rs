@@ -74,6 +74,10 @@ impl<'db, R: Row> Table<'db, R> {
         Ok(())
     }
 
+    pub fn has_stored(&self) -> bool {
+        self.stored > 0
+    }
+
     /// Returns how many rows were stored in all.
     pub fn finish(self) -> Result<usize, Fault> {
         for row in self.unwritten.chunks(1) {

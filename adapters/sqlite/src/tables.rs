@@ -42,7 +42,8 @@ impl<'db> Tables<'db> {
         }
     }
 
-    /// Expires a bounded number of holds, and says whether more are due.
+    /// Expires a bounded number of holds, and says whether more are due. One that is damaged, or whose
+    /// stock is, keeps its units and holds up nobody else.
     pub fn sweep(&mut self, moment: Moment, now: UnixMillis) -> Result<bool, Fault> {
         let (mut keys, mut items) = (Vec::new(), 0);
         let mut due_holds = self.db.prepare_cached(DUE_HOLDS)?;
@@ -50,21 +51,19 @@ impl<'db> Tables<'db> {
         while items < ITEMS_A_SWEEP
             && let Some(row) = due_holds.next()?
         {
-            let (key, (hold, its_items)) = rows::read::<HoldRow>(row)?;
-            if !(hold.is_open() && hold.is_due(now)) {
-                return Err(Fault::Damaged("the index of open holds is wrong".into()));
+            if let Ok((key, (_, its_items))) = rows::read::<HoldRow>(row) {
+                keys.push(key.to_owned());
+                items += its_items.len();
             }
-            keys.push(key.to_owned());
-            items += its_items.len();
         }
         drop(due_holds);
         for key in keys {
-            moment.expire(self, &key).map_err(|error| match error {
-                StoreError::Refused(why) => Fault::Damaged(format!("the hold {key:?}: {why}")),
-                StoreError::Store(fault) => fault,
-            })?;
+            match moment.expire(self, &key) {
+                Ok(()) | Err(StoreError::Refused(_) | StoreError::Store(Fault::Damaged(_))) => {}
+                Err(StoreError::Store(fault)) => return Err(fault),
+            }
         }
-        Ok(items >= ITEMS_A_SWEEP)
+        Ok(items >= ITEMS_A_SWEEP && self.holds.has_stored())
     }
 
     /// Writes what was gathered. Old holds and keys are removed faster than new ones come.

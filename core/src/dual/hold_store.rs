@@ -91,7 +91,8 @@ pub trait HoldStore: CounterStore {
     }
 }
 
-/// A store whose changes carry a request key. See [`HoldStore::with_key`].
+/// A store whose changes carry one request key, so it is for one change and its retries: the same
+/// call made on it twice gets the same answer. See [`HoldStore::with_key`].
 #[derive(Debug)]
 #[must_use = "the key applies to a call on this value"]
 pub struct Keyed<'a, S> {

@@ -90,6 +90,7 @@ fn what_differs_is_kept_unless_forced() {
     assert!(ran.stderr.contains("line 2: the counter \"n\" is 9 in the store and 5 in the file"));
     let script = "tallymark import a.csv --force --dry-run > /dev/null; tallymark counter get n
         tallymark import a.csv --force; tallymark counter get n; tallymark stock reserve s 7";
+    home.sh("tallymark import a.csv --force --dry-run").failed(0, "goes back from 9 to 5");
     assert_eq!(home.out(script), "9\nadded=0 replaced=2 unchanged=1 kept=0\n5\n7\n");
 }
 
@@ -103,23 +104,47 @@ fn an_import_that_is_killed_at_any_commit_is_finished_by_the_next() {
             echo $?; tallymark import all.json > /dev/null && tallymark export | cmp - all.json"
         );
         if home.out(&script) == "0\n" {
-            assert!(nth > 5);
+            assert!(nth > 9);
             break;
         }
     }
 }
 
 #[test]
-fn a_later_import_neither_revives_holds_nor_takes_others_units() {
-    let home = shop();
-    assert!(home.out("faketime -f +2h tallymark import all.json").ends_with("kept=0\n"));
-    home.out("tallymark hold release lasting; tallymark stock reserve s 4");
-    let ran = home.sh("faketime -f +3d tallymark import all.json");
-    assert!(ran.status == Some(3) && ran.stderr.contains("\"lasting\" is left out"), "{ran:?}");
-    assert_eq!(
-        home.out("tallymark hold list --state open; tallymark stock show s"),
-        "available=4 reserved=5 completed=1 exhausted=false\n"
-    );
+fn an_interrupted_import_is_finished_although_the_store_was_used_meanwhile() {
+    let script = "set -e; export TALLYMARK_STORE=sqlite:new.db
+        for nth in $(seq 30); do
+            rm -f new.db*; strace -o /dev/null -e inject=fsync:signal=KILL:when=$nth tallymark import all.json || :
+            tallymark counter list | grep -q 'unfinished import.*32$' && break
+        done
+        tallymark stock reserve s 1; tallymark counter next n; tallymark import all.json
+        tallymark stock release s 2; tallymark hold complete lasting; tallymark counter list | grep -c import || :";
+    assert_eq!(shop().out(script), "1\n2\nadded=6 replaced=0 unchanged=32 kept=0\ncompleted\n0\n");
+}
+
+#[test]
+fn holds_and_keys_are_never_imported_beside_other_figures() {
+    let source = "t='tallymark --store sqlite:a.db'; $t stock init s 4; $t hold create web s=2
+        $t counter next n --key paid; $t export > a.json";
+    let dropped = "tallymark import a.json; tallymark --retention 1ms hold";
+    for prepared in [
+        "tallymark stock init s 2; tallymark stock reserve s 2",
+        "tallymark stock init s 4",
+        "tallymark stock init t 1; tallymark hold create web t=1",
+        "tallymark counter set n 0",
+        &format!("{dropped} complete web; tallymark stock reserve s 2"),
+        &format!("{dropped} release web; tallymark stock reserve s 2"),
+    ] {
+        let home = Home::on_sqlite();
+        home.out(&format!("set -e; {source}; {prepared}; tallymark export > before"));
+        let ran = home.sh("tallymark import a.json");
+        assert!(
+            ran.status == Some(3) && ran.stderr.contains("nothing was imported"),
+            "{prepared}: {ran:?}"
+        );
+        home.out("tallymark export | cmp - before");
+    }
+    assert!(shop().out("faketime -f +2h tallymark import all.json").ends_with("kept=0\n"));
 }
 
 #[test]
@@ -131,6 +156,7 @@ fn a_csv_is_read_as_people_save_it() {
         "NAME; Value \rcafé ; 100,0".into(),
         "Counters, \"May\n\n\nvalue\tName\tnote\n\t\t\n100.0\t\"café\"\tx\n\n".into(),
         "sep=;\nname;value;;\ncafé;100;;\nname;value;;\n".into(),
+        "value, name, note\n100, \"café\",\"two\nlines\"".into(),
         b"name,value\ncaf\xE9,100\n".to_vec(),
         utf16("\u{FEFF}name\tvalue\r\ncafé\t100\r\n", u16::to_le_bytes),
         utf16("name,value\ncafé,100", u16::to_be_bytes),
@@ -156,6 +182,10 @@ fn a_fault_anywhere_in_the_file_names_its_line_and_nothing_is_imported() {
         (counters("n,1,000"), "line 5: \"000\" is beyond the last column"),
         (counters("\nn,1.2E+17\n\nm,1"), "line 6: value \"1.2E+17\" was rounded"),
         (counters("4.2E+12,1"), "line 5: the name \"4.2E+12\" was rounded"),
+        ("name,value,note\na,1,\"big\nb,2,x".into(), "line 2: a quote is not closed"),
+        ("name,value,note\ninvoice,1,041".into(), "line 2: \"1,041\" is ambiguous"),
+        ("name,available,reserved,completed\nmeals,2,500".into(), "\"2,500\" is ambiguous"),
+        ("name,value,reserved\ns,1,2".into(), "line 2: a counter has nothing reserved"),
         (counters("n,"), "line 5: \"n\" has no number"),
         (counters(",5"), "line 5: a name has 1 to 200 bytes"),
         (counters("\"a\nb\",5"), "line 5: a name cannot hold control"),
@@ -173,7 +203,11 @@ fn a_fault_anywhere_in_the_file_names_its_line_and_nothing_is_imported() {
         (export.replace("\"version\":1", "\"version\":2"), "upgrade Tallymark"),
         (export.repeat(2), "line 41"),
     ] {
-        assert_eq!(import(&file).failed(2, why).stdout, "");
+        let ran = import(&file);
+        assert!(
+            ran.status == Some(2) && ran.stderr.contains(why) && ran.stdout.is_empty(),
+            "{why}: {ran:?}"
+        );
     }
     import(b"name,value\ncaf\xC3\xA9,1\ncaf\xE9,2").failed(2, "line 3 is not UTF-8");
     import(b"PK\x03\x04\x14\0\x06\0\x08\0\0\0!\0\0\0\0\0").failed(2, "not text");

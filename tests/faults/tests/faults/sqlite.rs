@@ -97,13 +97,15 @@ fn a_lost_row_is_an_error_and_never_zero() {
 }
 
 #[test]
-fn a_due_hold_without_its_stock_stops_stock_but_not_counters() {
-    let host = Host::new();
-    shop(&host).init("spare", 1, false).unwrap();
-    sql(&host, "DELETE FROM stocks WHERE name = 'seats'");
-    let mut store = settings(&host).clock(|| UnixMillis(T0 + DAY)).open().unwrap();
-    assert_eq!(failure(store.reserve("spare", 1)).kind(), ErrorKind::Damaged);
-    assert_eq!(store.next("invoice").unwrap(), 42);
+fn a_due_hold_that_cannot_expire_holds_up_nobody_else() {
+    for damage in ["UPDATE stocks SET held = 1 WHERE name = 'seats'", "UPDATE holds SET crc = 0"] {
+        let host = Host::new();
+        shop(&host).init("spare", 1, false).unwrap();
+        sql(&host, damage);
+        let mut store = settings(&host).clock(|| UnixMillis(T0 + DAY)).open().unwrap();
+        assert_eq!(store.reserve("spare", 1).unwrap(), 1);
+        assert_eq!(failure(store.complete_hold("order")).kind(), ErrorKind::Damaged);
+    }
 }
 
 #[test]

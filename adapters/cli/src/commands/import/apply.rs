@@ -1,16 +1,12 @@
-//! Decides what becomes of each entry, and writes it.
+//! Judges batches of entries, writes them, and keeps count.
 
-use std::collections::HashSet;
-
-use tallymark::{Entry, Hold, HoldItem, Outcome, Stock, Store, SystemClock};
+use tallymark::{Entry, Outcome, Store};
 
 use super::{
-    Arguments,
     requests::{ask, items_of, lookup, restoring},
-    survey::{Unclaimed, outside_holds},
+    verdict::{Rules, Verdict},
 };
 use crate::{
-    commands::stock::plain,
     failure::{Failure, warn},
     transfer::{Source, kind},
 };
@@ -18,50 +14,58 @@ use crate::{
 const MOST_WARNINGS: u64 = 20;
 
 pub struct Importer<'a> {
-    arguments: &'a Arguments,
     source: &'a Source,
     store: &'a Store,
-    /// `None` if no holds are imported.
-    unclaimed: Option<Unclaimed>,
-    /// Stocks that have holds in the file, and not the units for them in the store.
-    unfit: HashSet<String>,
-    counts: [u64; 4],
+    rules: Rules,
+    writes: bool,
+    pub tally: Tally,
+    /// Whether open holds and their stocks were found to be new, and whether to be there already.
+    holds_are: [bool; 2],
+    warnings: u64,
 }
 
-enum Verdict {
-    Add,
-    Replace,
-    Unchanged,
-    Keep(String),
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    pub added: u64,
+    pub replaced: u64,
+    pub unchanged: u64,
+    pub kept: u64,
 }
 
 impl<'a> Importer<'a> {
-    pub fn new(
-        arguments: &'a Arguments,
-        source: &'a Source,
-        store: &'a Store,
-        unclaimed: Option<Unclaimed>,
-    ) -> Self {
-        Self { arguments, source, store, unclaimed, unfit: HashSet::new(), counts: [0; 4] }
+    pub fn new(source: &'a Source, store: &'a Store, rules: Rules, writes: bool) -> Self {
+        Self {
+            source,
+            store,
+            rules,
+            writes,
+            tally: Tally::default(),
+            holds_are: [false; 2],
+            warnings: 0,
+        }
     }
 
-    /// How many entries were added, replaced, unchanged and kept.
-    pub fn counts(&self) -> [u64; 4] {
-        self.counts
+    /// For a run that follows a trial, which has given the warnings that can be foreseen.
+    pub fn quietly(self) -> Self {
+        Self { warnings: MOST_WARNINGS, ..self }
+    }
+
+    /// A new hold on a stock that was there already would take over someone else's reservation.
+    pub fn has_some_holds_already(&self) -> bool {
+        self.holds_are == [true; 2]
     }
 
     pub fn import(&mut self, batch: &[(u64, Entry)]) -> Result<(), Failure> {
         let entries = || batch.iter().map(|(_, entry)| entry);
         let found = ask(self.store, &entries().map(lookup).collect::<Vec<_>>())?;
-        let judge = |(entry, found): (_, Result<tallymark::Reply, _>)| {
-            self.judge(entry, found.ok().map(|reply| reply.outcome))
-        };
-        let mut verdicts: Vec<_> = entries().zip(found).map(judge).collect();
+        let found: Vec<_> = found.into_iter().map(|reply| Some(reply.ok()?.outcome)).collect();
+        let judge = |(entry, &found)| self.rules.judge(entry, found);
+        let mut verdicts: Vec<_> = entries().zip(&found).map(judge).collect();
 
         let items: Vec<_> = entries().map(items_of).collect();
         let (mut requests, mut senders) = (Vec::new(), Vec::new());
         for ((entry, items), verdict) in entries().zip(&items).zip(&mut verdicts) {
-            if matches!(verdict, Verdict::Add | Verdict::Replace) && !self.arguments.dry_run {
+            if matches!(verdict, Verdict::Add | Verdict::Replace) && self.writes {
                 requests.push(restoring(entry, items, matches!(verdict, Verdict::Replace)));
                 senders.push(verdict);
             }
@@ -73,108 +77,47 @@ impl<'a> Importer<'a> {
                 Err(refusal) => *verdict = Verdict::Keep(format!("was refused: {refusal}")),
             }
         }
-        batch
-            .iter()
-            .zip(verdicts)
-            .for_each(|((line, entry), verdict)| self.record(*line, entry, verdict));
+        for (((line, entry), verdict), found) in batch.iter().zip(verdicts).zip(found) {
+            self.record(*line, entry, verdict, found);
+        }
         Ok(())
     }
 
-    fn judge(&self, entry: &Entry, found: Option<Outcome>) -> Verdict {
-        let differs = |difference| match self.arguments.force {
-            true => Verdict::Replace,
-            false => Verdict::Keep(difference),
+    fn record(&mut self, line: u64, entry: &Entry, verdict: Verdict, found: Option<Outcome>) {
+        let involves_open_holds = match entry {
+            Entry::Stock { stock, .. } => stock.held() > 0,
+            Entry::Hold { hold, .. } => hold.is_open(),
+            _ => false,
         };
-        let now = SystemClock::read();
-        match (entry, found) {
-            (Entry::Counter { value, .. }, Some(Outcome::Counter(stored))) if stored != *value => {
-                differs(format!("is {stored} in the store and {value} in the file"))
-            }
-            (Entry::Stock { name, stock }, Some(Outcome::Stock(stored))) => match stored.stock {
-                stored if self.is_same_stock(name, *stock, stored) => Verdict::Unchanged,
-                stored if stored.held() > 0 => {
-                    Verdict::Keep("differs, and has open holds in the store".into())
-                }
-                stored => differs(format!("differs; the store has {}", plain(stored))),
-            },
-            (Entry::Hold { hold, items, .. }, found) if hold.is_open() => match found {
-                Some(Outcome::Hold(stored)) => self.judge_open_hold(items, Some(stored)),
-                _ => self.judge_open_hold(items, None),
-            },
-            (Entry::Hold { hold, .. }, Some(Outcome::Hold(stored)))
-                if stored.state() != hold.state() =>
+        self.holds_are[usize::from(matches!(verdict, Verdict::Unchanged))] |= involves_open_holds;
+        let (count, remark) = match (verdict, entry, found) {
+            (Verdict::Replace, &Entry::Counter { value, .. }, Some(Outcome::Counter(stored)))
+                if value.unsigned_abs() < stored.unsigned_abs() =>
             {
-                Verdict::Keep(format!("is {} in the store", stored.state()))
+                let remark = format!("goes back from {stored} to {value}, and will repeat values");
+                (&mut self.tally.replaced, Some(remark))
             }
-            (Entry::Key { record, .. }, Some(stored)) if stored != record.outcome => {
-                Verdict::Keep("was used for another change in the store".into())
+            (Verdict::Replace, ..) => (&mut self.tally.replaced, None),
+            (Verdict::Add, ..)
+                if ["total", "sum"].contains(&entry.name().to_lowercase().as_str()) =>
+            {
+                (&mut self.tally.added, Some("may be the table's sum".into()))
             }
-            (_, Some(_)) => Verdict::Unchanged,
-            (Entry::Hold { hold, .. }, None) if hold.is_due(now) => Verdict::Unchanged,
-            (Entry::Key { record, .. }, None) if record.kept_until <= now => Verdict::Unchanged,
-            (_, None) => Verdict::Add,
-        }
-    }
-
-    /// Holds that have come, gone or are yet to be imported make no difference.
-    fn is_same_stock(&self, name: &str, filed: Stock, stored: Stock) -> bool {
-        let figures = |stock: Stock| (stock.available() + stock.reserved(), stock.completed());
-        figures(filed) == figures(stored)
-            && match &self.unclaimed {
-                Some(_) if filed.held() > 0 => self.was_imported(name),
-                _ => outside_holds(stored) == filed.reserved().cast_signed(),
-            }
-    }
-
-    fn judge_open_hold(&self, items: &[HoldItem<String>], stored: Option<Hold>) -> Verdict {
-        let mut names = items.iter().map(|item| item.name.as_str());
-        match stored {
-            None => match names.find(|name| self.unfit.contains(*name)) {
-                Some(name) => {
-                    Verdict::Keep(format!("is left out, since the stock {name:?} differs"))
-                }
-                None => Verdict::Add,
-            },
-            Some(_) if names.all(|name| self.was_imported(name) || self.unfit.contains(name)) => {
-                Verdict::Unchanged
-            }
-            Some(stored) => Verdict::Keep(format!(
-                "is {} in the store already, so the file's units stay reserved outside holds",
-                stored.state()
-            )),
-        }
-    }
-
-    fn was_imported(&self, stock: &str) -> bool {
-        self.unclaimed.as_ref().and_then(|unclaimed| unclaimed.get(stock)) == Some(&0)
-    }
-
-    fn record(&mut self, line: u64, entry: &Entry, verdict: Verdict) {
-        let name = entry.name();
-        let at = match verdict {
-            Verdict::Add => 0,
-            Verdict::Replace => {
-                if let (Entry::Stock { .. }, Some(unclaimed)) = (entry, &mut self.unclaimed) {
-                    unclaimed.remove(name);
-                }
-                1
-            }
-            Verdict::Unchanged => 2,
-            Verdict::Keep(why) => {
-                if matches!(entry, Entry::Stock { stock, .. } if stock.held() > 0)
-                    && !self.was_imported(name)
-                {
-                    self.unfit.insert(name.to_owned());
-                }
-                if self.counts[3] < MOST_WARNINGS {
-                    warn(
-                        self.source
-                            .at_line(line, format_args!("the {} {name:?} {why}", kind(entry))),
-                    );
-                }
-                3
+            (Verdict::Add, ..) => (&mut self.tally.added, None),
+            (Verdict::Unchanged, ..) => (&mut self.tally.unchanged, None),
+            (Verdict::Keep(why), ..) => {
+                // The first is always told.
+                self.warnings = if self.tally.kept == 0 { 0 } else { self.warnings };
+                (&mut self.tally.kept, Some(why))
             }
         };
-        self.counts[at] += 1;
+        *count += 1;
+        if let Some(remark) = remark.filter(|_| self.warnings < MOST_WARNINGS) {
+            self.warnings += 1;
+            warn(
+                self.source
+                    .at_line(line, format_args!("the {} {:?} {remark}", kind(entry), entry.name())),
+            );
+        }
     }
 }

@@ -24,15 +24,25 @@ pub struct Contents {
     /// Counters and stocks.
     pub named: u64,
     pub holds_and_keys: u64,
+    /// Tells this file from others.
+    pub digest: u64,
 }
 
-pub fn whole_file(source: &Source) -> Result<Contents, Failure> {
+impl Contents {
+    pub fn entries(&self) -> u64 {
+        self.named + self.holds_and_keys
+    }
+}
+
+pub fn whole_file(source: &Source, with_holds: bool) -> Result<Contents, Failure> {
     let (mut contents, mut balance) = (Contents::default(), Balance::default());
     let (hasher, mut hashes) = (RandomState::new(), Vec::new());
     let mut progress = Progress::of_work("entries checked", None);
     source.read(&mut |line, entry| {
-        let sound = restoring(&entry, &items_of(&entry), false).check();
-        sound.map_err(|why| Failure::BadInput(source.at_line(line, why)))?;
+        let items = items_of(&entry);
+        let request = restoring(&entry, &items, false);
+        request.check().map_err(|why| Failure::BadInput(source.at_line(line, why)))?;
+        contents.digest = contents.digest.wrapping_mul(31).wrapping_add(request.fingerprint());
         *if is_hold_or_key(&entry) { &mut contents.holds_and_keys } else { &mut contents.named } +=
             1;
         balance.add(&entry);
@@ -45,7 +55,7 @@ pub fn whole_file(source: &Source) -> Result<Contents, Failure> {
     hashes.sort_unstable();
     let suspects: Vec<_> =
         hashes.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();
-    if suspects.is_empty() && balance.is_even() {
+    if suspects.is_empty() && (balance.is_even() || !with_holds) {
         return Ok(contents);
     }
     let (mut first_lines, mut breakdown) = (HashMap::new(), Breakdown::default());
@@ -60,5 +70,8 @@ pub fn whole_file(source: &Source) -> Result<Contents, Failure> {
         }
         Ok(())
     })?;
-    breakdown.complaint().map_or(Ok(contents), |why| Err(source.fault(why)))
+    match breakdown.complaint().filter(|_| with_holds) {
+        Some(why) => Err(source.fault(format!("{why}; mend its `held`, or give --without-holds"))),
+        None => Ok(contents),
+    }
 }

@@ -1,7 +1,8 @@
 mod apply;
 mod check;
 mod requests;
-mod survey;
+mod verdict;
+mod whole;
 
 use std::path::PathBuf;
 
@@ -9,7 +10,11 @@ use clap::Args;
 use serde_json::json;
 use tallymark::Entry;
 
-use self::{apply::Importer, requests::in_batches};
+use self::{
+    apply::{Importer, Tally},
+    requests::in_batches,
+    verdict::Rules,
+};
 use crate::{args::Global, failure::Failure, output::Output, progress::Progress, transfer::Source};
 
 /// None has a variable: one left set would overwrite, or skip, in every later import.
@@ -30,33 +35,26 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
     let (store, source) = (global.open_store()?, Source::open(&arguments.file)?);
-    let contents = check::whole_file(&source)?;
-    let holds_and_keys = if arguments.without_holds { 0 } else { contents.holds_and_keys };
-    if holds_and_keys > 0 {
-        let advice = |why| {
-            source
-                .fault(format!("it has holds or request keys, but {why}; or give --without-holds"))
-        };
-        store.require_holds().map_err(advice)?;
-    }
-    let unclaimed = match holds_and_keys {
-        0 => None,
-        _ => Some(survey::unclaimed_units(&source, &store)?),
-    };
-
-    let mut importer = Importer::new(arguments, &source, &store, unclaimed);
-    let mut progress = Progress::of_work("entries", Some(contents.named + holds_and_keys));
-    // Stock first, wherever it stands in the file, as holds take over its units.
-    for holds in [false, true].into_iter().filter(|&holds| !holds || holds_and_keys > 0) {
+    let contents = check::whole_file(&source, !arguments.without_holds)?;
+    let tally = if contents.holds_and_keys == 0 || arguments.without_holds {
+        let rules = Rules { force: arguments.force, is_before_holds: true };
+        let mut importer = Importer::new(&source, &store, rules, !arguments.dry_run);
+        let mut progress = Progress::of_work("entries", Some(contents.named));
         in_batches(
             &source,
-            |entry| is_hold_or_key(entry) == holds,
+            |entry| !is_hold_or_key(entry),
             |batch| importer.import(batch).map(|()| progress.add(batch.len() as u64)),
         )?;
-    }
-    drop(progress);
+        importer.tally
+    } else {
+        store.require_holds().map_err(|why| {
+            source
+                .fault(format!("it has holds or request keys, but {why}; or give --without-holds"))
+        })?;
+        whole::import(arguments, &source, &store, &contents)?
+    };
 
-    let [added, replaced, unchanged, kept] = importer.counts();
+    let Tally { added, replaced, unchanged, kept } = tally;
     output.result(
         format_args!("added={added} replaced={replaced} unchanged={unchanged} kept={kept}"),
         || json!({ "added": added, "replaced": replaced, "unchanged": unchanged, "kept": kept }),

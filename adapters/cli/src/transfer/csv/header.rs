@@ -40,6 +40,10 @@ impl Header {
         self.places[column as usize].is_some()
     }
 
+    pub(super) fn place(&self, column: Column) -> Option<usize> {
+        self.places[column as usize]
+    }
+
     /// Empty if the table or the row has no such cell.
     pub(super) fn cell<'a>(&self, row: &'a StringRecord, column: Column) -> &'a str {
         self.places[column as usize].and_then(|at| row.get(at)).unwrap_or("")

@@ -23,7 +23,7 @@ pub(super) fn whole(cell: &str) -> Result<i64, &'static str> {
     let all = digits.trim_start_matches('0');
     // A round number such as 10^18 was more likely typed than rounded.
     let kept = all.trim_end_matches('0').len();
-    if as_text.is_none() && all.len() > EXACT_DIGITS && (10..=EXACT_DIGITS).contains(&kept) {
+    if as_text.is_none() && all.len() > EXACT_DIGITS && (2..=EXACT_DIGITS).contains(&kept) {
         return Err("looks rounded to 15 digits by a spreadsheet; if it is exact, put ' before it");
     }
     format!("{sign}{digits}").parse().map_err(|_| "does not fit a signed 64-bit integer")

@@ -45,6 +45,9 @@ impl Row<'_> {
         let filled = [Column::Value, Column::Available].map(|column| !self.text(column).is_empty());
         let entry = match filled {
             [true, true] => return Err("a row has a value, as a counter, or units available, as a stock, and this has both".into()),
+            [true, false] if [Column::Reserved, Column::Completed].iter().any(|&column| !self.text(column).is_empty()) => {
+                return Err("a counter has nothing reserved or completed; a stock's column is `available`".into());
+            }
             [true, false] => Entry::Counter { name, value: self.number(Column::Value)? },
             [false, true] => {
                 let columns = [Column::Available, Column::Reserved, Column::Completed, Column::Held];
@@ -76,6 +79,16 @@ impl Row<'_> {
                 "{extra:?} is beyond the last column; write numbers without separators, and quote a name that has one"
             ));
         }
+        let delimiter = char::from(self.header.delimiter);
+        let has_rows = |cell: &str| cell.lines().skip(1).any(|line| line.contains(delimiter));
+        if self.cells.iter().any(has_rows) {
+            return Err("a quote is not closed on this line, and takes in the rows below".into());
+        }
+        if let Some(number) = self.number_split_at_its_comma(width) {
+            return Err(format!(
+                "{number:?} is ambiguous, as it may be one number; write no separators, and every column"
+            ));
+        }
         let is_exported = !self.text(Column::Format).is_empty();
         if is_exported {
             check_version(self.units(Column::Format)?)
@@ -86,8 +99,30 @@ impl Row<'_> {
         }
     }
 
+    /// `2,500` unquoted would fill a spare column. The row is then short, or a cell begins with 0.
+    fn number_split_at_its_comma(&self, width: usize) -> Option<String> {
+        let digits = |cell: &str| {
+            if cell.bytes().all(|byte| byte.is_ascii_digit()) { cell.len() } else { 0 }
+        };
+        let columns = [Column::Value, Column::Available, Column::Reserved, Column::Completed];
+        let mut places = columns.into_iter().filter_map(|column| self.header.place(column));
+        places.find_map(|at| {
+            let (first, second) = (self.cells.get(at)?, self.cells.get(at + 1)?);
+            let could_be = (1..=3).contains(&digits(first.trim().trim_start_matches('-')))
+                && digits(second) == 3;
+            let is_odd = self.cells.len() < width || second.starts_with('0');
+            (self.header.delimiter == b',' && could_be && is_odd)
+                .then(|| format!("{first},{second}"))
+        })
+    }
+
     fn name(&self) -> Result<String, String> {
-        let cell = self.header.cell(self.cells, Column::Name);
+        let cell = self.header.cell(self.cells, Column::Name).trim_start_matches('\u{FEFF}');
+        // After a space, the reader takes quotes for text.
+        let quoted = cell
+            .strip_prefix(' ')
+            .and_then(|rest| rest.trim().strip_prefix('"')?.strip_suffix('"'));
+        let cell = quoted.unwrap_or(cell).trim_start();
         if self.header.has(Column::Format) && cell.starts_with('\'') {
             return Ok(shield::uncover(cell));
         }
