@@ -5,7 +5,7 @@ use tallymark_std::{Setup, Warner, WorkerFiles};
 use crate::{
     ClockPolicy, Codec, Config, ConfigError, Error, ErrorKind, Format, IdError, IdGenerator,
     Layout, MAX_LANES, Scope, SharedIdGenerator, SystemClock, TickPolicy, UnixMillis, UtcOffset,
-    Warning, WorkerFolder, WorkerIdSource, chain::WorkerChain,
+    Warning, WorkerFolder, WorkerIdSource, chain::WorkerChain, lease,
 };
 
 /// Added to the window, which a restart after a crash must be able to wait out.
@@ -28,6 +28,8 @@ const JAVA_TOLERANCE_MS: u32 = 3_000;
 #[must_use]
 pub struct Builder {
     config: Config,
+    layout: Option<Layout>,
+    lease: Option<String>,
     clock_policy: Option<ClockPolicy>,
     required_scope: Option<Scope>,
     worker: Option<u32>,
@@ -47,10 +49,16 @@ impl Builder {
         Self::default()
     }
 
-    /// The layout of the ids. Default: [`Layout::IDWORKER`].
+    /// The layout of the ids. Default: [`Layout::IDWORKER`], or with a [lease](Self::lease) the pool's.
     pub fn layout(mut self, layout: Layout) -> Self {
         self.config.layout = layout;
-        self
+        Self { layout: Some(layout), ..self }
+    }
+
+    /// Replaces the worker folder by leases from the pool at `url`, such as `redis://HOST`. The pool
+    /// then decides how long a window is.
+    pub fn lease(self, url: impl Into<String>) -> Self {
+        Self { lease: Some(url.into()), ..self }
     }
 
     /// Uses exactly this worker id, which you keep unique among hosts. It still gets a lock and a
@@ -159,16 +167,24 @@ impl Builder {
     }
 
     pub(crate) fn setup(&self) -> Result<Setup, Error> {
-        self.check()?;
         let mut config = self.config;
+        if let Some(url) = &self.lease {
+            if self.worker.is_some() || self.custom.is_some() {
+                let message = "a lease goes with neither a fixed worker id nor another source";
+                return Err(Error::new(ErrorKind::InvalidInput, message));
+            }
+            config.layout = lease::layout(url, self.layout)?;
+        }
+        self.check(&config)?;
         config.required_scope = self.required_scope.unwrap_or(config.required_scope);
         config.clock_policy = self.clock_policy.unwrap_or(config.clock_policy);
-        let mut setup = match self.custom.clone() {
-            Some(mut custom) => {
+        let mut setup = match (self.custom.clone(), &self.lease) {
+            (Some(mut custom), _) => {
                 custom.config = config;
                 custom
             }
-            None => self.on_worker_files(config)?,
+            (None, Some(url)) => lease::setup(url, config, self.utc_offset.unwrap_or_default())?,
+            (None, None) => self.on_worker_files(config)?,
         };
         setup.utc_offset = self.utc_offset.unwrap_or_default();
         setup.clock = self.clock.clone();
@@ -177,13 +193,13 @@ impl Builder {
     }
 
     /// Everything that can be refused before a file is touched.
-    fn check(&self) -> Result<(), Error> {
-        let (layout, lanes) = (self.config.layout, self.config.lanes);
+    fn check(&self, config: &Config) -> Result<(), Error> {
+        let (layout, lanes) = (config.layout, config.lanes);
         let max = layout.max_worker().min(MAX_LANES as u32 - 1) as u16 + 1;
         if !(1..=max).contains(&lanes) {
             return Err(ConfigError::Lanes { max }.into());
         }
-        self.config.check()?;
+        config.check()?;
         Codec::new(layout, UtcOffset::UTC).check_format(self.format)?;
         if let Some(worker) = self.worker {
             layout.check_worker(worker)?;

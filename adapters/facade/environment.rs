@@ -9,6 +9,7 @@ impl Builder {
     /// |---|---|
     /// | `TALLYMARK_LAYOUT` | [`layout`](Self::layout) |
     /// | `TALLYMARK_WORKER` | [`worker`](Self::worker) |
+    /// | `TALLYMARK_LEASE` | [`lease`](Self::lease) |
     /// | `TALLYMARK_WORKER_DIR` | [`worker_dir`](Self::worker_dir) |
     /// | `TALLYMARK_CLAIM_DIR` | [`claim_dir`](Self::claim_dir) |
     /// | `TALLYMARK_LANES` | [`lanes`](Self::lanes) |
@@ -18,6 +19,7 @@ impl Builder {
         Ok(Self::new()
             .with_some(parsed("TALLYMARK_LAYOUT")?, Self::layout)
             .with_some(parsed("TALLYMARK_WORKER")?, Self::worker)
+            .with_some(parsed::<String>("TALLYMARK_LEASE")?, Self::lease)
             .with_some(variable("TALLYMARK_WORKER_DIR"), Self::worker_dir)
             .with_some(variable("TALLYMARK_CLAIM_DIR"), Self::claim_dir)
             .with_some(parsed("TALLYMARK_LANES")?, Self::lanes)

@@ -8,6 +8,8 @@
 //! |---|---|
 //! | `std` | `next_id()` with no set-up, `Builder`, worker files, `FileStore`, `open` and `CachedCounter` |
 //! | `sqlite` | `Sqlite`, a store with holds and request keys; turns on `std` |
+//! | `redis` | the `redis` module, `redis://` stores and `Builder::lease`; turns on `std` |
+//! | `tls` | `rediss://`, if `redis` is on |
 //! | `tokio` | `AsyncIdGenerator`, `AsyncStore` and the `nonblocking` module; turns on `std` |
 //! | `rtc` | the `rtc` module: a clock for firmware, from an RTC chip and a tick counter |
 //! | `flash` | the `flash` module: a worker id, counters and stock on NOR flash |
@@ -20,6 +22,9 @@ pub use tallymark_core::*;
 #[cfg(feature = "flash")]
 #[doc(inline)]
 pub use tallymark_flash as flash;
+#[cfg(feature = "redis")]
+#[doc(inline)]
+pub use tallymark_redis as redis;
 #[cfg(feature = "rtc")]
 #[doc(inline)]
 pub use tallymark_rtc as rtc;
@@ -30,6 +35,8 @@ mod builder;
 mod chain;
 #[cfg(feature = "std")]
 mod environment;
+#[cfg(feature = "std")]
+mod lease;
 #[cfg(feature = "std")]
 mod no_setup;
 #[cfg(feature = "tokio")]
@@ -45,19 +52,21 @@ pub use tallymark_std::{AsyncIdGenerator, AsyncStore};
 pub use {
     builder::Builder,
     no_setup::{default_generator, next_id, next_short_sid, next_sid},
-    store::{StoreOptions, open, open_default, parse_duration},
+    store::{StoreOptions, open, open_default},
     tallymark_std::{
         Answer, CachedCounter, Entry, Error, ErrorKind, FileStore, FileSystem, Finding,
         FolderReport, IdGenerator, MAX_BATCH, MAX_LANES, Origin, Repair, Severity,
         SharedIdGenerator, Store, SystemClock, Warning, WorkerFolder, WorkerInfo, WorkerState,
-        inspect_folder,
+        inspect_folder, parse_duration,
     },
 };
 
 /// Compiles the manual's examples.
-#[cfg(all(doctest, feature = "sqlite", feature = "tokio"))]
+#[cfg(all(doctest, feature = "redis", feature = "sqlite", feature = "tokio"))]
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/ids.md")]
 #[doc = include_str!("../../docs/counters-and-stock.md")]
 #[doc = include_str!("../../docs/holds.md")]
+#[doc = include_str!("../../docs/icicle.md")]
+#[doc = include_str!("../../docs/redis.md")]
 struct Manual;

@@ -1,9 +1,9 @@
 use std::{fmt, time::Duration};
 
-use crate::{Error, ErrorKind, FileStore, Store, environment::variable};
+use crate::{Error, ErrorKind, FileStore, Store, environment::variable, parse_duration};
 
-/// Opens the store that a URL names: `sqlite:FILE` or `file:DIR`. The rest is a plain path, with no
-/// escapes.
+/// Opens the store that a URL names: `sqlite:FILE` or `file:DIR`, with a plain path that has no
+/// escapes, or `redis://HOST`, which connects at the first call.
 ///
 /// ```
 /// use tallymark::CounterStore;
@@ -72,8 +72,19 @@ impl StoreOptions {
                 Err(invalid("a SQLite store needs a file: sqlite:FILE"))
             }
             Some(("sqlite", path)) => self.sqlite(Some(plain_path("sqlite", "FILE", path)?)),
-            _ => Err(invalid("a store is named like sqlite:FILE or file:DIR")),
+            Some((scheme, _)) if scheme.starts_with("redis") => self.redis(url),
+            _ => Err(invalid("a store is named like sqlite:FILE, file:DIR or redis://HOST")),
         }
+    }
+
+    #[cfg(feature = "redis")]
+    fn redis(&self, url: &str) -> Result<Store, Error> {
+        tallymark_redis::open_store(url, self.retention.unwrap_or(crate::ledger::DEFAULT_RETENTION))
+    }
+
+    #[cfg(not(feature = "redis"))]
+    fn redis(&self, _url: &str) -> Result<Store, Error> {
+        Err(crate::lease::no_redis())
     }
 
     #[cfg(feature = "sqlite")]
@@ -95,13 +106,6 @@ impl fmt::Debug for StoreOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("StoreOptions").field("retention", &self.retention).finish_non_exhaustive()
     }
-}
-
-/// Reads a span of time as the command line does: `500ms`, `90s`, `10m`, `1h30m` or `2d`.
-pub fn parse_duration(text: &str) -> Result<Duration, Error> {
-    // In capitals, `10M` would be months.
-    let span = humantime::parse_duration(&text.trim().to_lowercase());
-    span.map_err(|_| invalid("expected a time with its unit, like 500ms, 90s, 10m, 1h30m or 2d"))
 }
 
 fn plain_path<'a>(scheme: &str, word: &str, path: &'a str) -> Result<&'a str, Error> {

@@ -93,6 +93,11 @@ impl Stamped {
 pub struct IdRange(pub(crate) Range<u64>);
 
 impl IdRange {
+    /// A batch that was issued elsewhere.
+    pub const fn new(ids: Range<u64>) -> Self {
+        Self(ids.start..if ids.end > ids.start { ids.end } else { ids.start })
+    }
+
     /// How many ids are left.
     #[inline]
     pub const fn len(&self) -> u64 {

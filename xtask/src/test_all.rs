@@ -8,7 +8,8 @@ use crate::{
     tools,
 };
 
-const FEATURES: [&str; 7] = ["std", "sqlite", "tokio", "rtc", "flash", "serde", "defmt"];
+const FEATURES: [&str; 9] =
+    ["std", "redis", "redis,tls", "sqlite", "tokio", "rtc", "flash", "serde", "defmt"];
 const EVERYTHING: &str = "--locked --workspace --all-features";
 
 pub fn test_all(install: bool) -> Outcome {
@@ -28,6 +29,9 @@ pub fn test_all(install: bool) -> Outcome {
 fn lint() -> Outcome {
     run(&mut cargo("fmt --all --check"))?;
     boards::lint()?;
+    run(&mut command(
+        "luacheck --quiet --config adapters/redis/lua/.luacheckrc adapters/redis/lua",
+    ))?;
     run(&mut command("shellcheck .ci/run"))?;
     run(&mut cargo(&format!("clippy {EVERYTHING} --all-targets -- -D warnings")))
 }

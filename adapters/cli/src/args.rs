@@ -30,8 +30,8 @@ pub struct Cli {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Global {
-    /// Where counters, stock and holds are kept: sqlite:FILE or file:DIR [default: SQLite in the
-    /// user's data folder]
+    /// Where counters, stock and holds are kept: sqlite:FILE, file:DIR or redis://HOST [default: SQLite
+    /// in the user's data folder]
     #[arg(
         long,
         global = true,
@@ -67,15 +67,26 @@ pub struct Once {
 #[derive(Debug, Args)]
 pub struct LayoutOption {
     /// idworker, icicle, twitter, discord, instagram, sonyflake, js53, or fields like
-    /// time=41,worker=10,sequence=12,tick=1ms,epoch=2025-01-01
-    #[arg(long, global = true, env = "TALLYMARK_LAYOUT", default_value = "idworker")]
-    pub layout: Layout,
+    /// time=41,worker=10,sequence=12,tick=1ms,epoch=2025-01-01 [default: idworker]
+    #[arg(long, global = true, env = "TALLYMARK_LAYOUT")]
+    layout: Option<Layout>,
+}
+
+#[derive(Debug, Args)]
+pub struct RedisOptions {
+    /// Lease worker ids from the pool at this URL; the default layout is then the pool's
+    #[arg(long, env = "TALLYMARK_LEASE", hide_env_values = true, value_name = "URL")]
+    pub lease: Option<String>,
+    /// Take ids from this Icicle node; can be repeated; the default layout is then icicle
+    #[arg(long, env = "TALLYMARK_ICICLE", hide_env_values = true, value_name = "URL")]
+    #[arg(value_delimiter = ' ')]
+    pub icicle: Vec<String>,
 }
 
 #[derive(Debug, Args)]
 pub struct TextOptions {
     #[command(flatten)]
-    ids: LayoutOption,
+    pub ids: LayoutOption,
     /// The text form of the ids
     #[arg(long, env = "TALLYMARK_FORMAT", ignore_case = true, value_parser = format_parser())]
     pub format: Option<Format>,
@@ -93,15 +104,17 @@ impl Cli {
             if wants_help || !error.use_stderr() {
                 error.exit();
             }
-            Failure::BadInput(one_line(&error) + &blamed_variable(&error).unwrap_or_default())
+            Failure::BadInput(
+                without_passwords(&one_line(&error)) + &blamed_variable(&error).unwrap_or_default(),
+            )
         })
     }
 }
 
 impl Global {
-    pub fn builder(&self, layout: Layout) -> Builder {
+    pub fn builder(&self, layout: Option<Layout>) -> Builder {
         Builder::new()
-            .layout(layout)
+            .with_some(layout, Builder::layout)
             .with_some(self.worker_dir.as_ref(), Builder::worker_dir)
             .with_some(self.claim_dir.as_ref(), Builder::claim_dir)
     }
@@ -122,9 +135,19 @@ impl Once {
     }
 }
 
+impl LayoutOption {
+    pub fn given(&self) -> Option<Layout> {
+        self.layout
+    }
+
+    pub fn layout(&self) -> Layout {
+        self.layout.unwrap_or(Layout::IDWORKER)
+    }
+}
+
 impl TextOptions {
     pub fn layout(&self) -> Layout {
-        self.ids.layout
+        self.ids.layout()
     }
 
     pub fn codec(&self) -> Result<Codec, Failure> {
@@ -186,6 +209,14 @@ fn one_line(error: &clap::Error) -> String {
     let parts = text.trim_start_matches("error: ").split("\n\n").filter(|part| !is_usage(part));
     let unwrapped = parts.map(|part| part.lines().map(str::trim).collect::<Vec<_>>().join(" "));
     unwrapped.collect::<Vec<_>>().join("; ")
+}
+
+/// clap quotes an argument that it does not expect, which may be a URL.
+fn without_passwords(message: &str) -> String {
+    match message.find("://").zip(message.rfind('\'')).filter(|(start, end)| start < end) {
+        Some((start, end)) => format!("{}://...{}", &message[..start], &message[end..]),
+        None => message.to_owned(),
+    }
 }
 
 /// clap names the option even when its variable brought the value.

@@ -43,6 +43,8 @@ pub enum ErrorKind {
     Unavailable,
     /// The change may or may not have been applied. With a request key, it is safe to repeat.
     OutcomeUnknown,
+    /// The store has lost changes that it acknowledged, so it could repeat values.
+    RolledBack,
 }
 
 impl Error {

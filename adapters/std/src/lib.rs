@@ -4,6 +4,7 @@
 
 mod cached;
 mod clock;
+mod duration;
 mod error;
 mod file_store;
 mod generator;
@@ -16,6 +17,7 @@ mod worker;
 
 pub use cached::CachedCounter;
 pub use clock::SystemClock;
+pub use duration::parse_duration;
 pub use error::{Error, ErrorKind};
 pub use file_store::FileStore;
 #[cfg(feature = "tokio")]
@@ -36,7 +38,7 @@ pub mod adapter {
         os::{
             ProcessLocal, create_folder,
             fork_gate::{NoFork, while_in_a_library},
-            sync_folder,
+            random, sync_folder,
         },
         store::{Backend, Span, Table, Visit, check_retention, store_on, text},
     };

@@ -6,6 +6,7 @@ mod callers;
 mod counters;
 mod pause;
 mod pipe;
+mod redis;
 mod report;
 mod scale;
 mod sqlite;
@@ -20,7 +21,7 @@ use tallymark::{Builder, Scope};
 type Group = fn(&Path);
 
 /// `bursts` is last, because the peer's clock thread never stops once started.
-const GROUPS: [(&str, Group); 9] = [
+const GROUPS: [(&str, Group); 10] = [
     ("sustained", sustained::run),
     ("pipe", pipe::run),
     ("pause", pause::run),
@@ -29,6 +30,7 @@ const GROUPS: [(&str, Group); 9] = [
     ("sqlite", sqlite::run),
     ("cached", cached::run),
     ("scale", scale::run),
+    ("redis", redis::run),
     ("bursts", bursts::run),
 ];
 

@@ -2,10 +2,12 @@ use std::ops::Range;
 
 use clap::Args;
 use serde_json::json;
-use tallymark::{Builder, FieldOrder, Format, Id, IdGenerator, Scope};
+use tallymark::{
+    Builder, Codec, Error, FieldOrder, Format, Id, IdGenerator, Layout, Scope, redis::Icicle,
+};
 
 use crate::{
-    args::{Global, TextOptions, lanes, positive, worker_id},
+    args::{Global, RedisOptions, TextOptions, lanes, positive, worker_id},
     failure::{Failure, warn},
     output::Output,
     progress::Progress,
@@ -30,52 +32,95 @@ pub struct Arguments {
     /// Refuse a worker id that is not unique this far: host, subnet or global
     #[arg(long, env = "TALLYMARK_REQUIRE_SCOPE", value_name = "SCOPE")]
     require_scope: Option<Scope>,
+    #[command(flatten)]
+    redis: RedisOptions,
+}
+
+enum Issuer {
+    Generator(IdGenerator),
+    Icicle(Icicle),
 }
 
 pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
-    let (layout, format) = (arguments.text.layout(), arguments.text.format.unwrap_or_default());
-    let mut generator = global
-        .builder(layout)
-        .require_format(format)
-        .with_some(arguments.text.utc_offset, Builder::utc_offset)
-        .with_some(arguments.lanes, Builder::lanes)
-        .with_some(arguments.worker, Builder::worker)
-        .with_some(arguments.require_scope, Builder::require_scope)
-        .on_warning(|warning| warn(warning))
-        .build()?;
-
+    let format = arguments.text.format.unwrap_or_default();
+    let mut issuer = match arguments.redis.icicle[..] {
+        [] => Issuer::Generator(generator(arguments, format, global)?),
+        _ => Issuer::Icicle(icicle(arguments, format)?),
+    };
     let mut progress = Progress::of_output("ids", Some(arguments.count));
     let mut left = arguments.count;
     while left > 0 {
-        let ids = if layout.spec().order == FieldOrder::WorkerThenSequence {
-            generator.next_batch(left)?.as_range()
-        } else {
-            let id = generator.next_id()?.get();
-            id..id + 1
-        };
+        let ids = issuer.take(left)?;
         let count = ids.end - ids.start;
-        print(ids, &generator, format, output)?;
+        print(ids, &issuer, format, output)?;
         left -= count;
         progress.add(count);
     }
     Ok(())
 }
 
+fn generator(arguments: &Arguments, format: Format, global: &Global) -> Result<IdGenerator, Error> {
+    global
+        .builder(arguments.text.ids.given())
+        .require_format(format)
+        .with_some(arguments.text.utc_offset, Builder::utc_offset)
+        .with_some(arguments.lanes, Builder::lanes)
+        .with_some(arguments.worker, Builder::worker)
+        .with_some(arguments.redis.lease.as_ref(), Builder::lease)
+        .with_some(arguments.require_scope, Builder::require_scope)
+        .on_warning(|warning| warn(warning))
+        .build()
+}
+
+fn icicle(arguments: &Arguments, format: Format) -> Result<Icicle, Failure> {
+    if arguments.lanes.is_some() || arguments.worker.is_some() || arguments.redis.lease.is_some() {
+        return Err(Failure::bad_input(
+            "--icicle goes with none of --lanes, --worker and --lease, nor their variables",
+        ));
+    }
+    let layout = arguments.text.ids.given().unwrap_or(Layout::ICICLE);
+    Codec::new(layout, Default::default()).check_format(format).map_err(Failure::bad_input)?;
+    let icicle = Icicle::connect(&arguments.redis.icicle)?.with_layout(layout)?;
+    let nodes = icicle.nodes();
+    if nodes.iter().any(|(_, shard)| shard.is_some()) {
+        for (name, _) in nodes.iter().filter(|(_, shard)| shard.is_none()) {
+            warn(format_args!("{name} does not answer, and is passed over"));
+        }
+    }
+    Ok(icicle)
+}
+
+impl Issuer {
+    fn take(&mut self, max: u64) -> Result<Range<u64>, Error> {
+        Ok(match self {
+            Self::Icicle(icicle) => icicle.next_batch(max)?.as_range(),
+            Self::Generator(generator) => match generator.config().layout.spec().order {
+                FieldOrder::WorkerThenSequence => generator.next_batch(max)?.as_range(),
+                _ => generator.next_id().map(|id| id.get()..id.get() + 1)?,
+            },
+        })
+    }
+}
+
 fn print(
     ids: Range<u64>,
-    generator: &IdGenerator,
+    issuer: &Issuer,
     format: Format,
     output: &mut Output,
 ) -> Result<(), Failure> {
     if format == Format::Decimal && !output.is_json() {
         return output.numbers(ids);
     }
-    let codec = generator.codec(format)?;
-    let scope = output.is_json().then(|| generator.scope()).flatten();
+    let (layout, codec, scope) = match issuer {
+        Issuer::Generator(ids) => (ids.config().layout, ids.codec(format)?, ids.scope()),
+        Issuer::Icicle(ids) => {
+            (ids.layout(), Codec::new(ids.layout(), Default::default()), Some(Scope::Global))
+        }
+    };
     for id in ids.map(Id::new) {
         let text = codec.encode(id, format).map_err(|error| Failure::Failed(error.to_string()))?;
         if output.is_json() {
-            let parts = generator.config().layout.decode(id).map_err(Failure::bad_input)?;
+            let parts = layout.decode(id).map_err(Failure::bad_input)?;
             let mut object = super::decode::json(&text, parts);
             object["scope"] = json!(scope.map(Scope::name));
             output.json_only(|| object)?;

@@ -7,6 +7,7 @@ mod hold;
 mod id;
 mod import;
 mod range;
+mod redis;
 mod stock;
 mod worker;
 
@@ -42,6 +43,9 @@ pub enum Command {
     Import(import::Arguments),
     /// The worker ids in the worker folder
     Worker(worker::Arguments),
+    /// Set up a Redis for leases and Icicle ids
+    #[command(subcommand)]
+    Redis(redis::Command),
     /// Flash images for firmware
     #[command(subcommand)]
     Flash(flash::Command),
@@ -66,6 +70,7 @@ impl Command {
             Self::Export(arguments) => export::run(&arguments, global, output),
             Self::Import(arguments) => import::run(&arguments, global, output),
             Self::Worker(arguments) => worker::run(&arguments, global, output),
+            Self::Redis(command) => redis::run(&command, output),
             Self::Flash(command) => flash::run(&command, output),
             Self::Doctor(arguments) => doctor::run(&arguments, global, output),
             Self::Completions { shell } => {

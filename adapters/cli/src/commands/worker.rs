@@ -40,7 +40,7 @@ enum Command {
 }
 
 pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
-    let folder = global.builder(arguments.ids.layout).worker_folder()?;
+    let folder = global.builder(arguments.ids.given()).worker_folder()?;
     for layout in folder.other_layouts()? {
         tell(format_args!("the folder also has worker ids for --layout {layout}"));
     }

@@ -5,6 +5,7 @@ mod flash;
 mod holds;
 mod ids;
 mod maintenance;
+mod redis;
 mod stores;
 mod support;
 mod system_faults;

@@ -65,6 +65,6 @@ impl Backend for Files {
 }
 
 fn no_holds() -> Error {
-    let message = "the file store keeps no holds or request keys; SQLite (sqlite:FILE) does";
+    let message = "the file store keeps no holds or request keys; SQLite (sqlite:FILE) and Redis (redis://HOST) do";
     Error::new(ErrorKind::Unsupported, message)
 }

@@ -36,7 +36,8 @@ fn user_name() -> Option<String> {
 }
 
 /// From the operating system each time, so a forked child shares no generator with its parent.
-pub(crate) fn random() -> Result<u64, Error> {
+/// From the operating system, so a forked child gets its own.
+pub fn random() -> Result<u64, Error> {
     getrandom::u64()
         .map_err(|cause| Error::new(ErrorKind::Io, format!("cannot get a random number: {cause}")))
 }

@@ -1,3 +1,4 @@
+mod redis;
 mod store;
 
 use std::path::Path;
@@ -5,13 +6,13 @@ use std::path::Path;
 use clap::Args;
 use serde_json::json;
 use tallymark::{
-    Error, FileSystem, Layout, Scope, SystemClock, UnixMillis, WorkerFolder, WorkerInfo,
-    inspect_folder,
+    Error, FileSystem, Finding, Layout, Scope, Severity, SystemClock, UnixMillis, WorkerFolder,
+    WorkerInfo, inspect_folder,
 };
 
 use super::worker::FAR_AHEAD_MS;
 use crate::{
-    args::{Global, LayoutOption},
+    args::{Global, LayoutOption, RedisOptions},
     failure::{Failure, harmless},
     output::Output,
     times::roughly,
@@ -23,13 +24,15 @@ const TEN_YEARS_MS: u64 = 3_652 * 86_400_000;
 pub struct Arguments {
     #[command(flatten)]
     ids: LayoutOption,
+    #[command(flatten)]
+    redis: RedisOptions,
 }
 
 pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
-    let (layout, now) = (arguments.ids.layout, SystemClock::read());
+    let (layout, now) = (arguments.ids.layout(), SystemClock::read());
     let mut report = Report::default();
     report.layout(layout, now);
-    match global.builder(layout).worker_folder() {
+    match global.builder(Some(layout)).worker_folder() {
         Ok(folder) => {
             report.folder("worker folder", "--worker-dir", folder.path());
             if let Err(error) = report.workers(&folder, now) {
@@ -45,6 +48,12 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
             report.add(Status::Skip, "store", why)
         }
         Err(failure) => return Err(failure),
+    }
+    if let Some(url) = &arguments.redis.lease {
+        report.pool(url)?;
+    }
+    if !arguments.redis.icicle.is_empty() {
+        report.icicle(&arguments.redis.icicle)?;
     }
     report.print(output)
 }
@@ -63,6 +72,17 @@ struct Report(Vec<(Status, String, String)>);
 impl Report {
     fn add(&mut self, status: Status, check: &str, message: impl ToString) {
         self.0.push((status, check.to_owned(), message.to_string()));
+    }
+
+    fn findings(&mut self, prefix: &str, findings: Vec<Finding>) {
+        for finding in findings {
+            let status = match finding.severity {
+                Severity::Ok => Status::Ok,
+                Severity::Warn => Status::Warn,
+                Severity::Fail => Status::Fail,
+            };
+            self.add(status, &format!("{prefix}{}", finding.check), finding.message);
+        }
     }
 
     fn layout(&mut self, layout: Layout, now: UnixMillis) {

@@ -1,6 +1,6 @@
 use std::ops::ControlFlow::Continue;
 
-use tallymark::{CounterStore, Entry, Error, Severity, Store};
+use tallymark::{CounterStore, Entry, Error, ErrorKind, Severity, Store};
 
 use super::{Report, Status};
 use crate::transfer::balance::{Balance, Breakdown};
@@ -10,13 +10,13 @@ impl Report {
         if let Some(folder) = store.folder() {
             self.folder("store", "--store", folder);
         }
-        for finding in store.inspect() {
-            let status = match finding.severity {
-                Severity::Ok => Status::Ok,
-                Severity::Warn => Status::Warn,
-                Severity::Fail => Status::Fail,
-            };
-            self.add(status, finding.check, finding.message);
+        let findings = store.inspect();
+        // Every check below would only say so again, each after its own wait.
+        let is_out_of_reach = findings.iter().any(|found| found.severity == Severity::Fail)
+            && store.folder().is_none();
+        self.findings("", findings);
+        if is_out_of_reach {
+            return;
         }
         let (mut counters, mut stocks) = (0, 0);
         let tally = |count: &mut u64| {
@@ -28,8 +28,10 @@ impl Report {
         let listed = store.list_stocks("", &mut |_, _| tally(&mut stocks));
         self.listing("stocks", listed, stocks);
         if store.require_holds().is_ok() {
-            let (status, message) =
-                holds(&store).unwrap_or_else(|error| (Status::Fail, error.to_string()));
+            let (status, message) = holds(&store).unwrap_or_else(|error| match error.kind() {
+                ErrorKind::Unavailable => (Status::Skip, error.to_string()),
+                _ => (Status::Fail, error.to_string()),
+            });
             self.add(status, "holds", message);
         }
     }

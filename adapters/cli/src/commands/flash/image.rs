@@ -47,7 +47,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, output: &mut Output) -> Result<(), Failure> {
     let Arguments { worker, page_size, pages, write_size, .. } = *arguments;
-    let layout = arguments.ids.layout;
+    let layout = arguments.ids.layout();
     layout.check_worker(worker).map_err(Failure::bad_input)?;
     let image = WorkerImage::new(page_size, write_size, pages).map_err(Failure::bad_input)?;
     let hex_address = hex_address(arguments, image.size())?;

@@ -1,0 +1,166 @@
+-- The pool of worker ids that clients lease. KEYS[1] is its hash; docs/formats.md has the fields.
+--
+-- No window ever ends more than one lease after the node's time. So whatever a wipe or a failover
+-- has lost, windows that start one lease after it overlap nothing.
+
+local POOL, action, is_new_connection = KEYS[1], ARGV[1], ARGV[2] == '1'
+
+local function text(number)
+    return string.format('%.0f', number)
+end
+
+local time = redis.call('TIME')
+local now = tonumber(time[1]) * 1000 + math.floor(tonumber(time[2]) / 1000)
+local format, layout, first, last, lease_ms, not_before, cursor, known_history = unpack(
+    redis.call('HMGET', POOL, 'format', 'layout', 'first', 'last', 'lease_ms', 'not_before',
+        'cursor', 'history'))
+
+local history
+if is_new_connection or action == 'init' then
+    local info = redis.pcall('INFO', 'replication')
+    if type(info) == 'string' then
+        if info:find('role:slave', 1, true) then
+            return redis.error_reply('READONLY this node is a replica')
+        end
+        history = info:match('master_replid:(%x+)')
+    end
+end
+
+if not format and action == 'init' then
+    layout, first, last, lease_ms = ARGV[3], ARGV[4], ARGV[5], ARGV[6]
+    not_before, cursor = ARGV[7] == '1' and '0' or text(now + tonumber(lease_ms)), last
+    redis.call('HSET', POOL, 'format', 1, 'layout', layout, 'first', first, 'last', last,
+        'lease_ms', lease_ms, 'not_before', not_before, 'cursor', cursor, 'history', history or '')
+elseif not format then
+    return { 'missing' }
+elseif format ~= '1' then
+    return { 'newer', format }
+elseif history and history ~= known_history then
+    -- A restart or a failover, which may have lost leases.
+    not_before = text(math.max(tonumber(not_before), now + tonumber(lease_ms)))
+    redis.call('HSET', POOL, 'history', history, 'not_before', not_before)
+end
+local expires = now + tonumber(lease_ms)
+
+-- Its holder's token or '-', the start and the end of its window, and when its lease expires.
+local function read(worker)
+    local record = redis.call('HGET', POOL, 'w' .. worker) or '- 0 0 0'
+    local token, from, ends, lapses = record:match('^(%S+) (%d+) (%d+) (%d+)$')
+    if not token then
+        error('tallymark damaged: worker id ' .. worker)
+    end
+    return token, tonumber(from), tonumber(ends), tonumber(lapses)
+end
+
+local function write(worker, token, from, ends, lapses)
+    local record = string.format('%s %.0f %.0f %.0f', token, from, ends, lapses)
+    redis.call('HSET', POOL, 'w' .. worker, record)
+end
+
+local function is_left_out(worker)
+    return redis.call('HEXISTS', POOL, 'x' .. worker) == 1
+end
+
+-- A lease that has lapsed is not renewed: in a lost history, someone else may have had it since.
+local function renew(worker, token)
+    local holder, from, ends, lapses = read(worker)
+    if holder == token and lapses > now then
+        ends = math.max(ends, expires)
+        write(worker, token, from, ends, math.max(lapses, expires))
+        return from, ends
+    end
+end
+
+local actions = {}
+
+function actions.describe()
+    local left_out, leased = {}, 0
+    local fields = redis.call('HGETALL', POOL)
+    for at = 1, #fields, 2 do
+        local kind, worker = fields[at]:match('^([wx])(%d+)$')
+        if kind == 'x' then
+            left_out[#left_out + 1] = worker
+        elseif kind == 'w' and tonumber(fields[at + 1]:match('%d+$')) > now then
+            leased = leased + 1
+        end
+    end
+    return { 'ok', layout, first, last, lease_ms, not_before, text(now), text(leased),
+        table.concat(left_out, ' ') }
+end
+
+actions.init = actions.describe
+
+function actions.layout()
+    return { 'ok', layout }
+end
+
+function actions.leave_out()
+    for at = 3, #ARGV do
+        local _, _, ends, lapses = read(ARGV[at])
+        if math.max(ends, lapses) > now and not is_left_out(ARGV[at]) then
+            return { 'in use', ARGV[at] }
+        end
+    end
+    for at = 3, #ARGV do
+        redis.call('HSET', POOL, 'x' .. ARGV[at], 1)
+    end
+    return actions.describe()
+end
+
+function actions.sid_offset()
+    redis.call('HSETNX', POOL, 'sid_offset', ARGV[3])
+    return { 'ok', redis.call('HGET', POOL, 'sid_offset') }
+end
+
+function actions.acquire()
+    local token, client_time, next_time = ARGV[3], tonumber(ARGV[5]), tonumber(ARGV[6])
+    if ARGV[4] ~= layout then
+        return { 'layout', layout }
+    elseif math.abs(client_time - now) > math.max(tonumber(lease_ms) / 3, 1000) then
+        return { 'skew', text(client_time - now) }
+    end
+    local resent = redis.call('HGET', POOL, 't' .. token)
+    if resent then
+        local from, ends = renew(resent, token)
+        if from then
+            return { 'ok', resent, text(from), text(ends), lease_ms }
+        end
+    end
+    -- In turn, so that the one that has rested longest comes first.
+    local lowest, size = tonumber(first), last - first + 1
+    for step = 1, size do
+        local worker = text(lowest + (cursor - lowest + step) % size)
+        local holder, _, ends, lapses = read(worker)
+        if lapses <= now and not is_left_out(worker) then
+            -- The client keeps to `next_time` itself; it must not take the window past its bound.
+            local from = math.max(ends, tonumber(not_before), math.min(next_time, now))
+            write(worker, token, from, math.max(from, expires), expires)
+            redis.call('HDEL', POOL, 't' .. holder)
+            redis.call('HSET', POOL, 't' .. token, worker, 'cursor', worker)
+            return { 'ok', worker, text(from), text(math.max(from, expires)), lease_ms }
+        end
+    end
+    return { 'full' }
+end
+
+-- Takes pairs of a worker id and a token, and gives each one's end, or 0 if it is lost.
+function actions.renew()
+    local reply = { 'ok' }
+    for at = 3, #ARGV, 2 do
+        local _, ends = renew(ARGV[at], ARGV[at + 1])
+        reply[#reply + 1] = text(ends or 0)
+    end
+    return reply
+end
+
+function actions.release()
+    local worker, token, used_until = ARGV[3], ARGV[4], tonumber(ARGV[5])
+    local holder, from = read(worker)
+    if holder == token then
+        write(worker, '-', from, math.max(from, used_until), 0)
+        redis.call('HDEL', POOL, 't' .. token)
+    end
+    return { 'ok' }
+end
+
+return actions[action]()

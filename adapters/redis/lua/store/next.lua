@@ -1,0 +1,17 @@
+-- The commonest call in two commands: one plain step of a counter that a double holds exactly.
+-- For anything else it returns nothing, and main.lua goes on. That file explains the arguments.
+
+if ARGV[7] == 'next' and #ARGV == 9 and ARGV[5] == '' and #ARGV[9] < 15 then
+    local field, session, call = 'c' .. ARGV[8], ARGV[3], ARGV[4]
+    local found = redis.call('HMGET', KEYS[1], '#format', '#term', '#version', session, field)
+    local version, earlier, value = found[3], found[4], found[5]
+    if found[1] == '1' and found[2] == ARGV[1] and version + 0 >= ARGV[2] + 0
+        and earlier and earlier:match('^%d+') + 0 < call + 0
+        and value and #value < 15 and value:find('^%-?%d+$')
+    then
+        version, value = string.format('%.0f', version + 1), string.format('%.0f', value + ARGV[9])
+        redis.call('HSET', KEYS[1], '#version', version, session, call .. '\n+' .. value,
+            field, value)
+        return 'ok ' .. version .. '\n+' .. value
+    end
+end

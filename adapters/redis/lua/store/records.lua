@@ -1,0 +1,136 @@
+-- The store's records, in one hash, and their index, in one sorted set. docs/formats.md has both.
+--
+-- Redis does not undo a script that fails, so changes gather here and are written at the end.
+
+local DATA, INDEX = KEYS[1], KEYS[2]
+local records, stored, changed, order = {}, {}, {}, {}
+
+local function padded(time)
+    return string.format('%016.0f', time)
+end
+
+-- The index member that says when a record expires ('e') or is dropped ('d').
+local function deadline(field, value)
+    local kind = value and field:sub(1, 1)
+    if kind == 't' then
+        return 'd' .. field:sub(2, 17) .. field
+    elseif (kind == 'h' or kind == 'k') and value:find('^%d') then
+        local is_open = kind == 'h' and value:find('^%d+ open\t')
+        return (is_open and 'e' or 'd') .. padded(tonumber(value:match('^%d+'))) .. field
+    end
+end
+
+-- Lua can unpack only so many values at once. The size is even, for commands that take pairs.
+local function in_chunks(command, key, arguments)
+    for first = 1, #arguments, 2000 do
+        redis.call(command, key, unpack(arguments, first, math.min(first + 1999, #arguments)))
+    end
+end
+
+function records.get(field)
+    local value = changed[field]
+    if value == nil then
+        value = stored[field]
+    end
+    if value == nil then
+        value = redis.call('HGET', DATA, field)
+        value = value ~= '' and value
+        stored[field] = value
+    end
+    return value or nil
+end
+
+-- Like `match`, but a record that does not fit is damage.
+function records.parse(field, pattern)
+    local value = records.get(field)
+    if value and not value:find(pattern) then
+        error('tallymark damaged: the record ' .. field)
+    end
+    return (value or ''):match(pattern)
+end
+
+function records.put(field, value)
+    if changed[field] == nil then
+        records.get(field)
+        order[#order + 1] = field
+    end
+    changed[field] = value or false
+end
+
+function records.have_changed()
+    return #order > 0
+end
+
+-- Up to `limit` of the index members of kind 'e' or 'd' whose time has come.
+local function due(kind, now, limit)
+    local upto = '(' .. kind .. padded(now + 1)
+    return redis.call('ZRANGEBYLEX', INDEX, '[' .. kind, upto, 'LIMIT', 0, limit)
+end
+
+local function field_if_current(member)
+    local field = member:sub(18)
+    return deadline(field, records.get(field)) == member and field
+end
+
+function records.expiring(now, limit)
+    local fields, members = {}, due('e', now, limit)
+    for _, member in ipairs(members) do
+        local field = field_if_current(member)
+        if field then
+            fields[#fields + 1] = field
+        else
+            redis.call('ZREM', INDEX, member)
+        end
+    end
+    return fields, #members == limit
+end
+
+-- At once, so that it also frees a Redis that is out of memory.
+function records.drop_old(now, limit)
+    for _, member in ipairs(due('d', now, limit)) do
+        local field = field_if_current(member)
+        if field then
+            redis.call('HDEL', DATA, field)
+            stored[field] = false
+        end
+        redis.call('ZREM', INDEX, member, field or member)
+    end
+end
+
+function records.names_after(kind, name, limit)
+    local following = '(' .. string.char(kind:byte() + 1)
+    return redis.call('ZRANGEBYLEX', INDEX, '(' .. kind .. name, following, 'LIMIT', 0, limit)
+end
+
+-- The HSET decides: a member too many does no harm, and an empty value counts as missing.
+function records.write(is_new_store)
+    local added, values, deleted, removed = is_new_store and { 0, '#' } or {}, {}, {}, {}
+    local function add(member)
+        added[#added + 1] = 0
+        added[#added + 1] = member
+    end
+    for _, field in ipairs(order) do
+        local old, new = stored[field], changed[field]
+        local old_deadline, new_deadline = deadline(field, old), deadline(field, new)
+        values[#values + 1] = field
+        values[#values + 1] = new or ''
+        if not new then
+            deleted[#deleted + 1] = field
+            removed[#removed + 1] = field
+        elseif not old and field:find('^[cshk]') then
+            add(field)
+        end
+        if old_deadline ~= new_deadline then
+            removed[#removed + 1] = old_deadline
+            if new_deadline then
+                add(new_deadline)
+            end
+        end
+    end
+    in_chunks('ZADD', INDEX, added)
+    in_chunks('HSET', DATA, values)
+    in_chunks('HDEL', DATA, deleted)
+    in_chunks('ZREM', INDEX, removed)
+end
+
+return records

@@ -1,0 +1,124 @@
+-- The core's `StockOp`. No figure exceeds 2^53 - 1, so doubles are exact.
+
+local operations, records = ...
+local MAX_UNITS = 2 ^ 53 - 1
+local FIGURES = '^(%d+) (%d+) (%d+) (%d+)$'
+local stocks = {}
+
+local function from_figures(available, reserved, completed, held)
+    return available and {
+        available = tonumber(available),
+        reserved = tonumber(reserved),
+        completed = tonumber(completed),
+        held = tonumber(held),
+    }
+end
+
+local function to_text(stock)
+    return string.format('%.0f %.0f %.0f %.0f',
+        stock.available, stock.reserved, stock.completed, stock.held)
+end
+
+function stocks.read(name)
+    return from_figures(records.parse('s' .. name, FIGURES))
+end
+
+function stocks.write(name, stock)
+    local text = to_text(stock)
+    records.put('s' .. name, text)
+    return text
+end
+
+local function moved(name, stock, units, from, to)
+    if from then
+        stock[from] = stock[from] - units
+    end
+    if to then
+        stock[to] = stock[to] + units
+    end
+    return '+', string.format('%.0f ', units) .. stocks.write(name, stock)
+end
+
+local function unmoved(stock)
+    return '=', '0 ' .. to_text(stock)
+end
+
+local function on_stock(operation)
+    return function(name, units)
+        local stock = stocks.read(name)
+        if not stock then
+            return '!', 'NoStock'
+        end
+        return operation(name, stock, tonumber(units))
+    end
+end
+
+local function from_available(to, takes_fewer)
+    return on_stock(function(name, stock, units)
+        if units > stock.available then
+            units = takes_fewer and stock.available or 0
+        end
+        if units == 0 then
+            return unmoved(stock)
+        end
+        return moved(name, stock, units, 'available', to)
+    end)
+end
+
+local function from_reserved(to)
+    return on_stock(function(name, stock, units)
+        local outside_holds = stock.reserved - stock.held
+        if units > outside_holds then
+            local refusal = stock.held == 0 and 'TooFewReserved' or 'TooFewOutsideHolds'
+            return '!', string.format('%s %.0f', refusal, outside_holds)
+        end
+        return moved(name, stock, units, 'reserved', to)
+    end)
+end
+
+-- `objection` gives the refusal, if any, to replacing a stock that exists.
+local function creation(objection)
+    return function(name, units, figures)
+        local old = stocks.read(name)
+        local refusal = old and objection(old)
+        if refusal then
+            return '!', refusal
+        end
+        return moved(name, from_figures(figures:match(FIGURES)), tonumber(units), nil, 'available')
+    end
+end
+
+operations.show = on_stock(function(_, stock)
+    return unmoved(stock)
+end)
+operations.init = creation(function()
+    return 'StockExists'
+end)
+operations.reset = creation(function(old)
+    return old.reserved + old.completed > 0 and 'StockInUse'
+end)
+operations.replace = creation(function(old)
+    return old.held > 0 and 'StockHeld'
+end)
+operations.reserve = from_available('reserved', false)
+operations.reserve_partial = from_available('reserved', true)
+operations.withdraw = from_available(nil, true)
+operations.complete = from_reserved('completed')
+operations.release = from_reserved('available')
+
+operations.restock = on_stock(function(name, stock, units)
+    if units > MAX_UNITS - (stock.available + stock.reserved + stock.completed) then
+        return '!', 'StockFull'
+    end
+    return moved(name, stock, units, nil, 'available')
+end)
+
+operations.remove = on_stock(function(name, stock)
+    if stock.held > 0 then
+        return '!', 'StockHeld'
+    end
+    records.put('s' .. name, nil)
+    return '+', '0 ' .. to_text(stock)
+end)
+
+return stocks

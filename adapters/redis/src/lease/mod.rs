@@ -1,0 +1,8 @@
+//! Worker ids on lease, for processes that have no disk.
+
+mod client;
+mod pool;
+mod source;
+
+pub use pool::{Pool, PoolInfo, PoolSettings};
+pub use source::Lease;

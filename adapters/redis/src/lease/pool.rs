@@ -1,0 +1,201 @@
+use std::{ops::RangeInclusive, sync::Arc, time::Duration};
+
+use redis::cmd;
+use tallymark_core::{Layout, UnixMillis, UtcOffset};
+use tallymark_std::{Error, ErrorKind, Finding};
+
+use super::{
+    Lease,
+    client::{Client, Fields},
+};
+use crate::{address::Address, icicle::SHARD_KEY, inspect};
+
+/// Bounds the search for a free one, during which Redis serves nobody else.
+const MOST_WORKERS: u32 = 65_536;
+
+/// The pool of worker ids in one Redis, or in one group of a cluster. Each call connects anew.
+#[derive(Clone, Debug)]
+pub struct Pool(Arc<Address>);
+
+/// What [`Pool::init`] creates. A setting that is left out accepts whatever an existing pool has.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct PoolSettings {
+    /// Default: [`Layout::IDWORKER`].
+    pub layout: Option<Layout>,
+    /// Default: the upper half of the layout's, which leaves the lower for permanent worker ids.
+    pub workers: Option<RangeInclusive<u32>>,
+    /// How long a lease lasts unless it is renewed, from 1 second to 1 hour. Default: 30 seconds.
+    pub lease_time: Option<Duration>,
+    /// Also makes the node an Icicle node, with this shard id.
+    pub shard: Option<u32>,
+    /// Worker ids never to lease, such as other nodes' shard ids. The node's own is always left out.
+    pub leave_out: Vec<u32>,
+    /// Your word that no earlier pool for these ids has leases out. Without it, ids start one lease
+    /// time ahead of the clock, above any that a lost pool can have granted.
+    pub is_first: bool,
+}
+
+/// A pool as it stands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PoolInfo {
+    /// The layout of its ids.
+    pub layout: Layout,
+    /// Its worker ids.
+    pub workers: RangeInclusive<u32>,
+    /// Those that are never leased.
+    pub left_out: Vec<u32>,
+    /// How many are on lease.
+    pub leased: u32,
+    /// How long a lease lasts unless it is renewed.
+    pub lease_time: Duration,
+    /// No new lease has ids before this time.
+    pub not_before: UnixMillis,
+    /// The node's clock.
+    pub now: UnixMillis,
+}
+
+impl Pool {
+    /// The pool at `url`, whether or not it exists yet.
+    pub fn at(url: &str) -> Result<Self, Error> {
+        Ok(Self(Arc::new(Address::parse(url)?)))
+    }
+
+    /// Creates the pool. One that exists is kept, and is refused if it has other settings.
+    pub fn init(&self, settings: &PoolSettings) -> Result<PoolInfo, Error> {
+        let (layout, workers, lease_time) = settings.resolved()?;
+        let mut client = self.client();
+        let shard = self.shard_to_be(&mut client, settings.shard)?;
+        let found = read_info(client.call("init", |command| {
+            let command = command.arg(layout.to_string()).arg(workers.start()).arg(workers.end());
+            command.arg(lease_time.as_millis() as u64).arg(settings.is_first)
+        })?)?;
+        if settings.layout.is_some_and(|layout| layout != found.layout)
+            || settings.workers.as_ref().is_some_and(|workers| *workers != found.workers)
+            || settings.lease_time.is_some_and(|time| time != found.lease_time)
+        {
+            let PoolInfo { layout, workers, lease_time, .. } = found;
+            let message = format!(
+                "{}: the pool exists, with layout {layout}, worker ids {}-{} and leases of {lease_time:?}",
+                self.0,
+                workers.start(),
+                workers.end()
+            );
+            return Err(Error::new(ErrorKind::Refused, message));
+        }
+        let info = read_info(
+            client.call("leave_out", |command| command.arg(&settings.leave_out).arg(shard))?,
+        )?;
+        if let Some(shard) = settings.shard {
+            client.link.query::<bool>(cmd("SETNX").arg(SHARD_KEY).arg(shard))?;
+            self.shard_to_be(&mut client, settings.shard)?;
+        }
+        Ok(info)
+    }
+
+    /// The pool as it stands.
+    pub fn info(&self) -> Result<PoolInfo, Error> {
+        read_info(self.client().call("describe", |command| command)?)
+    }
+
+    /// The layout of its ids.
+    pub fn layout(&self) -> Result<Layout, Error> {
+        self.client().call("layout", |command| command)?.next()
+    }
+
+    /// Checks the settings of the node that has the pool.
+    pub fn inspect(&self) -> Vec<Finding> {
+        let mut client = self.client();
+        // Finds that node.
+        let _ = client.call("layout", |command| command);
+        inspect::node(&mut client.link)
+    }
+
+    /// A source of worker ids for one generator. `Builder::lease` is the short way.
+    pub fn lease(&self) -> Lease {
+        Lease::new(self.client())
+    }
+
+    /// Records the offset of the pool's Sids, and refuses any other: they could repeat.
+    #[doc(hidden)]
+    pub fn admit_sids(&self, offset: UtcOffset) -> Result<(), Error> {
+        let stored: UtcOffset =
+            self.client().call("sid_offset", |command| command.arg(offset.to_string()))?.next()?;
+        let message = format!(
+            "{}: the pool's Sids have the UTC offset {stored}, and with {offset} they could repeat; give \
+             {stored} with --utc-offset or TALLYMARK_UTC_OFFSET",
+            self.0
+        );
+        (stored == offset).then_some(()).ok_or_else(|| Error::new(ErrorKind::InvalidInput, message))
+    }
+
+    fn client(&self) -> Client {
+        Client::new(self.0.clone())
+    }
+
+    /// The node's shard id once `wanted` is set. Changing one could give two nodes the same.
+    fn shard_to_be(&self, client: &mut Client, wanted: Option<u32>) -> Result<Option<u32>, Error> {
+        let refuse = |kind, why: &str| Err(Error::new(kind, format!("{}: {why}", self.0)));
+        // Only a cluster knows this command.
+        if client.link.query::<u16>(cmd("CLUSTER").arg("KEYSLOT").arg(SHARD_KEY)).is_ok() {
+            return wanted.map_or(Ok(None), |_| {
+                refuse(ErrorKind::InvalidInput, "Icicle's keys do not work on a cluster")
+            });
+        }
+        let stored = match client.link.query::<Option<String>>(cmd("GET").arg(SHARD_KEY)) {
+            // A user who is confined to a prefix cannot look.
+            Err(error) if wanted.is_none() && error.to_string().contains("NOPERM") => None,
+            stored => stored?,
+        };
+        match (stored, wanted) {
+            (Some(stored), Some(wanted)) if stored != wanted.to_string() => refuse(
+                ErrorKind::Refused,
+                &format!("its shard id is {stored:?} already; delete {SHARD_KEY} to change it"),
+            ),
+            (stored, _) => Ok(wanted.or(stored.and_then(|stored| stored.parse().ok()))),
+        }
+    }
+}
+
+impl PoolSettings {
+    fn resolved(&self) -> Result<(Layout, RangeInclusive<u32>, Duration), Error> {
+        let layout = self.layout.unwrap_or(Layout::IDWORKER);
+        let (half, highest) = (layout.max_worker().div_ceil(2), layout.max_worker());
+        let workers = self.workers.clone().unwrap_or(half..=highest.min(half + MOST_WORKERS - 1));
+        layout.check_worker(*workers.end())?;
+        let lease_time = self.lease_time.unwrap_or(Duration::from_secs(30));
+        let why = if workers.is_empty() || workers.end() - workers.start() >= MOST_WORKERS {
+            "a pool has 1 to 65,536 worker ids"
+        } else if layout == Layout::IDWORKER && workers.contains(&0) {
+            "idworker's Java client can use worker id 0 unasked, so start the pool at 1"
+        } else if !(1000..=3_600_000).contains(&lease_time.as_millis()) {
+            "a lease lasts from 1 second to 1 hour"
+        } else if u128::from(layout.spec().tick_ms) * 4 > lease_time.as_millis() {
+            "a lease lasts at least four of the layout's ticks"
+        } else if self.shard.is_some_and(|shard| shard > 1023) {
+            "a shard id is from 0 to 1023"
+        } else {
+            return Ok((layout, workers, lease_time));
+        };
+        Err(Error::new(ErrorKind::InvalidInput, why))
+    }
+}
+
+fn read_info(mut fields: Fields) -> Result<PoolInfo, Error> {
+    let mut info = PoolInfo {
+        layout: fields.next()?,
+        workers: fields.next()?..=fields.next()?,
+        lease_time: Duration::from_millis(fields.next()?),
+        not_before: UnixMillis(fields.next()?),
+        now: UnixMillis(fields.next()?),
+        leased: fields.next()?,
+        left_out: fields
+            .next::<String>()?
+            .split(' ')
+            .filter_map(|worker| worker.parse().ok())
+            .collect(),
+    };
+    info.left_out.sort_unstable();
+    Ok(info)
+}

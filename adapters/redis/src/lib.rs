@@ -1,0 +1,18 @@
+//! Tallymark on Redis: a store, leases of worker ids, and Icicle ids.
+//!
+//! Programs use it through the `tallymark` crate, with its `redis` feature. Everything is named by
+//! a URL, which the manual's page on Redis describes.
+
+mod address;
+mod connect;
+mod icicle;
+mod inspect;
+mod lease;
+mod link;
+mod store;
+
+pub use icicle::{Icicle, IcicleNode, NodeError};
+pub use inspect::inspect;
+pub use lease::{Lease, Pool, PoolInfo, PoolSettings};
+#[doc(hidden)]
+pub use store::open_store;

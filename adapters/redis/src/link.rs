@@ -1,0 +1,279 @@
+//! One connection that follows its keys: through restarts, failovers and moves of their slot.
+//!
+//! The client crate's cluster and sentinel connections resend behind their caller's back. This one
+//! resends too, but only scripts that are safe to repeat, and it tells when it may have.
+
+use std::{
+    fmt,
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
+};
+
+use redis::{Cmd, Connection, FromRedisValue, RedisError, cmd};
+use tallymark_std::{Error, ErrorKind};
+
+use crate::{
+    address::{Address, Host, Topology},
+    connect,
+};
+
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+/// After a failover the old master goes on answering for some seconds, and all of that is lost.
+const ASK_SENTINELS_EVERY: Duration = Duration::from_millis(500);
+
+#[derive(Debug)]
+pub(crate) struct Script {
+    source: &'static str,
+    sha: String,
+}
+
+pub(crate) struct Link {
+    pub address: Arc<Address>,
+    /// The address's, and nodes that a cluster has pointed to. The likeliest is first.
+    hosts: Vec<Host>,
+    live: Option<Live>,
+    /// Until then a refused connection is more likely a wrong address than a restart.
+    has_connected: bool,
+}
+
+struct Live {
+    connection: Connection,
+    host: Host,
+    has_run_a_script: bool,
+    /// It is to the node that is importing our slot, for one call.
+    is_asking: bool,
+    confirmed_at: Instant,
+}
+
+pub(crate) struct Call<'a> {
+    pub script: &'a Script,
+    pub keys: &'a [&'a str],
+    /// Whether the address's replicas must have its writes.
+    pub waits_for_replicas: bool,
+    /// How long to try again for.
+    pub patience: Duration,
+}
+
+enum Setback {
+    Redis(RedisError),
+    TooFewReplicas(u16),
+}
+
+impl Script {
+    pub fn new(source: &'static str) -> Self {
+        Self { source, sha: redis::Script::new(source).get_hash().to_owned() }
+    }
+}
+
+impl Link {
+    pub fn new(address: Arc<Address>) -> Self {
+        Self { hosts: address.hosts.clone(), address, live: None, has_connected: false }
+    }
+
+    /// Runs a script. `arguments` learns whether it is the first on its connection. `may_have_run`
+    /// is set if it was sent and no final reply came.
+    pub fn call<T: FromRedisValue>(
+        &mut self,
+        call: &Call<'_>,
+        may_have_run: &mut bool,
+        arguments: impl Fn(&mut Cmd, bool),
+    ) -> Result<T, Error> {
+        let (started, mut pause) = (Instant::now(), Duration::ZERO);
+        loop {
+            let outcome = self.attempt(call, may_have_run, &arguments);
+            self.live.take_if(|live| live.is_asking);
+            let setback = match outcome {
+                Ok(reply) => return Ok(reply),
+                Err(setback) => setback,
+            };
+            if !self.recover(&setback) || started.elapsed() + pause >= call.patience {
+                return Err(self.error(&setback));
+            }
+            thread::sleep(pause);
+            pause = LONGEST_PAUSE.min(pause * 2 + Duration::from_millis(1));
+        }
+    }
+
+    /// Sends one command to the node of the last script, or else to any.
+    pub fn query<T: FromRedisValue>(&mut self, command: &Cmd) -> Result<T, Error> {
+        let reply = self.connected().and_then(|live| command.query(&mut live.connection));
+        reply.map_err(|error| {
+            self.live.take_if(|_| error.code().is_none());
+            self.error(&Setback::Redis(error))
+        })
+    }
+
+    fn attempt<T: FromRedisValue>(
+        &mut self,
+        call: &Call<'_>,
+        may_have_run: &mut bool,
+        arguments: &impl Fn(&mut Cmd, bool),
+    ) -> Result<T, Setback> {
+        let replicas = if call.waits_for_replicas { self.address.replicas } else { 0 };
+        let wait_ms = (self.attempt_timeout() / 2).as_millis() as u64;
+        let live = self.connected().map_err(Setback::Redis)?;
+        let mut run = |verb: &str, script: &str| {
+            if live.is_asking {
+                cmd("ASKING").exec(&mut live.connection)?;
+            }
+            let mut command = Cmd::with_capacity(16, 256);
+            command.arg(verb).arg(script).arg(call.keys.len()).arg(call.keys);
+            arguments(&mut command, !live.has_run_a_script);
+            command.query(&mut live.connection)
+        };
+        let reply = match run("EVALSHA", &call.script.sha) {
+            Err(error) if error.code() == Some("NOSCRIPT") => run("EVAL", call.script.source),
+            reply => reply,
+        };
+        let reply = reply.map_err(|error| {
+            *may_have_run |= error.code().is_none();
+            Setback::Redis(error)
+        })?;
+        live.has_run_a_script = true;
+        if replicas > 0 {
+            let reached = cmd("WAIT").arg(replicas).arg(wait_ms).query::<u16>(&mut live.connection);
+            if !reached.as_ref().is_ok_and(|&reached| reached >= replicas) {
+                *may_have_run = true;
+                return Err(reached.map_or_else(Setback::Redis, Setback::TooFewReplicas));
+            }
+        }
+        Ok(reply)
+    }
+
+    fn connected(&mut self) -> Result<&mut Live, RedisError> {
+        let timeout = self.attempt_timeout();
+        if let (Topology::Sentinel { .. }, Some(live)) = (&self.address.topology, &mut self.live)
+            && live.confirmed_at.elapsed() > ASK_SENTINELS_EVERY
+        {
+            let master =
+                connect::ask_sentinels(&self.address, &mut self.hosts, timeout.min(LONGEST_PAUSE));
+            live.confirmed_at = Instant::now();
+            self.live.take_if(|live| master.is_ok_and(|master| master != live.host));
+        }
+        match &mut self.live {
+            Some(live) => Ok(live),
+            none => {
+                let (connection, host) =
+                    connect::to_primary(&self.address, &mut self.hosts, timeout)?;
+                self.has_connected = true;
+                Ok(none.insert(Live::new(connection, host)))
+            }
+        }
+    }
+
+    /// Leaves time to try again after a reply that never comes.
+    fn attempt_timeout(&self) -> Duration {
+        self.address.timeout * 2 / 5
+    }
+
+    /// Prepares another attempt, and says whether one could help.
+    fn recover(&mut self, setback: &Setback) -> bool {
+        let Setback::Redis(error) = setback else { return true };
+        match code(error) {
+            Some(code @ ("MOVED" | "ASK")) => {
+                let here = self.live.take().map(|live| live.host);
+                let Some(there) = redirection(error, here) else { return false };
+                if code == "MOVED" {
+                    self.hosts.retain(|host| *host != there);
+                    self.hosts.insert(0, there);
+                } else if let Ok(connection) =
+                    connect::to_node(&self.address, &there, self.attempt_timeout())
+                {
+                    self.live = Some(Live { is_asking: true, ..Live::new(connection, there) });
+                }
+                true
+            }
+            Some("TRYAGAIN" | "LOADING" | "BUSY" | "NOREPLICAS") => true,
+            Some("READONLY" | "MASTERDOWN" | "CLUSTERDOWN" | "UNBLOCKED") => {
+                self.live = None;
+                self.hosts.rotate_left(1);
+                true
+            }
+            Some(_) => false,
+            None => {
+                self.live = None;
+                self.has_connected && error.is_io_error()
+            }
+        }
+    }
+
+    fn error(&self, setback: &Setback) -> Error {
+        let address = &self.address;
+        let error = match setback {
+            Setback::Redis(error) => error,
+            Setback::TooFewReplicas(reached) => {
+                let message =
+                    format!("{address}: {reached} of {} replicas acknowledged", address.replicas);
+                return Error::new(ErrorKind::Unavailable, message);
+            }
+        };
+        let text = match error.code().zip(error.detail()) {
+            Some((code, detail)) => format!("{code} {detail}"),
+            None => error.to_string(),
+        };
+        let text = address.without_passwords(text);
+        let (kind, text) = match (code(error), error.kind()) {
+            (Some("DAMAGED"), _) => {
+                let what = text.split_once(DAMAGED).map_or("", |(_, what)| what);
+                let what = what.split(" script: ").next().unwrap_or(what);
+                (ErrorKind::Damaged, format!("{what} is damaged; restore a backup"))
+            }
+            (Some("WRONGTYPE"), _) => (
+                ErrorKind::Damaged,
+                "one of Tallymark's keys holds something else; use another prefix".into(),
+            ),
+            (Some("NOAUTH" | "WRONGPASS"), _) | (_, redis::ErrorKind::AuthenticationFailed) => {
+                (ErrorKind::InvalidInput, "the user or password is missing or wrong".into())
+            }
+            (Some("CROSSSLOT"), _) => {
+                (ErrorKind::InvalidInput, "Icicle's keys do not work on a cluster".into())
+            }
+            (Some("NOPERM"), _) | (_, redis::ErrorKind::InvalidClientConfig) => {
+                (ErrorKind::InvalidInput, text)
+            }
+            (Some("ERR"), _) => (ErrorKind::Other, text),
+            _ => (ErrorKind::Unavailable, text),
+        };
+        Error::new(kind, format!("{address}: {text}"))
+    }
+}
+
+impl Live {
+    fn new(connection: Connection, host: Host) -> Self {
+        Self {
+            connection,
+            host,
+            has_run_a_script: false,
+            is_asking: false,
+            confirmed_at: Instant::now(),
+        }
+    }
+}
+
+impl fmt::Debug for Link {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.address)
+    }
+}
+
+const DAMAGED: &str = "tallymark damaged: ";
+
+/// Redis 6 wraps the errors of a script's commands in one of its own.
+fn code(error: &RedisError) -> Option<&str> {
+    match error.code().zip(error.detail()) {
+        Some((_, detail)) if detail.contains(DAMAGED) => Some("DAMAGED"),
+        Some(("ERR", detail)) => {
+            let inner = ["READONLY", "WRONGTYPE", "NOREPLICAS", "OOM", "MISCONF"];
+            inner.into_iter().find(|code| detail.contains(code)).or(Some("ERR"))
+        }
+        _ => error.code(),
+    }
+}
+
+/// `SLOT HOST:PORT`, where no host means the one that replied.
+fn redirection(error: &RedisError, here: Option<Host>) -> Option<Host> {
+    let (name, port) = error.detail()?.split(' ').nth(1)?.rsplit_once(':')?;
+    let name = if name.is_empty() { here?.name } else { name.trim_matches(['[', ']']).into() };
+    Some(Host { name, port: port.parse().ok()? })
+}

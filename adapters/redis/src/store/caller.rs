@@ -1,0 +1,218 @@
+//! Calls the store's script, at most once for each change, and remembers how far the store had come.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use redis::Cmd;
+use tallymark_std::{Error, ErrorKind, SystemClock, adapter::random};
+
+use super::wire::garbled;
+use crate::{
+    address::Address,
+    link::{Call, Link, Script},
+};
+
+macro_rules! module {
+    ($name:literal, $arguments:literal) => {
+        concat!(
+            "(function(...)\n",
+            include_str!(concat!("../../lua/store/", $name, ".lua")),
+            "end)(",
+            $arguments,
+            ")\n"
+        )
+    };
+}
+
+/// Redis has no `require`, so each file is a function that is given what it needs.
+const SOURCE: &str = concat!(
+    "local quick = ",
+    module!("next", ""),
+    "if quick then return quick end\n",
+    "local records = ",
+    module!("records", ""),
+    "local function load_rules(now, kept_until)\n",
+    "local operations = {}\n",
+    "local integers = ",
+    module!("integers", ""),
+    "local _ = ",
+    module!("counters", "operations, records, integers"),
+    "local stocks = ",
+    module!("stocks", "operations, records"),
+    "local holds = ",
+    module!("holds", "operations, records, stocks, now, kept_until"),
+    "local _ = ",
+    module!("listings", "operations, records, now"),
+    "return ",
+    module!("keys", "operations, records, now, kept_until"),
+    ", holds end\n",
+    "return ",
+    module!("main", "records, load_rules"),
+);
+
+#[derive(Clone, Copy)]
+pub(super) struct Needs {
+    /// It may change something, so it must not be applied twice.
+    pub session: bool,
+    /// Its answer depends on holds having expired.
+    pub sweep: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Caller {
+    pub link: Link,
+    script: Script,
+    keys: [String; 2],
+    retention_ms: u64,
+    /// The term and the version of the last reply.
+    pub seen: (String, u64),
+    session: Option<Session>,
+    /// The node's clock minus ours, once that has mattered.
+    skew_ms: i64,
+}
+
+/// The request token. Redis keeps a session's last answers until the session's calls are given up.
+#[derive(Debug)]
+struct Session {
+    field: String,
+    began: Instant,
+    calls: u64,
+}
+
+impl Caller {
+    pub fn new(address: Arc<Address>, retention: Duration) -> Self {
+        Self {
+            script: Script::new(SOURCE),
+            keys: ["store", "index"].map(|name| address.key(name)),
+            link: Link::new(address),
+            retention_ms: retention.as_millis() as u64,
+            seen: (String::new(), 0),
+            session: None,
+            skew_ms: 0,
+        }
+    }
+
+    /// Gives the reply's lines after the first.
+    pub fn call(&mut self, needs: Needs, requests: impl Fn(&mut Cmd)) -> Result<String, Error> {
+        let mut may_have_run = false;
+        self.call_until_answered(needs, &mut may_have_run, &requests).map_err(|error| {
+            if !(may_have_run && needs.session) || error.kind() == ErrorKind::RolledBack {
+                return error;
+            }
+            Error::new(ErrorKind::OutcomeUnknown, format!("outcome unknown: {error}"))
+        })
+    }
+
+    fn call_until_answered(
+        &mut self,
+        needs: Needs,
+        may_have_run: &mut bool,
+        requests: &impl Fn(&mut Cmd),
+    ) -> Result<String, Error> {
+        let mut sessions_refused = 0;
+        loop {
+            if needs.session {
+                self.number_the_call()?;
+            }
+            let mut reply = self.send(needs, may_have_run, requests)?;
+            let first_len = reply.find('\n').unwrap_or(reply.len());
+            let mut words = reply[..first_len].split(' ');
+            let (status, number) = (
+                words.next().unwrap_or(""),
+                words.next().and_then(|word| word.parse::<u64>().ok()),
+            );
+            match (status, number) {
+                ("ok" | "more", Some(version)) => {
+                    self.seen.1 = version;
+                    words.next().inspect(|&term| self.seen.0 = term.into());
+                    if status == "ok" {
+                        reply.drain(..reply.len().min(first_len + 1));
+                        return Ok(reply);
+                    }
+                    // With `more` it was not applied, and the next number shuts out a late copy.
+                    *may_have_run = false;
+                }
+                ("session", Some(time)) if !*may_have_run && sessions_refused < 3 => {
+                    self.skew_ms = time.cast_signed() - SystemClock::read().0.cast_signed();
+                    (self.session, sessions_refused) = (None, sessions_refused + 1);
+                }
+                _ => return Err(self.failure(status)),
+            }
+        }
+    }
+
+    fn send(
+        &mut self,
+        needs: Needs,
+        may_have_run: &mut bool,
+        requests: &impl Fn(&mut Cmd),
+    ) -> Result<String, Error> {
+        let address = &self.link.address;
+        let (waits, must_exist) = (needs.session && address.replicas > 0, !address.creates_store);
+        let keys = self.keys.each_ref().map(String::as_str);
+        let call = Call {
+            script: &self.script,
+            keys: &keys,
+            waits_for_replicas: waits,
+            patience: address.timeout,
+        };
+        self.link.call(&call, may_have_run, |command, is_first| {
+            command.arg(&self.seen.0).arg(self.seen.1);
+            match self.session.as_ref().filter(|_| needs.session) {
+                Some(session) => command.arg(&session.field).arg(session.calls),
+                None => command.arg("").arg(""),
+            };
+            // WAIT covers only this connection's writes, so a repeat has to make one.
+            let flags = [
+                (is_first, 'n'),
+                (needs.sweep, 's'),
+                (waits, 'w'),
+                (must_exist && self.seen.0.is_empty(), 'e'),
+            ];
+            let flags: String =
+                flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).collect();
+            requests(command.arg(flags).arg(self.retention_ms));
+        })
+    }
+
+    fn number_the_call(&mut self) -> Result<(), Error> {
+        let timeout = self.link.address.timeout;
+        match &mut self.session {
+            Some(session) if session.began.elapsed() < timeout => session.calls += 1,
+            stale => {
+                // One timeout to begin calls in, and time for the last of them to be given up.
+                let lifetime = (timeout * 3).as_millis() as u64;
+                let ends = SystemClock::read().0.saturating_add_signed(self.skew_ms) + lifetime;
+                let field = format!("t{ends:016} {lifetime} {:016x}", random()?);
+                *stale = Some(Session { field, began: Instant::now(), calls: 1 });
+            }
+        }
+        Ok(())
+    }
+
+    fn failure(&mut self, status: &str) -> Error {
+        let (address, [data, index]) = (&self.link.address, &self.keys);
+        let (kind, why) = match status {
+            "rollback" => (
+                ErrorKind::RolledBack,
+                "it has lost changes that this client saw, by a rollback, an eviction or a flush; put the \
+                 counters and stock right, then open the store anew"
+                    .into(),
+            ),
+            "evicted" => (
+                ErrorKind::RolledBack,
+                format!("one of {data} and {index} was evicted or deleted; restore a backup, or delete the other to start from nothing"),
+            ),
+            "missing" => (ErrorKind::RolledBack, format!("{data} is missing, and the URL says create=false")),
+            "newer" => (ErrorKind::NewerFormat, format!("{data} is from a newer release; upgrade Tallymark")),
+            "session" => {
+                self.session = None;
+                (ErrorKind::Unavailable, "its clock jumped, or the call took too long".into())
+            }
+            _ => return garbled(address),
+        };
+        Error::new(kind, format!("{address}: {why}"))
+    }
+}

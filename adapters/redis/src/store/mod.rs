@@ -1,0 +1,102 @@
+//! Counters, stock, holds and request keys, in one hash and one index for each group.
+
+mod caller;
+mod listing;
+mod wire;
+
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use tallymark_core::{Op, Request, StoreError};
+use tallymark_std::{
+    Answer, Error, Finding, Store,
+    adapter::{Backend, ProcessLocal, Span, Table, Visit, check_retention, store_on},
+};
+
+use self::caller::{Caller, Needs};
+use crate::{address::Address, inspect};
+
+/// Bounds how long one script keeps Redis from its other clients, in requests and items of holds.
+const MOST_IN_A_CALL: usize = 500;
+
+/// Opens the store at `url`. It connects at the first call.
+pub fn open_store(url: &str, retention: Duration) -> Result<Store, Error> {
+    check_retention(retention)?;
+    let address = Arc::new(Address::parse(url)?);
+    Ok(store_on(RedisBackend { address, retention, caller: ProcessLocal::new() }))
+}
+
+#[derive(Debug)]
+struct RedisBackend {
+    address: Arc<Address>,
+    retention: Duration,
+    caller: ProcessLocal<Mutex<Option<Caller>>>,
+}
+
+impl RedisBackend {
+    fn with_caller<T>(&self, work: impl FnOnce(&mut Caller) -> T) -> T {
+        let mut caller = self.caller.get().lock().unwrap_or_else(PoisonError::into_inner);
+        work(caller.get_or_insert_with(|| Caller::new(self.address.clone(), self.retention)))
+    }
+
+    /// One call, and one answer for each request.
+    fn send(&self, requests: &[&Request<'_>]) -> Result<Vec<Answer>, Error> {
+        let needs = Needs {
+            session: !requests.iter().all(|request| request.is_read()),
+            sweep: requests.iter().any(|request| matches!(request.op, Op::Stock(_) | Op::Hold(_))),
+        };
+        let lines = self
+            .with_caller(|caller| caller.call(needs, |command| wire::write(command, requests)))?;
+        let answers: Option<Vec<_>> = lines.split('\n').map(wire::read_answer).collect();
+        answers
+            .filter(|answers| answers.len() == requests.len())
+            .ok_or_else(|| wire::garbled(&self.address))
+    }
+}
+
+impl Backend for RedisBackend {
+    fn run(&self, requests: &[Request<'_>]) -> Vec<Answer> {
+        let checks: Vec<_> = requests.iter().map(Request::check).collect();
+        let sound = requests.iter().zip(&checks).filter(|(_, check)| check.is_ok());
+        let sound: Vec<_> = sound.map(|(request, _)| request).collect();
+        let mut answers = Vec::with_capacity(sound.len());
+        while answers.len() < sound.len() {
+            let (rest, mut weight) = (&sound[answers.len()..], 0);
+            let fits = |request: &&&Request<'_>| {
+                let fits = weight < MOST_IN_A_CALL;
+                weight += wire::weight(request);
+                fits
+            };
+            let part = &rest[..rest.iter().take_while(fits).count()];
+            // Later requests are not sent after a failure, as they would overtake these.
+            match self.send(part) {
+                Ok(more) => answers.extend(more),
+                Err(error) => answers.resize(sound.len(), Err(StoreError::Store(error))),
+            }
+        }
+        let mut answers = answers.into_iter();
+        let answer = |check: Result<(), _>| {
+            check.map_or_else(|why| Some(Err(StoreError::Refused(why))), |()| answers.next())
+        };
+        checks.into_iter().map_while(answer).collect()
+    }
+
+    fn list(&self, table: Table, span: Span<'_>, visit: Visit<'_>) -> Result<(), Error> {
+        let sweep = matches!(table, Table::Stocks | Table::Holds);
+        self.visit_table(table, span, sweep, visit).map(drop)
+    }
+
+    fn snapshot(&self, visit: Visit<'_>) -> Result<(), Error> {
+        self.visit_everything(visit)
+    }
+
+    fn inspect(&self) -> Vec<Finding> {
+        self.with_caller(|caller| {
+            // Finds the group's node. The calls that follow report a failure.
+            let _ = caller.call(Needs { session: false, sweep: false }, |_| {});
+            inspect::node(&mut caller.link)
+        })
+    }
+}

@@ -1,0 +1,52 @@
+use std::{
+    sync::atomic::{AtomicI64, Ordering::Relaxed},
+    time::Duration,
+};
+
+use tallymark::Store;
+use tallymark_conformance::{
+    Fixture, HoldFixture, conformance, durable_conformance, hold_conformance, shared_conformance,
+    store_conformance,
+};
+use tallymark_redis_rig::Server;
+
+/// Handles have a connection each, or are clones that combine their calls.
+struct OnRedis<const CLONES: bool> {
+    server: Server,
+    first: Store,
+    passed_ms: AtomicI64,
+}
+
+impl<const CLONES: bool> Default for OnRedis<CLONES> {
+    fn default() -> Self {
+        let server = Server::with_clock();
+        Self { first: tallymark::open(&server.url()).unwrap(), server, passed_ms: 0.into() }
+    }
+}
+
+impl<const CLONES: bool> Fixture for OnRedis<CLONES> {
+    type Store = Store;
+
+    fn open(&self) -> Store {
+        if CLONES { self.first.clone() } else { tallymark::open(&self.server.url()).unwrap() }
+    }
+}
+
+impl<const CLONES: bool> HoldFixture for OnRedis<CLONES> {
+    fn pass_time(&self, _: &mut Store, time: Duration) {
+        let ms = time.as_millis() as i64;
+        self.server.set_clock(self.passed_ms.fetch_add(ms, Relaxed) + ms, 0);
+    }
+}
+
+conformance!(OnRedis<false>);
+durable_conformance!(OnRedis<false>);
+shared_conformance!(OnRedis<false>);
+hold_conformance!(OnRedis<false>);
+store_conformance!(OnRedis<false>);
+
+mod clones {
+    use super::*;
+
+    shared_conformance!(OnRedis<true>);
+}

@@ -1,0 +1,25 @@
+//! The Redis adapter, on real servers.
+
+mod conformance;
+mod deployments;
+mod icicle;
+mod leases;
+mod store;
+
+use tallymark::{Error, ErrorKind};
+
+#[track_caller]
+fn assert_fails<T: std::fmt::Debug>(
+    outcome: Result<T, impl Into<Error>>,
+    kind: ErrorKind,
+    text: &str,
+) {
+    let error = outcome.map_err(Into::into).unwrap_err();
+    assert!(error.kind() == kind && error.to_string().contains(text), "{error:?}");
+}
+
+#[track_caller]
+fn assert_distinct<T: Ord>(mut values: Vec<T>) {
+    values.sort_unstable();
+    assert!(values.len() > 1 && values.is_sorted_by(|a, b| a < b), "a value was repeated");
+}

@@ -1,0 +1,266 @@
+//! The store while replies, scripts and data get lost.
+
+use std::{ops::ControlFlow, thread, time::Duration};
+
+use tallymark::{CounterOp, CounterStore, ErrorKind::*, HoldStore, Request, Store};
+use tallymark_redis_rig::{Mischief, Proxy, Server, wait_until};
+
+use crate::{assert_distinct, assert_fails};
+
+const DATA: &str = "tallymark:{default}:store";
+const INDEX: &str = "tallymark:{default}:index";
+
+fn open(url: &str) -> Store {
+    tallymark::open(url).unwrap()
+}
+
+#[test]
+fn counters_are_exact_wherever_a_double_or_a_carry_would_not_be() {
+    let server = Server::start("");
+    let mut store = open(&server.url());
+    let edges = [
+        0,
+        1,
+        999_999_999,
+        1_000_000_000,
+        10i64.pow(14),
+        1 << 53,
+        9_223_372_036_000_000_000,
+        i64::MAX,
+    ];
+    let near = |edge: i64| {
+        [edge, -edge].into_iter().flat_map(|edge| [-1, 0, 1].map(|by| edge.saturating_add(by)))
+    };
+    let values = Vec::from_iter(edges.into_iter().flat_map(near));
+    for (&from, &step) in values.iter().flat_map(|from| values.iter().map(move |step| (from, step)))
+    {
+        store.set_counter("n", from).unwrap();
+        let expected = from.checked_add(step).filter(|_| step != 0);
+        assert_eq!(store.next_by("n", step, None).ok(), expected, "{from} + {step}");
+    }
+}
+
+#[test]
+fn a_change_whose_reply_is_lost_is_applied_once() {
+    let server = Server::start("");
+    let proxy = Proxy::to(server.port);
+    let mut store = open(&format!("{}?timeout=3s", proxy.url()));
+    store.init("s", 100, false).unwrap();
+    for (round, mischief) in
+        (1..).zip([Mischief::CutReplies(1), Mischief::CutReplies(3), Mischief::SwallowReply])
+    {
+        let key = round.to_string();
+        let disturb = || {
+            assert!(proxy.is_calm());
+            proxy.set(mischief);
+        };
+        disturb();
+        assert_eq!(store.next("n").unwrap(), round);
+        disturb();
+        assert!(store.create_hold(&key, &[("s", 1)], None).unwrap().changed);
+        disturb();
+        assert_eq!(store.reserve("s", 2).unwrap(), 2);
+    }
+    assert_eq!(
+        (store.counter("n").unwrap(), store.stock("s").unwrap().unwrap().reserved()),
+        (Some(3), 9)
+    );
+}
+
+#[test]
+fn a_request_that_arrives_late_is_not_applied_again_even_after_its_token_is_gone() {
+    let server = Server::with_clock();
+    let proxy = Proxy::to(server.port);
+    let mut store = open(&proxy.url());
+    store.next("n").unwrap();
+    proxy.set(Mischief::DelayRequest);
+    assert_eq!(store.next("n").unwrap(), 2);
+    proxy.deliver_late();
+    assert_eq!(store.next("n").unwrap(), 3);
+    proxy.deliver_late();
+
+    server.set_clock(20_000, 0);
+    assert_eq!(open(&server.url()).next("n").unwrap(), 4);
+    let tokens = server.run::<Vec<String>>(&format!("HKEYS {DATA}"));
+    assert_eq!(tokens.iter().filter(|field| field.starts_with('t')).count(), 1);
+    proxy.deliver_late();
+    assert_eq!(store.next("n").unwrap(), 5);
+}
+
+#[test]
+fn past_its_deadline_a_change_is_of_unknown_outcome_and_a_key_settles_it() {
+    let server = Server::start("");
+    let proxy = Proxy::to(server.port);
+    let mut store = open(&format!("{}?timeout=500ms", proxy.url()));
+    store.next("n").unwrap();
+    proxy.set(Mischief::CutReplies(u32::MAX));
+    assert_fails(store.with_key("k").next("n"), OutcomeUnknown, "outcome unknown");
+    assert_fails(store.counter("n"), Unavailable, "127.0.0.1");
+    proxy.set(Mischief::Outage);
+    assert_fails(store.next("n"), Unavailable, "127.0.0.1");
+    proxy.set(Mischief::None);
+    assert_eq!([store.with_key("k").next("n").unwrap(), store.next("n").unwrap()], [2, 3]);
+}
+
+#[test]
+fn it_goes_on_after_script_flush_and_an_operation_is_one_call() {
+    let server = Server::start("");
+    let mut store = open(&server.url());
+    for value in 1..=3 {
+        assert_eq!(store.next("n").unwrap(), value);
+        server.run::<()>("SCRIPT FLUSH");
+    }
+    store.init("s", 1, false).unwrap();
+    server.run::<()>("CONFIG RESETSTAT");
+    store.create_hold("h", &[("s", 1)], None).unwrap();
+    store.with_key("k").complete_hold("h").unwrap();
+    assert!(server.says("INFO commandstats", "cmdstat_evalsha:calls=2,"));
+}
+
+#[test]
+fn lost_keys_are_reported_and_never_a_quiet_zero() {
+    for loss in ["FLUSHALL".into(), format!("DEL {DATA}"), format!("DEL {INDEX}")] {
+        let server = Server::start("");
+        let (mut writer, mut reader) = (open(&server.url()), open(&server.url()));
+        writer.init("s", 1, false).unwrap();
+        reader.stock("s").unwrap();
+        server.run::<()>(&loss);
+        assert_fails(open(&format!("{}?create=false", server.url())).next("n"), RolledBack, DATA);
+        assert_eq!(open(&server.url()).next_by("n", 99, None).is_ok(), loss == "FLUSHALL");
+        assert_fails(writer.next("n"), RolledBack, "evict");
+        assert_fails(reader.stock("s"), RolledBack, "evict");
+    }
+}
+
+#[test]
+fn a_stale_replica_is_reported_however_far_others_have_counted_on_it() {
+    let mut master = Server::start("");
+    let replica = Server::start(&format!("replicaof 127.0.0.1 {}", master.port));
+    let proxy = Proxy::to(master.port);
+    let (mut early, mut late) = (open(&proxy.url()), open(&proxy.url()));
+    early.next("n").unwrap();
+    wait_until("the replica", || replica.says(&format!("HGET {DATA} cn"), "1"));
+    assert_fails(
+        open(&format!("{}?timeout=100ms", replica.url())).counter("n"),
+        Unavailable,
+        "replica",
+    );
+    replica.run::<()>("REPLICAOF NO ONE");
+    assert_eq!(late.next("n").unwrap(), 2);
+
+    master.kill();
+    proxy.point_to(replica.port);
+    for value in 2..10 {
+        assert_eq!(early.next("n").unwrap(), value);
+    }
+    assert_fails(late.next("n"), RolledBack, "rollback");
+}
+
+#[test]
+fn kill_9_with_the_append_only_file_loses_and_repeats_nothing() {
+    let mut server = Server::start("appendonly yes\nappendfsync always");
+    let url = format!("{}?timeout=30s", server.url());
+    let mut stores = [(); 4].map(|()| open(&url));
+    stores.iter_mut().for_each(|store| store.set_counter("n", 0).unwrap());
+    let count = |mut store: Store| {
+        thread::spawn(move || Vec::from_iter((0..2000).map(|_| store.next("n").unwrap())))
+    };
+    let (threads, mut kills) = (stores.map(count), 0);
+    while kills < 5 && !threads.iter().all(|thread| thread.is_finished()) {
+        thread::sleep(Duration::from_millis(20 + 60 * kills));
+        server.restart();
+        kills += 1;
+    }
+    assert_distinct(threads.map(|thread| thread.join().unwrap()).concat());
+    assert_eq!(open(&url).counter("n").unwrap(), Some(8000));
+}
+
+#[test]
+fn a_redis_that_is_out_of_memory_refuses_whole() {
+    let server = Server::start("");
+    let mut store = open(&server.url());
+    store.init("s", 5, false).unwrap();
+    server.run::<()>("CONFIG SET maxmemory 1");
+    assert_fails(store.create_hold("h", &[("s", 1)], None), Unavailable, "OOM");
+    server.run::<()>("CONFIG SET maxmemory 0");
+    assert_eq!(
+        (store.hold("h").unwrap(), store.stock("s").unwrap().unwrap().available()),
+        (None, 5)
+    );
+}
+
+#[test]
+fn old_holds_and_keys_leave_redis() {
+    let server = Server::with_clock();
+    let mut store = open(&server.url());
+    store.init("s", 1, false).unwrap();
+    let sizes = [0, 1, 2].map(|day| {
+        server.set_clock(day * 90_000_000, 0);
+        for key in (0..50).map(|order| format!("{day}/{order}")) {
+            store
+                .with_key(&key)
+                .create_hold(&key, &[("s", 1)], Some(Duration::from_secs(60)))
+                .unwrap();
+            store.release_hold(&key).unwrap();
+        }
+        server.run::<u32>(&format!("HLEN {DATA}")) + server.run::<u32>(&format!("ZCARD {INDEX}"))
+    });
+    assert!(sizes.iter().all(|size| (300..320).contains(size)), "{sizes:?}");
+}
+
+#[test]
+fn a_large_snapshot_says_if_the_store_changed_under_it() {
+    let server = Server::start("");
+    let store = open(&server.url());
+    for names in Vec::from_iter((0..60_000).map(|name| name.to_string())).chunks(10_000) {
+        store
+            .batch(&Vec::from_iter(
+                names.iter().map(|name| Request::counter(name, CounterOp::Set(1))),
+            ))
+            .unwrap();
+    }
+    let count = |disturb_at| {
+        let mut count = 0;
+        let visit = |_| {
+            count += 1;
+            (count == disturb_at).then(|| open(&server.url()).next("0").unwrap());
+            ControlFlow::Continue(())
+        };
+        store.snapshot(visit).map(|()| count)
+    };
+    assert_eq!(count(0).unwrap(), 60_000);
+    assert_fails(count(5), Unavailable, "changed while");
+}
+
+#[test]
+fn keys_of_format_1_open_and_newer_or_damaged_ones_are_refused_untouched() {
+    let server = Server::start("");
+    let fields = [
+        ("#format", "1"),
+        ("#term", "0123456789abcdef"),
+        ("#version", "9"),
+        ("cinvoice", "-7"),
+        ("stwo words", "10 2 1 2"),
+        ("hopen", "-1 open\t2 0 two words\t"),
+        ("kfirst", "9000000000000 1c340f30dde40135 -7"),
+    ];
+    let members = ["#", "cinvoice", "stwo words", "hopen", "kfirst", "d0009000000000000kfirst"]
+        .map(|member| (0, member));
+    let mut connection = server.connection().unwrap();
+    redis::cmd("HSET").arg(DATA).arg(&fields[..]).exec(&mut connection).unwrap();
+    redis::cmd("ZADD").arg(INDEX).arg(&members[..]).exec(&mut connection).unwrap();
+    let mut store = open(&server.url());
+    assert_eq!(store.with_key("first").next_by("invoice", -7, None).unwrap(), -7);
+    assert_eq!(store.next("invoice").unwrap(), -6);
+    assert!(store.complete_hold("open").unwrap().changed);
+    assert_eq!(store.stock("two words").unwrap(), tallymark::Stock::new(10, 0, 3).ok());
+
+    for (edit, kind, text) in
+        [("cinvoice 1.5", Damaged, "cinvoice"), ("#format 2", NewerFormat, "upgrade")]
+    {
+        server.run::<()>(&format!("HSET {DATA} {edit}"));
+        let before: Vec<String> = server.run(&format!("HGETALL {DATA}"));
+        assert_fails(store.next("invoice"), kind, text);
+        assert_eq!(server.run::<Vec<String>>(&format!("HGETALL {DATA}")), before);
+    }
+}
