@@ -62,6 +62,8 @@ impl Server {
             .unwrap()
             .write_all(setting.as_flattened())
             .unwrap();
+        // Valkey looks at the clock only once a millisecond.
+        std::thread::sleep(std::time::Duration::from_millis(3));
     }
 
     pub fn url(&self) -> String {

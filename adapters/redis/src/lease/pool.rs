@@ -137,8 +137,8 @@ impl Pool {
     /// The node's shard id once `wanted` is set. Changing one could give two nodes the same.
     fn shard_to_be(&self, client: &mut Client, wanted: Option<u32>) -> Result<Option<u32>, Error> {
         let refuse = |kind, why: &str| Err(Error::new(kind, format!("{}: {why}", self.0)));
-        // Only a cluster knows this command.
-        if client.link.query::<u16>(cmd("CLUSTER").arg("KEYSLOT").arg(SHARD_KEY)).is_ok() {
+        let info = client.link.query::<String>(cmd("INFO").arg("cluster"));
+        if info.is_ok_and(|info| info.contains("cluster_enabled:1")) {
             return wanted.map_or(Ok(None), |_| {
                 refuse(ErrorKind::InvalidInput, "Icicle's keys do not work on a cluster")
             });
