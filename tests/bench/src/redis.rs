@@ -14,6 +14,10 @@ use crate::{
     sqlite::reserve,
 };
 
+/// The least that a change which checks a token must do.
+const READ_AND_WRITE: &str = "local value = (redis.call('HGET', KEYS[1], 'n') or 0) + 1
+    redis.call('HSET', KEYS[1], 'n', value) return value";
+
 pub fn run(scratch: &Path) {
     let server = Server::start("");
     let mut settings = PoolSettings::default();
@@ -53,13 +57,19 @@ fn store(server: &Server) {
     store.init("bench", Stock::MAX_UNITS, false).unwrap();
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
     let connect = || server.connection().unwrap();
-    let (mut alone, mut crowd) = ([connect()], [(); 64].map(|()| connect()));
+    let (mut alone, mut other, mut crowd) =
+        ([connect()], [connect()], [(); 64].map(|()| connect()));
     let incr = |connection: &mut redis::Connection| {
         redis::cmd("INCR").arg("bench").query(connection).unwrap()
     };
     let next = |store: &mut Store| store.next("bench").unwrap();
 
-    let [one, one_peer, many, reserves, tasks, peer] = in_turns([
+    let script = redis::Script::new(READ_AND_WRITE);
+    let scripted =
+        |connection: &mut redis::Connection| script.key("scripted").invoke(connection).unwrap();
+
+    let [floor, one, one_peer, many, reserves, tasks, peer] = in_turns([
+        &mut || on_threads(&mut other, scripted),
         &mut || on_threads(&mut [store.clone()], next),
         &mut || on_threads(&mut alone, incr),
         &mut || on_threads(&mut vec![store.clone(); 64], next),
@@ -68,6 +78,13 @@ fn store(server: &Server) {
         &mut || on_threads(&mut crowd, incr),
     ]);
     row("Redis counter, 1 caller", "k/s", one, ("`INCR`", one_peer), Target::AtLeast(0.8));
+    row(
+        "a script that only reads and writes",
+        "k/s",
+        floor,
+        ("`INCR`", one_peer),
+        Target::ReportOnly,
+    );
     for (work, ours) in [
         ("Redis counter, 64 threads", many),
         ("Redis reserve, 64 threads", reserves),

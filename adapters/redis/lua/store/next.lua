@@ -9,7 +9,10 @@ if ARGV[7] == 'next' and #ARGV == 9 and ARGV[5] == '' and #ARGV[9] < 15 then
         and earlier and earlier:match('^%d+') + 0 < call + 0
         and value and #value < 15 and value:find('^%-?%d+$')
     then
-        version, value = string.format('%.0f', version + 1), string.format('%.0f', value + ARGV[9])
+        version, value = version + 1, value + ARGV[9]
+        -- '%d' is much the faster, but has only 32 bits in some builds.
+        local whole = version < 2 ^ 31 and value * value < 2 ^ 61 and '%d' or '%.0f'
+        version, value = whole:format(version), whole:format(value)
         redis.call('HSET', KEYS[1], '#version', version, session, call .. '\n+' .. value,
             field, value)
         return 'ok ' .. version .. '\n+' .. value

@@ -40,13 +40,19 @@ function records.get(field)
     return value or nil
 end
 
+local function checked(field, first, ...)
+    if not first then
+        error('tallymark damaged: the record ' .. field)
+    end
+    return first, ...
+end
+
 -- Like `match`, but a record that does not fit is damage.
 function records.parse(field, pattern)
     local value = records.get(field)
-    if value and not value:find(pattern) then
-        error('tallymark damaged: the record ' .. field)
+    if value then
+        return checked(field, value:match(pattern))
     end
-    return (value or ''):match(pattern)
 end
 
 function records.put(field, value)

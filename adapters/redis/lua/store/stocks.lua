@@ -3,6 +3,9 @@
 local operations, records = ...
 local MAX_UNITS = 2 ^ 53 - 1
 local FIGURES = '^(%d+) (%d+) (%d+) (%d+)$'
+-- '%d' is much the faster, but has only 32 bits in some builds.
+local WHOLE = string.format('%d', 2 ^ 32) == '4294967296' and '%d' or '%.0f'
+local FOUR_WHOLE = (WHOLE .. ' '):rep(3) .. WHOLE
 local stocks = {}
 
 local function from_figures(available, reserved, completed, held)
@@ -15,8 +18,7 @@ local function from_figures(available, reserved, completed, held)
 end
 
 local function to_text(stock)
-    return string.format('%.0f %.0f %.0f %.0f',
-        stock.available, stock.reserved, stock.completed, stock.held)
+    return FOUR_WHOLE:format(stock.available, stock.reserved, stock.completed, stock.held)
 end
 
 function stocks.read(name)
@@ -36,7 +38,7 @@ local function moved(name, stock, units, from, to)
     if to then
         stock[to] = stock[to] + units
     end
-    return '+', string.format('%.0f ', units) .. stocks.write(name, stock)
+    return '+', WHOLE:format(units) .. ' ' .. stocks.write(name, stock)
 end
 
 local function unmoved(stock)

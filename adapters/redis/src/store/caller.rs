@@ -112,10 +112,11 @@ impl Caller {
         requests: &impl Fn(&mut Cmd),
     ) -> Result<String, Error> {
         let mut sessions_refused = 0;
+        // Once, so that a late copy of any attempt is the same call.
+        if needs.session {
+            self.number_the_call()?;
+        }
         loop {
-            if needs.session {
-                self.number_the_call()?;
-            }
             let mut reply = self.send(needs, may_have_run, requests)?;
             let first_len = reply.find('\n').unwrap_or(reply.len());
             let mut words = reply[..first_len].split(' ');
@@ -131,12 +132,11 @@ impl Caller {
                         reply.drain(..reply.len().min(first_len + 1));
                         return Ok(reply);
                     }
-                    // With `more` it was not applied, and the next number shuts out a late copy.
-                    *may_have_run = false;
                 }
                 ("session", Some(time)) if !*may_have_run && sessions_refused < 3 => {
                     self.skew_ms = time.cast_signed() - SystemClock::read().0.cast_signed();
                     (self.session, sessions_refused) = (None, sessions_refused + 1);
+                    self.number_the_call()?;
                 }
                 _ => return Err(self.failure(status)),
             }

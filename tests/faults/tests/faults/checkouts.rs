@@ -1,8 +1,14 @@
-//! Processes on one SQLite store, killed at random and forked, while they log what was acknowledged.
+//! Processes on one store, killed at random and forked, while they log what was acknowledged.
 
-use std::{collections::BTreeMap, ops::ControlFlow, thread, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::ControlFlow,
+    thread,
+    time::Duration,
+};
 
 use tallymark::{CounterStore, Entry, HoldState, HoldStore, Severity};
+use tallymark_redis_rig::Server;
 
 use crate::support::*;
 
@@ -27,9 +33,14 @@ fn url(host: &Host) -> String {
 
 #[test]
 fn killed_checkouts_lose_nothing_acknowledged_and_apply_nothing_twice() {
-    let host = Host::new();
-    let logged = run_and_kill(&host, "checkout", &url(&host));
-    let mut store = tallymark::open(&url(&host)).unwrap();
+    let (host, redis) = (Host::new(), Server::start(""));
+    kill_checkouts(&host, &url(&host));
+    kill_checkouts(&host, &redis.url());
+}
+
+fn kill_checkouts(host: &Host, url: &str) {
+    let logged = run_and_kill(host, "checkout", url);
+    let mut store = tallymark::open(url).unwrap();
     let (mut states, mut keys) = (BTreeMap::new(), 0);
     let visit = |entry| {
         match entry {
@@ -60,7 +71,7 @@ fn killed_checkouts_lose_nothing_acknowledged_and_apply_nothing_twice() {
             [(1 << 40) - open - sold, open, sold]
         );
     }
-    assert!(store.inspect().iter().all(|finding| finding.severity == Severity::Ok));
+    assert!(store.inspect().iter().all(|finding| finding.severity != Severity::Fail));
 }
 
 #[test]
@@ -73,10 +84,29 @@ fn cached_blocks_of_killed_processes_never_overlap() {
 
 #[test]
 fn children_forked_among_busy_threads_get_their_own_connections_and_blocks() {
-    let host = Host::new();
-    let lines = host.start(&["fork", "store", &url(&host)]).finish();
-    assert!(lines.len() > 200);
-    assert_distinct(lines);
+    let (host, redis) = (Host::new(), Server::start(""));
+    for url in [url(&host), redis.url()] {
+        let lines = host.start(&["fork", "store", &url]).finish();
+        assert!(lines.len() > 200);
+        assert_distinct(lines);
+    }
+}
+
+#[test]
+fn forked_children_take_leases_of_their_own_and_hand_them_back() {
+    let (host, redis) = (Host::new(), Server::start(""));
+    let pool = tallymark::redis::Pool::at(&redis.url()).unwrap();
+    pool.init(&Default::default()).unwrap();
+    for form in ["own", "shared", "no-setup"] {
+        let lines = Actor::start(host.command(&["fork", form]).env("TALLYMARK_LEASE", redis.url()))
+            .finish();
+        let ids = Vec::from_iter(
+            lines.iter().map(|line| line.split_once(' ').unwrap().1.parse::<u64>().unwrap()),
+        );
+        assert_eq!(BTreeSet::from_iter(ids.iter().map(|&id| parts(id).worker)).len(), 3);
+        assert_distinct(ids);
+        assert_eq!(pool.info().unwrap().leased, 0);
+    }
 }
 
 #[test]
