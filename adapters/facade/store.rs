@@ -72,7 +72,7 @@ impl StoreOptions {
                 Err(invalid("a SQLite store needs a file: sqlite:FILE"))
             }
             Some(("sqlite", path)) => self.sqlite(Some(plain_path("sqlite", "FILE", path)?)),
-            Some((scheme, _)) if scheme.starts_with("redis") => self.redis(url),
+            Some((scheme, _)) if scheme.trim_start().starts_with("redis") => self.redis(url),
             _ => Err(invalid("a store is named like sqlite:FILE, file:DIR or redis://HOST")),
         }
     }

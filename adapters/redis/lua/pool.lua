@@ -26,11 +26,16 @@ if is_new_connection or action == 'init' then
     end
 end
 
+local function write_settings()
+    redis.call('HSET', POOL, 'format', 1, 'layout', layout, 'first', first, 'last', last,
+        'lease_ms', lease_ms, 'not_before', not_before, 'cursor', last,
+        'history', history or known_history or '')
+end
+
 if not format and action == 'init' then
     layout, first, last, lease_ms = ARGV[3], ARGV[4], ARGV[5], ARGV[6]
-    not_before, cursor = ARGV[7] == '1' and '0' or text(now + tonumber(lease_ms)), last
-    redis.call('HSET', POOL, 'format', 1, 'layout', layout, 'first', first, 'last', last,
-        'lease_ms', lease_ms, 'not_before', not_before, 'cursor', cursor, 'history', history or '')
+    not_before = ARGV[7] == '1' and '0' or text(now + tonumber(lease_ms))
+    write_settings()
 elseif not format then
     return { 'missing' }
 elseif format ~= '1' then
@@ -90,6 +95,17 @@ end
 
 actions.init = actions.describe
 
+-- Only until the first lease, whose ids and window depend on the settings.
+function actions.change()
+    if redis.call('HEXISTS', POOL, 'used') == 0 then
+        layout, first, last, lease_ms = ARGV[3], ARGV[4], ARGV[5], ARGV[6]
+        local earliest = ARGV[7] == '1' and 0 or now + tonumber(lease_ms)
+        not_before = text(math.max(tonumber(not_before), earliest))
+        write_settings()
+    end
+    return actions.describe()
+end
+
 function actions.layout()
     return { 'ok', layout }
 end
@@ -136,7 +152,7 @@ function actions.acquire()
             local from = math.max(ends, tonumber(not_before), math.min(next_time, now))
             write(worker, token, from, math.max(from, expires), expires)
             redis.call('HDEL', POOL, 't' .. holder)
-            redis.call('HSET', POOL, 't' .. token, worker, 'cursor', worker)
+            redis.call('HSET', POOL, 't' .. token, worker, 'cursor', worker, 'used', 1)
             return { 'ok', worker, text(from), text(math.max(from, expires)), lease_ms }
         end
     end

@@ -210,6 +210,7 @@ impl Link {
         };
         let text = match error.code().zip(error.detail()) {
             Some((code, detail)) => format!("{code} {detail}"),
+            None if error.is_timeout() => "it did not answer in time".into(),
             None => error.to_string(),
         };
         let text = address.without_passwords(text);

@@ -42,7 +42,7 @@ impl fmt::Display for Warning {
             ),
             Self::ClockLead(lead) => write!(
                 f,
-                "ids lead the clock by {:.3} s, after a crash or a clock change; they stay unique",
+                "ids lead the clock by {:.3} s, after a crash, a clock change or a new pool; they stay unique",
                 lead.as_secs_f64()
             ),
             Self::WorkerLost { worker } => write!(

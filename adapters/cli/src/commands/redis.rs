@@ -19,10 +19,11 @@ pub enum Command {
     Script,
 }
 
-/// Only the layout has a variable: one left set would give every node the same shard id.
+/// Of the options only the layout has a variable: one left set would give all nodes one shard id.
 #[derive(Debug, Args)]
 pub struct Init {
     /// The node, as redis://HOST:PORT
+    #[arg(env = "TALLYMARK_LEASE", hide_env_values = true)]
     url: String,
     /// The node's Icicle shard id, from 0 to 1023, which no other node may have
     #[arg(long, value_name = "N", value_parser = worker_id, allow_negative_numbers = true)]
@@ -60,8 +61,13 @@ pub fn run(command: &Command, output: &mut Output) -> Result<(), Failure> {
     if not_before > now {
         let lead = roughly(not_before.since(now));
         warn(format_args!(
-            "for {lead}, leased ids will lead the clock, to stay above those of any earlier pool"
+            "for {lead}, leased ids will lead the clock, to stay above those of any earlier pool \
+             whose leases were no longer"
         ));
+    } else if init.first {
+        warn(
+            "keep --first out of scripts: run again after Redis has lost its data, it repeats ids",
+        );
     }
     let (first, last, lease_ms) = (workers.start(), workers.end(), lease_time.as_millis() as u64);
     let listed = left_out.iter().map(u32::to_string).collect::<Vec<_>>().join(",");

@@ -34,6 +34,12 @@ impl Source {
     pub fn open(path: &Path) -> Result<Self, Failure> {
         let (name, copied) = match path.to_str() {
             Some("-") => ("standard input".into(), spool::copy(io::stdin().lock())),
+            // Not echoed, as it may have a password.
+            Some(url) if url.contains("://") && !path.exists() => {
+                return Err(Failure::bad_input(
+                    "import reads a file; pipe `tallymark export --store URL` into `import -`",
+                ));
+            }
             _ => (path.display().to_string(), File::open(path).and_then(spool::copy)),
         };
         let spool = copied.map_err(|error| {

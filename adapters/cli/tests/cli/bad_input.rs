@@ -53,6 +53,7 @@ fn bad_input_gets_one_line_and_status_2_and_changes_nothing() {
         ("tallymark hold create k s=0 --store sqlite:db", "at least 1 unit"),
         ("tallymark hold create k $(seq -f %g=1 1001) --store sqlite:db", "1 to 1000 items"),
         ("tallymark import missing", "No such file"),
+        ("tallymark import redis://:secret@localhost", "reads a file"),
         ("tallymark import .", "directory"),
         ("tallymark counter next n --store file:", "missing"),
         ("tallymark counter next n --store file:~/x", "$HOME"),

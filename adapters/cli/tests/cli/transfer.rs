@@ -111,15 +111,19 @@ fn an_import_that_is_killed_at_any_commit_is_finished_by_the_next() {
 }
 
 #[test]
-fn an_interrupted_import_is_finished_although_the_store_was_used_meanwhile() {
+fn an_interrupted_import_goes_on_from_its_mark_unless_entries_have_gone() {
     let script = "set -e; export TALLYMARK_STORE=sqlite:new.db
         for nth in $(seq 30); do
             rm -f new.db*; strace -o /dev/null -e inject=fsync:signal=KILL:when=$nth tallymark import all.json || :
             tallymark counter list | grep -q 'unfinished import.*32$' && break
         done
+        tallymark counter delete n; tallymark import all.json || echo $?; tallymark counter set n 1
         tallymark stock reserve s 1; tallymark counter next n; tallymark import all.json
         tallymark stock release s 2; tallymark hold complete lasting; tallymark counter list | grep -c import || :";
-    assert_eq!(shop().out(script), "1\n2\nadded=6 replaced=0 unchanged=32 kept=0\ncompleted\n0\n");
+    assert_eq!(
+        shop().out(script),
+        "3\n1\n2\nadded=6 replaced=0 unchanged=32 kept=0\ncompleted\n0\n"
+    );
 }
 
 #[test]

@@ -48,7 +48,7 @@ impl Member {
     }
 
     pub fn ask(&mut self, count: u32) -> Result<Issued, Setback> {
-        let reply = self.node.eval(Icicle::SCRIPT, &Icicle::KEYS, count);
+        let reply = self.node.eval(Icicle::SCRIPT, Icicle::KEYS, &[&count.to_string()]);
         let read = |reply: Vec<i64>| {
             read_reply(&reply, count).ok_or_else(|| format!("it replied {reply:?}").into())
         };

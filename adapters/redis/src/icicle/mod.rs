@@ -36,8 +36,8 @@ impl Icicle {
     /// The Lua script, which explains how to call it.
     pub const SCRIPT: &str = include_str!("../../lua/icicle.lua");
     /// The script's keys. They never take a prefix.
-    pub const KEYS: [&str; 4] =
-        [SHARD_KEY, "icicle-generator-sequence", "icicle-generator-lock", "tallymark-icicle-1"];
+    pub const KEYS: &[&str] =
+        &[SHARD_KEY, "icicle-generator-sequence", "icicle-generator-lock", "tallymark-icicle-1"];
     /// The most ids in one batch.
     pub const MAX_BATCH: u64 = 4096;
 

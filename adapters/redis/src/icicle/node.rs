@@ -18,12 +18,12 @@ pub trait IcicleNode: Send {
     /// Names the node in errors, so it should have no password.
     fn name(&self) -> String;
 
-    /// Runs `script` with these keys and one argument, and gives the integers of its reply.
+    /// Runs `script` with these keys and arguments, and gives the integers of its reply.
     fn eval(
         &mut self,
         script: &'static str,
         keys: &[&str],
-        argument: u32,
+        arguments: &[&str],
     ) -> Result<Vec<i64>, NodeError>;
 }
 
@@ -48,13 +48,13 @@ impl IcicleNode for Node {
         &mut self,
         script: &'static str,
         keys: &[&str],
-        argument: u32,
+        arguments: &[&str],
     ) -> Result<Vec<i64>, NodeError> {
         let mut link = self.link.get().lock().unwrap_or_else(PoisonError::into_inner);
         let (link, script) =
             link.get_or_insert_with(|| (Link::new(self.address.clone()), Script::new(script)));
         let call =
-            Call { script, keys, waits_for_replicas: argument > 0, patience: Duration::ZERO };
-        Ok(link.call(&call, &mut false, |command, _| _ = command.arg(argument))?)
+            Call { script, keys, waits_for_replicas: arguments != ["0"], patience: Duration::ZERO };
+        Ok(link.call(&call, &mut false, |command, _| _ = command.arg(arguments))?)
     }
 }

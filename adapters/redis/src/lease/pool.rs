@@ -62,28 +62,39 @@ impl Pool {
         Ok(Self(Arc::new(Address::parse(url)?)))
     }
 
-    /// Creates the pool. One that exists is kept, and is refused if it has other settings.
+    /// Creates the pool. One that exists is kept, and takes other settings only before its first lease.
     pub fn init(&self, settings: &PoolSettings) -> Result<PoolInfo, Error> {
-        let (layout, workers, lease_time) = settings.resolved()?;
+        settings.resolved()?;
         let mut client = self.client();
         let shard = self.shard_to_be(&mut client, settings.shard)?;
-        let found = read_info(client.call("init", |command| {
-            let command = command.arg(layout.to_string()).arg(workers.start()).arg(workers.end());
-            command.arg(lease_time.as_millis() as u64).arg(settings.is_first)
-        })?)?;
-        if settings.layout.is_some_and(|layout| layout != found.layout)
-            || settings.workers.as_ref().is_some_and(|workers| *workers != found.workers)
-            || settings.lease_time.is_some_and(|time| time != found.lease_time)
-        {
+        let mut send = |action, settings: &PoolSettings| {
+            let (layout, workers, lease_time) = settings.resolved()?;
+            read_info(client.call(action, |command| {
+                let command =
+                    command.arg(layout.to_string()).arg(workers.start()).arg(workers.end());
+                command.arg(lease_time.as_millis() as u64).arg(settings.is_first)
+            })?)
+        };
+        let mut found = send("init", settings)?;
+        if !settings.accepts(&found) {
+            found = send("change", &settings.filled_from(&found))?;
+        }
+        if !settings.accepts(&found) {
             let PoolInfo { layout, workers, lease_time, .. } = found;
             let message = format!(
-                "{}: the pool exists, with layout {layout}, worker ids {}-{} and leases of {lease_time:?}",
+                "{}: the pool exists and has been used, with layout {layout}, worker ids {}-{} and leases of {lease_time:?}",
                 self.0,
                 workers.start(),
                 workers.end()
             );
             return Err(Error::new(ErrorKind::Refused, message));
         }
+        let highest = found.layout.max_worker().max(1023);
+        settings
+            .leave_out
+            .iter()
+            .filter(|&&worker| worker > highest)
+            .try_for_each(|&worker| found.layout.check_worker(worker))?;
         let info = read_info(
             client.call("leave_out", |command| command.arg(&settings.leave_out).arg(shard))?,
         )?;
@@ -159,6 +170,23 @@ impl Pool {
 }
 
 impl PoolSettings {
+    fn accepts(&self, pool: &PoolInfo) -> bool {
+        self.layout.is_none_or(|layout| layout == pool.layout)
+            && self.workers.as_ref().is_none_or(|workers| *workers == pool.workers)
+            && self.lease_time.is_none_or(|time| time.as_millis() == pool.lease_time.as_millis())
+    }
+
+    fn filled_from(&self, pool: &PoolInfo) -> Self {
+        let layout = self.layout.unwrap_or(pool.layout);
+        let fits = layout.max_worker() == pool.layout.max_worker();
+        Self {
+            layout: Some(layout),
+            workers: self.workers.clone().or(fits.then(|| pool.workers.clone())),
+            lease_time: self.lease_time.or(Some(pool.lease_time)),
+            ..self.clone()
+        }
+    }
+
     fn resolved(&self) -> Result<(Layout, RangeInclusive<u32>, Duration), Error> {
         let layout = self.layout.unwrap_or(Layout::IDWORKER);
         let (half, highest) = (layout.max_worker().div_ceil(2), layout.max_worker());

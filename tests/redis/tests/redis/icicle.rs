@@ -33,14 +33,14 @@ impl IcicleNode for Bare {
         &mut self,
         script: &'static str,
         keys: &[&str],
-        argument: u32,
+        arguments: &[&str],
     ) -> Result<Vec<i64>, NodeError> {
         let mut command = redis::cmd("EVAL");
         Ok(command
             .arg(self.1.unwrap_or(script))
             .arg(keys.len())
             .arg(keys)
-            .arg(argument)
+            .arg(arguments)
             .query(&mut self.0)?)
     }
 }

@@ -36,6 +36,7 @@ fn the_pool_gives_its_layout_and_refuses_others() {
     let server = Server::start("");
     assert_fails(builder(&server.url()).build(), NoWorkerId, "redis init");
     let (pool, mut settings) = (Pool::at(&server.url()).unwrap(), PoolSettings::default());
+    pool.init(&settings).unwrap();
     settings.layout = Some(Layout::TWITTER);
     let info = pool.init(&settings).unwrap();
     assert_eq!((info.workers, info.lease_time), (512..=1023, Duration::from_secs(30)));

@@ -97,6 +97,15 @@ impl<'a> Importer<'a> {
                 let remark = format!("goes back from {stored} to {value}, and will repeat values");
                 (&mut self.tally.replaced, Some(remark))
             }
+            (Verdict::Replace, Entry::Stock { stock, .. }, Some(Outcome::Stock(stored)))
+                if stock.available() > stored.stock.available()
+                    && stored.stock.reserved() + stored.stock.completed() > 0 =>
+            {
+                (
+                    &mut self.tally.replaced,
+                    Some("has units reserved or completed, which may be sold again".into()),
+                )
+            }
             (Verdict::Replace, ..) => (&mut self.tally.replaced, None),
             (Verdict::Add, ..)
                 if ["total", "sum"].contains(&entry.name().to_lowercase().as_str()) =>

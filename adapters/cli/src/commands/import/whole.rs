@@ -4,7 +4,7 @@
 //! repeat a value, and a hold would take over someone else's reservation.
 //!
 //! While it runs, a counter in the store says how many entries are done. A later run that finds it
-//! goes on from there, whatever has been counted or sold since.
+//! goes on from there.
 
 use tallymark::{CounterStore, Store};
 
@@ -13,7 +13,7 @@ use super::{
     apply::{Importer, Tally},
     check::Contents,
     is_hold_or_key,
-    requests::in_batches,
+    requests::{ask, in_batches, lookup},
     verdict::Rules,
 };
 use crate::{failure::Failure, progress::Progress, transfer::Source};
@@ -49,13 +49,16 @@ pub fn import(
                 done += batch.len() as i64;
                 progress.add(batch.len() as u64);
                 if done_before.is_some_and(|before| done <= before) {
+                    let lookups: Vec<_> = batch.iter().map(|(_, entry)| lookup(entry)).collect();
+                    if !holds && ask(store, &lookups)?.iter().any(Result::is_err) {
+                        return Err(used_too_early(&mark));
+                    }
                     importer.tally.unchanged += batch.len() as u64;
                     return Ok(());
                 }
                 importer.import(batch)?;
                 if importer.tally.kept > 0 && !holds {
-                    let why = "stopped before the holds and request keys, as the store has changed; go on with --force";
-                    return Err(Failure::Refused(why.into()));
+                    return Err(used_too_early(&mark));
                 }
                 if arguments.dry_run {
                     Ok(())
@@ -69,6 +72,13 @@ pub fn import(
         marks.delete_counter(&mark).map_err(failed)?;
     }
     Ok(importer.tally)
+}
+
+fn used_too_early(mark: &str) -> Failure {
+    Failure::Refused(format!(
+        "the store was changed before this import had finished, so its holds and request keys are left \
+         out; see what was issued meanwhile, then delete the counter {mark:?}, or import into an empty store"
+    ))
 }
 
 fn trial(
