@@ -87,6 +87,7 @@ fn racing_processes_create_one_store_and_hold_exactly_the_stock() {
 #[test]
 fn doctor_finds_totals_that_disagree_with_the_holds() {
     let home = Home::on_sqlite();
+    assert!(home.out("HOME=/proc tallymark doctor --worker-dir w").contains("skip  store"));
     home.out("tallymark stock init s 5; tallymark hold create k s=2");
     assert!(home.out("tallymark doctor").contains("ok    holds: 1 open, 0 ended, 0 request keys"));
     let path = home.path(".local/share/tallymark/store.db");

@@ -29,6 +29,8 @@ pub struct Lease {
     renewer: Option<Sender<()>>,
     /// After a failed release, the other lanes are not tried.
     is_unreachable: bool,
+    /// The generator's last clock reading, and when it first came.
+    reading: (UnixMillis, Instant),
 }
 
 #[derive(Debug)]
@@ -41,7 +43,21 @@ struct Shared {
 impl Lease {
     pub(super) fn new(client: Client) -> Self {
         let shared = Arc::new(Shared { client: Mutex::new(client), ends: Mutex::default() });
-        Self { shared, renewer: None, is_unreachable: false }
+        Self {
+            shared,
+            renewer: None,
+            is_unreachable: false,
+            reading: (UnixMillis(0), Instant::now()),
+        }
+    }
+
+    /// One reading serves an extension that waits out an outage, and the acquisitions after it. Its
+    /// age must not pass for skew.
+    fn read_at(&mut self, now: UnixMillis) -> Instant {
+        if self.reading.0 != now {
+            self.reading = (now, Instant::now());
+        }
+        self.reading.1
     }
 
     /// Without a thread, the generator's own calls renew the leases.
@@ -96,7 +112,7 @@ impl WorkerIdSource for Lease {
     type Error = Error;
 
     fn acquire(&mut self, request: &WindowRequest) -> Result<Grant, Error> {
-        let (token, asked_at) = (random()?, Instant::now());
+        let (token, asked_at) = (random()?, self.read_at(request.now));
         let mut fields = locked(&self.shared.client).call("acquire", |command| {
             let now = request.now.plus(asked_at.elapsed().as_millis() as u64);
             command.arg(token).arg(request.layout.to_string()).arg(now.0).arg(request.next.0)
@@ -115,6 +131,7 @@ impl WorkerIdSource for Lease {
     }
 
     fn extend(&mut self, grant: &Grant, request: &WindowRequest) -> Result<Extension, Error> {
+        self.read_at(request.now);
         Ok(self.covering(*grant, request)?.map_or(Extension::Lost, Extension::Granted))
     }
 

@@ -143,6 +143,20 @@ fn a_short_outage_goes_unnoticed_and_a_long_one_ends_in_an_error_and_recovery() 
 }
 
 #[test]
+fn a_call_that_waits_out_an_outage_longer_than_its_lease_acquires_anew() {
+    let server = Server::start("");
+    let proxy = Proxy::to(server.port);
+    init(&server.url(), 1..=9, 2, true);
+    let mut ids = builder(&format!("{}?timeout=30s", proxy.url())).build().unwrap();
+    proxy.set(Mischief::Outage);
+    thread::sleep(Duration::from_millis(2500));
+    let waiting = thread::spawn(move || ids.next_id().map(|_| ids.grants()[0].worker));
+    thread::sleep(Duration::from_secs(2));
+    proxy.set(Mischief::None);
+    assert_eq!(waiting.join().unwrap().unwrap(), 2);
+}
+
+#[test]
 fn a_new_pool_stays_above_what_a_wiped_one_granted_however_often_that_happens() {
     let server = Server::start("");
     let mut end = UnixMillis(0);

@@ -42,6 +42,9 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
         Err(error) => report.add(Status::Fail, "worker folder", error),
     }
     match global.open_store() {
+        Ok(store) if !global.names_a_store() && !store.folder().is_some_and(Path::exists) => {
+            report.add(Status::Skip, "store", "none is set, and the default one has not been used");
+        }
         Ok(store) => report.store(store),
         Err(Failure::Failed(why)) => report.add(Status::Fail, "store", why),
         Err(Failure::BadInput(why)) if !global.names_a_store() => {

@@ -8,12 +8,17 @@ use crate::{failure::warn, transfer::source::Stop};
 /// How far down a header may be, below titles and notes.
 const LINES_SEARCHED: u64 = 50;
 
+/// UTF-8's byte-order mark, as a program shows it that took the file for Windows-1252.
+const MISREAD_MARK: &str = "ï»¿";
+
 /// The row that names the columns.
 pub struct Header {
     pub(super) line: u64,
     pub(super) delimiter: u8,
     /// In lower case.
     pub(super) titles: Vec<String>,
+    /// Whether the file was once opened in the wrong encoding, and saved so.
+    pub(super) was_misread: bool,
     places: [Option<usize>; COLUMNS.len()],
 }
 
@@ -50,13 +55,14 @@ impl Header {
     }
 
     fn read(text: &str, line: u64, delimiter: u8) -> Option<Self> {
+        let (was_misread, text) = (text.contains(MISREAD_MARK), text.replace(MISREAD_MARK, ""));
         let row =
             Self::reader(delimiter).from_reader(text.as_bytes()).into_records().next()?.ok()?;
         let title =
             |cell: &str| cell.trim().trim_matches('"').to_lowercase().replace([' ', '-'], "_");
         let titles: Vec<_> = row.iter().map(title).collect();
         let places = COLUMNS.map(|column| titles.iter().position(|title| title == column));
-        let mut header = Self { line, delimiter, titles, places };
+        let mut header = Self { line, delimiter, titles, was_misread, places };
         if !header.has(Column::Format) {
             // Somebody's own columns, which happen to be named like an export's.
             for column in [Column::Kind, Column::Held, Column::Details] {

@@ -42,6 +42,11 @@ impl Row<'_> {
     fn entry(&self) -> Result<Entry, String> {
         self.check_shape()?;
         let name = self.name()?;
+        if self.header.was_misread && !self.cells.as_slice().is_ascii() {
+            return Err(format!(
+                "{name:?} is garbled, as the file was opened in another encoding than UTF-8"
+            ));
+        }
         let filled = [Column::Value, Column::Available].map(|column| !self.text(column).is_empty());
         let entry = match filled {
             [true, true] => return Err("a row has a value, as a counter, or units available, as a stock, and this has both".into()),
