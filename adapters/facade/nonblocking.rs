@@ -4,7 +4,9 @@
 
 use std::sync::OnceLock;
 
-use crate::{AsyncIdGenerator, AsyncStore, Error, ErrorKind, Id, IdText, default_generator};
+use tallymark_std::adapter::off_runtime;
+
+use crate::{AsyncIdGenerator, AsyncStore, Error, Id, IdText, default_generator};
 
 /// The next id, with no set-up.
 pub async fn next_id() -> Result<Id, Error> {
@@ -24,12 +26,12 @@ pub async fn next_short_sid() -> Result<IdText, Error> {
 /// As [`open`](crate::open).
 pub async fn open(url: &str) -> Result<AsyncStore, Error> {
     let url = url.to_owned();
-    off_the_runtime(move || crate::open(&url)).await.map(AsyncStore::from)
+    off_runtime(move || crate::open(&url)).await.map(AsyncStore::from)
 }
 
 /// As [`open_default`](crate::open_default).
 pub async fn open_default() -> Result<AsyncStore, Error> {
-    off_the_runtime(crate::open_default).await.map(AsyncStore::from)
+    off_runtime(crate::open_default).await.map(AsyncStore::from)
 }
 
 async fn generator() -> Result<&'static AsyncIdGenerator, Error> {
@@ -38,12 +40,6 @@ async fn generator() -> Result<&'static AsyncIdGenerator, Error> {
         return Ok(generator);
     }
     // Setting it up reads the worker folder.
-    let shared = off_the_runtime(default_generator).await?;
+    let shared = off_runtime(default_generator).await?;
     Ok(GENERATOR.get_or_init(|| shared.clone().into()))
-}
-
-async fn off_the_runtime<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
-) -> Result<T, Error> {
-    tokio::task::spawn_blocking(work).await.map_err(|cause| Error::new(ErrorKind::Other, cause))?
 }

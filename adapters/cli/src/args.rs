@@ -9,9 +9,10 @@ use clap::{
 };
 use tallymark::{
     Builder, Codec, Format, Layout, MAX_LANES, Request, Store, StoreOptions, UtcOffset,
+    parse_duration,
 };
 
-use crate::{commands::Command, failure::Failure, times::span};
+use crate::{commands::Command, failure::Failure};
 
 /// Numbers that are never handed out twice: time-sorted ids, counters and escrow stock
 #[derive(Debug, Parser)]
@@ -41,7 +42,7 @@ pub struct Global {
     )]
     store: Option<String>,
     /// How long the store keeps ended holds and request keys [default: 24h]
-    #[arg(long, global = true, env = "TALLYMARK_RETENTION", value_name = "T", value_parser = span)]
+    #[arg(long, global = true, env = "TALLYMARK_RETENTION", value_name = "T", value_parser = parse_duration)]
     #[arg(hide_short_help = true)]
     retention: Option<Duration>,
     /// The folder of worker files [default: ~/.idworkers]

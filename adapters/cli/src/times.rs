@@ -66,10 +66,6 @@ fn since_1970(ms: i64) -> UnixMillis {
     UnixMillis(ms.try_into().unwrap_or(0))
 }
 
-pub fn span(text: &str) -> Result<Duration, tallymark::Error> {
-    tallymark::parse_duration(text)
-}
-
 /// A span like "3 hours".
 pub fn roughly(ms: u64) -> indicatif::HumanDuration {
     indicatif::HumanDuration(Duration::from_millis(ms))

@@ -3,26 +3,23 @@
 -- No window ever ends more than one lease after the node's time. So whatever a wipe or a failover
 -- has lost, windows that start one lease after it overlap nothing.
 
+local node = ...
 local POOL, action, is_new_connection = KEYS[1], ARGV[1], ARGV[2] == '1'
 
 local function text(number)
     return string.format('%.0f', number)
 end
 
-local time = redis.call('TIME')
-local now = tonumber(time[1]) * 1000 + math.floor(tonumber(time[2]) / 1000)
+local now = node.now()
 local format, layout, first, last, lease_ms, not_before, cursor, known_history = unpack(
     redis.call('HMGET', POOL, 'format', 'layout', 'first', 'last', 'lease_ms', 'not_before',
         'cursor', 'history'))
 
-local history
+local history, refusal
 if is_new_connection or action == 'init' then
-    local info = redis.pcall('INFO', 'replication')
-    if type(info) == 'string' then
-        if info:find('role:slave', 1, true) then
-            return redis.error_reply('READONLY this node is a replica')
-        end
-        history = info:match('master_replid:(%x+)')
+    history, refusal = node.history()
+    if refusal then
+        return refusal
     end
 end
 

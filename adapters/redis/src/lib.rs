@@ -9,6 +9,7 @@ mod icicle;
 mod inspect;
 mod lease;
 mod link;
+mod script;
 mod store;
 
 pub use icicle::{Icicle, IcicleNode, NodeError};

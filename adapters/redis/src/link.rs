@@ -16,17 +16,12 @@ use tallymark_std::{Error, ErrorKind};
 use crate::{
     address::{Address, Host, Topology},
     connect,
+    script::Script,
 };
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 /// After a failover the old master goes on answering for some seconds, and all of that is lost.
 const ASK_SENTINELS_EVERY: Duration = Duration::from_millis(500);
-
-#[derive(Debug)]
-pub(crate) struct Script {
-    source: &'static str,
-    sha: String,
-}
 
 pub(crate) struct Link {
     pub address: Arc<Address>,
@@ -58,12 +53,6 @@ pub(crate) struct Call<'a> {
 enum Setback {
     Redis(RedisError),
     TooFewReplicas(u16),
-}
-
-impl Script {
-    pub fn new(source: &'static str) -> Self {
-        Self { source, sha: redis::Script::new(source).get_hash().to_owned() }
-    }
 }
 
 impl Link {

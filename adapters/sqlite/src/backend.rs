@@ -1,9 +1,9 @@
 use std::{ops::ControlFlow, path::Path};
 
-use tallymark_core::{Op, Reply, Request, StoreError, UnixMillis, ledger::Moment};
+use tallymark_core::{Reply, Request, StoreError, UnixMillis, ledger::Moment};
 use tallymark_std::{
     Answer, Error, Finding,
-    adapter::{Backend, Span, Table, Visit},
+    adapter::{Backend, Span, Table, Visit, sees_holds},
 };
 
 use crate::{
@@ -30,7 +30,7 @@ impl Backend for SqliteBackend {
     fn list(&self, table: Table, span: Span<'_>, visit: Visit<'_>) -> Result<(), Error> {
         let mut damage = None;
         let read = |span: Span<'_>| {
-            if matches!(table, Table::Stocks | Table::Holds) {
+            if table.sees_holds() {
                 self.commit(&[], true)?;
             }
             self.database.transact(Intent::Read, |db| page(db, table, span, self.now()))
@@ -121,9 +121,4 @@ impl SqliteBackend {
             }
         }
     }
-}
-
-/// Whether its answer depends on holds having expired.
-fn sees_holds(request: &Request<'_>) -> bool {
-    matches!(request.op, Op::Stock(_) | Op::Hold(_))
 }

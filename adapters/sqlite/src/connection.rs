@@ -5,12 +5,12 @@
 
 use std::{
     path::Path,
-    sync::{Arc, Mutex, MutexGuard, Once, PoisonError, Weak},
+    sync::{Arc, Mutex, MutexGuard, Once, Weak},
     time::Duration,
 };
 
 use rusqlite::{Connection, OpenFlags};
-use tallymark_std::adapter::{NoFork, while_in_a_library};
+use tallymark_std::adapter::{NoFork, locked, while_in_a_library};
 
 use crate::{fault::Fault, file::Pinned, schema};
 
@@ -87,8 +87,4 @@ impl Open {
 
 fn close_all() {
     locked(&SLOTS).iter().filter_map(Weak::upgrade).for_each(|slot| *locked(&slot) = None);
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,7 +2,7 @@ use std::{
     fmt,
     ops::Range,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc, Mutex,
         atomic::{
             AtomicI64,
             Ordering::{Acquire, Relaxed, Release},
@@ -16,7 +16,7 @@ use tallymark_core::{CounterStore, Name, Refusal, StoreError};
 
 use crate::{
     Error, ErrorKind,
-    os::{Process, ProcessLocal, fork_gate},
+    os::{Process, ProcessLocal, fork_gate, locked},
 };
 
 /// Leaves room above the last block for the callers that overshoot it.
@@ -172,8 +172,4 @@ impl fmt::Debug for CachedCounter {
 fn store_failure<E: fmt::Debug + 'static>(cause: E) -> Error {
     let ours = (&cause as &dyn std::any::Any).downcast_ref::<Error>().cloned();
     ours.unwrap_or_else(|| Error::new(ErrorKind::Other, format!("the store failed: {cause:?}")))
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

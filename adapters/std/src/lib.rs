@@ -11,6 +11,8 @@ mod generator;
 mod os;
 mod pulse;
 mod record;
+#[cfg(feature = "tokio")]
+mod runtime;
 mod store;
 mod warning;
 mod worker;
@@ -33,13 +35,15 @@ pub use worker::{Origin, Repair, WorkerFiles, WorkerFolder, WorkerInfo, WorkerSt
 /// What Tallymark's other adapters build on. It is not for programs, and may change in any release.
 #[doc(hidden)]
 pub mod adapter {
+    #[cfg(feature = "tokio")]
+    pub use crate::runtime::off_runtime;
     pub use crate::{
         error::IoContext,
         os::{
             ProcessLocal, create_folder,
             fork_gate::{NoFork, while_in_a_library},
-            random, sync_folder,
+            locked, random, sync_folder,
         },
-        store::{Backend, Span, Table, Visit, check_retention, store_on, text},
+        store::{Backend, Span, Table, Visit, check_retention, sees_holds, store_on, text},
     };
 }

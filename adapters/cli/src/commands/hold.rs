@@ -4,13 +4,13 @@ use clap::{Subcommand, builder::PossibleValuesParser};
 use serde_json::{Value, json};
 use tallymark::{
     Hold, HoldItem, HoldOp, HoldOutcome, HoldState, HoldStore, Refusal, Request, Store, StoreError,
+    parse_duration,
 };
 
 use crate::{
     args::{Global, Once, amount},
     failure::{Failure, warn},
     output::{Output, go_on_while_ok},
-    times::span,
 };
 
 #[derive(Debug, Subcommand)]
@@ -24,7 +24,7 @@ pub enum Command {
         #[arg(required = true, value_name = "NAME=N", value_parser = item)]
         items: Vec<(String, u64)>,
         /// How long until it expires, such as 90s or 10m [default: never]
-        #[arg(long, env = "TALLYMARK_TTL", value_name = "T", value_parser = span)]
+        #[arg(long, env = "TALLYMARK_TTL", value_name = "T", value_parser = parse_duration)]
         ttl: Option<Duration>,
         #[command(flatten)]
         once: Once,
@@ -54,7 +54,7 @@ pub enum Command {
         #[arg(value_name = "KEY")]
         hold: String,
         /// How long, such as 90s or 10m
-        #[arg(long, env = "TALLYMARK_TTL", value_name = "T", value_parser = span)]
+        #[arg(long, env = "TALLYMARK_TTL", value_name = "T", value_parser = parse_duration)]
         ttl: Duration,
         #[command(flatten)]
         once: Once,

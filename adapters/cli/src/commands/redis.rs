@@ -2,13 +2,16 @@ use std::{ops::RangeInclusive, time::Duration};
 
 use clap::{Args, Subcommand};
 use serde_json::json;
-use tallymark::redis::{Icicle, Pool, PoolInfo, PoolSettings};
+use tallymark::{
+    parse_duration,
+    redis::{Icicle, Pool, PoolInfo, PoolSettings},
+};
 
 use crate::{
     args::{LayoutOption, worker_id},
     failure::{Failure, warn},
     output::Output,
-    times::{roughly, span},
+    times::roughly,
 };
 
 #[derive(Debug, Subcommand)]
@@ -40,7 +43,7 @@ pub struct Init {
     #[arg(long, value_name = "URL")]
     icicle: Vec<String>,
     /// How long a lease lasts unless it is renewed [default: 30s]
-    #[arg(long, value_name = "T", value_parser = span)]
+    #[arg(long, value_name = "T", value_parser = parse_duration)]
     lease_time: Option<Duration>,
     /// No earlier pool has leases out, so ids need not start ahead of the clock
     #[arg(long)]

@@ -13,7 +13,7 @@
 --   ok VERSION [TERM]     more VERSION [TERM]     session TIME     rollback
 --   evicted               missing                 newer FORMAT
 
-local records, load_rules = ...
+local node, records, load_rules = ...
 local SWEEP_ITEMS = 1000
 local seen_term, seen_version, session, call, flags = unpack(ARGV, 1, 5)
 
@@ -40,16 +40,12 @@ if has('e') and not format then
     return 'missing'
 end
 
-local time = redis.call('TIME')
-local now = tonumber(time[1]) * 1000 + math.floor(tonumber(time[2]) / 1000)
-local history
+local now, time = node.now()
+local history, refusal
 if has('n') or not format then
-    local info = redis.pcall('INFO', 'replication')
-    if type(info) == 'string' then
-        if info:find('role:slave', 1, true) then
-            return redis.error_reply('READONLY this node is a replica')
-        end
-        history = info:match('master_replid:(%x+)')
+    history, refusal = node.history()
+    if refusal then
+        return refusal
     end
 end
 local starts_term = not format or (history and history ~= records.get('#history'))

@@ -1,13 +1,17 @@
 use std::{
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
-use tallymark_std::{Error, adapter::ProcessLocal};
+use tallymark_std::{
+    Error,
+    adapter::{ProcessLocal, locked},
+};
 
 use crate::{
     address::Address,
-    link::{Call, Link, Script},
+    link::{Call, Link},
+    script::Script,
 };
 
 /// How a call failed. Its text must include Redis's error reply, if there was one.
@@ -50,7 +54,7 @@ impl IcicleNode for Node {
         keys: &[&str],
         arguments: &[&str],
     ) -> Result<Vec<i64>, NodeError> {
-        let mut link = self.link.get().lock().unwrap_or_else(PoisonError::into_inner);
+        let mut link = locked(self.link.get());
         let (link, script) =
             link.get_or_insert_with(|| (Link::new(self.address.clone()), Script::new(script)));
         let call =

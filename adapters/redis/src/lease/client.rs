@@ -7,7 +7,8 @@ use tallymark_std::{Error, ErrorKind};
 
 use crate::{
     address::Address,
-    link::{Call, Link, Script},
+    link::{Call, Link},
+    script::{self, Script},
 };
 
 #[derive(Debug)]
@@ -25,7 +26,7 @@ pub(super) struct Fields {
 
 impl Client {
     pub fn new(address: Arc<Address>) -> Self {
-        let script = Script::new(include_str!("../../lua/pool.lua"));
+        let script = Script::new(script::POOL);
         Self { script, key: address.key("pool"), link: Link::new(address) }
     }
 

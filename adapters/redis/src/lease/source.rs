@@ -1,7 +1,7 @@
 use std::{
     collections::BTreeMap,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc, Mutex,
         mpsc::{RecvTimeoutError, Sender, channel},
     },
     thread,
@@ -9,7 +9,10 @@ use std::{
 };
 
 use tallymark_core::{Extension, Grant, Scope, UnixMillis, Window, WindowRequest, WorkerIdSource};
-use tallymark_std::{Error, ErrorKind, adapter::random};
+use tallymark_std::{
+    Error, ErrorKind,
+    adapter::{locked, random},
+};
 
 use super::client::Client;
 
@@ -169,8 +172,4 @@ impl Shared {
         }
         Ok(())
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

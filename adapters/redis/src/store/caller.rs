@@ -11,46 +11,9 @@ use tallymark_std::{Error, ErrorKind, SystemClock, adapter::random};
 use super::wire::garbled;
 use crate::{
     address::Address,
-    link::{Call, Link, Script},
+    link::{Call, Link},
+    script::{self, Script},
 };
-
-macro_rules! module {
-    ($name:literal, $arguments:literal) => {
-        concat!(
-            "(function(...)\n",
-            include_str!(concat!("../../lua/store/", $name, ".lua")),
-            "end)(",
-            $arguments,
-            ")\n"
-        )
-    };
-}
-
-/// Redis has no `require`, so each file is a function that is given what it needs.
-const SOURCE: &str = concat!(
-    "local quick = ",
-    module!("next", ""),
-    "if quick then return quick end\n",
-    "local records = ",
-    module!("records", ""),
-    "local function load_rules(now, kept_until)\n",
-    "local operations = {}\n",
-    "local integers = ",
-    module!("integers", ""),
-    "local _ = ",
-    module!("counters", "operations, records, integers"),
-    "local stocks = ",
-    module!("stocks", "operations, records"),
-    "local holds = ",
-    module!("holds", "operations, records, stocks, now, kept_until"),
-    "local _ = ",
-    module!("listings", "operations, records, now"),
-    "return ",
-    module!("keys", "operations, records, now, kept_until"),
-    ", holds end\n",
-    "return ",
-    module!("main", "records, load_rules"),
-);
 
 #[derive(Clone, Copy)]
 pub(super) struct Needs {
@@ -84,7 +47,7 @@ struct Session {
 impl Caller {
     pub fn new(address: Arc<Address>, retention: Duration) -> Self {
         Self {
-            script: Script::new(SOURCE),
+            script: Script::new(script::STORE),
             keys: ["store", "index"].map(|name| address.key(name)),
             link: Link::new(address),
             retention_ms: retention.as_millis() as u64,

@@ -5,14 +5,16 @@ mod listing;
 mod wire;
 
 use std::{
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
-use tallymark_core::{Op, Request, StoreError};
+use tallymark_core::{Request, StoreError};
 use tallymark_std::{
     Answer, Error, Finding, Store,
-    adapter::{Backend, ProcessLocal, Span, Table, Visit, check_retention, store_on},
+    adapter::{
+        Backend, ProcessLocal, Span, Table, Visit, check_retention, locked, sees_holds, store_on,
+    },
 };
 
 use self::caller::{Caller, Needs};
@@ -37,7 +39,7 @@ struct RedisBackend {
 
 impl RedisBackend {
     fn with_caller<T>(&self, work: impl FnOnce(&mut Caller) -> T) -> T {
-        let mut caller = self.caller.get().lock().unwrap_or_else(PoisonError::into_inner);
+        let mut caller = locked(self.caller.get());
         work(caller.get_or_insert_with(|| Caller::new(self.address.clone(), self.retention)))
     }
 
@@ -45,7 +47,7 @@ impl RedisBackend {
     fn send(&self, requests: &[&Request<'_>]) -> Result<Vec<Answer>, Error> {
         let needs = Needs {
             session: !requests.iter().all(|request| request.is_read()),
-            sweep: requests.iter().any(|request| matches!(request.op, Op::Stock(_) | Op::Hold(_))),
+            sweep: requests.iter().any(|request| sees_holds(request)),
         };
         let lines = self
             .with_caller(|caller| caller.call(needs, |command| wire::write(command, requests)))?;
@@ -84,8 +86,7 @@ impl Backend for RedisBackend {
     }
 
     fn list(&self, table: Table, span: Span<'_>, visit: Visit<'_>) -> Result<(), Error> {
-        let sweep = matches!(table, Table::Stocks | Table::Holds);
-        self.visit_table(table, span, sweep, visit).map(drop)
+        self.visit_table(table, span, table.sees_holds(), visit).map(drop)
     }
 
     fn snapshot(&self, visit: Visit<'_>) -> Result<(), Error> {

@@ -3,10 +3,12 @@
 use std::{
     collections::HashMap,
     sync::{
-        Mutex, MutexGuard, PoisonError,
+        Mutex,
         mpsc::{SyncSender, sync_channel},
     },
 };
+
+use crate::os::locked;
 
 /// The requests that wait behind each name's leader. A name is present while it has one.
 #[derive(Debug)]
@@ -34,7 +36,7 @@ impl<Request, Reply> Groups<Request, Reply> {
         request: Request,
         serve: impl FnOnce(&[Request]) -> Vec<Reply>,
     ) -> Option<Reply> {
-        let mut groups = self.lock();
+        let mut groups = locked(&self.0);
         let group = if let Some(waiting) = groups.get_mut(name) {
             let (caller, turn) = sync_channel(1);
             waiting.requests.push(request);
@@ -60,10 +62,6 @@ impl<Request, Reply> Groups<Request, Reply> {
         }
         own
     }
-
-    fn lock(&self) -> MutexGuard<'_, HashMap<String, Group<Request, Reply>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 /// Passes the lead on when dropped, even by a panic.
@@ -74,7 +72,7 @@ struct Leadership<'a, Request, Reply> {
 
 impl<Request, Reply> Drop for Leadership<'_, Request, Reply> {
     fn drop(&mut self) {
-        let mut groups = self.groups.lock();
+        let mut groups = locked(&self.groups.0);
         let next = groups.get_mut(self.name).map(std::mem::take).unwrap_or_default();
         match next.callers.first().cloned() {
             Some(leader) => {

@@ -8,7 +8,7 @@ use super::{
     patience::Patience,
     shared::{Ask, Batch, One, Step},
 };
-use crate::{Error, ErrorKind, os::ProcessLocal};
+use crate::{Error, os::ProcessLocal, runtime::off_runtime};
 
 /// A [`SharedIdGenerator`] for tokio: storage is touched on the blocking pool, and waits use the
 /// runtime's timer, which must be enabled. Clones are handles to the same generator.
@@ -144,11 +144,4 @@ impl Drop for Inner {
             runtime.spawn_blocking(move || drop(generator));
         }
     }
-}
-
-async fn off_runtime<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
-) -> Result<T, Error> {
-    let finished = tokio::task::spawn_blocking(work).await;
-    finished.map_err(|cause| Error::new(ErrorKind::Other, cause))?
 }

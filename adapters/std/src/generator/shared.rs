@@ -22,7 +22,11 @@ use super::{
     driver::{Driver, Reader, Source},
     patience::Patience,
 };
-use crate::{Error, os::ProcessLocal, pulse};
+use crate::{
+    Error,
+    os::{ProcessLocal, locked},
+    pulse,
+};
 
 type Core = SharedGenerator<MAX_LANES>;
 type CoreKeeper = Keeper<Hot, Source, MAX_LANES>;
@@ -247,7 +251,7 @@ impl SharedIdGenerator {
     }
 
     fn keeper(&self) -> MutexGuard<'_, Option<CoreKeeper>> {
-        self.keeping.get().keeper.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.keeping.get().keeper)
     }
 }
 

@@ -84,7 +84,7 @@ mod handlers {
         io,
         os::fd::{AsRawFd, RawFd},
         sync::{
-            Mutex, MutexGuard, PoisonError,
+            Mutex, MutexGuard,
             atomic::{
                 AtomicBool,
                 Ordering::{Acquire, Relaxed, Release},
@@ -103,7 +103,7 @@ mod handlers {
 
     fn tracked() -> Tracked {
         static OPEN: Mutex<Vec<RawFd>> = Mutex::new(Vec::new());
-        OPEN.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::os::locked(&OPEN)
     }
 
     /// A `Once` could be forked while locked, so racing threads may each install the handlers,

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError, RwLock, RwLockReadGuard};
 
-use super::Process;
+use super::{Process, locked};
 
 /// Closed first, as whoever is inside may need to pass the other gate.
 static CALLING_A_STORE: RwLock<()> = RwLock::new(());
@@ -26,7 +26,7 @@ pub fn while_in_a_library() -> NoFork {
 impl NoFork {
     /// Has `close` called before each fork, while no thread is inside a library.
     pub fn before_each_fork(&self, close: fn()) {
-        BEFORE_FORK.lock().unwrap_or_else(PoisonError::into_inner).push(close);
+        locked(&BEFORE_FORK).push(close);
     }
 }
 
@@ -43,6 +43,6 @@ pub(super) type Closed = [std::sync::RwLockWriteGuard<'static, ()>; 2];
 pub(super) fn close() -> Closed {
     let gates = [&CALLING_A_STORE, &IN_A_LIBRARY];
     let closed = gates.map(|gate| gate.write().unwrap_or_else(PoisonError::into_inner));
-    BEFORE_FORK.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(|close| close());
+    locked(&BEFORE_FORK).iter().for_each(|close| close());
     closed
 }

@@ -6,6 +6,7 @@ pub mod fork_gate;
 mod host;
 mod inspect;
 mod lock;
+mod mutex;
 mod positioned;
 mod process_local;
 
@@ -16,5 +17,6 @@ pub(crate) use host::Host;
 pub use host::random;
 pub use inspect::{FileSystem, FolderReport, inspect_folder};
 pub(crate) use lock::{Attempt, LockFile};
+pub use mutex::locked;
 pub(crate) use positioned::{read_start, write_all_at};
 pub use process_local::ProcessLocal;

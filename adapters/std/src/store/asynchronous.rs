@@ -5,10 +5,10 @@ use tallymark_core::{
     StoreError,
     asynch::{CounterStore, HoldStore},
 };
-use tokio::{sync::mpsc, task::spawn_blocking};
+use tokio::sync::mpsc;
 
 use super::{Answer, Entry, SKIP, Span, Store, Table, Visit, check_length, only};
-use crate::{Error, ErrorKind};
+use crate::{Error, runtime::off_runtime};
 
 const ENTRIES_AHEAD: usize = 256;
 
@@ -72,7 +72,7 @@ impl AsyncStore {
     async fn list(&self, table: Table, after: &str, visit: Visit<'_>) -> Result<(), Error> {
         let (store, after) = (self.blocking(), after.to_owned());
         let (sender, mut entries) = mpsc::channel(ENTRIES_AHEAD);
-        let listing = spawn_blocking(move || {
+        let listing = off_runtime(move || {
             store.list(table, &after, &mut |entry| continue_if(sender.blocking_send(entry).is_ok()))
         });
         while let Some(entry) = entries.recv().await {
@@ -80,7 +80,7 @@ impl AsyncStore {
                 return Ok(());
             }
         }
-        listing.await.map_err(|cause| Error::new(ErrorKind::Other, cause))?
+        listing.await
     }
 }
 
@@ -88,7 +88,7 @@ async fn first(
     limit: usize,
     list: impl FnOnce(Visit<'_>) -> Result<(), Error> + Send + 'static,
 ) -> Result<Vec<Entry>, Error> {
-    let listing = spawn_blocking(move || {
+    let listing = off_runtime(move || {
         let mut entries = Vec::new();
         list(&mut |entry| {
             entries.extend((limit > 0).then_some(entry));
@@ -96,7 +96,7 @@ async fn first(
         })?;
         Ok(entries)
     });
-    listing.await.map_err(|cause| Error::new(ErrorKind::Other, cause))?
+    listing.await
 }
 
 fn continue_if(more: bool) -> ControlFlow<()> {

@@ -1,6 +1,6 @@
 use std::{fmt::Debug, ops::ControlFlow, panic::RefUnwindSafe, path::Path};
 
-use tallymark_core::Request;
+use tallymark_core::{Op, Request};
 
 use super::{Answer, Entry};
 use crate::Error;
@@ -52,6 +52,11 @@ pub trait Backend: Debug + Send + Sync + RefUnwindSafe {
     }
 }
 
+/// Whether its answer depends on holds having expired.
+pub fn sees_holds(request: &Request<'_>) -> bool {
+    matches!(request.op, Op::Stock(_) | Op::Hold(_))
+}
+
 /// One of a store's name spaces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "named for what they keep")]
@@ -65,6 +70,11 @@ pub enum Table {
 impl Table {
     /// In the order of a snapshot.
     pub const ALL: [Self; 4] = [Self::Counters, Self::Stocks, Self::Holds, Self::Keys];
+
+    /// Whether its listing depends on holds having expired.
+    pub fn sees_holds(self) -> bool {
+        matches!(self, Self::Stocks | Self::Holds)
+    }
 }
 
 /// Which names a listing covers.

@@ -18,7 +18,7 @@ use tallymark_core::{
 #[cfg(feature = "tokio")]
 pub use self::asynchronous::AsyncStore;
 pub use self::{
-    backend::{Backend, Finding, Severity, Span, Table, Visit},
+    backend::{Backend, Finding, Severity, Span, Table, Visit, sees_holds},
     entry::Entry,
 };
 use self::{entry::SKIP, queue::Queue};
@@ -79,7 +79,8 @@ impl Store {
 
     /// Visits every counter, then every stock, hold and request key.
     ///
-    /// SQLite shows them as they were at one moment. Other stores show each as it is when reached.
+    /// SQLite shows them as they were at one moment. So does Redis, or it fails if the store is large and
+    /// changes meanwhile. The file store shows each as it is when reached.
     pub fn snapshot(&self, mut visit: impl FnMut(Entry) -> ControlFlow<()>) -> Result<(), Error> {
         self.0.backend.snapshot(&mut visit)
     }

@@ -16,7 +16,7 @@ use std::{
 use tallymark_core::{Request, StoreError};
 
 use super::{Answer, Backend, MAX_BATCH, owned::OwnedRequests};
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, os::locked};
 
 const HELPER_LINGERS_FOR: Duration = Duration::from_secs(2);
 
@@ -183,8 +183,4 @@ fn run_guarded(backend: &dyn Backend, requests: &[Request<'_>]) -> Vec<Answer> {
 pub(super) fn unanswered() -> Answer {
     let message = "the store gave no answer; the change may or may not have been applied";
     Err(StoreError::Store(Error::new(ErrorKind::OutcomeUnknown, message)))
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

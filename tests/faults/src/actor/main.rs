@@ -134,10 +134,14 @@ fn fork_twice(mut next: impl FnMut() -> Id) {
 fn fork_among_busy_threads(builder: &Builder, folder: &str) {
     let ids = builder.clone().window(std::time::Duration::from_millis(20)).build_shared().unwrap();
     let store = FileStore::open(folder).unwrap();
-    let work = move || {
+    fork_while_threads_do(move || {
         say(ids.next_id().unwrap());
         say(store.clone().next("n").unwrap());
-    };
+    });
+}
+
+/// Each child does `work` once, while three threads of the parent do it without end.
+fn fork_while_threads_do(work: impl Fn() + Clone + Send + 'static) {
     for _ in 0..3 {
         let work = work.clone();
         thread::spawn(move || {

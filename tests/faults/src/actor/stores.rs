@@ -2,13 +2,12 @@
 
 use std::{
     io::{self, Read},
-    process::exit,
     thread,
 };
 
 use tallymark::{CachedCounter, CounterStore, HoldStore};
 
-use crate::{await_success, fork, say, wait_for_the_test};
+use crate::{fork, fork_while_threads_do, say, wait_for_the_test};
 
 const THREADS: u64 = 4;
 
@@ -47,26 +46,10 @@ pub fn cached(url: &str) {
 pub fn fork_among_busy_threads(url: &str) {
     let store = tallymark::open(url).unwrap();
     let counter = &*Box::leak(CachedCounter::new(store.clone(), "n", 5).unwrap().into());
-    let work = move || {
+    fork_while_threads_do(move || {
         say(store.clone().next("n").unwrap());
         say(counter.next().unwrap());
-    };
-    for work in [work.clone(), work.clone(), work.clone()] {
-        thread::spawn(move || {
-            loop {
-                work();
-            }
-        });
-    }
-    for _ in 0..100 {
-        match fork() {
-            Some(child) => await_success(child),
-            None => {
-                work();
-                exit(0);
-            }
-        }
-    }
+    });
 }
 
 /// The parent counts, forks, and ends once the child has counted. The child counts again when told.

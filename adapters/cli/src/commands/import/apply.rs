@@ -19,8 +19,9 @@ pub struct Importer<'a> {
     rules: Rules,
     writes: bool,
     pub tally: Tally,
-    /// Whether open holds and their stocks were found to be new, and whether to be there already.
-    holds_are: [bool; 2],
+    /// Of the open holds and their stocks, some are new to the store, and some are there already.
+    met_new_holds: bool,
+    met_known_holds: bool,
     warnings: u64,
 }
 
@@ -40,7 +41,8 @@ impl<'a> Importer<'a> {
             rules,
             writes,
             tally: Tally::default(),
-            holds_are: [false; 2],
+            met_new_holds: false,
+            met_known_holds: false,
             warnings: 0,
         }
     }
@@ -52,7 +54,7 @@ impl<'a> Importer<'a> {
 
     /// A new hold on a stock that was there already would take over someone else's reservation.
     pub fn has_some_holds_already(&self) -> bool {
-        self.holds_are == [true; 2]
+        self.met_new_holds && self.met_known_holds
     }
 
     pub fn import(&mut self, batch: &[(u64, Entry)]) -> Result<(), Failure> {
@@ -89,7 +91,10 @@ impl<'a> Importer<'a> {
             Entry::Hold { hold, .. } => hold.is_open(),
             _ => false,
         };
-        self.holds_are[usize::from(matches!(verdict, Verdict::Unchanged))] |= involves_open_holds;
+        match verdict {
+            Verdict::Unchanged => self.met_known_holds |= involves_open_holds,
+            _ => self.met_new_holds |= involves_open_holds,
+        }
         let (count, remark) = match (verdict, entry, found) {
             (Verdict::Replace, &Entry::Counter { value, .. }, Some(Outcome::Counter(stored)))
                 if value.unsigned_abs() < stored.unsigned_abs() =>

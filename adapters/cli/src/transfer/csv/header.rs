@@ -42,7 +42,7 @@ impl Header {
     }
 
     pub(super) fn has(&self, column: Column) -> bool {
-        self.places[column as usize].is_some()
+        self.place(column).is_some()
     }
 
     pub(super) fn place(&self, column: Column) -> Option<usize> {
@@ -51,7 +51,7 @@ impl Header {
 
     /// Empty if the table or the row has no such cell.
     pub(super) fn cell<'a>(&self, row: &'a StringRecord, column: Column) -> &'a str {
-        self.places[column as usize].and_then(|at| row.get(at)).unwrap_or("")
+        self.place(column).and_then(|at| row.get(at)).unwrap_or("")
     }
 
     fn read(text: &str, line: u64, delimiter: u8) -> Option<Self> {

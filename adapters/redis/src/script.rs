@@ -1,0 +1,55 @@
+//! The Lua scripts. Redis has no `require`, so each file is a function that is given what it needs.
+
+macro_rules! module {
+    ($name:literal, $arguments:literal) => {
+        concat!(
+            "(function(...)\n",
+            include_str!(concat!("../lua/", $name, ".lua")),
+            "end)(",
+            $arguments,
+            ")\n"
+        )
+    };
+}
+
+pub(crate) const POOL: &str =
+    concat!("local node = ", module!("node", ""), "return ", module!("pool", "node"));
+
+pub(crate) const STORE: &str = concat!(
+    "local quick = ",
+    module!("store/next", ""),
+    "if quick then return quick end\n",
+    "local node = ",
+    module!("node", ""),
+    "local records = ",
+    module!("store/records", ""),
+    "local function load_rules(now, kept_until)\n",
+    "local operations = {}\n",
+    "local integers = ",
+    module!("store/integers", ""),
+    "local _ = ",
+    module!("store/counters", "operations, records, integers"),
+    "local stocks = ",
+    module!("store/stocks", "operations, records"),
+    "local holds = ",
+    module!("store/holds", "operations, records, stocks, now, kept_until"),
+    "local _ = ",
+    module!("store/listings", "operations, records, now"),
+    "return ",
+    module!("store/keys", "operations, records, now, kept_until"),
+    ", holds end\n",
+    "return ",
+    module!("store/main", "node, records, load_rules"),
+);
+
+#[derive(Debug)]
+pub(crate) struct Script {
+    pub source: &'static str,
+    pub sha: String,
+}
+
+impl Script {
+    pub fn new(source: &'static str) -> Self {
+        Self { source, sha: redis::Script::new(source).get_hash().to_owned() }
+    }
+}
