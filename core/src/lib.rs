@@ -22,6 +22,7 @@
 pub mod asynch;
 mod blocking;
 mod calendar;
+mod enrolment;
 mod generator;
 mod grant;
 mod id;
@@ -34,6 +35,7 @@ mod time;
 
 pub use blocking::*;
 pub use calendar::UtcDateTime;
+pub use enrolment::{Enrolment, EnrolmentError};
 pub use generator::*;
 pub use grant::{Extension, Grant, ParseScopeError, Scope, Window, WindowRequest};
 pub use id::{Id, IdRange, Stamped};

@@ -168,8 +168,9 @@ end
 
 function actions.release()
     local worker, token, used_until = ARGV[3], ARGV[4], tonumber(ARGV[5])
-    local holder, from = read(worker)
+    local holder, from, ends = read(worker)
     if holder == token then
+        used_until = math.min(used_until, math.max(ends, expires))
         write(worker, '-', from, math.max(from, used_until), 0)
         redis.call('HDEL', POOL, 't' .. token)
     end

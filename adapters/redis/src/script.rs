@@ -15,6 +15,9 @@ macro_rules! module {
 pub(crate) const POOL: &str =
     concat!("local node = ", module!("node", ""), "return ", module!("pool", "node"));
 
+pub(crate) const POOL_FIELDS: &str =
+    concat!("local node = ", module!("node", ""), "return ", module!("pool_fields", "node"));
+
 pub(crate) const STORE: &str = concat!(
     "local quick = ",
     module!("store/next", ""),

@@ -3,7 +3,7 @@ use std::{ops::ControlFlow, path::Path};
 use tallymark_core::{Reply, Request, StoreError, UnixMillis, ledger::Moment};
 use tallymark_std::{
     Answer, Error, Finding,
-    adapter::{Backend, Span, Table, Visit, sees_holds},
+    adapter::{Backend, Span, Table, Visit, pool::PoolStorage, sees_holds},
 };
 
 use crate::{
@@ -59,13 +59,17 @@ impl Backend for SqliteBackend {
         self.database.path().parent()
     }
 
+    fn pool(&self) -> Option<&dyn PoolStorage> {
+        Some(self)
+    }
+
     fn inspect(&self) -> Vec<Finding> {
         vec![inspect::file(&self.database)]
     }
 }
 
 impl SqliteBackend {
-    fn now(&self) -> UnixMillis {
+    pub fn now(&self) -> UnixMillis {
         (self.settings.clock)()
     }
 

@@ -1,6 +1,6 @@
 use tallymark_std::{Error, Finding, Severity};
 
-use crate::{database::Database, fault::Fault, schema::VERSION};
+use crate::{database::Database, fault::Fault, pool, schema};
 
 /// Has SQLite walk every page and index.
 pub(crate) fn file(database: &Database) -> Finding {
@@ -18,7 +18,8 @@ fn check(database: &Database) -> Result<String, Error> {
     database.freeze()?.read(|db| {
         match db.query_row("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0))? {
             verdict if verdict == "ok" => {
-                Ok(format!("{shown} is sound, at schema version {VERSION}"))
+                pool::read(db)?;
+                Ok(format!("{shown} is sound, at schema version {}", schema::check_version(db)?))
             }
             verdict => Err(Fault::Damaged(verdict.replace('\n', " "))),
         }

@@ -10,6 +10,7 @@ mod fault;
 mod file;
 mod inspect;
 mod page;
+mod pool;
 mod rows;
 mod schema;
 mod table;

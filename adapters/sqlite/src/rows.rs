@@ -244,7 +244,7 @@ pub(crate) fn read<'a, R: Row>(row: &'a rusqlite::Row<'_>) -> Result<(&'a str, R
     })
 }
 
-fn checksum(name: &str, numbers: &[i64], text: &str) -> i32 {
+pub(crate) fn checksum(name: &str, numbers: &[i64], text: &str) -> i32 {
     let mut crc = crc32fast::Hasher::new();
     crc.update(name.as_bytes());
     numbers.iter().for_each(|number| crc.update(&number.to_le_bytes()));

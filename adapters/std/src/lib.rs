@@ -8,7 +8,9 @@ mod duration;
 mod error;
 mod file_store;
 mod generator;
+mod lease;
 mod os;
+mod pool;
 mod pulse;
 mod record;
 #[cfg(feature = "tokio")]
@@ -39,11 +41,18 @@ pub mod adapter {
     pub use crate::runtime::off_runtime;
     pub use crate::{
         error::IoContext,
+        lease::{Ask, Held, Leased, Leases, Lessor},
         os::{
             ProcessLocal, create_folder,
             fork_gate::{NoFork, while_in_a_library},
             locked, random, sync_folder,
         },
         store::{Backend, Span, Table, Visit, check_retention, sees_holds, store_on, text},
+        worker::{Claimed, Standing},
     };
+
+    /// A server's pool of permanent and leased worker ids.
+    pub mod pool {
+        pub use crate::pool::*;
+    }
 }

@@ -29,6 +29,15 @@ pub enum Warning {
     WorkerZero,
     /// A window could not be shown to the host's other worker folders.
     ClaimNotRecorded(Error),
+    /// The server cannot be reached, so a worker id is used that it has not granted.
+    ServerUnreachable(Error),
+    /// The server could not be told which worker ids this folder has. It is tried again.
+    NotSynced(Error),
+    /// The server has retired a worker id, or knows of another owner, so it is given up.
+    Contested {
+        /// The worker id.
+        worker: u32,
+    },
 }
 
 impl fmt::Display for Warning {
@@ -53,6 +62,17 @@ impl fmt::Display for Warning {
                 f,
                 "worker id {worker} is also in use on this host, through other worker files; their \
                  ids can be equal"
+            ),
+            Self::ServerUnreachable(error) => write!(
+                f,
+                "{error}; falling back to a worker id that another host may have too, which \
+                 --require-scope global forbids"
+            ),
+            Self::NotSynced(error) => write!(f, "cannot sync worker ids for now: {error}"),
+            Self::Contested { worker } => write!(
+                f,
+                "the server has retired worker id {worker}, or knows of another owner, whose ids \
+                 can equal this host's; giving it up"
             ),
             Self::WorkerZero => {
                 f.write_str("idworker's Java client can use worker id 0 without locking it")

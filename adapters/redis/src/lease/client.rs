@@ -3,7 +3,11 @@
 use std::{str::FromStr, sync::Arc, time::Duration};
 
 use redis::Cmd;
-use tallymark_std::{Error, ErrorKind};
+use tallymark_core::{UnixMillis, Window};
+use tallymark_std::{
+    Error, ErrorKind,
+    adapter::{Ask, Held, Leased, Lessor, pool::clock_is_off},
+};
 
 use crate::{
     address::Address,
@@ -12,7 +16,7 @@ use crate::{
 };
 
 #[derive(Debug)]
-pub(super) struct Client {
+pub(crate) struct Client {
     pub link: Link,
     script: Script,
     key: String,
@@ -30,17 +34,17 @@ impl Client {
         Self { script, key: address.key("pool"), link: Link::new(address) }
     }
 
-    pub fn call(
+    pub(super) fn call(
         &mut self,
         action: &str,
         arguments: impl Fn(&mut Cmd) -> &mut Cmd,
     ) -> Result<Fields, Error> {
-        self.call_within(self.link.address.timeout, action, arguments)
+        self.call_within(None, action, arguments)
     }
 
-    pub fn call_within(
+    fn call_within(
         &mut self,
-        patience: Duration,
+        patience: Option<Duration>,
         action: &str,
         arguments: impl Fn(&mut Cmd) -> &mut Cmd,
     ) -> Result<Fields, Error> {
@@ -48,7 +52,7 @@ impl Client {
             script: &self.script,
             keys: &[&self.key],
             waits_for_replicas: action != "release",
-            patience,
+            patience: patience.unwrap_or(self.link.address.timeout),
         };
         let reply: Vec<String> = self.link.call(&call, &mut false, |command, is_first| {
             arguments(command.arg(action).arg(is_first));
@@ -77,20 +81,46 @@ impl Client {
                     fields.next::<u32>()?
                 ),
             ),
-            "skew" => {
-                let seconds = fields.next::<f64>()? / 1e3;
-                let side = if seconds > 0.0 { "ahead of" } else { "behind" };
-                (
-                    ErrorKind::Clock,
-                    format!(
-                        "this host's clock is {:.1} s {side} its own; set them right",
-                        seconds.abs()
-                    ),
-                )
-            }
+            "skew" => (ErrorKind::Clock, clock_is_off(fields.next()?)),
             _ => return Err(fields.damaged()),
         };
         Err(Error::new(kind, format!("{}: {why}", self.link.address)))
+    }
+}
+
+impl Lessor for Client {
+    fn place(&self) -> String {
+        self.link.address.to_string()
+    }
+
+    fn acquire(&mut self, ask: &Ask) -> Result<Leased, Error> {
+        let mut fields = self.call("acquire", |command| {
+            command.arg(ask.token).arg(ask.layout.to_string()).arg(ask.now().0).arg(ask.next.0)
+        })?;
+        Ok(Leased {
+            worker: fields.next()?,
+            window: Window { from: UnixMillis(fields.next()?), until: UnixMillis(fields.next()?) },
+            lease_time: Duration::from_millis(fields.next()?),
+        })
+    }
+
+    fn renew(
+        &mut self,
+        held: &[Held],
+        patience: Option<Duration>,
+    ) -> Result<Vec<Option<UnixMillis>>, Error> {
+        let mut fields = self.call_within(patience, "renew", |command| command.arg(held))?;
+        held.iter().map(|_| fields.next().map(|end| (end > 0).then_some(UnixMillis(end)))).collect()
+    }
+
+    fn release(
+        &mut self,
+        held: Held,
+        used_until: UnixMillis,
+        patience: Option<Duration>,
+    ) -> Result<(), Error> {
+        self.call_within(patience, "release", |command| command.arg(held).arg(used_until.0))
+            .map(drop)
     }
 }
 

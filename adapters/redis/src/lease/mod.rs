@@ -3,6 +3,8 @@
 mod client;
 mod pool;
 mod source;
+mod storage;
 
 pub use pool::{Pool, PoolInfo, PoolSettings};
 pub use source::Lease;
+pub(crate) use storage::RedisPool;

@@ -2,16 +2,16 @@ use std::{ops::RangeInclusive, sync::Arc, time::Duration};
 
 use redis::cmd;
 use tallymark_core::{Layout, UnixMillis, UtcOffset};
-use tallymark_std::{Error, ErrorKind, Finding};
+use tallymark_std::{
+    Error, ErrorKind, Finding,
+    adapter::pool::{DEFAULT_LEASE_TIME, check_leases, check_sid_offset, upper_half},
+};
 
 use super::{
     Lease,
     client::{Client, Fields},
 };
 use crate::{address::Address, icicle::SHARD_KEY, inspect};
-
-/// Bounds the search for a free one, during which Redis serves nobody else.
-const MOST_WORKERS: u32 = 65_536;
 
 /// The pool of worker ids in one Redis, or in one group of a cluster. Each call connects anew.
 #[derive(Clone, Debug)]
@@ -133,12 +133,7 @@ impl Pool {
     pub fn admit_sids(&self, offset: UtcOffset) -> Result<(), Error> {
         let stored: UtcOffset =
             self.client().call("sid_offset", |command| command.arg(offset.to_string()))?.next()?;
-        let message = format!(
-            "{}: the pool's Sids have the UTC offset {stored}, and with {offset} they could repeat; give \
-             {stored} with --utc-offset or TALLYMARK_UTC_OFFSET",
-            self.0
-        );
-        (stored == offset).then_some(()).ok_or_else(|| Error::new(ErrorKind::InvalidInput, message))
+        check_sid_offset(&self.0, stored, offset)
     }
 
     fn client(&self) -> Client {
@@ -189,24 +184,13 @@ impl PoolSettings {
 
     fn resolved(&self) -> Result<(Layout, RangeInclusive<u32>, Duration), Error> {
         let layout = self.layout.unwrap_or(Layout::IDWORKER);
-        let (half, highest) = (layout.max_worker().div_ceil(2), layout.max_worker());
-        let workers = self.workers.clone().unwrap_or(half..=highest.min(half + MOST_WORKERS - 1));
-        layout.check_worker(*workers.end())?;
-        let lease_time = self.lease_time.unwrap_or(Duration::from_secs(30));
-        let why = if workers.is_empty() || workers.end() - workers.start() >= MOST_WORKERS {
-            "a pool has 1 to 65,536 worker ids"
-        } else if layout == Layout::IDWORKER && workers.contains(&0) {
-            "idworker's Java client can use worker id 0 unasked, so start the pool at 1"
-        } else if !(1000..=3_600_000).contains(&lease_time.as_millis()) {
-            "a lease lasts from 1 second to 1 hour"
-        } else if u128::from(layout.spec().tick_ms) * 4 > lease_time.as_millis() {
-            "a lease lasts at least four of the layout's ticks"
-        } else if self.shard.is_some_and(|shard| shard > 1023) {
-            "a shard id is from 0 to 1023"
-        } else {
-            return Ok((layout, workers, lease_time));
-        };
-        Err(Error::new(ErrorKind::InvalidInput, why))
+        let workers = self.workers.clone().unwrap_or(upper_half(layout));
+        let lease_time = self.lease_time.unwrap_or(DEFAULT_LEASE_TIME);
+        check_leases(layout, &workers, lease_time)?;
+        if self.shard.is_some_and(|shard| shard > 1023) {
+            return Err(Error::new(ErrorKind::InvalidInput, "a shard id is from 0 to 1023"));
+        }
+        Ok((layout, workers, lease_time))
     }
 }
 

@@ -13,12 +13,13 @@ use tallymark_core::{Request, StoreError};
 use tallymark_std::{
     Answer, Error, Finding, Store,
     adapter::{
-        Backend, ProcessLocal, Span, Table, Visit, check_retention, locked, sees_holds, store_on,
+        Backend, ProcessLocal, Span, Table, Visit, check_retention, locked, pool::PoolStorage,
+        sees_holds, store_on,
     },
 };
 
 use self::caller::{Caller, Needs};
-use crate::{address::Address, inspect};
+use crate::{address::Address, inspect, lease::RedisPool};
 
 /// Bounds how long one script keeps Redis from its other clients, in requests and items of holds.
 const MOST_IN_A_CALL: usize = 500;
@@ -27,13 +28,15 @@ const MOST_IN_A_CALL: usize = 500;
 pub fn open_store(url: &str, retention: Duration) -> Result<Store, Error> {
     check_retention(retention)?;
     let address = Arc::new(Address::parse(url)?);
-    Ok(store_on(RedisBackend { address, retention, caller: ProcessLocal::new() }))
+    let pool = RedisPool::new(address.clone());
+    Ok(store_on(RedisBackend { address, retention, pool, caller: ProcessLocal::new() }))
 }
 
 #[derive(Debug)]
 struct RedisBackend {
     address: Arc<Address>,
     retention: Duration,
+    pool: RedisPool,
     caller: ProcessLocal<Mutex<Option<Caller>>>,
 }
 
@@ -91,6 +94,10 @@ impl Backend for RedisBackend {
 
     fn snapshot(&self, visit: Visit<'_>) -> Result<(), Error> {
         self.visit_everything(visit)
+    }
+
+    fn pool(&self) -> Option<&dyn PoolStorage> {
+        Some(&self.pool)
     }
 
     fn inspect(&self) -> Vec<Finding> {

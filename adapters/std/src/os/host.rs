@@ -22,6 +22,11 @@ impl Host {
         let user = user_name().unwrap_or_else(|| "?".into()).replace(['/', '\0'], "_");
         Self { addresses: addresses.collect(), user }
     }
+
+    /// `<ipv4>.<user>`.
+    pub fn owner(&self) -> String {
+        format!("{}.{}", self.addresses.first().unwrap_or(&Ipv4Addr::LOCALHOST), self.user)
+    }
 }
 
 /// Java asks the user database, not the environment.
@@ -35,7 +40,6 @@ fn user_name() -> Option<String> {
     std::env::var("USERNAME").ok()
 }
 
-/// From the operating system each time, so a forked child shares no generator with its parent.
 /// From the operating system, so a forked child gets its own.
 pub fn random() -> Result<u64, Error> {
     getrandom::u64()

@@ -3,7 +3,7 @@ use std::{fmt::Debug, ops::ControlFlow, panic::RefUnwindSafe, path::Path};
 use tallymark_core::{Op, Request};
 
 use super::{Answer, Entry};
-use crate::Error;
+use crate::{Error, pool::PoolStorage};
 
 /// Takes a listing's entries, until it breaks.
 pub type Visit<'a> = &'a mut dyn FnMut(Entry) -> ControlFlow<()>;
@@ -43,6 +43,11 @@ pub trait Backend: Debug + Send + Sync + RefUnwindSafe {
 
     /// The folder that its files are in.
     fn folder(&self) -> Option<&Path> {
+        None
+    }
+
+    /// Where it keeps a server's worker ids, if it can.
+    fn pool(&self) -> Option<&dyn PoolStorage> {
         None
     }
 

@@ -90,6 +90,10 @@ impl Store {
         self.0.backend.inspect()
     }
 
+    pub(crate) fn backend(&self) -> &dyn Backend {
+        &*self.0.backend
+    }
+
     fn list(&self, table: Table, after: &str, visit: Visit<'_>) -> Result<(), Error> {
         self.0.backend.list(table, Span::After(after), visit)
     }

@@ -2,7 +2,9 @@
 
 use tallymark_core::UnixMillis;
 
-use super::{Origin, WorkerFolder, WorkerState, claim::Claim, ledger::Ledger, state::WORKER_FILE};
+use super::{
+    Origin, Standing, WorkerFolder, WorkerState, claim::Claim, ledger::Ledger, state::WORKER_FILE,
+};
 use crate::{
     Error,
     os::{Attempt, Host, LockFile},
@@ -87,6 +89,12 @@ impl Holding {
         WORKER_FILE.write(file, &WORKER_FILE.read(file)?, &state.encode(), sync)?;
         self.state = state;
         Ok(outcome)
+    }
+
+    /// Writes down what a server said of the worker id.
+    pub fn settle(&mut self, standing: &Standing) -> Result<(), Error> {
+        self.state.settle(standing);
+        self.change(true, |_| ())
     }
 
     /// Shows the host's other folders the latest time in use, which after a repair lies ahead.

@@ -57,6 +57,13 @@ impl Ledger {
         self.until = self.until.min(begun.map_or(now, |stretch| stretch.until));
     }
 
+    /// Counts all time before `time` as used, since an earlier owner may have used it.
+    pub fn skip_to(&mut self, time: UnixMillis) {
+        if time > self.until {
+            *self = Self::starting_at(time.max(self.latest()));
+        }
+    }
+
     /// Forgets everything, on an operator's word that no id carries `time` or a later one.
     pub fn starting_at(time: UnixMillis) -> Self {
         let mut ledger = Self::default();

@@ -28,12 +28,14 @@ pub(super) struct JavaName {
 
 impl JavaName {
     fn parse(file_name: String) -> Option<Self> {
-        let (owner, digits) = file_name.rsplit_once(".lock.")?;
-        let four_digits = digits.len() == 4 && digits.bytes().all(|byte| byte.is_ascii_digit());
-        let worker = digits.parse().ok().filter(|_| four_digits)?;
+        let (owner, worker) = owner_and_worker(&file_name)?;
         let (address, user) = owner.split_at(owner.match_indices('.').nth(3)?.0);
         let (address, user) = (address.parse().ok()?, user[1..].to_owned());
         Some(Self { file_name, worker, address, user })
+    }
+
+    pub fn owner(&self) -> String {
+        format!("{}.{}", self.address, self.user)
     }
 
     /// Any of the host's addresses counts, as Java may list them in another order.
@@ -42,12 +44,23 @@ impl JavaName {
     }
 }
 
+/// Splits `OWNER.lock.0312`.
+pub(crate) fn owner_and_worker(file_name: &str) -> Option<(&str, u32)> {
+    let (owner, digits) = file_name.rsplit_once(".lock.")?;
+    let four_digits = digits.len() == 4 && digits.bytes().all(|byte| byte.is_ascii_digit());
+    Some((owner, digits.parse().ok().filter(|_| four_digits)?))
+}
+
 impl WorkerFolder {
     /// Whether idworker's Java client has used this folder. It knows nothing of windows, so ids
     /// must not lead the clock here, and it makes Sids in local time.
     pub fn is_used_by_java(&self) -> Result<bool, Error> {
         let names = self.java_names()?;
-        Ok(names.iter().any(|name| !self.made_dir().join(&name.file_name).exists()))
+        Ok(names.iter().any(|name| self.is_javas(name)))
+    }
+
+    pub(super) fn is_javas(&self, name: &JavaName) -> bool {
+        !self.made_dir().join(&name.file_name).exists()
     }
 
     pub(super) fn java_names(&self) -> Result<Vec<JavaName>, Error> {
@@ -62,8 +75,7 @@ impl WorkerFolder {
         if !self.is_shared_with_java() {
             return touch(&self.plain_lock_file(worker));
         }
-        let address = host.addresses.first().unwrap_or(&Ipv4Addr::LOCALHOST);
-        let name = format!("{address}.{}.lock.{worker:04}", host.user);
+        let name = format!("{}.lock.{worker:04}", host.owner());
         let (path, mark) = (self.path().join(&name), self.made_dir().join(&name));
         if path.exists() {
             return Ok(());

@@ -8,7 +8,7 @@ use std::{
 use tallymark_core::{Extension, Grant, Scope, UnixMillis, WindowRequest};
 
 use super::{
-    Origin, WorkerFolder, WorkerState,
+    Origin, Standing, WorkerFolder, WorkerState,
     claim::Claim,
     holding::{Holding, Locks},
 };
@@ -92,13 +92,40 @@ impl WorkerFiles {
             // An unreadable file is judged under its lock.
             let state = WorkerState::peek(&self.folder.state_path(worker), worker).ok().flatten();
             let state = state.unwrap_or_else(|| WorkerState::new(worker, Origin::Adopted));
-            if state.origin != Origin::Fixed {
+            if state.origin.may_be_chosen() {
                 ranked.push((Reverse(self.scope_of(&state)), worker));
             }
         }
         ranked.sort_unstable();
         let ranked = ranked.into_iter().filter(|(scope, _)| scope.0 >= request.required_scope);
         self.first_free(ranked.map(|(_, worker)| worker), Origin::Adopted, request)
+    }
+
+    /// Stores a worker id that a server has given to this host, and takes it if it is free here.
+    pub fn acquire_given(
+        &mut self,
+        worker: u32,
+        standing: &Standing,
+        request: &WindowRequest,
+    ) -> Result<Option<Grant>, Error> {
+        if !self.may_try(worker) {
+            return Ok(None);
+        }
+        match self.folder.settle(worker, standing) {
+            Err(error) if !self.concerns_one_file(worker, &error) => return Err(error),
+            _ => {}
+        }
+        let mut request = *request;
+        request.required_scope = Scope::Global;
+        self.first_free([worker].into_iter(), Origin::Adopted, &request)
+    }
+
+    /// Writes down a server's word on a worker id that is held here.
+    pub fn settle(&mut self, grant: &Grant, standing: &Standing) -> Result<(), Error> {
+        match self.held.get_mut(&grant.token) {
+            Some(holding) if holding.is_intact()? => holding.settle(standing),
+            _ => Ok(()),
+        }
     }
 
     /// Takes the worker id made of the low bits of the host's first IPv4 address.
@@ -213,7 +240,7 @@ impl WorkerFiles {
         };
         let holding = Holding::read(locks, worker)?;
         let (state, scope) = (&holding.state, self.scope_of(&holding.state));
-        if state.origin == Origin::Fixed
+        if !state.origin.may_be_chosen()
             || scope < request.required_scope
             || holding.is_used_ahead_elsewhere(request.next)
         {

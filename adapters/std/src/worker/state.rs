@@ -23,6 +23,8 @@ pub struct WorkerState {
     pub(super) origin: Origin,
     pub(super) scope: Scope,
     pub(super) ledger: Ledger,
+    /// The name that a server knows it by, which outlasts a change of address.
+    pub(super) owner: Option<String>,
 }
 
 /// How a worker id came into a folder.
@@ -37,16 +39,27 @@ pub enum Origin {
     Random,
     /// Found without a record of where it came from, such as a lock file of Java's.
     Adopted,
+    /// A server allocated it, or confirmed that it has no other owner.
+    Server,
+    /// A server has retired it or knows of another owner, so it is used only when asked for.
+    Withdrawn,
+}
+
+impl Origin {
+    /// Whether a generator may take it without being asked to.
+    pub(super) fn may_be_chosen(self) -> bool {
+        !matches!(self, Self::Fixed | Self::Withdrawn)
+    }
 }
 
 impl WorkerState {
     pub(super) fn new(worker: u32, origin: Origin) -> Self {
         let scope = match origin {
-            Origin::Fixed => Scope::Global,
+            Origin::Fixed | Origin::Server => Scope::Global,
             Origin::Address => Scope::Subnet,
-            Origin::Random | Origin::Adopted => Scope::Host,
+            Origin::Random | Origin::Adopted | Origin::Withdrawn => Scope::Host,
         };
-        Self { worker, origin, scope, ledger: Ledger::default() }
+        Self { worker, origin, scope, ledger: Ledger::default(), owner: None }
     }
 
     /// How it came into the folder.
@@ -91,8 +104,10 @@ impl WorkerState {
     }
 
     pub(super) fn encode(&self) -> String {
-        let Self { worker, origin, scope, ledger: Ledger { until, used } } = self;
-        format!("worker={worker} origin={origin} scope={scope} until={} used={used}", until.0)
+        let Self { worker, origin, scope, ledger: Ledger { until, used }, owner } = self;
+        let (until, owner) = (until.0, owner.as_ref().map(|owner| format!(" owner={owner}")));
+        let owner = owner.unwrap_or_default();
+        format!("worker={worker} origin={origin} scope={scope} until={until} used={used}{owner}")
     }
 
     fn decode(mut body: &str) -> Option<Self> {
@@ -105,8 +120,9 @@ impl WorkerState {
                 until: UnixMillis(take_field(body, "until")?),
                 used: take_field(body, "used")?,
             },
+            owner: body.strip_prefix("owner=").map(Into::into),
         };
-        body.is_empty().then_some(state)
+        (body.is_empty() || state.owner.is_some()).then_some(state)
     }
 }
 
@@ -117,6 +133,8 @@ impl fmt::Display for Origin {
             Self::Address => "address",
             Self::Random => "random",
             Self::Adopted => "adopted",
+            Self::Server => "server",
+            Self::Withdrawn => "withdrawn",
         })
     }
 }
@@ -127,7 +145,8 @@ impl FromStr for OriginName {
     type Err = ();
 
     fn from_str(text: &str) -> Result<Self, ()> {
-        let all = [Origin::Fixed, Origin::Address, Origin::Random, Origin::Adopted];
+        use Origin::*;
+        let all = [Fixed, Address, Random, Adopted, Server, Withdrawn];
         all.into_iter().find(|origin| origin.to_string() == text).map(Self).ok_or(())
     }
 }

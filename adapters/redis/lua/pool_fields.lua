@@ -1,0 +1,39 @@
+-- The pool's hash as plain fields, for a server, which decides on permanent worker ids itself.
+--
+--   read                              ->  the time, then each field and its value
+--   commit NONCE (FIELD OLD NEW)...   ->  1, or 0 if a field is no longer OLD; '' is no value
+
+local node = ...
+local POOL, action, is_new_connection, nonce = KEYS[1], ARGV[1], ARGV[2] == '1', ARGV[3]
+
+if is_new_connection then
+    local _, refusal = node.history()
+    if refusal then
+        return refusal
+    end
+end
+
+if action == 'read' then
+    return { string.format('%.0f', (node.now())), redis.call('HGETALL', POOL) }
+end
+
+-- A commit whose reply was lost finds its own nonce.
+if redis.call('HGET', POOL, 'commit') ~= nonce then
+    for at = 4, #ARGV, 3 do
+        if (redis.call('HGET', POOL, ARGV[at]) or '') ~= ARGV[at + 1] then
+            return 0
+        end
+    end
+    -- First, as Redis refuses a script for lack of memory only until it has written something.
+    redis.call('HSET', POOL, 'commit', nonce)
+    for at = 4, #ARGV, 3 do
+        if ARGV[at + 2] == '' then
+            redis.call('HDEL', POOL, ARGV[at])
+        else
+            redis.call('HSET', POOL, ARGV[at], ARGV[at + 2])
+        end
+    end
+end
+-- WAIT covers only this connection's writes, so a repeat has to make one.
+redis.call('HSET', POOL, 'commit', nonce)
+return 1

@@ -1,0 +1,159 @@
+//! A pool as a whole: to show, and to import.
+
+use tallymark_core::{UnixMillis, UtcOffset};
+
+use super::{
+    Absence, Fields, Owner, Shape, Wishes, WorkerPool, check_sid_offset, permanent::claim, shape,
+};
+use crate::Error;
+
+/// Everything in a pool, apart from the tokens of its leases.
+#[derive(Clone, Debug)]
+#[expect(missing_docs, reason = "named for what they are")]
+pub struct Contents {
+    pub shape: Shape,
+    pub now: UnixMillis,
+    /// 0 before the first.
+    pub last_allocated: u32,
+    pub sid_offset: Option<UtcOffset>,
+    /// In rising order, without those that are free to be given out now.
+    pub workers: Vec<PoolWorker>,
+}
+
+/// One worker id of a pool.
+#[derive(Clone, Debug)]
+#[expect(missing_docs, reason = "named for what they are")]
+pub struct PoolWorker {
+    pub worker: u32,
+    pub state: WorkerUse,
+    pub is_retired: bool,
+    pub owners: Vec<Owner>,
+    /// No later holder may stamp an earlier time. For a lease, the end of its window.
+    pub not_before: UnixMillis,
+}
+
+/// What a worker id is used for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "named for what they are")]
+pub enum WorkerUse {
+    Free,
+    Permanent,
+    Leased,
+    /// It has two owners, or has one although it is retired or left out.
+    Conflict,
+    Retired,
+    LeftOut,
+}
+
+/// What an import did.
+#[derive(Clone, Debug, Default)]
+pub struct Imported {
+    /// How many worker ids gained an owner or a state.
+    pub added: u32,
+    /// How many were there already.
+    pub unchanged: u32,
+    /// Those that are now in conflict.
+    pub conflicts: Vec<PoolWorker>,
+}
+
+impl WorkerUse {
+    /// Every use.
+    pub const ALL: [Self; 6] =
+        [Self::Free, Self::Permanent, Self::Leased, Self::Conflict, Self::Retired, Self::LeftOut];
+
+    /// In lower case.
+    pub fn name(self) -> &'static str {
+        ["free", "permanent", "leased", "conflict", "retired", "left_out"][self as usize]
+    }
+}
+
+impl PoolWorker {
+    pub(super) fn read(fields: &Fields, worker: u32) -> Result<Self, Error> {
+        let (title, is_left_out) = (fields.title(worker)?, fields.is_left_out(worker)?);
+        let state = match title.owners.len() {
+            0 if title.is_retired => WorkerUse::Retired,
+            0 if is_left_out => WorkerUse::LeftOut,
+            0 if fields.tenancy(worker)?.is_live(fields.now) => WorkerUse::Leased,
+            0 => WorkerUse::Free,
+            1 if !title.is_retired && !is_left_out => WorkerUse::Permanent,
+            _ => WorkerUse::Conflict,
+        };
+        let (is_retired, not_before) = (title.is_retired, fields.not_before(worker)?);
+        Ok(Self { worker, state, is_retired, owners: title.owners, not_before })
+    }
+}
+
+impl WorkerPool {
+    /// The pool as it stands.
+    pub fn contents(&self) -> Result<Contents, Error> {
+        self.read(|fields, shape| {
+            let known = fields.workers_with(&['o', 'w', 'x']).into_iter();
+            let mut workers: Vec<_> =
+                known.map(|worker| PoolWorker::read(fields, worker)).collect::<Result<_, _>>()?;
+            workers.retain(|it| it.state != WorkerUse::Free || it.not_before > fields.now);
+            let last_allocated = fields.get("last_allocated")?.unwrap_or(0);
+            let sid_offset = fields.get("sid_offset")?;
+            Ok(Contents { shape, now: fields.now, last_allocated, sid_offset, workers })
+        })
+    }
+
+    /// Adds another pool's worker ids, all or none, and takes nothing away. A pool that does not
+    /// exist yet takes its settings too.
+    pub fn import(&self, other: &Contents, is_dry_run: bool) -> Result<Imported, Error> {
+        let absence = self.storage()?.absence();
+        self.step(!is_dry_run, |fields| match is_dry_run {
+            true => import(&mut fields.clone(), other, absence),
+            false => import(fields, other, absence),
+        })
+    }
+}
+
+fn import(fields: &mut Fields, other: &Contents, absence: Absence) -> Result<Imported, Error> {
+    let Shape { layout, permanent, leases, lease_time } = other.shape.clone();
+    let mut wishes = Wishes { layout: Some(layout), ..Wishes::default() };
+    if Shape::read(fields)?.is_none() {
+        wishes.permanent = Some(permanent).filter(|range| !range.is_empty());
+        (wishes.leases, wishes.lease_time) = (Some(leases), Some(lease_time));
+    }
+    // An import is how a lost pool is put back.
+    let absence = if absence == Absence::Lost { Absence::MayBeLost } else { absence };
+    let shape = shape::grant(fields, &wishes, absence)?;
+    if let Some(offset) = other.sid_offset {
+        check_sid_offset("the store", fields.get("sid_offset")?.unwrap_or(offset), offset)?;
+        fields.put("sid_offset", offset);
+    }
+    if !fields.has("last_allocated") && layout.check_worker(other.last_allocated).is_ok() {
+        fields.put("last_allocated", other.last_allocated);
+    }
+    let mut imported = Imported::default();
+    for entry in &other.workers {
+        let is_new = add(fields, &shape, entry)?;
+        *(if is_new { &mut imported.added } else { &mut imported.unchanged }) += 1;
+        let now = PoolWorker::read(fields, entry.worker)?;
+        imported.conflicts.extend((now.state == WorkerUse::Conflict).then_some(now));
+    }
+    Ok(imported)
+}
+
+/// Returns whether anything was new.
+fn add(fields: &mut Fields, shape: &Shape, entry: &PoolWorker) -> Result<bool, Error> {
+    let worker = entry.worker;
+    let before = (fields.title(worker)?, fields.is_left_out(worker)?);
+    if entry.state == WorkerUse::LeftOut {
+        fields.put(&format!("x{worker}"), 1);
+    } else {
+        shape.layout.check_worker(worker)?;
+    }
+    for owner in &entry.owners {
+        owner.kind.check(&owner.name)?;
+        claim(fields, shape, worker, owner.clone())?;
+    }
+    if entry.not_before > fields.now {
+        shape.layout.check_time(entry.not_before)?;
+    }
+    let mut title = fields.title(worker)?;
+    title.is_retired |= entry.is_retired;
+    title.not_before = title.not_before.max(entry.not_before);
+    fields.put_title(shape, worker, &title)?;
+    Ok(before != (title, fields.is_left_out(worker)?))
+}

@@ -1,0 +1,161 @@
+//! The rules run here, on [`Fields`] that a store lends for one atomic and durable step. Redis also
+//! has those of leases in Lua, for the clients that lease straight from it.
+
+mod contents;
+mod fields;
+mod idworker_folder;
+mod leasing;
+mod permanent;
+mod records;
+mod shape;
+
+use std::{
+    fmt::Debug,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::SeqCst},
+    },
+};
+
+use tallymark_core::UtcOffset;
+
+pub use self::{
+    contents::{Contents, Imported, PoolWorker, WorkerUse},
+    fields::{Change, Fields},
+    idworker_folder::IdworkerFolder,
+    leasing::clock_is_off,
+    permanent::{Allocation, OwnerLimit, Synced},
+    records::{Owner, OwnerKind},
+    shape::{DEFAULT_LEASE_TIME, Shape, Wishes, check_leases, check_sid_offset, upper_half},
+};
+use crate::{Error, ErrorKind, Store, lease::Lessor};
+
+/// One step on a pool. It may be run again, and its changes count only if it succeeds.
+pub type Work<'a> = &'a mut dyn FnMut(&mut Fields) -> Result<(), Error>;
+
+/// What a store brings to a [`WorkerPool`].
+pub trait PoolStorage {
+    /// Says where it is, for errors.
+    fn place(&self) -> String;
+
+    /// Runs `work`, and makes its changes durable if no field that it touched has changed meanwhile.
+    fn transact(&self, may_write: bool, work: Work<'_>) -> Result<(), Error>;
+
+    /// What it means if there is no pool.
+    fn absence(&self) -> Absence;
+
+    /// Its own way to grant leases, if it has one.
+    fn own_lessor(&self) -> Option<Box<dyn Lessor>> {
+        None
+    }
+}
+
+/// Why a store has no pool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Absence {
+    /// It never had one.
+    New,
+    /// It can lose one, whose leases may still be out.
+    MayBeLost,
+    /// The operator has said that it has one.
+    Lost,
+}
+
+/// The pool in a store. Clones are handles to it.
+#[derive(Clone, Debug)]
+pub struct WorkerPool {
+    store: Store,
+    /// The highest revision seen, which shows a rollback.
+    seen: Arc<AtomicU64>,
+}
+
+impl WorkerPool {
+    /// The pool of `store`, whether or not it exists yet.
+    pub fn of(store: &Store) -> Result<Self, Error> {
+        let pool = Self { store: store.clone(), seen: Arc::default() };
+        pool.storage()?;
+        Ok(pool)
+    }
+
+    /// Creates the pool if need be, and gives it the settings that are wished for.
+    pub fn open(&self, wishes: &Wishes) -> Result<Shape, Error> {
+        let absence = self.storage()?.absence();
+        self.step(true, |fields| shape::grant(fields, wishes, absence))
+    }
+
+    /// Whether it has been created.
+    pub fn exists(&self) -> Result<bool, Error> {
+        self.step(false, |fields| Ok(Shape::read(fields)?.is_some()))
+    }
+
+    /// Records the offset of the pool's Sids, by default UTC, and refuses any other.
+    pub fn admit_sids(&self, given: Option<UtcOffset>) -> Result<UtcOffset, Error> {
+        self.change(|fields, _| {
+            let stored = fields.get("sid_offset")?.or(given).unwrap_or_default();
+            check_sid_offset("the server", stored, given.unwrap_or(stored))?;
+            fields.put("sid_offset", stored);
+            Ok(stored)
+        })
+    }
+
+    /// A handle that grants leases.
+    pub fn lessor(&self) -> Box<dyn Lessor> {
+        let own = self.storage().ok().and_then(PoolStorage::own_lessor);
+        own.unwrap_or_else(|| Box::new(self.clone()))
+    }
+
+    fn storage(&self) -> Result<&dyn PoolStorage, Error> {
+        let message =
+            "a pool of worker ids is kept in a store named like sqlite:FILE or redis://HOST";
+        self.store.backend().pool().ok_or_else(|| Error::new(ErrorKind::Unsupported, message))
+    }
+
+    fn read<T>(&self, look: impl Fn(&Fields, Shape) -> Result<T, Error>) -> Result<T, Error> {
+        self.step(false, |fields| look(fields, Shape::existing(fields)?))
+    }
+
+    fn change<T>(&self, work: impl Fn(&mut Fields, Shape) -> Result<T, Error>) -> Result<T, Error> {
+        self.step(true, |fields| work(fields, Shape::existing(fields)?))
+    }
+
+    /// Every change touches the revision, so that no two of them interleave.
+    fn step<T>(
+        &self,
+        may_write: bool,
+        work: impl Fn(&mut Fields) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let (storage, seen, mut done) = (self.storage()?, self.seen.load(SeqCst), None);
+        storage.transact(may_write, &mut |fields| {
+            let mut attempt = || {
+                let mut revision = fields.get("revision")?.unwrap_or(0);
+                if revision < seen {
+                    let why = "the pool has lost changes that this process saw; import its worker \
+                               ids again, then restart the server";
+                    return Err(Error::new(ErrorKind::RolledBack, why));
+                }
+                let outcome = work(fields)?;
+                if fields.have_changed() {
+                    revision += 1;
+                    fields.put("revision", revision);
+                }
+                Ok((outcome, revision))
+            };
+            done = Some(attempt().map_err(|error| placed(error, storage))?);
+            Ok(())
+        })?;
+        let (outcome, revision) =
+            done.ok_or_else(|| Error::new(ErrorKind::Other, "the store gave no answer"))?;
+        self.seen.fetch_max(revision, SeqCst);
+        Ok(outcome)
+    }
+}
+
+/// Names the store in errors that are its fault.
+fn placed(error: Error, storage: &dyn PoolStorage) -> Error {
+    match error.kind() {
+        ErrorKind::Damaged | ErrorKind::NewerFormat | ErrorKind::RolledBack | ErrorKind::Other => {
+            Error::new(error.kind(), format!("{}: {error}", storage.place()))
+        }
+        _ => error,
+    }
+}

@@ -1,0 +1,206 @@
+//! The rules of permanent worker ids, whose windows stay with their owners.
+
+use std::{error, fmt, ops::RangeInclusive, time::Duration};
+
+use tallymark_core::{Layout, UnixMillis};
+
+use super::{
+    Fields, Owner, OwnerKind, PoolWorker, Shape, WorkerPool, WorkerUse, leasing::in_turn,
+    records::Title,
+};
+use crate::{Error, ErrorKind};
+
+/// A permanent worker id, and the time that its owner's ids must not come before.
+#[derive(Clone, Copy, Debug)]
+#[expect(missing_docs, reason = "named for what they are")]
+pub struct Allocation {
+    pub worker: u32,
+    pub not_before: UnixMillis,
+}
+
+/// How a host's worker ids stand.
+#[derive(Clone, Debug, Default)]
+pub struct Synced {
+    /// All that it has, apart from retired ones.
+    pub workers: Vec<u32>,
+    /// Those of its own, or that it named, which are not its alone.
+    pub contested: Vec<u32>,
+    /// The latest not-before time of the others.
+    pub not_before: UnixMillis,
+}
+
+/// The cause of a refusal that keeps one owner from draining the pool.
+#[derive(Clone, Copy, Debug)]
+pub struct OwnerLimit(usize);
+
+impl WorkerPool {
+    /// A new worker id for a host. `most` is how many it may have; by default half of the range.
+    pub fn allocate(&self, host: &str, most: Option<u32>) -> Result<Allocation, Error> {
+        OwnerKind::Host.check(host)?;
+        self.change(|fields, shape| {
+            let allocation = allocate(fields, &shape, OwnerKind::Host, host)?;
+            check_share(fields, &shape.permanent, host, most).map(|()| allocation)
+        })
+    }
+
+    /// Records the worker ids that a host says it has, whoever else has them.
+    pub fn sync(&self, host: &str, workers: &[u32], most: Option<u32>) -> Result<Synced, Error> {
+        OwnerKind::Host.check(host)?;
+        self.change(|fields, shape| {
+            let mut added = Vec::new();
+            for &worker in workers {
+                let owner = Owner { kind: OwnerKind::Host, name: host.into(), since: fields.now };
+                added.extend(claim(fields, &shape, worker, owner)?.then_some(worker));
+            }
+            for range in [&shape.permanent, &shape.leases] {
+                if added.iter().any(|worker| range.contains(worker)) {
+                    check_share(fields, range, host, most)?;
+                }
+            }
+            standing(fields, host, workers)
+        })
+    }
+
+    /// How a host's worker ids stand, with no change.
+    pub fn of_host(&self, host: &str) -> Result<Synced, Error> {
+        self.read(|fields, _| standing(fields, host, &[]))
+    }
+
+    /// A device's worker id. One that enrols again has lost its window, which may reach `window` ahead.
+    pub fn enrol(&self, serial: &str, window: Duration) -> Result<Allocation, Error> {
+        OwnerKind::Device.check(serial)?;
+        self.change(|fields, shape| {
+            let is_its = |(_, title): &(u32, Title)| title.has(OwnerKind::Device, serial);
+            let Some((worker, _)) = fields.titles()?.into_iter().find(is_its) else {
+                let new = allocate(fields, &shape, OwnerKind::Device, serial)?;
+                return Ok(Allocation { not_before: fields.now, ..new });
+            };
+            if PoolWorker::read(fields, worker)?.state != WorkerUse::Permanent {
+                let message = format!("the device's worker id, {worker}, is in conflict");
+                return Err(Error::new(ErrorKind::Refused, message));
+            }
+            let ahead = fields.now.plus(window.as_millis() as u64);
+            Ok(Allocation { worker, not_before: fields.not_before(worker)?.max(ahead) })
+        })
+    }
+
+    /// Takes a worker id out of use; with `owner`, drops only that claim, unless it is the last.
+    pub fn retire(&self, worker: u32, owner: Option<&str>) -> Result<PoolWorker, Error> {
+        self.change(|fields, shape| {
+            shape.layout.check_worker(worker)?;
+            let mut title = fields.title(worker)?;
+            if let Some(name) = owner.filter(|&name| title.owners.iter().all(|it| it.name != name))
+            {
+                return Err(refused(format!("worker id {worker} has no owner {name:?}")));
+            }
+            title.owners.retain(|it| owner.is_some_and(|name| it.name != name));
+            title.is_retired |= title.owners.iter().all(|it| it.kind == OwnerKind::Lease);
+            fields.put_title(&shape, worker, &title)?;
+            PoolWorker::read(fields, worker)
+        })
+    }
+
+    /// Lets a retired worker id be given out again, from `not_before` on.
+    pub fn free(&self, worker: u32, not_before: UnixMillis) -> Result<PoolWorker, Error> {
+        self.change(|fields, shape| {
+            shape.layout.check_worker(worker).and(shape.layout.check_time(not_before))?;
+            let title = fields.title(worker)?;
+            if !title.is_retired {
+                return Err(refused(format!("worker id {worker} is not retired; retire it first")));
+            } else if let Some(Owner { name, .. }) = title.owners.first() {
+                return Err(refused(format!(
+                    "{name:?} has claimed worker id {worker} since it was retired; see that it has \
+                     stopped, and retire it again"
+                )));
+            }
+            fields.put_title(&shape, worker, &Title { not_before, ..Title::default() })?;
+            PoolWorker::read(fields, worker)
+        })
+    }
+}
+
+/// The first unused one after the last allocated. One whose time has not come is passed over, since
+/// Java knows nothing of windows.
+fn allocate(
+    fields: &mut Fields,
+    shape: &Shape,
+    kind: OwnerKind,
+    name: &str,
+) -> Result<Allocation, Error> {
+    for worker in in_turn(&shape.permanent, fields.get("last_allocated")?.unwrap_or(0)) {
+        let not_before = fields.not_before(worker)?;
+        if fields.title(worker)?.is_taken()
+            || not_before > fields.now
+            || fields.is_left_out(worker)?
+            || (worker == 0 && shape.layout == Layout::IDWORKER)
+        {
+            continue;
+        }
+        claim(fields, shape, worker, Owner { kind, name: name.into(), since: fields.now })?;
+        fields.put("last_allocated", worker);
+        return Ok(Allocation { worker, not_before });
+    }
+    Err(Error::new(ErrorKind::NoWorkerId, "no worker id is free"))
+}
+
+/// Returns whether the claim is new.
+pub(super) fn claim(
+    fields: &mut Fields,
+    shape: &Shape,
+    worker: u32,
+    owner: Owner,
+) -> Result<bool, Error> {
+    shape.layout.check_worker(worker)?;
+    let mut title = fields.title(worker)?;
+    if title.has(owner.kind, &owner.name) {
+        return Ok(false);
+    }
+    if fields.tenancy(worker)?.is_live(fields.now) {
+        title.add(Owner { kind: OwnerKind::Lease, name: "lease".into(), since: fields.now });
+    }
+    title.add(owner);
+    fields.put_title(shape, worker, &title).map(|()| true)
+}
+
+fn standing(fields: &Fields, host: &str, named: &[u32]) -> Result<Synced, Error> {
+    let mut synced = Synced::default();
+    for (worker, title) in fields.titles()? {
+        let is_its = title.has(OwnerKind::Host, host);
+        synced.workers.extend((is_its && !title.is_retired).then_some(worker));
+        if is_its && PoolWorker::read(fields, worker)?.state == WorkerUse::Permanent {
+            synced.not_before = synced.not_before.max(fields.not_before(worker)?);
+        } else if is_its || named.contains(&worker) {
+            synced.contested.push(worker);
+        }
+    }
+    Ok(synced)
+}
+
+fn check_share(
+    fields: &Fields,
+    range: &RangeInclusive<u32>,
+    host: &str,
+    most: Option<u32>,
+) -> Result<(), Error> {
+    let most = most.map_or((range.clone().count() / 2).max(1), |most| most as usize);
+    let is_its = |(worker, title): &&(u32, Title)| {
+        range.contains(worker) && title.has(OwnerKind::Host, host)
+    };
+    match fields.titles()?.iter().filter(is_its).count() <= most {
+        true => Ok(()),
+        false => Err(Error::from_cause(ErrorKind::NoWorkerId, OwnerLimit(most))),
+    }
+}
+
+fn refused(message: String) -> Error {
+    Error::new(ErrorKind::Refused, message)
+}
+
+impl fmt::Display for OwnerLimit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let most = self.0;
+        write!(f, "one owner may have {most} worker ids; retire some, or raise --max-per-owner")
+    }
+}
+
+impl error::Error for OwnerLimit {}

@@ -1,0 +1,222 @@
+//! What a pool keeps for one worker id.
+
+use std::{fmt, str::FromStr};
+
+use tallymark_core::{Name, UnixMillis};
+
+use super::{Fields, Shape};
+use crate::{Error, ErrorKind};
+
+/// Further ones would tell an operator nothing more, and would let the record grow without bound.
+const MOST_OWNERS: usize = 16;
+/// The value of `xWORKER` when it is only the owners that keep it from being leased.
+const WITHDRAWN: &str = "owned";
+
+/// Someone who has claimed a worker id.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "named for what they are")]
+pub struct Owner {
+    pub kind: OwnerKind,
+    pub name: String,
+    pub since: UnixMillis,
+}
+
+/// What an [`Owner`]'s name is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OwnerKind {
+    /// idworker's `<ipv4>.<user>`.
+    Host,
+    /// A serial number.
+    Device,
+    /// `lease`: it was on lease when it was claimed.
+    Lease,
+}
+
+/// `oWORKER`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Title {
+    pub not_before: UnixMillis,
+    pub is_retired: bool,
+    pub owners: Vec<Owner>,
+}
+
+/// `wWORKER`.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Tenancy {
+    pub token: Option<u64>,
+    pub from: UnixMillis,
+    pub until: UnixMillis,
+    pub lapses: UnixMillis,
+}
+
+impl OwnerKind {
+    /// In lower case.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Host => "host",
+            Self::Device => "device",
+            Self::Lease => "lease",
+        }
+    }
+
+    /// The kind with this name.
+    pub fn from_name(name: &str) -> Option<Self> {
+        [Self::Host, Self::Device, Self::Lease].into_iter().find(|kind| kind.name() == name)
+    }
+
+    /// Refuses a name that could not be stored, or told from its neighbours in `/list`.
+    pub(super) fn check(self, name: &str) -> Result<(), Error> {
+        let message = match self {
+            Self::Host if Name::new(name).is_err() || name.contains([';', ':', ',']) => {
+                "an ipu has 1 to 200 bytes, and no control characters, semicolons, colons or commas"
+            }
+            _ if Name::new(name).is_err() || name.trim() != name && self == Self::Device => {
+                "a serial number has 1 to 200 bytes, no control characters, and no space at its ends"
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::new(ErrorKind::InvalidInput, message))
+    }
+}
+
+impl Title {
+    pub fn has(&self, kind: OwnerKind, name: &str) -> bool {
+        self.owners.iter().any(|owner| owner.kind == kind && owner.name == name)
+    }
+
+    pub fn add(&mut self, owner: Owner) {
+        if !self.has(owner.kind, &owner.name) && self.owners.len() < MOST_OWNERS {
+            self.owners.push(owner);
+        }
+    }
+
+    pub fn is_taken(&self) -> bool {
+        self.is_retired || !self.owners.is_empty()
+    }
+}
+
+impl Tenancy {
+    /// Whether its holder may still stamp ids.
+    pub fn is_live(&self, now: UnixMillis) -> bool {
+        self.token.is_some() && self.until.max(self.lapses) > now
+    }
+}
+
+impl Fields {
+    pub(super) fn title(&self, worker: u32) -> Result<Title, Error> {
+        Ok(self.get(&format!("o{worker}"))?.unwrap_or_default())
+    }
+
+    pub(super) fn titles(&self) -> Result<Vec<(u32, Title)>, Error> {
+        let titled = |worker| Ok((worker, self.title(worker)?));
+        self.workers_with(&['o']).into_iter().map(titled).collect()
+    }
+
+    /// Stores it, and keeps the worker id out of the leases for as long as it is taken.
+    pub(super) fn put_title(
+        &mut self,
+        shape: &Shape,
+        worker: u32,
+        title: &Title,
+    ) -> Result<(), Error> {
+        self.put(&format!("o{worker}"), title);
+        self.put("used", 1);
+        let mark = format!("x{worker}");
+        self.rely_on(&mark);
+        if !self.is_left_out(worker)? {
+            match title.is_taken() && shape.leases.contains(&worker) {
+                true => self.put(&mark, WITHDRAWN),
+                false => self.remove(&mark),
+            }
+        }
+        let mut tenancy = self.tenancy(worker)?;
+        self.rely_on(&format!("w{worker}"));
+        if title.is_taken() && tenancy.token.is_some() {
+            // Its holder finds that out at the next renewal.
+            self.put_tenancy(worker, Tenancy { token: None, lapses: UnixMillis(0), ..tenancy })?;
+        } else if !title.is_taken()
+            && shape.leases.contains(&worker)
+            && title.not_before > tenancy.until
+        {
+            (tenancy.until, tenancy.lapses) = (title.not_before, title.not_before);
+            self.put_tenancy(worker, tenancy)?;
+        }
+        Ok(())
+    }
+
+    /// Whether an operator has kept it out of the pool, as for an Icicle shard.
+    pub(super) fn is_left_out(&self, worker: u32) -> Result<bool, Error> {
+        Ok(self.get::<String>(&format!("x{worker}"))?.is_some_and(|mark| mark != WITHDRAWN))
+    }
+
+    pub(super) fn tenancy(&self, worker: u32) -> Result<Tenancy, Error> {
+        Ok(self.get(&format!("w{worker}"))?.unwrap_or_default())
+    }
+
+    pub(super) fn put_tenancy(&mut self, worker: u32, tenancy: Tenancy) -> Result<(), Error> {
+        if let Some(old) = self.tenancy(worker)?.token {
+            self.remove(&format!("t{old}"));
+        }
+        if let Some(token) = tenancy.token {
+            self.put(&format!("t{token}"), worker);
+        }
+        self.put(&format!("w{worker}"), tenancy);
+        Ok(())
+    }
+
+    /// The time before which an earlier holder of either kind may have stamped ids.
+    pub(super) fn not_before(&self, worker: u32) -> Result<UnixMillis, Error> {
+        Ok(self.title(worker)?.not_before.max(self.tenancy(worker)?.until))
+    }
+}
+
+impl fmt::Display for Title {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.not_before.0, if self.is_retired { "retired" } else { "-" })?;
+        let mut owners = self.owners.iter();
+        owners.try_for_each(|it| write!(f, "\t{} {} {}", it.kind.name(), it.since.0, it.name))
+    }
+}
+
+impl FromStr for Title {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let mut parts = text.split('\t');
+        let (not_before, state) = parts.next().and_then(|head| head.split_once(' ')).ok_or(())?;
+        let owner = |text: &str| {
+            let (kind, rest) = text.split_once(' ')?;
+            let (since, name) = rest.split_once(' ')?;
+            let (kind, since) = (OwnerKind::from_name(kind)?, time(since).ok()?);
+            Some(Owner { kind, name: name.into(), since })
+        };
+        Ok(Self {
+            not_before: time(not_before)?,
+            is_retired: ["-", "retired"].iter().position(|known| *known == state).ok_or(())? == 1,
+            owners: parts.map(owner).collect::<Option<_>>().ok_or(())?,
+        })
+    }
+}
+
+impl fmt::Display for Tenancy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let token = self.token.map_or("-".into(), |token| token.to_string());
+        write!(f, "{token} {} {} {}", self.from.0, self.until.0, self.lapses.0)
+    }
+}
+
+impl FromStr for Tenancy {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let [token, from, until, lapses] = text.split(' ').collect::<Vec<_>>()[..] else {
+            return Err(());
+        };
+        let token = (token != "-").then(|| token.parse().map_err(drop)).transpose()?;
+        Ok(Self { token, from: time(from)?, until: time(until)?, lapses: time(lapses)? })
+    }
+}
+
+fn time(text: &str) -> Result<UnixMillis, ()> {
+    text.parse().map(UnixMillis).map_err(drop)
+}

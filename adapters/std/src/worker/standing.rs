@@ -1,0 +1,88 @@
+//! What a folder tells a server about its worker ids, and what it keeps of the answer.
+
+use std::collections::BTreeMap;
+
+use tallymark_core::UnixMillis;
+
+use super::{
+    Origin, WorkerFolder, WorkerState,
+    holding::{Holding, Locks},
+};
+use crate::{Error, os::Host};
+
+/// A worker id that this folder uses, or may come to.
+#[derive(Clone, Debug)]
+pub struct Claimed {
+    /// The worker id.
+    pub worker: u32,
+    /// Whose it is, as `<ipv4>.<user>`.
+    pub owner: String,
+    /// Whether a server's word would make it global. Not so for a fallback of ours: containers with
+    /// one address have one owner's name too, and would all be confirmed.
+    pub awaits_confirmation: bool,
+}
+
+/// What a server says of a worker id.
+#[derive(Clone, Debug)]
+#[expect(missing_docs, reason = "named for what they are")]
+pub enum Standing {
+    /// It has this one owner.
+    Sole { owner: String, not_before: UnixMillis },
+    /// It is retired, or has another owner.
+    Contested,
+}
+
+impl WorkerState {
+    pub(super) fn settle(&mut self, standing: &Standing) {
+        let (origin, owner) = match standing {
+            Standing::Sole { owner, not_before } => {
+                self.ledger.skip_to(*not_before);
+                (Origin::Server, Some(owner.clone()))
+            }
+            Standing::Contested => (Origin::Withdrawn, None),
+        };
+        *self = Self { ledger: self.ledger.clone(), owner, ..Self::new(self.worker, origin) };
+    }
+}
+
+#[doc(hidden)]
+impl WorkerFolder {
+    /// This host and user, as `<ipv4>.<user>`.
+    pub fn owner(&self) -> String {
+        Host::detect().owner()
+    }
+
+    /// Those from a server or from Java, and fallbacks while they are held.
+    pub fn claims(&self) -> Result<Vec<Claimed>, Error> {
+        let (host, stored) = (Host::detect(), self.stored_workers()?);
+        let mut names = self.java_names()?;
+        names.retain(|name| name.belongs_to(&host));
+        // The last wins: Java's own name for it, if we have added another.
+        names.sort_by_cached_key(|name| self.is_javas(name));
+        let owners: BTreeMap<_, _> = names.iter().map(|name| (name.worker, name.owner())).collect();
+        let claim = |info: super::WorkerInfo| {
+            let (worker, state) = (info.worker, info.state.ok()?);
+            let by_name = owners.get(&worker).cloned();
+            let owner = match state.origin {
+                Origin::Server => state.owner.or(by_name)?,
+                Origin::Adopted if !stored.contains(&worker) => by_name?,
+                Origin::Adopted => by_name.unwrap_or_else(|| host.owner()),
+                Origin::Address | Origin::Random if info.held => host.owner(),
+                _ => return None,
+            };
+            let awaits_confirmation = state.origin == Origin::Adopted && self.may_choose(worker);
+            self.layout().check_worker(worker).ok()?;
+            Some(Claimed { worker, owner, awaits_confirmation })
+        };
+        Ok(self.list()?.into_iter().filter_map(claim).collect())
+    }
+
+    /// Writes down a server's word, unless the worker id is held, or is a fixed one.
+    pub fn settle(&self, worker: u32, standing: &Standing) -> Result<(), Error> {
+        let Some(locks) = Locks::try_take(self, worker, Origin::Adopted, None)? else {
+            return Ok(());
+        };
+        let mut holding = Holding::read(locks, worker)?;
+        if holding.state.origin == Origin::Fixed { Ok(()) } else { holding.settle(standing) }
+    }
+}
