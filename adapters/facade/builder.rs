@@ -5,7 +5,7 @@ use tallymark_std::{Setup, Warner, WorkerFiles};
 use crate::{
     ClockPolicy, Codec, Config, ConfigError, Error, ErrorKind, Format, IdError, IdGenerator,
     Layout, MAX_LANES, Scope, SharedIdGenerator, SystemClock, TickPolicy, UnixMillis, UtcOffset,
-    Warning, WorkerFolder, WorkerIdSource, chain::WorkerChain, lease,
+    Warning, WorkerFolder, WorkerIdSource, chain::WorkerChain, lease::Pool, server::ServerSettings,
 };
 
 /// Added to the window, which a restart after a crash must be able to wait out.
@@ -30,6 +30,7 @@ pub struct Builder {
     config: Config,
     layout: Option<Layout>,
     lease: Option<String>,
+    server: ServerSettings,
     clock_policy: Option<ClockPolicy>,
     required_scope: Option<Scope>,
     worker: Option<u32>,
@@ -55,10 +56,34 @@ impl Builder {
         Self { layout: Some(layout), ..self }
     }
 
-    /// Replaces the worker folder by leases from the pool at `url`, such as `redis://HOST`. The pool
-    /// then decides how long a window is.
+    /// Replaces the worker folder by leases from the pool at `url`, such as `redis://HOST` or
+    /// `http://HOST:PORT`. The pool then decides how long a window is.
     pub fn lease(self, url: impl Into<String>) -> Self {
         Self { lease: Some(url.into()), ..self }
+    }
+
+    /// Takes permanent worker ids from the Tallymark or idworker server at `url`, and keeps them in
+    /// the worker folder. Needs the `http` feature. A fixed worker id, a lease or a source wins over it.
+    ///
+    /// Default: in the `idworker` layout, the `server.address` of an `idworker-client.properties` in
+    /// the working folder or the worker folder. `none` contacts no server.
+    pub fn server(mut self, url: impl Into<String>) -> Self {
+        self.server.url = Some(url.into());
+        self
+    }
+
+    /// The token for a [server](Self::server) or its [leases](Self::lease), unless the URL has one.
+    pub fn token(mut self, token: impl Into<String>) -> Self {
+        self.server.token = Some(token.into());
+        self
+    }
+
+    /// Uses the worker ids that the server has for this address and user although the folder lacks
+    /// them, as Java does. Ids repeat if another host has the same address and user, as containers
+    /// often do. Default: off.
+    pub fn take_over(mut self, takes_over: bool) -> Self {
+        self.server.takes_over = takes_over;
+        self
     }
 
     /// Uses exactly this worker id, which you keep unique among hosts. It still gets a lock and a
@@ -168,22 +193,24 @@ impl Builder {
 
     pub(crate) fn setup(&self) -> Result<Setup, Error> {
         let mut config = self.config;
-        if let Some(url) = &self.lease {
-            if self.worker.is_some() || self.custom.is_some() {
-                let message = "a lease goes with neither a fixed worker id nor another source";
-                return Err(Error::new(ErrorKind::InvalidInput, message));
-            }
-            config.layout = lease::layout(url, self.layout)?;
+        if self.lease.is_some() && (self.worker.is_some() || self.custom.is_some()) {
+            let message = "a lease goes with neither a fixed worker id nor another source";
+            return Err(Error::new(ErrorKind::InvalidInput, message));
+        }
+        let token = self.server.token.as_deref();
+        let pool = self.lease.as_ref().map(|url| Pool::at(url, token)).transpose()?;
+        if let Some(pool) = &pool {
+            config.layout = pool.layout(self.layout)?;
         }
         self.check(&config)?;
         config.required_scope = self.required_scope.unwrap_or(config.required_scope);
         config.clock_policy = self.clock_policy.unwrap_or(config.clock_policy);
-        let mut setup = match (self.custom.clone(), &self.lease) {
+        let mut setup = match (self.custom.clone(), pool) {
             (Some(mut custom), _) => {
                 custom.config = config;
                 custom
             }
-            (None, Some(url)) => lease::setup(url, config, self.utc_offset.unwrap_or_default())?,
+            (None, Some(pool)) => pool.setup(config, self.utc_offset.unwrap_or_default()),
             (None, None) => self.on_worker_files(config)?,
         };
         setup.utc_offset = self.utc_offset.unwrap_or_default();
@@ -226,7 +253,14 @@ impl Builder {
 
         let (fixed, warner) = (self.worker, self.warner.clone());
         let host_scope_warner = self.required_scope.is_none().then(|| warner.clone());
+        let server = if fixed.is_some() { &ServerSettings::none() } else { &self.server };
+        #[cfg(feature = "http")]
+        let new_allocator = server.step(&folder, &warner)?;
+        #[cfg(not(feature = "http"))]
+        server.refuse()?;
         let mut setup = Setup::new(config, move || WorkerChain {
+            #[cfg(feature = "http")]
+            server: new_allocator(),
             files: WorkerFiles::new(folder.clone(), warner.clone()),
             fixed,
             host_scope_warner: host_scope_warner.clone(),

@@ -5,20 +5,23 @@ use crate::{
 };
 
 /// The default source: a fixed worker id if one is set; else a stored one, then the address's,
-/// then a random one.
+/// then a random one. With a server, those three come only if it cannot be reached.
 pub(crate) struct WorkerChain {
     pub files: WorkerFiles,
     pub fixed: Option<u32>,
+    #[cfg(feature = "http")]
+    pub server: Option<tallymark_http::Allocator>,
     /// Taken by the first grant of host scope, so that many lanes make one warning.
     pub host_scope_warner: Option<Warner>,
 }
 
-impl WorkerIdSource for WorkerChain {
-    type Error = Error;
-
-    fn acquire(&mut self, request: &WindowRequest) -> Result<Grant, Error> {
-        if let Some(worker) = self.fixed {
-            return self.files.acquire_fixed(worker, request);
+impl WorkerChain {
+    fn first_free(&mut self, request: &WindowRequest) -> Result<Grant, Error> {
+        #[cfg(feature = "http")]
+        if let Some(server) = &mut self.server
+            && let Some(grant) = server.acquire(&mut self.files, request)?
+        {
+            return Ok(grant);
         }
         for step in [
             WorkerFiles::acquire_stored,
@@ -41,12 +44,38 @@ impl WorkerIdSource for WorkerChain {
             ),
         })
     }
+}
+
+impl WorkerIdSource for WorkerChain {
+    type Error = Error;
+
+    fn acquire(&mut self, request: &WindowRequest) -> Result<Grant, Error> {
+        if let Some(worker) = self.fixed {
+            return self.files.acquire_fixed(worker, request);
+        }
+        let grant = self.first_free(request)?;
+        #[cfg(feature = "http")]
+        self.server.iter_mut().for_each(tallymark_http::Allocator::keep_in_sync);
+        Ok(grant)
+    }
 
     fn extend(&mut self, grant: &Grant, request: &WindowRequest) -> Result<Extension, Error> {
+        #[cfg(feature = "http")]
+        if let Some(server) = &self.server
+            && server.withdraw(&mut self.files, grant)?
+        {
+            return Ok(Extension::Lost);
+        }
         self.files.extend(grant, request)
     }
 
     fn release(&mut self, grant: &Grant, used_until: UnixMillis) -> Result<(), Error> {
+        #[cfg(feature = "http")]
+        if let Some(server) = &mut self.server {
+            server.finish_first_sync();
+            // If it cannot be written down, the next sync finds it again.
+            let _ = server.withdraw(&mut self.files, grant);
+        }
         self.files.release(grant, used_until)
     }
 }

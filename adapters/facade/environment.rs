@@ -10,6 +10,9 @@ impl Builder {
     /// | `TALLYMARK_LAYOUT` | [`layout`](Self::layout) |
     /// | `TALLYMARK_WORKER` | [`worker`](Self::worker) |
     /// | `TALLYMARK_LEASE` | [`lease`](Self::lease) |
+    /// | `TALLYMARK_SERVER` | [`server`](Self::server) |
+    /// | `TALLYMARK_TOKEN` | [`token`](Self::token) |
+    /// | `TALLYMARK_TAKE_OVER` | [`take_over`](Self::take_over) |
     /// | `TALLYMARK_WORKER_DIR` | [`worker_dir`](Self::worker_dir) |
     /// | `TALLYMARK_CLAIM_DIR` | [`claim_dir`](Self::claim_dir) |
     /// | `TALLYMARK_LANES` | [`lanes`](Self::lanes) |
@@ -20,6 +23,9 @@ impl Builder {
             .with_some(parsed("TALLYMARK_LAYOUT")?, Self::layout)
             .with_some(parsed("TALLYMARK_WORKER")?, Self::worker)
             .with_some(parsed::<String>("TALLYMARK_LEASE")?, Self::lease)
+            .with_some(parsed::<String>("TALLYMARK_SERVER")?, Self::server)
+            .with_some(parsed::<String>("TALLYMARK_TOKEN")?, Self::token)
+            .with_some(parsed("TALLYMARK_TAKE_OVER")?.map(|Switch(on)| on), Self::take_over)
             .with_some(variable("TALLYMARK_WORKER_DIR"), Self::worker_dir)
             .with_some(variable("TALLYMARK_CLAIM_DIR"), Self::claim_dir)
             .with_some(parsed("TALLYMARK_LANES")?, Self::lanes)
@@ -39,6 +45,21 @@ impl Builder {
         match value {
             Some(value) => set(self, value),
             None => self,
+        }
+    }
+}
+
+/// The same words as the command line takes.
+struct Switch(bool);
+
+impl FromStr for Switch {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match &*text.to_ascii_lowercase() {
+            "1" | "true" | "t" | "yes" | "y" | "on" => Ok(Self(true)),
+            "0" | "false" | "f" | "no" | "n" | "off" => Ok(Self(false)),
+            _ => Err("expected true or false"),
         }
     }
 }

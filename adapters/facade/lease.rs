@@ -4,41 +4,72 @@ use tallymark_std::Setup;
 
 use crate::{Config, Error, ErrorKind, Layout, UtcOffset};
 
-#[cfg(feature = "redis")]
-pub(crate) fn layout(url: &str, given: Option<Layout>) -> Result<Layout, Error> {
-    let layout = tallymark_redis::Pool::at(url)?.layout()?;
-    match given.filter(|given| *given != layout) {
-        None => Ok(layout),
-        Some(given) => {
+/// Each kind of pool that this build has.
+#[derive(Clone)]
+pub(crate) enum Pool {
+    #[cfg(feature = "redis")]
+    Redis(tallymark_redis::Pool),
+    #[cfg(feature = "http")]
+    Server(tallymark_http::Client),
+}
+
+#[cfg_attr(
+    not(all(feature = "redis", feature = "http")),
+    allow(unused_variables, unreachable_code)
+)]
+impl Pool {
+    pub fn at(url: &str, token: Option<&str>) -> Result<Self, Error> {
+        if is_server(url) {
+            #[cfg(feature = "http")]
+            return tallymark_http::Client::new(url, token).map(Self::Server);
+            #[cfg(not(feature = "http"))]
+            return Err(no_feature("HTTP client", "http"));
+        }
+        #[cfg(feature = "redis")]
+        return tallymark_redis::Pool::at(url).map(Self::Redis);
+        #[cfg(not(feature = "redis"))]
+        return Err(no_feature("Redis", "redis"));
+    }
+
+    /// The pool's, which must be the `given` one.
+    pub fn layout(&self, given: Option<Layout>) -> Result<Layout, Error> {
+        let layout: Layout = match *self {
+            #[cfg(feature = "redis")]
+            Self::Redis(ref pool) => pool.layout()?,
+            #[cfg(feature = "http")]
+            Self::Server(ref client) => client.layout()?,
+        };
+        given.filter(|given| *given != layout).map_or(Ok(layout), |given| {
             let message = format!("the pool's layout is {layout}, not {given}");
             Err(Error::new(ErrorKind::InvalidInput, message))
-        }
+        })
+    }
+
+    pub fn setup(self, config: Config, offset: UtcOffset) -> Setup {
+        let mut setup: Setup = match self.clone() {
+            #[cfg(feature = "redis")]
+            Self::Redis(pool) => Setup::new(config, move || pool.lease()),
+            #[cfg(feature = "http")]
+            Self::Server(client) => Setup::new(config, move || {
+                tallymark_std::adapter::Leases::new(Box::new(client.clone()))
+            }),
+        };
+        setup.check_sids = Some(std::sync::Arc::new(move || match self {
+            #[cfg(feature = "redis")]
+            Self::Redis(ref pool) => pool.admit_sids(offset),
+            #[cfg(feature = "http")]
+            Self::Server(ref client) => client.admit_sids(offset),
+        }));
+        setup
     }
 }
 
-#[cfg(feature = "redis")]
-pub(crate) fn setup(url: &str, config: Config, offset: UtcOffset) -> Result<Setup, Error> {
-    let pool = tallymark_redis::Pool::at(url)?;
-    let sid_pool = pool.clone();
-    let mut setup = Setup::new(config, move || pool.lease());
-    setup.check_sids = Some(std::sync::Arc::new(move || sid_pool.admit_sids(offset)));
-    Ok(setup)
+pub(crate) fn is_server(url: &str) -> bool {
+    url.trim_start().get(..4).is_some_and(|start| start.eq_ignore_ascii_case("http"))
 }
 
-#[cfg(not(feature = "redis"))]
-pub(crate) fn layout(_url: &str, _given: Option<Layout>) -> Result<Layout, Error> {
-    Err(no_redis())
-}
-
-#[cfg(not(feature = "redis"))]
-pub(crate) fn setup(_url: &str, _config: Config, _offset: UtcOffset) -> Result<Setup, Error> {
-    Err(no_redis())
-}
-
-#[cfg(not(feature = "redis"))]
-pub(crate) fn no_redis() -> Error {
-    Error::new(
-        ErrorKind::InvalidInput,
-        "this build has no Redis; turn on tallymark's redis feature",
-    )
+#[cfg(not(all(feature = "redis", feature = "http")))]
+pub(crate) fn no_feature(what: &str, feature: &str) -> Error {
+    let message = format!("this build has no {what}; turn on tallymark's {feature} feature");
+    Error::new(ErrorKind::InvalidInput, message)
 }

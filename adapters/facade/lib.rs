@@ -9,7 +9,8 @@
 //! | `std` | `next_id()` with no set-up, `Builder`, worker files, `FileStore`, `open` and `CachedCounter` |
 //! | `sqlite` | `Sqlite`, a store with holds and request keys; turns on `std` |
 //! | `redis` | the `redis` module, `redis://` stores and `Builder::lease`; turns on `std` |
-//! | `tls` | `rediss://`, if `redis` is on |
+//! | `http` | a server's worker ids (`Builder::server`), leases and store; turns on `std` |
+//! | `tls` | `rediss://` if `redis` is on, and `https://` if `http` is |
 //! | `tokio` | `AsyncIdGenerator`, `AsyncStore` and the `nonblocking` module; turns on `std` |
 //! | `rtc` | the `rtc` module: a clock for firmware, from an RTC chip and a tick counter |
 //! | `flash` | the `flash` module: a worker id, counters and stock on NOR flash |
@@ -42,6 +43,8 @@ mod no_setup;
 #[cfg(feature = "tokio")]
 pub mod nonblocking;
 #[cfg(feature = "std")]
+mod server;
+#[cfg(feature = "std")]
 mod store;
 
 #[cfg(feature = "sqlite")]
@@ -62,11 +65,12 @@ pub use {
 };
 
 /// Compiles the manual's examples.
-#[cfg(all(doctest, feature = "redis", feature = "sqlite", feature = "tokio"))]
+#[cfg(all(doctest, feature = "http", feature = "redis", feature = "sqlite", feature = "tokio"))]
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/ids.md")]
 #[doc = include_str!("../../docs/counters-and-stock.md")]
 #[doc = include_str!("../../docs/holds.md")]
 #[doc = include_str!("../../docs/icicle.md")]
 #[doc = include_str!("../../docs/redis.md")]
+#[doc = include_str!("../../docs/server-clients.md")]
 struct Manual;

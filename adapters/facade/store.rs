@@ -1,9 +1,9 @@
 use std::{fmt, time::Duration};
 
-use crate::{Error, ErrorKind, FileStore, Store, environment::variable, parse_duration};
+use crate::{Error, ErrorKind, FileStore, Store, environment::variable, lease, parse_duration};
 
 /// Opens the store that a URL names: `sqlite:FILE` or `file:DIR`, with a plain path that has no
-/// escapes, or `redis://HOST`, which connects at the first call.
+/// escapes, or `redis://HOST` or `http://HOST:PORT`, which connect at the first call.
 ///
 /// ```
 /// use tallymark::CounterStore;
@@ -31,6 +31,8 @@ pub fn open_default() -> Result<Store, Error> {
 pub struct StoreOptions {
     url: Option<String>,
     retention: Option<Duration>,
+    #[cfg_attr(not(feature = "http"), expect(dead_code))]
+    token: Option<String>,
 }
 
 impl StoreOptions {
@@ -39,7 +41,8 @@ impl StoreOptions {
         Self::default()
     }
 
-    /// The same, changed by `TALLYMARK_STORE` and `TALLYMARK_RETENTION` if they are set and not empty.
+    /// The same, changed by `TALLYMARK_STORE`, `TALLYMARK_RETENTION` and `TALLYMARK_TOKEN` if they
+    /// are set and not empty.
     pub fn from_env() -> Result<Self, Error> {
         let text = |name| {
             let value = variable(name).map(|value| value.into_string());
@@ -49,7 +52,7 @@ impl StoreOptions {
             parse_duration(&text).map_err(|why| invalid(format!("TALLYMARK_RETENTION: {why}")))
         };
         let retention = text("TALLYMARK_RETENTION")?.map(span).transpose()?;
-        Ok(Self { url: text("TALLYMARK_STORE")?, retention })
+        Ok(Self { url: text("TALLYMARK_STORE")?, retention, token: text("TALLYMARK_TOKEN")? })
     }
 
     /// Names the store, as for [`open`].
@@ -57,9 +60,15 @@ impl StoreOptions {
         Self { url: Some(url.into()), ..self }
     }
 
-    /// Keeps ended holds and request keys for this long, in place of 24 hours.
+    /// Keeps ended holds and request keys for this long, in place of 24 hours. A server keeps to
+    /// its own setting.
     pub fn retention(self, retention: Duration) -> Self {
         Self { retention: Some(retention), ..self }
+    }
+
+    /// The token for a server, unless its URL has one.
+    pub fn token(self, token: impl Into<String>) -> Self {
+        Self { token: Some(token.into()), ..self }
     }
 
     /// Opens the store.
@@ -73,8 +82,21 @@ impl StoreOptions {
             }
             Some(("sqlite", path)) => self.sqlite(Some(plain_path("sqlite", "FILE", path)?)),
             Some((scheme, _)) if scheme.trim_start().starts_with("redis") => self.redis(url),
-            _ => Err(invalid("a store is named like sqlite:FILE, file:DIR or redis://HOST")),
+            Some(_) if lease::is_server(url) => self.server(url),
+            _ => Err(invalid(
+                "a store is named like sqlite:FILE, file:DIR, redis://HOST or http://HOST:PORT",
+            )),
         }
+    }
+
+    #[cfg(feature = "http")]
+    fn server(&self, url: &str) -> Result<Store, Error> {
+        tallymark_http::Client::new(url, self.token.as_deref()).map(tallymark_http::open_store)
+    }
+
+    #[cfg(not(feature = "http"))]
+    fn server(&self, _url: &str) -> Result<Store, Error> {
+        Err(lease::no_feature("HTTP client", "http"))
     }
 
     #[cfg(feature = "redis")]
@@ -84,7 +106,7 @@ impl StoreOptions {
 
     #[cfg(not(feature = "redis"))]
     fn redis(&self, _url: &str) -> Result<Store, Error> {
-        Err(crate::lease::no_redis())
+        Err(lease::no_feature("Redis", "redis"))
     }
 
     #[cfg(feature = "sqlite")]

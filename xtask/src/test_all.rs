@@ -8,8 +8,19 @@ use crate::{
     tools,
 };
 
-const FEATURES: [&str; 9] =
-    ["std", "redis", "redis,tls", "sqlite", "tokio", "rtc", "flash", "serde", "defmt"];
+const FEATURES: [&str; 11] = [
+    "std",
+    "redis",
+    "redis,tls",
+    "http",
+    "http,tls",
+    "sqlite",
+    "tokio",
+    "rtc",
+    "flash",
+    "serde",
+    "defmt",
+];
 const EVERYTHING: &str = "--locked --workspace --all-features";
 
 pub fn test_all(install: bool) -> Outcome {
@@ -32,6 +43,7 @@ fn lint() -> Outcome {
     run(&mut command(
         "luacheck --quiet --config adapters/redis/lua/.luacheckrc adapters/redis/lua",
     ))?;
+    tools::eslint("adapters/server/page")?;
     run(&mut command("shellcheck .ci/run"))?;
     run(&mut cargo(&format!("clippy {EVERYTHING} --all-targets -- -D warnings")))
 }

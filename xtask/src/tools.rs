@@ -1,6 +1,6 @@
 //! The programs that the checks need.
 
-use crate::run::{Outcome, command, output, run};
+use crate::run::{Outcome, command, output, run, target_dir};
 
 pub struct Tool {
     name: &'static str,
@@ -44,6 +44,10 @@ pub const HOST_TOOLS: &[Tool] = &[
         "/usr/bin/python3 -c __import__('redis')",
         Source::Debian("python3-redis"),
     ),
+    tool("chromium", "chromium --version", Source::Debian("chromium")),
+    tool("chromedriver", "chromedriver --version", Source::Debian("chromium-driver")),
+    tool("npm", "npm --version", Source::Debian("npm")),
+    tool("socat", "socat -V", Source::Debian("socat")),
     tool("openssl", "openssl version", Source::Debian("openssl")),
     tool("shellcheck", "shellcheck --version", Source::Debian("shellcheck")),
     tool("strace, allowed to trace", "strace -o /dev/null true", Source::Debian("strace")),
@@ -75,6 +79,19 @@ pub fn ensure(tools: &[Tool], install: bool) -> Outcome {
     }
     let advice = if install { "" } else { "; `cargo xtask test-all --install` installs them" };
     Err(format!("missing tools: {}{advice}", names.join("; ")))
+}
+
+/// Lints a folder by the configuration in it. ESLint is kept under the target folder.
+pub fn eslint(folder: &str) -> Outcome {
+    let home = target_dir().join("eslint");
+    let (modules, program) = (home.join("node_modules"), home.join("node_modules/.bin/eslint"));
+    if !program.exists() {
+        let install =
+            "npm install --no-audit --no-fund eslint@9.39 @eslint/js@9.39 globals@16 --prefix";
+        run(command(install).arg(&home))?;
+    }
+    let arguments = format!("--max-warnings 0 --config {folder}/eslint.config.cjs {folder}");
+    run(command("node").arg(program).args(arguments.split(' ')).env("NODE_PATH", modules))
 }
 
 fn missing(tools: &[Tool]) -> impl Iterator<Item = &Tool> {

@@ -1,6 +1,6 @@
 //! The command line's top level, and the options that several commands share.
 
-use std::{path::PathBuf, time::Duration};
+use std::{ops::RangeInclusive, path::PathBuf, time::Duration};
 
 use clap::{
     Args, CommandFactory, FromArgMatches, Parser,
@@ -11,6 +11,7 @@ use tallymark::{
     Builder, Codec, Format, Layout, MAX_LANES, Request, Store, StoreOptions, UtcOffset,
     parse_duration,
 };
+use tallymark_http::{Client, is_http_url};
 
 use crate::{commands::Command, failure::Failure};
 
@@ -31,8 +32,8 @@ pub struct Cli {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Global {
-    /// Where counters, stock and holds are kept: sqlite:FILE, file:DIR or redis://HOST [default: SQLite
-    /// in the user's data folder]
+    /// Where counters, stock and holds are kept: sqlite:FILE, file:DIR, redis://HOST or http://HOST:PORT
+    /// [default: SQLite in the user's data folder]
     #[arg(
         long,
         global = true,
@@ -45,6 +46,15 @@ pub struct Global {
     #[arg(long, global = true, env = "TALLYMARK_RETENTION", value_name = "T", value_parser = parse_duration)]
     #[arg(hide_short_help = true)]
     retention: Option<Duration>,
+    /// A server's token. Others can see a command line, so prefer the variable
+    #[arg(
+        long,
+        global = true,
+        env = "TALLYMARK_TOKEN",
+        hide_env_values = true,
+        hide_short_help = true
+    )]
+    pub token: Option<String>,
     /// The folder of worker files [default: ~/.idworkers]
     #[arg(long, global = true, env = "TALLYMARK_WORKER_DIR", value_name = "DIR")]
     worker_dir: Option<PathBuf>,
@@ -74,8 +84,12 @@ pub struct LayoutOption {
 }
 
 #[derive(Debug, Args)]
-pub struct RedisOptions {
-    /// Lease worker ids from the pool at this URL; the default layout is then the pool's
+pub struct SourceOptions {
+    /// Take permanent worker ids from this server, or from none [default: the server.address of
+    /// idworker-client.properties]
+    #[arg(long, env = "TALLYMARK_SERVER", hide_env_values = true, value_name = "URL")]
+    pub server: Option<String>,
+    /// Lease worker ids from this Redis or server; the default layout is then the pool's
     #[arg(long, env = "TALLYMARK_LEASE", hide_env_values = true, value_name = "URL")]
     pub lease: Option<String>,
     /// Take ids from this Icicle node; can be repeated; the default layout is then icicle
@@ -118,14 +132,25 @@ impl Global {
             .with_some(layout, Builder::layout)
             .with_some(self.worker_dir.as_ref(), Builder::worker_dir)
             .with_some(self.claim_dir.as_ref(), Builder::claim_dir)
+            .with_some(self.token.as_ref(), Builder::token)
     }
 
     pub fn names_a_store(&self) -> bool {
         self.store.is_some()
     }
 
+    pub fn client(&self, url: &str) -> Result<Client, Failure> {
+        Ok(Client::new(url, self.token.as_deref())?)
+    }
+
+    /// The store's URL, if it is a server's.
+    pub fn store_server(&self) -> Option<&str> {
+        self.store.as_deref().filter(|url| is_http_url(url))
+    }
+
     pub fn open_store(&self) -> Result<Store, Failure> {
         let options = self.store.iter().fold(StoreOptions::new(), StoreOptions::url);
+        let options = self.token.iter().fold(options, StoreOptions::token);
         Ok(self.retention.into_iter().fold(options, StoreOptions::retention).open()?)
     }
 }
@@ -179,6 +204,11 @@ pub fn worker_id(text: &str) -> Result<u32, String> {
     text.trim()
         .parse()
         .map_err(|_| "expected a whole number that fits the layout's worker bits".into())
+}
+
+pub fn worker_range(text: &str) -> Result<RangeInclusive<u32>, String> {
+    let (first, last) = text.split_once('-').ok_or("expected a range like 512-1023")?;
+    Ok(worker_id(first)?..=worker_id(last)?)
 }
 
 /// Reads a counter's value.

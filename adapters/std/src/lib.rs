@@ -47,7 +47,7 @@ pub mod adapter {
             fork_gate::{NoFork, while_in_a_library},
             locked, random, sync_folder,
         },
-        store::{Backend, Span, Table, Visit, check_retention, sees_holds, store_on, text},
+        store::{Backend, Span, Table, Visit, check_retention, list, sees_holds, store_on, text},
         worker::{Claimed, Standing},
     };
 

@@ -4,11 +4,13 @@ mod bursts;
 mod cached;
 mod callers;
 mod counters;
+mod load;
 mod pause;
 mod pipe;
 mod redis;
 mod report;
 mod scale;
+mod server;
 mod sqlite;
 mod sustained;
 mod text;
@@ -21,7 +23,7 @@ use tallymark::{Builder, Scope};
 type Group = fn(&Path);
 
 /// `bursts` is last, because the peer's clock thread never stops once started.
-const GROUPS: [(&str, Group); 10] = [
+const GROUPS: [(&str, Group); 11] = [
     ("sustained", sustained::run),
     ("pipe", pipe::run),
     ("pause", pause::run),
@@ -31,6 +33,7 @@ const GROUPS: [(&str, Group); 10] = [
     ("cached", cached::run),
     ("scale", scale::run),
     ("redis", redis::run),
+    ("server", server::run),
     ("bursts", bursts::run),
 ];
 
@@ -41,6 +44,9 @@ fn main() -> ExitCode {
     {
         scale::print_peak_memory(path.as_ref());
         return ExitCode::SUCCESS;
+    }
+    if wanted == [server::EMPTY_SERVER] {
+        server::serve_nothing();
     }
     let names = GROUPS.map(|(name, _)| name);
     if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {

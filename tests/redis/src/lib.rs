@@ -13,7 +13,7 @@ use std::{
 };
 
 pub use proxy::{Mischief, Proxy};
-pub use server::Server;
+pub use server::{Server, free_port};
 
 #[track_caller]
 pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {

@@ -8,9 +8,10 @@ use std::{
     thread,
 };
 
-/// Stands between a client and a real server, and loses what it is told to.
+/// Stands between a client and a real server, and loses what it is told to. To an HTTP server,
+/// a POST counts as a script.
 pub struct Proxy {
-    port: u16,
+    pub port: u16,
     shared: Arc<Shared>,
 }
 
@@ -20,6 +21,8 @@ pub enum Mischief {
     None,
     /// Lets this many scripts run, and closes the connection in place of each reply.
     CutReplies(u32),
+    /// The same, for the next that has this word in it.
+    CutReplyTo(&'static str),
     /// Lets the next script run, and says nothing more on that connection.
     SwallowReply,
     /// Keeps the next script back until [`Proxy::deliver_late`], and closes the connection.
@@ -91,13 +94,19 @@ impl Shared {
             !cuts.load(SeqCst) && (swallows.load(SeqCst) || { client }.write_all(bytes).is_ok())
         };
         let request = |bytes: &[u8]| {
+            let has = |word: &str| bytes.windows(word.len()).any(|part| part == word.as_bytes());
+            let is_a_call = has("POST /") || has("EVALSHA");
             let mut mischief = self.mischief.lock().unwrap();
-            match (*mischief, bytes.windows(7).any(|word| word == b"EVALSHA")) {
+            match (*mischief, is_a_call) {
                 (Mischief::Outage, _) => return false,
                 (Mischief::CutReplies(count), true) => {
                     cuts.store(true, SeqCst);
                     *mischief =
                         if count > 1 { Mischief::CutReplies(count - 1) } else { Mischief::None };
+                }
+                (Mischief::CutReplyTo(word), true) if has(word) => {
+                    cuts.store(true, SeqCst);
+                    *mischief = Mischief::None;
                 }
                 (Mischief::SwallowReply, true) => {
                     swallows.store(true, SeqCst);

@@ -138,7 +138,7 @@ impl Drop for Server {
 }
 
 /// With the cluster's port, 10,000 above it, and both below those that clients are given.
-fn free_port() -> (u16, UdpSocket) {
+pub fn free_port() -> (u16, UdpSocket) {
     let random = RandomState::new();
     let claim = |attempt: u32| {
         let port = 12_000 + (random.hash_one(attempt) % 10_000) as u16;

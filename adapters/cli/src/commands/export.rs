@@ -1,11 +1,12 @@
 use clap::{Args, ValueEnum};
 
+use super::pool::Place;
 use crate::{
     args::Global,
     failure::{Failure, warn},
     output::{Output, go_on_while_ok},
     progress::Progress,
-    transfer::{csv, json},
+    transfer::{csv, json, pool_file},
 };
 
 #[derive(Debug, Args)]
@@ -13,6 +14,9 @@ pub struct Arguments {
     /// JSON shows if it was cut off, so it suits backups; CSV suits spreadsheets
     #[arg(long, value_enum, ignore_case = true, default_value = "json")]
     format: Format,
+    /// Print a server's pool of worker ids, in place of counters, stock and holds
+    #[arg(long, conflicts_with = "format")]
+    pool: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -22,6 +26,10 @@ enum Format {
 }
 
 pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
+    let pool = Place::default().open(global);
+    if arguments.pool {
+        return output.line(pool_file::write(pool?.contents()?).as_bytes());
+    }
     let store = global.open_store()?;
     let (first_line, write): (_, fn(_) -> _) = match arguments.format {
         Format::Json => (json::first_line(), json::write),
@@ -39,6 +47,9 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
     listed?;
     if entries == 0 {
         warn("the store is empty");
+    }
+    if pool.is_ok_and(|pool| pool.has_permanent_workers()) {
+        warn("the store also has permanent worker ids; `tallymark export --pool` prints those");
     }
     match arguments.format {
         Format::Json => output.line(json::last_line(entries).as_bytes()),

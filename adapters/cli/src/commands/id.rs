@@ -1,13 +1,13 @@
 use std::ops::Range;
 
-use clap::Args;
+use clap::{Args, builder::BoolishValueParser};
 use serde_json::json;
 use tallymark::{
     Builder, Codec, Error, FieldOrder, Format, Id, IdGenerator, Layout, Scope, redis::Icicle,
 };
 
 use crate::{
-    args::{Global, RedisOptions, TextOptions, lanes, positive, worker_id},
+    args::{Global, SourceOptions, TextOptions, lanes, positive, worker_id},
     failure::{Failure, warn},
     output::Output,
     progress::Progress,
@@ -33,7 +33,11 @@ pub struct Arguments {
     #[arg(long, env = "TALLYMARK_REQUIRE_SCOPE", value_name = "SCOPE")]
     require_scope: Option<Scope>,
     #[command(flatten)]
-    redis: RedisOptions,
+    source: SourceOptions,
+    /// Use the worker ids that the server has for this address and user, as Java does. Ids repeat if
+    /// another host has the same address and user
+    #[arg(long, env = "TALLYMARK_TAKE_OVER", value_parser = BoolishValueParser::new())]
+    take_over: bool,
 }
 
 enum Issuer {
@@ -43,7 +47,7 @@ enum Issuer {
 
 pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
     let format = arguments.text.format.unwrap_or_default();
-    let mut issuer = match arguments.redis.icicle[..] {
+    let mut issuer = match arguments.source.icicle[..] {
         [] => Issuer::Generator(generator(arguments, format, global)?),
         _ => Issuer::Icicle(icicle(arguments, format)?),
     };
@@ -66,21 +70,23 @@ fn generator(arguments: &Arguments, format: Format, global: &Global) -> Result<I
         .with_some(arguments.text.utc_offset, Builder::utc_offset)
         .with_some(arguments.lanes, Builder::lanes)
         .with_some(arguments.worker, Builder::worker)
-        .with_some(arguments.redis.lease.as_ref(), Builder::lease)
+        .with_some(arguments.source.lease.as_ref(), Builder::lease)
+        .with_some(arguments.source.server.as_ref(), Builder::server)
+        .take_over(arguments.take_over)
         .with_some(arguments.require_scope, Builder::require_scope)
         .on_warning(|warning| warn(warning))
         .build()
 }
 
 fn icicle(arguments: &Arguments, format: Format) -> Result<Icicle, Failure> {
-    if arguments.lanes.is_some() || arguments.worker.is_some() || arguments.redis.lease.is_some() {
+    if arguments.lanes.is_some() || arguments.worker.is_some() || arguments.source.lease.is_some() {
         return Err(Failure::bad_input(
             "--icicle goes with none of --lanes, --worker and --lease, nor their variables",
         ));
     }
     let layout = arguments.text.ids.given().unwrap_or(Layout::ICICLE);
     Codec::new(layout, Default::default()).check_format(format).map_err(Failure::bad_input)?;
-    let icicle = Icicle::connect(&arguments.redis.icicle)?.with_layout(layout)?;
+    let icicle = Icicle::connect(&arguments.source.icicle)?.with_layout(layout)?;
     let nodes = icicle.nodes();
     if nodes.iter().any(|(_, shard)| shard.is_some()) {
         for (name, _) in nodes.iter().filter(|(_, shard)| shard.is_none()) {

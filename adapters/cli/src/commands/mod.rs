@@ -6,8 +6,10 @@ mod flash;
 mod hold;
 mod id;
 mod import;
+mod pool;
 mod range;
 mod redis;
+mod serve;
 mod stock;
 mod worker;
 
@@ -39,10 +41,12 @@ pub enum Command {
     Hold(hold::Command),
     /// Print everything in the store, in a form that import reads
     Export(export::Arguments),
-    /// Add an export, or a CSV of counters or stock, to the store
+    /// Add an export, a CSV of counters or stock, or an idworker server's folder to the store
     Import(import::Arguments),
-    /// The worker ids in the worker folder
+    /// The worker ids in the worker folder, or in a server's pool
     Worker(worker::Arguments),
+    /// Serve worker ids, ids, counters, stock and holds over HTTP
+    Serve(Box<serve::Arguments>),
     /// Set up a Redis for leases and Icicle ids
     #[command(subcommand)]
     Redis(redis::Command),
@@ -70,8 +74,9 @@ impl Command {
             Self::Export(arguments) => export::run(&arguments, global, output),
             Self::Import(arguments) => import::run(&arguments, global, output),
             Self::Worker(arguments) => worker::run(&arguments, global, output),
+            Self::Serve(arguments) => serve::run(&arguments, global, output),
             Self::Redis(command) => redis::run(&command, output),
-            Self::Flash(command) => flash::run(&command, output),
+            Self::Flash(command) => flash::run(&command, global, output),
             Self::Doctor(arguments) => doctor::run(&arguments, global, output),
             Self::Completions { shell } => {
                 // Into memory first, as the generator panics on a closed pipe.

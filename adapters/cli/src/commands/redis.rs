@@ -8,7 +8,7 @@ use tallymark::{
 };
 
 use crate::{
-    args::{LayoutOption, worker_id},
+    args::{LayoutOption, worker_id, worker_range},
     failure::{Failure, warn},
     output::Output,
     times::roughly,
@@ -93,9 +93,4 @@ fn shards(urls: &[String]) -> Result<Vec<u32>, Failure> {
         })
     };
     Icicle::connect(urls)?.nodes().into_iter().map(known).collect()
-}
-
-fn worker_range(text: &str) -> Result<RangeInclusive<u32>, String> {
-    let (first, last) = text.split_once('-').ok_or("expected a range like 512-1023")?;
-    Ok(worker_id(first)?..=worker_id(last)?)
 }

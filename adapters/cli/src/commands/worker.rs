@@ -2,6 +2,7 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 use tallymark::{Repair, SystemClock, UnixMillis, UtcOffset, WorkerFolder, WorkerInfo};
 
+use super::pool::{self, Place};
 use crate::{
     args::{Global, LayoutOption, worker_id},
     failure::{Failure, harmless, tell, warn},
@@ -23,7 +24,33 @@ pub struct Arguments {
 #[derive(Debug, Subcommand)]
 enum Command {
     /// Print each worker id with its state, scope, origin and the end of its window
-    List,
+    List {
+        /// Print those of the store's pool, with their owners, in place of the folder's
+        #[arg(long)]
+        pool: bool,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// Take a worker id of the pool out of use, or settle a conflict
+    Retire {
+        #[arg(value_parser = worker_id, allow_negative_numbers = true)]
+        worker: u32,
+        /// Drop only this owner's claim, unless it is the last
+        #[arg(long, value_name = "NAME")]
+        owner: Option<String>,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// Let a retired worker id be given out again. Its last owner must have stopped for good
+    Free {
+        #[arg(value_parser = worker_id, allow_negative_numbers = true)]
+        worker: u32,
+        /// Your word that none of its ids carries this time (UTC, or now) or a later one
+        #[arg(long, value_name = "TIME")]
+        not_before: GivenTime,
+        #[command(flatten)]
+        place: Place,
+    },
     /// Bring back windows that a wrong clock left in the future
     ///
     /// Set the clock right first. No id can repeat: the times already used stay on record, and
@@ -40,19 +67,37 @@ enum Command {
 }
 
 pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
-    let folder = global.builder(arguments.ids.given()).worker_folder()?;
-    for layout in folder.other_layouts()? {
-        tell(format_args!("the folder also has worker ids for --layout {layout}"));
-    }
-    match arguments.command {
-        Command::List => folder.list()?.iter().try_for_each(|info| print_info(info, output)),
-        Command::Repair { worker: Some(worker), not_before: Some(time) } => {
-            let time = time.start(UtcOffset::UTC);
+    let folder = || {
+        let folder = global.builder(arguments.ids.given()).worker_folder()?;
+        for layout in folder.other_layouts()? {
+            tell(format_args!("the folder also has worker ids for --layout {layout}"));
+        }
+        Ok::<_, Failure>(folder)
+    };
+    match &arguments.command {
+        Command::List { pool, place } if *pool || place.is_given() => place
+            .open(global)?
+            .contents()?
+            .workers
+            .iter()
+            .try_for_each(|it| pool::print(it, output)),
+        Command::List { .. } => {
+            folder()?.list()?.iter().try_for_each(|info| print_info(info, output))
+        }
+        Command::Retire { worker, owner, place } => {
+            pool::print(&place.open(global)?.retire(*worker, owner.as_deref())?, output)
+        }
+        Command::Free { worker, not_before, place } => pool::print(
+            &place.open(global)?.free(*worker, not_before.start(UtcOffset::UTC))?,
+            output,
+        ),
+        &Command::Repair { worker: Some(worker), not_before: Some(time) } => {
+            let (folder, time) = (folder()?, time.start(UtcOffset::UTC));
             folder.layout().check_time(time).map_err(Failure::bad_input)?;
             print_repair(worker, folder.reset(worker, time)?, output)
         }
-        Command::Repair { worker: Some(worker), .. } => repair(&folder, worker, output),
-        Command::Repair { worker: None, .. } => repair_all(&folder, output),
+        &Command::Repair { worker: Some(worker), .. } => repair(&folder()?, worker, output),
+        Command::Repair { worker: None, .. } => repair_all(&folder()?, output),
     }
 }
 

@@ -3,13 +3,14 @@
 pub mod balance;
 pub mod csv;
 pub mod json;
+pub mod pool_file;
 mod source;
 mod spool;
 
 pub use source::Source;
 use tallymark::Entry;
 
-/// The version of both export formats.
+/// The version of every export format.
 const VERSION: u64 = 1;
 
 /// Takes a file's entries, each with its line number.

@@ -5,7 +5,9 @@ use std::{
     path::Path,
 };
 
-use super::{Take, csv, json, spool};
+use tallymark_std::adapter::pool::Contents;
+
+use super::{Take, csv, json, pool_file, spool};
 use crate::failure::{Failure, warn};
 
 /// A file to import, which can be read any number of times.
@@ -64,6 +66,17 @@ impl Source {
             None => json::read(text, take),
         });
         read.map_err(|stop| self.failure(stop))
+    }
+
+    /// What it holds, if it is a pool of worker ids.
+    pub fn pool(&self) -> Result<Option<Contents>, Failure> {
+        let read = || {
+            let mut text = self.rewound()?;
+            let is_pool = self.header.is_none() && pool_file::begins(text.fill_buf()?);
+            is_pool.then(|| io::read_to_string(text)).transpose()
+        };
+        let text = read().map_err(|error| self.failure(Stop::Io(error)))?;
+        text.map(|text| pool_file::read(&text).map_err(|why| self.fault(why))).transpose()
     }
 
     /// The message for something wrong in the file as a whole.

@@ -6,6 +6,7 @@ mod holds;
 mod ids;
 mod maintenance;
 mod redis;
+mod server;
 mod stores;
 mod support;
 mod system_faults;

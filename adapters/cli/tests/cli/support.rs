@@ -40,17 +40,8 @@ impl Home {
     }
 
     pub fn sh_with_input(&self, script: &str, input: &[u8]) -> Ran {
-        let folder = PathBuf::from(PROGRAM).with_file_name("");
-        let mut child = Command::new("bash")
-            .args(["-o", "pipefail", "-c", script])
-            .current_dir(&self.folder)
-            .env_clear()
-            .env(
-                "PATH",
-                format!("{}:{}:/usr/sbin:/sbin", folder.display(), std::env::var("PATH").unwrap()),
-            )
-            .envs([("HOME", self.folder.path()), ("TALLYMARK_CLAIM_DIR", self.folder.path())])
-            .env("TALLYMARK_STORE", self.store)
+        let mut child = self
+            .command(script)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
@@ -64,6 +55,17 @@ impl Home {
             stdout: text(output.stdout),
             stderr: text(output.stderr),
         }
+    }
+
+    pub fn command(&self, script: &str) -> Command {
+        let folder = PathBuf::from(PROGRAM).with_file_name("");
+        let path =
+            format!("{}:{}:/usr/sbin:/sbin", folder.display(), std::env::var("PATH").unwrap());
+        let mut command = Command::new("bash");
+        command.args(["-o", "pipefail", "-c", script]).current_dir(&self.folder).env_clear();
+        command.envs([("HOME", self.folder.path()), ("TALLYMARK_CLAIM_DIR", self.folder.path())]);
+        command.env("PATH", path).env("TALLYMARK_STORE", self.store);
+        command
     }
 
     /// The output of a script that must succeed.

@@ -92,7 +92,9 @@ impl SharedIdGenerator {
         Ok(generator)
     }
 
-    pub(super) fn unstarted(setup: Setup) -> Result<Self, Error> {
+    /// Makes a generator that acquires its worker ids when it first needs them.
+    #[doc(hidden)]
+    pub fn unstarted(setup: Setup) -> Result<Self, Error> {
         let state = HotState { pulse: pulse::NONE.into(), core: Core::new(setup.config)? };
         let keeping = Arc::new(ProcessLocal::new());
         Ok(Self { hot: Hot(Arc::new(state)), keeping, driver: Driver::new(setup) })

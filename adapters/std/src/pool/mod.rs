@@ -11,10 +11,7 @@ mod shape;
 
 use std::{
     fmt::Debug,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::SeqCst},
-    },
+    sync::{Arc, Mutex},
 };
 
 use tallymark_core::UtcOffset;
@@ -28,7 +25,11 @@ pub use self::{
     records::{Owner, OwnerKind},
     shape::{DEFAULT_LEASE_TIME, Shape, Wishes, check_leases, check_sid_offset, upper_half},
 };
-use crate::{Error, ErrorKind, Store, lease::Lessor};
+use crate::{
+    Error, ErrorKind, Store,
+    lease::Lessor,
+    os::{locked, random},
+};
 
 /// One step on a pool. It may be run again, and its changes count only if it succeeds.
 pub type Work<'a> = &'a mut dyn FnMut(&mut Fields) -> Result<(), Error>;
@@ -65,8 +66,8 @@ pub enum Absence {
 #[derive(Clone, Debug)]
 pub struct WorkerPool {
     store: Store,
-    /// The highest revision seen, which shows a rollback.
-    seen: Arc<AtomicU64>,
+    /// The pool's random number and its highest revision so far, which show a wipe and a rollback.
+    seen: Arc<Mutex<Option<(u64, u64)>>>,
 }
 
 impl WorkerPool {
@@ -81,11 +82,6 @@ impl WorkerPool {
     pub fn open(&self, wishes: &Wishes) -> Result<Shape, Error> {
         let absence = self.storage()?.absence();
         self.step(true, |fields| shape::grant(fields, wishes, absence))
-    }
-
-    /// Whether it has been created.
-    pub fn exists(&self) -> Result<bool, Error> {
-        self.step(false, |fields| Ok(Shape::read(fields)?.is_some()))
     }
 
     /// Records the offset of the pool's Sids, by default UTC, and refuses any other.
@@ -124,19 +120,24 @@ impl WorkerPool {
         may_write: bool,
         work: impl Fn(&mut Fields) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let (storage, seen, mut done) = (self.storage()?, self.seen.load(SeqCst), None);
+        let (storage, seen, mut done) = (self.storage()?, *locked(&self.seen), None);
         storage.transact(may_write, &mut |fields| {
             let mut attempt = || {
-                let mut revision = fields.get("revision")?.unwrap_or(0);
-                if revision < seen {
+                let mut revision = fields.get("identity")?.zip(fields.get("revision")?);
+                if seen.is_some_and(|seen| {
+                    revision.is_none_or(|now| now.0 != seen.0 || now.1 < seen.1)
+                }) {
                     let why = "the pool has lost changes that this process saw; import its worker \
                                ids again, then restart the server";
                     return Err(Error::new(ErrorKind::RolledBack, why));
                 }
                 let outcome = work(fields)?;
                 if fields.have_changed() {
-                    revision += 1;
-                    fields.put("revision", revision);
+                    let (identity, last) =
+                        revision.map_or_else(|| random().map(|it| (it, 0)), Ok)?;
+                    fields.put("identity", identity);
+                    fields.put("revision", last + 1);
+                    revision = Some((identity, last + 1));
                 }
                 Ok((outcome, revision))
             };
@@ -145,7 +146,8 @@ impl WorkerPool {
         })?;
         let (outcome, revision) =
             done.ok_or_else(|| Error::new(ErrorKind::Other, "the store gave no answer"))?;
-        self.seen.fetch_max(revision, SeqCst);
+        let mut seen = locked(&self.seen);
+        *seen = revision.max(*seen);
         Ok(outcome)
     }
 }

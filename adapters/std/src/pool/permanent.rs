@@ -61,11 +61,6 @@ impl WorkerPool {
         })
     }
 
-    /// How a host's worker ids stand, with no change.
-    pub fn of_host(&self, host: &str) -> Result<Synced, Error> {
-        self.read(|fields, _| standing(fields, host, &[]))
-    }
-
     /// A device's worker id. One that enrols again has lost its window, which may reach `window` ahead.
     pub fn enrol(&self, serial: &str, window: Duration) -> Result<Allocation, Error> {
         OwnerKind::Device.check(serial)?;

@@ -47,6 +47,11 @@ pub fn store_on(backend: impl Backend + 'static) -> Store {
     Store(Arc::new(Shared { backend: Arc::new(backend), queue: ProcessLocal::new() }))
 }
 
+/// Visits any table of a store, in whole entries.
+pub fn list(store: &Store, table: Table, span: Span<'_>, visit: Visit<'_>) -> Result<(), Error> {
+    store.0.backend.list(table, span, visit)
+}
+
 /// Refuses a time to keep ended holds and request keys that no store can honour.
 pub fn check_retention(retention: Duration) -> Result<(), Error> {
     let fits = (Duration::from_millis(1)..=Hold::MAX_TTL).contains(&retention);

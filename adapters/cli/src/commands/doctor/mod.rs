@@ -1,4 +1,5 @@
 mod redis;
+mod server;
 mod store;
 
 use std::path::Path;
@@ -9,10 +10,11 @@ use tallymark::{
     Error, FileSystem, Finding, Layout, Scope, Severity, SystemClock, UnixMillis, WorkerFolder,
     WorkerInfo, inspect_folder,
 };
+use tallymark_http::is_http_url;
 
 use super::worker::FAR_AHEAD_MS;
 use crate::{
-    args::{Global, LayoutOption, RedisOptions},
+    args::{Global, LayoutOption, SourceOptions},
     failure::{Failure, harmless},
     output::Output,
     times::roughly,
@@ -25,7 +27,7 @@ pub struct Arguments {
     #[command(flatten)]
     ids: LayoutOption,
     #[command(flatten)]
-    redis: RedisOptions,
+    source: SourceOptions,
 }
 
 pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
@@ -38,6 +40,7 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
             if let Err(error) = report.workers(&folder, now) {
                 report.add(Status::Fail, "worker ids", error);
             }
+            report.server(arguments.source.server.as_deref(), &folder, global)?;
         }
         Err(error) => report.add(Status::Fail, "worker folder", error),
     }
@@ -52,11 +55,13 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
         }
         Err(failure) => return Err(failure),
     }
-    if let Some(url) = &arguments.redis.lease {
-        report.pool(url)?;
+    match &arguments.source.lease {
+        Some(url) if is_http_url(url) => report.server_pool(&global.client(url)?),
+        Some(url) => report.pool(url)?,
+        None => {}
     }
-    if !arguments.redis.icicle.is_empty() {
-        report.icicle(&arguments.redis.icicle)?;
+    if !arguments.source.icicle.is_empty() {
+        report.icicle(&arguments.source.icicle)?;
     }
     report.print(output)
 }
@@ -164,7 +169,7 @@ impl Report {
         if let Some(first) = host_only.first() {
             let message = format!(
                 "{} of them, such as {first}, are unique on this host only; if other hosts share \
-                 these ids, give each process a --worker",
+                 these ids, use a --server, or give each process a --worker",
                 host_only.len()
             );
             self.add(Status::Warn, "worker ids", message);

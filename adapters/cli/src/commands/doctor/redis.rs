@@ -1,4 +1,7 @@
-use tallymark::redis::{Icicle, Pool, inspect};
+use tallymark::{
+    Layout,
+    redis::{Icicle, Pool, inspect},
+};
 
 use super::{Report, Status};
 use crate::failure::Failure;
@@ -15,17 +18,17 @@ impl Report {
             }
         };
         let usable = info.workers.clone().filter(|worker| !info.left_out.contains(worker)).count();
-        let status =
-            if info.leased as usize * 10 >= usable * 9 { Status::Warn } else { Status::Ok };
+        self.pool_use(info.leased as usize, usable, info.layout);
+        Ok(())
+    }
+
+    pub(super) fn pool_use(&mut self, leased: usize, usable: usize, layout: Layout) {
+        let status = if leased * 10 >= usable * 9 { Status::Warn } else { Status::Ok };
         self.add(
             status,
             "pool",
-            format!(
-                "{} of {usable} worker ids are on lease, in layout {}",
-                info.leased, info.layout
-            ),
+            format!("{leased} of {usable} worker ids are on lease, in layout {layout}"),
         );
-        Ok(())
     }
 
     pub(super) fn icicle(&mut self, urls: &[String]) -> Result<(), Failure> {

@@ -2,10 +2,10 @@ use std::{fs, path::PathBuf};
 
 use clap::Args;
 use serde_json::json;
-use tallymark::{Layout, SystemClock, UtcOffset, Warning, flash::image::WorkerImage};
+use tallymark::{Layout, SystemClock, UnixMillis, UtcOffset, Warning, flash::image::WorkerImage};
 
 use crate::{
-    args::{LayoutOption, worker_id},
+    args::{Global, LayoutOption, worker_id},
     failure::{Failure, warn},
     intel_hex,
     output::Output,
@@ -21,7 +21,14 @@ const OTHER_FORMATS: [&str; 7] = ["elf", "srec", "s19", "s28", "s37", "mot", "uf
 pub struct Arguments {
     /// The device's worker id, which no other device or host may have
     #[arg(long, value_name = "N", value_parser = worker_id, allow_negative_numbers = true)]
-    worker: u32,
+    #[arg(required_unless_present_any = ["server", "serial"], conflicts_with_all = ["server", "serial"])]
+    worker: Option<u32>,
+    /// Enrol the device at this server, which gives its worker id and not-before time
+    #[arg(long, value_name = "URL", requires = "serial")]
+    server: Option<String>,
+    /// The device's serial number; the same one always gets the same worker id
+    #[arg(long, value_name = "S", requires = "server")]
+    serial: Option<String>,
     /// The file to write: Intel HEX if it ends in .hex or .ihex, else binary
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
@@ -45,17 +52,12 @@ pub struct Arguments {
     ids: LayoutOption,
 }
 
-pub fn run(arguments: &Arguments, output: &mut Output) -> Result<(), Failure> {
-    let Arguments { worker, page_size, pages, write_size, .. } = *arguments;
-    let layout = arguments.ids.layout();
-    layout.check_worker(worker).map_err(Failure::bad_input)?;
+pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
+    let Arguments { page_size, pages, write_size, .. } = *arguments;
     let image = WorkerImage::new(page_size, write_size, pages).map_err(Failure::bad_input)?;
     let hex_address = hex_address(arguments, image.size())?;
-    let not_before = match arguments.not_before {
-        Some(time) => time.start(UtcOffset::UTC),
-        None => SystemClock::read().plus(image.default_window_ms().into()),
-    };
-    layout.check_time(not_before).map_err(Failure::bad_input)?;
+    let (worker, layout, not_before) = identity(arguments, global, image.default_window_ms())?;
+    layout.check_worker(worker).and(layout.check_time(not_before)).map_err(Failure::bad_input)?;
     if not_before.since(SystemClock::read()) > DAY_MS + u64::from(image.default_window_ms()) {
         warn(format_args!("until {not_before}, the device's ids will be ahead of the clock"));
     }
@@ -72,10 +74,37 @@ pub fn run(arguments: &Arguments, output: &mut Output) -> Result<(), Failure> {
     let failed = |error| Failure::Failed(format!("cannot write {}: {error}", path.display()));
     fs::write(path, bytes).map_err(failed)?;
     let (size, not_before) = (image.size(), not_before.to_string());
-    output.result(
-        format_args!("worker={worker} not_before={not_before} size={size}"),
-        || json!({ "worker": worker, "not_before": not_before, "size": size }),
-    )
+    let mut plain = format!("worker={worker} not_before={not_before} size={size}");
+    let mut object = json!({ "worker": worker, "not_before": not_before, "size": size });
+    // The image does not record it, and the firmware's must be the same.
+    if arguments.server.is_some() {
+        plain += &format!(" layout={layout}");
+        object["layout"] = layout.to_string().into();
+    }
+    output.result(plain, || object)
+}
+
+fn identity(
+    arguments: &Arguments,
+    global: &Global,
+    window_ms: u32,
+) -> Result<(u32, Layout, UnixMillis), Failure> {
+    let given = arguments.not_before.map(|time| time.start(UtcOffset::UTC));
+    match (arguments.worker, &arguments.server, &arguments.serial) {
+        (None, Some(url), Some(serial)) => {
+            let enrolled = global.client(url)?.enrol(serial, arguments.ids.given(), window_ms)?;
+            Ok((
+                enrolled.worker,
+                enrolled.layout,
+                enrolled.not_before.max(given.unwrap_or_default()),
+            ))
+        }
+        (Some(worker), ..) => {
+            let not_before = given.unwrap_or(SystemClock::read().plus(window_ms.into()));
+            Ok((worker, arguments.ids.layout(), not_before))
+        }
+        _ => Err(Failure::bad_input("give --worker, or --server and --serial")),
+    }
 }
 
 /// The region's address, if the file is to be Intel HEX.

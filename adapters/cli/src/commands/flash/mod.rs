@@ -3,7 +3,7 @@ mod inspect;
 
 use clap::Subcommand;
 
-use crate::{failure::Failure, output::Output};
+use crate::{args::Global, failure::Failure, output::Output};
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
@@ -16,9 +16,9 @@ pub enum Command {
     Inspect(inspect::Arguments),
 }
 
-pub fn run(command: &Command, output: &mut Output) -> Result<(), Failure> {
+pub fn run(command: &Command, global: &Global, output: &mut Output) -> Result<(), Failure> {
     match command {
-        Command::Image(arguments) => image::run(arguments, output),
+        Command::Image(arguments) => image::run(arguments, global, output),
         Command::Inspect(arguments) => inspect::run(arguments, output),
     }
 }

@@ -1,5 +1,6 @@
 mod apply;
 mod check;
+mod pool;
 mod requests;
 mod verdict;
 mod whole;
@@ -20,7 +21,8 @@ use crate::{args::Global, failure::Failure, output::Output, progress::Progress, 
 /// None has a variable: one left set would overwrite, or skip, in every later import.
 #[derive(Debug, Args)]
 pub struct Arguments {
-    /// An export, or a CSV of name,value or name,available[,reserved,completed]; - is standard input
+    /// An export, a CSV of name,value or name,available[,reserved,completed], or the folder of an
+    /// idworker server; - is standard input
     file: PathBuf,
     /// Check the file and say what would happen
     #[arg(long)]
@@ -34,7 +36,14 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
-    let (store, source) = (global.open_store()?, Source::open(&arguments.file)?);
+    let store = global.open_store()?;
+    if arguments.file.is_dir() {
+        return pool::import(&pool::of_folder(&arguments.file)?, arguments, &store, output);
+    }
+    let source = Source::open(&arguments.file)?;
+    if let Some(contents) = source.pool()? {
+        return pool::import(&contents, arguments, &store, output);
+    }
     let contents = check::whole_file(&source, !arguments.without_holds)?;
     let tally = if contents.holds_and_keys == 0 || arguments.without_holds {
         let rules = Rules { force: arguments.force, is_before_holds: true };

@@ -1,0 +1,44 @@
+use tallymark::WorkerFolder;
+use tallymark_http::{Client, choose_server};
+use tallymark_std::adapter::pool::{Contents, WorkerUse};
+
+use super::{Report, Status};
+use crate::{args::Global, failure::Failure};
+
+impl Report {
+    pub(super) fn server(
+        &mut self,
+        url: Option<&str>,
+        folder: &WorkerFolder,
+        global: &Global,
+    ) -> Result<(), Failure> {
+        let client = match choose_server(url, global.token.as_deref(), folder) {
+            Err(error) if url.is_some() => return Err(error.into()),
+            chosen => chosen.unwrap_or_else(|error| {
+                self.add(Status::Fail, "server", error);
+                None
+            }),
+        };
+        let Some(client) = client else { return Ok(()) };
+        match client.is_original(folder.layout()) {
+            Ok(is_original) => {
+                let whose =
+                    if is_original { "idworker's original server" } else { "a Tallymark server" };
+                self.add(Status::Ok, "server", format!("{} answers, as {whose}", client.url()));
+            }
+            Err(error) => self.add(Status::Fail, "server", error),
+        }
+        Ok(())
+    }
+
+    pub(super) fn server_pool(&mut self, client: &Client) {
+        let Contents { shape, workers, .. } = match client.contents() {
+            Ok(contents) => contents,
+            Err(error) => return self.add(Status::Fail, "pool", error),
+        };
+        let in_range = || workers.iter().filter(|entry| shape.leases.contains(&entry.worker));
+        let leased = in_range().filter(|entry| entry.state == WorkerUse::Leased).count();
+        let usable = shape.leases.clone().count() - (in_range().count() - leased);
+        self.pool_use(leased, usable, shape.layout);
+    }
+}

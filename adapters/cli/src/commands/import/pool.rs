@@ -1,0 +1,50 @@
+//! Worker ids: those of an idworker server's folder, or of another pool.
+
+use std::path::Path;
+
+use serde_json::json;
+use tallymark::{ErrorKind, Store};
+use tallymark_std::adapter::pool::{Contents, IdworkerFolder, Imported, WorkerPool};
+
+use super::Arguments;
+use crate::{
+    failure::{Failure, warn},
+    output::Output,
+};
+
+pub fn of_folder(path: &Path) -> Result<Contents, Failure> {
+    let folder = IdworkerFolder::read(path)?;
+    folder.warnings.iter().for_each(warn);
+    Ok(folder.contents)
+}
+
+pub fn import(
+    contents: &Contents,
+    arguments: &Arguments,
+    store: &Store,
+    output: &mut Output,
+) -> Result<(), Failure> {
+    if arguments.force || arguments.without_holds {
+        return Err(Failure::bad_input("--force and --without-holds do not go with worker ids"));
+    }
+    let pool = WorkerPool::of(store).map_err(|error| match error.kind() {
+        ErrorKind::Unsupported => {
+            Failure::bad_input(format!("{error}; give the server's own --store"))
+        }
+        _ => error.into(),
+    })?;
+    let Imported { added, unchanged, conflicts } = pool.import(contents, arguments.dry_run)?;
+    for entry in &conflicts {
+        let owners: Vec<_> = entry.owners.iter().map(|owner| &owner.name).collect();
+        let retired = if entry.is_retired { ", and is retired" } else { "" };
+        warn(format_args!(
+            "worker id {} is in conflict: it has the owners {owners:?}{retired}",
+            entry.worker
+        ));
+    }
+    let conflicts = conflicts.len();
+    output.result(
+        format_args!("added={added} unchanged={unchanged} conflicts={conflicts}"),
+        || json!({ "added": added, "unchanged": unchanged, "conflicts": conflicts }),
+    )
+}

@@ -1,0 +1,82 @@
+//! A server's pool of worker ids, reached through the server or straight in its store.
+
+use clap::Args;
+use serde_json::json;
+use tallymark::{Error, UnixMillis};
+use tallymark_http::Client;
+use tallymark_std::adapter::pool::{Contents, PoolWorker, WorkerPool, WorkerUse};
+
+use crate::{args::Global, failure::Failure, output::Output};
+
+#[derive(Debug, Default, Args)]
+pub struct Place {
+    // No variable: a client's would turn the listing of its folder into the server's.
+    /// The server whose pool it is [default: the pool in --store]
+    #[arg(long, value_name = "URL")]
+    server: Option<String>,
+}
+
+pub enum Pool {
+    InStore(WorkerPool),
+    OnServer(Client),
+}
+
+impl Place {
+    pub fn is_given(&self) -> bool {
+        self.server.is_some()
+    }
+
+    pub fn open(&self, global: &Global) -> Result<Pool, Failure> {
+        Ok(match self.server.as_deref().or(global.store_server()) {
+            Some(url) => Pool::OnServer(global.client(url)?),
+            None => Pool::InStore(WorkerPool::of(&global.open_store()?)?),
+        })
+    }
+}
+
+impl Pool {
+    pub fn contents(&self) -> Result<Contents, Error> {
+        match self {
+            Self::InStore(pool) => pool.contents(),
+            Self::OnServer(client) => client.contents(),
+        }
+    }
+
+    pub fn retire(&self, worker: u32, owner: Option<&str>) -> Result<PoolWorker, Error> {
+        match self {
+            Self::InStore(pool) => pool.retire(worker, owner),
+            Self::OnServer(client) => client.retire(worker, owner),
+        }
+    }
+
+    pub fn free(&self, worker: u32, not_before: UnixMillis) -> Result<PoolWorker, Error> {
+        match self {
+            Self::InStore(pool) => pool.free(worker, not_before),
+            Self::OnServer(client) => client.free(worker, not_before),
+        }
+    }
+
+    pub fn has_permanent_workers(&self) -> bool {
+        let is_permanent = |entry: &PoolWorker| entry.is_retired || !entry.owners.is_empty();
+        self.contents().is_ok_and(|contents| contents.workers.iter().any(is_permanent))
+    }
+}
+
+pub fn print(entry: &PoolWorker, output: &mut Output) -> Result<(), Failure> {
+    let (worker, state) = (entry.worker, entry.state.name());
+    let time = Some(entry.not_before).filter(|time| time.0 > 0).map(|time| time.to_string());
+    let mut plain = format!("{worker} {state}");
+    if entry.is_retired && entry.state == WorkerUse::Conflict {
+        plain += " retired";
+    }
+    plain.extend(time.iter().map(|time| format!(" not_before={time}")));
+    plain
+        .extend(entry.owners.iter().map(|owner| format!("\t{}={}", owner.kind.name(), owner.name)));
+    output.result(plain, || {
+        let owners = entry.owners.iter();
+        let owners: Vec<_> = owners
+            .map(|it| json!({ "kind": it.kind.name(), "name": it.name, "since": it.since.to_string() }))
+            .collect();
+        json!({ "worker": worker, "state": state, "retired": entry.is_retired, "not_before": time, "owners": owners })
+    })
+}

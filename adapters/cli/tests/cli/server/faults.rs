@@ -1,0 +1,186 @@
+//! Kills, outages and lost replies.
+
+use std::{
+    fs,
+    io::Write,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    thread,
+    time::Duration,
+};
+
+use tallymark::{CounterStore, Error, ErrorKind, HoldStore};
+use tallymark_redis_rig::{Mischief, Proxy, Server as Redis, wait_until};
+
+use super::rig::{Serving, ask, assert_distinct, connect, racing, read_response};
+use crate::support::Home;
+
+#[test]
+fn kills_under_load_lose_nothing_that_was_acknowledged() {
+    let home = Home::on_sqlite();
+    let mut server = Serving::start(&home, "--layout instagram");
+    server.json("PUT /v1/stocks/s", r#"{"units":1000000}"#);
+    let (port, is_done) = (server.port, AtomicBool::new(false));
+    let load = |kind: usize| {
+        let mut acknowledged = Vec::new();
+        for turn in (0..).take_while(|_| !is_done.load(Relaxed)) {
+            let name = format!("{kind}-{turn}");
+            let (request, body) = match kind % 4 {
+                0 => ("POST /v1/counters/c/next".into(), ""),
+                1 => ("POST /v1/id".into(), ""),
+                2 => (format!("GET /inc?ipu={name}"), ""),
+                _ => (format!("PUT /v1/holds/{name}"), r#"{"items":[{"name":"s","units":1}]}"#),
+            };
+            match ask(port, &request, body) {
+                Ok(response) if response.status == 200 => acknowledged.push((name, response.body)),
+                _ => thread::sleep(Duration::from_millis(2)),
+            }
+        }
+        acknowledged
+    };
+    let seen = thread::scope(|scope| {
+        let loading = scope.spawn(|| racing(8, load));
+        for round in 0..12 {
+            thread::sleep(Duration::from_millis(100 + round * 13));
+            server.restart();
+        }
+        is_done.store(true, Relaxed);
+        loading.join().unwrap()
+    });
+    let of = |kind: usize| seen[kind].iter().chain(&seen[kind + 4]);
+    (0..3).for_each(|kind| assert_distinct(of(kind).map(|(_, body)| body).collect(), 20));
+    let value = |body: &str| body.split('"').nth(7).unwrap().parse::<i64>().unwrap();
+    assert!(
+        of(0).map(|(_, body)| value(body)).max() <= Some(value(&server.text("/v1/counters/c")))
+    );
+    let (owners, snapshot) = (server.text("/list"), server.text("/v1/snapshot"));
+    assert!(
+        of(2).all(|(name, worker)| owners.split(';').any(|it| it == format!("{name}:{worker}")))
+    );
+    assert!(of(3).count() > 20 && of(3).all(|(key, _)| snapshot.contains(&format!("\"{key}\""))));
+}
+
+#[test]
+fn an_allocation_is_synced_before_its_reply() {
+    let home = Home::on_sqlite();
+    let server = Serving::start(&home, "--lease-time 1h");
+    let trace = format!(
+        "exec strace -f -y -e fsync,fdatasync,writev,pwrite64 -s 400 -o trace -p {} 2>attached",
+        server.pid()
+    );
+    let mut tracer = home.command(&trace).spawn().unwrap();
+    let read = |name| fs::read_to_string(home.path(name)).unwrap_or_default();
+    wait_until("strace", || read("attached").contains("attached"));
+    assert_eq!(server.text("/inc?ipu=a"), "0001");
+    drop(server);
+    tracer.wait().unwrap();
+    let trace = read("trace");
+    let before = &trace[..trace.find("200 OK").unwrap()];
+    let last_on_log = before.lines().rfind(|line| line.contains("store.db-wal")).unwrap();
+    assert!(before.contains("pwrite64") && last_on_log.contains("sync("), "{trace}");
+}
+
+#[test]
+fn sigterm_finishes_the_request_under_way_and_releases_the_lanes() {
+    let home = Home::on_sqlite();
+    let mut server = Serving::start(&home, "--lanes 3");
+    let (mut busy, _idle) = (connect(server.port).unwrap(), connect(server.port).unwrap());
+    busy.write_all(b"POST /v1/counters/c/next HTTP/1.1\r\nContent-Length: 2\r\n\r\n{").unwrap();
+    server.json("POST /v1/id", "");
+    server.signal("TERM");
+    wait_until("it to stop listening", || connect(server.port).is_err());
+    busy.write_all(b"}").unwrap();
+    assert_eq!(read_response(&busy).unwrap().json()["value"], "1");
+    assert!(server.wait().success() && server.logged("stopped").len() == 1);
+    assert_eq!(home.out("tallymark worker list --pool"), "");
+}
+
+#[test]
+fn with_its_store_down_it_answers_503_and_then_recovers() {
+    let (home, mut redis) = (Home::new(), Redis::start("appendonly yes\nappendfsync always"));
+    redis.kill();
+    let server =
+        Serving::start(&home, &format!("--store {}?timeout=500ms --lease-time 1s", redis.url()));
+    let mut ids = Vec::new();
+    for round in 1..=2 {
+        server.wait_for_readiness(503);
+        wait_until("the window to end", || server.ask("POST /v1/id", "").status == 503);
+        for request in
+            ["POST /v1/counters/c/next", "GET /inc?ipu=a", "POST /v1/leases", "GET /v1/stocks"]
+        {
+            server.ask(request, "").is_problem(503, "unavailable");
+        }
+        server.text("/healthz");
+        home.sh(&format!("tallymark id --server {}", server.url)).failed(1, "Redis at");
+        redis.restart();
+        server.wait_for_readiness(200);
+        assert_eq!(server.json("POST /v1/counters/c/next", "")["value"], round.to_string());
+        assert_eq!(server.text("/inc?ipu=a"), format!("000{round}"));
+        ids.push(server.json("POST /v1/id", "")["id"].to_string());
+        redis.kill();
+    }
+    assert_distinct(ids, 2);
+    assert!(server.logged("down").len() >= 2 && server.logged("up").len() >= 2);
+}
+
+#[test]
+fn a_wiped_pool_is_not_given_out_again() {
+    let (home, redis) = (Home::new(), Redis::start(""));
+    let server = Serving::start(&home, &format!("--store {}", redis.url()));
+    assert_eq!(server.text("/inc?ipu=a"), "0001");
+    redis.run::<()>("FLUSHALL");
+    server.ask("GET /inc?ipu=b", "").is_problem(503, "rolled_back");
+    home.sh(&format!("tallymark serve --port 0 --store {}?create=false", redis.url()))
+        .failed(1, "create=false");
+    // However far another replica gets in a new pool.
+    let other = Serving::start(&home, &format!("--store {}", redis.url()));
+    (0..10).for_each(|_| drop(other.text("/inc?ipu=c")));
+    server.ask("GET /inc?ipu=b", "").is_problem(503, "rolled_back");
+}
+
+#[test]
+fn an_allocation_whose_reply_redis_loses_is_made_once() {
+    let (home, redis) = (Home::new(), Redis::start(""));
+    let proxy = Proxy::to(redis.port);
+    let server = Serving::start(&home, &format!("--store {}", proxy.url()));
+    for round in 1..=20 {
+        proxy.set(Mischief::CutReplyTo("commit"));
+        assert_eq!(server.text("/inc?ipu=a"), format!("{round:04}"));
+        assert!(proxy.is_calm());
+    }
+}
+
+#[test]
+fn a_change_whose_reply_is_lost_is_applied_once_or_is_in_doubt() {
+    let home = Home::on_sqlite();
+    let replicas = [Serving::start(&home, ""), Serving::start(&home, "")];
+    let proxy = Proxy::to(replicas[0].port);
+    let mut store =
+        tallymark::open(&format!("http://127.0.0.1:{}?timeout=2s", proxy.port)).unwrap();
+    for (mischief, value) in [(Mischief::CutReplies(1), 1), (Mischief::SwallowReply, 2)] {
+        proxy.set(mischief);
+        assert_eq!((store.next("c").unwrap(), proxy.is_calm()), (value, true));
+    }
+    assert_eq!(replicas[0].json("GET /v1/keys", "")["entries"], serde_json::json!([]));
+
+    // The connection that is open leads to the first replica, and the next to the other.
+    proxy.point_to(replicas[1].port);
+    proxy.set(Mischief::CutReplies(1));
+    assert_eq!(Error::from(store.next("c").unwrap_err()).kind(), ErrorKind::OutcomeUnknown);
+    assert_eq!(store.counter("c").unwrap(), Some(3));
+    proxy.point_to(replicas[0].port);
+    proxy.set(Mischief::CutReplies(1));
+    assert_eq!(store.with_key("k").next("c").unwrap(), 4);
+
+    proxy.set(Mischief::DelayRequest);
+    assert_eq!(Error::from(store.next("c").unwrap_err()).kind(), ErrorKind::OutcomeUnknown);
+    assert_eq!(store.next("c").unwrap(), 5);
+    proxy.deliver_late();
+    assert_eq!(store.counter("c").unwrap(), Some(5));
+}
+
+#[test]
+fn a_server_that_is_not_there_changes_nothing() {
+    let (port, _claim) = tallymark_redis_rig::free_port();
+    let mut store = tallymark::open(&format!("http://127.0.0.1:{port}")).unwrap();
+    assert_eq!(Error::from(store.next("c").unwrap_err()).kind(), ErrorKind::Unavailable);
+}

@@ -1,0 +1,97 @@
+//! The original server's protocol, and its folder.
+
+use super::rig::{Serving, assert_distinct, racing};
+use crate::{on_both_stores, support::Home};
+
+on_both_stores!(
+    the_four_routes_answer_as_the_original_does,
+    racing_allocations_are_all_different,
+    a_full_pool_refuses_and_one_owner_cannot_drain_it,
+    a_fleet_moves_with_its_folder_and_keeps_every_worker_id,
+);
+
+fn the_four_routes_answer_as_the_original_does(store: &str) {
+    let home = Home::new();
+    let server = Serving::start(&home, store);
+    for (path, reply) in [
+        ("/see", "0000"),
+        ("/list", ""),
+        ("/inc?ipu=10.0.0.7.app", "0001"),
+        ("/see", "0001"),
+        ("/sync?ipu=10.0.0.8.j.doe&ids=0002%2C0320", "0002,0320"),
+        ("/inc?ipu=10.0.0.7.app", "0003"),
+        ("/sync?ipu=10.0.0.7.app&ids=0010", "0001,0003,0010"),
+        ("/sync?ipu=10.0.0.7.app&ids=", ""),
+        ("/sync?ipu=10.0.0.7.app", ""),
+        ("/list?ipu=10.0.0.8.j.doe", "0002,0320"),
+        ("/list?ipu=unknown", ""),
+        ("/inc?ipu=..%2F..%2Fa+b", "0004"),
+        ("/list", "../../a b:0004;10.0.0.7.app:0001,0003,0010;10.0.0.8.j.doe:0002,0320"),
+    ] {
+        let response = server.ask(&format!("GET {path}"), "").ok();
+        assert_eq!(response.body, reply, "{path}");
+        assert!(response.head.contains("content-type: text/plain"));
+    }
+    let bad = ["/inc", "/inc?ipu=", "/inc?ipu=a%0Ab", "/inc?ipu=a;b", "/sync?ids=0005"];
+    let bad_ids = ["1024", "x", "-1", "0005,,0006", "0005,99999999999"]
+        .map(|ids| format!("/sync?ipu=u&ids={ids}"));
+    for path in bad.into_iter().chain(bad_ids.iter().map(String::as_str)) {
+        server.ask(&format!("GET {path}"), "").is_problem(400, "bad_request");
+    }
+    assert_eq!([server.text("/see"), server.text("/list?ipu=u")], ["0004", ""]);
+    let refused = server.logged("idworker client refused");
+    assert_eq!((refused.len(), &refused[2]["ipu"]), (10, &"a\nb".into()));
+}
+
+fn racing_allocations_are_all_different(store: &str) {
+    let home = Home::new();
+    let replicas = [Serving::start(&home, store), Serving::start(&home, store)];
+    // One owner, so that two replicas would write the very same record.
+    assert_distinct(racing(200, |at| replicas[at % 2].text("/inc?ipu=10.0.0.7.app")), 200);
+    assert_eq!(replicas[0].text("/list?ipu=10.0.0.7.app").split(',').count(), 200);
+}
+
+fn a_full_pool_refuses_and_one_owner_cannot_drain_it(store: &str) {
+    let home = Home::new();
+    let server = Serving::start(&home, &format!("{store} --workers 100-107"));
+    assert_eq!([server.text("/inc?ipu=a"), server.text("/inc?ipu=a")], ["0100", "0101"]);
+    server.ask("GET /inc?ipu=a", "").is_problem(409, "owner_limit");
+    server.ask("GET /sync?ipu=a&ids=0102", "").is_problem(409, "owner_limit");
+    server.ask("GET /sync?ipu=a&ids=0105,0106,0107", "").is_problem(409, "owner_limit");
+    assert_eq!(server.text("/sync?ipu=a&ids=0100,0300"), "0100,0101,0300");
+    assert_eq!([server.text("/inc?ipu=b"), server.text("/inc?ipu=c")], ["0102", "0103"]);
+    server.ask("GET /inc?ipu=d", "").is_problem(409, "pool_full");
+    server.ask("PUT /v1/devices/1", "").is_problem(409, "pool_full");
+
+    // The server itself has the first lease.
+    assert_eq!(
+        [0; 3].map(|_| server.json("POST /v1/leases", "")["worker"].clone()),
+        [105, 106, 107]
+    );
+    server.ask("POST /v1/leases", "").is_problem(409, "pool_full");
+    home.sh(&format!("tallymark id --lease {}", server.url)).failed(1, "no worker id is free");
+}
+
+fn a_fleet_moves_with_its_folder_and_keeps_every_worker_id(store: &str) {
+    let home = Home::new();
+    home.out(r"mkdir old; cd old; printf '\0\0\0\0\0\0\0\5' > workerid.index
+        touch 10.0.0.1.app.lock.{0000,0005,0006,0512} 10.0.0.2.j.doe.lock.{0006,0007} a.lock.bad 'x;y.lock.0009'");
+    let import = format!("tallymark import old {store}");
+    assert_eq!(home.out(&format!("{import} --dry-run")), "added=6 unchanged=0 conflicts=1\n");
+    home.sh(&format!("tallymark worker list --pool {store}")).failed(1, "no pool");
+    let ran = home.sh(&import);
+    assert!(
+        ran.stderr.contains("a.lock.bad") && ran.stderr.contains("6 is in conflict"),
+        "{ran:?}"
+    );
+    assert_eq!(home.out(&import), "added=0 unchanged=6 conflicts=1\n");
+
+    let server = Serving::start(&home, store);
+    assert_eq!(server.text("/see"), "0005");
+    assert_eq!(server.text("/list?ipu=10.0.0.1.app"), "0000,0005,0006,0512");
+    assert_eq!([server.text("/inc?ipu=u"), server.text("/inc?ipu=u")], ["0008", "0010"]);
+    assert_eq!([6, 512, 513].map(|it| server.state_of(it)), ["conflict", "permanent", "leased"]);
+    home.sh("mkdir empty; tallymark import empty").failed(2, "neither workerid.index");
+    home.sh(&format!("rm old/a.lock.bad; tallymark import old --store {}", server.url))
+        .failed(2, "server's own --store");
+}

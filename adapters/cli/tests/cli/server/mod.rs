@@ -1,0 +1,34 @@
+//! `tallymark serve` as a real process, and the clients of it.
+
+mod api;
+mod browser;
+mod client;
+mod faults;
+mod idworker;
+mod limits;
+mod original;
+mod page;
+mod pool;
+mod rig;
+mod safety;
+
+/// Runs a test on SQLite and on Redis, given the options that name the store.
+#[macro_export]
+macro_rules! on_both_stores {
+    ($($test:ident),* $(,)?) => {
+        mod on_sqlite {$(
+            #[test]
+            fn $test() {
+                super::$test("--store sqlite:store.db");
+            }
+        )*}
+
+        mod on_redis {$(
+            #[test]
+            fn $test() {
+                let redis = tallymark_redis_rig::Server::start("");
+                super::$test(&format!("--store {}", redis.url()));
+            }
+        )*}
+    };
+}

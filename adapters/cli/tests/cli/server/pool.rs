@@ -1,0 +1,251 @@
+//! Leases, devices, and what operators do to the pool.
+
+use std::{fs, time::Duration};
+
+use serde_json::{Value, json};
+use tallymark::{Builder, Enrolment, ErrorKind, Layout, SystemClock};
+use tallymark_redis_rig::{Server as Redis, wait_until};
+
+use super::rig::{Serving, assert_distinct, racing};
+use crate::{on_both_stores, support::Home};
+
+on_both_stores!(
+    a_lease_is_its_holders_alone_and_the_next_window_follows_it,
+    a_worker_id_that_is_claimed_while_on_lease_is_withdrawn,
+    a_retired_worker_id_comes_back_only_when_freed,
+    a_device_always_gets_its_own_worker_id,
+    ranges_can_move_and_the_layout_cannot,
+    a_pool_moves_by_export_and_import,
+);
+
+fn a_lease_is_its_holders_alone_and_the_next_window_follows_it(store: &str) {
+    let home = Home::new();
+    let server = Serving::start(&home, &format!("{store} --lease-workers 600-601 --lease-time 3s"));
+    let renew = |token: &str| {
+        let body = json!({ "leases": [{ "worker": 601, "token": token }] });
+        server.json("POST /v1/leases/renew", &body.to_string())["leases"][0]["until_ms"].as_u64()
+    };
+    let first = server.json("POST /v1/leases", r#"{"token":"1"}"#);
+    assert_eq!(server.json("POST /v1/leases", r#"{"token":"1"}"#)["from_ms"], first["from_ms"]);
+    server.json("POST /v1/leases/release", r#"{"worker":601,"token":"2","used_until_ms":0}"#);
+    assert_eq!(renew("2"), None);
+    let end = renew("1").unwrap();
+
+    let mut second = Value::Null;
+    wait_until("the lease to lapse", || {
+        second = server.ask("POST /v1/leases", r#"{"token":"2"}"#).json();
+        second["worker"] == 601
+    });
+    assert!(second["from_ms"].as_u64().unwrap() >= end && renew("1").is_none());
+    // With no time given the whole window counts as used, and no more than that.
+    server.json("POST /v1/leases/release", r#"{"worker":601,"token":"2"}"#);
+    let from = server.json("POST /v1/leases", "")["from_ms"].as_u64().unwrap();
+    assert!((second["until_ms"].as_u64().unwrap()..SystemClock::read().0 + 3001).contains(&from));
+
+    server.ask("POST /v1/leases", r#"{"now_ms":1}"#).is_problem(409, "clock");
+    server.ask("POST /v1/leases", r#"{"layout":"twitter"}"#).is_problem(400, "bad_request");
+}
+
+fn a_worker_id_that_is_claimed_while_on_lease_is_withdrawn(store: &str) {
+    let home = Home::new();
+    let server = Serving::start(&home, &format!("{store} --lease-workers 600-603 --lease-time 2s"));
+    let pool = store.strip_prefix("--store ").filter(|url| url.starts_with("redis"));
+    let lease = Builder::new().lease(pool.unwrap_or(&server.url)).on_warning(|_| {});
+    let mut ids = lease.build().unwrap();
+    let mut worker = || Layout::IDWORKER.decode(ids.next_id().unwrap()).unwrap().worker;
+    assert_eq!(worker(), 601);
+    let synced = server.ask("GET /sync?ipu=java&ids=0601,0602", "");
+    assert!(synced.head.contains("tallymark-contested: 0601\n"), "{synced:?}");
+    assert_eq!([601, 602].map(|it| server.state_of(it)), ["conflict", "permanent"]);
+    wait_until("the holder to move", || worker() == 603);
+    assert_eq!(lease.build().unwrap_err().kind(), ErrorKind::NoWorkerId);
+
+    let settled = home.out(&format!("tallymark worker retire 601 --owner lease {store}"));
+    assert!(
+        settled.starts_with("601 permanent") && settled.ends_with("\thost=java\n"),
+        "{settled}"
+    );
+}
+
+fn a_retired_worker_id_comes_back_only_when_freed(store: &str) {
+    let home = Home::new();
+    let server = Serving::start(&home, &format!("{store} --workers 1-4"));
+    let worker =
+        |words: &str| home.sh(&format!("tallymark worker {words} --server {}", server.url));
+    assert_eq!([server.text("/inc?ipu=a"), server.text("/inc?ipu=b")], ["0001", "0002"]);
+    worker("free 1 --not-before now").failed(3, "not retired");
+    worker("retire 1 --owner b").failed(3, "no owner");
+    worker("retire 1024").failed(2, "1024");
+    assert_eq!(worker("retire 1").stdout, "1 retired\n");
+    server.ask("GET /inc?ipu=c", "").is_problem(409, "pool_full");
+
+    assert_eq!(server.text("/sync?ipu=a&ids=0001"), "");
+    assert!(
+        worker("list")
+            .stdout
+            .starts_with("1 conflict retired\thost=a\n2 permanent\thost=b\n3 leased")
+    );
+    worker("free 1 --not-before now").failed(3, "since it was retired");
+
+    let soon = SystemClock::read().plus(3000);
+    for number in [1, 4] {
+        worker(&format!("retire {number}"));
+        assert_eq!(worker(&format!("free {number} --not-before {soon}")).status, Some(0));
+    }
+    wait_until("its time", || server.ask("GET /inc?ipu=c", "").body == "0001");
+    assert!(SystemClock::read() >= soon);
+    let lease = server.json("POST /v1/leases", r#"{"next_ms":0}"#);
+    assert!(lease["worker"] == 4 && lease["from_ms"].as_u64().unwrap() >= soon.0, "{lease}");
+}
+
+fn a_device_always_gets_its_own_worker_id(store: &str) {
+    let home = Home::new();
+    let layout = "time=41,worker=10,sequence=12,tick=1ms,epoch=1700000000000";
+    let server = Serving::start(&home, &format!("{store} --layout {layout}"));
+    let enrol = |serial: &str, body: &str| {
+        let reply = server.ask(&format!("PUT /v1/devices/{serial}"), body).ok().body;
+        assert!(reply.len() <= Enrolment::MAX_REPLY_LEN);
+        Enrolment::parse(reply.as_bytes()).unwrap()
+    };
+    let (first, other) = (enrol("AA:01%2F7", ""), enrol("aa:01%2F7", ""));
+    assert_eq!((first.worker, other.worker, first.layout), (1, 2, layout.parse().unwrap()));
+    let again = enrol("AA:01%2F7", r#"{"window_ms":60000}"#);
+    assert!(again.worker == 1 && again.not_before >= first.not_before.plus(60_000));
+    server.ask("PUT /v1/devices/x", r#"{"layout":"idworker"}"#).is_problem(400, "bad_request");
+
+    let image = format!("tallymark flash image -o a.bin --server {}", server.url);
+    assert_eq!(home.json(&format!("{image} --serial 'AA:01/7' --json"))["layout"], layout);
+    assert!(home.out("tallymark flash inspect a.bin").contains("worker=1 "));
+    assert!(home.out(&format!("{image} --serial new")).starts_with("worker=3 "));
+    home.sh(&image).failed(2, "--serial");
+    home.sh(&format!("{image} --serial x --worker 5")).failed(2, "cannot be used");
+    home.sh(&format!("{image} --serial 'new '")).failed(2, "space");
+    server.text("/sync?ipu=java&ids=0003");
+    home.sh(&format!("{image} --serial new")).failed(3, "in conflict");
+}
+
+fn ranges_can_move_and_the_layout_cannot(store: &str) {
+    let home = Home::new();
+    let mut server = Serving::start(&home, store);
+    assert_eq!(server.text("/inc?ipu=a"), "0001");
+    server.json("POST /v1/id?format=sid", "");
+    let serve = |options: &str| {
+        home.sh(&format!("tallymark serve --port 0 --log-level off {store} {options}"))
+    };
+    serve("--layout twitter").failed(2, "layout is idworker");
+    serve("--permanent-workers 500-600").failed(2, "overlap");
+    serve("--utc-offset +08:00").failed(2, "UTC offset +00:00");
+    serve("--lease-time 1s").failed(3, "longer lease");
+    server.stop();
+
+    drop(Serving::start(
+        &home,
+        &format!("{store} --permanent-workers 900-901 --lease-workers 1-3"),
+    ));
+    let server = Serving::start(&home, store);
+    assert_eq!([1, 2, 3].map(|it| server.state_of(it)), ["permanent", "leased", "leased"]);
+    assert_eq!(server.text("/inc?ipu=a"), "0900");
+}
+
+fn a_pool_moves_by_export_and_import(store: &str) {
+    let home = Home::new();
+    fs::write(home.path("pool.json"), include_str!("../../samples/pool-1.json")).unwrap();
+    assert_eq!(
+        home.out(&format!("tallymark import pool.json {store}")),
+        "added=5 unchanged=0 conflicts=1\n"
+    );
+    assert!(home.sh(&format!("tallymark export {store}")).stderr.contains("export --pool"));
+    home.out(&format!(
+        "tallymark export --pool {store} | tallymark import - --store sqlite:moved.db"
+    ));
+
+    let server = Serving::start(&home, "--store sqlite:moved.db");
+    assert_eq!(server.text("/list"), "10.0.0.7.app:0001,0200;10.0.0.8.two words:0001");
+    assert_eq!(
+        [1, 2, 3, 4, 201].map(|it| server.state_of(it)),
+        ["conflict", "permanent", "retired", "left_out", "leased"]
+    );
+    assert_eq!(server.json("PUT /v1/devices/AA:01", "")["worker"], 2);
+    assert_eq!(server.text("/inc?ipu=a"), "0051");
+    server.ask("PUT /v1/sid-offset", r#"{"utc_offset":"+00:00"}"#).is_problem(400, "bad_request");
+    home.sh("sed 's/\"version\":1/\"version\":2/' pool.json | tallymark import -")
+        .failed(2, "upgrade");
+}
+
+#[test]
+fn pools_of_the_first_format_open_whole() {
+    let (home, redis) = (Home::new(), Redis::start(""));
+    let sample = include_str!("../../samples/pool-1.fields");
+    let mut connection = redis.connection().unwrap();
+    for (name, value) in sample.lines().map(|line| line.split_once(' ').unwrap()) {
+        let set = ["HSET", "tallymark:{default}:pool", name, value];
+        redis::Cmd::new().arg(&set[..]).exec(&mut connection).unwrap();
+    }
+    let db = rusqlite::Connection::open(home.path("store.db")).unwrap();
+    db.execute_batch(include_str!("../../samples/store-2.sql")).unwrap();
+    drop(db);
+    for store in ["sqlite:store.db", &redis.url()] {
+        let server = Serving::start(&home, &format!("--store {store}"));
+        assert_eq!(server.text("/list"), "10.0.0.7.app:0001,0200;10.0.0.8.two words:0001");
+        assert_eq!([2, 3, 4].map(|it| server.state_of(it)), ["permanent", "retired", "left_out"]);
+        assert_eq!([server.text("/inc?ipu=a"), server.state_of(202)], ["0051", "leased"]);
+    }
+}
+
+#[test]
+fn a_store_of_schema_1_gains_its_pool_and_keeps_the_rest() {
+    let home = Home::new();
+    let db = rusqlite::Connection::open(home.path("store.db")).unwrap();
+    db.execute_batch(include_str!("../../../../../tests/faults/tests/samples/store-1.sql"))
+        .unwrap();
+    let version = || db.query_row("PRAGMA user_version", [], |row| row.get::<_, i64>(0)).unwrap();
+    let before = (home.out("tallymark export --store sqlite:store.db"), version());
+    let mut server = Serving::start(&home, "--store sqlite:store.db");
+    assert_eq!(home.out(&format!("tallymark export --store {}", server.url)), before.0);
+    assert_eq!((before.1, version(), before.0.lines().count() > 5), (1, 2, true));
+
+    server.text("/inc?ipu=a");
+    server.stop();
+    db.execute("DELETE FROM pool WHERE name = 'o1'", []).unwrap();
+    home.sh("tallymark serve --port 0 --store sqlite:store.db")
+        .failed(1, "a row of the pool is lost");
+}
+
+#[test]
+fn replicas_and_direct_clients_share_one_redis() {
+    let (home, redis) = (Home::new(), Redis::start(""));
+    home.out(&format!("tallymark redis init {} --first --shard 1", redis.url()));
+    let options = format!("--store {} --lanes 2", redis.url());
+    let replicas = [Serving::start(&home, &options), Serving::start(&home, &options)];
+    assert_eq!(replicas[0].text("/inc?ipu=a"), "0002");
+    let taken = racing(4, |at| match at {
+        0 | 1 => replicas[at].ask("POST /v1/ids?count=300000\nAccept: text/plain", "").ok().body,
+        2 => home.out(&format!("tallymark id -n 300000 --lease {}", redis.url())),
+        _ => home.out(&format!("tallymark id -n 300000 --lease {}", replicas[0].url)),
+    });
+    assert_distinct(taken.iter().flat_map(|ids| ids.lines()).collect(), 1_200_000);
+
+    replicas[0].json("PUT /v1/stocks/seats", r#"{"units":10}"#);
+    let hold = r#"{"items":[{"name":"seats","units":1}]}"#;
+    let statuses =
+        racing(40, |at| replicas[at % 2].ask(&format!("PUT /v1/holds/{at}"), hold).status);
+    assert_eq!(statuses.iter().filter(|&&status| status == 200).count(), 10);
+    let next =
+        |at: usize| replicas[at % 2].json("POST /v1/counters/c/next\nIdempotency-Key: k", "");
+    assert!(racing(8, next).iter().all(|reply| reply["value"] == "1"));
+}
+
+#[test]
+fn a_leased_generator_goes_on_through_a_restart_of_its_server() {
+    let home = Home::new();
+    let mut server = Serving::start(&home, "--store sqlite:store.db --lease-time 4s");
+    let mut ids = Builder::new().lease(&server.url).build().unwrap();
+    let (started, worker) = (std::time::Instant::now(), ids.grants()[0].worker);
+    server.restart();
+    while started.elapsed() < Duration::from_secs(6) {
+        assert_eq!(Layout::IDWORKER.decode(ids.next_id().unwrap()).unwrap().worker, worker);
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    drop(ids);
+    assert_eq!(server.state_of(worker), "free");
+}

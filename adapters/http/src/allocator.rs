@@ -1,0 +1,222 @@
+//! The server's step in the chain of worker ids, and the sync that goes on behind it.
+
+use std::{
+    collections::BTreeSet,
+    sync::{
+        Arc, Mutex,
+        mpsc::{Receiver, RecvTimeoutError, Sender, channel},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+use tallymark_core::{Grant, Scope, WindowRequest};
+use tallymark_std::{
+    Error, ErrorKind, SystemClock, Warner, Warning, WorkerFiles, WorkerFolder,
+    adapter::{Claimed, Standing, locked},
+};
+
+use crate::{
+    client::{Client, Setback},
+    idworker::{Idworker, answer},
+};
+
+/// How long a silent server holds up a start that has a stored fallback.
+const PATIENCE_WITH_A_FALLBACK: Duration = Duration::from_secs(1);
+/// So that each further lane does not wait for it again.
+const STAYS_UNREACHABLE_FOR: Duration = Duration::from_secs(2);
+/// A worker id that is given can be of no use here: worker 0, or one that a neighbour holds.
+const MOST_ALLOCATIONS: u32 = 4;
+const SYNC_EVERY: Duration = Duration::from_secs(60);
+/// Lets a program that takes one id and exits finish its sync.
+const WAIT_FOR_FIRST_SYNC: Duration = Duration::from_millis(250);
+
+/// Gets a generator global worker ids: from its folder, and then from a server.
+#[derive(Debug)]
+pub struct Allocator {
+    shared: Arc<Shared>,
+    takes_over: bool,
+    /// When the server was last found out of reach.
+    unreachable_at: Option<Instant>,
+    has_confirmed: bool,
+    /// Dropping the sender ends the thread, which drops its own after the first sync.
+    syncer: Option<(Sender<()>, Receiver<()>)>,
+}
+
+#[derive(Debug)]
+struct Shared {
+    client: Client,
+    folder: WorkerFolder,
+    warner: Warner,
+    contested: Mutex<BTreeSet<u32>>,
+}
+
+impl Allocator {
+    /// With `takes_over`, it uses worker ids that the server has for this host's name although the
+    /// folder does not.
+    pub fn new(client: Client, folder: WorkerFolder, warner: Warner, takes_over: bool) -> Self {
+        let shared = Arc::new(Shared { client, folder, warner, contested: Mutex::default() });
+        Self { shared, takes_over, unreachable_at: None, has_confirmed: false, syncer: None }
+    }
+
+    /// `None`, after a warning, if the server cannot be reached and the request allows a fallback.
+    pub fn acquire(
+        &mut self,
+        files: &mut WorkerFiles,
+        request: &WindowRequest,
+    ) -> Result<Option<Grant>, Error> {
+        let mut global = *request;
+        global.required_scope = Scope::Global;
+        if let Some(grant) = files.acquire_stored(&global)? {
+            return Ok(Some(grant));
+        }
+        if self.unreachable_at.is_some_and(|at| at.elapsed() < STAYS_UNREACHABLE_FOR) {
+            return Ok(None);
+        }
+        let may_fall_back = request.required_scope < Scope::Global;
+        match self.ask(files, &global, may_fall_back) {
+            Ok(grant) => Ok(Some(grant)),
+            Err(Setback { error, is_answer: false, .. })
+                if may_fall_back && error.kind() == ErrorKind::Unavailable =>
+            {
+                self.unreachable_at = Some(Instant::now());
+                self.shared.warner.warn(&Warning::ServerUnreachable(error));
+                Ok(None)
+            }
+            Err(setback) => Err(setback.error),
+        }
+    }
+
+    /// Has the folder's worker ids reported, now and from time to time. Call it once one is held.
+    pub fn keep_in_sync(&mut self) {
+        if self.syncer.is_some() {
+            return;
+        }
+        let ((stop, stopped), (first, first_done)) = (channel(), channel());
+        let (shared, has_warned) = (self.shared.clone(), self.unreachable_at.is_some());
+        let sync = move || shared.sync_until(&stopped, first, has_warned);
+        match thread::Builder::new().name("tallymark-sync".into()).spawn(sync) {
+            Ok(_) => self.syncer = Some((stop, first_done)),
+            Err(why) => {
+                self.shared.warner.warn(&Warning::NotSynced(Error::new(ErrorKind::Io, why)))
+            }
+        }
+    }
+
+    /// If the server has spoken against a worker id that is held, writes that down and returns true.
+    pub fn withdraw(&self, files: &mut WorkerFiles, grant: &Grant) -> Result<bool, Error> {
+        let is_contested = locked(&self.shared.contested).contains(&grant.worker);
+        if is_contested {
+            files.settle(grant, &Standing::Contested)?;
+        }
+        Ok(is_contested)
+    }
+
+    /// Call it before a release.
+    pub fn finish_first_sync(&mut self) {
+        if let Some((_, first_done)) =
+            self.syncer.as_mut().filter(|_| self.unreachable_at.is_none())
+        {
+            let _ = std::mem::replace(first_done, channel().1).recv_timeout(WAIT_FOR_FIRST_SYNC);
+        }
+    }
+
+    fn ask(
+        &mut self,
+        files: &mut WorkerFiles,
+        request: &WindowRequest,
+        may_fall_back: bool,
+    ) -> Result<Grant, Setback> {
+        let Shared { client, folder, contested, .. } = &*self.shared;
+        let has_one_free = || folder.list().is_ok_and(|list| list.iter().any(|it| !it.held));
+        let patience = match may_fall_back && has_one_free() {
+            true => client.timeout().min(PATIENCE_WITH_A_FALLBACK),
+            false => client.timeout(),
+        };
+        let server = Idworker::greet(client, request.layout, patience)?;
+        let owner = server.name_for(&folder.owner());
+        if !self.has_confirmed {
+            let mut claims = folder.claims().map_err(answer)?;
+            if self.takes_over {
+                let known = folder.list().map_err(answer)?;
+                let mut workers = server.workers_of(&owner)?;
+                workers.retain(|&worker| worker != 0 && known.iter().all(|it| it.worker != worker));
+                let claim =
+                    |worker| Claimed { worker, owner: owner.clone(), awaits_confirmation: true };
+                claims.extend(workers.into_iter().map(claim));
+            }
+            // First, so that the server does not give out what this host has.
+            self.shared.sync(&server, &claims)?;
+            self.has_confirmed = true;
+            if let Some(grant) = files.acquire_stored(request).map_err(answer)? {
+                return Ok(grant);
+            }
+        }
+        for _ in 0..MOST_ALLOCATIONS {
+            let (worker, mut standing) = server.allocate(&owner)?;
+            if server.is_original() {
+                // It records an allocation late, so racing callers can be given the same one.
+                let claim = Claimed { worker, owner: owner.clone(), awaits_confirmation: true };
+                standing = server.sync(&[claim])?.remove(&worker).unwrap_or(Standing::Contested);
+            }
+            locked(contested).remove(&worker);
+            if let Some(grant) = files.acquire_given(worker, &standing, request).map_err(answer)? {
+                return Ok(grant);
+            }
+        }
+        let message =
+            format!("none of the worker ids that {} gave is free on this host", client.url());
+        Err(answer(Error::new(ErrorKind::NoWorkerId, message)))
+    }
+}
+
+impl Shared {
+    fn sync_until(&self, stopped: &Receiver<()>, first: Sender<()>, mut has_warned: bool) {
+        let (mut first, mut pause) = (Some(first), Duration::ZERO);
+        loop {
+            let synced = self.folder.claims().map_err(answer).and_then(|claims| {
+                let (client, layout) = (&self.client, self.folder.layout());
+                self.sync(&Idworker::greet(client, layout, client.timeout())?, &claims)
+            });
+            pause = match synced {
+                Ok(()) => {
+                    has_warned = false;
+                    SYNC_EVERY
+                }
+                Err(setback) => {
+                    if !std::mem::replace(&mut has_warned, true) {
+                        self.warner.warn(&Warning::NotSynced(setback.error));
+                    }
+                    SYNC_EVERY.min(pause * 2 + Duration::from_millis(250))
+                }
+            };
+            first.take();
+            if stopped.recv_timeout(pause) != Err(RecvTimeoutError::Timeout) {
+                return;
+            }
+        }
+    }
+
+    fn sync(&self, server: &Idworker<'_>, claims: &[Claimed]) -> Result<(), Setback> {
+        let standings = server.sync(claims)?;
+        for claim @ &Claimed { worker, .. } in claims {
+            let standing = match standings.get(&worker) {
+                Some(Standing::Contested) => {
+                    if locked(&self.contested).insert(worker) {
+                        self.warner.warn(&Warning::Contested { worker });
+                    }
+                    Standing::Contested
+                }
+                Some(Standing::Sole { owner, not_before }) if claim.awaits_confirmation => {
+                    // Whoever had it before kept no window here.
+                    let not_before = SystemClock::read().max(*not_before);
+                    Standing::Sole { owner: owner.clone(), not_before }
+                }
+                _ => continue,
+            };
+            // A file that cannot be written is passed over, with a warning, when it is next tried.
+            let _ = self.folder.settle(worker, &standing);
+        }
+        Ok(())
+    }
+}

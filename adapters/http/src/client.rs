@@ -1,0 +1,197 @@
+//! Calls of the JSON API.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::{Method, RequestBuilder, header::CONTENT_TYPE};
+use serde::{Serialize, de::DeserializeOwned};
+use tallymark_std::{Error, ErrorKind};
+
+use crate::{
+    address::Address,
+    transport::{Reply, Silence, Transport},
+    wire::Problem,
+};
+
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+
+/// One server. Clones share its connections, which are made on demand.
+#[derive(Clone, Debug)]
+pub struct Client(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    transport: Transport,
+    /// Until then a refused connection is more likely a wrong address than a restart.
+    has_connected: AtomicBool,
+}
+
+/// A call that did not succeed.
+#[derive(Debug)]
+pub(crate) struct Setback {
+    pub error: Error,
+    /// It may have been applied.
+    pub is_in_doubt: bool,
+    /// The server itself said so, and not the network or a proxy.
+    pub is_answer: bool,
+}
+
+/// Bounds a series of attempts.
+pub(crate) struct Deadline {
+    end: Instant,
+    pause: Duration,
+}
+
+impl Client {
+    /// A token in the URL wins over `token`.
+    pub fn new(url: &str, token: Option<&str>) -> Result<Self, Error> {
+        let transport = Transport::new(Address::parse(url, token)?);
+        Ok(Self(Arc::new(Shared { transport, has_connected: false.into() })))
+    }
+
+    /// Its URL, without the token.
+    pub fn url(&self) -> &str {
+        &self.transport().address.base
+    }
+
+    pub(crate) fn transport(&self) -> &Transport {
+        &self.0.transport
+    }
+
+    pub(crate) fn timeout(&self) -> Duration {
+        self.transport().address.timeout
+    }
+
+    pub(crate) fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
+        self.repeatable(Method::GET, path, None, None)
+    }
+
+    /// For a request that is safe to send again.
+    pub(crate) fn repeatable<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&[u8]>,
+        patience: Option<Duration>,
+    ) -> Result<T, Error> {
+        let mut deadline = Deadline::after(patience.unwrap_or(self.timeout()));
+        // With no patience there is still the one attempt.
+        let each = patience.filter(|given| !given.is_zero()).unwrap_or(self.timeout() * 3 / 5);
+        loop {
+            match self.attempt(method.clone(), path, each, |request| with_json(request, body)) {
+                Ok(reply) => return self.parse(&reply.body),
+                Err(setback) if self.is_worth_repeating(&setback) && deadline.pause() => {}
+                Err(setback) => return Err(setback.error),
+            }
+        }
+    }
+
+    /// One try. Anything but a success is a setback.
+    pub(crate) fn attempt(
+        &self,
+        method: Method,
+        path: &str,
+        patience: Duration,
+        finish: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Reply, Setback> {
+        let url = format!("{}{path}", self.url());
+        let sent = self.transport().send(patience, |client| finish(client.request(method, url)));
+        if !sent.as_ref().is_err_and(|silence| !silence.may_have_arrived) {
+            self.0.has_connected.store(true, Relaxed);
+        }
+        let reply = sent?;
+        if reply.status.is_success() { Ok(reply) } else { Err(self.refusal(&reply)) }
+    }
+
+    pub(crate) fn is_worth_repeating(&self, setback: &Setback) -> bool {
+        let passes =
+            matches!(setback.error.kind(), ErrorKind::Unavailable | ErrorKind::OutcomeUnknown);
+        passes && self.0.has_connected.load(Relaxed)
+    }
+
+    pub(crate) fn refusal(&self, reply: &Reply) -> Setback {
+        let (url, status) = (self.url(), reply.status);
+        if let Ok(problem) = serde_json::from_slice::<Problem>(&reply.body) {
+            let error = problem.to_error(url);
+            return Setback {
+                is_in_doubt: error.kind() == ErrorKind::OutcomeUnknown,
+                error,
+                is_answer: true,
+            };
+        }
+        let is_answer = !matches!(status.as_u16(), 502..=504);
+        let error = match is_answer {
+            true => Error::new(ErrorKind::Other, format!("{url} answered {status}")),
+            false => Error::new(ErrorKind::Unavailable, format!("cannot reach {url}: {status}")),
+        };
+        Setback { error, is_in_doubt: status.is_server_error(), is_answer }
+    }
+
+    pub(crate) fn parse<T: DeserializeOwned>(&self, body: &[u8]) -> Result<T, Error> {
+        serde_json::from_slice(body).map_err(|_| self.garbled())
+    }
+
+    pub(crate) fn garbled(&self) -> Error {
+        Error::new(
+            ErrorKind::Other,
+            format!("{} does not answer as a Tallymark server does", self.url()),
+        )
+    }
+}
+
+impl From<Silence> for Setback {
+    fn from(Silence { error, may_have_arrived }: Silence) -> Self {
+        Self { error, is_in_doubt: may_have_arrived, is_answer: false }
+    }
+}
+
+impl Setback {
+    /// The error of a change that is given up.
+    pub fn into_error(self) -> Error {
+        match self.is_in_doubt && self.error.kind() != ErrorKind::OutcomeUnknown {
+            true => {
+                Error::new(ErrorKind::OutcomeUnknown, format!("outcome unknown: {}", self.error))
+            }
+            false => self.error,
+        }
+    }
+}
+
+impl Deadline {
+    pub fn after(patience: Duration) -> Self {
+        Self { end: Instant::now() + patience, pause: Duration::ZERO }
+    }
+
+    /// Waits before another attempt; false if the time is up.
+    pub fn pause(&mut self) -> bool {
+        let has_time = Instant::now() + self.pause < self.end;
+        if has_time {
+            thread::sleep(self.pause);
+            self.pause = LONGEST_PAUSE.min(self.pause * 2 + Duration::from_millis(1));
+        }
+        has_time
+    }
+}
+
+pub(crate) fn with_json(request: RequestBuilder, body: Option<&[u8]>) -> RequestBuilder {
+    match body {
+        Some(body) => request.header(CONTENT_TYPE, "application/json").body(body.to_vec()),
+        None => request,
+    }
+}
+
+pub(crate) fn json(body: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(body).expect("plain fields")
+}
+
+/// Text as a segment of a path, or a value in a query.
+pub(crate) fn escaped(text: &str) -> impl std::fmt::Display {
+    utf8_percent_encode(text, NON_ALPHANUMERIC)
+}

@@ -1,0 +1,138 @@
+//! A server's pool: leases, devices, and what operators do.
+
+use std::time::Duration;
+
+use reqwest::Method;
+use serde::{Serialize, de::IgnoredAny};
+use tallymark_core::{Enrolment, Layout, UnixMillis, UtcOffset, Window};
+use tallymark_std::{
+    Error, ErrorKind,
+    adapter::{
+        Ask, Held, Leased, Lessor,
+        pool::{Contents, PoolWorker},
+    },
+};
+
+use crate::{
+    client::{Client, Deadline, escaped, json, with_json},
+    wire::{self, Text},
+};
+
+impl Client {
+    /// The layout of its ids.
+    pub fn layout(&self) -> Result<Layout, Error> {
+        Ok(self.get::<wire::Info>("/v1/info")?.layout.0)
+    }
+
+    /// The pool as it stands.
+    pub fn contents(&self) -> Result<Contents, Error> {
+        self.get::<wire::Pool>("/v1/workers")?.into_contents().ok_or_else(|| self.garbled())
+    }
+
+    /// Records the offset of the pool's Sids, and refuses any other.
+    pub fn admit_sids(&self, offset: UtcOffset) -> Result<(), Error> {
+        let body = json(&wire::SidOffset { utc_offset: Text(offset) });
+        self.repeatable::<IgnoredAny>(Method::PUT, "/v1/sid-offset", Some(&body), None).map(drop)
+    }
+
+    /// Enrols a device whose flash grants windows of this length.
+    pub fn enrol(
+        &self,
+        serial: &str,
+        layout: Option<Layout>,
+        window_ms: u32,
+    ) -> Result<Enrolment, Error> {
+        // A URL cannot say these.
+        if ["", ".", ".."].contains(&serial) {
+            return Err(Error::new(
+                ErrorKind::InvalidInput,
+                format!("{serial:?} is no serial number"),
+            ));
+        }
+        let body = json(&wire::Enrol { layout: layout.map(Text), window_ms: Some(window_ms) });
+        let path = format!("/v1/devices/{}", escaped(serial));
+        let reply: serde_json::Value = self.repeatable(Method::PUT, &path, Some(&body), None)?;
+        Enrolment::parse(&json(&reply)).map_err(|_| self.garbled())
+    }
+
+    /// Takes a worker id out of use, or drops one owner's claim.
+    pub fn retire(&self, worker: u32, owner: Option<&str>) -> Result<PoolWorker, Error> {
+        self.change_worker(worker, "retire", &wire::Retire { owner: owner.map(Into::into) })
+    }
+
+    /// Lets a retired worker id be given out again.
+    pub fn free(&self, worker: u32, not_before: UnixMillis) -> Result<PoolWorker, Error> {
+        self.change_worker(worker, "free", &wire::Free { not_before_ms: not_before.0 })
+    }
+
+    fn change_worker(
+        &self,
+        worker: u32,
+        verb: &str,
+        body: &impl Serialize,
+    ) -> Result<PoolWorker, Error> {
+        let (path, body) = (format!("/v1/workers/{worker}/{verb}"), json(body));
+        let sent =
+            self.attempt(Method::POST, &path, self.timeout(), |it| with_json(it, Some(&body)));
+        let reply = sent.map_err(|setback| setback.into_error())?;
+        self.parse::<wire::Worker>(&reply.body)?.into_entry().ok_or_else(|| self.garbled())
+    }
+}
+
+impl Lessor for Client {
+    fn place(&self) -> String {
+        self.url().into()
+    }
+
+    fn acquire(&mut self, ask: &Ask) -> Result<Leased, Error> {
+        let mut deadline = Deadline::after(self.timeout());
+        // Each attempt has its own clock reading, or the wait would pass for skew.
+        let lease: wire::Lease = loop {
+            let body = json(&wire::Acquire {
+                token: Some(Text(ask.token)),
+                layout: Some(Text(ask.layout)),
+                now_ms: Some(ask.now().0),
+                next_ms: Some(ask.next.0),
+            });
+            let finish = |request| with_json(request, Some(&body));
+            match self.attempt(Method::POST, "/v1/leases", self.timeout() * 3 / 5, finish) {
+                Ok(reply) => break self.parse(&reply.body)?,
+                Err(setback) if self.is_worth_repeating(&setback) && deadline.pause() => {}
+                Err(setback) => return Err(setback.error),
+            }
+        };
+        let window = Window { from: UnixMillis(lease.from_ms), until: UnixMillis(lease.until_ms) };
+        Ok(Leased {
+            worker: lease.worker,
+            window,
+            lease_time: Duration::from_millis(lease.lease_ms),
+        })
+    }
+
+    fn renew(
+        &mut self,
+        held: &[Held],
+        patience: Option<Duration>,
+    ) -> Result<Vec<Option<UnixMillis>>, Error> {
+        let leases =
+            held.iter().map(|&(worker, token)| wire::Holding { worker, token: Text(token) });
+        let body = json(&wire::Renew { leases: leases.collect() });
+        let renewed: wire::Renewed =
+            self.repeatable(Method::POST, "/v1/leases/renew", Some(&body), patience)?;
+        let ends = renewed.leases.iter().map(|lease| lease.until_ms.map(UnixMillis));
+        let is_ours = renewed.leases.iter().map(|it| it.worker).eq(held.iter().map(|it| it.0));
+        is_ours.then(|| ends.collect()).ok_or_else(|| self.garbled())
+    }
+
+    fn release(
+        &mut self,
+        (worker, token): Held,
+        used_until: UnixMillis,
+        patience: Option<Duration>,
+    ) -> Result<(), Error> {
+        let body =
+            json(&wire::Release { worker, token: Text(token), used_until_ms: Some(used_until.0) });
+        self.repeatable::<IgnoredAny>(Method::POST, "/v1/leases/release", Some(&body), patience)
+            .map(drop)
+    }
+}

@@ -1,0 +1,51 @@
+//! The JSON of `/v1`, for both sides. A request refuses members that it does not know, so that a
+//! typing error is not a default; a reply's reader passes over them.
+
+#![expect(
+    missing_docs,
+    reason = "doc comments here are the OpenAPI document's, where a name is not enough"
+)]
+
+/// Derives what every type on the wire has.
+macro_rules! wire {
+    ($($item:item)*) => {$(
+        #[derive(Clone, Debug, serde::Deserialize, serde::Serialize)]
+        #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+        $item
+    )*};
+}
+
+mod answer;
+mod entry;
+mod operation;
+mod pool;
+mod problem;
+mod scalar;
+
+use tallymark_std::{Error, ErrorKind};
+
+pub use self::{answer::*, entry::*, operation::*, pool::*, problem::*, scalar::*};
+
+/// The longest body of a request.
+pub const MAX_BODY: usize = 2 << 20;
+
+/// Names of headers.
+pub mod header {
+    /// On the replies of idworker's routes: the pool's layout.
+    pub const LAYOUT: &str = "tallymark-layout";
+    /// On `/inc` and `/sync`: the Unix milliseconds before which no id may be stamped.
+    pub const NOT_BEFORE: &str = "tallymark-not-before";
+    /// On `/sync`: the worker ids that are not this owner's alone.
+    pub const CONTESTED: &str = "tallymark-contested";
+    /// On a batch: `SESSION.CALL`, under which its reply can be asked for again.
+    pub const RETRY_TOKEN: &str = "tallymark-retry-token";
+}
+
+/// The token without the space around it, if a header can carry it.
+pub fn check_token(token: &str) -> Result<&str, Error> {
+    let token = token.trim();
+    let fits =
+        (1..=512).contains(&token.len()) && token.bytes().all(|byte| byte.is_ascii_graphic());
+    let message = "a token has 1 to 512 ASCII characters, and no spaces";
+    fits.then_some(token).ok_or_else(|| Error::new(ErrorKind::InvalidInput, message))
+}

@@ -1,0 +1,210 @@
+//! Accepts connections, holds them to their limits, and takes each request through the gate.
+
+use std::{
+    collections::HashMap,
+    convert::Infallible,
+    net::IpAddr,
+    pin::pin,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use axum::{
+    Router,
+    http::{HeaderValue, Request, Uri, header},
+    response::{IntoResponse, Response},
+};
+use hyper::{body::Incoming, server::conn::http1, service::service_fn};
+use hyper_util::rt::TokioIo;
+use tokio::{
+    io::{self, AsyncWriteExt},
+    net::{TcpListener, TcpStream},
+    sync::{Semaphore, oneshot},
+    task::JoinSet,
+    time::{sleep, timeout},
+};
+use tower_service::Service as _;
+
+use crate::{
+    fault::{Fault, PROBLEM, to_json},
+    gate::Gate,
+    routes::{self, Area},
+    service::{PATIENCE, Service},
+    socket::{Activity, Lapse, SLOW_SECONDS, Watched},
+};
+
+const LONGEST_HEAD: usize = 16 << 10;
+/// Of a connection's input, and of its output.
+const MOST_BUFFERED: usize = 64 << 10;
+/// Beyond these, a connection over the limit is closed without a word.
+const MOST_BEING_REFUSED: usize = 64;
+/// Closing with unread input would reset the connection, and the reply could be lost.
+const LINGER: Duration = Duration::from_millis(500);
+const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
+
+struct Front {
+    gate: Gate,
+    router: Router,
+    service: Arc<Service>,
+}
+
+pub(crate) async fn serve(
+    listener: TcpListener,
+    gate: Gate,
+    service: Arc<Service>,
+    shutdown: impl Future<Output = ()>,
+) {
+    let most = service.settings.max_connections as usize;
+    let router = routes::router(service.clone());
+    let front = Arc::new(Front { gate, router, service });
+    let (mut shutdown, mut open) = (pin!(shutdown), JoinSet::new());
+    // Dropping a connection's sender asks it to end.
+    let mut stoppers = HashMap::new();
+    let refusing = Arc::new(Semaphore::new(MOST_BEING_REFUSED));
+    loop {
+        front.service.metrics.connections.set(open.len() as i64);
+        let accepted = tokio::select! {
+            biased;
+            () = &mut shutdown => break,
+            Some(ended) = open.join_next_with_id() => {
+                stoppers.remove(&ended.map_or_else(|panic| panic.id(), |(id, ())| id));
+                continue;
+            }
+            accepted = listener.accept() => accepted,
+        };
+        match accepted {
+            Ok((stream, peer)) if open.len() < most => {
+                let ((stopper, stop), peer) = (oneshot::channel(), peer.ip().to_canonical());
+                stoppers
+                    .insert(open.spawn(front.clone().converse(stream, peer, stop)).id(), stopper);
+            }
+            Ok((stream, peer)) => {
+                front.service.metrics.connections_refused.inc();
+                if let Ok(turn) = refusing.clone().try_acquire_owned() {
+                    tracing::warn!(peer = %peer.ip(), "too many connections");
+                    let fault =
+                        Fault::new("busy", format!("the server has {most} connections, its most"));
+                    tokio::spawn(async { (close(stream, Some(fault)).await, turn) });
+                }
+            }
+            Err(error) => {
+                tracing::error!(%error, "cannot accept a connection");
+                sleep(PAUSE_AFTER_FAILED_ACCEPT).await;
+            }
+        }
+    }
+    drop((listener, stoppers));
+    tracing::info!(connections = open.len(), "stopping");
+    let _ = timeout(PATIENCE, async { while open.join_next().await.is_some() {} }).await;
+    open.shutdown().await;
+}
+
+impl Front {
+    async fn converse(
+        self: Arc<Self>,
+        mut stream: TcpStream,
+        peer: IpAddr,
+        mut stop: oneshot::Receiver<Infallible>,
+    ) {
+        let _ = stream.set_nodelay(true);
+        let (front, activity) = (&*self, &Activity::default());
+        let answer = move |request| async move {
+            activity.set_handling(true);
+            let response = front.answer(request, peer).await;
+            activity.set_handling(false);
+            Ok::<_, Infallible>(response)
+        };
+        let lapse = {
+            let mut builder = http1::Builder::new();
+            builder
+                .max_buf_size(MOST_BUFFERED)
+                .max_header_size(LONGEST_HEAD)
+                .header_read_timeout(None);
+            let socket = TokioIo::new(Watched { stream: &mut stream, activity });
+            let mut connection = pin!(builder.serve_connection(socket, service_fn(answer)));
+            let (mut second, mut is_stopping) = (pin!(sleep(Duration::from_secs(1))), false);
+            loop {
+                tokio::select! {
+                    biased;
+                    _ = &mut connection => break None,
+                    _ = &mut stop, if !is_stopping => {
+                        is_stopping = true;
+                        connection.as_mut().graceful_shutdown();
+                    }
+                    () = &mut second => match activity.tick() {
+                        None => second.set(sleep(Duration::from_secs(1))),
+                        lapse => break lapse,
+                    }
+                }
+            }
+        };
+        match lapse {
+            Some(Lapse::Silent) => {}
+            Some(Lapse::SlowHead) => {
+                let detail = format!("a request's head must arrive within {SLOW_SECONDS} s");
+                close(stream, Some(Fault::new("too_slow", detail))).await;
+            }
+            None => close(stream, None).await,
+        }
+    }
+
+    async fn answer(&self, mut request: Request<Incoming>, peer: IpAddr) -> Response {
+        let (started, area) = (Instant::now(), Area::of(request.uri().path()));
+        let is_logged = area == Area::Idworker || tracing::enabled!(tracing::Level::DEBUG);
+        let logged = is_logged.then(|| (request.method().clone(), request.uri().clone()));
+        let mut response = match self.gate.admit(&request, area, peer) {
+            Ok(access) => {
+                if area == Area::Batch {
+                    request.extensions_mut().insert(access);
+                }
+                let Ok(response) = self.router.clone().call(request).await;
+                response
+            }
+            Err(fault) => fault.into_response(),
+        };
+        let headers = response.headers_mut();
+        headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+        headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+        let status = response.status().as_u16();
+        self.service.metrics.count_request(area, status, started.elapsed());
+        match (response.extensions().get::<Fault>(), logged) {
+            // Java says nothing of it, and takes a worker id from its address.
+            (Some(Fault(problem)), Some((_, uri))) if area == Area::Idworker => {
+                let (path, ipu, code, reason) =
+                    (uri.path(), ipu(&uri), &problem.code, &problem.detail);
+                tracing::warn!(%peer, path, ipu, status, code, reason, "idworker client refused");
+            }
+            (Some(Fault(problem)), _) if status == 500 || problem.code == "store_failed" => {
+                tracing::error!(%peer, status, code = problem.code, reason = problem.detail, "request failed");
+            }
+            (_, Some((method, uri))) => {
+                tracing::debug!(%peer, %method, path = uri.path(), status, "request")
+            }
+            _ => {}
+        }
+        response
+    }
+}
+
+fn ipu(uri: &Uri) -> Option<String> {
+    let mut pairs = form_urlencoded::parse(uri.query()?.as_bytes());
+    pairs.find(|(name, _)| name == "ipu").map(|(_, ipu)| ipu.chars().take(200).collect())
+}
+
+async fn close(mut stream: TcpStream, last_word: Option<Fault>) {
+    let closing = async {
+        if let Some(Fault(problem)) = last_word {
+            let body = to_json(&problem);
+            let head = format!(
+                "HTTP/1.1 {} {}\r\ncontent-type: {PROBLEM}\r\ncontent-length: {}\r\nconnection: close\r\n\r\n",
+                problem.status,
+                problem.title,
+                body.len()
+            );
+            stream.write_all(&[head.as_bytes(), &body].concat()).await?;
+        }
+        let _ = stream.shutdown().await;
+        io::copy(&mut stream, &mut io::sink()).await
+    };
+    let _ = timeout(LINGER, closing).await;
+}

@@ -1,0 +1,60 @@
+use std::sync::{
+    Mutex,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+use tallymark::{Error, ErrorKind};
+use tallymark_std::adapter::locked;
+
+use crate::fault::Fault;
+
+/// Whether a part worked when it was last tried. While it does not, requests are refused at once,
+/// and do not pile up behind it.
+#[derive(Debug)]
+pub(crate) struct Health {
+    part: &'static str,
+    is_down: AtomicBool,
+    why: Mutex<Option<Fault>>,
+}
+
+impl Health {
+    pub fn new(part: &'static str) -> Self {
+        Self { part, is_down: false.into(), why: Mutex::default() }
+    }
+
+    pub fn check(&self) -> Result<(), Fault> {
+        if self.is_down.load(Relaxed) {
+            locked(&self.why).clone().map_or(Ok(()), Err)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn note(&self, outcome: Result<(), Error>) {
+        let (part, new) = (self.part, outcome.err().map(refusal));
+        let mut why = locked(&self.why);
+        match (&*why, &new) {
+            (Some(_), None) => tracing::info!(part, "up"),
+            (old, Some(Fault(new))) if old.as_ref().is_none_or(|old| old.0.code != new.code) => {
+                tracing::error!(part, code = new.code, reason = new.detail, "down");
+            }
+            _ => {}
+        }
+        self.is_down.store(new.is_some(), Relaxed);
+        *why = new;
+    }
+}
+
+/// Whatever went wrong, it is not the fault of the requests that are refused for it, and they change nothing.
+pub(crate) fn refusal(error: Error) -> Fault {
+    let mut fault = match error.kind() {
+        ErrorKind::Damaged
+        | ErrorKind::NewerFormat
+        | ErrorKind::RolledBack
+        | ErrorKind::NoWorkerId
+        | ErrorKind::Clock => error.into(),
+        _ => Fault::new("unavailable", error),
+    };
+    (fault.0.status, fault.0.title) = (503, "Service Unavailable".into());
+    fault
+}

@@ -1,0 +1,126 @@
+//! The parts of a request, each refused with a problem if it is not as it should be.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    body::HttpBody,
+    extract::{FromRequest, FromRequestParts, Path, Request},
+    http::request::Parts,
+};
+use http_body_util::BodyExt;
+use serde::de::DeserializeOwned;
+use tallymark::Refusal;
+use tallymark_http::wire::MAX_BODY;
+use tokio::{sync::OwnedSemaphorePermit, time::timeout};
+
+use crate::{
+    fault::Fault,
+    service::{PATIENCE, Service},
+    socket::SLOW_SECONDS,
+};
+
+/// A longer body waits its turn, which bounds the server's memory.
+const SMALL_BODY: usize = 16 << 10;
+
+/// The variable parts of the path, decoded.
+pub(crate) struct InPath<T = String>(pub T);
+
+pub(crate) struct Query<T>(pub T);
+
+/// The body as JSON, whatever its stated type; none counts as `{}`. The request must have no query.
+pub(crate) struct Json<T>(pub T, pub Turn);
+
+/// To be held for as long as a large body's memory is.
+pub(crate) struct Turn(
+    #[expect(dead_code, reason = "held for its drop")] Option<OwnedSemaphorePermit>,
+);
+
+/// `Idempotency-Key`, with or without its quotes.
+pub(crate) struct Key(pub Option<String>);
+
+/// No parameters, or no members.
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Nothing {}
+
+impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for InPath<T> {
+    type Rejection = Fault;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Fault> {
+        let path = Path::from_request_parts(parts, state).await;
+        path.map(|Path(value)| Self(value)).map_err(|why| Fault::bad(why.body_text()))
+    }
+}
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = Fault;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Fault> {
+        let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or("").as_bytes());
+        let query = serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs));
+        query.map(Self).map_err(|why| Fault::bad(format!("in the query: {why}")))
+    }
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for Key {
+    type Rejection = Fault;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Fault> {
+        let mut values = parts.headers.get_all("idempotency-key").iter();
+        let Some(value) = values.next() else { return Ok(Self(None)) };
+        let text = str::from_utf8(value.as_bytes()).ok().filter(|_| values.next().is_none());
+        let text = text.ok_or(Refusal::BadKey)?;
+        let key = serde_json::from_str(text).unwrap_or_else(|_| text.to_owned());
+        tallymark::Name::new(&key).map_err(|_| Refusal::BadKey)?;
+        Ok(Self(Some(key)))
+    }
+}
+
+impl<T: DeserializeOwned> FromRequest<Arc<Service>> for Json<T> {
+    type Rejection = Fault;
+
+    async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self, Fault> {
+        if request.uri().query().is_some_and(|query| !query.is_empty()) {
+            return Err(Fault::bad("this route takes a JSON body, and no query"));
+        }
+        let (bytes, turn) = read(request, service).await?;
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
+        // serde would take an array for the members in their order.
+        if !matches!(bytes.first(), None | Some(b'{')) {
+            return Err(Fault::bad("the body is a JSON object"));
+        }
+        let mut reader =
+            serde_json::Deserializer::from_slice(if bytes.is_empty() { b"{}" } else { bytes });
+        let bad = |why: &dyn std::fmt::Display| Fault::bad(format!("in the body: {why}"));
+        let value = serde_path_to_error::deserialize(&mut reader).map_err(|why| bad(&why))?;
+        reader.end().map(|()| Self(value, turn)).map_err(|why| bad(&why))
+    }
+}
+
+async fn read(request: Request, service: &Service) -> Result<(Vec<u8>, Turn), Fault> {
+    let (mut body, mut bytes, mut turn) = (request.into_body(), Vec::new(), None);
+    let mut left = Duration::from_secs(SLOW_SECONDS.into());
+    while !body.is_end_stream() {
+        let length =
+            bytes.len().saturating_add(body.size_hint().lower().try_into().unwrap_or(usize::MAX));
+        if length > MAX_BODY {
+            return Err(too_large());
+        } else if bytes.len() > SMALL_BODY && turn.is_none() {
+            let waited = timeout(PATIENCE, service.large_requests.clone().acquire_owned()).await;
+            let busy = || Fault::new("busy", "too many large requests are under way");
+            turn = Some(waited.ok().and_then(Result::ok).ok_or_else(busy)?);
+        }
+        let (started, frame) = (std::time::Instant::now(), timeout(left, body.frame()).await);
+        left = left.saturating_sub(started.elapsed());
+        let slow =
+            |_| Fault::new("too_slow", format!("a body must arrive within {SLOW_SECONDS} s"));
+        let Some(frame) = frame.map_err(slow)? else { break };
+        let frame = frame.map_err(|why| Fault::bad(format!("cannot read the body: {why}")))?;
+        bytes.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
+    }
+    if bytes.len() > MAX_BODY { Err(too_large()) } else { Ok((bytes, Turn(turn))) }
+}
+
+fn too_large() -> Fault {
+    Fault::new("too_large", format!("a body has at most {MAX_BODY} bytes"))
+}

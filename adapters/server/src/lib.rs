@@ -1,0 +1,96 @@
+//! Tallymark's HTTP service, which `tallymark serve` runs. It logs through `tracing`.
+//!
+//! ```
+//! use tallymark_server::{Server, Settings};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! let store = tallymark::Sqlite::new(folder.path().join("store.db")).open()?;
+//! let mut settings = Settings::default();
+//! settings.listen.set_port(0);
+//! let server = Server::bind(store, settings).await?;
+//! assert!(server.address().ip().is_loopback());
+//! # let shutdown = async {};
+//! server.run(shutdown).await;
+//! # Ok(()) }
+//! ```
+
+mod connections;
+mod fault;
+mod gate;
+mod health;
+mod input;
+mod lanes;
+mod metrics;
+mod replies;
+mod routes;
+mod service;
+mod settings;
+mod socket;
+
+use std::{fmt, net::SocketAddr, sync::Arc};
+
+use tallymark::{Error, ErrorKind, Store};
+use tokio::net::{TcpListener, TcpSocket};
+
+pub use self::settings::Settings;
+use self::{gate::Gate, service::Service};
+
+const BACKLOG: u32 = 1024;
+
+/// A server that is listening, and answers once it is [run](Self::run).
+pub struct Server {
+    listener: TcpListener,
+    address: SocketAddr,
+    gate: Gate,
+    service: Arc<Service>,
+}
+
+impl Server {
+    /// Listens, and creates the store's pool of worker ids or gives it these settings.
+    ///
+    /// A store that is out of reach is no error: the server answers 503 until it is back.
+    pub async fn bind(store: Store, settings: Settings) -> Result<Self, Error> {
+        let gate = Gate::new(&settings)?;
+        let service = Arc::new(Service::new(store, settings)?);
+        let wanted = service.settings.listen;
+        let (address, listener) =
+            listen(wanted).and_then(|listener| Ok((listener.local_addr()?, listener))).map_err(
+                |why| Error::new(ErrorKind::Io, format!("cannot listen on {wanted}: {why}")),
+            )?;
+        service.start().await?;
+        Ok(Self { listener, address, gate, service })
+    }
+
+    /// Where it listens, with the port that the system chose for a port of 0.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Serves until `shutdown`, then finishes the requests under way and releases its worker ids.
+    pub async fn run(self, shutdown: impl Future<Output = ()>) {
+        let Self { listener, address, gate, service } = self;
+        tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening");
+        tokio::select! {
+            () = connections::serve(listener, gate, service.clone(), shutdown) => {}
+            () = service.watch_store() => {}
+            () = service.keep_lanes() => {}
+        }
+        service.release_lanes().await;
+        tracing::info!("stopped");
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").field("address", &self.address).finish_non_exhaustive()
+    }
+}
+
+fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    // On Windows it would let a second server take the same port.
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}

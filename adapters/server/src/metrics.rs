@@ -1,0 +1,90 @@
+use std::time::Duration;
+
+use prometheus_client::{
+    encoding::text::encode,
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::Registry,
+};
+use tallymark_std::adapter::pool::{Contents, WorkerUse};
+
+use crate::routes::Area;
+
+/// No label is ever a user's text, so there are only so many series.
+type Label = [(&'static str, &'static str); 1];
+
+#[derive(Debug, Default)]
+pub(crate) struct Metrics {
+    registry: Registry,
+    requests: Family<RequestLabels, Counter>,
+    seconds: Vec<Histogram>,
+    workers: Family<Label, Gauge>,
+    free_workers: Family<Label, Gauge>,
+    pub up: Family<Label, Gauge>,
+    pub ids: Counter,
+    pub connections: Gauge,
+    pub connections_refused: Counter,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, prometheus_client::encoding::EncodeLabelSet)]
+struct RequestLabels {
+    area: &'static str,
+    status: u16,
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        let (mut it, mut registry) = (Self::default(), Registry::with_prefix("tallymark"));
+        let seconds = Family::<Label, _>::new_with_constructor(|| {
+            Histogram::new(exponential_buckets(1e-4, 4.0, 9))
+        });
+        it.seconds = Area::NAMES.map(|area| seconds.get_or_create_owned(&[("area", area)])).into();
+        registry.register("requests", "Requests answered", it.requests.clone());
+        registry.register("request_seconds", "Time until the reply begins", seconds);
+        registry.register("ids", "Ids made by this replica", it.ids.clone());
+        registry.register("workers", "Worker ids that are not free", it.workers.clone());
+        registry.register(
+            "free_workers",
+            "Worker ids that can be given out now",
+            it.free_workers.clone(),
+        );
+        registry.register("up", "Whether this part works", it.up.clone());
+        registry.register("connections", "Open connections", it.connections.clone());
+        registry.register(
+            "connections_refused",
+            "Connections over the limit",
+            it.connections_refused.clone(),
+        );
+        Self { registry, ..it }
+    }
+
+    pub fn count_request(&self, area: Area, status: u16, time: Duration) {
+        self.requests
+            .get_or_create(&RequestLabels { area: Area::NAMES[area as usize], status })
+            .inc();
+        self.seconds[area as usize].observe(time.as_secs_f64());
+    }
+
+    pub fn count_workers(&self, Contents { shape, workers, .. }: &Contents) {
+        for state in WorkerUse::ALL.into_iter().filter(|&state| state != WorkerUse::Free) {
+            let count = workers.iter().filter(|entry| entry.state == state).count();
+            self.workers.get_or_create(&[("state", state.name())]).set(count as i64);
+        }
+        for (name, range) in [("permanent", &shape.permanent), ("leases", &shape.leases)] {
+            let taken = workers.iter().filter(|entry| range.contains(&entry.worker)).count();
+            self.free_workers
+                .get_or_create(&[("range", name)])
+                .set((range.clone().count() - taken) as i64);
+        }
+    }
+
+    pub fn to_text(&self) -> String {
+        let mut text = String::new();
+        encode(&mut text, &self.registry).expect("a string takes any write");
+        text
+    }
+}

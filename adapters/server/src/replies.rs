@@ -1,0 +1,97 @@
+//! Each client's last reply to a batch, kept in case it is lost on its way. Asking for one never
+//! applies anything, so forgetting one is safe: its client reports that the outcome is unknown.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    time::{Duration, Instant},
+};
+
+use axum::body::Bytes;
+use tokio::sync::watch;
+
+use crate::fault::Fault;
+
+const KEEP_FOR: Duration = Duration::from_secs(60);
+const MOST_SESSIONS: usize = 10_000;
+const MOST_BYTES: usize = 8 << 20;
+
+/// `None` while the batch is under way.
+pub(crate) type Slot = Option<Result<Bytes, Fault>>;
+
+/// `SESSION.CALL`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Token {
+    session: u128,
+    call: u64,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Replies {
+    last: HashMap<u128, Kept>,
+    /// Each session once, with when it was put here.
+    queue: VecDeque<(u128, Instant)>,
+    bytes: usize,
+}
+
+#[derive(Debug)]
+struct Kept {
+    call: u64,
+    reply: watch::Receiver<Slot>,
+    bytes: usize,
+    at: Instant,
+}
+
+impl Token {
+    pub fn parse(text: &[u8]) -> Result<Self, Fault> {
+        let parts = str::from_utf8(text).ok().and_then(|text| text.split_once('.'));
+        let read = |(session, call): (&str, &str)| {
+            Some(Self {
+                session: u128::from_str_radix(session, 16).ok()?,
+                call: call.parse().ok()?,
+            })
+        };
+        parts
+            .and_then(read)
+            .ok_or_else(|| Fault::bad("a retry token is 32 hex digits, a dot and a number"))
+    }
+}
+
+impl Replies {
+    /// Refuses a call that a later one has overtaken, since its client has given it up.
+    pub fn begin(&mut self, Token { session, call }: Token) -> Result<watch::Sender<Slot>, Fault> {
+        if self.last.get(&session).is_some_and(|kept| kept.call > call) {
+            return Err(Fault::new("refused", "this call was overtaken by a later one"));
+        }
+        let ((sender, reply), at) = (watch::channel(None), Instant::now());
+        match self.last.insert(session, Kept { call, reply, bytes: 0, at }) {
+            Some(earlier) => self.bytes -= earlier.bytes,
+            None => self.queue.push_back((session, at)),
+        }
+        self.forget_some();
+        Ok(sender)
+    }
+
+    pub fn weigh(&mut self, token: Token, bytes: usize) {
+        if let Some(kept) = self.last.get_mut(&token.session).filter(|kept| kept.call == token.call)
+        {
+            self.bytes = self.bytes - std::mem::replace(&mut kept.bytes, bytes) + bytes;
+        }
+        self.forget_some();
+    }
+
+    pub fn find(&self, token: Token) -> Option<watch::Receiver<Slot>> {
+        let kept = self.last.get(&token.session).filter(|kept| kept.call == token.call);
+        kept.map(|kept| kept.reply.clone())
+    }
+
+    fn forget_some(&mut self) {
+        while let Some((session, queued_at)) = self.queue.pop_front_if(|(_, at)| {
+            at.elapsed() > KEEP_FOR || self.last.len() > MOST_SESSIONS || self.bytes > MOST_BYTES
+        }) {
+            match self.last.get(&session) {
+                Some(kept) if kept.at > queued_at => self.queue.push_back((session, kept.at)),
+                _ => self.bytes -= self.last.remove(&session).map_or(0, |kept| kept.bytes),
+            }
+        }
+    }
+}

@@ -1,0 +1,142 @@
+use std::{fmt, sync::Arc};
+
+use axum::{Extension, body::Bytes, extract::State, http::HeaderMap};
+use serde::{Deserialize, Deserializer, de};
+use tallymark::MAX_BATCH;
+use tallymark_http::wire::{Answer, Operation, Results, header::RETRY_TOKEN};
+use tallymark_std::adapter::locked;
+use tokio::sync::watch;
+use utoipa::ToSchema;
+
+use super::Shared;
+use crate::{
+    fault::{Fault, JSON, Served, to_json, typed},
+    gate::{Access, read_only},
+    input::{InPath, Json, Key},
+    replies::{Slot, Token},
+    service::Service,
+};
+
+/// Leaves room for `#9999`.
+const LONGEST_KEY: usize = 195;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Batch {
+    #[serde(deserialize_with = "at_most_a_batch")]
+    #[schema(max_items = 10000)]
+    operations: Vec<Operation>,
+}
+
+/// Apply operations in order, each with a result of its own
+///
+/// One that is refused does not undo or stop the others. With an `Idempotency-Key`, each that has
+/// no `key` gets `KEY#INDEX`. A read-only token may send reads.
+#[utoipa::path(post, tag = "batch", path = "/v1/batch", request_body = Batch,
+    params(("Tallymark-Retry-Token" = Option<String>, Header, nullable = false,
+        description = "`SESSION.CALL`: 32 random hex digits, and a number that rises")),
+    responses((status = 200, body = Results)))]
+pub(super) async fn apply(
+    State(service): Shared,
+    Extension(access): Extension<Access>,
+    Key(key): Key,
+    headers: HeaderMap,
+    Json(Batch { mut operations }, turn): Json<Batch>,
+) -> Served {
+    if let Some(key) = key {
+        if key.len() > LONGEST_KEY {
+            return Err(Fault::bad(format!("a batch's key has at most {LONGEST_KEY} bytes")));
+        }
+        for (index, operation) in operations.iter_mut().enumerate() {
+            operation.key.get_or_insert_with(|| format!("{key}#{index}"));
+        }
+    }
+    let token = headers.get(RETRY_TOKEN).filter(|_| access == Access::Write);
+    let Some(token) = token.map(|token| Token::parse(token.as_bytes())).transpose()? else {
+        return Ok(typed(JSON, run(&service, &operations, access).await?));
+    };
+    let slot = locked(&service.replies).begin(token)?;
+    let reply = slot.subscribe();
+    // A task of its own, which outlives a connection that breaks.
+    tokio::spawn(async move {
+        let outcome = run(&service, &operations, access).await;
+        locked(&service.replies).weigh(token, outcome.as_ref().map_or(0, Bytes::len));
+        slot.send_replace(Some(outcome));
+        drop(turn);
+    });
+    wait_for(reply).await
+}
+
+/// Fetch the reply to a batch again, from the replica that took it, for up to a minute
+#[utoipa::path(get, tag = "batch", path = "/v1/batch/{token}", params(("token" = String, Path)),
+    responses((status = 200, body = Results)))]
+pub(super) async fn again(State(service): Shared, InPath(token): InPath) -> Served {
+    let kept = locked(&service.replies).find(Token::parse(token.as_bytes())?);
+    wait_for(kept.ok_or_else(|| Fault::new("not_found", "this replica has no such reply"))?).await
+}
+
+async fn wait_for(mut reply: watch::Receiver<Slot>) -> Served {
+    let outcome = reply.wait_for(Option::is_some).await.ok().and_then(|slot| slot.clone());
+    Ok(typed(
+        JSON,
+        outcome.ok_or_else(|| Fault::new("outcome_unknown", "the batch was cut short"))??,
+    ))
+}
+
+async fn run(
+    service: &Arc<Service>,
+    operations: &[Operation],
+    access: Access,
+) -> Result<Bytes, Fault> {
+    let lists: Vec<_> = operations.iter().map(Operation::lists).collect();
+    let mut requests = Vec::with_capacity(operations.len());
+    for (index, (operation, lists)) in operations.iter().zip(&lists).enumerate() {
+        let bad = |why| Fault::bad(format!("in the body: operations[{index}]: {why}"));
+        requests.push(operation.to_request(lists).map_err(bad)?);
+    }
+    if access < Access::Write && !requests.iter().all(|request| request.is_read()) {
+        return Err(read_only());
+    }
+    let results: Vec<Answer> =
+        service.batch(&requests).await?.into_iter().map(Into::into).collect();
+    if let Some(Answer::Failed { error: first }) = results.first()
+        && first.status == 503
+        && results
+            .iter()
+            .all(|it| matches!(it, Answer::Failed { error } if error.code == first.code))
+    {
+        return Err(first.clone().into());
+    }
+    Ok(to_json(&Results { results }).into_boxed_slice().into())
+}
+
+/// Stops at the limit, before the rest has taken memory.
+fn at_most_a_batch<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Operation>, D::Error> {
+    struct Bounded;
+
+    impl<'de> de::Visitor<'de> for Bounded {
+        type Value = Vec<Operation>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("an array of operations")
+        }
+
+        fn visit_seq<A: de::SeqAccess<'de>>(
+            self,
+            mut sequence: A,
+        ) -> Result<Self::Value, A::Error> {
+            let mut operations = Vec::new();
+            while let Some(operation) = sequence.next_element()? {
+                if operations.len() == MAX_BATCH {
+                    return Err(de::Error::custom(format!(
+                        "a batch has at most {MAX_BATCH} operations"
+                    )));
+                }
+                operations.push(operation);
+            }
+            Ok(operations)
+        }
+    }
+
+    deserializer.deserialize_seq(Bounded)
+}

@@ -1,0 +1,69 @@
+use axum::extract::State;
+use serde::Deserialize;
+use tallymark::{CounterOp, Op};
+use tallymark_http::wire::{self, Exact, Reply};
+use utoipa::ToSchema;
+
+use super::{Shared, serve};
+use crate::{
+    fault::Served,
+    input::{InPath, Json, Key, Nothing},
+};
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Next {
+    /// Any value but 0. Default: 1.
+    step: Option<Exact>,
+    /// Repairs a lost or rewound counter: counts on from here if this is further.
+    last_used: Option<Exact>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Set {
+    value: Exact,
+}
+
+/// Count on, and give the new value
+#[utoipa::path(post, tag = "counters", path = "/v1/counters/{name}/next", params(("name" = String, Path)),
+    request_body = Option<Next>, responses((status = 200, body = Reply)))]
+pub(super) async fn next(
+    State(service): Shared,
+    InPath(name): InPath,
+    key: Key,
+    Json(body, _): Json<Next>,
+) -> Served {
+    serve(&service, &name, Op::Counter(wire::next(body.step, body.last_used)), &key).await
+}
+
+/// Read a counter
+#[utoipa::path(get, tag = "counters", path = "/v1/counters/{name}", params(("name" = String, Path)),
+    responses((status = 200, body = Reply)))]
+pub(super) async fn get(State(service): Shared, InPath(name): InPath) -> Served {
+    serve(&service, &name, Op::Counter(CounterOp::Get), &Key(None)).await
+}
+
+/// Set a counter; setting it back makes it repeat values
+#[utoipa::path(put, tag = "counters", path = "/v1/counters/{name}", params(("name" = String, Path)),
+    request_body = Set, responses((status = 200, body = Reply)))]
+pub(super) async fn set(
+    State(service): Shared,
+    InPath(name): InPath,
+    key: Key,
+    Json(body, _): Json<Set>,
+) -> Served {
+    serve(&service, &name, Op::Counter(CounterOp::Set(body.value.0)), &key).await
+}
+
+/// Delete a counter, and give its last value
+#[utoipa::path(delete, tag = "counters", path = "/v1/counters/{name}", params(("name" = String, Path)),
+    responses((status = 200, body = Reply)))]
+pub(super) async fn delete(
+    State(service): Shared,
+    InPath(name): InPath,
+    key: Key,
+    _: Json<Nothing>,
+) -> Served {
+    serve(&service, &name, Op::Counter(CounterOp::Delete), &key).await
+}

@@ -1,0 +1,196 @@
+use std::{io, sync::Arc};
+
+use axum::{
+    body::Body,
+    extract::State,
+    http::{HeaderMap, header::ACCEPT},
+};
+use futures_util::{StreamExt, stream};
+use serde::{Deserialize, Serialize};
+use tallymark::{Codec, Format, Id, Layout, Parts, UtcOffset};
+use tallymark_http::wire::Text;
+use utoipa::{IntoParams, ToSchema};
+
+use super::Shared;
+use crate::{
+    fault::{Fault, JSON, Served, TEXT, json, typed},
+    input::Query,
+    service::Service,
+};
+
+const MOST_IDS: u64 = 100_000_000;
+const IDS_IN_A_PART: u64 = 2048;
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct One {
+    /// `int` (the default), `sid`, `short` or `base32`.
+    #[param(value_type = Option<String>)]
+    format: Option<Text<Format>>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Many {
+    #[param(minimum = 1, maximum = 100_000_000)]
+    count: u64,
+    /// `int` (the default), `sid`, `short` or `base32`.
+    #[param(value_type = Option<String>)]
+    format: Option<Text<Format>>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Pasted {
+    /// In any form.
+    id: String,
+    /// Default: told by its length and letters.
+    #[param(value_type = Option<String>)]
+    format: Option<Text<Format>>,
+    /// Default: the pool's.
+    #[param(value_type = Option<String>)]
+    layout: Option<Text<Layout>>,
+    /// Of a Sid. Default: the pool's.
+    #[param(value_type = Option<String>)]
+    utc_offset: Option<Text<UtcOffset>>,
+}
+
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "describes JSON that is written by hand, for speed")]
+struct NewId {
+    id: String,
+}
+
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "describes JSON that is streamed")]
+struct NewIds {
+    ids: Vec<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Decoded {
+    /// As an integer.
+    id: String,
+    /// In RFC 3339.
+    time: String,
+    worker: u32,
+    sequence: u32,
+    /// The form that it was read in.
+    format: &'static str,
+    /// Another form that the text fits.
+    could_be: Option<&'static str>,
+}
+
+/// The parts of one reply. No form of an id needs escaping.
+struct Writer {
+    service: Arc<Service>,
+    codec: Codec,
+    format: Format,
+    left: u64,
+    is_json: bool,
+}
+
+/// Make an id
+#[utoipa::path(post, tag = "ids", path = "/v1/id", params(One), responses((status = 200, body = NewId)))]
+pub(super) async fn one(State(service): Shared, Query(query): Query<One>, body: Body) -> Served {
+    refuse_body(&body)?;
+    let format = query.format.map(|it| it.0).unwrap_or_default();
+    let codec = service.codec(format).await?;
+    let text = codec.encode(service.lanes()?.one().await?, format).map_err(unwritable)?;
+    service.metrics.ids.inc();
+    Ok(typed(JSON, [br#"{"id":""#, text.as_bytes(), br#""}"#].concat()))
+}
+
+/// Stream rising ids: as JSON, or with `Accept: text/plain` one a line
+///
+/// If the server cannot go on, it breaks the connection. The whole ids before that are good.
+#[utoipa::path(post, tag = "ids", path = "/v1/ids", params(Many),
+    responses((status = 200, content((NewIds = "application/json"), (String = "text/plain")))))]
+pub(super) async fn many(
+    State(service): Shared,
+    Query(query): Query<Many>,
+    headers: HeaderMap,
+    body: Body,
+) -> Served {
+    refuse_body(&body)?;
+    if !(1..=MOST_IDS).contains(&query.count) {
+        return Err(Fault::bad(format!("in the query: count is from 1 to {MOST_IDS}")));
+    }
+    let format = query.format.map(|it| it.0).unwrap_or_default();
+    let is_json =
+        !headers.get(ACCEPT).is_some_and(|accept| accept.as_bytes().starts_with(b"text/plain"));
+    let codec = service.codec(format).await?;
+    let mut writer = Writer { service, codec, format, left: query.count, is_json };
+    // Before the status, so that a refusal can be one.
+    let first = writer.part(if is_json { br#"{"ids":["# } else { b"" }).await?;
+    let kind = if is_json { JSON } else { TEXT };
+    if writer.left == 0 {
+        return Ok(typed(kind, first));
+    }
+    let rest = stream::try_unfold(writer, |mut writer| async {
+        if writer.left == 0 {
+            return Ok(None);
+        }
+        let part = writer.part(b"").await.map_err(|fault| io::Error::other(fault.0.detail))?;
+        Ok::<_, io::Error>(Some((part, writer)))
+    });
+    Ok(typed(kind, Body::from_stream(stream::iter([Ok(first)]).chain(rest))))
+}
+
+/// Show the fields of an id
+#[utoipa::path(get, tag = "ids", path = "/v1/decode", params(Pasted), responses((status = 200, body = Decoded)))]
+pub(super) async fn decode(State(service): Shared, Query(query): Query<Pasted>) -> Served {
+    let lanes = service.lanes()?;
+    let layout = query.layout.map_or(lanes.layout, |it| it.0);
+    let offset =
+        query.utc_offset.map(|it| it.0).or(lanes.sid_offset()).or(service.settings.utc_offset);
+    let codec = Codec::new(layout, offset.unwrap_or_default());
+    let read = match query.format {
+        Some(Text(format)) => codec.parse(&query.id, format).map(|id| (id, format, None)),
+        None => codec.detect(&query.id).map(|found| (found.id, found.format, found.could_be)),
+    };
+    let (id, format, could_be) = read.map_err(Fault::bad)?;
+    let Parts { time, worker, sequence } = layout.decode(id).map_err(Fault::bad)?;
+    let (id, time, could_be) = (id.to_string(), time.to_string(), could_be.map(Format::name));
+    Ok(json(&Decoded { id, time, worker, sequence, format: format.name(), could_be }))
+}
+
+impl Writer {
+    async fn part(&mut self, opening: &[u8]) -> Result<Vec<u8>, Fault> {
+        let ids = self.service.lanes()?.some(self.left.min(IDS_IN_A_PART)).await?;
+        let count = ids.end - ids.start;
+        let (before, after): (&[u8], &[u8]) =
+            if self.is_json { (b"\"", b"\",") } else { (b"", b"\n") };
+        let mut part = Vec::with_capacity(count as usize * 24 + 16);
+        part.extend_from_slice(opening);
+        for id in ids {
+            part.extend_from_slice(before);
+            part.extend_from_slice(
+                self.codec.encode(Id::new(id), self.format).map_err(unwritable)?.as_bytes(),
+            );
+            part.extend_from_slice(after);
+        }
+        self.left -= count;
+        self.service.metrics.ids.inc_by(count);
+        if self.left == 0 && self.is_json {
+            part.pop();
+            part.extend_from_slice(b"]}");
+        }
+        Ok(part)
+    }
+}
+
+/// Settings in it would be passed over in silence. Some clients send `{}` with every POST.
+fn refuse_body(body: &Body) -> Result<(), Fault> {
+    match axum::body::HttpBody::size_hint(body).exact() {
+        Some(3..) => Err(Fault::bad("this route takes a query, and no body")),
+        _ => Ok(()),
+    }
+}
+
+fn unwritable(why: tallymark::TextError) -> Fault {
+    Fault::new("failed", why)
+}

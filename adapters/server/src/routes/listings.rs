@@ -1,0 +1,150 @@
+use std::{
+    convert::Infallible,
+    ops::ControlFlow::{self, Break, Continue},
+    time::{Duration, Instant},
+};
+
+use axum::{body::Body, extract::State};
+use futures_util::stream;
+use serde::Deserialize;
+use tallymark::{HoldOp, Request};
+use tallymark_http::wire::{Entry, Page, SnapshotLine};
+use tallymark_std::adapter::{Span, Table, list};
+use tokio::{sync::mpsc, task::spawn_blocking};
+use utoipa::IntoParams;
+
+use super::Shared;
+use crate::{
+    fault::{Fault, Served, json, to_json, typed},
+    input::Query,
+    service::Service,
+};
+
+const MOST_ENTRIES: usize = 1000;
+const MOST_ITEMS_OF_HOLDS: usize = 5000;
+/// A search that takes longer gives what it has, and where to go on.
+const LONGEST_SEARCH: Duration = Duration::from_millis(250);
+const SNAPSHOT_PART: usize = 32 << 10;
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Paging {
+    /// Begins after this name.
+    after: Option<String>,
+    /// Default: 100.
+    #[param(minimum = 1, maximum = 1000)]
+    limit: Option<usize>,
+    /// Only names that have this in them, in any case.
+    search: Option<String>,
+    /// For holds: only the one with this key, even if a path could not say it.
+    key: Option<String>,
+}
+
+/// List counters
+#[utoipa::path(get, tag = "list", path = "/v1/counters", params(Paging), responses((status = 200, body = Page)))]
+pub(super) async fn counters(State(service): Shared, Query(paging): Query<Paging>) -> Served {
+    page(&service, Table::Counters, paging).await
+}
+
+/// List stocks
+#[utoipa::path(get, tag = "list", path = "/v1/stocks", params(Paging), responses((status = 200, body = Page)))]
+pub(super) async fn stocks(State(service): Shared, Query(paging): Query<Paging>) -> Served {
+    page(&service, Table::Stocks, paging).await
+}
+
+/// List holds, open and lately ended
+#[utoipa::path(get, tag = "list", path = "/v1/holds", params(Paging), responses((status = 200, body = Page)))]
+pub(super) async fn holds(State(service): Shared, Query(mut paging): Query<Paging>) -> Served {
+    match paging.key.take() {
+        Some(key) => {
+            Ok(json(&Page { entries: Vec::from_iter(hold(&service, key).await?), next: None }))
+        }
+        None => page(&service, Table::Holds, paging).await,
+    }
+}
+
+/// List request keys
+#[utoipa::path(get, tag = "list", path = "/v1/keys", params(Paging), responses((status = 200, body = Page)))]
+pub(super) async fn keys(State(service): Shared, Query(paging): Query<Paging>) -> Served {
+    page(&service, Table::Keys, paging).await
+}
+
+/// Stream every counter, stock, hold and request key as of one moment, one a line
+#[utoipa::path(get, tag = "list", path = "/v1/snapshot",
+    responses((status = 200, body = SnapshotLine, content_type = "application/x-ndjson")))]
+pub(super) async fn snapshot(State(service): Shared) -> Served {
+    service.store_health.check()?;
+    let turn = service.snapshots.clone().try_acquire_owned();
+    let turn = turn.map_err(|_| Fault::new("busy", "too many snapshots are under way"))?;
+    let (store, (sender, mut parts)) = (service.store.blocking(), mpsc::channel(2));
+    spawn_blocking(move || {
+        let (mut part, mut count) = (Vec::new(), 0);
+        let mut send = |line: SnapshotLine, is_last: bool| {
+            part.extend(to_json(&line));
+            part.push(b'\n');
+            let is_due = is_last || part.len() >= SNAPSHOT_PART;
+            go_on_if(!is_due || sender.blocking_send(std::mem::take(&mut part)).is_ok())
+        };
+        let listed = store.snapshot(|entry| {
+            count += 1;
+            send(SnapshotLine::Entry(entry.into()), false)
+        });
+        let failed = |error: tallymark::Error| SnapshotLine::Failed { error: error.into() };
+        let _ = send(listed.map_or_else(failed, |()| SnapshotLine::End { end: count }), true);
+        drop(turn);
+    });
+    let parts = stream::poll_fn(move |context| {
+        parts.poll_recv(context).map(|it| it.map(Ok::<_, Infallible>))
+    });
+    Ok(typed("application/x-ndjson", Body::from_stream(parts)))
+}
+
+pub(super) async fn hold(service: &Service, key: String) -> Result<Option<Entry>, Fault> {
+    Request::hold(&key, HoldOp::Get).check()?;
+    let finding = service.read(move |store| {
+        let mut found = None;
+        list(store, Table::Holds, Span::Only(&key), &mut |entry| {
+            found = Some(entry.into());
+            Break(())
+        })?;
+        Ok(found)
+    });
+    finding.await
+}
+
+async fn page(service: &Service, table: Table, paging: Paging) -> Served {
+    let (limit, after) = (paging.limit.unwrap_or(100), paging.after.unwrap_or_default());
+    let search = paging.search.map(|search| search.to_lowercase());
+    if !(1..=MOST_ENTRIES).contains(&limit) {
+        return Err(Fault::bad(format!("in the query: limit is from 1 to {MOST_ENTRIES}")));
+    } else if paging.key.is_some() {
+        return Err(Fault::bad("in the query: key is for holds"));
+    }
+    let listing = service.read(move |store| {
+        let (mut page, mut items) = (Page { entries: Vec::new(), next: None }, 0);
+        let (started, mut last) = (Instant::now(), None);
+        list(store, table, Span::After(&after), &mut |entry| {
+            let is_wanted =
+                search.as_ref().is_none_or(|it| entry.name().to_lowercase().contains(it));
+            let is_full = page.entries.len() == limit || items >= MOST_ITEMS_OF_HOLDS;
+            if is_wanted && is_full || last.is_some() && started.elapsed() > LONGEST_SEARCH {
+                page.next = last.take();
+                return Break(());
+            }
+            last = Some(entry.name().to_owned());
+            if is_wanted {
+                items +=
+                    if let tallymark::Entry::Hold { items, .. } = &entry { items.len() } else { 0 };
+                page.entries.push(entry.into());
+            }
+            Continue(())
+        })?;
+        Ok(json(&page))
+    });
+    listing.await
+}
+
+fn go_on_if(is_so: bool) -> ControlFlow<()> {
+    if is_so { Continue(()) } else { Break(()) }
+}

@@ -1,0 +1,131 @@
+//! Each handler's attributes are both its route and its part of the OpenAPI document.
+
+mod batch;
+mod counters;
+mod holds;
+mod ids;
+mod idworker;
+mod leases;
+mod listings;
+mod openapi;
+mod operation;
+mod page;
+mod stocks;
+mod workers;
+
+use std::sync::Arc;
+
+use axum::{Router, body::Bytes, extract::State, routing::get};
+use tallymark::{Op, Reply, Request};
+use tallymark_http::wire;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use crate::{
+    fault::{Fault, JSON, Served, json, to_json, typed},
+    input::Key,
+    service::Service,
+};
+
+type Shared = State<Arc<Service>>;
+
+/// The kinds of route, for the gate and for metrics.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Area {
+    Ids,
+    Counters,
+    Stocks,
+    Holds,
+    Batch,
+    Pool,
+    Idworker,
+    Health,
+    Page,
+    Other,
+}
+
+impl Area {
+    pub const NAMES: [&str; 10] = [
+        "ids", "counters", "stocks", "holds", "batch", "pool", "idworker", "health", "page",
+        "other",
+    ];
+
+    pub fn of(path: &str) -> Self {
+        let first = path.strip_prefix("/v1/").and_then(|rest| rest.split('/').next());
+        match (first, path) {
+            (Some("id" | "ids" | "decode"), _) => Self::Ids,
+            (Some("counters"), _) => Self::Counters,
+            (Some("stocks"), _) => Self::Stocks,
+            (Some("holds"), _) => Self::Holds,
+            (Some("batch"), _) => Self::Batch,
+            (Some("leases" | "workers" | "devices" | "sid-offset"), _) => Self::Pool,
+            (_, "/see" | "/list" | "/inc" | "/sync") => Self::Idworker,
+            (_, "/healthz" | "/readyz") => Self::Health,
+            (_, "/" | "/status.js" | "/status.css" | "/v1/openapi.json") => Self::Page,
+            _ => Self::Other,
+        }
+    }
+}
+
+pub(crate) fn router(service: Arc<Service>) -> Router {
+    let (router, mut document) = OpenApiRouter::new()
+        .routes(routes!(ids::one))
+        .routes(routes!(ids::many))
+        .routes(routes!(ids::decode))
+        .routes(routes!(counters::get, counters::set, counters::delete))
+        .routes(routes!(counters::next))
+        .routes(routes!(stocks::get, stocks::init, stocks::delete))
+        .routes(routes!(stocks::reserve))
+        .routes(routes!(stocks::complete))
+        .routes(routes!(stocks::release))
+        .routes(routes!(stocks::restock))
+        .routes(routes!(stocks::withdraw))
+        .routes(routes!(holds::get, holds::create))
+        .routes(routes!(holds::complete))
+        .routes(routes!(holds::release))
+        .routes(routes!(holds::extend))
+        .routes(routes!(listings::counters))
+        .routes(routes!(listings::stocks))
+        .routes(routes!(listings::holds))
+        .routes(routes!(listings::keys))
+        .routes(routes!(listings::snapshot))
+        .routes(routes!(batch::apply))
+        .routes(routes!(batch::again))
+        .routes(routes!(leases::acquire))
+        .routes(routes!(leases::renew))
+        .routes(routes!(leases::release))
+        .routes(routes!(leases::sid_offset))
+        .routes(routes!(workers::list))
+        .routes(routes!(workers::retire))
+        .routes(routes!(workers::free))
+        .routes(routes!(workers::enrol))
+        .routes(routes!(operation::info))
+        .split_for_parts();
+    openapi::complete(&mut document);
+    let document = Bytes::from(to_json(&document));
+    router
+        .route("/v1/openapi.json", get(async || typed(JSON, document)))
+        .merge(idworker::router())
+        .merge(operation::router())
+        .merge(page::router())
+        .fallback(async || Fault::new("not_found", "there is no such route; see /v1/openapi.json"))
+        .method_not_allowed_fallback(async || {
+            Fault::new("method_not_allowed", "this route takes the methods in the Allow header")
+        })
+        .with_state(service)
+}
+
+async fn apply(service: &Service, name: &str, op: Op<'_>, key: &Key) -> Result<Reply, Fault> {
+    let request = Request::new(name, op);
+    let request = key.0.as_deref().map_or(request, |key| request.with_key(key));
+    request.check()?;
+    let answer = service.batch(&[request]).await?.pop();
+    Ok(answer.ok_or_else(|| Fault::new("outcome_unknown", "the store gave no answer"))??)
+}
+
+async fn serve(service: &Service, name: &str, op: Op<'_>, key: &Key) -> Served {
+    apply(service, name, op, key).await.map(reply)
+}
+
+fn reply(reply: Reply) -> axum::response::Response {
+    json(&wire::Reply::from(reply))
+}

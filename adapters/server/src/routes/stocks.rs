@@ -1,0 +1,138 @@
+use axum::extract::State;
+use serde::Deserialize;
+use tallymark::{Op, Refusal, StockOp};
+use tallymark_http::wire::{self, Reply};
+use utoipa::ToSchema;
+
+use super::{Shared, apply, reply, serve};
+use crate::{
+    fault::{Fault, Served},
+    input::{InPath, Json, Key, Nothing},
+    service::Service,
+};
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Init {
+    units: u64,
+    /// Also replaces a stock that has nothing reserved or completed.
+    reset: Option<bool>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Reserve {
+    units: u64,
+    /// Takes as many as there are, if that is fewer.
+    partial: Option<bool>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Units {
+    units: u64,
+}
+
+/// Read a stock
+#[utoipa::path(get, tag = "stocks", path = "/v1/stocks/{name}", params(("name" = String, Path)),
+    responses((status = 200, body = Reply)))]
+pub(super) async fn get(State(service): Shared, InPath(name): InPath) -> Served {
+    serve(&service, &name, Op::Stock(StockOp::Get), &Key(None)).await
+}
+
+/// Create a stock
+#[utoipa::path(put, tag = "stocks", path = "/v1/stocks/{name}", params(("name" = String, Path)),
+    request_body = Init, responses((status = 200, body = Reply)))]
+pub(super) async fn init(
+    State(service): Shared,
+    InPath(name): InPath,
+    key: Key,
+    Json(body, _): Json<Init>,
+) -> Served {
+    serve(&service, &name, Op::Stock(wire::init(body.units, body.reset)), &key).await
+}
+
+/// Delete a stock that has no open holds
+#[utoipa::path(delete, tag = "stocks", path = "/v1/stocks/{name}", params(("name" = String, Path)),
+    responses((status = 200, body = Reply)))]
+pub(super) async fn delete(
+    State(service): Shared,
+    InPath(name): InPath,
+    key: Key,
+    _: Json<Nothing>,
+) -> Served {
+    serve(&service, &name, Op::Stock(StockOp::Delete), &key).await
+}
+
+/// Move units from available to reserved; `too_few_available` if none move
+#[utoipa::path(post, tag = "stocks", path = "/v1/stocks/{name}/reserve", params(("name" = String, Path)),
+    request_body = Reserve, responses((status = 200, body = Reply)))]
+pub(super) async fn reserve(
+    State(service): Shared,
+    InPath(name): InPath,
+    key: Key,
+    Json(body, _): Json<Reserve>,
+) -> Served {
+    take(&service, &name, wire::reserve(body.units, body.partial), body.units, &key).await
+}
+
+/// Move units from reserved to completed
+#[utoipa::path(post, tag = "stocks", path = "/v1/stocks/{name}/complete", params(("name" = String, Path)),
+    request_body = Units, responses((status = 200, body = Reply)))]
+pub(super) async fn complete(
+    State(service): Shared,
+    InPath(name): InPath,
+    key: Key,
+    Json(body, _): Json<Units>,
+) -> Served {
+    serve(&service, &name, Op::Stock(StockOp::Complete(body.units)), &key).await
+}
+
+/// Move units from reserved to available
+#[utoipa::path(post, tag = "stocks", path = "/v1/stocks/{name}/release", params(("name" = String, Path)),
+    request_body = Units, responses((status = 200, body = Reply)))]
+pub(super) async fn release(
+    State(service): Shared,
+    InPath(name): InPath,
+    key: Key,
+    Json(body, _): Json<Units>,
+) -> Served {
+    serve(&service, &name, Op::Stock(StockOp::Release(body.units)), &key).await
+}
+
+/// Add available units
+#[utoipa::path(post, tag = "stocks", path = "/v1/stocks/{name}/restock", params(("name" = String, Path)),
+    request_body = Units, responses((status = 200, body = Reply)))]
+pub(super) async fn restock(
+    State(service): Shared,
+    InPath(name): InPath,
+    key: Key,
+    Json(body, _): Json<Units>,
+) -> Served {
+    serve(&service, &name, Op::Stock(StockOp::Restock(body.units)), &key).await
+}
+
+/// Take up to this many available units; `too_few_available` if none move
+#[utoipa::path(post, tag = "stocks", path = "/v1/stocks/{name}/withdraw", params(("name" = String, Path)),
+    request_body = Units, responses((status = 200, body = Reply)))]
+pub(super) async fn withdraw(
+    State(service): Shared,
+    InPath(name): InPath,
+    key: Key,
+    Json(body, _): Json<Units>,
+) -> Served {
+    take(&service, &name, StockOp::Withdraw(body.units), body.units, &key).await
+}
+
+/// A caller who looks only at the status must not sell what was not reserved.
+async fn take(service: &Service, name: &str, op: StockOp, units: u64, key: &Key) -> Served {
+    let done = apply(service, name, Op::Stock(op), key).await?;
+    let outcome = done.stock()?;
+    if outcome.moved == 0 && units > 0 {
+        let mut fault =
+            Fault::from(Refusal::TooFewAvailable { item: 0, available: outcome.stock.available() });
+        fault.0.item = None;
+        return Err(fault);
+    }
+    Ok(reply(done))
+}

@@ -1,0 +1,199 @@
+//! What requests share: the store and its pool, and whether they answer.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use tallymark::{
+    Answer, AsyncStore, CounterOp, Error, ErrorKind, Layout, Request, Store, StoreError,
+};
+use tallymark_std::adapter::{
+    Lessor, off_runtime,
+    pool::{Contents, Wishes, WorkerPool, check_sid_offset},
+};
+use tokio::{
+    sync::{self, Semaphore},
+    time::{sleep, timeout},
+};
+
+use crate::{
+    Settings, fault::Fault, health::Health, lanes::Lanes, metrics::Metrics, replies::Replies,
+};
+
+/// How long a request may wait for the store. Above Redis's default, so that its reason is heard.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(8);
+const PROBE_EVERY: Duration = Duration::from_secs(1);
+const PROBE_WHILE_DOWN_EVERY: Duration = Duration::from_millis(200);
+/// Each can take megabytes.
+const LARGE_REQUESTS_AT_ONCE: usize = 4;
+const LISTINGS_AT_ONCE: usize = 4;
+const SNAPSHOTS_AT_ONCE: usize = 2;
+
+pub(crate) struct Service {
+    pub settings: Settings,
+    pub store: AsyncStore,
+    pub pool: WorkerPool,
+    pub store_health: Health,
+    /// Set once the pool has been opened.
+    pub lanes: sync::OnceCell<Lanes>,
+    pub metrics: Metrics,
+    pub replies: Mutex<Replies>,
+    pub large_requests: Arc<Semaphore>,
+    pub snapshots: Arc<Semaphore>,
+    listings: Arc<Semaphore>,
+    /// Requests wait here for the pool, and not each on a thread.
+    lessor: Arc<sync::Mutex<Box<dyn Lessor>>>,
+}
+
+impl Service {
+    pub fn new(store: Store, settings: Settings) -> Result<Self, Error> {
+        let pool = WorkerPool::of(&store)?;
+        Lanes::check(&settings)?;
+        Ok(Self {
+            settings,
+            store: store.into(),
+            store_health: Health::new("store"),
+            lanes: sync::OnceCell::new(),
+            metrics: Metrics::new(),
+            replies: Mutex::default(),
+            large_requests: Arc::new(Semaphore::new(LARGE_REQUESTS_AT_ONCE)),
+            snapshots: Arc::new(Semaphore::new(SNAPSHOTS_AT_ONCE)),
+            listings: Arc::new(Semaphore::new(LISTINGS_AT_ONCE)),
+            lessor: Arc::new(pool.lessor().into()),
+            pool,
+        })
+    }
+
+    /// An error only for what waiting will not put right.
+    pub async fn start(&self) -> Result<(), Error> {
+        match self.probe().await {
+            Err(error)
+                if !matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::OutcomeUnknown) =>
+            {
+                return Err(error);
+            }
+            outcome => self.store_health.note(outcome),
+        }
+        if let Some(lanes) = self.lanes.get() {
+            lanes.prepare().await;
+        }
+        Ok(())
+    }
+
+    pub async fn watch_store(&self) {
+        loop {
+            let is_up = self.store_health.check().is_ok();
+            sleep(if is_up { PROBE_EVERY } else { PROBE_WHILE_DOWN_EVERY }).await;
+            let mut probe = std::pin::pin!(self.probe());
+            // It is waited out, so that probes do not pile up either.
+            let outcome = match timeout(PATIENCE, &mut probe).await {
+                Ok(outcome) => outcome,
+                Err(_) => {
+                    self.store_health.note(Err(Error::new(ErrorKind::Unavailable, SILENT)));
+                    probe.await
+                }
+            };
+            self.store_health.note(outcome);
+        }
+    }
+
+    pub fn lanes(&self) -> Result<&Lanes, Fault> {
+        let starting = || Fault::new("unavailable", "the server is starting");
+        self.lanes.get().ok_or_else(|| self.store_health.check().err().unwrap_or_else(starting))
+    }
+
+    pub fn layout(&self) -> Result<Layout, Fault> {
+        Ok(self.lanes()?.layout)
+    }
+
+    /// Refuses a client whose ids would not be of the pool's kind.
+    pub fn check_layout(&self, given: Option<Layout>) -> Result<Layout, Fault> {
+        let layout = self.layout()?;
+        let other = |given| Fault::bad(format!("the pool's layout is {layout}, not {given}"));
+        given.filter(|&given| given != layout).map_or(Ok(layout), |given| Err(other(given)))
+    }
+
+    pub async fn batch(&self, requests: &[Request<'_>]) -> Result<Vec<Answer>, Fault> {
+        self.store_health.check()?;
+        let answers = timeout(PATIENCE, self.store.batch(requests)).await;
+        Ok(answers.map_err(|_| late(requests.iter().all(Request::is_read)))??)
+    }
+
+    pub async fn with_pool<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&WorkerPool, &mut dyn Lessor) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Fault> {
+        self.store_health.check()?;
+        let turn = timeout(PATIENCE / 2, self.lessor.clone().lock_owned()).await;
+        let (mut lessor, pool) = (turn.map_err(|_| late(true))?, self.pool.clone());
+        self.store_health.check()?;
+        let done = timeout(PATIENCE, off_runtime(move || work(&pool, &mut **lessor))).await;
+        Ok(done.map_err(|_| late(false))??)
+    }
+
+    pub async fn contents(&self) -> Result<Contents, Fault> {
+        self.with_pool(|pool, _| pool.contents()).await
+    }
+
+    /// For listings, which block.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Store) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Fault> {
+        self.store_health.check()?;
+        let reading = async {
+            let (turn, mut store) =
+                (self.listings.clone().acquire_owned().await, self.store.blocking());
+            off_runtime(move || work(&mut store).inspect(|_| drop(turn))).await
+        };
+        Ok(timeout(PATIENCE, reading).await.map_err(|_| late(true))??)
+    }
+
+    async fn probe(&self) -> Result<(), Error> {
+        let lanes = self.lanes.get_or_try_init(|| self.open_pool()).await?;
+        // Through the queue that changes wait in. Damage to this one row is not the whole store's.
+        let answers = self.store.batch(&[Request::counter("tallymark", CounterOp::Get)]).await?;
+        if let [Err(StoreError::Store(error))] = &answers[..]
+            && error.kind() != ErrorKind::Damaged
+        {
+            return Err(error.clone());
+        }
+        let pool = self.pool.clone();
+        let contents = off_runtime(move || pool.contents()).await?;
+        self.metrics.count_workers(&contents);
+        lanes.follow(&contents)
+    }
+
+    async fn open_pool(&self) -> Result<Lanes, Error> {
+        let (pool, settings) = (self.pool.clone(), &self.settings);
+        let wishes = Wishes {
+            layout: settings.layout,
+            permanent: settings.permanent_workers.clone(),
+            leases: settings.lease_workers.clone(),
+            lease_time: settings.lease_time,
+        };
+        let contents =
+            off_runtime(move || pool.open(&wishes).and_then(|_| pool.contents())).await?;
+        if let Some((stored, given)) = contents.sid_offset.zip(settings.utc_offset) {
+            check_sid_offset("the store", stored, given)?;
+        }
+        tracing::info!(
+            layout = %contents.shape.layout,
+            permanent = ?contents.shape.permanent,
+            leases = ?contents.shape.leases,
+            "pool opened"
+        );
+        Lanes::new(&self.pool, &contents.shape, settings)
+    }
+}
+
+const SILENT: &str = "the store does not answer in time";
+
+/// Work that is under way can still commit after its request has been given up.
+fn late(changes_nothing: bool) -> Fault {
+    match changes_nothing {
+        true => Fault::new("unavailable", SILENT),
+        false => Fault::new("outcome_unknown", format!("{SILENT}; the change may yet be applied")),
+    }
+}

@@ -1,0 +1,120 @@
+//! Notes what a connection is waiting for, so that one look a second finds a slow client and no
+//! request needs a timer of its own.
+
+use std::{
+    io::{self, IoSlice},
+    pin::Pin,
+    sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
+    task::{Context, Poll},
+};
+
+use tokio::{
+    io::{AsyncRead, AsyncWrite, ReadBuf},
+    net::TcpStream,
+};
+
+/// For a request's head, for its body, and for the client to take more of a reply.
+pub(crate) const SLOW_SECONDS: u32 = 10;
+const IDLE_SECONDS: u32 = 60;
+
+/// Only the connection's own task uses it; the atomics are for `Send`.
+#[derive(Debug, Default)]
+pub(crate) struct Activity {
+    /// Since the state began.
+    seconds: AtomicU32,
+    has_part_of_a_head: AtomicBool,
+    is_handling: AtomicBool,
+    is_blocked: AtomicBool,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Lapse {
+    SlowHead,
+    /// It is idle, or does not read.
+    Silent,
+}
+
+pub(crate) struct Watched<'a> {
+    pub stream: &'a mut TcpStream,
+    pub activity: &'a Activity,
+}
+
+impl Activity {
+    pub fn set_handling(&self, is_handling: bool) {
+        self.is_handling.store(is_handling, Relaxed);
+        self.has_part_of_a_head.store(false, Relaxed);
+        self.seconds.store(0, Relaxed);
+    }
+
+    /// Call it once a second.
+    pub fn tick(&self) -> Option<Lapse> {
+        let seconds = self.seconds.fetch_add(1, Relaxed) + 1;
+        if self.is_blocked.load(Relaxed) {
+            (seconds > SLOW_SECONDS).then_some(Lapse::Silent)
+        } else if self.has_part_of_a_head.load(Relaxed) {
+            (seconds > SLOW_SECONDS).then_some(Lapse::SlowHead)
+        } else {
+            (seconds > IDLE_SECONDS).then_some(Lapse::Silent)
+        }
+    }
+
+    fn read_some(&self) {
+        let is_busy = self.is_handling.load(Relaxed) || self.is_blocked.load(Relaxed);
+        if !is_busy && !self.has_part_of_a_head.swap(true, Relaxed) {
+            self.seconds.store(0, Relaxed);
+        }
+    }
+
+    fn wrote<T>(&self, outcome: Poll<T>) -> Poll<T> {
+        self.is_blocked.store(outcome.is_pending(), Relaxed);
+        if outcome.is_ready() {
+            self.has_part_of_a_head.store(false, Relaxed);
+            self.seconds.store(0, Relaxed);
+        }
+        outcome
+    }
+}
+
+impl AsyncRead for Watched<'_> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let outcome = Pin::new(&mut self.stream).poll_read(context, buffer);
+        if outcome.is_ready() {
+            self.activity.read_some();
+        }
+        outcome
+    }
+}
+
+impl AsyncWrite for Watched<'_> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.activity.wrote(Pin::new(&mut self.stream).poll_write(context, bytes))
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        parts: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.activity.wrote(Pin::new(&mut self.stream).poll_write_vectored(context, parts))
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(context)
+    }
+}

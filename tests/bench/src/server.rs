@@ -1,0 +1,116 @@
+//! `tallymark serve` beside an empty axum handler, each in a process of its own.
+
+use std::{
+    io::{BufRead, BufReader},
+    ops::Range,
+    path::Path,
+    process::{Child, Command, Stdio},
+};
+
+use axum::{Router, routing::post, serve::ListenerExt};
+
+use crate::{
+    callers::in_turns,
+    load::Load,
+    pipe::peak_megabytes,
+    report::{Target, median, quantile, row},
+};
+
+/// Makes the benchmark's own program the peer.
+pub const EMPTY_SERVER: &str = "--empty-server";
+const PEER: &str = "empty axum handler";
+
+struct Running(Child, String);
+
+pub fn run(scratch: &Path) {
+    let program = std::env::current_exe().unwrap();
+    let peer = Running::start(Command::new(&program).arg(EMPTY_SERVER));
+    let mut serve = Command::new(program.with_file_name("tallymark"));
+    serve.env_clear().args(["serve", "--port", "0", "--lanes", "32", "--log-level", "warn"]);
+    let ours = Running::start(serve.arg(format!("--store=sqlite:{}/store.db", scratch.display())));
+
+    let [mut empty, mut ids, mut counter] = [&peer, &ours, &ours].map(|server| Load::on(&server.1));
+    let [empty_rate, id_rate, counter_rate] = in_turns([
+        &mut || {
+            let (seconds, replies) = empty.round("/", |_| ());
+            replies.len() as f64 / seconds / 1e3
+        },
+        &mut || distinct(ids.round("/v1/id", |body| in_quotes(body, 3))) / 1e3,
+        &mut || distinct(counter.round("/v1/counters/bench/next", |body| in_quotes(body, 7))) / 1e3,
+    ]);
+    let empty_p99 = (PEER, quantile(empty.latencies, 0.99));
+    for (work, rate, load, least) in [
+        ("HTTP, one id a request", id_rate, ids, 0.9),
+        ("HTTP, synced counter", counter_rate, counter, 0.4),
+    ] {
+        row(work, "k/s", rate, (PEER, empty_rate), Target::AtLeast(least));
+        row("its p99", "ms", quantile(load.latencies, 0.99), empty_p99, Target::ReportOnly);
+    }
+
+    let mut streams = Load::on(&ours.1);
+    let rates = (0..9).map(|_| distinct(streams.round("/v1/ids?count=100000", lines)) / 1e6);
+    row(
+        "HTTP, streamed ids, 32 lanes",
+        "M/s",
+        median(rates.collect()),
+        ("goal", 20.0),
+        Target::AtLeast(1.0),
+    );
+    row(
+        "the server's peak memory",
+        "MB",
+        peak_megabytes(ours.0.id()),
+        ("limit", 64.0),
+        Target::AtMost(1.0),
+    );
+}
+
+pub fn serve_nothing() {
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        println!("http://{}", listener.local_addr().unwrap());
+        let listener = listener.tap_io(|stream| stream.set_nodelay(true).unwrap());
+        axum::serve(listener, Router::new().route("/", post(async || ())).into_make_service())
+            .await
+            .unwrap();
+    });
+}
+
+/// Values a second, once it is seen that no two are equal.
+fn distinct((seconds, mut ranges): (f64, Vec<Range<u64>>)) -> f64 {
+    ranges.sort_unstable_by_key(|range| range.start);
+    assert!(ranges.is_sorted_by(|a, b| a.end <= b.start), "a value was repeated");
+    ranges.iter().map(|range| range.end - range.start).sum::<u64>() as f64 / seconds
+}
+
+fn in_quotes(body: &[u8], part: usize) -> Range<u64> {
+    let value = number(body.split(|&byte| byte == b'"').nth(part).unwrap());
+    value..value + 1
+}
+
+/// A chunk has consecutive ids, which its length bears out.
+fn lines(chunk: &[u8]) -> Range<u64> {
+    let width = chunk.iter().position(|&byte| byte == b'\n').unwrap() + 1;
+    let [first, last] = [0, chunk.len() - width].map(|at| number(&chunk[at..at + width - 1]));
+    assert_eq!((last + 1 - first) as usize * width, chunk.len());
+    first..last + 1
+}
+
+fn number(digits: &[u8]) -> u64 {
+    str::from_utf8(digits).unwrap().parse().unwrap()
+}
+
+impl Running {
+    fn start(command: &mut Command) -> Self {
+        let mut running = Self(command.stdout(Stdio::piped()).spawn().unwrap(), String::new());
+        let url = BufReader::new(running.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        running.1 = url.trim_start_matches("http://").into();
+        running
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.kill().and_then(|()| self.0.wait()).unwrap();
+    }
+}
