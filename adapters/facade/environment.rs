@@ -1,6 +1,28 @@
-use std::{env, ffi::OsString, fmt::Display, str::FromStr};
+use std::{
+    env,
+    ffi::{OsStr, OsString},
+    fmt::Display,
+    str::FromStr,
+};
 
 use crate::{Builder, Error, ErrorKind};
+
+type Set = fn(Builder, &OsStr) -> Result<Builder, String>;
+
+/// The settings that have a text form, for variables and for other languages.
+pub(crate) const SETTINGS: [(&str, Set); 11] = [
+    ("layout", |builder, value| Ok(builder.layout(parse(value)?))),
+    ("worker", |builder, value| Ok(builder.worker(parse(value)?))),
+    ("lease", |builder, value| Ok(builder.lease(parse::<String>(value)?))),
+    ("server", |builder, value| Ok(builder.server(parse::<String>(value)?))),
+    ("token", |builder, value| Ok(builder.token(parse::<String>(value)?))),
+    ("take_over", |builder, value| Ok(builder.take_over(parse::<Switch>(value)?.0))),
+    ("worker_dir", |builder, value| Ok(builder.worker_dir(value))),
+    ("claim_dir", |builder, value| Ok(builder.claim_dir(value))),
+    ("lanes", |builder, value| Ok(builder.lanes(parse(value)?))),
+    ("require_scope", |builder, value| Ok(builder.require_scope(parse(value)?))),
+    ("utc_offset", |builder, value| Ok(builder.utc_offset(parse(value)?))),
+];
 
 impl Builder {
     /// The default settings, changed by whichever of these variables are set and not empty:
@@ -19,18 +41,11 @@ impl Builder {
     /// | `TALLYMARK_REQUIRE_SCOPE` | [`require_scope`](Self::require_scope) |
     /// | `TALLYMARK_UTC_OFFSET` | [`utc_offset`](Self::utc_offset) |
     pub fn from_env() -> Result<Self, Error> {
-        Ok(Self::new()
-            .with_some(parsed("TALLYMARK_LAYOUT")?, Self::layout)
-            .with_some(parsed("TALLYMARK_WORKER")?, Self::worker)
-            .with_some(parsed::<String>("TALLYMARK_LEASE")?, Self::lease)
-            .with_some(parsed::<String>("TALLYMARK_SERVER")?, Self::server)
-            .with_some(parsed::<String>("TALLYMARK_TOKEN")?, Self::token)
-            .with_some(parsed("TALLYMARK_TAKE_OVER")?.map(|Switch(on)| on), Self::take_over)
-            .with_some(variable("TALLYMARK_WORKER_DIR"), Self::worker_dir)
-            .with_some(variable("TALLYMARK_CLAIM_DIR"), Self::claim_dir)
-            .with_some(parsed("TALLYMARK_LANES")?, Self::lanes)
-            .with_some(parsed("TALLYMARK_REQUIRE_SCOPE")?, Self::require_scope)
-            .with_some(parsed("TALLYMARK_UTC_OFFSET")?, Self::utc_offset))
+        SETTINGS.iter().try_fold(Self::new(), |builder, (name, set)| {
+            let name = format!("TALLYMARK_{}", name.to_ascii_uppercase());
+            let Some(value) = variable(&name) else { return Ok(builder) };
+            set(builder, &value).map_err(|why| invalid(&name, &value, why))
+        })
     }
 
     /// Applies a setting only if there is a value for it, as for an optional flag.
@@ -68,9 +83,10 @@ pub(crate) fn variable(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.is_empty())
 }
 
-fn parsed<T: FromStr<Err: Display>>(name: &str) -> Result<Option<T>, Error> {
-    let Some(value) = variable(name) else { return Ok(None) };
-    let text = value.to_string_lossy();
-    let invalid = |why| Error::new(ErrorKind::InvalidInput, format!("{name} is {text:?}: {why}"));
-    text.trim().parse().map(Some).map_err(invalid)
+pub(crate) fn parse<T: FromStr<Err: Display>>(value: &OsStr) -> Result<T, String> {
+    value.to_string_lossy().trim().parse().map_err(|why: T::Err| why.to_string())
+}
+
+pub(crate) fn invalid(name: &str, value: &OsStr, why: String) -> Error {
+    Error::new(ErrorKind::InvalidInput, format!("{name} is {:?}: {why}", value.to_string_lossy()))
 }

@@ -31,6 +31,9 @@ pub use tallymark_redis as redis;
 pub use tallymark_rtc as rtc;
 
 #[cfg(feature = "std")]
+#[doc(hidden)]
+pub mod bindings;
+#[cfg(feature = "std")]
 mod builder;
 #[cfg(feature = "std")]
 mod chain;

@@ -16,7 +16,7 @@ use crate::{
 
 pub struct Board {
     package: &'static str,
-    target: &'static str,
+    pub target: &'static str,
     machine: &'static str,
 }
 
@@ -36,7 +36,7 @@ const QEMU_FLAGS: &str = "-nographic -monitor none -serial none -icount shift=6,
                           -semihosting-config enable=on,target=native";
 
 pub fn ensure(install: bool) -> Outcome {
-    tools::ensure(tools::EMULATORS, install)?;
+    tools::ensure(tools::FIRMWARE_TOOLS, install)?;
     targets::ensure(install)
 }
 
@@ -70,10 +70,7 @@ impl Board {
 
     /// Runs a program in [`build_dir`] until it exits well, and returns what it logged.
     pub fn run(&self, program: &Path, flags: &str) -> Outcome<Vec<String>> {
-        let mut qemu =
-            command(&format!("timeout 120 qemu-system-{} {QEMU_FLAGS} {flags}", self.machine));
-        qemu.arg("-kernel").arg(program).current_dir(build_dir());
-        let ran = qemu.stdin(Stdio::null()).stderr(Stdio::inherit()).output();
+        let ran = self.qemu(program, flags).output();
         let ran = ran.map_err(|error| format!("cannot run QEMU: {error}"))?;
         let log =
             if ran.stdout.is_empty() { Vec::new() } else { decode(&read(program)?, &ran.stdout)? };
@@ -86,6 +83,29 @@ impl Board {
             ));
         }
         Ok(log)
+    }
+
+    /// The same for a program that prints plain text.
+    pub fn run_plain(&self, program: &Path) -> Outcome<Vec<String>> {
+        let mut qemu = self.qemu(program, "-chardev stdio,id=out -semihosting-config chardev=out");
+        let ran = qemu.output().map_err(|error| format!("cannot run QEMU: {error}"))?;
+        let log = String::from_utf8_lossy(&ran.stdout);
+        match ran.status.success() {
+            true => Ok(log.lines().map(String::from).collect()),
+            false => Err(format!(
+                "{} ended with {}, having printed:\n{log}",
+                program.display(),
+                ran.status
+            )),
+        }
+    }
+
+    fn qemu(&self, program: &Path, flags: &str) -> Command {
+        let mut qemu =
+            command(&format!("timeout 120 qemu-system-{} {QEMU_FLAGS} {flags}", self.machine));
+        qemu.arg("-kernel").arg(program).current_dir(build_dir());
+        qemu.stdin(Stdio::null()).stderr(Stdio::inherit());
+        qemu
     }
 }
 

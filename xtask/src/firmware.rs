@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, fs};
 
 use crate::{
     boards::{Board, MICROBIT, MPS2, RISCV, build_dir, read},
+    c_firmware,
     run::{Outcome, cargo, output, root},
 };
 
@@ -23,7 +24,8 @@ pub fn run_examples() -> Outcome {
     resets()?;
     interrupts()?;
     embassy()?;
-    riscv()
+    riscv()?;
+    in_c()
 }
 
 /// The manual's program, on an image from the factory.
@@ -121,6 +123,19 @@ fn riscv() -> Outcome {
     let read_back = output(tallymark("decode --format base32").arg(base32)).unwrap_or_default();
     check!(read_back.starts_with(&ids[0].to_string()));
     log.report("1000 rising ids from both generators, without atomic instructions");
+    Ok(())
+}
+
+fn in_c() -> Outcome {
+    let log = Log(MICROBIT.run_plain(&c_firmware::build()?)?);
+    let ids = log.numbers("id");
+    check!(ids.len() == 50 && rise(&ids) && log.numbers("worker") == [55]);
+    check!(decode(&ids, 55)?[0].starts_with("2031-01-01T12:00:00"));
+    check!(log.numbers("receipt") == Vec::from_iter(1..=50));
+    check!(log.numbers("sold") == Vec::from_iter((2..=100).step_by(2)));
+    log.report(
+        "from C: 50 resets, rising ids on a clock that starts over, and 100 tickets sold once",
+    );
     Ok(())
 }
 

@@ -1,7 +1,10 @@
 //! The project's own commands.
 
+mod bindings;
 mod boards;
+mod c_firmware;
 mod firmware;
+mod headers;
 mod run;
 mod size;
 mod targets;
@@ -16,6 +19,8 @@ const USAGE: &str = "usage: cargo xtask COMMAND
 
   test-all [--install]   every check; --install first installs the tools that are missing
   firmware               run the firmware examples in QEMU, and check what they log
+  bindings               lint, build and test the C, Python and PHP bindings
+  headers                generate the C headers
   size                   measure the firmware budgets
   bench [GROUP...]       measure beside the peers";
 
@@ -25,6 +30,8 @@ fn main() -> ExitCode {
         ["test-all"] => test_all::test_all(false),
         ["test-all", "--install"] => test_all::test_all(true),
         ["firmware"] => boards::ensure(false).and_then(|()| firmware::run_examples()),
+        ["bindings"] => tools::ensure(tools::HOST_TOOLS, false).and_then(|()| bindings::test()),
+        ["headers"] => headers::generate(false),
         ["size"] => boards::ensure(false).and_then(|()| size::measure()),
         ["bench", ref groups @ ..] => bench(groups),
         _ => {
@@ -41,5 +48,8 @@ fn main() -> ExitCode {
 
 fn bench(groups: &[&str]) -> Outcome {
     run(&mut cargo("build --locked --release -p tallymark-cli"))?;
+    if groups.is_empty() || groups.contains(&"python") {
+        bindings::install_wheel("release")?;
+    }
     run(cargo("run --locked --release -p tallymark-bench --").args(groups))
 }

@@ -1,7 +1,7 @@
 //! Every check, the quick ones first.
 
 use crate::{
-    boards, firmware,
+    bindings, boards, c_firmware, firmware,
     run::{Outcome, cargo, command, run, target_dir},
     size,
     targets::{BARE_TARGETS, cargo_for},
@@ -34,12 +34,14 @@ pub fn test_all(install: bool) -> Outcome {
     firmware::run_examples()?;
     size::measure()?;
     loom()?;
-    run(&mut cargo(&format!("nextest run {EVERYTHING}")))
+    run(&mut cargo(&format!("nextest run {EVERYTHING}")))?;
+    bindings::test()
 }
 
 fn lint() -> Outcome {
     run(&mut cargo("fmt --all --check"))?;
     boards::lint()?;
+    c_firmware::lint()?;
     run(&mut command(
         "luacheck --quiet --config adapters/redis/lua/.luacheckrc adapters/redis/lua",
     ))?;

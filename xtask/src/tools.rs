@@ -18,7 +18,8 @@ const fn tool(name: &'static str, probe: &'static str, source: Source) -> Tool {
     Tool { name, probe, source }
 }
 
-pub const EMULATORS: &[Tool] = &[
+pub const FIRMWARE_TOOLS: &[Tool] = &[
+    tool("arm-none-eabi-gcc", "arm-none-eabi-gcc --version", Source::Debian("gcc-arm-none-eabi")),
     tool("qemu-system-arm", "qemu-system-arm --version", Source::Debian("qemu-system-arm")),
     tool(
         "qemu-system-riscv32",
@@ -47,6 +48,18 @@ pub const HOST_TOOLS: &[Tool] = &[
     tool("chromium", "chromium --version", Source::Debian("chromium")),
     tool("chromedriver", "chromedriver --version", Source::Debian("chromium-driver")),
     tool("npm", "npm --version", Source::Debian("npm")),
+    tool("Python's venv", "python3 -c __import__('ensurepip')", Source::Debian("python3-venv")),
+    tool("php", "php --version", Source::Debian("php-cli")),
+    tool("php-fpm", "php -r exit(glob('/usr/sbin/php-fpm*')?0:1);", Source::Debian("php-fpm")),
+    tool(
+        "composer",
+        "composer --no-interaction --no-plugins --version",
+        Source::Debian("composer"),
+    ),
+    tool("phpunit", "phpunit --version", Source::Debian("phpunit")),
+    tool("cgi-fcgi", "which cgi-fcgi", Source::Debian("libfcgi-bin")),
+    tool("valgrind", "valgrind --version", Source::Debian("valgrind")),
+    tool("g++", "g++ --version", Source::Debian("g++")),
     tool("socat", "socat -V", Source::Debian("socat")),
     tool("openssl", "openssl version", Source::Debian("openssl")),
     tool("shellcheck", "shellcheck --version", Source::Debian("shellcheck")),

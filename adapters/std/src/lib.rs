@@ -41,6 +41,7 @@ pub mod adapter {
     pub use crate::runtime::off_runtime;
     pub use crate::{
         error::IoContext,
+        generator::keep_until_exit,
         lease::{Ask, Held, Leased, Leases, Lessor},
         os::{
             ProcessLocal, create_folder,

@@ -7,6 +7,7 @@ mod counters;
 mod load;
 mod pause;
 mod pipe;
+mod python;
 mod redis;
 mod report;
 mod scale;
@@ -23,7 +24,7 @@ use tallymark::{Builder, Scope};
 type Group = fn(&Path);
 
 /// `bursts` is last, because the peer's clock thread never stops once started.
-const GROUPS: [(&str, Group); 11] = [
+const GROUPS: [(&str, Group); 12] = [
     ("sustained", sustained::run),
     ("pipe", pipe::run),
     ("pause", pause::run),
@@ -34,6 +35,7 @@ const GROUPS: [(&str, Group); 11] = [
     ("scale", scale::run),
     ("redis", redis::run),
     ("server", server::run),
+    ("python", python::run),
     ("bursts", bursts::run),
 ];
 

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use axum::extract::State;
 use serde::Deserialize;
-use tallymark::{HoldOp, HoldState, Op, Refusal};
+use tallymark::{HoldOp, Op, Refusal, bindings::require_held};
 use tallymark_http::wire::{Entry, Item, Reply};
 use utoipa::ToSchema;
 
@@ -53,12 +53,8 @@ pub(super) async fn create(
     let op =
         HoldOp::Create { items: &pairs(&body.items), ttl: body.ttl_ms.map(Duration::from_millis) };
     let done = apply(&service, &key, Op::Hold(op), &request_key).await?;
-    match done.hold()?.hold.state() {
-        state @ (HoldState::Released | HoldState::Expired) => {
-            Err(Refusal::HoldEnded { state }.into())
-        }
-        _ => Ok(reply(done)),
-    }
+    require_held(done.hold()?)?;
+    Ok(reply(done))
 }
 
 /// Complete a hold; of all such calls, one gets `changed`

@@ -12,7 +12,7 @@ mod shared;
 #[cfg(feature = "tokio")]
 pub use asynchronous::AsyncIdGenerator;
 pub use own::IdGenerator;
-pub use process_wide::process_wide;
+pub use process_wide::{keep_until_exit, process_wide};
 pub use setup::Setup;
 pub use shared::SharedIdGenerator;
 

@@ -1,10 +1,16 @@
+use std::sync::Mutex;
+
 use once_cell::race::OnceBox;
 
 use super::{Setup, SharedIdGenerator};
-use crate::{Error, os::at_exit};
+use crate::{
+    Error,
+    os::{ProcessLocal, at_exit, locked},
+};
 
 /// Not a `OnceLock`, which a fork can catch while it is locked.
 static GENERATOR: OnceBox<SharedIdGenerator> = OnceBox::new();
+static OTHERS: ProcessLocal<Mutex<Vec<SharedIdGenerator>>> = ProcessLocal::new();
 
 /// The one generator behind `tallymark::next_id()`, made from `setup` at the first call.
 ///
@@ -21,8 +27,17 @@ pub fn process_wide(
     })
 }
 
-extern "C" fn release() {
-    if let Some(generator) = GENERATOR.get() {
-        generator.release_unless_busy();
+/// Keeps a generator until this process exits, and releases it then.
+pub fn keep_until_exit(generator: SharedIdGenerator) {
+    let mut others = locked(OTHERS.get());
+    if others.is_empty() {
+        at_exit(release);
     }
+    others.push(generator);
+}
+
+extern "C" fn release() {
+    let others = OTHERS.get().try_lock();
+    let others = others.as_deref().map_or(&[][..], |others| others);
+    GENERATOR.get().into_iter().chain(others).for_each(SharedIdGenerator::release_unless_busy);
 }

@@ -109,6 +109,16 @@ impl SharedIdGenerator {
         }
     }
 
+    /// The next id if that takes no wait, for a binding that must let go of a lock before it waits.
+    #[doc(hidden)]
+    #[inline]
+    pub fn next_id_at_once(&self) -> Option<Id> {
+        self.next_in_pulse().or_else(|| match self.step(One, &mut Patience::default()) {
+            Ok(Step::Done(id)) => Some(id),
+            _ => None,
+        })
+    }
+
     /// From 1 to `max` consecutive ids: as many as one lane has left in the tick.
     pub fn next_batch(&self, max: u64) -> Result<IdRange, Error> {
         self.take(Batch(max))

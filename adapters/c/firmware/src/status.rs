@@ -1,0 +1,109 @@
+use core::ffi::c_char;
+
+use tallymark::{GeneratorError, IdError, Refusal, StoreError, flash::FlashError};
+
+use crate::hardware::Failed;
+
+/// How a call ended. Later releases may add to these.
+#[repr(i32)]
+#[derive(Clone, Copy)]
+pub enum tallymark_fw_status {
+    TALLYMARK_FW_OK = 0,
+    TALLYMARK_FW_RETRY = 1,
+    TALLYMARK_FW_INVALID_INPUT = 2,
+    TALLYMARK_FW_TOO_LITTLE_MEMORY = 3,
+    TALLYMARK_FW_REFUSED = 4,
+    TALLYMARK_FW_NOT_FOUND = 5,
+    TALLYMARK_FW_CLOCK = 6,
+    TALLYMARK_FW_FLASH_FAILED = 7,
+    TALLYMARK_FW_BAD_REGION = 8,
+    TALLYMARK_FW_NOT_PROVISIONED = 9,
+    TALLYMARK_FW_ALREADY_PROVISIONED = 10,
+    TALLYMARK_FW_MISMATCH = 11,
+    TALLYMARK_FW_NEWER_FORMAT = 12,
+    TALLYMARK_FW_DAMAGED = 13,
+    TALLYMARK_FW_FULL = 14,
+}
+
+use tallymark_fw_status::*;
+
+/// What a status means.
+#[unsafe(no_mangle)]
+pub extern "C" fn tallymark_fw_message(status: i32) -> *const c_char {
+    let messages = [
+        c"done",
+        c"no id is left for this moment; call again after retry_in_ms",
+        c"an argument is wrong",
+        c"the memory is too small",
+        c"the rules refused, and nothing changed",
+        c"there is no such counter or stock",
+        c"the clock failed, or is outside the layout",
+        c"the flash failed; the change may or may not be stored",
+        c"the region is not enough whole pages, of the sizes that the library was built for",
+        c"the region is not provisioned",
+        c"the region is provisioned already",
+        c"the region was written for another purpose, size or layout",
+        c"the region comes from a newer release",
+        c"both copies of a record are damaged",
+        c"the store has no room for another name",
+    ];
+    messages.get(status as usize).unwrap_or(&c"an unknown status").as_ptr()
+}
+
+pub(crate) type Outcome<T = ()> = Result<T, tallymark_fw_status>;
+
+pub(crate) fn status(body: impl FnOnce() -> Outcome) -> tallymark_fw_status {
+    body().err().unwrap_or(TALLYMARK_FW_OK)
+}
+
+pub(crate) fn invalid<E>(_: E) -> tallymark_fw_status {
+    TALLYMARK_FW_INVALID_INPUT
+}
+
+impl From<FlashError<Failed>> for tallymark_fw_status {
+    fn from(error: FlashError<Failed>) -> Self {
+        match error {
+            FlashError::BadRegion => TALLYMARK_FW_BAD_REGION,
+            FlashError::NotProvisioned | FlashError::Foreign => TALLYMARK_FW_NOT_PROVISIONED,
+            FlashError::AlreadyProvisioned => TALLYMARK_FW_ALREADY_PROVISIONED,
+            FlashError::Mismatch | FlashError::WorkerOutsideLayout => TALLYMARK_FW_MISMATCH,
+            FlashError::NewerFormat => TALLYMARK_FW_NEWER_FORMAT,
+            FlashError::Damaged => TALLYMARK_FW_DAMAGED,
+            FlashError::Full => TALLYMARK_FW_FULL,
+            FlashError::NameTooLong | FlashError::TimeOutOfRange => TALLYMARK_FW_INVALID_INPUT,
+            _ => TALLYMARK_FW_FLASH_FAILED,
+        }
+    }
+}
+
+impl From<Refusal> for tallymark_fw_status {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::NoCounter | Refusal::NoStock => TALLYMARK_FW_NOT_FOUND,
+            _ if refusal.is_bad_input() => TALLYMARK_FW_INVALID_INPUT,
+            _ => TALLYMARK_FW_REFUSED,
+        }
+    }
+}
+
+impl From<StoreError<FlashError<Failed>>> for tallymark_fw_status {
+    fn from(error: StoreError<FlashError<Failed>>) -> Self {
+        match error {
+            StoreError::Refused(refusal) => refusal.into(),
+            StoreError::Store(error) => error.into(),
+        }
+    }
+}
+
+impl From<GeneratorError<Failed, FlashError<Failed>>> for tallymark_fw_status {
+    fn from(error: GeneratorError<Failed, FlashError<Failed>>) -> Self {
+        match error {
+            GeneratorError::Source(error) => error.into(),
+            GeneratorError::Refused(IdError::WindowEnded) => TALLYMARK_FW_RETRY,
+            GeneratorError::Refused(refusal) if refusal.retry_in_ms().is_some() => {
+                TALLYMARK_FW_RETRY
+            }
+            _ => TALLYMARK_FW_CLOCK,
+        }
+    }
+}

@@ -1,0 +1,174 @@
+use std::{ffi::c_char, time::Duration};
+
+use tallymark::{
+    Error, Hold, HoldOp, HoldOutcome, HoldState, HoldStore, Op, Refusal, bindings::require_held,
+};
+
+use crate::{
+    arguments::{array, give, null, terminated, text},
+    status::{guard, tallymark_status},
+    store::{apply, handle, tallymark_store},
+};
+
+/// Whether a hold has ended, and how.
+#[repr(C)]
+pub enum tallymark_hold_state {
+    TALLYMARK_OPEN = 0,
+    TALLYMARK_COMPLETED = 1,
+    TALLYMARK_RELEASED = 2,
+    TALLYMARK_EXPIRED = 3,
+}
+
+/// A hold after a call.
+#[repr(C)]
+pub struct tallymark_hold {
+    pub state: tallymark_hold_state,
+    /// False for a repeat: of all the calls that complete one hold, one gets true.
+    pub changed: bool,
+    /// In Unix milliseconds; 0 unless it is open and has a time to live.
+    pub expires_ms: u64,
+}
+
+/// Units of one stock.
+#[repr(C)]
+pub struct tallymark_item {
+    pub name: *const c_char,
+    pub units: u64,
+}
+
+/// What a hold has of one stock.
+#[repr(C)]
+pub struct tallymark_held_item {
+    pub units: u64,
+    pub completed: u64,
+    pub name: [c_char; 201],
+}
+
+/// Reserves all of the items, or is refused. A `ttl_ms` of 0 never expires. A repeat moves nothing, and is
+/// refused if the hold was released or has expired. `hold` may be NULL, here and below.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tallymark_hold_create(
+    store: *const tallymark_store,
+    key: *const c_char,
+    items: *const tallymark_item,
+    count: usize,
+    ttl_ms: u64,
+    request_key: *const c_char,
+    hold: *mut tallymark_hold,
+) -> tallymark_status {
+    // SAFETY: the header's contract.
+    guard(|| unsafe {
+        let ttl = (ttl_ms > 0).then(|| Duration::from_millis(ttl_ms));
+        let op = HoldOp::Create { items: &pairs(items, count)?, ttl };
+        give(hold, require_held(apply(store, key, Op::Hold(op), request_key)?.hold()?)?.into());
+        Ok(())
+    })
+}
+
+/// Completes a hold: all of it if `items` is NULL and `count` is 0, or else those units, releasing the rest.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tallymark_hold_complete(
+    store: *const tallymark_store,
+    key: *const c_char,
+    items: *const tallymark_item,
+    count: usize,
+    request_key: *const c_char,
+    hold: *mut tallymark_hold,
+) -> tallymark_status {
+    // SAFETY: the header's contract.
+    guard(|| unsafe {
+        let part = pairs(items, count)?;
+        let op = if items.is_null() { HoldOp::Complete } else { HoldOp::CompletePart(&part) };
+        give(hold, apply(store, key, Op::Hold(op), request_key)?.hold()?.into());
+        Ok(())
+    })
+}
+
+/// Gives a hold's units back.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tallymark_hold_release(
+    store: *const tallymark_store,
+    key: *const c_char,
+    request_key: *const c_char,
+    hold: *mut tallymark_hold,
+) -> tallymark_status {
+    // SAFETY: the header's contract.
+    guard(|| unsafe {
+        give(hold, apply(store, key, Op::Hold(HoldOp::Release), request_key)?.hold()?.into());
+        Ok(())
+    })
+}
+
+/// Makes a hold last at least this long from now.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tallymark_hold_extend(
+    store: *const tallymark_store,
+    key: *const c_char,
+    ttl_ms: u64,
+    request_key: *const c_char,
+    hold: *mut tallymark_hold,
+) -> tallymark_status {
+    // SAFETY: the header's contract.
+    guard(|| unsafe {
+        let op = HoldOp::Extend(Duration::from_millis(ttl_ms));
+        give(hold, apply(store, key, Op::Hold(op), request_key)?.hold()?.into());
+        Ok(())
+    })
+}
+
+/// Reads a hold, and its first `capacity` items. `count` gets how many it has, which is at most 1,000.
+/// `items` may be NULL if `capacity` is 0, and so may `count`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tallymark_hold_get(
+    store: *const tallymark_store,
+    key: *const c_char,
+    hold: *mut tallymark_hold,
+    items: *mut tallymark_held_item,
+    capacity: usize,
+    count: *mut usize,
+) -> tallymark_status {
+    // SAFETY: the header's contract.
+    guard(|| unsafe {
+        if items.is_null() && capacity > 0 {
+            return Err(null("items"));
+        }
+        let mut is_found = false;
+        handle(store)?.read_hold(text(key, "key")?, &mut |_, found, held| {
+            is_found = true;
+            give(hold, described(found, false));
+            give(count, held.len());
+            for (at, item) in held.iter().take(capacity).enumerate() {
+                let (units, completed, name) = (item.units, item.completed, terminated(item.name));
+                items.add(at).write(tallymark_held_item { units, completed, name });
+            }
+        })?;
+        if is_found { Ok(()) } else { Err(Refusal::NoHold.into()) }
+    })
+}
+
+impl From<HoldOutcome> for tallymark_hold {
+    fn from(outcome: HoldOutcome) -> Self {
+        described(outcome.hold, outcome.changed)
+    }
+}
+
+fn described(hold: Hold, changed: bool) -> tallymark_hold {
+    let state = match hold.state() {
+        HoldState::Open => tallymark_hold_state::TALLYMARK_OPEN,
+        HoldState::Completed => tallymark_hold_state::TALLYMARK_COMPLETED,
+        HoldState::Released => tallymark_hold_state::TALLYMARK_RELEASED,
+        HoldState::Expired => tallymark_hold_state::TALLYMARK_EXPIRED,
+    };
+    tallymark_hold { state, changed, expires_ms: hold.expires().map_or(0, |time| time.0) }
+}
+
+unsafe fn pairs<'a>(
+    items: *const tallymark_item,
+    count: usize,
+) -> Result<Vec<(&'a str, u64)>, Error> {
+    // SAFETY: the header's contract.
+    unsafe {
+        let pair = |item: &tallymark_item| Ok((text(item.name, "an item's name")?, item.units));
+        array(items, count, "items")?.iter().map(pair).collect()
+    }
+}

@@ -1,0 +1,14 @@
+//! The C library. Its doc comments become those of `include/tallymark.h`, whose first lines are the
+//! contract that every `unsafe` here relies on: pointers are valid for their type, or NULL.
+
+#![expect(unsafe_code, reason = "this crate is the boundary with C")]
+#![expect(non_camel_case_types, reason = "the names are C's")]
+
+mod arguments;
+mod counters;
+mod holds;
+mod ids;
+mod shared;
+mod status;
+mod stock;
+mod store;

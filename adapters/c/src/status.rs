@@ -1,0 +1,116 @@
+use std::{
+    cell::RefCell,
+    ffi::{CString, c_char},
+    panic::{AssertUnwindSafe, catch_unwind},
+};
+
+use tallymark::{Error, ErrorKind, Refusal, bindings};
+
+/// How a call ended. Later releases may add to these.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum tallymark_status {
+    TALLYMARK_OK = 0,
+    /// An argument or a setting is wrong.
+    TALLYMARK_INVALID_INPUT = 1,
+    /// The rules refused, and nothing changed.
+    TALLYMARK_REFUSED = 2,
+    /// There is no such counter, stock or hold.
+    TALLYMARK_NOT_FOUND = 3,
+    /// The clock is outside the layout, too far behind, or stuck.
+    TALLYMARK_CLOCK = 4,
+    /// The worker id asked for, or every worker id, is taken.
+    TALLYMARK_NO_WORKER_ID = 5,
+    /// Stored state is damaged, and was left as it is.
+    TALLYMARK_DAMAGED = 6,
+    /// Stored state comes from a newer release.
+    TALLYMARK_NEWER_FORMAT = 7,
+    /// The operating system refused or failed.
+    TALLYMARK_IO = 8,
+    /// This kind of store cannot do that.
+    TALLYMARK_UNSUPPORTED = 9,
+    /// The store is busy or out of reach. Nothing changed.
+    TALLYMARK_UNAVAILABLE = 10,
+    /// The change may or may not have been applied. With a request key, it is safe to repeat.
+    TALLYMARK_OUTCOME_UNKNOWN = 11,
+    /// The store has lost changes that it acknowledged.
+    TALLYMARK_ROLLED_BACK = 12,
+    /// Anything else, a fault in the library included.
+    TALLYMARK_FAILED = 13,
+}
+
+thread_local! {
+    /// Its message and its code.
+    static LAST: RefCell<[CString; 2]> = RefCell::default();
+}
+
+/// The message of this thread's last call that failed. It lasts until the next one that does.
+#[unsafe(no_mangle)]
+pub extern "C" fn tallymark_last_error() -> *const c_char {
+    last(0)
+}
+
+/// Its code, as in the HTTP API, such as "too_few_available".
+#[unsafe(no_mangle)]
+pub extern "C" fn tallymark_last_code() -> *const c_char {
+    last(1)
+}
+
+/// The library's release.
+#[unsafe(no_mangle)]
+pub extern "C" fn tallymark_version() -> *const c_char {
+    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}
+
+/// Runs the body of a call, so that neither an error nor a panic gets past it.
+pub(crate) fn guard(body: impl FnOnce() -> Result<(), Error>) -> tallymark_status {
+    let panicked = |_| {
+        Err(Error::new(ErrorKind::Other, "a fault in Tallymark; a change may have been applied"))
+    };
+    let Err(error) = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(panicked) else {
+        return tallymark_status::TALLYMARK_OK;
+    };
+    let texts = [error.to_string(), bindings::code(&error)];
+    let texts = texts.map(|text| CString::new(text.replace('\0', "\\0")).unwrap_or_default());
+    // It is gone while the thread is ending.
+    let _ = LAST.try_with(|last| last.replace(texts));
+    status_of(&error)
+}
+
+fn last(which: usize) -> *const c_char {
+    LAST.try_with(|last| last.borrow()[which].as_ptr()).unwrap_or(c"".as_ptr())
+}
+
+fn status_of(error: &Error) -> tallymark_status {
+    use tallymark_status::*;
+    if let Some(Refusal::NoCounter | Refusal::NoStock | Refusal::NoHold) = error.cause_as() {
+        return TALLYMARK_NOT_FOUND;
+    }
+    match error.kind() {
+        ErrorKind::InvalidInput => TALLYMARK_INVALID_INPUT,
+        ErrorKind::Refused => TALLYMARK_REFUSED,
+        ErrorKind::Clock => TALLYMARK_CLOCK,
+        ErrorKind::NoWorkerId => TALLYMARK_NO_WORKER_ID,
+        ErrorKind::Damaged => TALLYMARK_DAMAGED,
+        ErrorKind::NewerFormat => TALLYMARK_NEWER_FORMAT,
+        ErrorKind::Io => TALLYMARK_IO,
+        ErrorKind::Unsupported => TALLYMARK_UNSUPPORTED,
+        ErrorKind::Unavailable => TALLYMARK_UNAVAILABLE,
+        ErrorKind::OutcomeUnknown => TALLYMARK_OUTCOME_UNKNOWN,
+        ErrorKind::RolledBack => TALLYMARK_ROLLED_BACK,
+        _ => TALLYMARK_FAILED,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_becomes_a_status_and_a_message() {
+        assert_eq!(guard(|| panic!("on purpose")), tallymark_status::TALLYMARK_FAILED);
+        assert!(
+            LAST.with_borrow(|last| last[0].to_string_lossy().contains("a fault in Tallymark"))
+        );
+    }
+}

@@ -1,0 +1,30 @@
+<?php
+
+declare(strict_types=1);
+
+class ThreadsafeCountersRedis extends ThreadsafeCountersBase
+{
+    protected const SCHEME = 'redis';
+
+    /**
+     * Names the Redis for this request, for counters and for ThreadsafeRedisCounter.
+     *
+     * @param string $address A host, or a whole redis:// URL, which then has its own port.
+     */
+    public static function configure(#[SensitiveParameter] string $address, int $port = 6379): void
+    {
+        self::$urls[self::SCHEME] = self::url($address, $port);
+    }
+
+    /** @internal */
+    public static function url(#[SensitiveParameter] string $address, int $port): string
+    {
+        $address = trim($address);
+        return match (true) {
+            preg_match('#^rediss?(\+\w+)?://#', $address) === 1 => $address,
+            filter_var($address, FILTER_VALIDATE_IP, FILTER_FLAG_IPV6) !== false => "redis://[$address]:$port",
+            preg_match('/^[\w.-]+$/', $address) === 1 => "redis://$address:$port",
+            default => throw new InvalidArgumentException('the address is a host with no port, or a redis:// URL'),
+        };
+    }
+}

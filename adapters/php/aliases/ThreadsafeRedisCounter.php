@@ -1,0 +1,12 @@
+<?php
+
+declare(strict_types=1);
+
+/** A stock in the store of ThreadsafeCountersRedis. */
+class ThreadsafeRedisCounter extends Tallymark\Stock
+{
+    public function __construct(string $name)
+    {
+        parent::__construct(ThreadsafeCountersRedis::store(), $name);
+    }
+}

@@ -1,0 +1,123 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Tallymark;
+
+use FFI;
+use FFI\CData;
+use InvalidArgumentException;
+
+/**
+ * The C library. Its handles are its shared ones, which outlive a request.
+ *
+ * @internal
+ */
+final class Native
+{
+    private static ?FFI $library = null;
+
+    /** Calls a function by its name without `tallymark_`, and throws unless it succeeds. */
+    public static function call(string $function, mixed ...$arguments): void
+    {
+        $library = self::library();
+        foreach ($arguments as $argument) {
+            if (is_string($argument)) {
+                self::checkText($argument);
+            }
+        }
+        $status = $library->{"tallymark_$function"}(...$arguments);
+        if ($status === $library->TALLYMARK_OK) {
+            return;
+        }
+        [$message, $code] = [$library->tallymark_last_error(), $library->tallymark_last_code()];
+        throw match ($status) {
+            $library->TALLYMARK_INVALID_INPUT => new InvalidArgumentException($message),
+            $library->TALLYMARK_REFUSED, $library->TALLYMARK_NOT_FOUND => new Refused($message, $code),
+            $library->TALLYMARK_UNAVAILABLE => new Unavailable($message, $code),
+            $library->TALLYMARK_OUTCOME_UNKNOWN => new OutcomeUnknown($message, $code),
+            default => new Failure($message, $code),
+        };
+    }
+
+    /** The same for a function whose last argument is where its result goes. */
+    public static function result(string $type, string $function, mixed ...$arguments): mixed
+    {
+        $place = self::array($type, 1);
+        self::call($function, ...[...$arguments, $place]);
+        // A struct or a pointer would go on referring to the array.
+        return $place[0] instanceof CData ? clone $place[0] : $place[0];
+    }
+
+    /** Zeroed, and never NULL, even if it is empty. */
+    public static function array(string $type, int $count): CData
+    {
+        return self::library()->new($type . '[' . max($count, 1) . ']');
+    }
+
+    /**
+     * An array of structs, from the values of their fields.
+     *
+     * @param list<array<string, int|string>> $rows
+     * @param list<CData> $texts Keeps the strings that it points to; hold on to it during the call.
+     */
+    public static function structs(string $type, array $rows, array &$texts): CData
+    {
+        $structs = self::array($type, count($rows));
+        foreach ($rows as $at => $row) {
+            foreach ($row as $field => $value) {
+                if (is_string($value)) {
+                    self::checkText($value);
+                    $texts[] = $text = self::array('char', strlen($value) + 1);
+                    FFI::memcpy($text, $value, strlen($value));
+                    $value = self::library()->cast('char *', FFI::addr($text));
+                }
+                $structs[$at]->$field = $value;
+            }
+        }
+        return $structs;
+    }
+
+    /** A negative number would reach C as a huge one. */
+    public static function unsigned(int $number, string $what): int
+    {
+        return $number >= 0 ? $number : throw new InvalidArgumentException("$what cannot be $number");
+    }
+
+    public static function text(CData $characters): string
+    {
+        return FFI::string($characters);
+    }
+
+    private static function checkText(string $text): void
+    {
+        // C would take it for the end, and use another name.
+        if (str_contains($text, "\0")) {
+            throw new InvalidArgumentException('text cannot hold a zero byte');
+        }
+    }
+
+    private static function library(): FFI
+    {
+        return self::$library ??= self::load();
+    }
+
+    private static function load(): FFI
+    {
+        if (!extension_loaded('ffi')) {
+            throw new NotSetUp("Tallymark needs PHP's FFI extension: add extension=ffi to php.ini");
+        }
+        $name = ['Darwin' => 'libtallymark_c.dylib', 'Windows' => 'tallymark_c.dll'][PHP_OS_FAMILY] ?? 'libtallymark_c.so';
+        $path = getenv('TALLYMARK_LIBRARY') ?: $name;
+        try {
+            return FFI::cdef((string) file_get_contents(__DIR__ . '/tallymark.h'), $path);
+        } catch (FFI\Exception $error) {
+            $preload = dirname(__DIR__) . '/preload.php';
+            throw new NotSetUp(str_contains($error->getMessage(), 'ffi.enable')
+                ? "PHP does not let Tallymark use FFI: in php.ini, set ffi.enable=true, or ffi.enable=preload "
+                    . "and opcache.preload=$preload, and restart PHP"
+                : "Tallymark cannot load $path: install it, or set TALLYMARK_LIBRARY to its path "
+                    . "({$error->getMessage()})");
+        }
+    }
+}

@@ -1,0 +1,109 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Tallymark;
+
+/** Units of one limited thing. Each call goes to the store, and all but init are refused if it is missing. */
+class Stock
+{
+    public function __construct(private readonly Store $store, public readonly string $name)
+    {
+    }
+
+    /** Creates it. With $reset, also replaces one that has nothing reserved or completed. */
+    public function init(int $units, bool $reset = false, ?string $requestKey = null): void
+    {
+        Native::call('stock_init', ...[...$this->with($units), $reset, $requestKey]);
+    }
+
+    public function exists(): bool
+    {
+        try {
+            return $this->figures() !== [];
+        } catch (Refused) {
+            return false;
+        }
+    }
+
+    /** @return array{available: int, reserved: int, completed: int, held: int, exhausted: bool} As of one moment. */
+    public function figures(): array
+    {
+        $stock = Native::result('tallymark_stock', 'stock_get', $this->store->handle(), $this->name);
+        return [
+            'available' => $stock->available,
+            'reserved' => $stock->reserved,
+            'completed' => $stock->completed,
+            'held' => $stock->held,
+            'exhausted' => $stock->exhausted,
+        ];
+    }
+
+    public function available(): int
+    {
+        return $this->figures()['available'];
+    }
+
+    public function reserved(): int
+    {
+        return $this->figures()['reserved'];
+    }
+
+    public function completed(): int
+    {
+        return $this->figures()['completed'];
+    }
+
+    /** Whether nothing is available, and no release can change that. */
+    public function exhausted(): bool
+    {
+        return $this->figures()['exhausted'];
+    }
+
+    /** Gives how many were reserved: all or 0, or with $partial as many as there are. */
+    public function reserve(int $units, bool $partial = false, ?string $requestKey = null): int
+    {
+        return Native::result('uint64_t', 'stock_reserve', ...[...$this->with($units), $partial, $requestKey]);
+    }
+
+    /** Moves units from reserved to completed, for good, and gives how many. */
+    public function complete(int $units, ?string $requestKey = null): int
+    {
+        return $this->move('stock_complete', $units, $requestKey);
+    }
+
+    /** Moves units from reserved to available, and gives how many. */
+    public function release(int $units, ?string $requestKey = null): int
+    {
+        return $this->move('stock_release', $units, $requestKey);
+    }
+
+    /** Adds available units, and gives how many. */
+    public function restock(int $units, ?string $requestKey = null): int
+    {
+        return $this->move('stock_restock', $units, $requestKey);
+    }
+
+    /** Takes up to this many available units, and gives how many. */
+    public function withdraw(int $units, ?string $requestKey = null): int
+    {
+        return Native::result('uint64_t', 'stock_withdraw', ...[...$this->with($units), $requestKey]);
+    }
+
+    public function delete(?string $requestKey = null): void
+    {
+        Native::call('stock_delete', $this->store->handle(), $this->name, $requestKey);
+    }
+
+    private function move(string $function, int $units, ?string $requestKey): int
+    {
+        Native::call($function, ...[...$this->with($units), $requestKey]);
+        return $units;
+    }
+
+    /** @return list<mixed> */
+    private function with(int $units): array
+    {
+        return [$this->store->handle(), $this->name, Native::unsigned($units, 'units')];
+    }
+}

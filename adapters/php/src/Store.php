@@ -1,0 +1,80 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Tallymark;
+
+use FFI\CData;
+
+/**
+ * Counters, stock and holds. Those with equal settings share one connection, which lasts as long as the
+ * process does. A change with a request key is applied at most once, in a store that has holds.
+ */
+final class Store
+{
+    private readonly CData $handle;
+
+    /**
+     * @param ?string $url sqlite:FILE, file:DIR, redis://HOST or http://HOST:PORT; by default TALLYMARK_STORE
+     * @param ?string $retention Like "48h".
+     */
+    public function __construct(
+        #[\SensitiveParameter] ?string $url = null,
+        #[\SensitiveParameter] ?string $token = null,
+        ?string $retention = null,
+    ) {
+        // The default store is each user's own, and cron would count apart from the web server.
+        $url ??= Settings::variable('store') ?? throw new NotSetUp('name a store, or set TALLYMARK_STORE');
+        if (preg_match('/^(file|sqlite):(?!:memory:)(.+)$/s', $url, $parts) === 1) {
+            $url = "$parts[1]:" . Settings::absolute($parts[2]);
+        }
+        $this->handle = Settings::handle('store', ['token' => $token, 'retention' => $retention], $url);
+    }
+
+    /** Counts on, from $lastUsed if that is further, and gives the new value. */
+    public function next(string $name, int $step = 1, ?int $lastUsed = null, ?string $requestKey = null): int
+    {
+        $used = Native::array('int64_t', 1);
+        $used[0] = $lastUsed ?? 0;
+        $used = $lastUsed === null ? null : $used;
+        return Native::result('int64_t', 'counter_next', $this->handle, $name, $step, $used, $requestKey);
+    }
+
+    public function counter(string $name): ?int
+    {
+        try {
+            return Native::result('int64_t', 'counter_get', $this->handle, $name);
+        } catch (Refused) {
+            return null;
+        }
+    }
+
+    /** Setting it back makes it repeat values. */
+    public function setCounter(string $name, int $value, ?string $requestKey = null): void
+    {
+        Native::call('counter_set', $this->handle, $name, $value, $requestKey);
+    }
+
+    public function deleteCounter(string $name, ?string $requestKey = null): void
+    {
+        Native::call('counter_delete', $this->handle, $name, $requestKey);
+    }
+
+    /** The stock of this name, whether or not it exists yet. */
+    public function stock(string $name): Stock
+    {
+        return new Stock($this, $name);
+    }
+
+    /** The hold with this key, whether or not it exists yet. */
+    public function hold(string $key): Hold
+    {
+        return new Hold($this, $key);
+    }
+
+    /** @internal */
+    public function handle(): CData
+    {
+        return $this->handle;
+    }
+}

@@ -1,0 +1,64 @@
+//! Lints, builds and tests the bindings for C, Python and PHP.
+
+use std::{fs, path::PathBuf, process::Command};
+
+use crate::{
+    headers,
+    run::{Outcome, cargo, command, output, root, run, target_dir},
+};
+
+const PACKAGES: &str = "gunicorn==23.* maturin==1.16.* mypy==1.* pytest==8.* ruff==0.14.*";
+const RUFF: &str =
+    "--config adapters/python/pyproject.toml --no-cache adapters/python tests/bindings tests/bench";
+
+pub fn test() -> Outcome {
+    headers::generate(true)?;
+    let php_files = output(&mut command("find adapters/php tests/bindings -name *.php"))
+        .ok_or("cannot list PHP files")?;
+    php_files.lines().try_for_each(|file| run(command("php -l").arg(file)))?;
+    run(&mut command(
+        "composer validate --no-check-lock --no-interaction --no-plugins adapters/php/composer.json",
+    ))?;
+    // As the tests are built, so that nothing is compiled twice.
+    run(&mut cargo("build --locked --workspace --all-features --all-targets"))?;
+    install_wheel("dev")?;
+    for arguments in [
+        format!("ruff format --check {RUFF}"),
+        format!("ruff check {RUFF}"),
+        "mypy --config-file adapters/python/pyproject.toml adapters/python/python".into(),
+        "mypy.stubtest tallymark._native".into(),
+        "pytest -q -p no:cacheprovider tests/bindings".into(),
+    ] {
+        run(python(&format!("-m {arguments}"))
+            .env("TALLYMARK_TEST_BUILD", target_dir().join("debug")))?;
+    }
+    Ok(())
+}
+
+/// Builds the wheel, and installs it in a virtual environment under the target folder.
+pub fn install_wheel(profile: &str) -> Outcome {
+    let (ready, wheels) = (environment().join("ready"), target_dir().join("wheels").join(profile));
+    if fs::read_to_string(&ready).ok().as_deref() != Some(PACKAGES) {
+        run(command("python3 -m venv --clear").arg(environment()))?;
+        run(&mut python(&format!("-m pip install --quiet {PACKAGES}")))?;
+        fs::write(ready, PACKAGES).map_err(|error| error.to_string())?;
+    }
+    let _ = fs::remove_dir_all(&wheels);
+    let build = format!(
+        "-m maturin build --locked --profile {profile} -m adapters/python/Cargo.toml --out"
+    );
+    run(python(&build).arg(&wheels))?;
+    run(python("-m pip install --quiet --no-index --force-reinstall tallymark --find-links")
+        .arg(wheels))
+}
+
+fn environment() -> PathBuf {
+    target_dir().join("venv")
+}
+
+fn python(arguments: &str) -> Command {
+    let mut python = Command::new(environment().join("bin/python"));
+    python.args(arguments.split_whitespace()).current_dir(root());
+    python.env("PYTHONDONTWRITEBYTECODE", "1").env("MYPY_CACHE_DIR", target_dir().join("mypy"));
+    python
+}
