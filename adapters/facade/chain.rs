@@ -55,14 +55,22 @@ impl WorkerIdSource for WorkerChain {
         }
         let grant = self.first_free(request)?;
         #[cfg(feature = "http")]
-        self.server.iter_mut().for_each(tallymark_http::Allocator::keep_in_sync);
+        if let Some(server) = &mut self.server {
+            server.keep_in_sync();
+            server.await_first_sync(false);
+            if server.is_withdrawn(&mut self.files, &grant)? {
+                self.files.release(&grant, grant.window.from)?;
+                // It ends, as each turn withdraws another of the folder's worker ids.
+                return self.acquire(request);
+            }
+        }
         Ok(grant)
     }
 
     fn extend(&mut self, grant: &Grant, request: &WindowRequest) -> Result<Extension, Error> {
         #[cfg(feature = "http")]
         if let Some(server) = &self.server
-            && server.withdraw(&mut self.files, grant)?
+            && server.is_withdrawn(&mut self.files, grant)?
         {
             return Ok(Extension::Lost);
         }
@@ -72,9 +80,9 @@ impl WorkerIdSource for WorkerChain {
     fn release(&mut self, grant: &Grant, used_until: UnixMillis) -> Result<(), Error> {
         #[cfg(feature = "http")]
         if let Some(server) = &mut self.server {
-            server.finish_first_sync();
+            server.await_first_sync(true);
             // If it cannot be written down, the next sync finds it again.
-            let _ = server.withdraw(&mut self.files, grant);
+            let _ = server.is_withdrawn(&mut self.files, grant);
         }
         self.files.release(grant, used_until)
     }

@@ -19,8 +19,10 @@ pub fn test() -> Outcome {
     run(&mut command(
         "composer validate --no-check-lock --no-interaction --no-plugins adapters/php/composer.json",
     ))?;
-    // As the tests are built, so that nothing is compiled twice.
-    run(&mut cargo("build --locked --workspace --all-features --all-targets"))?;
+    // One at a time, with the features that users get.
+    for package in ["tallymark-cli", "tallymark-c"] {
+        run(cargo("build --locked -p").arg(package))?;
+    }
     install_wheel("dev")?;
     for arguments in [
         format!("ruff format --check {RUFF}"),

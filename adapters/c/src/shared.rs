@@ -1,12 +1,12 @@
 //! Handles that last as long as the process, for hosts like PHP whose own values end with a request.
 
-use std::{collections::HashMap, sync::Mutex};
+use std::{collections::BTreeMap, sync::Mutex};
 
 use tallymark::Error;
 use tallymark_std::adapter::{ProcessLocal, locked};
 
 /// A forked child starts with none, and those that it inherited stay valid.
-pub(crate) struct Shared<T: 'static>(ProcessLocal<Mutex<HashMap<String, &'static T>>>);
+pub(crate) struct Shared<T: 'static>(ProcessLocal<Mutex<BTreeMap<String, &'static T>>>);
 
 impl<T> Shared<T> {
     pub const fn new() -> Self {

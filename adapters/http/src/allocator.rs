@@ -1,7 +1,7 @@
 //! The server's step in the chain of worker ids, and the sync that goes on behind it.
 
 use std::{
-    collections::BTreeSet,
+    collections::BTreeMap,
     sync::{
         Arc, Mutex,
         mpsc::{Receiver, RecvTimeoutError, Sender, channel},
@@ -10,7 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tallymark_core::{Grant, Scope, WindowRequest};
+use tallymark_core::{Grant, Scope, UnixMillis, WindowRequest};
 use tallymark_std::{
     Error, ErrorKind, SystemClock, Warner, Warning, WorkerFiles, WorkerFolder,
     adapter::{Claimed, Standing, locked},
@@ -28,8 +28,8 @@ const STAYS_UNREACHABLE_FOR: Duration = Duration::from_secs(2);
 /// A worker id that is given can be of no use here: worker 0, or one that a neighbour holds.
 const MOST_ALLOCATIONS: u32 = 4;
 const SYNC_EVERY: Duration = Duration::from_secs(60);
-/// Lets a program that takes one id and exits finish its sync.
-const WAIT_FOR_FIRST_SYNC: Duration = Duration::from_millis(250);
+/// Lets a server that is up speak before the first id, and again before a short program ends.
+const WAIT_FOR_FIRST_SYNC: Duration = Duration::from_millis(100);
 
 /// Gets a generator global worker ids: from its folder, and then from a server.
 #[derive(Debug)]
@@ -39,6 +39,7 @@ pub struct Allocator {
     /// When the server was last found out of reach.
     unreachable_at: Option<Instant>,
     has_confirmed: bool,
+    has_waited: bool,
     /// Dropping the sender ends the thread, which drops its own after the first sync.
     syncer: Option<(Sender<()>, Receiver<()>)>,
 }
@@ -48,15 +49,23 @@ struct Shared {
     client: Client,
     folder: WorkerFolder,
     warner: Warner,
-    contested: Mutex<BTreeSet<u32>>,
+    /// What the server has said of worker ids that may be held, so that their holder writes it down.
+    verdicts: Mutex<BTreeMap<u32, Standing>>,
 }
 
 impl Allocator {
     /// With `takes_over`, it uses worker ids that the server has for this host's name although the
     /// folder does not.
     pub fn new(client: Client, folder: WorkerFolder, warner: Warner, takes_over: bool) -> Self {
-        let shared = Arc::new(Shared { client, folder, warner, contested: Mutex::default() });
-        Self { shared, takes_over, unreachable_at: None, has_confirmed: false, syncer: None }
+        let shared = Arc::new(Shared { client, folder, warner, verdicts: Mutex::default() });
+        Self {
+            shared,
+            takes_over,
+            unreachable_at: None,
+            has_confirmed: false,
+            has_waited: false,
+            syncer: None,
+        }
     }
 
     /// `None`, after a warning, if the server cannot be reached and the request allows a fallback.
@@ -92,6 +101,10 @@ impl Allocator {
         if self.syncer.is_some() {
             return;
         }
+        let claims = self.shared.folder.claims().unwrap_or_default();
+        if let Some(&Claimed { worker, .. }) = claims.iter().find(|claim| claim.former.is_some()) {
+            self.shared.warner.warn(&Warning::Moved { worker });
+        }
         let ((stop, stopped), (first, first_done)) = (channel(), channel());
         let (shared, has_warned) = (self.shared.clone(), self.unreachable_at.is_some());
         let sync = move || shared.sync_until(&stopped, first, has_warned);
@@ -103,21 +116,25 @@ impl Allocator {
         }
     }
 
-    /// If the server has spoken against a worker id that is held, writes that down and returns true.
-    pub fn withdraw(&self, files: &mut WorkerFiles, grant: &Grant) -> Result<bool, Error> {
-        let is_contested = locked(&self.shared.contested).contains(&grant.worker);
-        if is_contested {
-            files.settle(grant, &Standing::Contested)?;
-        }
+    /// Writes down what the server has said of a worker id that is held. True if it must be given up.
+    pub fn is_withdrawn(&self, files: &mut WorkerFiles, grant: &Grant) -> Result<bool, Error> {
+        let mut verdicts = locked(&self.shared.verdicts);
+        let Some(standing) = verdicts.get(&grant.worker) else { return Ok(false) };
+        files.settle(grant, standing)?;
+        let is_contested = matches!(standing, Standing::Contested);
+        verdicts.retain(|&worker, _| is_contested || worker != grant.worker);
         Ok(is_contested)
     }
 
-    /// Call it before a release.
-    pub fn finish_first_sync(&mut self) {
-        if let Some((_, first_done)) =
-            self.syncer.as_mut().filter(|_| self.unreachable_at.is_none())
-        {
-            let _ = std::mem::replace(first_done, channel().1).recv_timeout(WAIT_FOR_FIRST_SYNC);
+    /// Gives the first sync a moment, and no more for each further lane.
+    pub fn await_first_sync(&mut self, is_last_call: bool) {
+        let has_waited = std::mem::replace(&mut self.has_waited, true) && !is_last_call;
+        let Some((_, first_done)) = &mut self.syncer else { return };
+        if !has_waited && self.unreachable_at.is_none() {
+            let _ = first_done.recv_timeout(WAIT_FOR_FIRST_SYNC);
+        }
+        if is_last_call {
+            *first_done = channel().1;
         }
     }
 
@@ -127,7 +144,7 @@ impl Allocator {
         request: &WindowRequest,
         may_fall_back: bool,
     ) -> Result<Grant, Setback> {
-        let Shared { client, folder, contested, .. } = &*self.shared;
+        let Shared { client, folder, verdicts, .. } = &*self.shared;
         let has_one_free = || folder.list().is_ok_and(|list| list.iter().any(|it| !it.held));
         let patience = match may_fall_back && has_one_free() {
             true => client.timeout().min(PATIENCE_WITH_A_FALLBACK),
@@ -141,9 +158,7 @@ impl Allocator {
                 let known = folder.list().map_err(answer)?;
                 let mut workers = server.workers_of(&owner)?;
                 workers.retain(|&worker| worker != 0 && known.iter().all(|it| it.worker != worker));
-                let claim =
-                    |worker| Claimed { worker, owner: owner.clone(), awaits_confirmation: true };
-                claims.extend(workers.into_iter().map(claim));
+                claims.extend(workers.into_iter().map(|worker| Claimed::new(worker, &owner)));
             }
             // First, so that the server does not give out what this host has.
             self.shared.sync(&server, &claims)?;
@@ -156,10 +171,10 @@ impl Allocator {
             let (worker, mut standing) = server.allocate(&owner)?;
             if server.is_original() {
                 // It records an allocation late, so racing callers can be given the same one.
-                let claim = Claimed { worker, owner: owner.clone(), awaits_confirmation: true };
+                let claim = Claimed::new(worker, &owner);
                 standing = server.sync(&[claim])?.remove(&worker).unwrap_or(Standing::Contested);
             }
-            locked(contested).remove(&worker);
+            locked(verdicts).remove(&worker);
             if let Some(grant) = files.acquire_given(worker, &standing, request).map_err(answer)? {
                 return Ok(grant);
             }
@@ -202,10 +217,21 @@ impl Shared {
         for claim @ &Claimed { worker, .. } in claims {
             let standing = match standings.get(&worker) {
                 Some(Standing::Contested) => {
-                    if locked(&self.contested).insert(worker) {
+                    if !matches!(
+                        locked(&self.verdicts).insert(worker, Standing::Contested),
+                        Some(Standing::Contested)
+                    ) {
                         self.warner.warn(&Warning::Contested { worker });
                     }
                     Standing::Contested
+                }
+                Some(Standing::Sole { owner, .. })
+                    if claim.former.as_ref().is_some_and(|it| it != owner) =>
+                {
+                    let renamed =
+                        Standing::Sole { owner: owner.clone(), not_before: UnixMillis(0) };
+                    locked(&self.verdicts).insert(worker, renamed.clone());
+                    renamed
                 }
                 Some(Standing::Sole { owner, not_before }) if claim.awaits_confirmation => {
                     // Whoever had it before kept no window here.

@@ -80,16 +80,19 @@ impl<'a> Idworker<'a> {
     /// Reports the claims, and gives the standing of those that the server can speak for.
     pub fn sync(&self, claims: &[Claimed]) -> Result<BTreeMap<u32, Standing>, Setback> {
         let (mut by_owner, mut standings) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::new());
-        for claim in claims {
-            // Java has reported its files under their own names, whatever the original makes of them.
-            let owner =
-                if self.is_original { claim.owner.clone() } else { self.name_for(&claim.owner) };
-            by_owner.entry(owner).or_default().push(claim.worker);
+        for Claimed { worker, owner, former, .. } in claims {
+            // The original cannot change an owner, and has Java's files under their own names.
+            let names = match self.is_original {
+                true => (former.as_ref().unwrap_or(owner).clone(), None),
+                false => (self.name_for(owner), former.as_deref()),
+            };
+            by_owner.entry(names).or_default().push(*worker);
         }
-        for (owner, workers) in by_owner {
+        for ((owner, former), workers) in by_owner {
             let ids = workers.iter().map(|worker| format!("{worker:04}")).collect::<Vec<_>>();
+            let was = former.map(|former| format!("&was={}", escaped(former))).unwrap_or_default();
             let reply =
-                self.get(&format!("/sync?ipu={}&ids={}", escaped(&owner), ids.join(",")))?;
+                self.get(&format!("/sync?ipu={}&ids={}{was}", escaped(&owner), ids.join(",")))?;
             let (recorded, sole) = (self.workers(self.text(&reply)?)?, self.sole(&owner, &reply)?);
             let (own, contested) = match self.header::<String>(&reply, header::CONTESTED)? {
                 Some(contested) => (recorded, self.workers(&contested)?),

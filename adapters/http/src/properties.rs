@@ -23,8 +23,7 @@ pub fn choose_server(
     }
 }
 
-/// From the file in the working folder, or else the one in `worker_dir`. As in Java, the first file
-/// that exists decides.
+/// From the file in the working folder, or else the one in `worker_dir`.
 fn configured(worker_dir: &Path, token: Option<&str>) -> Result<Option<Client>, Error> {
     // The working folder may be anyone's, so a server that it names is not given the token.
     for (path, token) in [(FILE.into(), None), (worker_dir.join(FILE), token)] {
@@ -41,8 +40,9 @@ fn configured(worker_dir: &Path, token: Option<&str>) -> Result<Option<Client>, 
             return Err(invalid(&"it is UTF-16 or no text; save it as UTF-8"));
         }
         let properties = java_properties::read(text).map_err(|why| invalid(&why))?;
-        let url = properties.get("server.address").filter(|url| !url.trim().is_empty());
-        return url.map(|url| Client::new(url, token).map_err(|why| invalid(&why))).transpose();
+        if let Some(url) = properties.get("server.address").filter(|url| !url.trim().is_empty()) {
+            return Client::new(url, token).map(Some).map_err(|why| invalid(&why));
+        }
     }
     Ok(None)
 }

@@ -85,7 +85,7 @@ const showPool = whenChanged(({ layout, permanent, leases, workers }) => {
 });
 
 async function refreshPool() {
-  const { layout, permanent, leases, workers } = await get('workers');
+  const { layout, permanent_range: permanent, lease_range: leases, workers } = await get('workers');
   // Without the times, which change with every renewal.
   const used = workers.filter((it) => it.state !== 'free')
     .map(({ worker, state, retired, owners }) => ({ worker, state, retired, owners }));

@@ -174,7 +174,9 @@ impl Front {
                     (uri.path(), ipu(&uri), &problem.code, &problem.detail);
                 tracing::warn!(%peer, path, ipu, status, code, reason, "idworker client refused");
             }
-            (Some(Fault(problem)), _) if status == 500 || problem.code == "store_failed" => {
+            (Some(Fault(problem)), _)
+                if matches!(&*problem.code, "damaged" | "store_failed" | "outcome_unknown") =>
+            {
                 tracing::error!(%peer, status, code = problem.code, reason = problem.detail, "request failed");
             }
             (_, Some((method, uri))) => {

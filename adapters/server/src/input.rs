@@ -11,7 +11,10 @@ use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
 use tallymark::Refusal;
 use tallymark_http::wire::MAX_BODY;
-use tokio::{sync::OwnedSemaphorePermit, time::timeout};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::timeout,
+};
 
 use crate::{
     fault::Fault,
@@ -22,6 +25,9 @@ use crate::{
 /// A longer body waits its turn, which bounds the server's memory.
 const SMALL_BODY: usize = 16 << 10;
 
+/// A shorter one is a single operation, which takes less memory than its connection.
+const TINY_BODY: usize = 256;
+
 /// The variable parts of the path, decoded.
 pub(crate) struct InPath<T = String>(pub T);
 
@@ -30,10 +36,13 @@ pub(crate) struct Query<T>(pub T);
 /// The body as JSON, whatever its stated type; none counts as `{}`. The request must have no query.
 pub(crate) struct Json<T>(pub T, pub Turn);
 
-/// To be held for as long as a large body's memory is.
+/// To be held for as long as the body's memory is.
 pub(crate) struct Turn(
-    #[expect(dead_code, reason = "held for its drop")] Option<OwnedSemaphorePermit>,
+    #[expect(dead_code, reason = "held for its drop")] [Option<OwnedSemaphorePermit>; 2],
 );
+
+/// For a route that takes a query, where settings in a body would be passed over in silence.
+pub(crate) struct NoBody;
 
 /// `Idempotency-Key`, with or without its quotes.
 pub(crate) struct Key(pub Option<String>);
@@ -97,6 +106,17 @@ impl<T: DeserializeOwned> FromRequest<Arc<Service>> for Json<T> {
     }
 }
 
+impl FromRequest<Arc<Service>> for NoBody {
+    type Rejection = Fault;
+
+    async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self, Fault> {
+        // Some clients send `{}` with every POST.
+        let is_empty = request.body().is_end_stream()
+            || matches!(Box::pin(read(request, service)).await?.0.trim_ascii(), b"" | b"{}");
+        is_empty.then_some(Self).ok_or_else(|| Fault::bad("this route takes a query, and no body"))
+    }
+}
+
 async fn read(request: Request, service: &Service) -> Result<(Vec<u8>, Turn), Fault> {
     let (mut body, mut bytes, mut turn) = (request.into_body(), Vec::new(), None);
     let mut left = Duration::from_secs(SLOW_SECONDS.into());
@@ -106,9 +126,7 @@ async fn read(request: Request, service: &Service) -> Result<(Vec<u8>, Turn), Fa
         if length > MAX_BODY {
             return Err(too_large());
         } else if bytes.len() > SMALL_BODY && turn.is_none() {
-            let waited = timeout(PATIENCE, service.large_requests.clone().acquire_owned()).await;
-            let busy = || Fault::new("busy", "too many large requests are under way");
-            turn = Some(waited.ok().and_then(Result::ok).ok_or_else(busy)?);
+            turn = Some(take_turn(&service.large_requests, 1).await?);
         }
         let (started, frame) = (std::time::Instant::now(), timeout(left, body.frame()).await);
         left = left.saturating_sub(started.elapsed());
@@ -118,7 +136,20 @@ async fn read(request: Request, service: &Service) -> Result<(Vec<u8>, Turn), Fa
         let frame = frame.map_err(|why| Fault::bad(format!("cannot read the body: {why}")))?;
         bytes.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
     }
-    if bytes.len() > MAX_BODY { Err(too_large()) } else { Ok((bytes, Turn(turn))) }
+    let at_work = match bytes.len() {
+        ..TINY_BODY => None,
+        length @ ..=MAX_BODY => Some(take_turn(&service.bytes_at_work, length as u32).await?),
+        _ => return Err(too_large()),
+    };
+    Ok((bytes, Turn([turn, at_work])))
+}
+
+async fn take_turn(turns: &Arc<Semaphore>, count: u32) -> Result<OwnedSemaphorePermit, Fault> {
+    let waited = timeout(PATIENCE, turns.clone().acquire_many_owned(count)).await;
+    waited
+        .ok()
+        .and_then(Result::ok)
+        .ok_or_else(|| Fault::new("busy", "too many large requests are under way"))
 }
 
 fn too_large() -> Fault {

@@ -1,13 +1,17 @@
 //! What requests share: the store and its pool, and whether they answer.
 
 use std::{
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
 use tallymark::{
     Answer, AsyncStore, CounterOp, Error, ErrorKind, Layout, Request, Store, StoreError,
 };
+use tallymark_http::wire::MAX_BODY;
 use tallymark_std::adapter::{
     Lessor, off_runtime,
     pool::{Contents, Wishes, WorkerPool, check_sid_offset},
@@ -27,6 +31,8 @@ const PROBE_EVERY: Duration = Duration::from_secs(1);
 const PROBE_WHILE_DOWN_EVERY: Duration = Duration::from_millis(200);
 /// Each can take megabytes.
 const LARGE_REQUESTS_AT_ONCE: usize = 4;
+/// Of the bodies that are being worked on, which take about ten times as much memory.
+const BYTES_AT_ONCE: usize = MAX_BODY;
 const LISTINGS_AT_ONCE: usize = 4;
 const SNAPSHOTS_AT_ONCE: usize = 2;
 
@@ -35,11 +41,14 @@ pub(crate) struct Service {
     pub store: AsyncStore,
     pub pool: WorkerPool,
     pub store_health: Health,
+    /// A change has failed, so the probe must make one: a full disk still reads.
+    doubts_writing: AtomicBool,
     /// Set once the pool has been opened.
     pub lanes: sync::OnceCell<Lanes>,
     pub metrics: Metrics,
     pub replies: Mutex<Replies>,
     pub large_requests: Arc<Semaphore>,
+    pub bytes_at_work: Arc<Semaphore>,
     pub snapshots: Arc<Semaphore>,
     listings: Arc<Semaphore>,
     /// Requests wait here for the pool, and not each on a thread.
@@ -54,10 +63,12 @@ impl Service {
             settings,
             store: store.into(),
             store_health: Health::new("store"),
+            doubts_writing: false.into(),
             lanes: sync::OnceCell::new(),
             metrics: Metrics::new(),
             replies: Mutex::default(),
             large_requests: Arc::new(Semaphore::new(LARGE_REQUESTS_AT_ONCE)),
+            bytes_at_work: Arc::new(Semaphore::new(BYTES_AT_ONCE)),
             snapshots: Arc::new(Semaphore::new(SNAPSHOTS_AT_ONCE)),
             listings: Arc::new(Semaphore::new(LISTINGS_AT_ONCE)),
             lessor: Arc::new(pool.lessor().into()),
@@ -117,6 +128,10 @@ impl Service {
     pub async fn batch(&self, requests: &[Request<'_>]) -> Result<Vec<Answer>, Fault> {
         self.store_health.check()?;
         let answers = timeout(PATIENCE, self.store.batch(requests)).await;
+        let has_failed = |answer: &Answer| matches!(answer, Err(StoreError::Store(_)));
+        if !matches!(&answers, Ok(Ok(answers)) if !answers.iter().any(has_failed)) {
+            self.doubts_writing.store(true, Relaxed);
+        }
         Ok(answers.map_err(|_| late(requests.iter().all(Request::is_read)))??)
     }
 
@@ -151,6 +166,15 @@ impl Service {
     }
 
     async fn probe(&self) -> Result<(), Error> {
+        let (outcome, pool) = (self.try_the_store().await, self.pool.clone());
+        if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::RolledBack) {
+            // If this fails, so will the next probe, which tries again.
+            let _ = off_runtime(move || pool.spread_alarm()).await;
+        }
+        outcome
+    }
+
+    async fn try_the_store(&self) -> Result<(), Error> {
         let lanes = self.lanes.get_or_try_init(|| self.open_pool()).await?;
         // Through the queue that changes wait in. Damage to this one row is not the whole store's.
         let answers = self.store.batch(&[Request::counter("tallymark", CounterOp::Get)]).await?;
@@ -159,8 +183,12 @@ impl Service {
         {
             return Err(error.clone());
         }
-        let pool = self.pool.clone();
-        let contents = off_runtime(move || pool.contents()).await?;
+        let (pool, writes) = (self.pool.clone(), self.doubts_writing.swap(false, Relaxed));
+        let tried = off_runtime(move || {
+            writes.then(|| pool.try_writing()).transpose().and_then(|_| pool.contents())
+        });
+        let contents =
+            tried.await.inspect_err(|_| _ = self.doubts_writing.fetch_or(writes, Relaxed))?;
         self.metrics.count_workers(&contents);
         lanes.follow(&contents)
     }

@@ -12,7 +12,7 @@ use std::{
 use rusqlite::Connection;
 use tallymark_std::{
     Error, ErrorKind,
-    adapter::{IoContext, create_folder, sync_folder},
+    adapter::{IoContext, create_folder, random, sync_folder},
 };
 
 use crate::{fault::Fault, schema};
@@ -112,18 +112,20 @@ impl Pinned {
 pub(crate) fn create(path: &Path) -> Result<(), Fault> {
     let folder = path.parent().unwrap_or(path);
     create_folder(folder)?;
-    let new_file = |path: &Path| fs::File::create_new(path);
-    let draft = tempfile::Builder::new().prefix(".tallymark-draft-").make_in(folder, new_file);
-    let draft = draft.doing("create", path)?;
+    let draft = folder.join(format!(".tallymark-draft-{:016x}", random()?));
+    let file = fs::File::create_new(&draft).doing("create", path)?;
+    let draft = tempfile::TempPath::try_from_path(draft).doing("create", path)?;
 
-    let db = Connection::open(draft.path())?;
+    let db = Connection::open(&draft)?;
     db.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
     schema::create(&db)?;
     db.execute_batch("PRAGMA journal_mode = WAL")?;
     db.close().map_err(|(_, cause)| cause)?;
-    draft.as_file().sync_all().doing("create", path)?;
+    file.sync_all().doing("create", path)?;
+    // Before it has its name: closing it later would drop the locks of a connection to it.
+    drop(file);
 
-    match draft.into_temp_path().persist_noclobber(path).map_err(|failure| failure.error) {
+    match draft.persist_noclobber(path).map_err(|failure| failure.error) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
         placed => placed.doing("create", path)?,
     }

@@ -27,6 +27,9 @@ const RELEASE_PATIENCE: Duration = Duration::from_millis(200);
 /// How long to wait for the pool's clock to let a window reach the generator's next tick.
 const MOST_WAIT_MS: u64 = 2000;
 
+/// A smaller one was hardly chosen at random, and two holders of one token would share a lease.
+pub const LEAST_TOKEN: u64 = 1 << 32;
+
 /// A worker id, and the token of its acquisition.
 pub type Held = (u32, u64);
 
@@ -176,7 +179,7 @@ impl WorkerIdSource for Leases {
     type Error = Error;
 
     fn acquire(&mut self, request: &WindowRequest) -> Result<Grant, Error> {
-        let (token, reading) = (random()?, self.read_at(request.now));
+        let (token, reading) = (random()? | LEAST_TOKEN, self.read_at(request.now));
         let ask = Ask { token, layout: request.layout, next: request.next, reading };
         let Leased { worker, window, lease_time } = locked(&self.shared.lessor).acquire(&ask)?;
         locked(&self.shared.ends).insert((worker, token), window.until);

@@ -42,7 +42,7 @@ pub mod adapter {
     pub use crate::{
         error::IoContext,
         generator::keep_until_exit,
-        lease::{Ask, Held, Leased, Leases, Lessor},
+        lease::{Ask, Held, LEAST_TOKEN, Leased, Leases, Lessor},
         os::{
             ProcessLocal, create_folder,
             fork_gate::{NoFork, while_in_a_library},

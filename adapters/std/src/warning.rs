@@ -38,6 +38,11 @@ pub enum Warning {
         /// The worker id.
         worker: u32,
     },
+    /// A worker id from a server was given to another address: the host has moved, or its folder is a copy.
+    Moved {
+        /// The worker id.
+        worker: u32,
+    },
 }
 
 impl fmt::Display for Warning {
@@ -72,7 +77,12 @@ impl fmt::Display for Warning {
             Self::Contested { worker } => write!(
                 f,
                 "the server has retired worker id {worker}, or knows of another owner, whose ids \
-                 can equal this host's; giving it up"
+                 can equal this host's; giving it up. Delete its lock file if Java runs here"
+            ),
+            Self::Moved { worker } => write!(
+                f,
+                "worker id {worker} was given to another address; if the worker folder is a copy, \
+                 delete it now, as both hosts make the same ids"
             ),
             Self::WorkerZero => {
                 f.write_str("idworker's Java client can use worker id 0 without locking it")

@@ -26,7 +26,7 @@ enum Format {
 }
 
 pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
-    let pool = Place::default().open(global);
+    let pool = Place::at(None, global);
     if arguments.pool {
         return output.line(pool_file::write(pool?.contents()?).as_bytes());
     }

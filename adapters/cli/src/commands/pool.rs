@@ -3,15 +3,15 @@
 use clap::Args;
 use serde_json::json;
 use tallymark::{Error, UnixMillis};
-use tallymark_http::Client;
+use tallymark_http::{Client, is_http_url};
 use tallymark_std::adapter::pool::{Contents, PoolWorker, WorkerPool, WorkerUse};
 
 use crate::{args::Global, failure::Failure, output::Output};
 
-#[derive(Debug, Default, Args)]
+#[derive(Debug, Args)]
 pub struct Place {
-    // No variable: a client's would turn the listing of its folder into the server's.
-    /// The server whose pool it is [default: the pool in --store]
+    // Not clap's variable, which would turn the listing of a client's folder into the server's.
+    /// The server whose pool it is [default: the pool in --store, or else TALLYMARK_SERVER's]
     #[arg(long, value_name = "URL")]
     server: Option<String>,
 }
@@ -27,7 +27,15 @@ impl Place {
     }
 
     pub fn open(&self, global: &Global) -> Result<Pool, Failure> {
-        Ok(match self.server.as_deref().or(global.store_server()) {
+        let variable = std::env::var("TALLYMARK_SERVER")
+            .ok()
+            .filter(|url| is_http_url(url) && !global.names_a_store());
+        Self::at(self.server.as_deref().or(variable.as_deref()), global)
+    }
+
+    /// The pool of this server, or else of the store.
+    pub fn at(server: Option<&str>, global: &Global) -> Result<Pool, Failure> {
+        Ok(match server.or(global.store_server()) {
             Some(url) => Pool::OnServer(global.client(url)?),
             None => Pool::InStore(WorkerPool::of(&global.open_store()?)?),
         })

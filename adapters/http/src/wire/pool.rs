@@ -36,14 +36,17 @@ wire! {
         pub owners: Vec<Owner>,
         /// No later holder may stamp an earlier time. For a lease, the end of its window.
         pub not_before_ms: u64,
+        /// The longest window that its device has enrolled with.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub window_ms: Option<u32>,
     }
 
     pub struct Pool {
         #[cfg_attr(feature = "schema", schema(value_type = String))]
         pub layout: Text<Layout>,
         /// Where new permanent worker ids come from.
-        pub permanent: Option<Range>,
-        pub leases: Range,
+        pub permanent_range: Option<Range>,
+        pub lease_range: Range,
         pub lease_ms: u64,
         /// The store's clock.
         pub now_ms: u64,
@@ -83,7 +86,7 @@ wire! {
 
     #[serde(deny_unknown_fields)]
     pub struct Acquire {
-        /// A random unsigned 64-bit number, which makes the call safe to repeat. Default: a new one.
+        /// A random unsigned 64-bit number, at least 2^32, which makes the call safe to repeat. Default: a new one.
         #[cfg_attr(feature = "schema", schema(value_type = Option<String>))]
         pub token: Option<Text<u64>>,
         /// Your layout, to be refused if it is not the pool's.
@@ -160,6 +163,7 @@ impl From<PoolWorker> for Worker {
             retired: entry.is_retired,
             owners: entry.owners.into_iter().map(owner).collect(),
             not_before_ms: entry.not_before.0,
+            window_ms: entry.window_ms,
         }
     }
 }
@@ -179,6 +183,7 @@ impl Worker {
             is_retired: self.retired,
             owners: self.owners.into_iter().map(owner).collect::<Option<_>>()?,
             not_before: UnixMillis(self.not_before_ms),
+            window_ms: self.window_ms,
         })
     }
 }
@@ -187,8 +192,8 @@ impl From<Contents> for Pool {
     fn from(Contents { shape, now, last_allocated, sid_offset, workers }: Contents) -> Self {
         Self {
             layout: Text(shape.layout),
-            permanent: (!shape.permanent.is_empty()).then(|| (&shape.permanent).into()),
-            leases: (&shape.leases).into(),
+            permanent_range: (!shape.permanent.is_empty()).then(|| (&shape.permanent).into()),
+            lease_range: (&shape.leases).into(),
             lease_ms: shape.lease_time.as_millis() as u64,
             now_ms: now.0,
             last_allocated,
@@ -200,11 +205,11 @@ impl From<Contents> for Pool {
 
 impl Pool {
     pub fn into_contents(self) -> Option<Contents> {
-        let Range { first, last } = self.permanent.unwrap_or(Range { first: 1, last: 0 });
+        let Range { first, last } = self.permanent_range.unwrap_or(Range { first: 1, last: 0 });
         let shape = Shape {
             layout: self.layout.0,
             permanent: first..=last,
-            leases: self.leases.first..=self.leases.last,
+            leases: self.lease_range.first..=self.lease_range.last,
             lease_time: Duration::from_millis(self.lease_ms),
         };
         Some(Contents {

@@ -30,7 +30,8 @@ class ThreadsafeRedisCounters extends WireData implements Module, ConfigurableMo
     public function __construct()
     {
         parent::__construct();
-        $this->set('address', '127.0.0.1');
+        // With a default, counting could begin in one Redis and start again in another.
+        $this->set('address', '');
         $this->set('port', 6379);
     }
 
@@ -49,6 +50,9 @@ class ThreadsafeRedisCounters extends WireData implements Module, ConfigurableMo
     {
         if (!class_exists(Store::class)) {
             throw new WireException("Install the Composer package tallymark/tallymark in the site's root folder.");
+        }
+        if (trim((string) $this->address) === '') {
+            throw new WireException("Give Redis's address on the settings page of ThreadsafeRedisCounters.");
         }
         return new Store(\ThreadsafeCountersRedis::url((string) $this->address, (int) $this->port));
     }

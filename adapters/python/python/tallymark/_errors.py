@@ -18,7 +18,10 @@ class OutcomeUnknown(Error):
 
 
 def make(message: str, code: str, is_refusal: bool) -> Error:
-    by_code: dict[str, type[Error]] = {"unavailable": Unavailable, "outcome_unknown": OutcomeUnknown}
+    by_code: dict[str, type[Error]] = {
+        "unavailable": Unavailable,
+        "outcome_unknown": OutcomeUnknown,
+    }
     error = Refused(message) if is_refusal else by_code.get(code, Error)(message)
     error.code = code
     return error

@@ -34,11 +34,15 @@ class Hold:
     changed: bool
     """False if that call was a repeat: of all the calls that complete a hold, one gets True."""
 
-    def __init__(self, store: _native.Store, key: str, reply: tuple[State, int | None, bool]) -> None:
+    def __init__(
+        self, store: _native.Store, key: str, reply: tuple[State, int | None, bool]
+    ) -> None:
         self._store, self.key, self._entered_by = store, key, 0
         self._take(reply)
 
-    def complete(self, items: Mapping[str, int] | None = None, *, request_key: str | None = None) -> bool:
+    def complete(
+        self, items: Mapping[str, int] | None = None, *, request_key: str | None = None
+    ) -> bool:
         """Completes all of it, or these units and releases the rest. Gives `changed`."""
         return self._take(self._store.hold("complete", self.key, pairs(items), None, request_key))
 
@@ -48,7 +52,9 @@ class Hold:
 
     def extend(self, ttl: timedelta | float, *, request_key: str | None = None) -> bool:
         """Makes it last at least this long from now, in seconds. Gives `changed`."""
-        return self._take(self._store.hold("extend", self.key, None, milliseconds(ttl), request_key))
+        return self._take(
+            self._store.hold("extend", self.key, None, milliseconds(ttl), request_key)
+        )
 
     def items(self) -> dict[str, HeldItem]:
         """Reads its items from the store."""

@@ -25,7 +25,9 @@ def next_text(format: Format) -> str:
     return _native.next_text(format)
 
 
-def encode(id: int, format: Format, *, layout: str | None = None, utc_offset: str | None = None) -> str:
+def encode(
+    id: int, format: Format, *, layout: str | None = None, utc_offset: str | None = None
+) -> str:
     """An id as text. What is left out comes from its TALLYMARK_* variable, or is the default."""
     return _native.encode(id, format, layout, utc_offset)
 
@@ -45,7 +47,7 @@ def decode(
 
 
 class Generator:
-    """Makes ids that rise strictly. Threads can share it, and a forked child gets its own worker id.
+    """Makes ids that rise strictly. Threads can share it, and a forked child acquires anew.
 
     A setting that is left out comes from its TALLYMARK_* variable, or is the default.
     """
@@ -78,7 +80,9 @@ class Generator:
             "require_scope": require_scope,
             "utc_offset": utc_offset,
         }
-        self._native = _native.Generator([(name, it) for name, it in settings.items() if it is not None])
+        self._native = _native.Generator(
+            [(name, it) for name, it in settings.items() if it is not None]
+        )
         self._utc_offset = utc_offset
 
     def next_id(self) -> int:

@@ -15,7 +15,6 @@ def encode(id: int, format: str, layout: str | None, utc_offset: str | None) -> 
 def decode(
     text: str, format: str | None, layout: str | None, utc_offset: str | None
 ) -> tuple[int, int, int, int]: ...
-
 @final
 class Generator:
     def __new__(cls, settings: list[tuple[str, str]]) -> Self: ...

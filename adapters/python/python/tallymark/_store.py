@@ -26,7 +26,7 @@ class Store:
     """Counters, stock and holds, at sqlite:FILE, file:DIR, redis://HOST or http://HOST:PORT.
 
     With no `url` it is TALLYMARK_STORE, or else SQLite in the user's data folder. Threads can share
-    it, and a forked child can go on using it. A change with a `request_key` is applied at most once.
+    it, and a forked child can go on using it. A change with a `request_key` is applied only once.
     """
 
     def __init__(
@@ -42,7 +42,12 @@ class Store:
         self._native = _native.Store(url, settings)
 
     def next(
-        self, name: str, step: int = 1, last_used: int | None = None, *, request_key: str | None = None
+        self,
+        name: str,
+        step: int = 1,
+        last_used: int | None = None,
+        *,
+        request_key: str | None = None,
     ) -> int:
         """Counts on, from `last_used` if that is further, and gives the new value."""
         return self._native.counter("next", name, step, last_used, request_key)
@@ -59,7 +64,9 @@ class Store:
         """Gives its last value, if it existed."""
         return _if_present(lambda: self._native.counter("delete", name, 0, None, request_key))
 
-    def init(self, name: str, units: int, *, reset: bool = False, request_key: str | None = None) -> Stock:
+    def init(
+        self, name: str, units: int, *, reset: bool = False, request_key: str | None = None
+    ) -> Stock:
         """Creates a stock. `reset` also replaces one that has nothing reserved or completed."""
         return self._stock("reset" if reset else "init", name, units, request_key)
 
@@ -67,9 +74,13 @@ class Store:
         """A stock's figures, if it exists."""
         return _if_present(lambda: self._stock("get", name, 0, None))
 
-    def reserve(self, name: str, units: int, *, partial: bool = False, request_key: str | None = None) -> int:
+    def reserve(
+        self, name: str, units: int, *, partial: bool = False, request_key: str | None = None
+    ) -> int:
         """Gives how many were reserved: all or 0, or with `partial` as many as there are."""
-        return self._native.stock("reserve_partial" if partial else "reserve", name, units, request_key)[0]
+        return self._native.stock(
+            "reserve_partial" if partial else "reserve", name, units, request_key
+        )[0]
 
     def complete(self, name: str, units: int, *, request_key: str | None = None) -> Stock:
         """Moves units from reserved to completed, for good."""
@@ -104,7 +115,9 @@ class Store:
         A repeat moves nothing, and raises Refused if the hold was released or has expired.
         """
         ttl_ms = None if ttl is None else milliseconds(ttl)
-        return Hold(self._native, key, self._native.hold("create", key, pairs(items), ttl_ms, request_key))
+        return Hold(
+            self._native, key, self._native.hold("create", key, pairs(items), ttl_ms, request_key)
+        )
 
     def find_hold(self, key: str) -> Hold | None:
         """A hold that is open or has lately ended."""

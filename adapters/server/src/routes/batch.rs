@@ -17,8 +17,8 @@ use crate::{
     service::Service,
 };
 
-/// Leaves room for `#9999`.
-const LONGEST_KEY: usize = 195;
+/// Leaves room for what is put around it.
+const LONGEST_KEY: usize = 180;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -31,7 +31,7 @@ pub(super) struct Batch {
 /// Apply operations in order, each with a result of its own
 ///
 /// One that is refused does not undo or stop the others. With an `Idempotency-Key`, each that has
-/// no `key` gets `KEY#INDEX`. A read-only token may send reads.
+/// no `key` gets `tallymark:KEY#INDEX`. A read-only token may send reads.
 #[utoipa::path(post, tag = "batch", path = "/v1/batch", request_body = Batch,
     params(("Tallymark-Retry-Token" = Option<String>, Header, nullable = false,
         description = "`SESSION.CALL`: 32 random hex digits, and a number that rises")),
@@ -48,7 +48,7 @@ pub(super) async fn apply(
             return Err(Fault::bad(format!("a batch's key has at most {LONGEST_KEY} bytes")));
         }
         for (index, operation) in operations.iter_mut().enumerate() {
-            operation.key.get_or_insert_with(|| format!("{key}#{index}"));
+            operation.key.get_or_insert_with(|| format!("tallymark:{key}#{index}"));
         }
     }
     let token = headers.get(RETRY_TOKEN).filter(|_| access == Access::Write);

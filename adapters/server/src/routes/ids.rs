@@ -14,7 +14,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::Shared;
 use crate::{
     fault::{Fault, JSON, Served, TEXT, json, typed},
-    input::Query,
+    input::{NoBody, Query},
     service::Service,
 };
 
@@ -95,8 +95,7 @@ struct Writer {
 
 /// Make an id
 #[utoipa::path(post, tag = "ids", path = "/v1/id", params(One), responses((status = 200, body = NewId)))]
-pub(super) async fn one(State(service): Shared, Query(query): Query<One>, body: Body) -> Served {
-    refuse_body(&body)?;
+pub(super) async fn one(State(service): Shared, Query(query): Query<One>, _: NoBody) -> Served {
     let format = query.format.map(|it| it.0).unwrap_or_default();
     let codec = service.codec(format).await?;
     let text = codec.encode(service.lanes()?.one().await?, format).map_err(unwritable)?;
@@ -113,15 +112,14 @@ pub(super) async fn many(
     State(service): Shared,
     Query(query): Query<Many>,
     headers: HeaderMap,
-    body: Body,
+    _: NoBody,
 ) -> Served {
-    refuse_body(&body)?;
     if !(1..=MOST_IDS).contains(&query.count) {
         return Err(Fault::bad(format!("in the query: count is from 1 to {MOST_IDS}")));
     }
     let format = query.format.map(|it| it.0).unwrap_or_default();
-    let is_json =
-        !headers.get(ACCEPT).is_some_and(|accept| accept.as_bytes().starts_with(b"text/plain"));
+    let accept = headers.get(ACCEPT).and_then(|accept| accept.to_str().ok()).unwrap_or("");
+    let is_json = accept.contains(JSON) || !accept.contains("text/plain");
     let codec = service.codec(format).await?;
     let mut writer = Writer { service, codec, format, left: query.count, is_json };
     // Before the status, so that a refusal can be one.
@@ -180,14 +178,6 @@ impl Writer {
             part.extend_from_slice(b"]}");
         }
         Ok(part)
-    }
-}
-
-/// Settings in it would be passed over in silence. Some clients send `{}` with every POST.
-fn refuse_body(body: &Body) -> Result<(), Fault> {
-    match axum::body::HttpBody::size_hint(body).exact() {
-        Some(3..) => Err(Fault::bad("this route takes a query, and no body")),
-        _ => Ok(()),
     }
 }
 

@@ -20,6 +20,8 @@ struct Parameters {
     ipu: String,
     #[serde(default)]
     ids: String,
+    /// Ours: the name that the caller had before its address changed.
+    was: Option<String>,
 }
 
 pub(super) fn router() -> Router<Arc<Service>> {
@@ -70,7 +72,9 @@ async fn sync(State(service): Shared, Query(query): Query<Parameters>) -> Served
     if named.is_empty() {
         return reply(&service, String::new(), &[]);
     }
-    let synced = service.with_pool(move |pool, _| pool.sync(&ipu, &named, most)).await?;
+    let was = query.was.clone();
+    let synced =
+        service.with_pool(move |pool, _| pool.sync(&ipu, was.as_deref(), &named, most)).await?;
     let (contested, not_before) = (digits(&synced.contested), synced.not_before.0.to_string());
     if !contested.is_empty() {
         tracing::warn!(workers = contested, ipu = query.ipu, "conflict");

@@ -3,7 +3,7 @@ use std::time::Instant;
 use axum::extract::State;
 use tallymark::{MAX_LANES, SystemClock, UnixMillis};
 use tallymark_http::wire::{Acquire, Lease, Release, Renew, Renewal, Renewed, SidOffset, Text};
-use tallymark_std::adapter::{Ask, Leased, random};
+use tallymark_std::adapter::{Ask, LEAST_TOKEN, Leased, random};
 
 use super::Shared;
 use crate::{
@@ -19,7 +19,11 @@ const LATEST_MS: u64 = (1 << 53) - 1;
     responses((status = 200, body = Lease)))]
 pub(super) async fn acquire(State(service): Shared, Json(body, _): Json<Acquire>) -> Served {
     let layout = service.check_layout(body.layout.map(|it| it.0))?;
-    let token = body.token.map_or_else(random, |token| Ok(token.0))?;
+    let token =
+        body.token.map_or_else(|| random().map(|it| it | LEAST_TOKEN), |token| Ok(token.0))?;
+    if token < LEAST_TOKEN {
+        return Err(Fault::bad("choose the token at random, from 2^32 up, or leave it out"));
+    }
     let now = body.now_ms.map_or_else(SystemClock::read, time);
     let ask =
         Ask { token, layout, next: body.next_ms.map_or(now, time), reading: (now, Instant::now()) };

@@ -37,6 +37,9 @@ fn complete_operation(operation: &mut Operation, takes_key: bool) {
     // A handler's module and name.
     let module = operation.tags.iter().flatten().next().map_or("", |tag| tag.as_str());
     operation.operation_id = operation.operation_id.take().map(|name| format!("{module}_{name}"));
+    if let Some(RefOr::T(success)) = operation.responses.responses.get_mut("200") {
+        success.description = "Done".into();
+    }
     let content = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
     let problem = ResponseBuilder::new().description("A problem").content(PROBLEM, content);
     operation.responses.responses.insert("default".into(), problem.into());

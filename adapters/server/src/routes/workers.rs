@@ -1,5 +1,3 @@
-use std::time::Duration;
-
 use axum::extract::State;
 use serde::Serialize;
 use tallymark::UnixMillis;
@@ -68,9 +66,9 @@ pub(super) async fn enrol(
     Json(body, _): Json<Enrol>,
 ) -> Served {
     let layout = service.check_layout(body.layout.map(|it| it.0))?.to_string();
-    let window = Duration::from_millis(body.window_ms.unwrap_or(DEFAULT_DEVICE_WINDOW_MS).into());
+    let window_ms = body.window_ms.unwrap_or(DEFAULT_DEVICE_WINDOW_MS);
     let name = serial.clone();
-    let given = service.with_pool(move |pool, _| pool.enrol(&name, window)).await?;
+    let given = service.with_pool(move |pool, _| pool.enrol(&name, window_ms)).await?;
     tracing::info!(worker = given.worker, serial, "enrolled");
     Ok(json(&Enrolment { worker: given.worker, layout, not_before_ms: given.not_before.0 }))
 }

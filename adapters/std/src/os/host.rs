@@ -23,6 +23,12 @@ impl Host {
         Self { addresses: addresses.collect(), user }
     }
 
+    /// Whether an owner's name has one of this host's addresses, as far as it has any.
+    pub fn may_be(&self, owner: &str) -> bool {
+        let is_its = |address: &Ipv4Addr| owner.starts_with(&format!("{address}."));
+        self.addresses.is_empty() || self.addresses.iter().any(is_its)
+    }
+
     /// `<ipv4>.<user>`.
     pub fn owner(&self) -> String {
         format!("{}.{}", self.addresses.first().unwrap_or(&Ipv4Addr::LOCALHOST), self.user)

@@ -30,6 +30,8 @@ pub struct PoolWorker {
     pub owners: Vec<Owner>,
     /// No later holder may stamp an earlier time. For a lease, the end of its window.
     pub not_before: UnixMillis,
+    /// The longest window that its device has enrolled with.
+    pub window_ms: Option<u32>,
 }
 
 /// What a worker id is used for.
@@ -54,6 +56,8 @@ pub struct Imported {
     pub unchanged: u32,
     /// Those that are now in conflict.
     pub conflicts: Vec<PoolWorker>,
+    /// How many permanent worker ids are left.
+    pub free: usize,
 }
 
 impl WorkerUse {
@@ -79,7 +83,8 @@ impl PoolWorker {
             _ => WorkerUse::Conflict,
         };
         let (is_retired, not_before) = (title.is_retired, fields.not_before(worker)?);
-        Ok(Self { worker, state, is_retired, owners: title.owners, not_before })
+        let window_ms = fields.get(&format!("d{worker}"))?;
+        Ok(Self { worker, state, is_retired, owners: title.owners, not_before, window_ms })
     }
 }
 
@@ -98,12 +103,27 @@ impl WorkerPool {
     }
 
     /// Adds another pool's worker ids, all or none, and takes nothing away. A pool that does not
-    /// exist yet takes its settings too.
-    pub fn import(&self, other: &Contents, is_dry_run: bool) -> Result<Imported, Error> {
-        let absence = self.storage()?.absence();
+    /// exist yet takes its settings too. If the other `had_leases`, some may still be out.
+    pub fn import(
+        &self,
+        other: &Contents,
+        had_leases: bool,
+        is_dry_run: bool,
+    ) -> Result<Imported, Error> {
+        // An import is how a lost pool is put back.
+        let is_new = self.storage()?.absence() == Absence::New;
+        let absence = if is_new { Absence::New } else { Absence::MayBeLost };
+        let import = |fields: &mut Fields| {
+            let imported = import(fields, other, absence)?;
+            if had_leases {
+                let after_them = fields.now.plus(Shape::existing(fields)?.lease_ms());
+                fields.put("not_before", after_them.0.max(fields.require("not_before")?));
+            }
+            Ok(imported)
+        };
         self.step(!is_dry_run, |fields| match is_dry_run {
-            true => import(&mut fields.clone(), other, absence),
-            false => import(fields, other, absence),
+            true => import(&mut fields.clone()),
+            false => import(fields),
         })
     }
 }
@@ -115,8 +135,6 @@ fn import(fields: &mut Fields, other: &Contents, absence: Absence) -> Result<Imp
         wishes.permanent = Some(permanent).filter(|range| !range.is_empty());
         (wishes.leases, wishes.lease_time) = (Some(leases), Some(lease_time));
     }
-    // An import is how a lost pool is put back.
-    let absence = if absence == Absence::Lost { Absence::MayBeLost } else { absence };
     let shape = shape::grant(fields, &wishes, absence)?;
     if let Some(offset) = other.sid_offset {
         check_sid_offset("the store", fields.get("sid_offset")?.unwrap_or(offset), offset)?;
@@ -131,6 +149,9 @@ fn import(fields: &mut Fields, other: &Contents, absence: Absence) -> Result<Imp
         *(if is_new { &mut imported.added } else { &mut imported.unchanged }) += 1;
         let now = PoolWorker::read(fields, entry.worker)?;
         imported.conflicts.extend((now.state == WorkerUse::Conflict).then_some(now));
+    }
+    for worker in shape.permanent {
+        imported.free += usize::from(PoolWorker::read(fields, worker)?.state == WorkerUse::Free);
     }
     Ok(imported)
 }
@@ -150,6 +171,9 @@ fn add(fields: &mut Fields, shape: &Shape, entry: &PoolWorker) -> Result<bool, E
     }
     if entry.not_before > fields.now {
         shape.layout.check_time(entry.not_before)?;
+    }
+    if let Some(window_ms) = entry.window_ms {
+        fields.note_window(worker, window_ms)?;
     }
     let mut title = fields.title(worker)?;
     title.is_retired |= entry.is_retired;

@@ -58,6 +58,7 @@ impl IdworkerFolder {
             is_retired: false,
             owners,
             not_before: UnixMillis(0),
+            window_ms: None,
         };
         let workers = owners.into_iter().map(entry).collect();
         let blank = &mut Fields::new(Default::default(), now);

@@ -94,6 +94,24 @@ impl WorkerPool {
         })
     }
 
+    /// Makes every running replica refuse as this one does, since they may not have seen what was lost.
+    pub fn spread_alarm(&self) -> Result<(), Error> {
+        let known = locked(&self.seen).map(|(identity, _)| identity);
+        self.storage()?.transact(true, &mut |fields| {
+            if known.is_some() && fields.get("identity")? == known {
+                fields.put("identity", random()?);
+            }
+            Ok(())
+        })
+    }
+
+    /// Shows whether the store takes changes.
+    pub fn try_writing(&self) -> Result<(), Error> {
+        self.change(|fields, _| {
+            fields.get("revision").map(|last| fields.put("revision", last.unwrap_or(0u64) + 1))
+        })
+    }
+
     /// A handle that grants leases.
     pub fn lessor(&self) -> Box<dyn Lessor> {
         let own = self.storage().ok().and_then(PoolStorage::own_lessor);
@@ -127,8 +145,8 @@ impl WorkerPool {
                 if seen.is_some_and(|seen| {
                     revision.is_none_or(|now| now.0 != seen.0 || now.1 < seen.1)
                 }) {
-                    let why = "the pool has lost changes that this process saw; import its worker \
-                               ids again, then restart the server";
+                    let why = "it has lost changes that a server acknowledged; put its counters, stock \
+                               and worker ids right, then restart every replica";
                     return Err(Error::new(ErrorKind::RolledBack, why));
                 }
                 let outcome = work(fields)?;

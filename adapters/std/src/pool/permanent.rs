@@ -1,6 +1,6 @@
 //! The rules of permanent worker ids, whose windows stay with their owners.
 
-use std::{error, fmt, ops::RangeInclusive, time::Duration};
+use std::{error, fmt, ops::RangeInclusive};
 
 use tallymark_core::{Layout, UnixMillis};
 
@@ -43,12 +43,26 @@ impl WorkerPool {
         })
     }
 
-    /// Records the worker ids that a host says it has, whoever else has them.
-    pub fn sync(&self, host: &str, workers: &[u32], most: Option<u32>) -> Result<Synced, Error> {
+    /// Records the worker ids that a host says it has, whoever else has them. Those that it had
+    /// under a `former` name change to the new one, so that a host which still goes by that is a conflict.
+    pub fn sync(
+        &self,
+        host: &str,
+        former: Option<&str>,
+        workers: &[u32],
+        most: Option<u32>,
+    ) -> Result<Synced, Error> {
         OwnerKind::Host.check(host)?;
         self.change(|fields, shape| {
             let mut added = Vec::new();
             for &worker in workers {
+                let mut title = fields.title(worker)?;
+                if former.is_some_and(|former| {
+                    title.owners.len() == 1 && title.has(OwnerKind::Host, former)
+                }) {
+                    title.owners.clear();
+                    fields.put_title(&shape, worker, &title)?;
+                }
                 let owner = Owner { kind: OwnerKind::Host, name: host.into(), since: fields.now };
                 added.extend(claim(fields, &shape, worker, owner)?.then_some(worker));
             }
@@ -61,20 +75,22 @@ impl WorkerPool {
         })
     }
 
-    /// A device's worker id. One that enrols again has lost its window, which may reach `window` ahead.
-    pub fn enrol(&self, serial: &str, window: Duration) -> Result<Allocation, Error> {
+    /// A device's worker id. One that enrols again has lost its window, which may reach one ahead.
+    pub fn enrol(&self, serial: &str, window_ms: u32) -> Result<Allocation, Error> {
         OwnerKind::Device.check(serial)?;
         self.change(|fields, shape| {
             let is_its = |(_, title): &(u32, Title)| title.has(OwnerKind::Device, serial);
             let Some((worker, _)) = fields.titles()?.into_iter().find(is_its) else {
                 let new = allocate(fields, &shape, OwnerKind::Device, serial)?;
+                fields.note_window(new.worker, window_ms)?;
                 return Ok(Allocation { not_before: fields.now, ..new });
             };
             if PoolWorker::read(fields, worker)?.state != WorkerUse::Permanent {
                 let message = format!("the device's worker id, {worker}, is in conflict");
                 return Err(Error::new(ErrorKind::Refused, message));
             }
-            let ahead = fields.now.plus(window.as_millis() as u64);
+            let longest_ms = fields.note_window(worker, window_ms)?;
+            let ahead = fields.now.plus(longest_ms.into());
             Ok(Allocation { worker, not_before: fields.not_before(worker)?.max(ahead) })
         })
     }
@@ -84,11 +100,15 @@ impl WorkerPool {
         self.change(|fields, shape| {
             shape.layout.check_worker(worker)?;
             let mut title = fields.title(worker)?;
-            if let Some(name) = owner.filter(|&name| title.owners.iter().all(|it| it.name != name))
+            // As it is listed, or by its name alone.
+            let is_it = |it: &Owner, name: &str| {
+                it.name == name || format!("{}={}", it.kind.name(), it.name) == name
+            };
+            if let Some(name) = owner.filter(|name| !title.owners.iter().any(|it| is_it(it, name)))
             {
                 return Err(refused(format!("worker id {worker} has no owner {name:?}")));
             }
-            title.owners.retain(|it| owner.is_some_and(|name| it.name != name));
+            title.owners.retain(|it| owner.is_some_and(|name| !is_it(it, name)));
             title.is_retired |= title.owners.iter().all(|it| it.kind == OwnerKind::Lease);
             fields.put_title(&shape, worker, &title)?;
             PoolWorker::read(fields, worker)
@@ -108,6 +128,7 @@ impl WorkerPool {
                      stopped, and retire it again"
                 )));
             }
+            fields.remove(&format!("d{worker}"));
             fields.put_title(&shape, worker, &Title { not_before, ..Title::default() })?;
             PoolWorker::read(fields, worker)
         })

@@ -144,6 +144,14 @@ impl Fields {
         Ok(())
     }
 
+    /// Records the length of a device's windows, and gives the longest so far.
+    pub(super) fn note_window(&mut self, worker: u32, window_ms: u32) -> Result<u32, Error> {
+        let name = format!("d{worker}");
+        let longest = self.get(&name)?.unwrap_or(0).max(window_ms);
+        self.put(&name, longest);
+        Ok(longest)
+    }
+
     /// Whether an operator has kept it out of the pool, as for an Icicle shard.
     pub(super) fn is_left_out(&self, worker: u32) -> Result<bool, Error> {
         Ok(self.get::<String>(&format!("x{worker}"))?.is_some_and(|mark| mark != WITHDRAWN))

@@ -1,6 +1,6 @@
 use std::{
     cmp::Reverse,
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet},
     io, thread,
     time::Duration,
 };
@@ -31,9 +31,9 @@ pub struct WorkerFiles {
     folder: WorkerFolder,
     host: Host,
     warner: Warner,
-    /// By the grant's token.
-    held: HashMap<u64, Holding>,
-    warned_of: HashSet<u32>,
+    /// By the grant's token. No hash map, which valgrind takes for a leak in the process's own generator.
+    held: BTreeMap<u64, Holding>,
+    warned_of: BTreeSet<u32>,
 }
 
 impl WorkerFiles {
@@ -43,8 +43,8 @@ impl WorkerFiles {
             folder,
             host: Host::detect(),
             warner,
-            held: HashMap::new(),
-            warned_of: HashSet::new(),
+            held: BTreeMap::new(),
+            warned_of: BTreeSet::new(),
         }
     }
 
@@ -146,7 +146,7 @@ impl WorkerFiles {
         }
         // A lock file under another address may be another host's, in a shared home.
         let names = self.folder.java_names()?;
-        let mut known: HashSet<u32> = names.iter().map(|name| name.worker).collect();
+        let mut known: BTreeSet<u32> = names.iter().map(|name| name.worker).collect();
         known.extend(self.folder.stored_workers()?);
         let (start, max) = (random()?, request.layout.max_worker());
         let tries = MAX_RANDOM_TRIES.min(u64::from(max) + 1);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tallymark_core::UnixMillis;
+use tallymark_core::{Scope, UnixMillis};
 
 use super::{
     Origin, WorkerFolder, WorkerState,
@@ -17,8 +17,10 @@ pub struct Claimed {
     pub worker: u32,
     /// Whose it is, as `<ipv4>.<user>`.
     pub owner: String,
-    /// Whether a server's word would make it global. Not so for a fallback of ours: containers with
-    /// one address have one owner's name too, and would all be confirmed.
+    /// The name that the server has it under, if this host no longer has that address.
+    pub former: Option<String>,
+    /// Whether a server's word would make it global. Not so for a fallback of ours, or Java's from the
+    /// address: containers with one address have one owner's name too, and would all be confirmed.
     pub awaits_confirmation: bool,
 }
 
@@ -30,6 +32,13 @@ pub enum Standing {
     Sole { owner: String, not_before: UnixMillis },
     /// It is retired, or has another owner.
     Contested,
+}
+
+impl Claimed {
+    /// One that is new to the folder.
+    pub fn new(worker: u32, owner: &str) -> Self {
+        Self { worker, owner: owner.into(), former: None, awaits_confirmation: true }
+    }
 }
 
 impl WorkerState {
@@ -63,16 +72,19 @@ impl WorkerFolder {
         let claim = |info: super::WorkerInfo| {
             let (worker, state) = (info.worker, info.state.ok()?);
             let by_name = owners.get(&worker).cloned();
-            let owner = match state.origin {
-                Origin::Server => state.owner.or(by_name)?,
-                Origin::Adopted if !stored.contains(&worker) => by_name?,
-                Origin::Adopted => by_name.unwrap_or_else(|| host.owner()),
-                Origin::Address | Origin::Random if info.held => host.owner(),
+            let (owner, former) = match (state.origin, state.owner) {
+                (Origin::Server, Some(owner)) if host.may_be(&owner) => (owner, None),
+                (Origin::Server, former) => (host.owner(), former),
+                (Origin::Adopted, _) if !stored.contains(&worker) => (by_name?, None),
+                (Origin::Adopted, _) => (by_name.unwrap_or_else(|| host.owner()), None),
+                (Origin::Address | Origin::Random, _) if info.held => (host.owner(), None),
                 _ => return None,
             };
-            let awaits_confirmation = state.origin == Origin::Adopted && self.may_choose(worker);
+            let awaits_confirmation = state.origin == Origin::Adopted
+                && state.scope == Scope::Host
+                && self.may_choose(worker);
             self.layout().check_worker(worker).ok()?;
-            Some(Claimed { worker, owner, awaits_confirmation })
+            Some(Claimed { worker, owner, former, awaits_confirmation })
         };
         Ok(self.list()?.into_iter().filter_map(claim).collect())
     }

@@ -12,6 +12,8 @@ use crate::{
     output::Output,
 };
 
+const FEW_LEFT: usize = 50;
+
 pub fn of_folder(path: &Path) -> Result<Contents, Failure> {
     let folder = IdworkerFolder::read(path)?;
     folder.warnings.iter().for_each(warn);
@@ -33,7 +35,13 @@ pub fn import(
         }
         _ => error.into(),
     })?;
-    let Imported { added, unchanged, conflicts } = pool.import(contents, arguments.dry_run)?;
+    let Imported { added, unchanged, conflicts, free } =
+        pool.import(contents, !arguments.file.is_dir(), arguments.dry_run)?;
+    if free < FEW_LEFT {
+        warn(format_args!(
+            "{free} permanent worker ids are left; `serve --permanent-workers` and `--lease-workers` move the ranges"
+        ));
+    }
     for entry in &conflicts {
         let owners: Vec<_> = entry.owners.iter().map(|owner| &owner.name).collect();
         let retired = if entry.is_retired { ", and is retired" } else { "" };
@@ -44,7 +52,7 @@ pub fn import(
     }
     let conflicts = conflicts.len();
     output.result(
-        format_args!("added={added} unchanged={unchanged} conflicts={conflicts}"),
-        || json!({ "added": added, "unchanged": unchanged, "conflicts": conflicts }),
+        format_args!("added={added} unchanged={unchanged} conflicts={conflicts} free={free}"),
+        || json!({ "added": added, "unchanged": unchanged, "conflicts": conflicts, "free": free }),
     )
 }

@@ -211,6 +211,13 @@ fn the_openapi_document_is_whole_and_its_routes_exist() {
                 response.status < 500 && !response.body.contains("route"),
                 "{path}: {response:?}"
             );
+            assert!(
+                operation["responses"]
+                    .as_object()
+                    .unwrap()
+                    .values()
+                    .all(|it| it["description"].is_string())
+            );
             names.push(operation["operationId"].as_str().unwrap());
         }
     }

@@ -131,22 +131,42 @@ fn javas_file_becomes_global_only_with_a_single_owner() {
 }
 
 #[test]
-fn a_running_generator_gives_up_a_retired_worker_id() {
+fn javas_worker_id_from_the_address_is_never_confirmed() {
+    let host = Home::new();
+    let network = "ip link add v0 type veth peer name v1; ip addr add 172.17.0.200/24 dev v0; ip link set v0 up";
+    let script = format!(
+        "ip link set lo up; {network}; mkdir .idworkers; touch .idworkers/172.17.0.200.root.lock.0200
+        tallymark serve --store sqlite:s.db >url 2>log & while ! test -s url; do sleep .05; done
+        tallymark id --json --server $(cat url); kill $!"
+    );
+    assert_eq!(host.json(&format!("unshare -Urn bash -c '{script}'"))["worker"], 1);
+}
+
+#[test]
+fn a_worker_id_that_is_retired_is_given_up() {
     let (server, option, home) = served("");
     assert_eq!(take(&home, &option), global(1));
-    server.json("POST /v1/workers/1/retire", "");
+    home.out(&format!(
+        "TALLYMARK_SERVER={} TALLYMARK_STORE= HOME=$PWD/x tallymark worker retire 1",
+        server.url
+    ));
+    // The server answers only after the generator has started.
+    server.signal("STOP");
     let builder = Builder::new().worker_dir(home.path(".idworkers")).claim_dir(home.path(""));
     let mut ids = builder.server(&server.url).on_warning(|_| {}).build().unwrap();
-    wait_until("it to move", || {
-        Layout::IDWORKER.decode(ids.next_id().unwrap()).unwrap().worker == 2
-    });
+    let mut worker = || Layout::IDWORKER.decode(ids.next_id().unwrap()).unwrap().worker;
+    assert_eq!(worker(), 1);
+    server.signal("CONT");
+    wait_until("it to move", || worker() == 2);
     drop(ids);
     assert_eq!(take(&home, "--server none").0, 2);
 }
 
 #[test]
-fn a_worker_file_of_the_first_release_with_servers_keeps_its_owner() {
+fn a_folder_at_another_address_takes_its_worker_id_along_so_a_copy_is_a_conflict() {
     let (server, option, _home) = served("");
+    let former = "/sync?ipu=192.0.2.7.two+words&ids=0312";
+    server.text(former);
     let host = Home::new();
     host.out("mkdir -p .idworkers/tallymark");
     fs::write(
@@ -154,10 +174,12 @@ fn a_worker_file_of_the_first_release_with_servers_keeps_its_owner() {
         include_str!("../../samples/worker-from-server"),
     )
     .unwrap();
-    wait_until("the sync", || {
-        take(&host, &option) == global(312) && server.state_of(312) != "free"
-    });
-    assert_eq!(server.text("/list"), "10.0.0.7.two words:0312");
+    let (worker, _, said) = take(&host, &option);
+    assert!(worker == 312 && said.contains("if the worker folder is a copy"), "{said}");
+    wait_until("the move", || take(&host, &option) == global(312));
+    assert_eq!(server.text("/list"), format!("{}:0312", owner()));
+    server.text(former);
+    wait_until("it to be given up", || take(&host, &option).0 == 1);
 }
 
 #[test]

@@ -103,6 +103,7 @@ fn with_its_store_down_it_answers_503_and_then_recovers() {
     let mut ids = Vec::new();
     for round in 1..=2 {
         server.wait_for_readiness(503);
+        wait_until("the probe", || server.text("/metrics").contains("up{part=\"store\"} 0"));
         wait_until("the window to end", || server.ask("POST /v1/id", "").status == 503);
         for request in
             ["POST /v1/counters/c/next", "GET /inc?ipu=a", "POST /v1/leases", "GET /v1/stocks"]
@@ -135,6 +136,38 @@ fn a_wiped_pool_is_not_given_out_again() {
     let other = Serving::start(&home, &format!("--store {}", redis.url()));
     (0..10).for_each(|_| drop(other.text("/inc?ipu=c")));
     server.ask("GET /inc?ipu=b", "").is_problem(503, "rolled_back");
+}
+
+#[test]
+fn a_rollback_that_one_replica_sees_stops_them_all() {
+    let (home, mut redis) = (Home::new(), Redis::start(""));
+    let options = format!("--store {}", redis.url());
+    let mut replicas = [Serving::start(&home, &options), Serving::start(&home, &options)];
+    replicas[0].json("POST /v1/counters/c/next", "");
+    replicas[1].signal("STOP");
+    redis.run::<()>("SAVE");
+    replicas[0].json("POST /v1/counters/c/next", "");
+    redis.restart();
+    replicas[1].signal("CONT");
+    wait_until("the other to stop", || {
+        replicas[1].ask("GET /v1/counters/c", "").body.contains("rolled_back")
+    });
+    replicas[1].restart();
+    assert_eq!(replicas[1].json("POST /v1/counters/c/next", r#"{"last_used":2}"#)["value"], "3");
+    thread::sleep(Duration::from_millis(1500));
+    replicas[1].text("/readyz");
+}
+
+#[test]
+fn a_store_that_reads_but_takes_no_changes_is_down() {
+    let (home, redis) = (Home::new(), Redis::start(""));
+    let server = Serving::start(&home, &format!("--store {} --lease-time 1h", redis.url()));
+    redis.run::<()>("CONFIG SET maxmemory 1");
+    assert_eq!(server.ask("POST /v1/counters/c/next", "").status, 503);
+    server.wait_for_readiness(503);
+    redis.run::<()>("CONFIG SET maxmemory 0");
+    server.wait_for_readiness(200);
+    assert_eq!(server.json("POST /v1/counters/c/next", "")["value"], "1");
 }
 
 #[test]

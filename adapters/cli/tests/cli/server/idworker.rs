@@ -77,20 +77,27 @@ fn a_fleet_moves_with_its_folder_and_keeps_every_worker_id(store: &str) {
     home.out(r"mkdir old; cd old; printf '\0\0\0\0\0\0\0\5' > workerid.index
         touch 10.0.0.1.app.lock.{0000,0005,0006,0512} 10.0.0.2.j.doe.lock.{0006,0007} a.lock.bad 'x;y.lock.0009'");
     let import = format!("tallymark import old {store}");
-    assert_eq!(home.out(&format!("{import} --dry-run")), "added=6 unchanged=0 conflicts=1\n");
+    assert_eq!(
+        home.out(&format!("{import} --dry-run")),
+        "added=6 unchanged=0 conflicts=1 free=507\n"
+    );
     home.sh(&format!("tallymark worker list --pool {store}")).failed(1, "no pool");
     let ran = home.sh(&import);
     assert!(
         ran.stderr.contains("a.lock.bad") && ran.stderr.contains("6 is in conflict"),
         "{ran:?}"
     );
-    assert_eq!(home.out(&import), "added=0 unchanged=6 conflicts=1\n");
+    assert_eq!(home.out(&import), "added=0 unchanged=6 conflicts=1 free=507\n");
 
     let server = Serving::start(&home, store);
     assert_eq!(server.text("/see"), "0005");
     assert_eq!(server.text("/list?ipu=10.0.0.1.app"), "0000,0005,0006,0512");
     assert_eq!([server.text("/inc?ipu=u"), server.text("/inc?ipu=u")], ["0008", "0010"]);
     assert_eq!([6, 512, 513].map(|it| server.state_of(it)), ["conflict", "permanent", "leased"]);
+    let dense = home.sh(
+        "mkdir dense; touch dense/a.lock.0{001..599}; tallymark import dense --store sqlite:d.db",
+    );
+    assert!(dense.stderr.contains("0 permanent worker ids are left"), "{dense:?}");
     home.sh("mkdir empty; tallymark import empty").failed(2, "neither workerid.index");
     home.sh(&format!("rm old/a.lock.bad; tallymark import old --store {}", server.url))
         .failed(2, "server's own --store");

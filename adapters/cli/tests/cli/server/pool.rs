@@ -25,23 +25,30 @@ fn a_lease_is_its_holders_alone_and_the_next_window_follows_it(store: &str) {
         let body = json!({ "leases": [{ "worker": 601, "token": token }] });
         server.json("POST /v1/leases/renew", &body.to_string())["leases"][0]["until_ms"].as_u64()
     };
-    let first = server.json("POST /v1/leases", r#"{"token":"1"}"#);
-    assert_eq!(server.json("POST /v1/leases", r#"{"token":"1"}"#)["from_ms"], first["from_ms"]);
-    server.json("POST /v1/leases/release", r#"{"worker":601,"token":"2","used_until_ms":0}"#);
-    assert_eq!(renew("2"), None);
-    let end = renew("1").unwrap();
+    let first = server.json("POST /v1/leases", r#"{"token":"5000000001"}"#);
+    assert_eq!(
+        server.json("POST /v1/leases", r#"{"token":"5000000001"}"#)["from_ms"],
+        first["from_ms"]
+    );
+    server.json(
+        "POST /v1/leases/release",
+        r#"{"worker":601,"token":"5000000002","used_until_ms":0}"#,
+    );
+    assert_eq!(renew("5000000002"), None);
+    let end = renew("5000000001").unwrap();
 
     let mut second = Value::Null;
     wait_until("the lease to lapse", || {
-        second = server.ask("POST /v1/leases", r#"{"token":"2"}"#).json();
+        second = server.ask("POST /v1/leases", r#"{"token":"5000000002"}"#).json();
         second["worker"] == 601
     });
-    assert!(second["from_ms"].as_u64().unwrap() >= end && renew("1").is_none());
+    assert!(second["from_ms"].as_u64().unwrap() >= end && renew("5000000001").is_none());
     // With no time given the whole window counts as used, and no more than that.
-    server.json("POST /v1/leases/release", r#"{"worker":601,"token":"2"}"#);
+    server.json("POST /v1/leases/release", r#"{"worker":601,"token":"5000000002"}"#);
     let from = server.json("POST /v1/leases", "")["from_ms"].as_u64().unwrap();
     assert!((second["until_ms"].as_u64().unwrap()..SystemClock::read().0 + 3001).contains(&from));
 
+    server.ask("POST /v1/leases", r#"{"token":"1"}"#).is_problem(400, "bad_request");
     server.ask("POST /v1/leases", r#"{"now_ms":1}"#).is_problem(409, "clock");
     server.ask("POST /v1/leases", r#"{"layout":"twitter"}"#).is_problem(400, "bad_request");
 }
@@ -60,7 +67,7 @@ fn a_worker_id_that_is_claimed_while_on_lease_is_withdrawn(store: &str) {
     wait_until("the holder to move", || worker() == 603);
     assert_eq!(lease.build().unwrap_err().kind(), ErrorKind::NoWorkerId);
 
-    let settled = home.out(&format!("tallymark worker retire 601 --owner lease {store}"));
+    let settled = home.out(&format!("tallymark worker retire 601 --owner lease=lease {store}"));
     assert!(
         settled.starts_with("601 permanent") && settled.ends_with("\thost=java\n"),
         "{settled}"
@@ -109,8 +116,8 @@ fn a_device_always_gets_its_own_worker_id(store: &str) {
     };
     let (first, other) = (enrol("AA:01%2F7", ""), enrol("aa:01%2F7", ""));
     assert_eq!((first.worker, other.worker, first.layout), (1, 2, layout.parse().unwrap()));
-    let again = enrol("AA:01%2F7", r#"{"window_ms":60000}"#);
-    assert!(again.worker == 1 && again.not_before >= first.not_before.plus(60_000));
+    let again = enrol("AA:01%2F7", r#"{"window_ms":0}"#);
+    assert!(again.worker == 1 && again.not_before >= first.not_before.plus(3_600_000));
     server.ask("PUT /v1/devices/x", r#"{"layout":"idworker"}"#).is_problem(400, "bad_request");
 
     let image = format!("tallymark flash image -o a.bin --server {}", server.url);
@@ -149,10 +156,11 @@ fn ranges_can_move_and_the_layout_cannot(store: &str) {
 
 fn a_pool_moves_by_export_and_import(store: &str) {
     let home = Home::new();
+    let started = SystemClock::read();
     fs::write(home.path("pool.json"), include_str!("../../samples/pool-1.json")).unwrap();
     assert_eq!(
         home.out(&format!("tallymark import pool.json {store}")),
-        "added=5 unchanged=0 conflicts=1\n"
+        "added=5 unchanged=0 conflicts=1 free=95\n"
     );
     assert!(home.sh(&format!("tallymark export {store}")).stderr.contains("export --pool"));
     home.out(&format!(
@@ -165,7 +173,10 @@ fn a_pool_moves_by_export_and_import(store: &str) {
         [1, 2, 3, 4, 201].map(|it| server.state_of(it)),
         ["conflict", "permanent", "retired", "left_out", "leased"]
     );
-    assert_eq!(server.json("PUT /v1/devices/AA:01", "")["worker"], 2);
+    let (now, device) = (SystemClock::read().0, server.json("PUT /v1/devices/AA:01", ""));
+    assert!(device["worker"] == 2 && device["not_before_ms"].as_u64().unwrap() >= now + 86_400_000);
+    // The pool that it came from may still have leases out.
+    assert!(server.json("POST /v1/leases", "")["from_ms"].as_u64().unwrap() >= started.0 + 30_000);
     assert_eq!(server.text("/inc?ipu=a"), "0051");
     server.ask("PUT /v1/sid-offset", r#"{"utc_offset":"+00:00"}"#).is_problem(400, "bad_request");
     home.sh("sed 's/\"version\":1/\"version\":2/' pool.json | tallymark import -")

@@ -1,0 +1,125 @@
+<?php
+
+declare(strict_types=1);
+
+use PHPUnit\Framework\TestCase;
+use Tallymark\{Failure, Generator, Id, NotSetUp, Refused, Store};
+
+final class PackageTest extends TestCase
+{
+    public function testIdsRiseAndDecodeInEveryForm(): void
+    {
+        $ids = new Generator(worker: 7, utcOffset: '+08:00');
+        $numbers = [$ids->nextId(), (new Generator(worker: 7, utcOffset: '+08:00'))->nextId()];
+        foreach (['int', 'sid', 'short', 'base32'] as $format) {
+            $decoded = Id::decode($text = $ids->nextText($format), utcOffset: '+08:00');
+            $this->assertSame([7, $text], [$decoded->worker, Id::encode((int) $decoded->id, $format, utcOffset: '+08:00')]);
+            $this->assertGreaterThan(max($numbers), $numbers[] = (int) $decoded->id);
+        }
+        $tweet = Id::decode(1050118621198921728, layout: 'twitter');
+        $this->assertSame(['2018-10-10T20:19:24.211+00:00', 347], [$tweet->time->format(DATE_RFC3339_EXTENDED), $tweet->worker]);
+        $this->assertSame('18446744073709551615', Id::decode('18446744073709551615', 'int', 'discord')->id);
+    }
+
+    public function testAnIdOf64BitsIsNeverNegative(): void
+    {
+        $ids = new Generator(layout: 'time=41,worker=11,sequence=12,tick=1ms,epoch=1980-01-01', worker: 1);
+        $this->assertSame(20, strlen($ids->nextText()));
+        $this->expectException(OverflowException::class);
+        $ids->nextId();
+    }
+
+    public function testThereIsNoDefaultPlace(): void
+    {
+        $this->expectException(NotSetUp::class);
+        ThreadsafeCountersFile::next('c');
+    }
+
+    /**
+     * @testWith ["File"]
+     *           ["Redis"]
+     */
+    public function testTheNamesOfThreadSafeCounters(string $kind): void
+    {
+        ThreadsafeCountersFile::configure('counters');
+        ThreadsafeCountersRedis::configure('127.0.0.1', (int) getenv('REDIS_PORT'));
+        $next = ["ThreadsafeCounters$kind", 'next'];
+        $this->assertSame([1, 6, 101, 102, -1], [$next('c'), $next('c', 5), $next('c', 1, 100), $next('c', 1, 0), $next('../d', -1, 0)]);
+
+        $stock = new ("Threadsafe{$kind}Counter")('tickets');
+        $this->assertFalse($stock->exists());
+        $stock->init(1);
+        $stock->init(100, true);
+        $partial = ThreadsafeCountersBase::ALLOW_PARTIAL_XFER;
+        $this->assertSame([5, 0, 95], [$stock->reserve(5), $stock->reserve(96), $stock->reserve(96, $partial)]);
+        $this->assertSame([60, 30, 2, 32], [$stock->complete(60), $stock->release(30), $stock->restock(2), $stock->withdraw(50)]);
+        $this->assertSame([0, 10, 60, false], [$stock->available(), $stock->reserved(), $stock->completed(), $stock->exhausted()]);
+        $stock->complete(10);
+        $this->assertTrue($stock->exhausted());
+        $this->assertSame('stock_in_use', self::refusal(fn () => $stock->init(100, true)));
+        $stock->delete();
+        $this->assertSame('no_stock', self::refusal($stock->available(...)));
+    }
+
+    public function testHoldsAndRequestKeys(): void
+    {
+        foreach (['sqlite:shop.db', 'redis://127.0.0.1:' . getenv('REDIS_PORT')] as $url) {
+            $store = new Store($url, retention: '1h');
+            $store->stock('42')->init(5);
+            [$paid, $declined] = [$store->hold('paid'), $store->hold('declined')];
+            $this->assertSame([null, true, false], [$paid->state(), $paid->create(['42' => 3], 60), $paid->create(['42' => 3])]);
+            $this->assertSame('too_few_available', self::refusal(fn () => $declined->create(['42' => 3])));
+            $before = $paid->expires();
+            $this->assertTrue($paid->extend(600) && $paid->expires() > $before);
+            $this->assertSame([true, false], [$paid->complete(['42' => 1]), $paid->complete(['42' => 1])]);
+            $this->assertSame(['completed', [42 => ['units' => 3, 'completed' => 1]]], [$paid->state(), $paid->items()]);
+            $this->assertTrue($declined->create(['42' => 3]) && $declined->expires() === null && $declined->release());
+            $this->assertSame('hold_ended', self::refusal(fn () => $declined->create(['42' => 3])));
+
+            $store->setCounter('k', PHP_INT_MAX - 1);
+            $this->assertSame([PHP_INT_MAX, PHP_INT_MAX], [$store->next('k', requestKey: 'once'), $store->next('k', requestKey: 'once')]);
+            $store->deleteCounter('k');
+            $this->assertNull($store->counter('k'));
+        }
+    }
+
+    /** @dataProvider badCalls */
+    public function testABadCallThrowsTheUsualError(string $error, Closure $call): void
+    {
+        $this->expectException($error);
+        $call(new Store('sqlite:bad.db'));
+    }
+
+    public static function badCalls(): array
+    {
+        $invalid = InvalidArgumentException::class;
+        return [
+            [$invalid, fn (Store $store) => $store->next('')],
+            [$invalid, fn (Store $store) => $store->next("a\0b")],
+            [$invalid, fn (Store $store) => $store->next("\xFF")],
+            [$invalid, fn (Store $store) => $store->next('c', 0)],
+            [$invalid, fn (Store $store) => $store->stock('s')->reserve(-1)],
+            [$invalid, fn (Store $store) => $store->hold('h')->create(["s\0" => 1])],
+            [$invalid, fn (Store $store) => $store->hold('h')->create(['s' => 1], 0)],
+            [$invalid, fn (Store $store) => $store->hold('h')->create(['s' => 1], NAN)],
+            [$invalid, fn (Store $store) => $store->hold('h')->complete([])],
+            [$invalid, fn () => new Store('ftp://x')],
+            [$invalid, fn () => new Generator(worker: -1)],
+            [$invalid, fn () => Id::decode('1.49347E+14')],
+            [$invalid, fn () => ThreadsafeCountersRedis::configure('db/0?prefix=x')],
+            [TypeError::class, fn (Store $store) => $store->hold('h')->create(['s' => '1'])],
+            [TypeError::class, fn (Store $store) => $store->next('c', 1.5)],
+            [Failure::class, fn () => (new Store('file:files'))->hold('h')->state()],
+        ];
+    }
+
+    private static function refusal(Closure $call): ?string
+    {
+        try {
+            $call();
+            return null;
+        } catch (Refused $refusal) {
+            return $refusal->errorCode;
+        }
+    }
+}

@@ -1,0 +1,76 @@
+<?php
+
+// Not ProcessWire: a stand-in with only what the two modules use of it.
+
+declare(strict_types=1);
+
+namespace ProcessWire;
+
+interface Module
+{
+}
+
+interface ConfigurableModule
+{
+}
+
+class WireException extends \Exception
+{
+}
+
+#[\AllowDynamicProperties]
+class WireData
+{
+    public static object $config;
+
+    public function __construct()
+    {
+    }
+
+    public function set(string $name, mixed $value): void
+    {
+        $this->$name = $value;
+    }
+
+    public function wire(string|object $what): object
+    {
+        $modules = new class {
+            public function get(string $type): object
+            {
+                return (object) ['type' => $type];
+            }
+        };
+        return is_object($what) ? $what : ['config' => self::$config, 'modules' => $modules][$what];
+    }
+}
+
+class InputfieldWrapper
+{
+    public array $fields = [];
+
+    public function add(object $field): void
+    {
+        $this->fields[] = $field;
+    }
+}
+
+class WireHttp
+{
+    private int $code = 0;
+
+    public function setTimeout(int $seconds): void
+    {
+    }
+
+    public function get(string $url): string|false
+    {
+        $body = @file_get_contents($url);
+        $this->code = (int) substr($http_response_header[0] ?? '', 9);
+        return $body;
+    }
+
+    public function getHttpCode(): int
+    {
+        return $this->code;
+    }
+}

@@ -1,0 +1,23 @@
+import pytest
+from conftest import ROOT, WARNINGS, compile_c, example, run, with_holds
+
+VALGRIND = ["valgrind", "--quiet", "--error-exitcode=9", "--leak-check=full"]
+
+
+@pytest.mark.parametrize("static", [False, True])
+def test_the_manuals_example_runs_clean_under_valgrind(home, static):
+    source, printed = example("c.md")
+    (home / "shop.c").write_text(source)
+    assert run(*VALGRIND, compile_c("shop.c", home / "shop", static)) == printed
+
+
+@with_holds
+def test_every_call_and_every_bad_argument(home, url):
+    calls = compile_c(ROOT / "tests/bindings/c/calls.c", home / "calls")
+    # A thread that is still running at the exit counts as possibly lost.
+    run(*VALGRIND, "--show-leak-kinds=definite", "--errors-for-leak-kinds=definite", calls, url)
+
+
+@pytest.mark.parametrize("header", ["include/tallymark.h", "firmware/include/tallymark_firmware.h"])
+def test_the_headers_are_also_cpp(header):
+    run("g++", *WARNINGS, "-fsyntax-only", "-x", "c++", ROOT / "adapters/c" / header)
