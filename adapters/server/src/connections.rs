@@ -150,6 +150,7 @@ impl Front {
 
     async fn answer(&self, mut request: Request<Incoming>, peer: IpAddr) -> Response {
         let (started, area) = (Instant::now(), Area::of(request.uri().path()));
+        let is_a_read = request.method().is_safe();
         let is_logged = area == Area::Idworker || tracing::enabled!(tracing::Level::DEBUG);
         let logged = is_logged.then(|| (request.method().clone(), request.uri().clone()));
         let mut response = match self.gate.admit(&request, area, peer) {
@@ -162,9 +163,12 @@ impl Front {
             }
             Err(fault) => fault.into_response(),
         };
-        let headers = response.headers_mut();
-        headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
-        headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+        // No other reply is cached, or reaches a browser.
+        if is_a_read {
+            let headers = response.headers_mut();
+            headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+            headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+        }
         let status = response.status().as_u16();
         self.service.metrics.count_request(area, status, started.elapsed());
         match (response.extensions().get::<Fault>(), logged) {

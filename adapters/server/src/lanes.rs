@@ -81,7 +81,11 @@ impl Lanes {
     }
 
     pub async fn one(&self) -> Result<Id, Fault> {
-        self.patiently(self.generator.next_id()).await
+        match self.generator.as_blocking().next_id_at_once() {
+            Some(id) => Ok(id),
+            // Boxed, so that the usual request has no large future to move about.
+            None => Box::pin(self.patiently(self.generator.next_id())).await,
+        }
     }
 
     /// From 1 to `most` consecutive ids.
@@ -133,7 +137,8 @@ impl Service {
             _ if !format.is_sid() => UtcOffset::UTC,
             Some(offset) if given.is_none_or(|given| given == offset) => offset,
             _ => {
-                let admitted = self.with_pool(move |pool, _| pool.admit_sids(given)).await?;
+                let admitted =
+                    Box::pin(self.with_pool(move |pool, _| pool.admit_sids(given))).await?;
                 *lanes.sid_offset.get_or_init(|| admitted)
             }
         };

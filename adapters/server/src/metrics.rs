@@ -21,7 +21,8 @@ type Label = [(&'static str, &'static str); 1];
 pub(crate) struct Metrics {
     registry: Registry,
     requests: Family<RequestLabels, Counter>,
-    seconds: Vec<Histogram>,
+    /// By area, at hand: its successes, and its times.
+    usual: Vec<(Counter, Histogram)>,
     workers: Family<Label, Gauge>,
     free_workers: Family<Label, Gauge>,
     pub up: Family<Label, Gauge>,
@@ -42,7 +43,11 @@ impl Metrics {
         let seconds = Family::<Label, _>::new_with_constructor(|| {
             Histogram::new(exponential_buckets(1e-4, 4.0, 9))
         });
-        it.seconds = Area::NAMES.map(|area| seconds.get_or_create_owned(&[("area", area)])).into();
+        let usual = |area| {
+            let successes = it.requests.get_or_create_owned(&RequestLabels { area, status: 200 });
+            (successes, seconds.get_or_create_owned(&[("area", area)]))
+        };
+        it.usual = Area::NAMES.map(usual).into();
         registry.register("requests", "Requests answered", it.requests.clone());
         registry.register("request_seconds", "Time until the reply begins", seconds);
         registry.register("ids", "Ids made by this replica", it.ids.clone());
@@ -63,10 +68,12 @@ impl Metrics {
     }
 
     pub fn count_request(&self, area: Area, status: u16, time: Duration) {
-        self.requests
-            .get_or_create(&RequestLabels { area: Area::NAMES[area as usize], status })
-            .inc();
-        self.seconds[area as usize].observe(time.as_secs_f64());
+        let ((successes, seconds), area) = (&self.usual[area as usize], Area::NAMES[area as usize]);
+        match status {
+            200 => successes.inc(),
+            _ => self.requests.get_or_create(&RequestLabels { area, status }).inc(),
+        };
+        seconds.observe(time.as_secs_f64());
     }
 
     pub fn count_workers(&self, Contents { shape, workers, .. }: &Contents) {
