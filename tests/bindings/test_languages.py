@@ -64,4 +64,4 @@ def test_nothing_repeats_and_nothing_is_oversold(home, url, vendor, monkeypatch)
     assert len({tallymark.decode(line[0]).worker for line in lines}) > 1, "they did not overlap"
     assert sorted(int(line[-2]) for line in lines) == list(range(1, 961))
     assert sum(int(line[-1]) for line in lines) == 700
-    assert store.stock("seats") == (0, 0, 700, 0, True)
+    assert store.stock("seats") == tallymark.Stock(0, 0, 700, 0, True)

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import astuple
 from datetime import datetime, timedelta, timezone
 from http.client import HTTPConnection
 
@@ -30,7 +31,7 @@ def test_ids_rise_and_decode_in_every_form():
     assert ids.scope is None
     assert tallymark.encode(numbers[-3], "sid", utc_offset="+08:00") == texts[1]
     moment = datetime(2018, 10, 10, 20, 19, 24, 211000, timezone.utc)
-    assert tallymark.decode(1050118621198921728, layout="twitter")[1:] == (moment, 347, 0)
+    assert astuple(tallymark.decode(1050118621198921728, layout="twitter"))[1:] == (moment, 347, 0)
 
 
 def test_counters_and_stock(url):
@@ -51,7 +52,7 @@ def test_counters_and_stock(url):
     assert [store.reserve("s", 10), store.reserve("s", 10, partial=True)] == [0, 9]
     store.complete("s", 2), store.release("s", 4), store.restock("s", 5)
     assert store.withdraw("s", 1) == 1
-    assert [store.delete_stock("s"), store.stock("s")] == [(8, 3, 2, 0, False), None]
+    assert [astuple(store.delete_stock("s")), store.stock("s")] == [(8, 3, 2, 0, False), None]
 
 
 @with_holds
@@ -63,18 +64,27 @@ def test_a_block_completes_its_hold_or_releases_it(url):
     with pytest.raises(KeyboardInterrupt), store.hold("declined", {"s": 3}):
         raise KeyboardInterrupt
     with store.hold("part", {"s": 4}) as part:
-        assert part.complete({"s": 1}) and part.items() == {"s": (4, 1)}
+        assert part.complete({"s": 1}) and part.items() == {"s": tallymark.HeldItem(4, 1)}
     with pytest.raises(Refused, match="expired"), store.hold("late", {"s": 1}, ttl=0.01):
         time.sleep(0.05)
     for key, units in [("paid", 2), ("declined", 3), ("late", 1), ("too many", 8)]:
         with pytest.raises(Refused), store.hold(key, {"s": units}):
             pytest.fail("the block ran without its units")
-    assert store.stock("s")[:3] == (7, 0, 3)
+    assert astuple(store.stock("s"))[:3] == (7, 0, 3)
     assert (hold.state, store.find_hold("paid").complete(), store.find_hold("x")) == (
         "completed",
         False,
         None,
     )
+
+    with store.hold("twice", {"s": 1}) as first:
+        with pytest.raises(Refused, match="open already"), store.hold("twice", {"s": 1}):
+            pytest.fail("a double click ran the block twice")
+        assert first.release()
+    stale = store.hold("stale", {"s": 1}, ttl=0.01)
+    time.sleep(0.05)
+    with pytest.raises(Refused, match="expired"), stale:
+        pytest.fail("the block ran without its units")
 
     kept = store.hold("kept", {"s": 1}, ttl=timedelta(minutes=1))
     before = kept.expires
@@ -100,7 +110,12 @@ def test_a_block_completes_its_hold_or_releases_it(url):
         (ValueError, lambda _: tallymark.decode(-1)),
         (ValueError, lambda _: tallymark.decode("1.49347E+14")),
         (ValueError, lambda _: tallymark.encode(1, "hex")),
+        (ValueError, lambda store: store.next("c", 2**200)),
         (TypeError, lambda store: store.next(b"c")),
+        (TypeError, lambda store: store.set_counter("c", False)),
+        (TypeError, lambda store: store.init("s", 5, reset="false")),
+        (TypeError, lambda store: store.reserve("s", 5, partial="no")),
+        (TypeError, lambda store: store.hold("h", {"s": True})),
         (TypeError, lambda store: store.reserve("s", 1.5)),
         (TypeError, lambda store: store.hold("h", ["s"])),
         (TypeError, lambda store: store.hold("h", {"s": 1}, ttl="10m")),

@@ -12,6 +12,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// As a time to live: the hold never expires.
+#define TALLYMARK_FOREVER UINT64_MAX
+
 // How a call ended. Later releases may add to these.
 typedef enum {
   TALLYMARK_OK = 0,
@@ -139,8 +142,8 @@ tallymark_status tallymark_counter_delete(const tallymark_store *store,
                                           const char *name,
                                           const char *request_key);
 
-// Reserves all of the items, or is refused. A `ttl_ms` of 0 never expires. A repeat moves nothing, and is
-// refused if the hold was released or has expired. `hold` may be NULL, here and below.
+// Reserves all of the items, or is refused. `ttl_ms` may be TALLYMARK_FOREVER. A repeat moves nothing,
+// and is refused if the hold was released or has expired. `hold` may be NULL, here and below.
 tallymark_status tallymark_hold_create(const tallymark_store *store,
                                        const char *key,
                                        const tallymark_item *items,
@@ -149,13 +152,19 @@ tallymark_status tallymark_hold_create(const tallymark_store *store,
                                        const char *request_key,
                                        tallymark_hold *hold);
 
-// Completes a hold: all of it if `items` is NULL and `count` is 0, or else those units, releasing the rest.
+// Completes all of a hold.
 tallymark_status tallymark_hold_complete(const tallymark_store *store,
                                          const char *key,
-                                         const tallymark_item *items,
-                                         size_t count,
                                          const char *request_key,
                                          tallymark_hold *hold);
+
+// Completes these units of a hold, and releases the rest.
+tallymark_status tallymark_hold_complete_part(const tallymark_store *store,
+                                              const char *key,
+                                              const tallymark_item *items,
+                                              size_t count,
+                                              const char *request_key,
+                                              tallymark_hold *hold);
 
 // Gives a hold's units back.
 tallymark_status tallymark_hold_release(const tallymark_store *store,

@@ -1,14 +1,15 @@
 use std::{ffi::c_char, time::Duration};
 
-use tallymark::{
-    Error, Hold, HoldOp, HoldOutcome, HoldState, HoldStore, Op, Refusal, bindings::require_held,
-};
+use tallymark::{Error, Hold, HoldOp, HoldState, HoldStore, Op, Refusal, bindings::require_held};
 
 use crate::{
     arguments::{array, give, null, terminated, text},
     status::{guard, tallymark_status},
     store::{apply, handle, tallymark_store},
 };
+
+/// cbindgen:ignore
+const TALLYMARK_FOREVER: u64 = u64::MAX;
 
 /// Whether a hold has ended, and how.
 #[repr(C)]
@@ -44,8 +45,8 @@ pub struct tallymark_held_item {
     pub name: [c_char; 201],
 }
 
-/// Reserves all of the items, or is refused. A `ttl_ms` of 0 never expires. A repeat moves nothing, and is
-/// refused if the hold was released or has expired. `hold` may be NULL, here and below.
+/// Reserves all of the items, or is refused. `ttl_ms` may be TALLYMARK_FOREVER. A repeat moves nothing,
+/// and is refused if the hold was released or has expired. `hold` may be NULL, here and below.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tallymark_hold_create(
     store: *const tallymark_store,
@@ -58,16 +59,27 @@ pub unsafe extern "C" fn tallymark_hold_create(
 ) -> tallymark_status {
     // SAFETY: the header's contract.
     guard(|| unsafe {
-        let ttl = (ttl_ms > 0).then(|| Duration::from_millis(ttl_ms));
+        let ttl = (ttl_ms != TALLYMARK_FOREVER).then(|| Duration::from_millis(ttl_ms));
         let op = HoldOp::Create { items: &pairs(items, count)?, ttl };
-        give(hold, require_held(apply(store, key, Op::Hold(op), request_key)?.hold()?)?.into());
-        Ok(())
+        change(store, key, op, request_key, hold)
     })
 }
 
-/// Completes a hold: all of it if `items` is NULL and `count` is 0, or else those units, releasing the rest.
+/// Completes all of a hold.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tallymark_hold_complete(
+    store: *const tallymark_store,
+    key: *const c_char,
+    request_key: *const c_char,
+    hold: *mut tallymark_hold,
+) -> tallymark_status {
+    // SAFETY: the header's contract.
+    guard(|| unsafe { change(store, key, HoldOp::Complete, request_key, hold) })
+}
+
+/// Completes these units of a hold, and releases the rest.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tallymark_hold_complete_part(
     store: *const tallymark_store,
     key: *const c_char,
     items: *const tallymark_item,
@@ -77,10 +89,7 @@ pub unsafe extern "C" fn tallymark_hold_complete(
 ) -> tallymark_status {
     // SAFETY: the header's contract.
     guard(|| unsafe {
-        let part = pairs(items, count)?;
-        let op = if items.is_null() { HoldOp::Complete } else { HoldOp::CompletePart(&part) };
-        give(hold, apply(store, key, Op::Hold(op), request_key)?.hold()?.into());
-        Ok(())
+        change(store, key, HoldOp::CompletePart(&pairs(items, count)?), request_key, hold)
     })
 }
 
@@ -93,10 +102,7 @@ pub unsafe extern "C" fn tallymark_hold_release(
     hold: *mut tallymark_hold,
 ) -> tallymark_status {
     // SAFETY: the header's contract.
-    guard(|| unsafe {
-        give(hold, apply(store, key, Op::Hold(HoldOp::Release), request_key)?.hold()?.into());
-        Ok(())
-    })
+    guard(|| unsafe { change(store, key, HoldOp::Release, request_key, hold) })
 }
 
 /// Makes a hold last at least this long from now.
@@ -111,8 +117,7 @@ pub unsafe extern "C" fn tallymark_hold_extend(
     // SAFETY: the header's contract.
     guard(|| unsafe {
         let op = HoldOp::Extend(Duration::from_millis(ttl_ms));
-        give(hold, apply(store, key, Op::Hold(op), request_key)?.hold()?.into());
-        Ok(())
+        change(store, key, op, request_key, hold)
     })
 }
 
@@ -146,10 +151,20 @@ pub unsafe extern "C" fn tallymark_hold_get(
     })
 }
 
-impl From<HoldOutcome> for tallymark_hold {
-    fn from(outcome: HoldOutcome) -> Self {
-        described(outcome.hold, outcome.changed)
+unsafe fn change(
+    store: *const tallymark_store,
+    key: *const c_char,
+    op: HoldOp<'_>,
+    request_key: *const c_char,
+    hold: *mut tallymark_hold,
+) -> Result<(), Error> {
+    // SAFETY: the header's contract.
+    unsafe {
+        let done = apply(store, key, Op::Hold(op), request_key)?.hold()?;
+        let done = if let HoldOp::Create { .. } = op { require_held(done)? } else { done };
+        give(hold, described(done.hold, done.changed));
     }
+    Ok(())
 }
 
 fn described(hold: Hold, changed: bool) -> tallymark_hold {

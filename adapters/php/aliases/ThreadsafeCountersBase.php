@@ -19,7 +19,7 @@ abstract class ThreadsafeCountersBase
     protected static array $urls = [];
 
     /** Counts on, from $last_used if that is further, and gives the new value. */
-    public static function next(string $name, int $step = 1, ?int $last_used = null): int
+    public static function next(string $name, mixed $step = 1, mixed $last_used = null): int
     {
         return static::store()->next($name, $step, $last_used);
     }

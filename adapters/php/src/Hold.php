@@ -7,7 +7,6 @@ namespace Tallymark;
 use DateTimeImmutable;
 use FFI\CData;
 use InvalidArgumentException;
-use TypeError;
 
 /**
  * A reservation under the caller's key, which ends exactly once. Each call goes to the store. A change
@@ -16,6 +15,8 @@ use TypeError;
 final class Hold
 {
     private const STATES = ['open', 'completed', 'released', 'expired'];
+    /** UINT64_MAX. */
+    private const FOREVER = -1;
     private const MOST_ITEMS = 1000;
 
     public function __construct(private readonly Store $store, public readonly string $key)
@@ -31,7 +32,7 @@ final class Hold
     public function create(array $items, ?float $ttl = null, ?string $requestKey = null): bool
     {
         $texts = [];
-        $ttlMs = $ttl === null ? 0 : self::milliseconds($ttl);
+        $ttlMs = $ttl === null ? self::FOREVER : self::milliseconds($ttl);
         return $this->change('hold_create', self::itemsFor($items, $texts), count($items), $ttlMs, $requestKey);
     }
 
@@ -39,8 +40,9 @@ final class Hold
     public function complete(?array $items = null, ?string $requestKey = null): bool
     {
         $texts = [];
-        $part = $items === null ? null : self::itemsFor($items, $texts);
-        return $this->change('hold_complete', $part, count($items ?? []), $requestKey);
+        return $items === null
+            ? $this->change('hold_complete', $requestKey)
+            : $this->change('hold_complete_part', self::itemsFor($items, $texts), count($items), $requestKey);
     }
 
     public function release(?string $requestKey = null): bool
@@ -103,16 +105,12 @@ final class Hold
     {
         $rows = [];
         foreach ($items as $name => $units) {
-            if (!is_int($units)) {
-                throw new TypeError('items map the names of stocks to units, which are ints');
-            }
             // PHP turns a key like "42" into an int.
-            $rows[] = ['name' => (string) $name, 'units' => Native::unsigned($units, 'units')];
+            $rows[] = ['name' => (string) $name, 'units' => Argument::units($units)];
         }
         return Native::structs('tallymark_item', $rows, $texts);
     }
 
-    /** C takes 0 for never. */
     private static function milliseconds(float $seconds): int
     {
         $fits = $seconds >= 0.001 && $seconds < 1e15;

@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace Tallymark;
 
 use DateTimeImmutable;
+use FFI\CData;
 use OverflowException;
 
 /** An id and its fields. A layout or an offset that is left out comes from its variable, or is the default. */
@@ -26,19 +27,21 @@ final class Id
         return $generator->nextId();
     }
 
-    /** @param 'int'|'sid'|'short'|'base32' $format */
-    public static function encode(int $id, string $format, ?string $layout = null, ?string $utcOffset = null): string
+    /**
+     * @param int|numeric-string $id
+     * @param 'int'|'sid'|'short'|'base32' $format
+     */
+    public static function encode(mixed $id, string $format, ?string $layout = null, ?string $utcOffset = null): string
     {
-        $id = Native::unsigned($id, 'an id');
+        $id = self::parts($id, 'int', $layout, $utcOffset)->id;
         $encoded = Native::result('tallymark_text', 'encode', $id, $format, ...self::forms($layout, $utcOffset));
         return Native::text($encoded->text);
     }
 
     /** Reads an id in any form. With no format, the length and letters of a text tell which. */
-    public static function decode(int|string $id, ?string $format = null, ?string $layout = null, ?string $utcOffset = null): self
+    public static function decode(mixed $id, ?string $format = null, ?string $layout = null, ?string $utcOffset = null): self
     {
-        $format = is_int($id) ? 'int' : $format;
-        $parts = Native::result('tallymark_parts', 'decode', (string) $id, $format, ...self::forms($layout, $utcOffset));
+        $parts = self::parts($id, $format, $layout, $utcOffset);
         return new self(sprintf('%u', $parts->id), self::moment($parts->time_ms), $parts->worker, $parts->sequence);
     }
 
@@ -52,6 +55,12 @@ final class Id
     public static function fitted(int $id): int
     {
         return $id >= 0 ? $id : throw new OverflowException('this id does not fit an int; use nextText()');
+    }
+
+    private static function parts(mixed $id, ?string $format, ?string $layout, ?string $utcOffset): CData
+    {
+        [$text, $format] = is_string($id) ? [$id, $format] : [(string) Argument::integer($id), 'int'];
+        return Native::result('tallymark_parts', 'decode', $text, $format, ...self::forms($layout, $utcOffset));
     }
 
     /** @return array{?string, ?string} */

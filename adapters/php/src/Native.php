@@ -16,9 +16,11 @@ use InvalidArgumentException;
 final class Native
 {
     private static ?FFI $library = null;
+    /** @var array<string, FFI\CType> One that is parsed anew for each call can leak. */
+    private static array $types = [];
 
     /** Calls a function by its name without `tallymark_`, and throws unless it succeeds. */
-    public static function call(string $function, mixed ...$arguments): void
+    public static function call(string $function, #[\SensitiveParameter] mixed ...$arguments): void
     {
         $library = self::library();
         foreach ($arguments as $argument) {
@@ -41,7 +43,7 @@ final class Native
     }
 
     /** The same for a function whose last argument is where its result goes. */
-    public static function result(string $type, string $function, mixed ...$arguments): mixed
+    public static function result(string $type, string $function, #[\SensitiveParameter] mixed ...$arguments): mixed
     {
         $place = self::array($type, 1);
         self::call($function, ...[...$arguments, $place]);
@@ -52,7 +54,8 @@ final class Native
     /** Zeroed, and never NULL, even if it is empty. */
     public static function array(string $type, int $count): CData
     {
-        return self::library()->new($type . '[' . max($count, 1) . ']');
+        $array = $type . '[' . max($count, 1) . ']';
+        return self::library()->new(self::$types[$array] ??= self::library()->type($array));
     }
 
     /**
@@ -61,7 +64,7 @@ final class Native
      * @param list<array<string, int|string>> $rows
      * @param list<CData> $texts Keeps the strings that it points to; hold on to it during the call.
      */
-    public static function structs(string $type, array $rows, array &$texts): CData
+    public static function structs(string $type, #[\SensitiveParameter] array $rows, array &$texts): CData
     {
         $structs = self::array($type, count($rows));
         foreach ($rows as $at => $row) {
@@ -78,18 +81,12 @@ final class Native
         return $structs;
     }
 
-    /** A negative number would reach C as a huge one. */
-    public static function unsigned(int $number, string $what): int
-    {
-        return $number >= 0 ? $number : throw new InvalidArgumentException("$what cannot be $number");
-    }
-
     public static function text(CData $characters): string
     {
         return FFI::string($characters);
     }
 
-    private static function checkText(string $text): void
+    private static function checkText(#[\SensitiveParameter] string $text): void
     {
         // C would take it for the end, and use another name.
         if (str_contains($text, "\0")) {

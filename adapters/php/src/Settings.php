@@ -14,6 +14,9 @@ use InvalidArgumentException;
  */
 final class Settings
 {
+    /** @var array<string, CData> */
+    private static array $handles = [];
+
     /** Under FastCGI, PHP has variables that C cannot see. */
     public static function variable(string $name): ?string
     {
@@ -22,8 +25,11 @@ final class Settings
     }
 
     /** @param array<string, bool|int|string|null> $settings One that is null comes from its variable. */
-    public static function handle(string $kind, array $settings, ?string ...$leading): CData
-    {
+    public static function handle(
+        string $kind,
+        #[\SensitiveParameter] array $settings,
+        #[\SensitiveParameter] ?string ...$leading,
+    ): CData {
         [$rows, $texts] = [[], []];
         foreach ($settings as $name => $value) {
             $value = is_bool($value) ? (int) $value : ($value ?? self::variable($name));
@@ -32,8 +38,11 @@ final class Settings
                 $rows[] = ['name' => $name, 'value' => $value];
             }
         }
-        $arguments = [...$leading, Native::structs('tallymark_setting', $rows, $texts), count($rows)];
-        return Native::result("const tallymark_$kind *", "{$kind}_shared", ...$arguments);
+        return self::$handles[serialize([$kind, $leading, $rows])] ??= Native::result(
+            "const tallymark_$kind *",
+            "{$kind}_shared",
+            ...[...$leading, Native::structs('tallymark_setting', $rows, $texts), count($rows)],
+        );
     }
 
     /** A handle outlives the working folder, which on a web server is each script's own. */

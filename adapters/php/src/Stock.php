@@ -12,9 +12,9 @@ class Stock
     }
 
     /** Creates it. With $reset, also replaces one that has nothing reserved or completed. */
-    public function init(int $units, bool $reset = false, ?string $requestKey = null): void
+    public function init(mixed $units, mixed $reset = false, ?string $requestKey = null): void
     {
-        Native::call('stock_init', ...[...$this->with($units), $reset, $requestKey]);
+        Native::call('stock_init', ...[...$this->with($units), Argument::flag($reset), $requestKey]);
     }
 
     public function exists(): bool
@@ -61,31 +61,32 @@ class Stock
     }
 
     /** Gives how many were reserved: all or 0, or with $partial as many as there are. */
-    public function reserve(int $units, bool $partial = false, ?string $requestKey = null): int
+    public function reserve(mixed $units, mixed $partial = false, ?string $requestKey = null): int
     {
-        return Native::result('uint64_t', 'stock_reserve', ...[...$this->with($units), $partial, $requestKey]);
+        $arguments = [...$this->with($units), Argument::flag($partial), $requestKey];
+        return Native::result('uint64_t', 'stock_reserve', ...$arguments);
     }
 
     /** Moves units from reserved to completed, for good, and gives how many. */
-    public function complete(int $units, ?string $requestKey = null): int
+    public function complete(mixed $units, ?string $requestKey = null): int
     {
         return $this->move('stock_complete', $units, $requestKey);
     }
 
     /** Moves units from reserved to available, and gives how many. */
-    public function release(int $units, ?string $requestKey = null): int
+    public function release(mixed $units, ?string $requestKey = null): int
     {
         return $this->move('stock_release', $units, $requestKey);
     }
 
     /** Adds available units, and gives how many. */
-    public function restock(int $units, ?string $requestKey = null): int
+    public function restock(mixed $units, ?string $requestKey = null): int
     {
         return $this->move('stock_restock', $units, $requestKey);
     }
 
     /** Takes up to this many available units, and gives how many. */
-    public function withdraw(int $units, ?string $requestKey = null): int
+    public function withdraw(mixed $units, ?string $requestKey = null): int
     {
         return Native::result('uint64_t', 'stock_withdraw', ...[...$this->with($units), $requestKey]);
     }
@@ -95,15 +96,15 @@ class Stock
         Native::call('stock_delete', $this->store->handle(), $this->name, $requestKey);
     }
 
-    private function move(string $function, int $units, ?string $requestKey): int
+    private function move(string $function, mixed $units, ?string $requestKey): int
     {
         Native::call($function, ...[...$this->with($units), $requestKey]);
-        return $units;
+        return (int) $units;
     }
 
     /** @return list<mixed> */
-    private function with(int $units): array
+    private function with(mixed $units): array
     {
-        return [$this->store->handle(), $this->name, Native::unsigned($units, 'units')];
+        return [$this->store->handle(), $this->name, Argument::units($units)];
     }
 }

@@ -32,11 +32,13 @@ final class Store
     }
 
     /** Counts on, from $lastUsed if that is further, and gives the new value. */
-    public function next(string $name, int $step = 1, ?int $lastUsed = null, ?string $requestKey = null): int
+    public function next(string $name, mixed $step = 1, mixed $lastUsed = null, ?string $requestKey = null): int
     {
-        $used = Native::array('int64_t', 1);
-        $used[0] = $lastUsed ?? 0;
-        $used = $lastUsed === null ? null : $used;
+        [$step, $used] = [Argument::integer($step), null];
+        if ($lastUsed !== null) {
+            $used = Native::array('int64_t', 1);
+            $used[0] = Argument::integer($lastUsed);
+        }
         return Native::result('int64_t', 'counter_next', $this->handle, $name, $step, $used, $requestKey);
     }
 
@@ -50,9 +52,9 @@ final class Store
     }
 
     /** Setting it back makes it repeat values. */
-    public function setCounter(string $name, int $value, ?string $requestKey = null): void
+    public function setCounter(string $name, mixed $value, ?string $requestKey = null): void
     {
-        Native::call('counter_set', $this->handle, $name, $value, $requestKey);
+        Native::call('counter_set', $this->handle, $name, Argument::integer($value), $requestKey);
     }
 
     public function deleteCounter(string $name, ?string $requestKey = null): void

@@ -99,10 +99,15 @@ tallymark_status tallymark_hold_create(const tallymark_store *store,
 
 tallymark_status tallymark_hold_complete(const tallymark_store *store,
                                          const char *key,
-                                         const tallymark_item *items,
-                                         size_t count,
                                          const char *request_key,
                                          tallymark_hold *hold);
+
+tallymark_status tallymark_hold_complete_part(const tallymark_store *store,
+                                              const char *key,
+                                              const tallymark_item *items,
+                                              size_t count,
+                                              const char *request_key,
+                                              tallymark_hold *hold);
 
 tallymark_status tallymark_hold_release(const tallymark_store *store,
                                         const char *key,

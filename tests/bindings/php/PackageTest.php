@@ -1,6 +1,6 @@
 <?php
 
-declare(strict_types=1);
+// Without strict_types, as most callers are.
 
 use PHPUnit\Framework\TestCase;
 use Tallymark\{Failure, Generator, Id, NotSetUp, Refused, Store};
@@ -13,7 +13,7 @@ final class PackageTest extends TestCase
         $numbers = [$ids->nextId(), (new Generator(worker: 7, utcOffset: '+08:00'))->nextId()];
         foreach (['int', 'sid', 'short', 'base32'] as $format) {
             $decoded = Id::decode($text = $ids->nextText($format), utcOffset: '+08:00');
-            $this->assertSame([7, $text], [$decoded->worker, Id::encode((int) $decoded->id, $format, utcOffset: '+08:00')]);
+            $this->assertSame([7, $text], [$decoded->worker, Id::encode($decoded->id, $format, utcOffset: '+08:00')]);
             $this->assertGreaterThan(max($numbers), $numbers[] = (int) $decoded->id);
         }
         $tweet = Id::decode(1050118621198921728, layout: 'twitter');
@@ -83,6 +83,22 @@ final class PackageTest extends TestCase
         }
     }
 
+    public function testALongRunningScriptLeaksNothing(): void
+    {
+        $round = function (): void {
+            $store = new Store('sqlite:leaks.db');
+            Id::decode((new Generator(worker: 9))->nextText());
+            $store->counter('c');
+            self::refusal(fn () => $store->hold('h')->create(['missing' => '1']));
+        };
+        $round();
+        $before = memory_get_usage();
+        for ($turn = 0; $turn < 2000; $turn++) {
+            $round();
+        }
+        $this->assertLessThan(8000, memory_get_usage() - $before);
+    }
+
     /** @dataProvider badCalls */
     public function testABadCallThrowsTheUsualError(string $error, Closure $call): void
     {
@@ -107,7 +123,12 @@ final class PackageTest extends TestCase
             [$invalid, fn () => new Generator(worker: -1)],
             [$invalid, fn () => Id::decode('1.49347E+14')],
             [$invalid, fn () => ThreadsafeCountersRedis::configure('db/0?prefix=x')],
-            [TypeError::class, fn (Store $store) => $store->hold('h')->create(['s' => '1'])],
+            [TypeError::class, fn (Store $store) => $store->hold('h')->create(['s' => true])],
+            [TypeError::class, fn (Store $store) => $store->stock('s')->reserve(5, 'order-17')],
+            [TypeError::class, fn (Store $store) => $store->stock('s')->init(5, 'order-17')],
+            [TypeError::class, fn (Store $store) => $store->setCounter('c', false)],
+            [TypeError::class, fn () => new Generator(worker: false)],
+            [TypeError::class, fn () => Id::decode(1234567890123456789.0)],
             [TypeError::class, fn (Store $store) => $store->next('c', 1.5)],
             [Failure::class, fn () => (new Store('file:files'))->hold('h')->state()],
         ];

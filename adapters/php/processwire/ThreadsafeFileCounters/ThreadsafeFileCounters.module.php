@@ -31,7 +31,7 @@ class ThreadsafeFileCounters extends WireData implements Module, ConfigurableMod
     }
 
     /** Counts on, from $last_used if that is further, and gives the new value. */
-    public function next(string $name, int $step = 1, ?int $last_used = null): int
+    public function next(string $name, mixed $step = 1, mixed $last_used = null): int
     {
         return $this->store()->next($name, $step, $last_used);
     }

@@ -3,18 +3,21 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Mapping
-from datetime import datetime, timedelta
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
 from types import TracebackType
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from . import _native
+from ._arguments import whole
 from ._errors import Error, make
 from ._times import milliseconds, moment
 
 State = Literal["open", "completed", "released", "expired"]
 
 
-class HeldItem(NamedTuple):
+@dataclass(frozen=True)
+class HeldItem:
     """What a hold has of one stock."""
 
     units: int
@@ -24,8 +27,8 @@ class HeldItem(NamedTuple):
 class Hold:
     """A reservation that ends exactly once, as it was at the last call on it.
 
-    As a context manager it must be open, and is completed at the end of the block, or released if
-    the block raises, unless the block has ended it itself.
+    As a context manager it is completed at the end of the block, or released if the block raises,
+    unless the block has ended it itself. Only the call that created it may enter it, and once.
     """
 
     key: str
@@ -38,7 +41,7 @@ class Hold:
         self, store: _native.Store, key: str, reply: tuple[State, int | None, bool]
     ) -> None:
         self._store, self.key, self._entered_by = store, key, 0
-        self._take(reply)
+        self._is_new = self._take(reply)
 
     def complete(
         self, items: Mapping[str, int] | None = None, *, request_key: str | None = None
@@ -64,9 +67,16 @@ class Hold:
         return {name: HeldItem(units, completed) for name, units, completed in found[1]}
 
     def __enter__(self) -> Hold:  # noqa: PYI034
-        # The block of a hold that is completed has run, and would charge for it again.
+        if self.expires is not None and self.expires <= datetime.now(timezone.utc):
+            # The store's clock decides.
+            found = self._store.read_hold(self.key)
+            self._take(("expired", None, False) if found is None else found[0])
         if self.state != "open":
             raise make(f"the hold has ended: it is {self.state}", "hold_ended", True)
+        # A second block would charge again, or release the units under the first.
+        if not self._is_new:
+            raise make("the hold is open already, for an earlier call", "refused", True)
+        self._is_new = False
         self._entered_by = os.getpid()
         return self
 
@@ -98,4 +108,4 @@ class Hold:
 def pairs(items: Mapping[str, int] | None) -> list[tuple[str, int]] | None:
     if items is not None and not isinstance(items, Mapping):
         raise TypeError("items map the names of stocks to units")
-    return None if items is None else list(items.items())
+    return None if items is None else [(name, whole(units)) for name, units in items.items()]

@@ -1,17 +1,19 @@
 from __future__ import annotations
 
-import operator
 import os
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from . import _native
+from ._arguments import flag, whole
 from ._times import moment
 
 Format = Literal["int", "sid", "short", "base32"]
 
 
-class Decoded(NamedTuple):
+@dataclass(frozen=True)
+class Decoded:
     """An id and its fields."""
 
     id: int
@@ -20,7 +22,7 @@ class Decoded(NamedTuple):
     sequence: int
 
 
-def next_text(format: Format) -> str:
+def next_text(format: Format = "int") -> str:
     """The next id as text, with no set-up."""
     return _native.next_text(format)
 
@@ -29,7 +31,7 @@ def encode(
     id: int, format: Format, *, layout: str | None = None, utc_offset: str | None = None
 ) -> str:
     """An id as text. What is left out comes from its TALLYMARK_* variable, or is the default."""
-    return _native.encode(id, format, layout, utc_offset)
+    return _native.encode(whole(id), format, layout, utc_offset)
 
 
 def decode(
@@ -41,7 +43,7 @@ def decode(
 ) -> Decoded:
     """Reads an id in any form. With no `format`, the length and letters of a text tell which."""
     if not isinstance(id, str):
-        id, format = str(int(operator.index(id))), "int"
+        id, format = str(whole(id)), "int"
     number, time_ms, worker, sequence = _native.decode(id, format, layout, utc_offset)
     return Decoded(number, moment(time_ms), worker, sequence)
 
@@ -69,14 +71,14 @@ class Generator:
     ) -> None:
         settings = {
             "layout": layout,
-            "worker": None if worker is None else str(operator.index(worker)),
-            "lanes": None if lanes is None else str(operator.index(lanes)),
+            "worker": None if worker is None else str(whole(worker)),
+            "lanes": None if lanes is None else str(whole(lanes)),
             "worker_dir": None if worker_dir is None else os.fspath(worker_dir),
             "claim_dir": None if claim_dir is None else os.fspath(claim_dir),
             "server": server,
             "lease": lease,
             "token": token,
-            "take_over": None if take_over is None else str(take_over),
+            "take_over": None if take_over is None else str(flag(take_over)),
             "require_scope": require_scope,
             "utc_offset": utc_offset,
         }
@@ -89,13 +91,13 @@ class Generator:
         """The next id."""
         return self._native.next_id()
 
-    def next_text(self, format: Format) -> str:
+    def next_text(self, format: Format = "int") -> str:
         """The next id, as text."""
         return self._native.next_text(format)
 
     def next_batch(self, most: int) -> range:
         """From 1 to `most` consecutive ids."""
-        return range(*self._native.next_batch(most))
+        return range(*self._native.next_batch(whole(most)))
 
     def decode(self, id: int | str, *, format: Format | None = None) -> Decoded:
         """Reads an id of this generator's layout."""

@@ -1,10 +1,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from datetime import timedelta
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from . import _native
+from ._arguments import flag, whole
 from ._errors import Refused
 from ._holds import Hold, pairs
 from ._times import milliseconds
@@ -12,7 +14,8 @@ from ._times import milliseconds
 T = TypeVar("T")
 
 
-class Stock(NamedTuple):
+@dataclass(frozen=True)
+class Stock:
     """A stock's units. `held` are those of the reserved ones that are in open holds."""
 
     available: int
@@ -50,7 +53,8 @@ class Store:
         request_key: str | None = None,
     ) -> int:
         """Counts on, from `last_used` if that is further, and gives the new value."""
-        return self._native.counter("next", name, step, last_used, request_key)
+        last_used = None if last_used is None else whole(last_used)
+        return self._native.counter("next", name, whole(step), last_used, request_key)
 
     def counter(self, name: str) -> int | None:
         """A counter's value, if it exists."""
@@ -58,7 +62,7 @@ class Store:
 
     def set_counter(self, name: str, value: int, *, request_key: str | None = None) -> None:
         """Setting it back makes it repeat values."""
-        self._native.counter("set", name, value, None, request_key)
+        self._native.counter("set", name, whole(value), None, request_key)
 
     def delete_counter(self, name: str, *, request_key: str | None = None) -> int | None:
         """Gives its last value, if it existed."""
@@ -68,7 +72,7 @@ class Store:
         self, name: str, units: int, *, reset: bool = False, request_key: str | None = None
     ) -> Stock:
         """Creates a stock. `reset` also replaces one that has nothing reserved or completed."""
-        return self._stock("reset" if reset else "init", name, units, request_key)
+        return self._stock("reset" if flag(reset) else "init", name, units, request_key)
 
     def stock(self, name: str) -> Stock | None:
         """A stock's figures, if it exists."""
@@ -79,7 +83,7 @@ class Store:
     ) -> int:
         """Gives how many were reserved: all or 0, or with `partial` as many as there are."""
         return self._native.stock(
-            "reserve_partial" if partial else "reserve", name, units, request_key
+            "reserve_partial" if flag(partial) else "reserve", name, whole(units), request_key
         )[0]
 
     def complete(self, name: str, units: int, *, request_key: str | None = None) -> Stock:
@@ -96,7 +100,7 @@ class Store:
 
     def withdraw(self, name: str, units: int, *, request_key: str | None = None) -> int:
         """Takes up to this many available units, and gives how many."""
-        return self._native.stock("withdraw", name, units, request_key)[0]
+        return self._native.stock("withdraw", name, whole(units), request_key)[0]
 
     def delete_stock(self, name: str, *, request_key: str | None = None) -> Stock | None:
         """Gives its last figures, if it existed."""
@@ -125,7 +129,7 @@ class Store:
         return None if found is None else Hold(self._native, key, found[0])
 
     def _stock(self, verb: str, name: str, units: int, request_key: str | None) -> Stock:
-        return Stock(*self._native.stock(verb, name, units, request_key)[1])
+        return Stock(*self._native.stock(verb, name, whole(units), request_key)[1])
 
 
 def _if_present(call: Callable[[], T]) -> T | None:

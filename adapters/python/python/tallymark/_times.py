@@ -1,4 +1,3 @@
-import math
 from datetime import datetime, timedelta, timezone
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
@@ -11,6 +10,8 @@ def moment(unix_ms: int) -> datetime:
 
 def milliseconds(span: timedelta | float) -> int:
     seconds = span.total_seconds() if isinstance(span, timedelta) else span
-    if not math.isfinite(seconds):
+    if isinstance(seconds, bool):
+        raise TypeError("a time is a timedelta or seconds, not a bool")
+    if not 0 <= seconds < 1e15:
         raise ValueError(f"a time cannot be {seconds}")
     return round(seconds * 1000)

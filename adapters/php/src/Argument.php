@@ -1,0 +1,41 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Tallymark;
+
+use InvalidArgumentException;
+use TypeError;
+
+/**
+ * For a caller without strict_types, PHP would turn false into 0, 2.9 into 2, and a request key in the
+ * wrong place into true. So numbers and flags are declared mixed, and checked here.
+ *
+ * @internal
+ */
+final class Argument
+{
+    /** An int, or its digits, as a form or a database gives them. */
+    public static function integer(mixed $value): int
+    {
+        $isWhole = is_int($value) || (is_string($value) && (string) (int) $value === $value);
+        return $isWhole ? (int) $value : throw new TypeError('expected an int, not this ' . get_debug_type($value));
+    }
+
+    public static function optionalInteger(mixed $value): ?int
+    {
+        return $value === null ? null : self::integer($value);
+    }
+
+    /** A negative number would reach C as a huge one. */
+    public static function units(mixed $value): int
+    {
+        return self::integer($value) >= 0 ? (int) $value : throw new InvalidArgumentException("units cannot be $value");
+    }
+
+    public static function flag(mixed $value): bool
+    {
+        $isFlag = in_array($value, [false, true, 0, 1], true);
+        return $isFlag ? (bool) $value : throw new TypeError('expected true or false, not this ' . get_debug_type($value));
+    }
+}
