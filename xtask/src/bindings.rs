@@ -3,8 +3,8 @@
 use std::{fs, path::PathBuf, process::Command};
 
 use crate::{
-    headers,
-    run::{Outcome, cargo, command, output, root, run, target_dir},
+    headers, programs,
+    run::{Outcome, command, output, root, run, target_dir},
 };
 
 const PACKAGES: &str = "gunicorn==23.* maturin==1.16.* mypy==1.* pytest==8.* ruff==0.14.*";
@@ -19,10 +19,7 @@ pub fn test() -> Outcome {
     run(&mut command(
         "composer validate --no-check-lock --no-interaction --no-plugins adapters/php/composer.json",
     ))?;
-    // One at a time, with the features that users get.
-    for package in ["tallymark-cli", "tallymark-c"] {
-        run(cargo("build --locked -p").arg(package))?;
-    }
+    programs::build()?;
     install_wheel("dev")?;
     for arguments in [
         format!("ruff format --check {RUFF}"),

@@ -4,8 +4,8 @@ use std::{collections::BTreeSet, fs};
 
 use crate::{
     boards::{Board, MICROBIT, MPS2, RISCV, build_dir, read},
-    c_firmware,
-    run::{Outcome, cargo, output, root},
+    c_firmware, programs,
+    run::{Outcome, output, root},
 };
 
 const RTC_DATE: &str = "-rtc base=2031-02-28T23:59:58,clock=vm";
@@ -20,6 +20,7 @@ macro_rules! check {
 }
 
 pub fn run_examples() -> Outcome {
+    programs::build()?;
     first_id()?;
     resets()?;
     interrupts()?;
@@ -170,12 +171,8 @@ fn rise(numbers: &[u64]) -> bool {
 }
 
 fn tallymark(arguments: &str) -> std::process::Command {
-    let mut command = cargo(&format!("run --locked --quiet -p tallymark-cli -- {arguments}"));
-    for (name, _) in
-        std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("TALLYMARK_"))
-    {
-        command.env_remove(name);
-    }
+    let mut command = programs::command("tallymark");
+    command.args(arguments.split(' '));
     command
 }
 

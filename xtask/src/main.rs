@@ -5,6 +5,7 @@ mod boards;
 mod c_firmware;
 mod firmware;
 mod headers;
+mod programs;
 mod run;
 mod size;
 mod targets;
@@ -22,6 +23,8 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   bindings               lint, build and test the C, Python and PHP bindings
   headers                generate the C headers
   size                   measure the firmware budgets
+  sim [--faults N]       simulate 1,000,000 faults; --seed SEED replays one world
+  soak [--kills N]       kill real processes 1,000 times while they make a billion ids
   bench [GROUP...]       measure beside the peers";
 
 fn main() -> ExitCode {
@@ -33,6 +36,10 @@ fn main() -> ExitCode {
         ["bindings"] => tools::ensure(tools::HOST_TOOLS, false).and_then(|()| bindings::test()),
         ["headers"] => headers::generate(false),
         ["size"] => boards::ensure(false).and_then(|()| size::measure()),
+        ["sim", ref options @ ..] => {
+            run(cargo("run --locked --release -p tallymark-sim --").args(options))
+        }
+        ["soak", ref options @ ..] => programs::soak(options),
         ["bench", ref groups @ ..] => bench(groups),
         _ => {
             eprintln!("{USAGE}");

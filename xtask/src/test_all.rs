@@ -1,7 +1,7 @@
 //! Every check, the quick ones first.
 
 use crate::{
-    bindings, boards, c_firmware, firmware,
+    bindings, boards, c_firmware, firmware, programs,
     run::{Outcome, cargo, command, run, target_dir},
     size,
     targets::{BARE_TARGETS, cargo_for},
@@ -35,7 +35,8 @@ pub fn test_all(install: bool) -> Outcome {
     size::measure()?;
     loom()?;
     run(&mut cargo(&format!("nextest run {EVERYTHING}")))?;
-    bindings::test()
+    bindings::test()?;
+    programs::soak(&["--kills", "40"])
 }
 
 fn lint() -> Outcome {

@@ -1,24 +1,24 @@
-//! The server's step in the chain of worker ids, and the sync that goes on behind it.
+//! The server's step in the chain of worker ids.
 
 use std::{
-    collections::BTreeMap,
     sync::{
         Arc, Mutex,
-        mpsc::{Receiver, RecvTimeoutError, Sender, channel},
+        mpsc::{Receiver, Sender, channel},
     },
     thread,
     time::{Duration, Instant},
 };
 
-use tallymark_core::{Grant, Scope, UnixMillis, WindowRequest};
+use tallymark_core::{Grant, Scope, WindowRequest};
 use tallymark_std::{
-    Error, ErrorKind, SystemClock, Warner, Warning, WorkerFiles, WorkerFolder,
+    Error, ErrorKind, Warner, Warning, WorkerFiles, WorkerFolder,
     adapter::{Claimed, Standing, locked},
 };
 
 use crate::{
     client::{Client, Setback},
     idworker::{Idworker, answer},
+    reporter::Reporter,
 };
 
 /// How long a silent server holds up a start that has a stored fallback.
@@ -27,14 +27,13 @@ const PATIENCE_WITH_A_FALLBACK: Duration = Duration::from_secs(1);
 const STAYS_UNREACHABLE_FOR: Duration = Duration::from_secs(2);
 /// A worker id that is given can be of no use here: worker 0, or one that a neighbour holds.
 const MOST_ALLOCATIONS: u32 = 4;
-const SYNC_EVERY: Duration = Duration::from_secs(60);
 /// Lets a server that is up speak before the first id, and again before a short program ends.
 const WAIT_FOR_FIRST_SYNC: Duration = Duration::from_millis(100);
 
 /// Gets a generator global worker ids: from its folder, and then from a server.
 #[derive(Debug)]
 pub struct Allocator {
-    shared: Arc<Shared>,
+    reporter: Arc<Reporter>,
     takes_over: bool,
     /// When the server was last found out of reach.
     unreachable_at: Option<Instant>,
@@ -44,22 +43,13 @@ pub struct Allocator {
     syncer: Option<(Sender<()>, Receiver<()>)>,
 }
 
-#[derive(Debug)]
-struct Shared {
-    client: Client,
-    folder: WorkerFolder,
-    warner: Warner,
-    /// What the server has said of worker ids that may be held, so that their holder writes it down.
-    verdicts: Mutex<BTreeMap<u32, Standing>>,
-}
-
 impl Allocator {
     /// With `takes_over`, it uses worker ids that the server has for this host's name although the
     /// folder does not.
     pub fn new(client: Client, folder: WorkerFolder, warner: Warner, takes_over: bool) -> Self {
-        let shared = Arc::new(Shared { client, folder, warner, verdicts: Mutex::default() });
+        let reporter = Arc::new(Reporter { client, folder, warner, verdicts: Mutex::default() });
         Self {
-            shared,
+            reporter,
             takes_over,
             unreachable_at: None,
             has_confirmed: false,
@@ -89,7 +79,7 @@ impl Allocator {
                 if may_fall_back && error.kind() == ErrorKind::Unavailable =>
             {
                 self.unreachable_at = Some(Instant::now());
-                self.shared.warner.warn(&Warning::ServerUnreachable(error));
+                self.reporter.warner.warn(&Warning::ServerUnreachable(error));
                 Ok(None)
             }
             Err(setback) => Err(setback.error),
@@ -101,24 +91,24 @@ impl Allocator {
         if self.syncer.is_some() {
             return;
         }
-        let claims = self.shared.folder.claims().unwrap_or_default();
+        let claims = self.reporter.folder.claims().unwrap_or_default();
         if let Some(&Claimed { worker, .. }) = claims.iter().find(|claim| claim.former.is_some()) {
-            self.shared.warner.warn(&Warning::Moved { worker });
+            self.reporter.warner.warn(&Warning::Moved { worker });
         }
         let ((stop, stopped), (first, first_done)) = (channel(), channel());
-        let (shared, has_warned) = (self.shared.clone(), self.unreachable_at.is_some());
-        let sync = move || shared.sync_until(&stopped, first, has_warned);
+        let (reporter, has_warned) = (self.reporter.clone(), self.unreachable_at.is_some());
+        let sync = move || reporter.sync_until(&stopped, first, has_warned);
         match thread::Builder::new().name("tallymark-sync".into()).spawn(sync) {
             Ok(_) => self.syncer = Some((stop, first_done)),
             Err(why) => {
-                self.shared.warner.warn(&Warning::NotSynced(Error::new(ErrorKind::Io, why)))
+                self.reporter.warner.warn(&Warning::NotSynced(Error::new(ErrorKind::Io, why)))
             }
         }
     }
 
     /// Writes down what the server has said of a worker id that is held. True if it must be given up.
     pub fn is_withdrawn(&self, files: &mut WorkerFiles, grant: &Grant) -> Result<bool, Error> {
-        let mut verdicts = locked(&self.shared.verdicts);
+        let mut verdicts = locked(&self.reporter.verdicts);
         let Some(standing) = verdicts.get(&grant.worker) else { return Ok(false) };
         files.settle(grant, standing)?;
         let is_contested = matches!(standing, Standing::Contested);
@@ -144,7 +134,7 @@ impl Allocator {
         request: &WindowRequest,
         may_fall_back: bool,
     ) -> Result<Grant, Setback> {
-        let Shared { client, folder, verdicts, .. } = &*self.shared;
+        let Reporter { client, folder, verdicts, .. } = &*self.reporter;
         let has_one_free = || folder.list().is_ok_and(|list| list.iter().any(|it| !it.held));
         let patience = match may_fall_back && has_one_free() {
             true => client.timeout().min(PATIENCE_WITH_A_FALLBACK),
@@ -161,7 +151,7 @@ impl Allocator {
                 claims.extend(workers.into_iter().map(|worker| Claimed::new(worker, &owner)));
             }
             // First, so that the server does not give out what this host has.
-            self.shared.sync(&server, &claims)?;
+            self.reporter.sync(&server, &claims)?;
             self.has_confirmed = true;
             if let Some(grant) = files.acquire_stored(request).map_err(answer)? {
                 return Ok(grant);
@@ -182,67 +172,5 @@ impl Allocator {
         let message =
             format!("none of the worker ids that {} gave is free on this host", client.url());
         Err(answer(Error::new(ErrorKind::NoWorkerId, message)))
-    }
-}
-
-impl Shared {
-    fn sync_until(&self, stopped: &Receiver<()>, first: Sender<()>, mut has_warned: bool) {
-        let (mut first, mut pause) = (Some(first), Duration::ZERO);
-        loop {
-            let synced = self.folder.claims().map_err(answer).and_then(|claims| {
-                let (client, layout) = (&self.client, self.folder.layout());
-                self.sync(&Idworker::greet(client, layout, client.timeout())?, &claims)
-            });
-            pause = match synced {
-                Ok(()) => {
-                    has_warned = false;
-                    SYNC_EVERY
-                }
-                Err(setback) => {
-                    if !std::mem::replace(&mut has_warned, true) {
-                        self.warner.warn(&Warning::NotSynced(setback.error));
-                    }
-                    SYNC_EVERY.min(pause * 2 + Duration::from_millis(250))
-                }
-            };
-            first.take();
-            if stopped.recv_timeout(pause) != Err(RecvTimeoutError::Timeout) {
-                return;
-            }
-        }
-    }
-
-    fn sync(&self, server: &Idworker<'_>, claims: &[Claimed]) -> Result<(), Setback> {
-        let standings = server.sync(claims)?;
-        for claim @ &Claimed { worker, .. } in claims {
-            let standing = match standings.get(&worker) {
-                Some(Standing::Contested) => {
-                    if !matches!(
-                        locked(&self.verdicts).insert(worker, Standing::Contested),
-                        Some(Standing::Contested)
-                    ) {
-                        self.warner.warn(&Warning::Contested { worker });
-                    }
-                    Standing::Contested
-                }
-                Some(Standing::Sole { owner, .. })
-                    if claim.former.as_ref().is_some_and(|it| it != owner) =>
-                {
-                    let renamed =
-                        Standing::Sole { owner: owner.clone(), not_before: UnixMillis(0) };
-                    locked(&self.verdicts).insert(worker, renamed.clone());
-                    renamed
-                }
-                Some(Standing::Sole { owner, not_before }) if claim.awaits_confirmation => {
-                    // Whoever had it before kept no window here.
-                    let not_before = SystemClock::read().max(*not_before);
-                    Standing::Sole { owner: owner.clone(), not_before }
-                }
-                _ => continue,
-            };
-            // A file that cannot be written is passed over, with a warning, when it is next tried.
-            let _ = self.folder.settle(worker, &standing);
-        }
-        Ok(())
     }
 }

@@ -11,7 +11,7 @@ use std::{
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Method, RequestBuilder, header::CONTENT_TYPE};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use tallymark_std::{Error, ErrorKind};
 
 use crate::{
@@ -81,11 +81,22 @@ impl Client {
         body: Option<&[u8]>,
         patience: Option<Duration>,
     ) -> Result<T, Error> {
+        self.repeating(method, path, patience, |request| with_json(request, body))
+    }
+
+    /// The same, where `finish` makes each attempt anew.
+    pub(crate) fn repeating<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        patience: Option<Duration>,
+        finish: impl Fn(RequestBuilder) -> RequestBuilder,
+    ) -> Result<T, Error> {
         let mut deadline = Deadline::after(patience.unwrap_or(self.timeout()));
         // With no patience there is still the one attempt.
         let each = patience.filter(|given| !given.is_zero()).unwrap_or(self.timeout() * 3 / 5);
         loop {
-            match self.attempt(method.clone(), path, each, |request| with_json(request, body)) {
+            match self.attempt(method.clone(), path, each, &finish) {
                 Ok(reply) => return self.parse(&reply.body),
                 Err(setback) if self.is_worth_repeating(&setback) && deadline.pause() => {}
                 Err(setback) => return Err(setback.error),
@@ -185,10 +196,6 @@ pub(crate) fn with_json(request: RequestBuilder, body: Option<&[u8]>) -> Request
         Some(body) => request.header(CONTENT_TYPE, "application/json").body(body.to_vec()),
         None => request,
     }
-}
-
-pub(crate) fn json(body: &impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(body).expect("plain fields")
 }
 
 /// Text as a segment of a path, or a value in a query.

@@ -9,6 +9,7 @@ mod client;
 mod idworker;
 mod pool;
 mod properties;
+mod reporter;
 mod store;
 #[cfg(feature = "tls")]
 mod tls;

@@ -14,8 +14,8 @@ use tallymark_std::{
 };
 
 use crate::{
-    client::{Client, Deadline, escaped, json, with_json},
-    wire::{self, Text},
+    client::{Client, escaped, with_json},
+    wire::{self, Text, to_json},
 };
 
 impl Client {
@@ -31,7 +31,7 @@ impl Client {
 
     /// Records the offset of the pool's Sids, and refuses any other.
     pub fn admit_sids(&self, offset: UtcOffset) -> Result<(), Error> {
-        let body = json(&wire::SidOffset { utc_offset: Text(offset) });
+        let body = to_json(&wire::SidOffset { utc_offset: Text(offset) });
         self.repeatable::<IgnoredAny>(Method::PUT, "/v1/sid-offset", Some(&body), None).map(drop)
     }
 
@@ -49,10 +49,10 @@ impl Client {
                 format!("{serial:?} is no serial number"),
             ));
         }
-        let body = json(&wire::Enrol { layout: layout.map(Text), window_ms: Some(window_ms) });
+        let body = to_json(&wire::Enrol { layout: layout.map(Text), window_ms: Some(window_ms) });
         let path = format!("/v1/devices/{}", escaped(serial));
         let reply: serde_json::Value = self.repeatable(Method::PUT, &path, Some(&body), None)?;
-        Enrolment::parse(&json(&reply)).map_err(|_| self.garbled())
+        Enrolment::parse(&to_json(&reply)).map_err(|_| self.garbled())
     }
 
     /// Takes a worker id out of use, or drops one owner's claim.
@@ -71,7 +71,7 @@ impl Client {
         verb: &str,
         body: &impl Serialize,
     ) -> Result<PoolWorker, Error> {
-        let (path, body) = (format!("/v1/workers/{worker}/{verb}"), json(body));
+        let (path, body) = (format!("/v1/workers/{worker}/{verb}"), to_json(body));
         let sent =
             self.attempt(Method::POST, &path, self.timeout(), |it| with_json(it, Some(&body)));
         let reply = sent.map_err(|setback| setback.into_error())?;
@@ -85,22 +85,16 @@ impl Lessor for Client {
     }
 
     fn acquire(&mut self, ask: &Ask) -> Result<Leased, Error> {
-        let mut deadline = Deadline::after(self.timeout());
         // Each attempt has its own clock reading, or the wait would pass for skew.
-        let lease: wire::Lease = loop {
-            let body = json(&wire::Acquire {
+        let lease: wire::Lease = self.repeating(Method::POST, "/v1/leases", None, |request| {
+            let body = wire::Acquire {
                 token: Some(Text(ask.token)),
                 layout: Some(Text(ask.layout)),
                 now_ms: Some(ask.now().0),
                 next_ms: Some(ask.next.0),
-            });
-            let finish = |request| with_json(request, Some(&body));
-            match self.attempt(Method::POST, "/v1/leases", self.timeout() * 3 / 5, finish) {
-                Ok(reply) => break self.parse(&reply.body)?,
-                Err(setback) if self.is_worth_repeating(&setback) && deadline.pause() => {}
-                Err(setback) => return Err(setback.error),
-            }
-        };
+            };
+            with_json(request, Some(&to_json(&body)))
+        })?;
         let window = Window { from: UnixMillis(lease.from_ms), until: UnixMillis(lease.until_ms) };
         Ok(Leased {
             worker: lease.worker,
@@ -116,7 +110,7 @@ impl Lessor for Client {
     ) -> Result<Vec<Option<UnixMillis>>, Error> {
         let leases =
             held.iter().map(|&(worker, token)| wire::Holding { worker, token: Text(token) });
-        let body = json(&wire::Renew { leases: leases.collect() });
+        let body = to_json(&wire::Renew { leases: leases.collect() });
         let renewed: wire::Renewed =
             self.repeatable(Method::POST, "/v1/leases/renew", Some(&body), patience)?;
         let ends = renewed.leases.iter().map(|lease| lease.until_ms.map(UnixMillis));
@@ -130,8 +124,11 @@ impl Lessor for Client {
         used_until: UnixMillis,
         patience: Option<Duration>,
     ) -> Result<(), Error> {
-        let body =
-            json(&wire::Release { worker, token: Text(token), used_until_ms: Some(used_until.0) });
+        let body = to_json(&wire::Release {
+            worker,
+            token: Text(token),
+            used_until_ms: Some(used_until.0),
+        });
         self.repeatable::<IgnoredAny>(Method::POST, "/v1/leases/release", Some(&body), patience)
             .map(drop)
     }

@@ -10,8 +10,8 @@ use tallymark_std::{
 };
 
 use crate::{
-    client::{Client, Deadline, Setback, escaped, json, with_json},
-    wire::{self, MAX_BODY, header},
+    client::{Client, Deadline, Setback, escaped, with_json},
+    wire::{self, MAX_BODY, header, to_json},
 };
 
 /// Opens the store of a server. It connects at the first call.
@@ -167,7 +167,7 @@ fn in_doubt(error: Error) -> Error {
 fn next_part(requests: &[Request<'_>]) -> (Vec<u8>, usize) {
     let (mut body, mut count) = (br#"{"operations":["#.to_vec(), 0);
     for request in requests.iter().take_while(|request| request.check().is_ok()) {
-        let operation = json(&wire::Operation::of(request));
+        let operation = to_json(&wire::Operation::of(request));
         if count > 0 && body.len() + operation.len() + 3 > MAX_BODY {
             break;
         }

@@ -10,6 +10,7 @@ use axum::{
 };
 use serde::Serialize;
 use tallymark_http::wire::Problem;
+pub(crate) use tallymark_http::wire::to_json;
 
 pub(crate) const JSON: &str = "application/json";
 pub(crate) const PROBLEM: &str = "application/problem+json";
@@ -66,8 +67,4 @@ pub(crate) fn typed(kind: &'static str, body: impl Into<Body>) -> Response {
     let mut response = Response::new(body.into());
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(kind));
     response
-}
-
-pub(crate) fn to_json(value: &impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(value).expect("plain fields")
 }

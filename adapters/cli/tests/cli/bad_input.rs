@@ -54,7 +54,7 @@ fn bad_input_gets_one_line_and_status_2_and_changes_nothing() {
         ("tallymark hold create k $(seq -f %g=1 1001) --store sqlite:db", "1 to 1000 items"),
         ("tallymark import missing", "No such file"),
         ("tallymark import redis://:secret@localhost", "reads a file"),
-        ("tallymark import .", "directory"),
+        ("tallymark import .", "workerid.index"),
         ("tallymark counter next n --store file:", "missing"),
         ("tallymark counter next n --store file:~/x", "$HOME"),
         ("tallymark counter next n --store mysql://:secret@localhost", "file:DIR"),

@@ -41,6 +41,11 @@ pub mod header {
     pub const RETRY_TOKEN: &str = "tallymark-retry-token";
 }
 
+/// Anything on the wire, as bytes.
+pub fn to_json(value: &impl serde::Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("plain fields")
+}
+
 /// The token without the space around it, if a header can carry it.
 pub fn check_token(token: &str) -> Result<&str, Error> {
     let token = token.trim();

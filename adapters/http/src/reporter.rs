@@ -1,0 +1,94 @@
+//! Tells the server which worker ids a folder has, and acts on what it says of them.
+
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Mutex,
+        mpsc::{Receiver, RecvTimeoutError, Sender},
+    },
+    time::Duration,
+};
+
+use tallymark_core::UnixMillis;
+use tallymark_std::{
+    SystemClock, Warner, Warning, WorkerFolder,
+    adapter::{Claimed, Standing, locked},
+};
+
+use crate::{
+    client::{Client, Setback},
+    idworker::{Idworker, answer},
+};
+
+const SYNC_EVERY: Duration = Duration::from_secs(60);
+
+#[derive(Debug)]
+pub(crate) struct Reporter {
+    pub client: Client,
+    pub folder: WorkerFolder,
+    pub warner: Warner,
+    /// What the server has said of worker ids that may be held, so that their holder writes it down.
+    pub verdicts: Mutex<BTreeMap<u32, Standing>>,
+}
+
+impl Reporter {
+    pub fn sync_until(&self, stopped: &Receiver<()>, first: Sender<()>, mut has_warned: bool) {
+        let (mut first, mut pause) = (Some(first), Duration::ZERO);
+        loop {
+            let synced = self.folder.claims().map_err(answer).and_then(|claims| {
+                let (client, layout) = (&self.client, self.folder.layout());
+                self.sync(&Idworker::greet(client, layout, client.timeout())?, &claims)
+            });
+            pause = match synced {
+                Ok(()) => {
+                    has_warned = false;
+                    SYNC_EVERY
+                }
+                Err(setback) => {
+                    if !std::mem::replace(&mut has_warned, true) {
+                        self.warner.warn(&Warning::NotSynced(setback.error));
+                    }
+                    SYNC_EVERY.min(pause * 2 + Duration::from_millis(250))
+                }
+            };
+            first.take();
+            if stopped.recv_timeout(pause) != Err(RecvTimeoutError::Timeout) {
+                return;
+            }
+        }
+    }
+
+    pub fn sync(&self, server: &Idworker<'_>, claims: &[Claimed]) -> Result<(), Setback> {
+        let standings = server.sync(claims)?;
+        for claim @ &Claimed { worker, .. } in claims {
+            let standing = match standings.get(&worker) {
+                Some(Standing::Contested) => {
+                    if !matches!(
+                        locked(&self.verdicts).insert(worker, Standing::Contested),
+                        Some(Standing::Contested)
+                    ) {
+                        self.warner.warn(&Warning::Contested { worker });
+                    }
+                    Standing::Contested
+                }
+                Some(Standing::Sole { owner, .. })
+                    if claim.former.as_ref().is_some_and(|it| it != owner) =>
+                {
+                    let renamed =
+                        Standing::Sole { owner: owner.clone(), not_before: UnixMillis(0) };
+                    locked(&self.verdicts).insert(worker, renamed.clone());
+                    renamed
+                }
+                Some(Standing::Sole { owner, not_before }) if claim.awaits_confirmation => {
+                    // Whoever had it before kept no window here.
+                    let not_before = SystemClock::read().max(*not_before);
+                    Standing::Sole { owner: owner.clone(), not_before }
+                }
+                _ => continue,
+            };
+            // A file that cannot be written is passed over, with a warning, when it is next tried.
+            let _ = self.folder.settle(worker, &standing);
+        }
+        Ok(())
+    }
+}

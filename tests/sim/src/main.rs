@@ -1,0 +1,32 @@
+//! Runs worlds until they have had enough faults, or replays one.
+
+use std::process::ExitCode;
+
+use tallymark_sim::{Tally, run};
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let (first_seed, faults) =
+        match (arguments.first().map(String::as_str), arguments.get(1).map(|it| it.parse())) {
+            (None, _) => (fastrand::u64(..1 << 48), 1_000_000),
+            (Some("--faults"), Some(Ok(faults))) => (fastrand::u64(..1 << 48), faults),
+            (Some("--seed"), Some(Ok(seed))) => (seed, 1),
+            _ => {
+                eprintln!("usage: cargo xtask sim [--faults N | --seed SEED]");
+                return ExitCode::from(2);
+            }
+        };
+    let (mut tally, mut seed) = (Tally::default(), first_seed);
+    while tally.faults < faults {
+        match std::panic::catch_unwind(|| run(seed, None)).unwrap_or(Err("it panicked".into())) {
+            Ok(more) => tally += more,
+            Err(why) => {
+                eprintln!("{why}\nreplay it with: cargo xtask sim --seed {seed}");
+                return ExitCode::FAILURE;
+            }
+        }
+        seed += 1;
+    }
+    println!("ok: {} worlds from seed {first_seed}: {tally:?}", seed - first_seed);
+    ExitCode::SUCCESS
+}

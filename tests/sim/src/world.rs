@@ -1,0 +1,228 @@
+use std::{cell::RefCell, ops::AddAssign, rc::Rc};
+
+use tallymark_core::{
+    ClockPolicy, Config, CounterStore, HoldState, Layout, TickPolicy, UnixMillis,
+};
+
+use crate::{
+    checker::{Checker, Verdict, require},
+    clock::WrongClock,
+    folder::Folder,
+    leases::Leases,
+    network::Network,
+    node::{Node, Storage},
+    shop::{MOST_ORDERS, Order, STOCKS, Shop},
+};
+
+/// So few worker ids and sequence numbers that any overlap soon shows.
+const LAYOUTS: [&str; 2] = [
+    "time=41,worker=3,sequence=2,tick=1ms,epoch=2025-01-01",
+    "time=41,worker=3,sequence=3,tick=10ms,epoch=2025-01-01",
+];
+const START: UnixMillis = UnixMillis(1_800_000_000_000);
+const STEPS: u32 = 6000;
+/// Past the point at which a generator doubts a jump.
+const LONGEST_JUMP_MS: i64 = 100_000;
+
+/// A flaw that the checker must catch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[expect(missing_docs, reason = "named for what they do")]
+pub enum Sabotage {
+    SkipTheWindowsWrite,
+    DropTheRequestKey,
+    RemoveTheLock,
+}
+
+/// What happened in some worlds.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[expect(missing_docs, reason = "named for what they count")]
+pub struct Tally {
+    pub faults: u64,
+    pub power_cuts: u64,
+    pub ids: u64,
+    pub holds_completed: u64,
+}
+
+struct World {
+    random: fastrand::Rng,
+    now: UnixMillis,
+    server_clock: WrongClock,
+    network: Rc<Network>,
+    leases: Leases,
+    nodes: Vec<Node>,
+    shop: Rc<RefCell<Shop>>,
+    checker: Rc<RefCell<Checker>>,
+    orders: u32,
+    tally: Tally,
+}
+
+/// Runs one world, first with faults and then without. The same seed gives the same run.
+pub fn run(seed: u64, sabotage: Option<Sabotage>) -> Result<Tally, String> {
+    let mut world = World::new(seed, sabotage);
+    for step in 0..STEPS {
+        world.step(step).map_err(|why| format!("seed {seed}, step {step}: {why}"))?;
+    }
+    world.heal().map_err(|why| format!("seed {seed}, once the faults had stopped: {why}"))?;
+    let checker = world.checker.borrow();
+    Ok(Tally {
+        faults: world.tally.faults + world.network.faults.get(),
+        ids: checker.ids.len() as u64,
+        holds_completed: checker.holds.values().filter(|&&it| it == HoldState::Completed).count()
+            as u64,
+        ..world.tally
+    })
+}
+
+impl World {
+    fn new(seed: u64, sabotage: Option<Sabotage>) -> Self {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let layout: Layout = random.choice(LAYOUTS).unwrap().parse().unwrap();
+        let network = Rc::new(Network::new(random.fork()));
+        let leases = Leases::new(layout, network.clone());
+        let folder =
+            Folder::new(RefCell::new([2, 3].map(|worker| (worker, Default::default())).into()));
+        // More nodes than worker ids, so that they take each other's over.
+        let mut storages =
+            Vec::from([0, 1].map(|worker| Storage::provisioned(worker, START, random.fork())));
+        storages.extend([(); 3].map(|()| Storage::Folder(folder.clone(), sabotage)));
+        storages.extend([(); 6].map(|()| Storage::Leases(leases.clone())));
+        let node = |storage| {
+            let mut config = Config::new(layout).with_window_ms(random.u32(1..500));
+            match random.u8(..4) {
+                0 => {
+                    config.clock_policy =
+                        ClockPolicy::NeverLead { tolerance_ms: random.u32(..2000) }
+                }
+                1 => config.tick_policy = TickPolicy::Borrow { max_lead_ms: random.u32(..200) },
+                _ => {}
+            }
+            Node::new(storage, config, START)
+        };
+        Self {
+            nodes: storages.into_iter().map(node).collect(),
+            random,
+            now: START,
+            server_clock: WrongClock::at(START),
+            network,
+            leases,
+            shop: Rc::new(Shop::new(sabotage != Some(Sabotage::DropTheRequestKey)).into()),
+            checker: Rc::default(),
+            orders: 0,
+            tally: Tally::default(),
+        }
+    }
+
+    fn step(&mut self, step: u32) -> Verdict {
+        let (ms, at) =
+            (self.random.u64(..16) >> self.random.u8(..5), self.random.usize(..self.nodes.len()));
+        self.pass(ms);
+        match self.random.u8(..100) {
+            0..5 => self.inject(at),
+            5..7 => self.network.deliver_a_stray(),
+            7 => self.nodes[at].clock.set_right(self.now),
+            8 => self.nodes[at].process.ids.release(),
+            _ if self.nodes[at].paused_until > self.now => {}
+            9..15 => self.trade(at, step * MOST_ORDERS / STEPS > self.orders),
+            _ => drop(self.take_ids(at)?),
+        }
+        self.checker.borrow_mut().audit(&mut self.shop.borrow_mut())
+    }
+
+    fn pass(&mut self, ms: u64) {
+        self.now = self.now.plus(ms);
+        self.nodes
+            .iter()
+            .map(|node| &node.clock)
+            .chain([&self.server_clock])
+            .for_each(|it| it.pass(ms));
+        self.leases.set_time(self.server_clock.read());
+    }
+
+    fn inject(&mut self, at: usize) {
+        self.tally.faults += 1;
+        let (node, random) = (&mut self.nodes[at], &mut self.random);
+        match (random.u8(..16), &node.storage) {
+            (0, _) => self.server_clock.spoil(random, 3000),
+            (1..5, _) => node.clock.spoil(random, LONGEST_JUMP_MS),
+            (5..7, _) => node.paused_until = self.now.plus(random.u64(..3000)),
+            (7..13, Storage::Flash(chip)) => chip.power_on(Some(random.usize(..600))),
+            _ => node.crash(),
+        }
+        if random.u8(..8) == 0 {
+            self.server_clock.set_right(self.now);
+        }
+    }
+
+    /// Returns whether it got any.
+    fn take_ids(&mut self, at: usize) -> Result<bool, String> {
+        let (node, mut checker) = (&mut self.nodes[at], self.checker.borrow_mut());
+        let mut has_any = false;
+        for _ in 0..self.random.u8(1..4) {
+            let Some(ids) = node.process.ids.take(self.random.u64(1..5)) else { continue };
+            checker.issued(ids, &mut node.process.last_id)?;
+            has_any = true;
+        }
+        node.count_on_flash().map_or(Ok(()), |value| checker.counted_on_flash(at, value))?;
+        if node.has_lost_power() {
+            self.tally.power_cuts += 1;
+            node.crash();
+        }
+        Ok(has_any)
+    }
+
+    fn trade(&mut self, at: usize, may_order: bool) {
+        let pending = &mut self.nodes[at].process.order;
+        if pending.is_none() && may_order {
+            self.orders += 1;
+            *pending = Some(Order::random(self.orders, &mut self.random));
+        }
+        let Some(order) = *pending else { return };
+        let (shop, checker, clock) =
+            (self.shop.clone(), self.checker.clone(), self.server_clock.clone());
+        let serve = move || {
+            checker.borrow_mut().served(order, shop.borrow_mut().serve(order, clock.read()))
+        };
+        pending.take_if(|_| self.network.call(serve).is_some());
+    }
+
+    /// No process is restarted for it: each must recover from whatever state it is in.
+    fn heal(&mut self) -> Verdict {
+        self.network.trouble.set(0);
+        for (at, node) in self.nodes.iter_mut().enumerate() {
+            node.process.ids.release();
+            node.clock.set_right(self.now);
+            if let Storage::Flash(chip) = &node.storage {
+                chip.power_on(None);
+                require(node.count_on_flash().is_some(), || format!("node {at} cannot count"))?;
+            }
+        }
+        self.server_clock.set_right(self.now);
+        (0..self.nodes.len()).for_each(|at| self.trade(at, false));
+        // For those that may not lead the clock, until it has passed every window.
+        self.pass(3_600_000);
+        for at in 0..self.nodes.len() {
+            let mut has_ids = false;
+            for _ in 0..5 {
+                self.pass(10);
+                has_ids |= self.take_ids(at)?;
+            }
+            require(has_ids, || format!("node {at} gets no ids"))?;
+            self.nodes[at].process.ids.release();
+        }
+        let mut shop = self.shop.borrow_mut();
+        shop.store.set_time(self.now);
+        let is_settled =
+            STOCKS.iter().all(|name| shop.store.stock(name).unwrap().unwrap().reserved() == 0);
+        require(is_settled, || "units are still reserved".into())?;
+        self.checker.borrow_mut().audit(&mut shop)
+    }
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        self.faults += other.faults;
+        self.power_cuts += other.power_cuts;
+        self.ids += other.ids;
+        self.holds_completed += other.holds_completed;
+    }
+}

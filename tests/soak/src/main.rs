@@ -1,0 +1,146 @@
+//! Kills, stops and starves real processes, then checks everything that they acknowledged.
+
+mod actor;
+mod books;
+mod fleet;
+mod process;
+
+use std::{
+    env,
+    fs::{self, File},
+    io,
+    path::Path,
+    process::{Command, ExitCode},
+    thread,
+    time::Duration,
+};
+
+use nix::sys::signal::Signal::{SIGCONT, SIGSTOP};
+use tallymark::CounterStore;
+use tallymark_redis_rig::wait_until;
+
+use crate::{books::count_distinct, fleet::Fleet};
+
+const ACTOR: &str = "--actor";
+const INSIDE: &str = "--inside";
+const IDS_A_KILL: u64 = 1_000_000;
+
+#[derive(Debug, Default)]
+struct Faults {
+    kills: u64,
+    stops: u64,
+    clock_steps: u64,
+    full_disks: u64,
+}
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        [ACTOR] => actor::run(),
+        [INSIDE, kills, aside] => soak(kills.parse().unwrap(), aside.as_ref()),
+        [] => on_a_small_disk("1000"),
+        ["--kills", kills] if kills.parse::<u64>().is_ok() => on_a_small_disk(kills),
+        _ => Err("usage: cargo xtask soak [--kills N]".into()),
+    };
+    outcome.inspect_err(|why| eprintln!("{why}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+/// In namespaces of its own, where it can mount a disk to fill, and its processes end with it.
+fn on_a_small_disk(kills: &str) -> Result<(), String> {
+    let (disk, aside) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let script = r#"ip link set lo up && mount -t tmpfs -o size=128m soak "$TMPDIR" && "$@""#;
+    let mut inside = Command::new("unshare");
+    inside.args(["-Urmnp", "--kill-child", "sh", "-c", script, "sh"]).env("TMPDIR", disk.path());
+    let status =
+        inside.arg(env::current_exe().unwrap()).args([INSIDE, kills]).arg(aside.path()).status();
+    status.is_ok_and(|status| status.success()).then_some(()).ok_or("the soak failed".into())
+}
+
+fn soak(kills: u64, aside: &Path) -> Result<(), String> {
+    let (mut fleet, mut faults) = (Fleet::start(aside), Faults::default());
+    let issued = |fleet: &Fleet| -> u64 {
+        let of_one = |kind: &fleet::Kind| {
+            kind.books.lock().unwrap().ids.iter().map(|it| it.end - it.start).sum::<u64>()
+        };
+        fleet.kinds.iter().map(of_one).sum()
+    };
+    for round in 1.. {
+        pause(20..150);
+        inflict(&mut fleet, &mut faults, round);
+        if faults.kills >= kills && issued(&fleet) >= kills * IDS_A_KILL {
+            break;
+        }
+    }
+    fleet.set_clock_behind(0);
+    for kind in &fleet.kinds {
+        let sold = || kind.books.lock().unwrap().sold.len();
+        let before = sold();
+        wait_until(&format!("sales on {} to go on", kind.name), || sold() > before);
+    }
+    fleet.clients.iter_mut().for_each(process::Process::kill);
+    audit(&fleet).map(|ids| println!("ok: {ids} ids, none repeated; {faults:?}"))
+}
+
+/// The rarer faults come in turn, so that a short run has each.
+fn inflict(fleet: &mut Fleet, faults: &mut Faults, round: u64) {
+    let client = fastrand::usize(..fleet.clients.len());
+    match round % 40 {
+        5 | 25 => {
+            let stopped =
+                if fastrand::u8(..4) == 0 { &fleet.server } else { &fleet.clients[client] };
+            stopped.signal(SIGSTOP);
+            // Often for longer than a lease.
+            pause(100..1500);
+            stopped.signal(SIGCONT);
+            faults.stops += 1;
+        }
+        10 | 30 => {
+            fleet.set_clock_behind(fastrand::u64(500..4000));
+            faults.clock_steps += 1;
+        }
+        15 | 35 => fleet.set_clock_behind(0),
+        20 => {
+            let ballast = env::temp_dir().join("ballast");
+            let full =
+                io::copy(&mut io::repeat(1), &mut File::create(&ballast).unwrap()).unwrap_err();
+            assert_eq!(full.kind(), io::ErrorKind::StorageFull);
+            pause(100..300);
+            fleet.clients[client].restart();
+            pause(100..300);
+            fs::remove_file(ballast).unwrap();
+            // Redis exits when it cannot write its log.
+            fleet.redis.restart();
+            (faults.full_disks, faults.kills) = (faults.full_disks + 1, faults.kills + 1);
+        }
+        step => {
+            match step {
+                0 => fleet.redis.restart(),
+                8 | 28 => fleet.server.restart(),
+                _ => fleet.clients[client].restart(),
+            }
+            faults.kills += 1;
+        }
+    }
+}
+
+/// Gives the number of ids.
+fn audit(fleet: &Fleet) -> Result<u64, String> {
+    let mut spaces = [Vec::new(), Vec::new(), Vec::new()];
+    for (kind, space) in fleet.kinds.iter().zip([0, 0, 1, 2]) {
+        let (mut books, mut store) =
+            (kind.books.lock().unwrap(), tallymark::open(&kind.url).unwrap());
+        wait_until(kind.name, || store.counter("n").is_ok());
+        books.audit(&mut store).map_err(|why| format!("{}: {why}", kind.name))?;
+        let (ranges, values, sold) = (books.ids.len(), books.values.len(), books.sold.len());
+        println!(
+            "{}: {ranges} ranges of ids, {values} values, {sold} sales, {} errors",
+            kind.name, books.errors
+        );
+        spaces[space].append(&mut books.ids);
+    }
+    spaces.into_iter().map(count_distinct).sum()
+}
+
+fn pause(ms: std::ops::Range<u64>) {
+    thread::sleep(Duration::from_millis(fastrand::u64(ms)));
+}
