@@ -1,4 +1,4 @@
-//! What the bindings for other languages share. It is not for programs, and may change in any release.
+//! What the program, the server and the bindings share. It is not for programs, and may change in any release.
 
 use std::{ffi::OsStr, fmt::Display, str::FromStr};
 

@@ -4,7 +4,7 @@ use clap::{Subcommand, builder::PossibleValuesParser};
 use serde_json::{Value, json};
 use tallymark::{
     Hold, HoldItem, HoldOp, HoldOutcome, HoldState, HoldStore, Refusal, Request, Store, StoreError,
-    parse_duration,
+    bindings::require_held, parse_duration,
 };
 
 use crate::{
@@ -109,12 +109,12 @@ fn print_change(
 ) -> Result<(), Failure> {
     let HoldOutcome { hold, changed, .. } = outcome;
     output.result(hold.state(), || with(json(key, hold), "changed", changed.into()))?;
-    match (op, hold.state()) {
+    match op {
         // A script must not take a repeat for a reservation that still stands.
-        (HoldOp::Create { .. }, state @ (HoldState::Released | HoldState::Expired)) => {
-            return Err(Failure::about(key, Refusal::HoldEnded { state }));
+        HoldOp::Create { .. } => {
+            require_held(outcome).map_err(|why| Failure::about(key, why))?;
         }
-        (HoldOp::Extend(_), _) if hold.expires().is_none() => {
+        HoldOp::Extend(_) if hold.expires().is_none() => {
             warn(format_args!("{key:?} never expires"))
         }
         _ => {}
