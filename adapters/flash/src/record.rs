@@ -12,7 +12,7 @@ use tallymark_core::{Name, Stock, UnixMillis};
 
 use crate::FlashError;
 
-pub(crate) const CRC_LEN: u32 = 4;
+const CRC_LEN: u32 = 4;
 pub(crate) const WORKER_LEN: u32 = 12 + CRC_LEN;
 const ENTRY_HEAD: usize = 26;
 
@@ -28,12 +28,12 @@ pub(crate) const SEAL: u8 = 16;
 pub(crate) struct Buffer<const LEN: usize>(pub [u8; LEN]);
 
 /// For a header or a worker record, padded to any word.
-pub(crate) const SMALL: usize = 48;
+pub(crate) const SMALL_BUFFER: usize = 48;
 /// For an entry with the longest name, likewise.
-pub(crate) const LARGE: usize = 264;
+pub(crate) const LARGE_BUFFER: usize = 264;
 
 #[inline(never)]
-pub(crate) fn checksum(bytes: &[u8]) -> u32 {
+fn checksum(bytes: &[u8]) -> u32 {
     // A table would take an eighth of the code budget.
     const CRC: Crc<u32, NoTable> = Crc::<u32, NoTable>::new(&CRC_32_ISO_HDLC);
     CRC.checksum(bytes)
@@ -65,10 +65,14 @@ pub struct Identity {
 }
 
 impl Identity {
-    pub(crate) fn encode<E>(&self, record: &mut [u8; SMALL]) -> Result<(), FlashError<E>> {
-        let [a, b, c, d, e, f, g, 0] = self.window_end.0.to_le_bytes() else {
-            return Err(FlashError::TimeOutOfRange);
-        };
+    /// A record has seven bytes for it.
+    pub(crate) fn check_time<E>(time: UnixMillis) -> Result<(), FlashError<E>> {
+        if time.0 >> 56 == 0 { Ok(()) } else { Err(FlashError::TimeOutOfRange) }
+    }
+
+    pub(crate) fn encode<E>(&self, record: &mut [u8; SMALL_BUFFER]) -> Result<(), FlashError<E>> {
+        Self::check_time(self.window_end)?;
+        let [a, b, c, d, e, f, g, _] = self.window_end.0.to_le_bytes();
         let [w, x, y, z] = self.worker.to_le_bytes();
         if let Some(start) = record.first_chunk_mut() {
             *start = [WORKER, a, b, c, d, e, f, g, w, x, y, z];
@@ -115,7 +119,7 @@ impl Value {
         matches!(self, Self::Counter(None) | Self::Stock(None))
     }
 
-    pub(crate) fn encode(&self, name: &str) -> Buffer<LARGE> {
+    pub(crate) fn encode(&self, name: &str) -> Buffer<LARGE_BUFFER> {
         let (tag, numbers) = match *self {
             Self::Counter(Some(value)) => (COUNTER, [value as u64, 0, 0]),
             Self::Stock(Some(s)) => (STOCK, [s.available(), s.reserved(), s.completed()]),
@@ -124,7 +128,7 @@ impl Value {
         };
         let numbers = numbers.into_iter().flat_map(u64::to_le_bytes);
         let bytes = [tag].into_iter().chain(numbers).chain([name.len() as u8]).chain(name.bytes());
-        let mut buffer = Buffer([0; LARGE]);
+        let mut buffer = Buffer([0; LARGE_BUFFER]);
         buffer.0.iter_mut().zip(bytes).for_each(|(place, byte)| *place = byte);
         buffer
     }

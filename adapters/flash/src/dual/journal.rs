@@ -16,7 +16,7 @@ use crate::{
     FlashError,
     geometry::{Kind, Region},
     header::{HEADER_LEN, Header},
-    record::{Buffer, SEAL, SMALL},
+    record::{Buffer, SEAL, SMALL_BUFFER},
 };
 
 type Outcome<T, M> = Result<T, FlashError<<M as Medium>::Error>>;
@@ -112,7 +112,8 @@ impl<M: Medium> Journal<M> {
     /// Moves `head` to the next bank, erased, for the caller to copy the live records into.
     pub async fn begin_switch(&mut self, head: &mut Head) -> Outcome<(), M> {
         head.bank = if head.bank + 1 < self.region.banks { head.bank + 1 } else { 0 };
-        head.sequence = head.sequence.saturating_add(1);
+        // With an equal one, the new bank would not be found after a restart.
+        head.sequence = head.sequence.checked_add(1).ok_or(FlashError::Damaged)?;
         self.erase_bank(head).await
     }
 
@@ -195,7 +196,7 @@ impl<M: Medium> Journal<M> {
     }
 
     async fn write_header(&mut self, head: &Head) -> Outcome<(), M> {
-        let mut buffer = Buffer([0; SMALL]);
+        let mut buffer = Buffer([0; SMALL_BUFFER]);
         Header::new(&self.medium.shape(), head.sequence, head.bank, self.region.banks)
             .encode(&mut buffer.0);
         self.medium.write_pair(self.start_of(head.bank), HEADER_LEN, &mut buffer.0).await

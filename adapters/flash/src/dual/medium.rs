@@ -6,7 +6,7 @@ use super::{NorFlash, form};
 use crate::{
     FlashError,
     geometry::{Kind, MAX_WORD, Shape},
-    record::{self, Buffer, SMALL},
+    record::{self, Buffer, SMALL_BUFFER},
 };
 
 /// Flash with a shape: a chip, or an image of one.
@@ -80,7 +80,7 @@ pub(crate) trait Medium {
     }
 
     async fn is_blank(&mut self, from: u32, to: u32) -> Result<bool, FlashError<Self::Error>> {
-        let (mut buffer, word) = (Buffer([0; SMALL]), self.shape().word);
+        let (mut buffer, word) = (Buffer([0; SMALL_BUFFER]), self.shape().word);
         let (mut at, stride) = (from, MAX_WORD / word * word);
         while at < to {
             if self.read_copy(at, stride.min(to - at), &mut buffer.0).await? != Found::Blank {

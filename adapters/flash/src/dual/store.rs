@@ -10,7 +10,7 @@ use super::{
 use crate::{
     FlashError,
     geometry::Kind,
-    record::{Buffer, LARGE, Value},
+    record::{Buffer, LARGE_BUFFER, Value},
     table::Table,
 };
 
@@ -76,7 +76,7 @@ impl<F: NorFlash, const N: usize, const NAME_LEN: usize> FlashStore<F, N, NAME_L
             let (name, value) = Value::decode(record).ok_or(FlashError::Damaged)?;
             self.table.set(name, value)
         };
-        let head = self.journal.mount(&mut Buffer([0; LARGE]).0, replay).await?;
+        let head = self.journal.mount(&mut Buffer([0; LARGE_BUFFER]).0, replay).await?;
         Ok(*self.head.insert(head))
     }
 
@@ -109,7 +109,7 @@ impl<F: NorFlash, const N: usize, const NAME_LEN: usize> FlashStore<F, N, NAME_L
             for (name, value) in self.table.iter() {
                 self.journal.append(&mut head, &mut value.encode(name).0).await?;
             }
-            self.journal.finish_switch(&mut head, &mut Buffer([0; LARGE]).0).await?;
+            self.journal.finish_switch(&mut head, &mut Buffer([0; LARGE_BUFFER]).0).await?;
         }
         self.journal.append(&mut head, &mut value.encode(name).0).await?;
         self.table.set(name, value)?;

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     FlashError, Identity,
     geometry::Kind,
-    record::{Buffer, SMALL, WORKER_LEN},
+    record::{Buffer, SMALL_BUFFER, WORKER_LEN},
     wear::default_window_ms,
 };
 
@@ -75,6 +75,7 @@ impl<F: NorFlash> FlashWorker<F> {
         worker: u32,
         not_before: UnixMillis,
     ) -> Result<(), FlashError<F::Error>> {
+        Identity::check_time(not_before)?;
         let mounted = self.mount().await;
         self.head = Some(self.journal.provision(mounted).await?);
         self.stored.worker = worker;
@@ -103,7 +104,7 @@ impl<F: NorFlash> FlashWorker<F> {
             is_provisioned = true;
             Ok(())
         };
-        let head = self.journal.mount(&mut Buffer([0; SMALL]).0, note).await?;
+        let head = self.journal.mount(&mut Buffer([0; SMALL_BUFFER]).0, note).await?;
         self.head = is_provisioned.then_some(head);
         self.head.ok_or(FlashError::NotProvisioned)
     }
@@ -112,7 +113,7 @@ impl<F: NorFlash> FlashWorker<F> {
     async fn store(&mut self, window_end: UnixMillis) -> Result<(), FlashError<F::Error>> {
         let (mut head, new) = (self.mount().await?, Identity { window_end, ..self.stored });
         self.head = None;
-        let record = &mut Buffer([0; SMALL]).0;
+        let record = &mut Buffer([0; SMALL_BUFFER]).0;
         while self.journal.is_full(&head) {
             self.journal.begin_switch(&mut head).await?;
             self.stored.encode(record)?;

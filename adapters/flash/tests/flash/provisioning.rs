@@ -199,6 +199,15 @@ fn regions_of_format_1_open_and_a_newer_format_is_refused() {
     let stock = FlashStore::<_, 2, 6>::new(flash.clone(), flash.all()).unwrap().stock("seats");
     assert_eq!(stock, Ok(Stock::new(3, 2, 1).ok()));
 
-    let mut newer = worker(&region("546d0201 05000000 00040000 00000200 10040000 f8218b9a", ""));
-    assert_eq!(newer.provision(1, UnixMillis(0)), Err(FlashError::NewerFormat));
+    let newer = region("546d0201 05000000 00040000 00000200 10040000 f8218b9a", "");
+    assert_eq!(worker(&newer).identity(), Err(FlashError::NewerFormat));
+    assert_eq!(worker(&newer).provision(1, UnixMillis(0)), Err(FlashError::NewerFormat));
+    assert_eq!(newer.state().bytes_changed, 0);
+}
+
+#[test]
+fn a_time_that_cannot_be_stored_erases_nothing() {
+    let foreign = Flash::holding(vec![7; 2048]);
+    assert_eq!(worker(&foreign).provision(1, UnixMillis(1 << 56)), Err(FlashError::TimeOutOfRange));
+    assert_eq!(foreign.state().bytes_changed, 0);
 }

@@ -1,0 +1,48 @@
+//! A slice that stands in for a chip.
+
+use crate::{blocking::medium::Medium, geometry::Shape};
+
+/// A region reaches past the end of its image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct CutShort;
+
+pub(super) struct Bytes<'a>(pub Access<'a>, pub Shape);
+
+pub(super) enum Access<'a> {
+    Read(&'a [u8]),
+    Write(&'a mut [u8]),
+}
+
+impl Bytes<'_> {
+    fn part_mut(&mut self, at: u32, len: usize) -> Result<&mut [u8], CutShort> {
+        let Access::Write(all) = &mut self.0 else { return Err(CutShort) };
+        all.get_mut(at as usize..).and_then(|rest| rest.get_mut(..len)).ok_or(CutShort)
+    }
+}
+
+impl Medium for Bytes<'_> {
+    type Error = CutShort;
+
+    fn shape(&self) -> Shape {
+        self.1
+    }
+
+    fn read(&mut self, at: u32, bytes: &mut [u8]) -> Result<(), CutShort> {
+        let all = match &self.0 {
+            Access::Read(all) => *all,
+            Access::Write(all) => all,
+        };
+        let part = all.get(at as usize..).and_then(|rest| rest.get(..bytes.len()));
+        bytes.copy_from_slice(part.ok_or(CutShort)?);
+        Ok(())
+    }
+
+    fn write(&mut self, at: u32, bytes: &[u8]) -> Result<(), CutShort> {
+        self.part_mut(at, bytes.len()).map(|part| part.copy_from_slice(bytes))
+    }
+
+    fn erase(&mut self, from: u32, to: u32) -> Result<(), CutShort> {
+        self.part_mut(from, (to - from) as usize).map(|part| part.fill(0xFF))
+    }
+}
