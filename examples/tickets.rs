@@ -5,7 +5,10 @@
 
 use std::{collections::BTreeSet, thread, time::Duration};
 
-use tallymark::{CounterStore, Error, HoldState, HoldStore, Refusal, Sqlite, Store, StoreError};
+use tallymark::{
+    CounterOp, CounterStore, Error, HoldState, HoldStore, Refusal, Request, Sqlite, Store,
+    StoreError,
+};
 
 const SEATS: u64 = 100;
 const BUYERS: u32 = 1000;
@@ -99,19 +102,22 @@ fn payment_arrived(store: &mut Store, order: &str) -> Result<Ending, Error> {
 }
 
 fn paid_late(store: &mut Store, order: &str) -> Result<Ending, Error> {
-    // A refused hold records nothing, so the shop must: a repeat could find a seat free by now.
-    let (refund, second_hold) = (format!("refund/{order}"), format!("{order}/late"));
-    if store.counter(&refund)?.is_none() {
-        match store.create_hold(&second_hold, ONE_SEAT, None) {
-            Ok(_) => {
-                store.complete_hold(&second_hold)?;
-                return Ok(Ending::LateTicket(store.with_key(order).next("tickets")?));
-            }
-            Err(StoreError::Refused(Refusal::TooFewAvailable { .. })) => {
-                store.set_counter(&refund, 1)?
-            }
-            Err(error) => return Err(error.into()),
-        }
+    let (verdict, second_hold) = (format!("late/{order}"), format!("{order}/late"));
+    let has_seat = match store.create_hold(&second_hold, ONE_SEAT, None) {
+        Ok(_) => true,
+        Err(StoreError::Refused(Refusal::TooFewAvailable { .. })) => false,
+        Err(error) => return Err(error.into()),
+    };
+    // A repeat could find a seat that has come free, so the first verdict to be stored stands.
+    match store.apply_request(Request::counter(&verdict, CounterOp::Create(has_seat.into()))) {
+        Ok(_) | Err(StoreError::Refused(Refusal::CounterExists)) => {}
+        Err(error) => return Err(error.into()),
+    }
+    if store.counter(&verdict)? == Some(1) {
+        store.complete_hold(&second_hold)?;
+        return Ok(Ending::LateTicket(store.with_key(order).next("tickets")?));
+    } else if has_seat {
+        store.release_hold(&second_hold)?;
     }
     Ok(Ending::Refunded)
 }

@@ -32,6 +32,7 @@ mod serde_forms;
 mod store;
 mod text;
 mod time;
+mod utc_offset;
 
 pub use blocking::*;
 pub use calendar::UtcDateTime;
@@ -42,4 +43,5 @@ pub use id::{Id, IdRange, Stamped};
 pub use layout::{FieldOrder, FitError, Layout, LayoutError, LayoutSpec, Parts};
 pub use store::*;
 pub use text::{Codec, Detected, Format, IdText, ParseFormatError, TextError};
-pub use time::{Clock, OffsetError, UnixMillis, UtcOffset};
+pub use time::{Clock, UnixMillis};
+pub use utc_offset::{OffsetError, UtcOffset};

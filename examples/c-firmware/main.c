@@ -20,6 +20,10 @@ static void expect(tallymark_fw_status status, tallymark_fw_status expected) {
 
 static void check(tallymark_fw_status status) { expect(status, TALLYMARK_FW_OK); }
 
+static void check_unless(tallymark_fw_status status, tallymark_fw_status harmless) {
+    check(status == harmless ? TALLYMARK_FW_OK : status);
+}
+
 static void print_number(const char *label, uint64_t number) {
     tallymark_fw_text digits;
     check(tallymark_fw_encode(number, "int", NULL, 0, &digits));
@@ -39,8 +43,9 @@ int main(void) {
     tallymark_fw_units tickets;
     tallymark_fw_status status = tallymark_fw_next_id(ids, &id, NULL);
     if (status == TALLYMARK_FW_NOT_PROVISIONED) {
-        check(tallymark_fw_store_provision(store));
-        check(tallymark_fw_stock(store, "tickets", TALLYMARK_FW_INIT, 100, &tickets));
+        // A reset may have cut an earlier try short.
+        check_unless(tallymark_fw_store_provision(store), TALLYMARK_FW_ALREADY_PROVISIONED);
+        check_unless(tallymark_fw_stock(store, "tickets", TALLYMARK_FW_INIT, 100, &tickets), TALLYMARK_FW_REFUSED);
         // As a server would reply to this device.
         check(tallymark_fw_ids_enrol(ids, "{\"worker\":55,\"layout\":\"idworker\",\"not_before_ms\":1925035200000}"));
         status = tallymark_fw_next_id(ids, &id, NULL);
@@ -51,6 +56,9 @@ int main(void) {
     check(status);
     expect(tallymark_fw_ids_provision(ids, 56, 0), TALLYMARK_FW_ALREADY_PROVISIONED);
 
+    // A reset may have come between a reserve and its complete.
+    check(tallymark_fw_stock(store, "tickets", TALLYMARK_FW_GET, 0, &tickets));
+    check(tallymark_fw_stock(store, "tickets", TALLYMARK_FW_RELEASE, tickets.reserved, &tickets));
     check(tallymark_fw_stock(store, "tickets", TALLYMARK_FW_RESERVE, 2, &tickets));
     if (tickets.moved == 0) {
         expect(tallymark_fw_stock(store, "tickets", TALLYMARK_FW_COMPLETE, 1, &tickets), TALLYMARK_FW_REFUSED);

@@ -89,9 +89,7 @@ impl<T: Ticks> TickClock<T> {
     /// Whether it is time for a resync. Also resync after a sleep that stops or outlasts the ticks.
     #[inline]
     pub fn is_resync_due(&mut self) -> bool {
-        if let Some(ms) = self.stopwatch.lap_ms() {
-            self.advance(ms);
-        }
+        self.count_ticks();
         self.resync_in_ms == 0
     }
 
@@ -105,6 +103,13 @@ impl<T: Ticks> TickClock<T> {
     #[inline]
     pub(crate) fn counted_time(&self) -> Result<UnixMillis, TimeUnknown> {
         if self.is_valid || self.goes_on { Ok(self.now) } else { Err(TimeUnknown) }
+    }
+
+    #[inline]
+    fn count_ticks(&mut self) {
+        if let Some(ms) = self.stopwatch.lap_ms() {
+            self.advance(ms);
+        }
     }
 
     fn advance(&mut self, ms: u64) {
@@ -122,7 +127,7 @@ impl<T: Ticks> TickClock<T> {
 
 impl<T: Ticks> Adjust for TickClock<T> {
     fn adjust(&mut self, reading: Option<UnixMillis>) {
-        self.is_resync_due();
+        self.count_ticks();
         self.is_valid = reading.is_some();
         self.resync_in_ms = match reading {
             Some(reading) => {
@@ -151,7 +156,7 @@ impl<T: Ticks> Clock for TickClock<T> {
 
     #[inline]
     fn now(&mut self) -> Result<UnixMillis, TimeUnknown> {
-        self.is_resync_due();
+        self.count_ticks();
         self.counted_time()
     }
 

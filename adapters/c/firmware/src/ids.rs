@@ -4,7 +4,8 @@ use tallymark::{Config, Enrolment, Generator, GeneratorError, UnixMillis, flash:
 
 use crate::{
     arguments::{self, handle, output, room},
-    hardware::{tallymark_fw_clock, tallymark_fw_region},
+    clock::tallymark_fw_clock,
+    region::tallymark_fw_region,
     status::{
         Outcome, invalid, status,
         tallymark_fw_status::{self, TALLYMARK_FW_MISMATCH},

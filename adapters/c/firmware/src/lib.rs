@@ -5,8 +5,10 @@
 #![expect(non_camel_case_types, reason = "the names are C's")]
 
 mod arguments;
-mod hardware;
+mod build_settings;
+mod clock;
 mod ids;
+mod region;
 mod status;
 mod store;
 mod text;

@@ -2,7 +2,14 @@ use core::ffi::c_char;
 
 use tallymark::{GeneratorError, IdError, Refusal, StoreError, flash::FlashError};
 
-use crate::hardware::Failed;
+/// A callback returned false.
+#[derive(Clone, Copy, Debug)]
+pub struct Failed;
+
+/// The outcome of a callback, which may be NULL.
+pub(crate) fn done(outcome: Option<bool>) -> Result<(), Failed> {
+    (outcome == Some(true)).then_some(()).ok_or(Failed)
+}
 
 /// How a call ended. Later releases may add to these.
 #[repr(i32)]

@@ -4,7 +4,8 @@ use tallymark::{CounterOp, CounterStore, Name, StockOp, flash::FlashStore};
 
 use crate::{
     arguments::{handle, output, room, text},
-    hardware::{setting, tallymark_fw_region},
+    build_settings::setting,
+    region::tallymark_fw_region,
     status::{Outcome, invalid, status, tallymark_fw_status},
 };
 

@@ -2,29 +2,11 @@
 
 use core::hint::black_box;
 
-use embedded_hal::i2c::{ErrorKind, ErrorType, I2c, Operation};
+use embedded_hal::i2c::I2c;
 use embedded_storage::nor_flash::{NorFlash, ReadNorFlash};
 use tallymark::rtc::Ticks;
 
-use crate::{Nvmc, timers::Uptime};
-
-/// The emulated micro:bit has no RTC, so this answers as one, unseen by the optimiser.
-pub struct RtcStandIn;
-
-impl ErrorType for RtcStandIn {
-    type Error = ErrorKind;
-}
-
-impl I2c for RtcStandIn {
-    #[inline(never)]
-    fn transaction(&mut self, _address: u8, operations: &mut [Operation]) -> Result<(), ErrorKind> {
-        if let [_, Operation::Read(bytes)] = black_box(operations) {
-            let time = [0x00, 0x00, 0x12, 3, 0x01, 0x01, 0x31];
-            bytes.iter_mut().zip(black_box(&time)).for_each(|(byte, value)| *byte = *value);
-        }
-        black_box(Ok(()))
-    }
-}
+use crate::{Nvmc, RtcStandIn, timers::Uptime};
 
 /// Links the board's drivers, so that they do not count as Tallymark's.
 pub fn use_drivers() -> Uptime {

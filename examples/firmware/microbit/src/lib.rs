@@ -5,6 +5,7 @@
 pub mod budget;
 mod nvmc;
 mod register;
+mod rtc_stand_in;
 pub mod timers;
 
 use core::ops::Range;
@@ -12,6 +13,7 @@ use core::ops::Range;
 // Its critical section is what the logger uses.
 use cortex_m as _;
 pub use nvmc::Nvmc;
+pub use rtc_stand_in::RtcStandIn;
 
 pub const WORKER_REGION: Range<u32> = 0x3E000..0x3E800;
 pub const STORE_REGION: Range<u32> = 0x3E800..0x40000;

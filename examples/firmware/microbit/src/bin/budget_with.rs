@@ -6,8 +6,8 @@
 use core::{hint::black_box, mem::MaybeUninit};
 
 use microbit::{
-    Nvmc, WORKER_REGION,
-    budget::{RtcStandIn, finish, use_drivers},
+    Nvmc, RtcStandIn, WORKER_REGION,
+    budget::{finish, use_drivers},
     timers::Uptime,
 };
 use tallymark::{

@@ -4,7 +4,7 @@
 use defmt::{info, unwrap};
 use defmt_semihosting as _;
 // On your board: your HAL's flash and I2C drivers, and a timer that implements `Ticks`.
-use microbit::{Nvmc, budget::RtcStandIn as I2c, timers::Uptime};
+use microbit::{Nvmc, RtcStandIn as I2c, timers::Uptime};
 use semihosting::process::exit;
 use tallymark::{
     Config, FixedConfig, Generator, Layout,

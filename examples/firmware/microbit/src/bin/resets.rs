@@ -23,6 +23,7 @@ const BOOT_TIME: UnixMillis = UnixMillis(1_924_992_000_000);
 #[entry]
 fn main() -> ! {
     let mut worker = unwrap!(FlashWorker::new(Nvmc, WORKER_REGION));
+    // A product provisions once, at the factory: this would take a wiped region for a new one.
     match worker.provision(WORKER, BOOT_TIME) {
         Err(FlashError::AlreadyProvisioned) => {}
         provisioned => info!("provisioned worker={}", unwrap!(provisioned.map(|()| WORKER))),

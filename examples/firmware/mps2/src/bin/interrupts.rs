@@ -44,7 +44,7 @@ fn main() -> ! {
     let end = unwrap!((&CLOCK).now()).plus(3_000);
     while unwrap!((&CLOCK).now()) < end {
         if CLOCK.is_resync_due() {
-            unwrap!(rtc.resync(&CLOCK));
+            let _ = rtc.resync(&CLOCK);
         }
         unwrap!(keeper.prepare(&CLOCK));
         info!("main={}", unwrap!(IDS.next_id(&CLOCK)).get());

@@ -1,25 +1,18 @@
-//! The caller's clock and flash. The flash's sizes are fixed when the library is built.
+//! The caller's flash. Its sizes are fixed when the library is built.
 
 use core::{ffi::c_void, ops::Range};
 
 use embedded_storage::nor_flash::{
     ErrorType, NorFlash, NorFlashError, NorFlashErrorKind, ReadNorFlash,
 };
-use tallymark::{Clock, UnixMillis};
 
-use crate::status::{Outcome, invalid, tallymark_fw_status::TALLYMARK_FW_BAD_REGION};
+use crate::{
+    build_settings::setting,
+    status::{Failed, Outcome, done, invalid, tallymark_fw_status::TALLYMARK_FW_BAD_REGION},
+};
 
 const PAGE_SIZE: usize = setting(option_env!("TALLYMARK_PAGE_SIZE"), 4096);
 const WRITE_SIZE: usize = setting(option_env!("TALLYMARK_WRITE_SIZE"), 4);
-
-/// Tells the time. It may be wrong or step back: ids stay unique.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct tallymark_fw_clock {
-    pub context: *mut c_void,
-    /// Gives Unix milliseconds, and returns true, or false if it has no time.
-    pub now: Option<unsafe extern "C" fn(context: *mut c_void, unix_ms: *mut u64) -> bool>,
-}
 
 /// Two or more pages of NOR flash. Each callback returns true once it has finished, or false if it failed.
 #[repr(C)]
@@ -54,10 +47,6 @@ pub struct tallymark_fw_region {
     pub write_size: u32,
 }
 
-/// A callback returned false.
-#[derive(Clone, Copy, Debug)]
-pub struct Failed;
-
 impl tallymark_fw_region {
     pub(crate) unsafe fn checked(region: *const Self) -> Outcome<(Self, Range<u32>)> {
         // SAFETY: the header's contract.
@@ -70,17 +59,6 @@ impl tallymark_fw_region {
             .checked_mul(region.page_size)
             .and_then(|length| length.checked_add(region.start));
         Ok((region, region.start..end.filter(|_| is_as_built).ok_or(TALLYMARK_FW_BAD_REGION)?))
-    }
-}
-
-impl Clock for tallymark_fw_clock {
-    type Error = Failed;
-
-    fn now(&mut self) -> Result<UnixMillis, Failed> {
-        let mut unix_ms = 0;
-        // SAFETY: the header's contract.
-        done(self.now.map(|now| unsafe { now(self.context, &mut unix_ms) }))
-            .map(|()| UnixMillis(unix_ms))
     }
 }
 
@@ -127,20 +105,5 @@ impl NorFlash for tallymark_fw_region {
             self.write
                 .map(|write| unsafe { write(self.context, address, bytes.as_ptr(), bytes.len()) }),
         )
-    }
-}
-
-fn done(outcome: Option<bool>) -> Result<(), Failed> {
-    (outcome == Some(true)).then_some(()).ok_or(Failed)
-}
-
-/// A number from the environment of the build.
-pub(crate) const fn setting(text: Option<&str>, default: usize) -> usize {
-    let Some(text) = text else { return default };
-    match usize::from_str_radix(text, 10) {
-        Ok(value) => value,
-        Err(_) => panic!(
-            "TALLYMARK_PAGE_SIZE, TALLYMARK_WRITE_SIZE and TALLYMARK_NAMES are decimal numbers"
-        ),
     }
 }
