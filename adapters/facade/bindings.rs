@@ -3,8 +3,8 @@
 use std::{ffi::OsStr, fmt::Display, str::FromStr};
 
 use crate::{
-    Builder, Codec, Error, ErrorKind, HoldOutcome, HoldState, Id, IdText, Layout, Parts, Refusal,
-    Store, StoreOptions, UtcOffset,
+    Builder, Codec, Error, ErrorKind, HoldOp, HoldOutcome, HoldState, HoldStore, Id, IdText,
+    Layout, Op, Parts, Refusal, Reply, Request, Store, StoreOptions, UtcOffset,
     environment::{SETTINGS, invalid, parse, variable},
     parse_duration,
 };
@@ -66,6 +66,17 @@ impl Forms {
         };
         Ok((id.get(), self.layout.decode(id)?))
     }
+}
+
+/// One call on a store. A create succeeds only if its hold has the units.
+pub fn apply(store: &Store, name: &str, op: Op<'_>, key: Option<&str>) -> Result<Reply, Error> {
+    let mut request = Request::new(name, op);
+    request.key = key;
+    let reply = store.clone().apply_request(request)?;
+    if let Op::Hold(HoldOp::Create { .. }) = op {
+        require_held(reply.hold()?)?;
+    }
+    Ok(reply)
 }
 
 /// For a create: refuses a repeat whose hold no longer has its units, so that success means them.

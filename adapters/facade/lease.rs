@@ -2,7 +2,7 @@
 
 use tallymark_std::Setup;
 
-use crate::{Config, Error, ErrorKind, Layout, UtcOffset};
+use crate::{Config, Error, Layout, UtcOffset};
 
 /// Each kind of pool that this build has.
 #[derive(Clone)]
@@ -39,10 +39,7 @@ impl Pool {
             #[cfg(feature = "http")]
             Self::Server(ref client) => client.layout()?,
         };
-        given.filter(|given| *given != layout).map_or(Ok(layout), |given| {
-            let message = format!("the pool's layout is {layout}, not {given}");
-            Err(Error::new(ErrorKind::InvalidInput, message))
-        })
+        tallymark_std::adapter::pool::check_layout(layout, given)
     }
 
     pub fn setup(self, config: Config, offset: UtcOffset) -> Setup {
@@ -71,5 +68,5 @@ pub(crate) fn is_server(url: &str) -> bool {
 #[cfg(not(all(feature = "redis", feature = "http")))]
 pub(crate) fn no_feature(what: &str, feature: &str) -> Error {
     let message = format!("this build has no {what}; turn on tallymark's {feature} feature");
-    Error::new(ErrorKind::InvalidInput, message)
+    Error::new(crate::ErrorKind::InvalidInput, message)
 }

@@ -70,6 +70,7 @@ pub use {
 /// Compiles the manual's examples.
 #[cfg(all(doctest, feature = "http", feature = "redis", feature = "sqlite", feature = "tokio"))]
 #[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/install.md")]
 #[doc = include_str!("../../docs/ids.md")]
 #[doc = include_str!("../../docs/counters-and-stock.md")]
 #[doc = include_str!("../../docs/holds.md")]

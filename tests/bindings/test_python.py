@@ -108,6 +108,7 @@ def test_a_block_completes_its_hold_or_releases_it(url):
         (ValueError, lambda _: Generator(worker=1024)),
         (ValueError, lambda _: Generator(worker_dir="")),
         (ValueError, lambda _: tallymark.decode(-1)),
+        (ValueError, lambda _: tallymark.decode(2**59, layout="icicle,tick=60s")),
         (ValueError, lambda _: tallymark.decode("1.49347E+14")),
         (ValueError, lambda _: tallymark.encode(1, "hex")),
         (ValueError, lambda store: store.next("c", 2**200)),

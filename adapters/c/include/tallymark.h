@@ -82,12 +82,6 @@ typedef struct {
   char name[201];
 } tallymark_held_item;
 
-// One setting, by the name of its variable in lower case and without TALLYMARK_.
-typedef struct {
-  const char *name;
-  const char *value;
-} tallymark_setting;
-
 // An id in any of its forms.
 typedef struct {
   char text[32];
@@ -101,6 +95,12 @@ typedef struct {
   uint32_t worker;
   uint32_t sequence;
 } tallymark_parts;
+
+// One setting, by the name of its variable in lower case and without TALLYMARK_.
+typedef struct {
+  const char *name;
+  const char *value;
+} tallymark_setting;
 
 // A stock's units.
 typedef struct {
@@ -188,6 +188,23 @@ tallymark_status tallymark_hold_get(const tallymark_store *store,
                                     size_t capacity,
                                     size_t *count);
 
+// An id as text. A `layout` or `utc_offset` of NULL is the environment's, or else the default.
+tallymark_status tallymark_encode(uint64_t id,
+                                  const char *format,
+                                  const char *layout,
+                                  const char *utc_offset,
+                                  tallymark_text *encoded);
+
+// Reads an id in any form. With a `format` of NULL, its length and letters tell which.
+tallymark_status tallymark_decode(const char *id,
+                                  const char *format,
+                                  const char *layout,
+                                  const char *utc_offset,
+                                  tallymark_parts *parts);
+
+// The fields of an id that is a number.
+tallymark_status tallymark_decode_id(uint64_t id, const char *layout, tallymark_parts *parts);
+
 // Makes a generator, and acquires its worker ids. The settings change those of the environment: layout,
 // worker, lanes, worker_dir, claim_dir, server, lease, token, take_over, require_scope, utc_offset.
 tallymark_status tallymark_generator_new(const tallymark_setting *settings,
@@ -215,23 +232,6 @@ tallymark_status tallymark_next_batch(const tallymark_generator *generator,
 tallymark_status tallymark_next_text(const tallymark_generator *generator,
                                      const char *format,
                                      tallymark_text *id);
-
-// An id as text. A `layout` or `utc_offset` of NULL is the environment's, or else the default.
-tallymark_status tallymark_encode(uint64_t id,
-                                  const char *format,
-                                  const char *layout,
-                                  const char *utc_offset,
-                                  tallymark_text *encoded);
-
-// Reads an id in any form. With a `format` of NULL, its length and letters tell which.
-tallymark_status tallymark_decode(const char *id,
-                                  const char *format,
-                                  const char *layout,
-                                  const char *utc_offset,
-                                  tallymark_parts *parts);
-
-// The fields of an id that is a number.
-tallymark_status tallymark_decode_id(uint64_t id, const char *layout, tallymark_parts *parts);
 
 // The message of this thread's last call that failed. It lasts until the next one that does.
 const char *tallymark_last_error(void);

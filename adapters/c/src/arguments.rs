@@ -76,12 +76,13 @@ pub(crate) unsafe fn give<T>(place: *mut T, value: T) {
     }
 }
 
-/// The text and then zeros. It must be shorter than `N`.
+/// As much of the text as leaves room for a zero, and then zeros.
 pub(crate) fn terminated<const N: usize>(text: &str) -> [c_char; N] {
-    std::array::from_fn(|at| text.as_bytes().get(at).map_or(0, |&byte| byte as c_char))
+    let bytes = &text.as_bytes()[..text.len().min(N - 1)];
+    std::array::from_fn(|at| bytes.get(at).map_or(0, |&byte| byte as c_char))
 }
 
-pub(crate) fn invalid(message: String) -> Error {
+fn invalid(message: String) -> Error {
     Error::new(ErrorKind::InvalidInput, message)
 }
 

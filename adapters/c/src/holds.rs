@@ -1,6 +1,6 @@
 use std::{ffi::c_char, time::Duration};
 
-use tallymark::{Error, Hold, HoldOp, HoldState, HoldStore, Op, Refusal, bindings::require_held};
+use tallymark::{Error, Hold, HoldOp, HoldState, HoldStore, Op, Refusal};
 
 use crate::{
     arguments::{array, give, null, terminated, text},
@@ -161,7 +161,6 @@ unsafe fn change(
     // SAFETY: the header's contract.
     unsafe {
         let done = apply(store, key, Op::Hold(op), request_key)?.hold()?;
-        let done = if let HoldOp::Create { .. } = op { require_held(done)? } else { done };
         give(hold, described(done.hold, done.changed));
     }
     Ok(())

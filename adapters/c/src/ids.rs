@@ -1,14 +1,11 @@
 use std::ffi::c_char;
 
-use tallymark::{
-    Error, Format, SharedIdGenerator,
-    bindings::{self, Forms},
-    default_generator,
-};
+use tallymark::{Error, Format, SharedIdGenerator, bindings, default_generator};
 use tallymark_std::adapter::keep_until_exit;
 
 use crate::{
-    arguments::{self, optional_text, output, tallymark_setting, terminated, text},
+    arguments::{self, output, tallymark_setting, terminated, text},
+    id_text::tallymark_text,
     shared::Shared,
     status::{guard, tallymark_status},
 };
@@ -17,22 +14,6 @@ static SHARED: Shared<tallymark_generator> = Shared::new();
 
 /// Makes ids that rise strictly.
 pub struct tallymark_generator(SharedIdGenerator);
-
-/// An id in any of its forms.
-#[repr(C)]
-pub struct tallymark_text {
-    pub text: [c_char; 32],
-}
-
-/// An id and its fields.
-#[repr(C)]
-pub struct tallymark_parts {
-    pub id: u64,
-    /// In Unix milliseconds.
-    pub time_ms: u64,
-    pub worker: u32,
-    pub sequence: u32,
-}
 
 /// Makes a generator, and acquires its worker ids. The settings change those of the environment: layout,
 /// worker, lanes, worker_dir, claim_dir, server, lease, token, take_over, require_scope, utc_offset.
@@ -101,9 +82,10 @@ pub unsafe extern "C" fn tallymark_next_batch(
 ) -> tallymark_status {
     // SAFETY: the header's contract.
     guard(|| unsafe {
+        let (first, count) = (output(first, "first")?, output(count, "count")?);
         let ids = chosen(generator)?.next_batch(most)?;
-        output(first, "first")?.write(ids.as_range().start);
-        output(count, "count")?.write(ids.len());
+        first.write(ids.as_range().start);
+        count.write(ids.len());
         Ok(())
     })
 }
@@ -123,59 +105,6 @@ pub unsafe extern "C" fn tallymark_next_text(
     })
 }
 
-/// An id as text. A `layout` or `utc_offset` of NULL is the environment's, or else the default.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn tallymark_encode(
-    id: u64,
-    format: *const c_char,
-    layout: *const c_char,
-    utc_offset: *const c_char,
-    encoded: *mut tallymark_text,
-) -> tallymark_status {
-    // SAFETY: the header's contract.
-    guard(|| unsafe {
-        let written = forms(layout, utc_offset)?.encode(id, text(format, "format")?)?;
-        output(encoded, "encoded")?.write(tallymark_text { text: terminated(&written) });
-        Ok(())
-    })
-}
-
-/// Reads an id in any form. With a `format` of NULL, its length and letters tell which.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn tallymark_decode(
-    id: *const c_char,
-    format: *const c_char,
-    layout: *const c_char,
-    utc_offset: *const c_char,
-    parts: *mut tallymark_parts,
-) -> tallymark_status {
-    // SAFETY: the header's contract.
-    guard(|| unsafe {
-        let (id, read) =
-            forms(layout, utc_offset)?.decode(text(id, "id")?, optional_text(format, "format")?)?;
-        let read = tallymark_parts {
-            id,
-            time_ms: read.time.0,
-            worker: read.worker,
-            sequence: read.sequence,
-        };
-        output(parts, "parts")?.write(read);
-        Ok(())
-    })
-}
-
-/// The fields of an id that is a number.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn tallymark_decode_id(
-    id: u64,
-    layout: *const c_char,
-    parts: *mut tallymark_parts,
-) -> tallymark_status {
-    let digits: [c_char; 32] = terminated(&tallymark::Id::new(id).to_decimal());
-    // SAFETY: the header's contract, and texts of our own.
-    unsafe { tallymark_decode(digits.as_ptr(), c"int".as_ptr(), layout, c"+00:00".as_ptr(), parts) }
-}
-
 unsafe fn chosen<'a>(
     generator: *const tallymark_generator,
 ) -> Result<&'a SharedIdGenerator, Error> {
@@ -183,12 +112,5 @@ unsafe fn chosen<'a>(
     match unsafe { generator.as_ref() } {
         Some(generator) => Ok(&generator.0),
         None => default_generator(),
-    }
-}
-
-unsafe fn forms(layout: *const c_char, utc_offset: *const c_char) -> Result<Forms, Error> {
-    // SAFETY: the header's contract.
-    unsafe {
-        Forms::new(optional_text(layout, "layout")?, optional_text(utc_offset, "utc_offset")?)
     }
 }

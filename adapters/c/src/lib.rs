@@ -7,6 +7,7 @@
 mod arguments;
 mod counters;
 mod holds;
+mod id_text;
 mod ids;
 mod shared;
 mod status;

@@ -39,21 +39,26 @@ pub enum tallymark_status {
     TALLYMARK_FAILED = 13,
 }
 
+#[derive(Default)]
+struct Failure {
+    message: CString,
+    code: CString,
+}
+
 thread_local! {
-    /// Its message and its code.
-    static LAST: RefCell<[CString; 2]> = RefCell::default();
+    static LAST: RefCell<Failure> = RefCell::default();
 }
 
 /// The message of this thread's last call that failed. It lasts until the next one that does.
 #[unsafe(no_mangle)]
 pub extern "C" fn tallymark_last_error() -> *const c_char {
-    last(0)
+    last(|failure| &failure.message)
 }
 
 /// Its code, as in the HTTP API, such as "too_few_available".
 #[unsafe(no_mangle)]
 pub extern "C" fn tallymark_last_code() -> *const c_char {
-    last(1)
+    last(|failure| &failure.code)
 }
 
 /// The library's release.
@@ -71,14 +76,15 @@ pub(crate) fn guard(body: impl FnOnce() -> Result<(), Error>) -> tallymark_statu
         return tallymark_status::TALLYMARK_OK;
     };
     let texts = [error.to_string(), bindings::code(&error)];
-    let texts = texts.map(|text| CString::new(text.replace('\0', "\\0")).unwrap_or_default());
+    let [message, code] =
+        texts.map(|text| CString::new(text.replace('\0', "\\0")).unwrap_or_default());
     // It is gone while the thread is ending.
-    let _ = LAST.try_with(|last| last.replace(texts));
+    let _ = LAST.try_with(|last| last.replace(Failure { message, code }));
     status_of(&error)
 }
 
-fn last(which: usize) -> *const c_char {
-    LAST.try_with(|last| last.borrow()[which].as_ptr()).unwrap_or(c"".as_ptr())
+fn last(part: fn(&Failure) -> &CString) -> *const c_char {
+    LAST.try_with(|last| part(&last.borrow()).as_ptr()).unwrap_or(c"".as_ptr())
 }
 
 fn status_of(error: &Error) -> tallymark_status {
@@ -110,7 +116,10 @@ mod tests {
     fn a_panic_becomes_a_status_and_a_message() {
         assert_eq!(guard(|| panic!("on purpose")), tallymark_status::TALLYMARK_FAILED);
         assert!(
-            LAST.with_borrow(|last| last[0].to_string_lossy().contains("a fault in Tallymark"))
+            LAST.with_borrow(|last| last
+                .message
+                .to_string_lossy()
+                .contains("a fault in Tallymark"))
         );
     }
 }

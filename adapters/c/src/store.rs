@@ -1,6 +1,6 @@
 use std::ffi::c_char;
 
-use tallymark::{Error, HoldStore, Op, Reply, Request, Store, bindings};
+use tallymark::{Error, Op, Reply, Store, bindings};
 
 use crate::{
     arguments::{self, null, optional_text, output, tallymark_setting, text},
@@ -70,8 +70,8 @@ pub(crate) unsafe fn apply(
 ) -> Result<Reply, Error> {
     // SAFETY: the header's contract.
     unsafe {
-        let mut request = Request::new(text(name, "the name or key")?, op);
-        request.key = optional_text(request_key, "request_key")?;
-        Ok(handle(store)?.apply_request(request)?)
+        let (name, key) =
+            (text(name, "the name or key")?, optional_text(request_key, "request_key")?);
+        bindings::apply(&handle(store)?, name, op, key)
     }
 }

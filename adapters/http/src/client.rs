@@ -12,7 +12,7 @@ use std::{
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Method, RequestBuilder, header::CONTENT_TYPE};
 use serde::de::DeserializeOwned;
-use tallymark_std::{Error, ErrorKind};
+use tallymark_std::{Error, ErrorKind, adapter::outcome_unknown};
 
 use crate::{
     address::Address,
@@ -166,12 +166,7 @@ impl From<Silence> for Setback {
 impl Setback {
     /// The error of a change that is given up.
     pub fn into_error(self) -> Error {
-        match self.is_in_doubt && self.error.kind() != ErrorKind::OutcomeUnknown {
-            true => {
-                Error::new(ErrorKind::OutcomeUnknown, format!("outcome unknown: {}", self.error))
-            }
-            false => self.error,
-        }
+        if self.is_in_doubt { outcome_unknown(self.error) } else { self.error }
     }
 }
 

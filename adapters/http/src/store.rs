@@ -6,7 +6,9 @@ use reqwest::Method;
 use tallymark_core::{Request, StoreError};
 use tallymark_std::{
     Answer, Error, ErrorKind, Finding, Severity, Store,
-    adapter::{Backend, ProcessLocal, Span, Table, Visit, locked, random, store_on},
+    adapter::{
+        Backend, ProcessLocal, Span, Table, Visit, locked, outcome_unknown, random, store_on,
+    },
 };
 
 use crate::{
@@ -116,7 +118,7 @@ impl HttpBackend {
             batch.results.into_iter().map(|it| it.into_answer(url)).collect();
         answers
             .filter(|it| it.len() == requests.len())
-            .ok_or_else(|| in_doubt(self.client.garbled()))
+            .ok_or_else(|| outcome_unknown(self.client.garbled()))
     }
 
     /// After a lost reply the server is asked for it. The batch itself is sent again only if that
@@ -137,7 +139,7 @@ impl HttpBackend {
                 }),
             };
             let setback = match outcome {
-                Ok(reply) => return client.parse(&reply.body).map_err(in_doubt),
+                Ok(reply) => return client.parse(&reply.body).map_err(outcome_unknown),
                 Err(setback) => setback,
             };
             // Another replica may have the reply, or the request may still be on its way.
@@ -157,10 +159,6 @@ impl HttpBackend {
         *calls += 1;
         Ok(format!("{id}.{calls}"))
     }
-}
-
-fn in_doubt(error: Error) -> Error {
-    Setback { error, is_in_doubt: true, is_answer: false }.into_error()
 }
 
 /// The body for as many of the first requests as are sound and fit in one, and how many that is.

@@ -33,6 +33,16 @@ final class Argument
         return self::integer($value) >= 0 ? (int) $value : throw new InvalidArgumentException("units cannot be $value");
     }
 
+    /** A time to live, from a number of seconds or its digits. */
+    public static function milliseconds(mixed $seconds): int
+    {
+        if (!is_numeric($seconds)) {
+            throw new TypeError('expected seconds, not this ' . get_debug_type($seconds));
+        }
+        $fits = $seconds >= 0.001 && $seconds < 1e15;
+        return $fits ? (int) round($seconds * 1000) : throw new InvalidArgumentException("a time to live cannot be $seconds s");
+    }
+
     public static function flag(mixed $value): bool
     {
         $isFlag = in_array($value, [false, true, 0, 1], true);

@@ -6,7 +6,6 @@ namespace Tallymark;
 
 use DateTimeImmutable;
 use FFI\CData;
-use InvalidArgumentException;
 
 /**
  * A reservation under the caller's key, which ends exactly once. Each call goes to the store. A change
@@ -29,10 +28,10 @@ final class Hold
      * @param array<string, int> $items Units, by the name of their stock.
      * @param ?float $ttl In seconds; by default it never expires.
      */
-    public function create(array $items, ?float $ttl = null, ?string $requestKey = null): bool
+    public function create(array $items, mixed $ttl = null, ?string $requestKey = null): bool
     {
         $texts = [];
-        $ttlMs = $ttl === null ? self::FOREVER : self::milliseconds($ttl);
+        $ttlMs = $ttl === null ? self::FOREVER : Argument::milliseconds($ttl);
         return $this->change('hold_create', self::itemsFor($items, $texts), count($items), $ttlMs, $requestKey);
     }
 
@@ -50,10 +49,10 @@ final class Hold
         return $this->change('hold_release', $requestKey);
     }
 
-    /** Makes it last at least this many seconds from now. */
-    public function extend(float $ttl, ?string $requestKey = null): bool
+    /** @param float $ttl Makes it last at least this many seconds from now. */
+    public function extend(mixed $ttl, ?string $requestKey = null): bool
     {
-        return $this->change('hold_extend', self::milliseconds($ttl), $requestKey);
+        return $this->change('hold_extend', Argument::milliseconds($ttl), $requestKey);
     }
 
     /** @return 'open'|'completed'|'released'|'expired'|null Null if there is no such hold. */
@@ -109,11 +108,5 @@ final class Hold
             $rows[] = ['name' => (string) $name, 'units' => Argument::units($units)];
         }
         return Native::structs('tallymark_item', $rows, $texts);
-    }
-
-    private static function milliseconds(float $seconds): int
-    {
-        $fits = $seconds >= 0.001 && $seconds < 1e15;
-        return $fits ? (int) round($seconds * 1000) : throw new InvalidArgumentException("a time to live cannot be $seconds s");
     }
 }

@@ -48,8 +48,12 @@ final class Settings
     /** A handle outlives the working folder, which on a web server is each script's own. */
     public static function absolute(string $path): string
     {
-        if ($path === '' || preg_match('#^([/\\\\~]|[A-Za-z]:[/\\\\])#', $path) === 1) {
+        $absolute = PHP_OS_FAMILY === 'Windows' ? '#^([/\\\\]{2}|[A-Za-z]:[/\\\\])#' : '#^/#';
+        if ($path === '' || preg_match($absolute, $path) === 1) {
             return $path;
+        }
+        if ($path[0] === '~') {
+            throw new InvalidArgumentException("nothing expands the ~ in $path; give an absolute path");
         }
         if (PHP_SAPI !== 'cli') {
             throw new InvalidArgumentException("on a web server, $path would differ from script to script; give an absolute path");

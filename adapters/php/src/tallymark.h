@@ -46,11 +46,6 @@ typedef struct {
 } tallymark_held_item;
 
 typedef struct {
-  const char *name;
-  const char *value;
-} tallymark_setting;
-
-typedef struct {
   char text[32];
 } tallymark_text;
 
@@ -60,6 +55,11 @@ typedef struct {
   uint32_t worker;
   uint32_t sequence;
 } tallymark_parts;
+
+typedef struct {
+  const char *name;
+  const char *value;
+} tallymark_setting;
 
 typedef struct {
   uint64_t available;
@@ -127,6 +127,20 @@ tallymark_status tallymark_hold_get(const tallymark_store *store,
                                     size_t capacity,
                                     size_t *count);
 
+tallymark_status tallymark_encode(uint64_t id,
+                                  const char *format,
+                                  const char *layout,
+                                  const char *utc_offset,
+                                  tallymark_text *encoded);
+
+tallymark_status tallymark_decode(const char *id,
+                                  const char *format,
+                                  const char *layout,
+                                  const char *utc_offset,
+                                  tallymark_parts *parts);
+
+tallymark_status tallymark_decode_id(uint64_t id, const char *layout, tallymark_parts *parts);
+
 tallymark_status tallymark_generator_new(const tallymark_setting *settings,
                                          size_t count,
                                          tallymark_generator **generator);
@@ -147,20 +161,6 @@ tallymark_status tallymark_next_batch(const tallymark_generator *generator,
 tallymark_status tallymark_next_text(const tallymark_generator *generator,
                                      const char *format,
                                      tallymark_text *id);
-
-tallymark_status tallymark_encode(uint64_t id,
-                                  const char *format,
-                                  const char *layout,
-                                  const char *utc_offset,
-                                  tallymark_text *encoded);
-
-tallymark_status tallymark_decode(const char *id,
-                                  const char *format,
-                                  const char *layout,
-                                  const char *utc_offset,
-                                  tallymark_parts *parts);
-
-tallymark_status tallymark_decode_id(uint64_t id, const char *layout, tallymark_parts *parts);
 
 const char *tallymark_last_error(void);
 

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use pyo3::{exceptions::PyValueError, prelude::*};
-use tallymark::{CounterOp, Error, HoldOp, HoldStore, Op, Reply, Request, StockOp, bindings};
+use tallymark::{CounterOp, Hold, HoldOp, HoldStore, Op, StockOp, bindings};
 
 use crate::{borrowed, fitted, waiting};
 
@@ -38,7 +38,7 @@ impl Store {
             "delete" => CounterOp::Delete,
             _ => return Err(unknown(verb)),
         };
-        waiting(py, || Ok(self.apply(name, Op::Counter(op), request_key)?.counter()?))
+        waiting(py, || Ok(bindings::apply(&self.0, name, Op::Counter(op), request_key)?.counter()?))
     }
 
     /// Gives what moved, and the stock afterwards.
@@ -64,7 +64,9 @@ impl Store {
             "delete" => StockOp::Delete,
             _ => return Err(unknown(verb)),
         };
-        let done = waiting(py, || Ok(self.apply(name, Op::Stock(op), request_key)?.stock()?))?;
+        let done = waiting(py, || {
+            Ok(bindings::apply(&self.0, name, Op::Stock(op), request_key)?.stock()?)
+        })?;
         let it = done.stock;
         Ok((done.moved, (it.available(), it.reserved(), it.completed(), it.held(), it.exhausted())))
     }
@@ -93,9 +95,8 @@ impl Store {
             _ => return Err(unknown(verb)),
         };
         waiting(py, || {
-            let done = self.apply(key, Op::Hold(op), request_key)?.hold()?;
-            let done = if verb == "create" { bindings::require_held(done)? } else { done };
-            Ok((done.hold.state().name(), done.hold.expires().map(|time| time.0), done.changed))
+            let done = bindings::apply(&self.0, key, Op::Hold(op), request_key)?.hold()?;
+            Ok(described(done.hold, done.changed))
         })
     }
 
@@ -104,22 +105,15 @@ impl Store {
             let mut found = None;
             self.0.clone().read_hold(key, &mut |_, hold, items| {
                 let items = items.iter().map(|item| (item.name.into(), item.units, item.completed));
-                found = Some((
-                    (hold.state().name(), hold.expires().map(|time| time.0), false),
-                    items.collect(),
-                ));
+                found = Some((described(hold, false), items.collect()));
             })?;
             Ok(found)
         })
     }
 }
 
-impl Store {
-    fn apply(&self, name: &str, op: Op<'_>, request_key: Option<&str>) -> Result<Reply, Error> {
-        let mut request = Request::new(name, op);
-        request.key = request_key;
-        Ok(self.0.clone().apply_request(request)?)
-    }
+fn described(hold: Hold, changed: bool) -> HoldReply {
+    (hold.state().name(), hold.expires().map(|time| time.0), changed)
 }
 
 fn unknown(verb: &str) -> PyErr {

@@ -85,9 +85,12 @@ impl Replies {
     }
 
     fn forget_some(&mut self) {
-        while let Some((session, queued_at)) = self.queue.pop_front_if(|(_, at)| {
-            at.elapsed() > KEEP_FOR || self.last.len() > MOST_SESSIONS || self.bytes > MOST_BYTES
-        }) {
+        while let Some(&(session, queued_at)) = self.queue.front()
+            && (queued_at.elapsed() > KEEP_FOR
+                || self.last.len() > MOST_SESSIONS
+                || self.bytes > MOST_BYTES)
+        {
+            self.queue.pop_front();
             match self.last.get(&session) {
                 Some(kept) if kept.at > queued_at => self.queue.push_back((session, kept.at)),
                 _ => self.bytes -= self.last.remove(&session).map_or(0, |kept| kept.bytes),

@@ -14,7 +14,7 @@ use tallymark::{
 use tallymark_http::wire::MAX_BODY;
 use tallymark_std::adapter::{
     Lessor, off_runtime,
-    pool::{Contents, Wishes, WorkerPool, check_sid_offset},
+    pool::{Contents, Wishes, WorkerPool, check_layout, check_sid_offset},
 };
 use tokio::{
     sync::{self, Semaphore},
@@ -120,9 +120,7 @@ impl Service {
 
     /// Refuses a client whose ids would not be of the pool's kind.
     pub fn check_layout(&self, given: Option<Layout>) -> Result<Layout, Fault> {
-        let layout = self.layout()?;
-        let other = |given| Fault::bad(format!("the pool's layout is {layout}, not {given}"));
-        given.filter(|&given| given != layout).map_or(Ok(layout), |given| Err(other(given)))
+        Ok(check_layout(self.layout()?, given)?)
     }
 
     pub async fn batch(&self, requests: &[Request<'_>]) -> Result<Vec<Answer>, Fault> {
@@ -201,8 +199,7 @@ impl Service {
             leases: settings.lease_workers.clone(),
             lease_time: settings.lease_time,
         };
-        let contents =
-            off_runtime(move || pool.open(&wishes).and_then(|_| pool.contents())).await?;
+        let contents = off_runtime(move || pool.open(&wishes)).await?;
         if let Some((stored, given)) = contents.sid_offset.zip(settings.utc_offset) {
             check_sid_offset("the store", stored, given)?;
         }

@@ -1,9 +1,9 @@
-use std::{ops::ControlFlow, path::Path};
+use std::{ops::ControlFlow, path::Path, sync::Mutex};
 
 use tallymark_core::{Reply, Request, StoreError, UnixMillis, ledger::Moment};
 use tallymark_std::{
     Answer, Error, Finding,
-    adapter::{Backend, Span, Table, Visit, pool::PoolStorage, sees_holds},
+    adapter::{Backend, ProcessLocal, Span, Table, Visit, pool::PoolStorage, sees_holds},
 };
 
 use crate::{
@@ -12,6 +12,7 @@ use crate::{
     fault::Fault,
     inspect,
     page::{Page, page},
+    pool::Rows,
     tables::Tables,
 };
 
@@ -19,6 +20,8 @@ use crate::{
 pub(crate) struct SqliteBackend {
     pub database: Database,
     pub settings: Sqlite,
+    /// As this handle last left them.
+    pub pool_rows: ProcessLocal<Mutex<Option<Rows>>>,
 }
 
 impl Backend for SqliteBackend {

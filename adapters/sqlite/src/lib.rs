@@ -27,7 +27,7 @@ use std::{
 use tallymark_core::{UnixMillis, ledger::DEFAULT_RETENTION};
 use tallymark_std::{
     Error, Store, SystemClock,
-    adapter::{check_retention, store_on},
+    adapter::{ProcessLocal, check_retention, store_on},
 };
 
 use crate::{backend::SqliteBackend, database::Database};
@@ -93,7 +93,7 @@ impl Sqlite {
     pub fn open(self) -> Result<Store, Error> {
         check_retention(self.retention)?;
         let database = Database::open(&self)?;
-        Ok(store_on(SqliteBackend { database, settings: self }))
+        Ok(store_on(SqliteBackend { database, settings: self, pool_rows: ProcessLocal::new() }))
     }
 }
 

@@ -2,15 +2,25 @@
 
 use std::collections::HashMap;
 
-use rusqlite::Connection;
+use rusqlite::{Connection, OptionalExtension};
 use tallymark_std::{
     Error,
-    adapter::pool::{Absence, Change, Fields, PoolStorage, Work},
+    adapter::{
+        locked,
+        pool::{Absence, Change, Fields, PoolStorage, Work},
+    },
 };
 
 use crate::{backend::SqliteBackend, database::Intent, fault::Fault, rows::checksum, schema};
 
 const SUM: &str = "";
+
+/// Every field, and the sum of their checksums.
+#[derive(Debug, Default)]
+pub(crate) struct Rows {
+    fields: HashMap<String, String>,
+    sum: i64,
+}
 
 impl PoolStorage for SqliteBackend {
     fn place(&self) -> String {
@@ -18,12 +28,23 @@ impl PoolStorage for SqliteBackend {
     }
 
     fn transact(&self, may_write: bool, work: Work<'_>) -> Result<(), Error> {
-        self.database.transact(if may_write { Intent::Write } else { Intent::Read }, |db| {
-            let (stored, sum) = read(db)?;
-            let mut fields = Fields::new(stored, self.now());
+        // A renewal must not cost a reading of every lease. Reads still go to the file, to find damage.
+        let mut known = locked(self.pool_rows.get()).take_if(|_| may_write);
+        let intent = if may_write { Intent::Write } else { Intent::Read };
+        let after = self.database.transact(intent, |db| {
+            let Rows { fields, sum } = match known.take() {
+                Some(rows) if rows.are_current(db)? => rows,
+                _ => read(db)?,
+            };
+            let mut fields = Fields::new(fields, self.now());
             work(&mut fields)?;
-            if fields.have_changed() { write(db, &fields, sum) } else { Ok(()) }
-        })
+            let sum = if fields.have_changed() { write(db, &fields, sum)? } else { sum };
+            Ok(Rows { fields: fields.into_values(), sum })
+        })?;
+        if may_write {
+            *locked(self.pool_rows.get()) = Some(after);
+        }
+        Ok(())
     }
 
     fn absence(&self) -> Absence {
@@ -31,11 +52,24 @@ impl PoolStorage for SqliteBackend {
     }
 }
 
-/// Every field, and the sum of their checksums.
-pub(crate) fn read(db: &Connection) -> Result<(HashMap<String, String>, i64), Fault> {
+impl Rows {
+    /// Every change gives the pool another revision or identity.
+    fn are_current(&self, db: &Connection) -> Result<bool, Fault> {
+        if !schema::has_pool(db)? {
+            return Ok(false);
+        }
+        let mut select = db.prepare_cached("SELECT value FROM pool WHERE name = ?")?;
+        let mut stored = |name| select.query_row([name], |row| row.get::<_, String>(0)).optional();
+        Ok(stored(SUM)? == Some(self.sum.to_string())
+            && stored("revision")?.as_ref() == self.fields.get("revision")
+            && stored("identity")?.as_ref() == self.fields.get("identity"))
+    }
+}
+
+pub(crate) fn read(db: &Connection) -> Result<Rows, Fault> {
     let (mut fields, mut sum) = (HashMap::new(), 0);
     if !schema::has_pool(db)? {
-        return Ok((fields, sum));
+        return Ok(Rows { fields, sum });
     }
     let mut select = db.prepare_cached("SELECT name, value, crc FROM pool")?;
     let mut rows = select.query([])?;
@@ -48,12 +82,13 @@ pub(crate) fn read(db: &Connection) -> Result<(HashMap<String, String>, i64), Fa
         fields.insert(name, value);
     }
     match fields.remove(SUM) == Some(sum.to_string()) {
-        true => Ok((fields, sum)),
+        true => Ok(Rows { fields, sum }),
         false => Err(Fault::Damaged("a row of the pool is lost or out of date".into())),
     }
 }
 
-fn write(db: &Connection, fields: &Fields, mut sum: i64) -> Result<(), Fault> {
+/// Gives the new sum.
+fn write(db: &Connection, fields: &Fields, mut sum: i64) -> Result<i64, Fault> {
     if !schema::has_pool(db)? {
         schema::add_pool(db)?;
     }
@@ -65,8 +100,9 @@ fn write(db: &Connection, fields: &Fields, mut sum: i64) -> Result<(), Fault> {
             None => db.prepare_cached("DELETE FROM pool WHERE name = ?")?.execute([name])?,
         };
     }
-    let sum = sum.to_string();
-    Ok(put.execute((SUM, &sum, crc(SUM, &sum))).map(drop)?)
+    let text = sum.to_string();
+    put.execute((SUM, &text, crc(SUM, &text)))?;
+    Ok(sum)
 }
 
 fn crc(name: &str, value: &str) -> i64 {

@@ -78,6 +78,14 @@ impl Error {
     }
 }
 
+/// For a change that failed after it may have been applied.
+pub fn outcome_unknown(cause: Error) -> Error {
+    match cause.kind() {
+        ErrorKind::OutcomeUnknown => cause,
+        _ => Error::new(ErrorKind::OutcomeUnknown, format!("outcome unknown: {cause}")),
+    }
+}
+
 /// Says what an [`io::Error`] was doing.
 pub trait IoContext<T> {
     /// Reads as "cannot VERB PATH: CAUSE".

@@ -129,10 +129,13 @@ impl Leases {
 
     /// Without a thread, the generator's own calls renew the leases.
     fn start_renewing(&mut self, lease_time: Duration) {
-        let ((stop, stopped), shared) = (channel(), self.shared.clone());
+        // Weak, so that the lessor's store is closed as soon as its owner lets go.
+        let ((stop, stopped), shared) = (channel(), Arc::downgrade(&self.shared));
         let renew = move || {
             let mut pause = lease_time / RENEWALS_A_LEASE;
-            while stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+            while stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout)
+                && let Some(shared) = shared.upgrade()
+            {
                 // The generator hears of a failure if it lasts until its window ends.
                 let renewals = RENEWALS_A_LEASE
                     * if shared.renew(Some(Duration::ZERO)).is_ok() { 1 } else { 10 };

@@ -26,13 +26,20 @@ pub use error::{Error, ErrorKind};
 pub use file_store::FileStore;
 #[cfg(feature = "tokio")]
 pub use generator::AsyncIdGenerator;
-pub use generator::{IdGenerator, MAX_LANES, Setup, SharedIdGenerator, process_wide};
+pub use generator::{IdGenerator, MAX_LANES, SharedIdGenerator};
 pub use os::{FileSystem, FolderReport, inspect_folder};
 #[cfg(feature = "tokio")]
 pub use store::AsyncStore;
 pub use store::{Answer, Entry, Finding, MAX_BATCH, Severity, Store};
-pub use warning::{Warner, Warning};
-pub use worker::{Origin, Repair, WorkerFiles, WorkerFolder, WorkerInfo, WorkerState};
+pub use warning::Warning;
+pub use worker::{Origin, Repair, WorkerFolder, WorkerInfo, WorkerState};
+// For the facade, which builds generators from them.
+#[doc(hidden)]
+pub use {
+    generator::{Setup, process_wide},
+    warning::Warner,
+    worker::WorkerFiles,
+};
 
 /// What Tallymark's other adapters build on. It is not for programs, and may change in any release.
 #[doc(hidden)]
@@ -40,7 +47,7 @@ pub mod adapter {
     #[cfg(feature = "tokio")]
     pub use crate::runtime::off_runtime;
     pub use crate::{
-        error::IoContext,
+        error::{IoContext, outcome_unknown},
         generator::keep_until_exit,
         lease::{Ask, Held, LEAST_TOKEN, Leased, Leases, Lessor},
         os::{
@@ -48,7 +55,10 @@ pub mod adapter {
             fork_gate::{NoFork, while_in_a_library},
             locked, random, sync_folder,
         },
-        store::{Backend, Span, Table, Visit, check_retention, list, sees_holds, store_on, text},
+        store::{
+            Backend, Span, Table, Visit, check_retention, continue_if, list, sees_holds, store_on,
+            text,
+        },
         worker::{Claimed, Standing},
     };
 

@@ -83,6 +83,11 @@ final class PackageTest extends TestCase
         }
     }
 
+    public function testAnotherSystemsAbsolutePathIsRelativeHere(): void
+    {
+        $this->assertSame(getcwd() . '/C:/counters', Tallymark\Settings::absolute('C:/counters'));
+    }
+
     public function testALongRunningScriptLeaksNothing(): void
     {
         $round = function (): void {
@@ -120,6 +125,8 @@ final class PackageTest extends TestCase
             [$invalid, fn (Store $store) => $store->hold('h')->create(['s' => 1], NAN)],
             [$invalid, fn (Store $store) => $store->hold('h')->complete([])],
             [$invalid, fn () => new Store('ftp://x')],
+            [$invalid, fn () => new Store('file:~www/counters')],
+            [TypeError::class, fn (Store $store) => $store->hold('h')->create(['s' => 1], true)],
             [$invalid, fn () => new Generator(worker: -1)],
             [$invalid, fn () => Id::decode('1.49347E+14')],
             [$invalid, fn () => ThreadsafeCountersRedis::configure('db/0?prefix=x')],

@@ -1,6 +1,6 @@
 //! What listings give.
 
-use tallymark_core::{HoldItem, KeyRecord, UnixMillis};
+use tallymark_core::{HoldItem, KeyRecord, Name, UnixMillis};
 use tallymark_std::Entry as Stored;
 
 use super::{Exact, Figures, HoldStatus, Outcome, Problem};
@@ -103,12 +103,13 @@ impl Entry {
                 Stored::Stock { name, stock: figures.to_stock().ok()? }
             }
             Self::Hold { key, status, items } => {
-                let item =
-                    |HeldItem { name, units, completed }| HoldItem { name, units, completed };
+                let item = |HeldItem { name, units, completed }| {
+                    Name::new(&name).is_ok().then_some(HoldItem { name, units, completed })
+                };
                 Stored::Hold {
                     key,
                     hold: status.to_hold()?,
-                    items: items.into_iter().map(item).collect(),
+                    items: items.into_iter().map(item).collect::<Option<_>>()?,
                 }
             }
             Self::Key { key, record } => Stored::Key { key, record: record.to_record()? },

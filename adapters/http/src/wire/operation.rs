@@ -114,7 +114,7 @@ impl Operation {
     pub fn lists(&self) -> Lists<'_> {
         let held = self.hold.iter().flat_map(|hold| &hold.items);
         Lists {
-            pairs: self.items.iter().flatten().map(|item| (&*item.name, item.units)).collect(),
+            pairs: pairs(self.items.as_deref().unwrap_or_default()),
             items: held
                 .map(|it| HoldItem { name: &*it.name, units: it.units, completed: it.completed })
                 .collect(),
@@ -250,6 +250,10 @@ impl Operation {
             other => unknown(other),
         }
     }
+}
+
+pub fn pairs(items: &[Item]) -> Vec<(&str, u64)> {
+    items.iter().map(|item| (&*item.name, item.units)).collect()
 }
 
 pub fn next(step: Option<Exact>, last_used: Option<Exact>) -> CounterOp {

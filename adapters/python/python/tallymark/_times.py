@@ -5,7 +5,10 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 
 def moment(unix_ms: int) -> datetime:
     """Exact, as a float of seconds would not be."""
-    return _EPOCH + timedelta(milliseconds=unix_ms)
+    try:
+        return _EPOCH + timedelta(milliseconds=unix_ms)
+    except OverflowError:
+        raise ValueError(f"{unix_ms} ms after 1970 is past the year 9999") from None
 
 
 def milliseconds(span: timedelta | float) -> int:

@@ -12,6 +12,8 @@ use super::{Icicle, IcicleNode, NodeError};
 
 const FIRST_REST: Duration = Duration::from_millis(250);
 const LONGEST_REST: Duration = Duration::from_secs(10);
+/// A node is busy until its next millisecond, whatever it says.
+const LONGEST_BUSY_MICROS: u64 = 1000;
 /// Its clock may be set right before it would have caught up.
 const LONGEST_WAIT_FOR_CLOCK: Duration = Duration::from_millis(100);
 
@@ -68,7 +70,7 @@ impl Member {
             |words| after(words)?.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok();
         let rest = std::mem::take(&mut self.rest);
         if let Some(micros) = number("icicle busy ") {
-            self.ready_at = now + Duration::from_micros(micros);
+            self.ready_at = now + Duration::from_micros(LONGEST_BUSY_MICROS.min(micros));
             Setback::Later(named(ErrorKind::Unavailable, "its lock or its clock does not move on"))
         } else if let Some(ms) = number("icicle behind ") {
             self.ready_at = now + LONGEST_WAIT_FOR_CLOCK.min(Duration::from_millis(ms));

@@ -11,7 +11,7 @@ use tallymark_core::UnixMillis;
 use tallymark_std::{
     Error, ErrorKind,
     adapter::{
-        Lessor, ProcessLocal, locked,
+        Lessor, ProcessLocal, locked, outcome_unknown,
         pool::{Absence, Change, Fields, PoolStorage, Work},
         random,
     },
@@ -53,7 +53,7 @@ impl RedisPool {
             arguments(command.arg(action).arg(is_first));
         });
         reply.map_err(|error| match may_have_run && action == "commit" {
-            true => Error::new(ErrorKind::OutcomeUnknown, format!("outcome unknown: {error}")),
+            true => outcome_unknown(error),
             false => error,
         })
     }

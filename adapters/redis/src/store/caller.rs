@@ -6,7 +6,10 @@ use std::{
 };
 
 use redis::Cmd;
-use tallymark_std::{Error, ErrorKind, SystemClock, adapter::random};
+use tallymark_std::{
+    Error, ErrorKind, SystemClock,
+    adapter::{outcome_unknown, random},
+};
 
 use super::wire::garbled;
 use crate::{
@@ -64,7 +67,7 @@ impl Caller {
             if !(may_have_run && needs.session) || error.kind() == ErrorKind::RolledBack {
                 return error;
             }
-            Error::new(ErrorKind::OutcomeUnknown, format!("outcome unknown: {error}"))
+            outcome_unknown(error)
         })
     }
 

@@ -3,7 +3,7 @@ use std::time::Duration;
 use axum::extract::State;
 use serde::Deserialize;
 use tallymark::{HoldOp, Op, Refusal, bindings::require_held};
-use tallymark_http::wire::{Entry, Item, Reply};
+use tallymark_http::wire::{Entry, Item, Reply, pairs};
 use utoipa::ToSchema;
 
 use super::{Shared, apply, listings, reply, serve};
@@ -104,8 +104,4 @@ pub(super) async fn extend(
         &request_key,
     )
     .await
-}
-
-fn pairs(items: &[Item]) -> Vec<(&str, u64)> {
-    items.iter().map(|item| (&*item.name, item.units)).collect()
 }

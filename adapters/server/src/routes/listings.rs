@@ -1,6 +1,6 @@
 use std::{
     convert::Infallible,
-    ops::ControlFlow::{self, Break, Continue},
+    ops::ControlFlow::{Break, Continue},
     time::{Duration, Instant},
 };
 
@@ -9,7 +9,7 @@ use futures_util::stream;
 use serde::Deserialize;
 use tallymark::{HoldOp, Request};
 use tallymark_http::wire::{Entry, Page, SnapshotLine};
-use tallymark_std::adapter::{Span, Table, list};
+use tallymark_std::adapter::{Span, Table, continue_if, list};
 use tokio::{sync::mpsc, task::spawn_blocking};
 use utoipa::IntoParams;
 
@@ -84,7 +84,7 @@ pub(super) async fn snapshot(State(service): Shared) -> Served {
             part.extend(to_json(&line));
             part.push(b'\n');
             let is_due = is_last || part.len() >= SNAPSHOT_PART;
-            go_on_if(!is_due || sender.blocking_send(std::mem::take(&mut part)).is_ok())
+            continue_if(!is_due || sender.blocking_send(std::mem::take(&mut part)).is_ok())
         };
         let listed = store.snapshot(|entry| {
             count += 1;
@@ -143,8 +143,4 @@ async fn page(service: &Service, table: Table, paging: Paging) -> Served {
         Ok(json(&page))
     });
     listing.await
-}
-
-fn go_on_if(is_so: bool) -> ControlFlow<()> {
-    if is_so { Continue(()) } else { Break(()) }
 }

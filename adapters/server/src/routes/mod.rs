@@ -7,8 +7,8 @@ mod ids;
 mod idworker;
 mod leases;
 mod listings;
+mod monitoring;
 mod openapi;
-mod operation;
 mod page;
 mod stocks;
 mod workers;
@@ -98,14 +98,14 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         .routes(routes!(workers::retire))
         .routes(routes!(workers::free))
         .routes(routes!(workers::enrol))
-        .routes(routes!(operation::info))
+        .routes(routes!(monitoring::info))
         .split_for_parts();
     openapi::complete(&mut document);
     let document = Bytes::from(to_json(&document));
     router
         .route("/v1/openapi.json", get(async || typed(JSON, document)))
         .merge(idworker::router())
-        .merge(operation::router())
+        .merge(monitoring::router())
         .merge(page::router())
         .fallback(async || Fault::new("not_found", "there is no such route; see /v1/openapi.json"))
         .method_not_allowed_fallback(async || {

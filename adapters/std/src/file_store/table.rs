@@ -12,7 +12,7 @@ use tallymark_core::{Name, Refusal, StoreError};
 use super::{entry::Entry, group::Groups};
 use crate::{
     Error, ErrorKind,
-    error::IoContext,
+    error::{IoContext, outcome_unknown},
     os::{LockFile, ProcessLocal, file_names},
     record::Record,
 };
@@ -64,8 +64,8 @@ impl<E: Entry> Table<E> {
             Err(error) => changes.iter().map(|_| Err(StoreError::Store(error.clone()))).collect(),
         };
         self.0.get().submit(name, Change { op, sync }, serve).unwrap_or_else(|| {
-            let message = "outcome unknown: the thread that was writing this change panicked";
-            Err(StoreError::Store(Error::new(ErrorKind::Other, message)))
+            let message = "the thread that was writing this change panicked";
+            Err(StoreError::Store(outcome_unknown(Error::new(ErrorKind::Other, message))))
         })
     }
 

@@ -60,6 +60,18 @@ pub struct Imported {
     pub free: usize,
 }
 
+impl Contents {
+    pub(super) fn read(fields: &Fields, shape: Shape) -> Result<Self, Error> {
+        let known = fields.workers_with(&['o', 'w', 'x']).into_iter();
+        let mut workers: Vec<_> =
+            known.map(|worker| PoolWorker::read(fields, worker)).collect::<Result<_, _>>()?;
+        workers.retain(|it| it.state != WorkerUse::Free || it.not_before > fields.now);
+        let last_allocated = fields.get("last_allocated")?.unwrap_or(0);
+        let sid_offset = fields.get("sid_offset")?;
+        Ok(Self { shape, now: fields.now, last_allocated, sid_offset, workers })
+    }
+}
+
 impl WorkerUse {
     /// Every use.
     pub const ALL: [Self; 6] =
@@ -91,15 +103,7 @@ impl PoolWorker {
 impl WorkerPool {
     /// The pool as it stands.
     pub fn contents(&self) -> Result<Contents, Error> {
-        self.read(|fields, shape| {
-            let known = fields.workers_with(&['o', 'w', 'x']).into_iter();
-            let mut workers: Vec<_> =
-                known.map(|worker| PoolWorker::read(fields, worker)).collect::<Result<_, _>>()?;
-            workers.retain(|it| it.state != WorkerUse::Free || it.not_before > fields.now);
-            let last_allocated = fields.get("last_allocated")?.unwrap_or(0);
-            let sid_offset = fields.get("sid_offset")?;
-            Ok(Contents { shape, now: fields.now, last_allocated, sid_offset, workers })
-        })
+        self.read(Contents::read)
     }
 
     /// Adds another pool's worker ids, all or none, and takes nothing away. A pool that does not

@@ -42,6 +42,11 @@ impl Fields {
         })
     }
 
+    /// The fields as they now are.
+    pub fn into_values(self) -> HashMap<String, String> {
+        self.values
+    }
+
     /// Whether there is anything to write.
     pub fn have_changed(&self) -> bool {
         self.touched().any(|change| change.old != change.new)
@@ -84,6 +89,6 @@ impl Fields {
     }
 }
 
-fn damaged(name: &str) -> Error {
+pub(super) fn damaged(name: &str) -> Error {
     Error::new(ErrorKind::Damaged, format!("the pool's field {name} is damaged; restore a backup"))
 }

@@ -16,6 +16,7 @@ use std::{
 
 use tallymark_core::UtcOffset;
 
+use self::fields::damaged;
 pub use self::{
     contents::{Contents, Imported, PoolWorker, WorkerUse},
     fields::{Change, Fields},
@@ -23,7 +24,9 @@ pub use self::{
     leasing::clock_is_off,
     permanent::{Allocation, OwnerLimit, Synced},
     records::{Owner, OwnerKind},
-    shape::{DEFAULT_LEASE_TIME, Shape, Wishes, check_leases, check_sid_offset, upper_half},
+    shape::{
+        DEFAULT_LEASE_TIME, Shape, Wishes, check_layout, check_leases, check_sid_offset, upper_half,
+    },
 };
 use crate::{
     Error, ErrorKind, Store,
@@ -79,9 +82,11 @@ impl WorkerPool {
     }
 
     /// Creates the pool if need be, and gives it the settings that are wished for.
-    pub fn open(&self, wishes: &Wishes) -> Result<Shape, Error> {
+    pub fn open(&self, wishes: &Wishes) -> Result<Contents, Error> {
         let absence = self.storage()?.absence();
-        self.step(true, |fields| shape::grant(fields, wishes, absence))
+        self.step(true, |fields| {
+            shape::grant(fields, wishes, absence).and_then(|shape| Contents::read(fields, shape))
+        })
     }
 
     /// Records the offset of the pool's Sids, by default UTC, and refuses any other.
@@ -107,8 +112,10 @@ impl WorkerPool {
 
     /// Shows whether the store takes changes.
     pub fn try_writing(&self) -> Result<(), Error> {
+        // Any change will do, and `step` then puts the next revision there.
         self.change(|fields, _| {
-            fields.get("revision").map(|last| fields.put("revision", last.unwrap_or(0u64) + 1))
+            fields.put("revision", "");
+            Ok(())
         })
     }
 
@@ -151,11 +158,13 @@ impl WorkerPool {
                 }
                 let outcome = work(fields)?;
                 if fields.have_changed() {
-                    let (identity, last) =
+                    let (identity, last): (u64, u64) =
                         revision.map_or_else(|| random().map(|it| (it, 0)), Ok)?;
+                    // It must differ from the last, as that is how a change is noticed.
+                    let next = last.checked_add(1).ok_or_else(|| damaged("revision"))?;
                     fields.put("identity", identity);
-                    fields.put("revision", last + 1);
-                    revision = Some((identity, last + 1));
+                    fields.put("revision", next);
+                    revision = Some((identity, next));
                 }
                 Ok((outcome, revision))
             };

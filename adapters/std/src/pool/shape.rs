@@ -55,6 +55,14 @@ pub fn check_leases(layout: Layout, workers: &Workers, lease_time: Duration) -> 
     }))
 }
 
+/// Refuses any layout but the pool's.
+pub fn check_layout(pools: Layout, given: Option<Layout>) -> Result<Layout, Error> {
+    match given.filter(|&given| given != pools) {
+        Some(given) => Err(invalid(format!("the pool's layout is {pools}, not {given}"))),
+        None => Ok(pools),
+    }
+}
+
 /// Refuses any offset but the one that the pool's Sids have.
 pub fn check_sid_offset(
     place: impl Display,
@@ -86,7 +94,12 @@ impl Shape {
             None => lower_half(layout, &leases),
         };
         let lease_time = Duration::from_millis(fields.require("lease_ms")?);
-        Ok(Some(Self { layout, permanent, leases, lease_time }))
+        // Redis has no checksums, and a wild range would be searched from end to end.
+        let is_sound = check_leases(layout, &leases, lease_time).is_ok()
+            && permanent.end().saturating_sub(*permanent.start()) < MOST_WORKERS;
+        let message = "the pool's settings are damaged; restore a backup";
+        let shape = is_sound.then_some(Self { layout, permanent, leases, lease_time });
+        shape.map(Some).ok_or_else(|| Error::new(ErrorKind::Damaged, message))
     }
 
     pub(super) fn existing(fields: &Fields) -> Result<Self, Error> {
@@ -111,8 +124,8 @@ pub(super) fn grant(
         return Err(Error::new(ErrorKind::RolledBack, message));
     }
     let layout = wishes.layout.or(old.as_ref().map(|old| old.layout)).unwrap_or(Layout::IDWORKER);
-    if let Some(old) = old.as_ref().filter(|old| old.layout != layout && fields.has("used")) {
-        return Err(invalid(format!("the pool's layout is {}, not {layout}", old.layout)));
+    if let Some(old) = old.as_ref().filter(|_| fields.has("used")) {
+        check_layout(old.layout, Some(layout))?;
     }
     let kept = old.clone().filter(|old| old.layout.max_worker() == layout.max_worker());
     let leases = wishes.leases.clone().or(kept.as_ref().map(|kept| kept.leases.clone()));

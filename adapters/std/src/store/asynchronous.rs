@@ -7,7 +7,7 @@ use tallymark_core::{
 };
 use tokio::sync::mpsc;
 
-use super::{Answer, Entry, SKIP, Span, Store, Table, Visit, check_length, only};
+use super::{Answer, Entry, SKIP, Span, Store, Table, Visit, check_length, continue_if, only};
 use crate::{Error, runtime::off_runtime};
 
 const ENTRIES_AHEAD: usize = 256;
@@ -97,10 +97,6 @@ async fn first(
         Ok(entries)
     });
     listing.await
-}
-
-fn continue_if(more: bool) -> ControlFlow<()> {
-    if more { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
 }
 
 impl CounterStore for AsyncStore {

@@ -8,6 +8,11 @@ use crate::{Error, pool::PoolStorage};
 /// Takes a listing's entries, until it breaks.
 pub type Visit<'a> = &'a mut dyn FnMut(Entry) -> ControlFlow<()>;
 
+/// What a visitor answers.
+pub fn continue_if(more: bool) -> ControlFlow<()> {
+    if more { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+}
+
 /// What an adapter brings to a [`Store`](super::Store). Its calls may block.
 pub trait Backend: Debug + Send + Sync + RefUnwindSafe {
     /// Applies the requests in order, and gives one durable answer for each.

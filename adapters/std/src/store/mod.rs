@@ -18,7 +18,7 @@ use tallymark_core::{
 #[cfg(feature = "tokio")]
 pub use self::asynchronous::AsyncStore;
 pub use self::{
-    backend::{Backend, Finding, Severity, Span, Table, Visit, sees_holds},
+    backend::{Backend, Finding, Severity, Span, Table, Visit, continue_if, sees_holds},
     entry::Entry,
 };
 use self::{entry::SKIP, queue::Queue};
@@ -100,7 +100,7 @@ impl Store {
     }
 
     fn list(&self, table: Table, after: &str, visit: Visit<'_>) -> Result<(), Error> {
-        self.0.backend.list(table, Span::After(after), visit)
+        list(self, table, Span::After(after), visit)
     }
 }
 

@@ -130,8 +130,9 @@ impl Shared {
 
 impl State {
     fn join(&mut self, backend: &Arc<dyn Backend>, requests: &[Request<'_>]) -> Ticket {
-        let has_room = |round: &mut Round| round.requests.len() + requests.len() <= MAX_BATCH;
-        let mut round = self.rounds.pop_back_if(has_room).unwrap_or_else(|| Round {
+        let has_room = |round: &&Round| round.requests.len() + requests.len() <= MAX_BATCH;
+        let last = self.rounds.back().filter(has_room).is_some().then(|| self.rounds.pop_back());
+        let mut round = last.flatten().unwrap_or_else(|| Round {
             backend: backend.clone(),
             requests: OwnedRequests::default(),
             board: Arc::default(),

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use tallymark_core::{HoldItem, Outcome, Stock, StockOutcome};
+use tallymark_core::{HoldItem, Name, Outcome, Stock, StockOutcome};
 
 /// A line each: `UNITS COMPLETED NAME`. No name has a line feed.
 pub fn items_to_text(items: &[HoldItem<impl AsRef<str>>]) -> String {
@@ -19,7 +19,7 @@ pub fn items_from_text(text: &str) -> Option<Vec<HoldItem<String>>> {
         let (units, rest) = line.split_once(' ')?;
         let (completed, name) = rest.split_once(' ')?;
         Some(HoldItem {
-            name: name.into(),
+            name: Name::new(name).ok()?.as_str().into(),
             units: units.parse().ok()?,
             completed: completed.parse().ok()?,
         })

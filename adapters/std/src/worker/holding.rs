@@ -76,7 +76,6 @@ impl Holding {
         }
     }
 
-    /// Changes the ledger on disk, and only then in memory.
     pub fn change<T>(
         &mut self,
         sync: bool,
@@ -84,17 +83,23 @@ impl Holding {
     ) -> Result<T, Error> {
         let mut state = self.state.clone();
         let outcome = change(&mut state.ledger);
-        let file = &self.locks.own_file;
-        // Read afresh, so that a copy damaged meanwhile is mended first.
-        WORKER_FILE.write(file, &WORKER_FILE.read(file)?, &state.encode(), sync)?;
-        self.state = state;
-        Ok(outcome)
+        self.store(state, sync).map(|()| outcome)
     }
 
     /// Writes down what a server said of the worker id.
     pub fn settle(&mut self, standing: &Standing) -> Result<(), Error> {
-        self.state.settle(standing);
-        self.change(true, |_| ())
+        let mut state = self.state.clone();
+        state.settle(standing);
+        self.store(state, true)
+    }
+
+    /// On disk, and only then in memory.
+    fn store(&mut self, state: WorkerState, sync: bool) -> Result<(), Error> {
+        let file = &self.locks.own_file;
+        // Read afresh, so that a copy damaged meanwhile is mended first.
+        WORKER_FILE.write(file, &WORKER_FILE.read(file)?, &state.encode(), sync)?;
+        self.state = state;
+        Ok(())
     }
 
     /// Shows the host's other folders the latest time in use, which after a repair lies ahead.

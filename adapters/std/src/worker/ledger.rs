@@ -130,7 +130,19 @@ impl FromStr for Stretches {
             let time = |text: &str| text.parse().ok().map(UnixMillis);
             Some(Window { from: time(from)?, until: time(until)? })
         };
-        text.split_terminator(',').map(stretch).collect::<Option<_>>().map(Self).ok_or(())
+        let mut used: Vec<_> =
+            text.split_terminator(',').map(stretch).collect::<Option<_>>().ok_or(())?;
+        // Windows step over them in order, so a list that was edited is put in order first.
+        used.retain(|stretch| stretch.from < stretch.until);
+        used.sort_by_key(|stretch| stretch.from);
+        used.dedup_by(|later, earlier| {
+            let overlaps = later.from < earlier.until;
+            if overlaps {
+                earlier.until = earlier.until.max(later.until);
+            }
+            overlaps
+        });
+        Ok(Self(used))
     }
 }
 
@@ -161,6 +173,12 @@ mod tests {
         let now = T0 + 570 * DAY + 600 * 60_000;
         ledger.rewind(UnixMillis(now));
         assert_eq!(ledger.acquire(&request(now)).from.0, now);
+    }
+
+    #[test]
+    fn stretches_out_of_order_are_read_as_their_union() {
+        let read: Stretches = "20-30,1-9,3-4,8-12,12-13,15-15".parse().unwrap();
+        assert_eq!(read.to_string(), "1-12,12-13,20-30");
     }
 
     proptest! {
