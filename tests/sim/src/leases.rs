@@ -1,50 +1,44 @@
-//! The server's own pool, on fields in memory.
+//! Leases from the server's own pool, across the network.
 
 use std::{
     cell::Cell,
-    collections::HashMap,
     rc::Rc,
-    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
-use tallymark_core::{
-    Extension, Grant, Layout, Request, Scope, UnixMillis, WindowRequest, WorkerIdSource,
-};
+use tallymark_core::{Extension, Grant, Layout, Scope, UnixMillis, WindowRequest, WorkerIdSource};
 use tallymark_std::{
-    Answer, Error,
+    Error,
     adapter::{
-        Ask, Backend, Span, Table, Visit,
-        pool::{Absence, Fields, PoolStorage, Wishes, Work, WorkerPool},
-        store_on,
+        Ask,
+        pool::{Wishes, WorkerPool},
     },
 };
 
-use crate::{network::Network, node::Failed};
-
-#[derive(Clone, Debug, Default)]
-struct Memory(Arc<Mutex<(HashMap<String, String>, UnixMillis)>>);
+use crate::{MemoryPool, network::Network, node::Failed};
 
 #[derive(Clone)]
 pub struct Leases {
-    memory: Memory,
+    memory: MemoryPool,
     pool: WorkerPool,
     network: Rc<Network>,
     tokens: Rc<Cell<u64>>,
+    /// How often a holder has found its lease lapsed or taken over.
+    pub lost: Rc<Cell<u64>>,
 }
 
 impl Leases {
     /// The upper half of the layout's worker ids, for a second at a time.
     pub fn new(layout: Layout, network: Rc<Network>) -> Self {
-        let memory = Memory::default();
-        let pool = WorkerPool::of(&store_on(memory.clone())).unwrap();
+        let memory = MemoryPool::default();
+        let pool = memory.pool();
         let lease_time = Some(Duration::from_secs(1));
         pool.open(&Wishes { layout: Some(layout), lease_time, ..Wishes::default() }).unwrap();
-        Self { memory, pool, network, tokens: Rc::default() }
+        Self { memory, pool, network, tokens: Rc::default(), lost: Rc::default() }
     }
 
     pub fn set_time(&self, now: UnixMillis) {
-        self.memory.0.lock().unwrap().1 = now;
+        self.memory.set_time(now);
     }
 
     fn call<T>(
@@ -73,6 +67,7 @@ impl WorkerIdSource for Leases {
         let mut grant = *grant;
         let renewed =
             self.call(move |pool| pool.lessor().renew(&[(grant.worker, grant.token)], None))?;
+        self.lost.update(|lost| lost + u64::from(renewed[0].is_none()));
         Ok(renewed[0].map_or(Extension::Lost, |until| {
             grant.window.until = until;
             Extension::Granted(grant)
@@ -82,42 +77,5 @@ impl WorkerIdSource for Leases {
     fn release(&mut self, grant: &Grant, used_until: UnixMillis) -> Result<(), Failed> {
         let (held, end) = ((grant.worker, grant.token), grant.end_after_release(used_until));
         self.call(move |pool| pool.lessor().release(held, end, None))
-    }
-}
-
-impl PoolStorage for Memory {
-    fn place(&self) -> String {
-        "memory".into()
-    }
-
-    fn transact(&self, _: bool, work: Work<'_>) -> Result<(), Error> {
-        let (stored, now) = &mut *self.0.lock().unwrap();
-        let mut fields = Fields::new(stored.clone(), *now);
-        work(&mut fields)?;
-        for change in fields.touched() {
-            match change.new {
-                Some(new) => stored.insert(change.name.into(), new.into()),
-                None => stored.remove(change.name),
-            };
-        }
-        Ok(())
-    }
-
-    fn absence(&self) -> Absence {
-        Absence::New
-    }
-}
-
-impl Backend for Memory {
-    fn run(&self, _: &[Request<'_>]) -> Vec<Answer> {
-        unreachable!("it has only a pool")
-    }
-
-    fn list(&self, _: Table, _: Span<'_>, _: Visit<'_>) -> Result<(), Error> {
-        unreachable!("it has only a pool")
-    }
-
-    fn pool(&self) -> Option<&dyn PoolStorage> {
-        Some(self)
     }
 }

@@ -7,9 +7,11 @@ mod chip;
 mod clock;
 mod folder;
 mod leases;
+mod memory_pool;
 mod network;
 mod node;
 mod shop;
 mod world;
 
+pub use memory_pool::MemoryPool;
 pub use world::{Sabotage, Tally, run};

@@ -46,6 +46,7 @@ pub struct Process {
 pub trait Ids {
     fn take(&mut self, most: u64) -> Option<std::ops::Range<u64>>;
     fn release(&mut self);
+    fn holds_a_worker_id(&self) -> bool;
 }
 
 impl<S: WorkerIdSource> Ids for Generator<WrongClock, S> {
@@ -58,6 +59,10 @@ impl<S: WorkerIdSource> Ids for Generator<WrongClock, S> {
 
     fn release(&mut self) {
         let _ = Self::release(self);
+    }
+
+    fn holds_a_worker_id(&self) -> bool {
+        !self.grants().is_empty()
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tallymark_core::{
     CounterOp, CounterStore, HoldOp, HoldStore, MemoryStore, Op, Reply, Request, StockOp,
-    UnixMillis,
+    StoreError, UnixMillis,
 };
 
 /// The store has room for a hold and a request key for each.
@@ -86,6 +86,9 @@ impl Shop {
         let (mut request, key) = (Request::new(&name, op), order.number.to_string());
         request.key = self.keeps_keys.then_some(&*key);
         self.store.set_time(now);
-        self.store.apply_request(request).ok()
+        match self.store.apply_request(request) {
+            Err(StoreError::Store(failure)) => panic!("{failure}"),
+            answer => answer.ok(),
+        }
     }
 }

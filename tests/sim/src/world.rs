@@ -39,6 +39,7 @@ pub enum Sabotage {
 pub struct Tally {
     pub faults: u64,
     pub power_cuts: u64,
+    pub leases_lost: u64,
     pub ids: u64,
     pub holds_completed: u64,
 }
@@ -66,6 +67,7 @@ pub fn run(seed: u64, sabotage: Option<Sabotage>) -> Result<Tally, String> {
     let checker = world.checker.borrow();
     Ok(Tally {
         faults: world.tally.faults + world.network.faults.get(),
+        leases_lost: world.leases.lost.get(),
         ids: checker.ids.len() as u64,
         holds_completed: checker.holds.values().filter(|&&it| it == HoldState::Completed).count()
             as u64,
@@ -189,7 +191,6 @@ impl World {
     fn heal(&mut self) -> Verdict {
         self.network.trouble.set(0);
         for (at, node) in self.nodes.iter_mut().enumerate() {
-            node.process.ids.release();
             node.clock.set_right(self.now);
             if let Storage::Flash(chip) = &node.storage {
                 chip.power_on(None);
@@ -200,7 +201,10 @@ impl World {
         (0..self.nodes.len()).for_each(|at| self.trade(at, false));
         // For those that may not lead the clock, until it has passed every window.
         self.pass(3_600_000);
-        for at in 0..self.nodes.len() {
+        // There are too few worker ids for all at once, so those that hold one go first.
+        let mut in_turn = Vec::from_iter(0..self.nodes.len());
+        in_turn.sort_by_key(|&at| !self.nodes[at].process.ids.holds_a_worker_id());
+        for at in in_turn {
             let mut has_ids = false;
             for _ in 0..5 {
                 self.pass(10);
@@ -222,6 +226,7 @@ impl AddAssign for Tally {
     fn add_assign(&mut self, other: Self) {
         self.faults += other.faults;
         self.power_cuts += other.power_cuts;
+        self.leases_lost += other.leases_lost;
         self.ids += other.ids;
         self.holds_completed += other.holds_completed;
     }

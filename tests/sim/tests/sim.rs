@@ -6,9 +6,13 @@ use tallymark_sim::{Sabotage, Tally, run};
 fn the_promises_hold_in_forty_worlds() {
     let mut tally = Tally::default();
     (0..40).for_each(|seed| tally += run(seed, None).unwrap());
-    let Tally { faults, power_cuts, ids, holds_completed } = tally;
+    let Tally { faults, power_cuts, leases_lost, ids, holds_completed } = tally;
     assert!(
-        faults > 10_000 && power_cuts > 100 && ids > 100_000 && holds_completed > 40,
+        faults > 10_000
+            && power_cuts > 100
+            && leases_lost > 100
+            && ids > 100_000
+            && holds_completed > 40,
         "{tally:?}"
     );
 }

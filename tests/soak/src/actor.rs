@@ -16,11 +16,10 @@ pub fn run() -> ! {
         let opened = store.take().map_or_else(tallymark::open_default, Ok);
         let traded = opened.and_then(|opened| trade(store.insert(opened)));
         for error in [taken, traded].into_iter().filter_map(Result::err) {
-            let is_grave = matches!(
-                error.kind(),
-                ErrorKind::Damaged | ErrorKind::RolledBack | ErrorKind::InvalidInput
-            );
-            say(format!("{} {error}", if is_grave { "grave" } else { "error" }));
+            use ErrorKind::{Clock, Io, NoWorkerId, OutcomeUnknown, Unavailable};
+            let is_explained =
+                matches!(error.kind(), Clock | Io | NoWorkerId | OutcomeUnknown | Unavailable);
+            say(format!("{} {error:?}", if is_explained { "error" } else { "grave" }));
             thread::sleep(Duration::from_millis(10));
         }
     }
@@ -45,6 +44,10 @@ fn trade(store: &mut Store) -> Result<(), Error> {
         store.complete("s", 1)?;
     }
     say(format!("sold {value}"));
+    // The file store changes its files in place, so only a new name needs room on the disk.
+    let passing = format!("passing-{value}");
+    assert_eq!(store.next(&passing)?, 1);
+    store.delete_counter(&passing)?;
     Ok(())
 }
 

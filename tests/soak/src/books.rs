@@ -12,6 +12,7 @@ pub struct Books {
     pub values: Vec<i64>,
     pub sold: Vec<i64>,
     pub errors: u64,
+    pub full_disk_errors: u64,
     pub grave: BTreeSet<String>,
 }
 
@@ -21,7 +22,11 @@ impl Books {
             ["ids", start, end] => self.ids.push(start.parse().unwrap()..end.parse().unwrap()),
             ["value", value] => self.values.push(value.parse().unwrap()),
             ["sold", value] => self.sold.push(value.parse().unwrap()),
-            ["error", ..] => self.errors += 1,
+            ["error", ..] => {
+                self.errors += 1;
+                self.full_disk_errors +=
+                    u64::from(line.contains("No space") || line.contains("full"));
+            }
             _ => drop(self.grave.insert(line.into())),
         }
     }

@@ -69,6 +69,8 @@ fn soak(kills: u64, aside: &Path) -> Result<(), String> {
         inflict(&mut fleet, &mut faults, round);
         if faults.kills >= kills && issued(&fleet) >= kills * IDS_A_KILL {
             break;
+        } else if round > 1000 + 10 * kills {
+            return Err(format!("only {} ids in {round} rounds", issued(&fleet)));
         }
     }
     fleet.set_clock_behind(0);
@@ -77,8 +79,22 @@ fn soak(kills: u64, aside: &Path) -> Result<(), String> {
         let before = sold();
         wait_until(&format!("sales on {} to go on", kind.name), || sold() > before);
     }
+    for (number, client) in fleet.clients.iter().enumerate() {
+        let before = client.ranges();
+        wait_until(&format!("the ids of client {number} to go on"), || client.ranges() > before);
+    }
     fleet.clients.iter_mut().for_each(process::Process::kill);
-    audit(&fleet).map(|ids| println!("ok: {ids} ids, none repeated; {faults:?}"))
+    let ids = audit(&fleet)?;
+    fleet.server.kill();
+    if let Some(status) = fleet.clients.iter().chain([&fleet.server]).find_map(|it| it.crash) {
+        return Err(format!("a process ended by itself: {status}"));
+    }
+    let felt = |kind: &fleet::Kind| kind.books.lock().unwrap().full_disk_errors;
+    if faults.full_disks > 0 && felt(&fleet.kinds[0]) == 0 {
+        return Err("the full disk never reached the file store".into());
+    }
+    println!("ok: {ids} ids, none repeated; {faults:?}");
+    Ok(())
 }
 
 /// The rarer faults come in turn, so that a short run has each.
@@ -133,8 +149,8 @@ fn audit(fleet: &Fleet) -> Result<u64, String> {
         books.audit(&mut store).map_err(|why| format!("{}: {why}", kind.name))?;
         let (ranges, values, sold) = (books.ids.len(), books.values.len(), books.sold.len());
         println!(
-            "{}: {ranges} ranges of ids, {values} values, {sold} sales, {} errors",
-            kind.name, books.errors
+            "{}: {ranges} ranges of ids, {values} values, {sold} sales, {} errors, {} of a full disk",
+            kind.name, books.errors, books.full_disk_errors
         );
         spaces[space].append(&mut books.ids);
     }

@@ -1,7 +1,10 @@
 use std::{
     io::{BufRead, BufReader},
-    process::{Child, Command, Stdio},
-    sync::{Arc, Mutex},
+    process::{Child, Command, ExitStatus, Stdio},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     thread::{self, JoinHandle},
 };
 
@@ -17,12 +20,16 @@ pub struct Process {
     command: Command,
     books: Option<Arc<Mutex<Books>>>,
     running: Option<(Child, JoinHandle<()>)>,
+    ranges: Arc<AtomicU64>,
+    /// How it ended, if it ever did so by itself.
+    pub crash: Option<ExitStatus>,
 }
 
 impl Process {
     pub fn start(mut command: Command, books: Option<Arc<Mutex<Books>>>) -> Self {
         command.stdin(Stdio::null()).stdout(Stdio::piped());
-        let mut process = Self { command, books, running: None };
+        let mut process =
+            Self { command, books, running: None, ranges: Arc::default(), crash: None };
         process.restart();
         process
     }
@@ -31,18 +38,24 @@ impl Process {
         self.kill();
         let (mut child, books) = (self.command.spawn().unwrap(), self.books.clone());
         let lines = BufReader::new(child.stdout.take().unwrap()).lines().map_while(Result::ok);
-        let note =
-            move |line: String| books.iter().for_each(|books| books.lock().unwrap().note(&line));
+        let ranges = self.ranges.clone();
+        let note = move |line: String| {
+            ranges.fetch_add(line.starts_with("ids ").into(), Relaxed);
+            books.iter().for_each(|books| books.lock().unwrap().note(&line));
+        };
         self.running = Some((child, thread::spawn(move || lines.for_each(note))));
     }
 
     pub fn kill(&mut self) {
         let Some((mut child, reader)) = self.running.take() else { return };
-        if let (Some(status), Some(books)) = (child.try_wait().unwrap(), &self.books) {
-            books.lock().unwrap().note(&format!("a client ended by itself: {status}"));
-        }
+        self.crash = self.crash.or(child.try_wait().unwrap());
         child.kill().and_then(|()| child.wait()).unwrap();
         reader.join().unwrap();
+    }
+
+    /// How many ranges of ids it has printed, over all of its lives.
+    pub fn ranges(&self) -> u64 {
+        self.ranges.load(Relaxed)
     }
 
     pub fn signal(&self, signal: Signal) {
