@@ -4,12 +4,12 @@ use std::{fs, path::PathBuf, process::Command};
 
 use crate::{
     headers, programs,
-    run::{Outcome, command, output, root, run, target_dir},
+    run::{Outcome, command, in_words, output, root, run, target_dir},
 };
 
-const PACKAGES: &str = "gunicorn==23.* maturin==1.16.* mypy==1.* pytest==8.* ruff==0.14.*";
-const RUFF: &str =
-    "--config adapters/python/pyproject.toml --no-cache adapters/python tests/bindings tests/bench";
+const PACKAGES: &str =
+    "gunicorn==23.* maturin==1.16.* mypy==1.* pytest==8.* pytest-timeout==2.* ruff==0.14.*";
+const RUFF: &str = "--config adapters/python/pyproject.toml --no-cache adapters/python tests";
 
 pub fn test() -> Outcome {
     headers::generate(true)?;
@@ -26,36 +26,44 @@ pub fn test() -> Outcome {
         format!("ruff check {RUFF}"),
         "mypy --config-file adapters/python/pyproject.toml adapters/python/python".into(),
         "mypy.stubtest tallymark._native".into(),
-        "pytest -q -p no:cacheprovider tests/bindings".into(),
     ] {
-        run(python(&format!("-m {arguments}"))
-            .env("TALLYMARK_TEST_BUILD", target_dir().join("debug")))?;
+        run(&mut python(&format!("-m {arguments}")))?;
     }
-    Ok(())
+    run(pytest("tests/bindings --timeout 180")
+        .env("TALLYMARK_TEST_BUILD", target_dir().join("debug")))
+}
+
+pub fn pytest(arguments: &str) -> Command {
+    python(&format!("-m pytest -q -p no:cacheprovider {arguments}"))
 }
 
 /// Builds the wheel, and installs it in a virtual environment under the target folder.
 pub fn install_wheel(profile: &str) -> Outcome {
+    let wheels = build_wheel(profile)?;
+    run(python("-m pip install --quiet --no-index --force-reinstall tallymark --find-links")
+        .arg(wheels))
+}
+
+/// Gives the folder that it is alone in.
+pub fn build_wheel(profile: &str) -> Outcome<PathBuf> {
     let (ready, wheels) = (environment().join("ready"), target_dir().join("wheels").join(profile));
     if fs::read_to_string(&ready).ok().as_deref() != Some(PACKAGES) {
         run(command("python3 -m venv --clear").arg(environment()))?;
         run(&mut python(&format!("-m pip install --quiet {PACKAGES}")))?;
-        fs::write(ready, PACKAGES).map_err(|error| error.to_string())?;
+        fs::write(ready, PACKAGES).map_err(in_words)?;
     }
     let _ = fs::remove_dir_all(&wheels);
     let build = format!(
         "-m maturin build --locked --profile {profile} -m adapters/python/Cargo.toml --out"
     );
-    run(python(&build).arg(&wheels))?;
-    run(python("-m pip install --quiet --no-index --force-reinstall tallymark --find-links")
-        .arg(wheels))
+    run(python(&build).arg(&wheels)).map(|()| wheels)
 }
 
 fn environment() -> PathBuf {
     target_dir().join("venv")
 }
 
-fn python(arguments: &str) -> Command {
+pub fn python(arguments: &str) -> Command {
     let mut python = Command::new(environment().join("bin/python"));
     python.args(arguments.split_whitespace()).current_dir(root());
     python.env("PYTHONDONTWRITEBYTECODE", "1").env("MYPY_CACHE_DIR", target_dir().join("mypy"));

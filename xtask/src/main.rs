@@ -3,8 +3,12 @@
 mod bindings;
 mod boards;
 mod c_firmware;
+mod dist;
 mod firmware;
+mod fuzz;
 mod headers;
+mod lint;
+mod oldest_rust;
 mod programs;
 mod run;
 mod size;
@@ -21,10 +25,13 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   test-all [--install]   every check; --install first installs the tools that are missing
   firmware               run the firmware examples in QEMU, and check what they log
   bindings               lint, build and test the C, Python and PHP bindings
+  dist                   make the packages in target/dist, and try installing them
   headers                generate the C headers
   size                   measure the firmware budgets
   sim [--faults N]       simulate 1,000,000 faults; --seed SEED replays one world
   soak [--kills N]       kill real processes 1,000 times while they make a billion ids
+  fuzz [--seconds N] [TARGET...]
+                         fuzz each parser and stored format, by default for a minute; installs cargo-fuzz
   bench [GROUP...]       measure beside the peers";
 
 fn main() -> ExitCode {
@@ -34,12 +41,14 @@ fn main() -> ExitCode {
         ["test-all", "--install"] => test_all::test_all(true),
         ["firmware"] => boards::ensure(false).and_then(|()| firmware::run_examples()),
         ["bindings"] => tools::ensure(tools::HOST_TOOLS, false).and_then(|()| bindings::test()),
+        ["dist"] => dist::release(),
         ["headers"] => headers::generate(false),
         ["size"] => boards::ensure(false).and_then(|()| size::measure()),
         ["sim", ref options @ ..] => {
             run(cargo("run --locked --release -p tallymark-sim --").args(options))
         }
         ["soak", ref options @ ..] => programs::soak(options),
+        ["fuzz", ref arguments @ ..] => fuzz::fuzz(arguments),
         ["bench", ref groups @ ..] => bench(groups),
         _ => {
             eprintln!("{USAGE}");

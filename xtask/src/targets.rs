@@ -1,21 +1,26 @@
-//! Building for targets without an operating system.
+//! Building for other targets than this machine.
 //!
-//! rustup normally supplies their `core`. Where it cannot download, `core` is built from the
+//! rustup normally supplies their standard library. Where it cannot download, that is built from the
 //! toolchain's source, which conda-forge carries. That takes an unstable flag, so it stays here.
 
 use std::{
+    ffi::OsString,
     path::{Path, PathBuf},
     process::Command,
 };
 
-use crate::run::{Outcome, cargo, command, output, run, target_dir};
+use crate::{
+    run::{Outcome, cargo, command, output, run, target_dir},
+    tools::from_conda_forge,
+};
 
 pub const BARE_TARGETS: [&str; 4] =
     ["thumbv6m-none-eabi", "thumbv7em-none-eabihf", "riscv32imc-unknown-none-elf", "wasm32v1-none"];
+pub const OTHER_SYSTEMS: [&str; 2] = ["x86_64-pc-windows-gnu", "aarch64-apple-darwin"];
 
 pub fn ensure(install: bool) -> Outcome {
-    let missing =
-        || BARE_TARGETS.into_iter().filter(|target| !is_installed(target)).collect::<Vec<_>>();
+    let all = || BARE_TARGETS.into_iter().chain(OTHER_SYSTEMS);
+    let missing = || all().filter(|target| !is_installed(target)).collect::<Vec<_>>();
     if missing().is_empty() || library_source()?.exists() {
         return Ok(());
     }
@@ -28,20 +33,29 @@ pub fn ensure(install: bool) -> Outcome {
     // It hangs where it cannot reach its server.
     run(command("timeout 180 rustup target add").args(missing())).or_else(|why| {
         eprintln!("{why}; fetching the toolchain's source instead");
-        let package = format!("rust-src={}", rustc_version()?);
-        let create = "micromamba create --yes --channel conda-forge --no-deps --prefix";
-        run(command(create).arg(source_prefix()?).arg(package))
+        from_conda_forge(&source_prefix()?, &[format!("rust-src={}", rustc_version()?)])
     })
 }
 
-/// A cargo command for one of the [`BARE_TARGETS`].
 pub fn cargo_for(target: &str, arguments: &str) -> Outcome<Command> {
     let mut cargo = cargo(&format!("{arguments} --target {target}"));
-    if !is_installed(target) {
-        cargo.arg("-Zbuild-std=core").env("RUSTC_BOOTSTRAP", "1");
-        cargo.env("__CARGO_TESTS_ONLY_SRC_ROOT", library_source()?);
-    }
+    cargo.envs(variables_for(target)?);
     Ok(cargo)
+}
+
+/// What cargo needs in its environment to build for `target`.
+pub fn variables_for(target: &str) -> Outcome<Vec<(&'static str, OsString)>> {
+    let library = if BARE_TARGETS.contains(&target) { "core" } else { "std" };
+    let from_source = [
+        ("CARGO_UNSTABLE_BUILD_STD", library.into()),
+        ("RUSTC_BOOTSTRAP", "1".into()),
+        ("__CARGO_TESTS_ONLY_SRC_ROOT", library_source()?.into()),
+    ];
+    Ok(if is_installed(target) { Vec::new() } else { from_source.into() })
+}
+
+pub fn host() -> Outcome<String> {
+    output(&mut command("rustc --print host-tuple")).ok_or("cannot run rustc".into())
 }
 
 fn is_installed(target: &str) -> bool {

@@ -1,10 +1,14 @@
 //! Every check, the quick ones first.
 
+use std::time::Instant;
+
 use crate::{
-    bindings, boards, c_firmware, firmware, programs,
-    run::{Outcome, cargo, command, run, target_dir},
+    bindings, boards, dist, firmware,
+    lint::lint,
+    programs,
+    run::{Outcome, cargo, run, target_dir},
     size,
-    targets::{BARE_TARGETS, cargo_for},
+    targets::{BARE_TARGETS, OTHER_SYSTEMS, cargo_for},
     tools,
 };
 
@@ -24,11 +28,13 @@ const FEATURES: [&str; 11] = [
 const EVERYTHING: &str = "--locked --workspace --all-features";
 
 pub fn test_all(install: bool) -> Outcome {
+    let started = Instant::now();
     tools::ensure(tools::HOST_TOOLS, install)?;
     boards::ensure(install)?;
     lint()?;
     feature_matrix()?;
     bare_targets()?;
+    other_systems()?;
     run(cargo(&format!("doc {EVERYTHING} --no-deps")).env("RUSTDOCFLAGS", "-D warnings"))?;
     run(&mut cargo(&format!("test {EVERYTHING} --doc")))?;
     firmware::run_examples()?;
@@ -36,19 +42,10 @@ pub fn test_all(install: bool) -> Outcome {
     loom()?;
     run(&mut cargo(&format!("nextest run {EVERYTHING}")))?;
     bindings::test()?;
-    programs::soak(&["--kills", "40"])
-}
-
-fn lint() -> Outcome {
-    run(&mut cargo("fmt --all --check"))?;
-    boards::lint()?;
-    c_firmware::lint()?;
-    run(&mut command(
-        "luacheck --quiet --config adapters/redis/lua/.luacheckrc adapters/redis/lua",
-    ))?;
-    tools::eslint("adapters/server/page")?;
-    run(&mut command("shellcheck .ci/run"))?;
-    run(&mut cargo(&format!("clippy {EVERYTHING} --all-targets -- -D warnings")))
+    programs::soak(&["--kills", "40"])?;
+    dist::rehearse()?;
+    println!("ok: every check passed, in {} minutes", started.elapsed().as_secs().div_ceil(60));
+    Ok(())
 }
 
 /// No feature, then each alone. The other checks cover all of them together.
@@ -73,6 +70,11 @@ fn bare_targets() -> Outcome {
         }
     }
     Ok(())
+}
+
+fn other_systems() -> Outcome {
+    let check = "check --locked -p tallymark-core -p tallymark-std --all-features";
+    OTHER_SYSTEMS.into_iter().try_for_each(|target| run(&mut cargo_for(target, check)?))
 }
 
 fn loom() -> Outcome {

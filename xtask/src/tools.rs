@@ -1,6 +1,8 @@
 //! The programs that the checks need.
 
-use crate::run::{Outcome, command, output, run, target_dir};
+use std::path::Path;
+
+use crate::run::{Outcome, command, output, run};
 
 pub struct Tool {
     name: &'static str,
@@ -22,11 +24,22 @@ pub const FIRMWARE_TOOLS: &[Tool] = &[
     tool("arm-none-eabi-gcc", "arm-none-eabi-gcc --version", Source::Debian("gcc-arm-none-eabi")),
     tool("qemu-system-arm", "qemu-system-arm --version", Source::Debian("qemu-system-arm")),
     tool(
+        "defmt-print",
+        "defmt-print --version",
+        Source::Command("cargo install --locked --debug defmt-print"),
+    ),
+    tool(
         "qemu-system-riscv32",
         "qemu-system-riscv32 --version",
         Source::Debian("qemu-system-misc"),
     ),
 ];
+
+pub const FUZZ_TOOLS: &[Tool] = &[tool(
+    "cargo-fuzz",
+    "cargo fuzz --version",
+    Source::Command("cargo install --locked cargo-fuzz"),
+)];
 
 pub const HOST_TOOLS: &[Tool] = &[
     tool("objcopy", "objcopy --version", Source::Debian("binutils")),
@@ -60,6 +73,8 @@ pub const HOST_TOOLS: &[Tool] = &[
     tool("cgi-fcgi", "which cgi-fcgi", Source::Debian("libfcgi-bin")),
     tool("valgrind", "valgrind --version", Source::Debian("valgrind")),
     tool("g++", "g++ --version", Source::Debian("g++")),
+    tool("git", "git --version", Source::Debian("git")),
+    tool("curl", "curl --version", Source::Debian("curl")),
     tool("socat", "socat -V", Source::Debian("socat")),
     tool("openssl", "openssl version", Source::Debian("openssl")),
     tool("shellcheck", "shellcheck --version", Source::Debian("shellcheck")),
@@ -94,17 +109,10 @@ pub fn ensure(tools: &[Tool], install: bool) -> Outcome {
     Err(format!("missing tools: {}{advice}", names.join("; ")))
 }
 
-/// Lints a folder by the configuration in it. ESLint is kept under the target folder.
-pub fn eslint(folder: &str) -> Outcome {
-    let home = target_dir().join("eslint");
-    let (modules, program) = (home.join("node_modules"), home.join("node_modules/.bin/eslint"));
-    if !program.exists() {
-        let install =
-            "npm install --no-audit --no-fund eslint@9.39 @eslint/js@9.39 globals@16 --prefix";
-        run(command(install).arg(&home))?;
-    }
-    let arguments = format!("--max-warnings 0 --config {folder}/eslint.config.cjs {folder}");
-    run(command("node").arg(program).args(arguments.split(' ')).env("NODE_PATH", modules))
+/// Installs exactly these packages under `prefix`.
+pub fn from_conda_forge(prefix: &Path, packages: &[String]) -> Outcome {
+    let create = "micromamba create --yes --channel conda-forge --no-deps --prefix";
+    run(command(create).arg(prefix).args(packages))
 }
 
 fn missing(tools: &[Tool]) -> impl Iterator<Item = &Tool> {

@@ -1,19 +1,18 @@
 //! The command line's top level, and the options that several commands share.
 
-use std::{ops::RangeInclusive, path::PathBuf, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 use clap::{
     Args, CommandFactory, FromArgMatches, Parser,
     builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser},
-    error::{ContextKind, ErrorKind},
+    error::ErrorKind,
 };
 use tallymark::{
-    Builder, Codec, Format, Layout, MAX_LANES, Request, Store, StoreOptions, UtcOffset,
-    parse_duration,
+    Builder, Codec, Format, Layout, Request, Store, StoreOptions, UtcOffset, parse_duration,
 };
 use tallymark_http::{Client, is_http_url};
 
-use crate::{commands::Command, failure::Failure};
+use crate::{commands::Command, failure::Failure, usage::complaint};
 
 /// Numbers that are never handed out twice: time-sorted ids, counters and escrow stock
 #[derive(Debug, Parser)]
@@ -119,9 +118,7 @@ impl Cli {
             if wants_help || !error.use_stderr() {
                 error.exit();
             }
-            Failure::BadInput(
-                without_passwords(&one_line(&error)) + &blamed_variable(&error).unwrap_or_default(),
-            )
+            Failure::BadInput(complaint(&error))
         })
     }
 }
@@ -183,40 +180,6 @@ impl TextOptions {
     }
 }
 
-/// Reads a count of at least 1.
-pub fn positive(text: &str) -> Result<u64, String> {
-    amount(text)
-        .ok()
-        .filter(|&count| count > 0)
-        .ok_or("expected a whole number of 1 or more".into())
-}
-
-/// Reads a count that may be 0.
-pub fn amount(text: &str) -> Result<u64, String> {
-    text.trim().parse().map_err(|_| "expected a whole number of 0 or more".into())
-}
-
-pub fn lanes(text: &str) -> Result<u16, String> {
-    text.trim().parse().map_err(|_| format!("expected a whole number from 1 to {MAX_LANES}"))
-}
-
-pub fn worker_id(text: &str) -> Result<u32, String> {
-    text.trim()
-        .parse()
-        .map_err(|_| "expected a whole number that fits the layout's worker bits".into())
-}
-
-pub fn worker_range(text: &str) -> Result<RangeInclusive<u32>, String> {
-    let (first, last) = text.split_once('-').ok_or("expected a range like 512-1023")?;
-    Ok(worker_id(first)?..=worker_id(last)?)
-}
-
-/// Reads a counter's value.
-pub fn integer(text: &str) -> Result<i64, String> {
-    let range = || format!("expected a whole number from {} to {}", i64::MIN, i64::MAX);
-    text.trim().parse().map_err(|_| range())
-}
-
 fn format_parser() -> impl TypedValueParser<Value = Format> {
     let names = Format::ALL.iter().map(|format| format.name());
     PossibleValuesParser::new(names).try_map(|name| name.parse::<Format>())
@@ -231,30 +194,4 @@ fn without_empty_variables(command: clap::Command) -> clap::Command {
             if name.is_some_and(is_empty) { arg.env(None) } else { arg }
         })
         .mut_subcommands(without_empty_variables)
-}
-
-/// clap's message and tips, without the usage that follows them.
-fn one_line(error: &clap::Error) -> String {
-    let text = error.to_string();
-    let is_usage = |part: &&str| part.starts_with("Usage:") || part.starts_with("For more info");
-    let parts = text.trim_start_matches("error: ").split("\n\n").filter(|part| !is_usage(part));
-    let unwrapped = parts.map(|part| part.lines().map(str::trim).collect::<Vec<_>>().join(" "));
-    unwrapped.collect::<Vec<_>>().join("; ")
-}
-
-/// clap quotes an argument that it does not expect, which may be a URL.
-fn without_passwords(message: &str) -> String {
-    match message.find("://").zip(message.rfind('\'')).filter(|(start, end)| start < end) {
-        Some((start, end)) => format!("{}://...{}", &message[..start], &message[end..]),
-        None => message.to_owned(),
-    }
-}
-
-/// clap names the option even when its variable brought the value.
-fn blamed_variable(error: &clap::Error) -> Option<String> {
-    let option = error.get(ContextKind::InvalidArg)?.to_string();
-    let option = option.strip_prefix("--")?.split(' ').next()?;
-    let name = format!("TALLYMARK_{}", option.to_uppercase().replace('-', "_"));
-    let is_it = std::env::var(&name).ok()? == error.get(ContextKind::InvalidValue)?.to_string();
-    is_it.then(|| format!(" (the value of {name})"))
 }

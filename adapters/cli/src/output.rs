@@ -5,6 +5,7 @@ use std::{
 };
 
 use serde_json::Value;
+use tallymark_std::adapter::continue_if;
 
 use crate::failure::Failure;
 
@@ -116,7 +117,7 @@ pub fn go_on_while_ok(
     outcome: Result<(), Failure>,
 ) -> ControlFlow<()> {
     *noted = outcome;
-    if noted.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    continue_if(noted.is_ok())
 }
 
 #[cfg(test)]

@@ -35,6 +35,19 @@ impl Server {
         server.started()
     }
 
+    /// For a program that may end without dropping it.
+    pub fn ending_with_this_thread() -> Self {
+        let mut server = Self::prepare("");
+        let redis = std::mem::replace(&mut server.command, Command::new("setpriv"));
+        server
+            .command
+            .args(["--pdeathsig", "KILL"])
+            .arg(redis.get_program())
+            .args(redis.get_args());
+        server.command.current_dir(&server.folder).stdin(Stdio::null()).stdout(Stdio::null());
+        server.started()
+    }
+
     /// One whose clock [`set_clock`](Self::set_clock) moves.
     pub fn with_clock() -> Self {
         let mut server = Self::prepare("");

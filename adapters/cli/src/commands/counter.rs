@@ -3,9 +3,10 @@ use serde_json::{Value, json};
 use tallymark::{CounterOp, CounterStore, HoldStore, Request};
 
 use crate::{
-    args::{Global, Once, integer},
+    args::{Global, Once},
     failure::Failure,
     output::{Output, print_listing},
+    values::integer,
 };
 
 #[derive(Debug, Subcommand)]

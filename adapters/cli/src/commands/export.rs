@@ -1,6 +1,6 @@
 use clap::{Args, ValueEnum};
 
-use super::pool::Place;
+use super::pool::Pool;
 use crate::{
     args::Global,
     failure::{Failure, warn},
@@ -26,11 +26,11 @@ enum Format {
 }
 
 pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
-    let pool = Place::at(None, global);
+    let store = global.open_store()?;
+    let pool = Pool::of(&store, global);
     if arguments.pool {
         return output.line(pool_file::write(pool?.contents()?).as_bytes());
     }
-    let store = global.open_store()?;
     let (first_line, write): (_, fn(_) -> _) = match arguments.format {
         Format::Json => (json::first_line(), json::write),
         Format::Csv => (csv::first_line(), csv::write),

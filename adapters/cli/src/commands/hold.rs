@@ -8,9 +8,10 @@ use tallymark::{
 };
 
 use crate::{
-    args::{Global, Once, amount},
+    args::{Global, Once},
     failure::{Failure, warn},
     output::{Output, go_on_while_ok},
+    values::amount,
 };
 
 #[derive(Debug, Subcommand)]

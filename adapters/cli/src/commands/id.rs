@@ -7,10 +7,11 @@ use tallymark::{
 };
 
 use crate::{
-    args::{Global, SourceOptions, TextOptions, lanes, positive, worker_id},
+    args::{Global, SourceOptions, TextOptions},
     failure::{Failure, warn},
     output::Output,
     progress::Progress,
+    values::{lanes, positive, worker_id},
 };
 
 #[derive(Debug, Args)]

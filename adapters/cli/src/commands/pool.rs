@@ -2,7 +2,7 @@
 
 use clap::Args;
 use serde_json::json;
-use tallymark::{Error, UnixMillis};
+use tallymark::{Error, Store, UnixMillis};
 use tallymark_http::{Client, is_http_url};
 use tallymark_std::adapter::pool::{Contents, PoolWorker, WorkerPool, WorkerUse};
 
@@ -30,19 +30,22 @@ impl Place {
         let variable = std::env::var("TALLYMARK_SERVER")
             .ok()
             .filter(|url| is_http_url(url) && !global.names_a_store());
-        Self::at(self.server.as_deref().or(variable.as_deref()), global)
-    }
-
-    /// The pool of this server, or else of the store.
-    pub fn at(server: Option<&str>, global: &Global) -> Result<Pool, Failure> {
-        Ok(match server.or(global.store_server()) {
-            Some(url) => Pool::OnServer(global.client(url)?),
-            None => Pool::InStore(WorkerPool::of(&global.open_store()?)?),
-        })
+        match self.server.as_deref().or(variable.as_deref()) {
+            Some(url) => Ok(Pool::OnServer(global.client(url)?)),
+            None => Pool::of(&global.open_store()?, global),
+        }
     }
 }
 
 impl Pool {
+    /// That of the store that the global options name.
+    pub fn of(store: &Store, global: &Global) -> Result<Self, Failure> {
+        Ok(match global.store_server() {
+            Some(url) => Self::OnServer(global.client(url)?),
+            None => Self::InStore(WorkerPool::of(store)?),
+        })
+    }
+
     pub fn contents(&self) -> Result<Contents, Error> {
         match self {
             Self::InStore(pool) => pool.contents(),

@@ -8,10 +8,11 @@ use tallymark::{
 };
 
 use crate::{
-    args::{LayoutOption, worker_id, worker_range},
+    args::LayoutOption,
     failure::{Failure, warn},
     output::Output,
     times::roughly,
+    values::{worker_id, worker_range},
 };
 
 #[derive(Debug, Subcommand)]

@@ -12,9 +12,10 @@ use tallymark_server::{Server, Settings};
 use tracing::level_filters::LevelFilter;
 
 use crate::{
-    args::{Global, LayoutOption, lanes, worker_range},
+    args::{Global, LayoutOption},
     failure::Failure,
     output::Output,
+    values::{lanes, worker_range},
 };
 
 /// For the store, and for connections that are being refused.

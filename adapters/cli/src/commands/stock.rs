@@ -3,9 +3,10 @@ use serde_json::{Value, json};
 use tallymark::{CounterStore, HoldStore, Request, Stock, StockOp, StockOutcome};
 
 use crate::{
-    args::{Global, Once, amount, positive},
+    args::{Global, Once},
     failure::{Failure, warn},
     output::{Output, print_listing},
+    values::{amount, positive},
 };
 
 #[derive(Debug, Subcommand)]

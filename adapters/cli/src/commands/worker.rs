@@ -4,10 +4,11 @@ use tallymark::{Repair, SystemClock, UnixMillis, UtcOffset, WorkerFolder, Worker
 
 use super::pool::{self, Place};
 use crate::{
-    args::{Global, LayoutOption, worker_id},
+    args::{Global, LayoutOption},
     failure::{Failure, harmless, tell, warn},
     output::Output,
     times::{GivenTime, roughly},
+    values::worker_id,
 };
 
 /// A window that ends this far ahead is more than a crash explains.

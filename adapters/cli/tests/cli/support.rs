@@ -99,3 +99,8 @@ impl Ran {
         self
     }
 }
+
+/// A command that runs `script` as root in these private namespaces.
+pub fn in_namespace(flags: &str, script: &str) -> String {
+    format!("unshare -Ur{flags} bash -c '{script}'")
+}

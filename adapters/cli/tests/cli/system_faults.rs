@@ -1,14 +1,10 @@
 //! The operating system failing under the program: real mounts and networks in a private namespace,
 //! and system calls that strace fails or kills.
 
-use crate::support::Home;
+use crate::support::{Home, in_namespace};
 
 const ID: &str = "tallymark id --worker 4";
 const COUNT: &str = "tallymark counter next n";
-
-fn in_namespace(flags: &str, script: &str) -> String {
-    format!("unshare -Ur{flags} bash -c '{script}'")
-}
 
 #[test]
 fn a_failing_lock_write_or_sync_issues_nothing_and_loses_nothing() {
@@ -87,26 +83,53 @@ fn a_kill_before_any_file_operation_leaves_everything_whole() {
 }
 
 #[test]
-fn a_result_is_printed_only_after_its_file_and_folders_are_synced() {
-    let home = Home::new();
-    for (command, folder, file) in [(ID, "/tallymark>", "/0004>"), (COUNT, "/store>", ".counter>")]
-    {
-        let trace = home.out(&format!("strace -y -o trace {command} > /dev/null; cat trace"));
-        let first = |call: &str, path: &str| {
-            let found =
-                trace.lines().position(|line| line.starts_with(call) && line.contains(path));
-            found.unwrap_or_else(|| panic!("no {call} of {path}"))
-        };
-        let parent = format!("{}>", home.path("").components().as_path().display());
-        let order = [
-            first("fsync(", &parent),
-            first("rename(", ".draft"),
-            first("fsync(", folder),
-            first("pwrite64(", file),
-            first("fdatasync(", file),
-            first("write(1", ""),
-        ];
-        assert!(order.is_sorted(), "{command}: {order:?}");
+fn on_sqlite_a_full_disk_refuses_and_loses_nothing() {
+    let script = "mkdir disk; mount -t tmpfs -o size=256k none disk; export HOME=$PWD/disk
+        fill() { cat /dev/zero > disk/filler 2> /dev/null; truncate -s -$1 disk/filler; }
+        fill 0; tallymark stock init s 100; rm disk/filler; tallymark stock init s 100
+        for free in 0 32k 36k 40k 44k 48k 52k 56k 60k 100k; do
+            fill $free; tallymark hold create $free s=1
+        done | grep -c open
+        rm disk/filler; tallymark hold list | wc -l; tallymark doctor | grep -c agree";
+    let ran = Home::on_sqlite().sh(&in_namespace("m", script));
+    let [acknowledged, kept, agreed] = ran.stdout.lines().collect::<Vec<_>>()[..] else {
+        panic!("{ran:?}")
+    };
+    assert!(acknowledged == kept && agreed == "1" && kept != "0", "{ran:?}");
+    assert!(
+        ran.stderr.lines().count() > 3 && ran.stderr.lines().all(|line| line.contains("full")),
+        "{ran:?}"
+    );
+}
+
+#[test]
+fn a_kill_or_failure_at_any_file_operation_applies_a_keyed_change_once() {
+    const COUNT: &str = "tallymark counter next n --key k";
+    for (prepared, value) in [("", 1), ("tallymark counter set n 6", 7)] {
+        let mut faults = 0;
+        for (call, fault) in [
+            ("mkdir,fsync,renameat2,ftruncate,unlink", "signal=KILL"),
+            ("pwrite64", "signal=KILL"),
+            ("fsync", "error=EIO"),
+        ] {
+            for call in call.split(',') {
+                for nth in 1.. {
+                    let home = Home::on_sqlite();
+                    let strace = format!("strace -o trace -e inject={call}:{fault}:when={nth}");
+                    let script =
+                        format!("{prepared}\n{strace} {COUNT}; {COUNT}; tallymark counter get n");
+                    assert!(
+                        home.numbers(&script).iter().all(|&printed| printed == value),
+                        "{script}"
+                    );
+                    if home.sh("grep -q -e INJECTED -e SIGKILL trace").status != Some(0) {
+                        break;
+                    }
+                    faults += 1;
+                }
+            }
+        }
+        assert!(faults > 15, "only {faults} faults");
     }
 }
 

@@ -103,8 +103,9 @@ fn an_import_that_is_killed_at_any_commit_is_finished_by_the_next() {
             strace -o /dev/null -e inject=fsync:signal=KILL:when={nth} tallymark import all.json > /dev/null
             echo $?; tallymark import all.json > /dev/null && tallymark export | cmp - all.json"
         );
-        if home.out(&script) == "0\n" {
-            assert!(nth > 9);
+        let status = home.out(&script);
+        if status != "137\n" {
+            assert!(nth > 9 && status == "0\n", "{status}");
             break;
         }
     }
@@ -220,8 +221,8 @@ fn a_fault_anywhere_in_the_file_names_its_line_and_nothing_is_imported() {
 
 #[test]
 fn exports_of_format_1_import_whole() {
-    let json = include_str!("../samples/export-1.json");
-    for file in [json, include_str!("../samples/export-1.csv")] {
+    let json = include_str!("../../../../tests/samples/export-1.json");
+    for file in [json, include_str!("../../../../tests/samples/export-1.csv")] {
         let at_their_time = "t() { faketime '2027-01-15 08:00:00' tallymark \"$@\"; }; t import - > /dev/null; t export";
         assert_eq!(Home::on_sqlite().sh_with_input(at_their_time, file.as_bytes()).stdout, json);
     }

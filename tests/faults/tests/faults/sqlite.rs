@@ -230,7 +230,7 @@ fn reads_and_refusals_create_nothing() {
 #[test]
 fn a_database_of_schema_1_opens_whole() {
     let host = Host::new();
-    sql(&host, include_str!("../samples/store-1.sql"));
+    sql(&host, include_str!("../../../samples/store-1.sql"));
     let mut store = settings(&host).open().unwrap();
     assert_eq!(store.with_key("first").next_by("invoice", -7, None).unwrap(), -7);
     assert_eq!(store.next("invoice").unwrap(), -6);

@@ -10,6 +10,7 @@ use std::{
 };
 
 use tallymark::{Builder, Id, Layout, Parts, UnixMillis, Warning};
+pub use tallymark_redis_rig::assert_distinct;
 
 /// 2027-01-15T08:00:00Z.
 pub const T0: u64 = 1_800_000_000_000;
@@ -137,9 +138,4 @@ pub fn only_file(folder: &Path, ending: &str) -> PathBuf {
 /// A file as Tallymark writes one: `line` and its checksum, twice.
 pub fn record(line: &str) -> String {
     format!("{:511}\n", format!("{line} crc32={:08x}", crc32fast::hash(line.as_bytes()))).repeat(2)
-}
-
-pub fn assert_distinct<T: Ord>(mut values: Vec<T>) {
-    values.sort_unstable();
-    assert!(values.len() > 1 && values.is_sorted_by(|a, b| a < b), "a value was repeated");
 }

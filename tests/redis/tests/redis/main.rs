@@ -7,6 +7,7 @@ mod leases;
 mod store;
 
 use tallymark::{Error, ErrorKind};
+use tallymark_redis_rig::assert_distinct;
 
 #[track_caller]
 fn assert_fails<T: std::fmt::Debug>(
@@ -16,10 +17,4 @@ fn assert_fails<T: std::fmt::Debug>(
 ) {
     let error = outcome.map_err(Into::into).unwrap_err();
     assert!(error.kind() == kind && error.to_string().contains(text), "{error:?}");
-}
-
-#[track_caller]
-fn assert_distinct<T: Ord>(mut values: Vec<T>) {
-    values.sort_unstable();
-    assert!(values.len() > 1 && values.is_sorted_by(|a, b| a < b), "a value was repeated");
 }

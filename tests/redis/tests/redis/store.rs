@@ -171,6 +171,7 @@ fn kill_9_with_the_append_only_file_loses_and_repeats_nothing() {
         server.restart();
         kills += 1;
     }
+    assert!(kills > 1, "the first kill came too late");
     assert_distinct(threads.map(|thread| thread.join().unwrap()).concat());
     assert_eq!(open(&url).counter("n").unwrap(), Some(8000));
 }

@@ -1,3 +1,4 @@
+mod host;
 mod redis;
 mod server;
 mod store;
@@ -6,21 +7,14 @@ use std::path::Path;
 
 use clap::Args;
 use serde_json::json;
-use tallymark::{
-    Error, FileSystem, Finding, Layout, Scope, Severity, SystemClock, UnixMillis, WorkerFolder,
-    WorkerInfo, inspect_folder,
-};
+use tallymark::{Finding, Severity, SystemClock};
 use tallymark_http::is_http_url;
 
-use super::worker::FAR_AHEAD_MS;
 use crate::{
     args::{Global, LayoutOption, SourceOptions},
     failure::{Failure, harmless},
     output::Output,
-    times::roughly,
 };
-
-const TEN_YEARS_MS: u64 = 3_652 * 86_400_000;
 
 #[derive(Debug, Args)]
 pub struct Arguments {
@@ -91,105 +85,6 @@ impl Report {
             };
             self.add(status, &format!("{prefix}{}", finding.check), finding.message);
         }
-    }
-
-    fn layout(&mut self, layout: Layout, now: UnixMillis) {
-        let last = layout.last_valid_time();
-        let (status, message) = match (layout.check_time(now), last.since(now)) {
-            (Err(error), _) => {
-                (Status::Fail, format!("{error}; set the clock, or change --layout"))
-            }
-            (_, left_ms @ ..TEN_YEARS_MS) => (
-                Status::Warn,
-                format!("{layout} ends in {}, at {last}; plan a move to another", roughly(left_ms)),
-            ),
-            _ => (Status::Ok, format!("{layout} is valid until {last}")),
-        };
-        self.add(status, "layout", message);
-    }
-
-    fn folder(&mut self, check: &str, flag: &str, path: &Path) {
-        let (found, shown) = (inspect_folder(path), path.display());
-        let (status, message) = match found.writing {
-            Err(error) => (Status::Fail, format!("{error}; make it writable, or change {flag}")),
-            Ok(()) if found.inspected == path => (Status::Ok, format!("{shown} is writable")),
-            Ok(()) => (Status::Ok, format!("{shown} does not exist yet, and can be created")),
-        };
-        self.add(status, check, message);
-
-        let (status, message) = match found.locking {
-            Some(Ok(())) => (Status::Ok, "a lock keeps a second holder out".into()),
-            Some(Err(error)) => (Status::Fail, format!("{error}; point {flag} at a local disk")),
-            None => (Status::Skip, "no file could be made to try".into()),
-        };
-        self.add(status, &format!("{check} locking"), message);
-
-        let (status, message) = match found.file_system {
-            FileSystem::Local => (Status::Ok, "local".into()),
-            FileSystem::Network(name) => (
-                Status::Warn,
-                format!("{name} may drop locks or delay writes; point {flag} at a local disk"),
-            ),
-            FileSystem::Volatile(name) => (
-                Status::Warn,
-                format!(
-                    "{name} is lost on a reboot or with its container; point {flag} at a disk that lasts"
-                ),
-            ),
-            _ => (Status::Skip, "this system does not tell its kind".into()),
-        };
-        self.add(status, &format!("{check} file system"), message);
-    }
-
-    fn workers(&mut self, folder: &WorkerFolder, now: UnixMillis) -> Result<(), Error> {
-        let workers = folder.list()?;
-        let held = workers.iter().filter(|info| info.held).count();
-        self.add(Status::Ok, "worker ids", format!("{} stored, {held} held", workers.len()));
-        let (mut far_ahead, mut host_only) = (false, Vec::new());
-        for WorkerInfo { worker, state, .. } in &workers {
-            let Ok(state) =
-                state.as_ref().map_err(|error| self.add(Status::Fail, "worker ids", error))
-            else {
-                continue;
-            };
-            host_only.extend((state.scope() == Scope::Host).then_some(*worker));
-            let lead_ms = state.window_end().since(now);
-            if lead_ms > FAR_AHEAD_MS {
-                far_ahead = true;
-                let message = format!(
-                    "worker id {worker} is {} ahead; check the clock, then run `tallymark worker repair`",
-                    roughly(lead_ms)
-                );
-                self.add(Status::Warn, "clock lead", message);
-            }
-        }
-        if !far_ahead {
-            self.add(Status::Ok, "clock lead", "no window is far ahead of the clock");
-        }
-        if let Some(first) = host_only.first() {
-            let message = format!(
-                "{} of them, such as {first}, are unique on this host only; if other hosts share \
-                 these ids, use a --server, or give each process a --worker",
-                host_only.len()
-            );
-            self.add(Status::Warn, "worker ids", message);
-        }
-        for layout in folder.other_layouts()? {
-            self.add(
-                Status::Skip,
-                "worker ids",
-                format!("check the others with --layout {layout}"),
-            );
-        }
-        if let Some(offset) = folder.sid_offset()? {
-            self.add(Status::Ok, "Sids", format!("this folder's have the UTC offset {offset}"));
-        }
-        if folder.is_used_by_java()? {
-            let message =
-                "Java uses this folder, so ids never lead the clock and Sids need --utc-offset";
-            self.add(Status::Ok, "idworker", message);
-        }
-        Ok(())
     }
 
     fn print(&self, output: &mut Output) -> Result<(), Failure> {

@@ -5,11 +5,12 @@ use serde_json::json;
 use tallymark::{Layout, SystemClock, UnixMillis, UtcOffset, Warning, flash::image::WorkerImage};
 
 use crate::{
-    args::{Global, LayoutOption, worker_id},
+    args::{Global, LayoutOption},
     failure::{Failure, warn},
     intel_hex,
     output::Output,
     times::GivenTime,
+    values::worker_id,
 };
 
 const DAY_MS: u64 = 86_400_000;

@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::rig::{Serving, assert_distinct};
+use tallymark_redis_rig::assert_many_distinct;
+
+use super::rig::Serving;
 use crate::support::Home;
 
 fn served(options: &str) -> (Serving, Home) {
@@ -30,7 +32,7 @@ fn ids_come_in_every_form_and_decode() {
         }
     }
     assert!(all.is_sorted());
-    assert_distinct(all, 8);
+    assert_many_distinct(all, 8);
     assert_eq!(server.json("POST /v1/ids?count=1", "")["ids"].as_array().unwrap().len(), 1);
     let tweet = server.json("GET /v1/decode?id=1050118621198921728&layout=twitter", "");
     assert_eq!(
@@ -43,7 +45,7 @@ fn ids_come_in_every_form_and_decode() {
 fn a_layout_without_batches_or_sids_still_streams() {
     let (server, _home) = served("--layout sonyflake");
     let lines = server.ask("POST /v1/ids?count=600\nAccept: text/plain", "").ok().body;
-    assert_distinct(lines.lines().collect(), 600);
+    assert_many_distinct(lines.lines().collect(), 600);
     server.ask("POST /v1/id?format=sid", "").is_problem(400, "bad_request");
 }
 
@@ -221,7 +223,7 @@ fn the_openapi_document_is_whole_and_its_routes_exist() {
             names.push(operation["operationId"].as_str().unwrap());
         }
     }
-    assert_distinct(names, 35);
+    assert_many_distinct(names, 35);
     let manual = include_str!("../../../../../docs/http-api.md");
     let codes = &document["components"]["schemas"]["Problem"]["properties"]["code"]["examples"];
     for code in codes.as_array().unwrap() {

@@ -10,7 +10,7 @@ use std::{
 use serde_json::{Value, json};
 use tallymark_redis_rig::{free_port, wait_until};
 
-use super::rig::{ask, connect};
+use super::http::{ask, connect};
 
 pub struct Browser {
     port: u16,

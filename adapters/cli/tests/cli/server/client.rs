@@ -4,9 +4,9 @@ use std::{fs, net::TcpListener, process::Stdio};
 
 use serde_json::Value;
 use tallymark::{Builder, CounterStore, Layout, Scope, asynch};
-use tallymark_redis_rig::{free_port, wait_until};
+use tallymark_redis_rig::{assert_many_distinct, free_port, racing, wait_until};
 
-use super::rig::{Serving, assert_distinct, racing};
+use super::rig::Serving;
 use crate::support::Home;
 
 /// The worker id and scope of one id, and what was said on standard error.
@@ -58,14 +58,14 @@ fn a_worker_id_from_the_server_is_kept_and_serves_while_it_is_down() {
 fn hosts_with_one_name_get_different_worker_ids_unless_told_to_take_over() {
     let (server, option, _home) = served("");
     let workers = racing(6, |_| take(&Home::new(), &option).0);
-    assert_distinct(workers, 6);
+    assert_many_distinct(workers, 6);
     assert_eq!(take(&Home::new(), &format!("{option} --take-over")), global(1));
     assert_eq!(server.text("/see"), "0006");
 
     let shared = Home::new();
     let taken =
         racing(4, |_| shared.numbers(&format!("tallymark id -n 200000 --lanes 2 {option}")));
-    assert_distinct(taken.concat(), 800_000);
+    assert_many_distinct(taken.concat(), 800_000);
 }
 
 #[test]
@@ -171,7 +171,7 @@ fn a_folder_at_another_address_takes_its_worker_id_along_so_a_copy_is_a_conflict
     host.out("mkdir -p .idworkers/tallymark");
     fs::write(
         host.path(".idworkers/tallymark/0312"),
-        include_str!("../../samples/worker-from-server"),
+        include_str!("../../../../../tests/samples/worker-from-server"),
     )
     .unwrap();
     let (worker, _, said) = take(&host, &option);
@@ -222,7 +222,7 @@ fn https_needs_a_certificate_that_is_trusted() {
     let mut front =
         home.command(&format!("exec timeout 60 socat {listen} TCP:127.0.0.1:{}", server.port));
     let mut front = front.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    wait_until("socat", || super::rig::connect(port).is_ok());
+    wait_until("socat", || super::http::connect(port).is_ok());
     let untrusted = home.sh(&format!("tallymark id --server https://127.0.0.1:{port}"));
     let trusted = take(&home, &format!("--server https://127.0.0.1:{port}?ca=cert"));
     home.out(&format!("kill {}", front.id()));
@@ -242,7 +242,7 @@ fn every_form_of_the_client_can_be_used_and_dropped_inside_tokio() {
             ids.push(builder.build().unwrap().next_id().unwrap());
             ids.push(builder.build_async().await.unwrap().next_id().await.unwrap());
         }
-        assert_distinct(ids, 4);
+        assert_many_distinct(ids, 4);
         assert_eq!(tallymark::open(&server.url).unwrap().next("c").unwrap(), 1);
         let mut store = tallymark::nonblocking::open(&server.url).await.unwrap();
         assert_eq!(asynch::CounterStore::next(&mut store, "c").await.unwrap(), 2);

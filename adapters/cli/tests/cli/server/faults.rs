@@ -1,7 +1,6 @@
 //! Kills, outages and lost replies.
 
 use std::{
-    fs,
     io::Write,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     thread,
@@ -9,9 +8,14 @@ use std::{
 };
 
 use tallymark::{CounterStore, Error, ErrorKind, HoldStore};
-use tallymark_redis_rig::{Mischief, Proxy, Server as Redis, wait_until};
+use tallymark_redis_rig::{
+    Mischief, Proxy, Server as Redis, assert_many_distinct, racing, wait_until,
+};
 
-use super::rig::{Serving, ask, assert_distinct, connect, racing, read_response};
+use super::{
+    http::{ask, connect, read_response},
+    rig::Serving,
+};
 use crate::support::Home;
 
 #[test]
@@ -47,7 +51,7 @@ fn kills_under_load_lose_nothing_that_was_acknowledged() {
         loading.join().unwrap()
     });
     let of = |kind: usize| seen[kind].iter().chain(&seen[kind + 4]);
-    (0..3).for_each(|kind| assert_distinct(of(kind).map(|(_, body)| body).collect(), 20));
+    (0..3).for_each(|kind| assert_many_distinct(of(kind).map(|(_, body)| body).collect(), 20));
     let value = |body: &str| body.split('"').nth(7).unwrap().parse::<i64>().unwrap();
     assert!(
         of(0).map(|(_, body)| value(body)).max() <= Some(value(&server.text("/v1/counters/c")))
@@ -57,26 +61,6 @@ fn kills_under_load_lose_nothing_that_was_acknowledged() {
         of(2).all(|(name, worker)| owners.split(';').any(|it| it == format!("{name}:{worker}")))
     );
     assert!(of(3).count() > 20 && of(3).all(|(key, _)| snapshot.contains(&format!("\"{key}\""))));
-}
-
-#[test]
-fn an_allocation_is_synced_before_its_reply() {
-    let home = Home::on_sqlite();
-    let server = Serving::start(&home, "--lease-time 1h");
-    let trace = format!(
-        "exec strace -f -y -e fsync,fdatasync,writev,pwrite64 -s 400 -o trace -p {} 2>attached",
-        server.pid()
-    );
-    let mut tracer = home.command(&trace).spawn().unwrap();
-    let read = |name| fs::read_to_string(home.path(name)).unwrap_or_default();
-    wait_until("strace", || read("attached").contains("attached"));
-    assert_eq!(server.text("/inc?ipu=a"), "0001");
-    drop(server);
-    tracer.wait().unwrap();
-    let trace = read("trace");
-    let before = &trace[..trace.find("200 OK").unwrap()];
-    let last_on_log = before.lines().rfind(|line| line.contains("store.db-wal")).unwrap();
-    assert!(before.contains("pwrite64") && last_on_log.contains("sync("), "{trace}");
 }
 
 #[test]
@@ -91,6 +75,7 @@ fn sigterm_finishes_the_request_under_way_and_releases_the_lanes() {
     busy.write_all(b"}").unwrap();
     assert_eq!(read_response(&busy).unwrap().json()["value"], "1");
     assert!(server.wait().success() && server.logged("stopped").len() == 1);
+    assert_eq!(home.out("ls .local/share/tallymark"), "store.db\n", "its log is left behind");
     assert_eq!(home.out("tallymark worker list --pool"), "");
 }
 
@@ -119,7 +104,7 @@ fn with_its_store_down_it_answers_503_and_then_recovers() {
         ids.push(server.json("POST /v1/id", "")["id"].to_string());
         redis.kill();
     }
-    assert_distinct(ids, 2);
+    assert_many_distinct(ids, 2);
     assert!(server.logged("down").len() >= 2 && server.logged("up").len() >= 2);
 }
 

@@ -1,6 +1,8 @@
 //! The original server's protocol, and its folder.
 
-use super::rig::{Serving, assert_distinct, racing};
+use tallymark_redis_rig::{assert_many_distinct, racing};
+
+use super::rig::Serving;
 use crate::{on_both_stores, support::Home};
 
 on_both_stores!(
@@ -47,7 +49,7 @@ fn racing_allocations_are_all_different(store: &str) {
     let home = Home::new();
     let replicas = [Serving::start(&home, store), Serving::start(&home, store)];
     // One owner, so that two replicas would write the very same record.
-    assert_distinct(racing(200, |at| replicas[at % 2].text("/inc?ipu=10.0.0.7.app")), 200);
+    assert_many_distinct(racing(200, |at| replicas[at % 2].text("/inc?ipu=10.0.0.7.app")), 200);
     assert_eq!(replicas[0].text("/list?ipu=10.0.0.7.app").split(',').count(), 200);
 }
 

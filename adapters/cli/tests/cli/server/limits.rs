@@ -7,9 +7,12 @@ use std::{
 };
 
 use tallymark::{CounterOp, Request};
-use tallymark_redis_rig::wait_until;
+use tallymark_redis_rig::{racing, wait_until};
 
-use super::rig::{Serving, ask, connect, racing, read_response};
+use super::{
+    http::{ask, connect, read_response},
+    rig::Serving,
+};
 use crate::support::Home;
 
 #[test]

@@ -4,12 +4,13 @@ mod api;
 mod browser;
 mod client;
 mod faults;
+mod http;
 mod idworker;
 mod limits;
 mod original;
 mod page;
 mod pool;
-mod rig;
+pub mod rig;
 mod safety;
 
 /// Runs a test on SQLite and on Redis, given the options that name the store.

@@ -4,9 +4,9 @@ use std::{fs, time::Duration};
 
 use serde_json::{Value, json};
 use tallymark::{Builder, Enrolment, ErrorKind, Layout, SystemClock};
-use tallymark_redis_rig::{Server as Redis, wait_until};
+use tallymark_redis_rig::{Server as Redis, assert_many_distinct, racing, wait_until};
 
-use super::rig::{Serving, assert_distinct, racing};
+use super::rig::Serving;
 use crate::{on_both_stores, support::Home};
 
 on_both_stores!(
@@ -157,7 +157,8 @@ fn ranges_can_move_and_the_layout_cannot(store: &str) {
 fn a_pool_moves_by_export_and_import(store: &str) {
     let home = Home::new();
     let started = SystemClock::read();
-    fs::write(home.path("pool.json"), include_str!("../../samples/pool-1.json")).unwrap();
+    fs::write(home.path("pool.json"), include_str!("../../../../../tests/samples/pool-1.json"))
+        .unwrap();
     assert_eq!(
         home.out(&format!("tallymark import pool.json {store}")),
         "added=5 unchanged=0 conflicts=1 free=95\n"
@@ -186,14 +187,14 @@ fn a_pool_moves_by_export_and_import(store: &str) {
 #[test]
 fn pools_of_the_first_format_open_whole() {
     let (home, redis) = (Home::new(), Redis::start(""));
-    let sample = include_str!("../../samples/pool-1.fields");
+    let sample = include_str!("../../../../../tests/samples/pool-1.fields");
     let mut connection = redis.connection().unwrap();
     for (name, value) in sample.lines().map(|line| line.split_once(' ').unwrap()) {
         let set = ["HSET", "tallymark:{default}:pool", name, value];
         redis::Cmd::new().arg(&set[..]).exec(&mut connection).unwrap();
     }
     let db = rusqlite::Connection::open(home.path("store.db")).unwrap();
-    db.execute_batch(include_str!("../../samples/store-2.sql")).unwrap();
+    db.execute_batch(include_str!("../../../../../tests/samples/store-2.sql")).unwrap();
     drop(db);
     for store in ["sqlite:store.db", &redis.url()] {
         let server = Serving::start(&home, &format!("--store {store}"));
@@ -207,8 +208,7 @@ fn pools_of_the_first_format_open_whole() {
 fn a_store_of_schema_1_gains_its_pool_and_keeps_the_rest() {
     let home = Home::new();
     let db = rusqlite::Connection::open(home.path("store.db")).unwrap();
-    db.execute_batch(include_str!("../../../../../tests/faults/tests/samples/store-1.sql"))
-        .unwrap();
+    db.execute_batch(include_str!("../../../../../tests/samples/store-1.sql")).unwrap();
     let version = || db.query_row("PRAGMA user_version", [], |row| row.get::<_, i64>(0)).unwrap();
     let before = (home.out("tallymark export --store sqlite:store.db"), version());
     let mut server = Serving::start(&home, "--store sqlite:store.db");
@@ -234,7 +234,7 @@ fn replicas_and_direct_clients_share_one_redis() {
         2 => home.out(&format!("tallymark id -n 300000 --lease {}", redis.url())),
         _ => home.out(&format!("tallymark id -n 300000 --lease {}", replicas[0].url)),
     });
-    assert_distinct(taken.iter().flat_map(|ids| ids.lines()).collect(), 1_200_000);
+    assert_many_distinct(taken.iter().flat_map(|ids| ids.lines()).collect(), 1_200_000);
 
     replicas[0].json("PUT /v1/stocks/seats", r#"{"units":10}"#);
     let hold = r#"{"items":[{"name":"seats","units":1}]}"#;

@@ -1,15 +1,17 @@
+//! The server's process.
+
 use std::{
     fs,
-    io::{self, BufRead, BufReader, Read, Write},
-    net::{TcpStream, UdpSocket},
+    io::{BufRead, BufReader},
+    net::UdpSocket,
     path::PathBuf,
     process::{Child, Command, ExitStatus, Stdio},
-    time::Duration,
 };
 
 use serde_json::Value;
 use tallymark_redis_rig::{free_port, wait_until};
 
+use super::http::{Response, ask};
 use crate::support::Home;
 
 /// Killed when dropped.
@@ -22,19 +24,17 @@ pub struct Serving {
     _claim: UdpSocket,
 }
 
-#[derive(Debug)]
-pub struct Response {
-    pub status: u16,
-    /// In lower case.
-    pub head: String,
-    pub body: String,
-}
-
 impl Serving {
     pub fn start(home: &Home, options: &str) -> Self {
+        Self::start_under("", home, options)
+    }
+
+    /// `wrapper` is a command that becomes the program.
+    pub fn start_under(wrapper: &str, home: &Home, options: &str) -> Self {
         let (port, _claim) = free_port();
-        let mut command =
-            home.command(&format!("exec tallymark serve --port {port} {options} 2>>log-{port}"));
+        let mut command = home.command(&format!(
+            "exec {wrapper} tallymark serve --port {port} {options} 2>>log-{port}"
+        ));
         command.stdin(Stdio::null()).stdout(Stdio::piped());
         let (url, log) = (format!("http://127.0.0.1:{port}"), home.path(&format!("log-{port}")));
         let mut serving = Self { port, url, command, child: None, log, _claim };
@@ -118,93 +118,4 @@ impl Drop for Serving {
     fn drop(&mut self) {
         self.kill();
     }
-}
-
-impl Response {
-    #[track_caller]
-    pub fn ok(self) -> Self {
-        assert_eq!(self.status, 200, "{self:?}");
-        self
-    }
-
-    pub fn json(&self) -> Value {
-        serde_json::from_str(&self.body).expect(&self.body)
-    }
-
-    #[track_caller]
-    pub fn is_problem(&self, status: u16, code: &str) -> Value {
-        assert!(self.head.contains("content-type: application/problem+json"), "{self:?}");
-        let problem = self.json();
-        let is_it = self.status == status && problem["status"] == status && problem["code"] == code;
-        assert!(is_it, "expected {status} {code}: {self:?}");
-        problem
-    }
-}
-
-pub fn connect(port: u16) -> io::Result<TcpStream> {
-    let stream = TcpStream::connect(("127.0.0.1", port))?;
-    stream.set_read_timeout(Some(Duration::from_secs(60)))?;
-    Ok(stream)
-}
-
-pub fn ask(port: u16, request: &str, body: &str) -> io::Result<Response> {
-    let (line, headers) = request.split_once('\n').unwrap_or((request, ""));
-    let mut headers: String = headers.lines().map(|header| format!("{header}\r\n")).collect();
-    if !headers.contains("Host:") {
-        headers += &format!("Host: 127.0.0.1:{port}\r\n");
-    }
-    let mut stream = connect(port)?;
-    stream.write_all(
-        format!("{line} HTTP/1.1\r\n{headers}Content-Length: {}\r\n\r\n{body}", body.len())
-            .as_bytes(),
-    )?;
-    read_response(&stream)
-}
-
-pub fn read_response(stream: &TcpStream) -> io::Result<Response> {
-    let mut reader = BufReader::new(stream);
-    let line = |reader: &mut BufReader<_>| {
-        let mut line = String::new();
-        reader.read_line(&mut line)?;
-        line.strip_suffix("\r\n")
-            .map(str::to_lowercase)
-            .ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))
-    };
-    let (mut head, mut body) = (String::new(), Vec::new());
-    while !head.ends_with("\n\n") {
-        head += &(line(&mut reader)? + "\n");
-    }
-    let mut take = |reader: &mut BufReader<_>, length: usize| {
-        let start = body.len();
-        body.resize(start + length, 0);
-        reader.read_exact(&mut body[start..])
-    };
-    if let Some(length) = head.lines().find_map(|header| header.strip_prefix("content-length:")) {
-        take(&mut reader, length.trim().parse().unwrap())?;
-    } else {
-        while let length @ 1.. = usize::from_str_radix(&line(&mut reader)?, 16).unwrap() {
-            take(&mut reader, length).and_then(|()| line(&mut reader))?;
-        }
-    }
-    Ok(Response {
-        status: head[9..12].parse().unwrap(),
-        head,
-        body: String::from_utf8(body).unwrap(),
-    })
-}
-
-#[track_caller]
-pub fn assert_distinct<T: Ord>(mut values: Vec<T>, at_least: usize) {
-    values.sort_unstable();
-    assert!(values.len() >= at_least, "only {} values", values.len());
-    assert!(values.is_sorted_by(|a, b| a < b), "a value was repeated");
-}
-
-/// Runs `work` on each of `count` threads at once.
-pub fn racing<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
-    let (ready, work) = (&std::sync::Barrier::new(count), &work);
-    std::thread::scope(|scope| {
-        let race = |at| scope.spawn(move || (ready.wait(), work(at)).1);
-        (0..count).map(race).collect::<Vec<_>>().into_iter().map(|it| it.join().unwrap()).collect()
-    })
 }

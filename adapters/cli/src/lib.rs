@@ -1,0 +1,43 @@
+//! The `tallymark` program. It is a library only so that its parsers can be fuzzed, and has no
+//! public API.
+
+#![cfg_attr(feature = "fuzzing", expect(missing_docs))]
+
+mod args;
+mod commands;
+mod failure;
+mod intel_hex;
+mod lines;
+mod output;
+mod progress;
+mod times;
+mod transfer;
+mod usage;
+mod values;
+
+use std::process::ExitCode;
+
+use crate::{args::Cli, output::Output};
+
+#[cfg(feature = "fuzzing")]
+pub mod parsers {
+    pub use crate::{
+        args::Cli,
+        intel_hex::{read as read_hex, write as write_hex},
+        lines::Lines,
+        times::GivenTime,
+        transfer::{Source, csv, json},
+        usage::complaint,
+    };
+}
+
+#[doc(hidden)]
+pub fn main() -> ExitCode {
+    let outcome = Cli::read().and_then(|cli| {
+        let mut output = Output::new(cli.global.json);
+        let ran = cli.command.run(&cli.global, &mut output);
+        // Also after a failure: what was issued must not be lost in a buffer.
+        output.flush().and(ran)
+    });
+    outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
+}

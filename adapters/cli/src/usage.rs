@@ -1,0 +1,33 @@
+//! clap's errors, as one line that is safe to log.
+
+use clap::error::ContextKind;
+
+pub fn complaint(error: &clap::Error) -> String {
+    without_passwords(&one_line(error)) + &blamed_variable(error).unwrap_or_default()
+}
+
+/// clap's message and tips, without the usage that follows them.
+fn one_line(error: &clap::Error) -> String {
+    let text = error.to_string();
+    let is_usage = |part: &&str| part.starts_with("Usage:") || part.starts_with("For more info");
+    let parts = text.trim_start_matches("error: ").split("\n\n").filter(|part| !is_usage(part));
+    let unwrapped = parts.map(|part| part.lines().map(str::trim).collect::<Vec<_>>().join(" "));
+    unwrapped.collect::<Vec<_>>().join("; ")
+}
+
+/// clap quotes an argument that it does not expect, which may be a URL.
+fn without_passwords(message: &str) -> String {
+    match message.find("://").zip(message.rfind('\'')).filter(|(start, end)| start < end) {
+        Some((start, end)) => format!("{}://...{}", &message[..start], &message[end..]),
+        None => message.to_owned(),
+    }
+}
+
+/// clap names the option even when its variable brought the value.
+fn blamed_variable(error: &clap::Error) -> Option<String> {
+    let option = error.get(ContextKind::InvalidArg)?.to_string();
+    let option = option.strip_prefix("--")?.split(' ').next()?;
+    let name = format!("TALLYMARK_{}", option.to_uppercase().replace('-', "_"));
+    let is_it = std::env::var(&name).ok()? == error.get(ContextKind::InvalidValue)?.to_string();
+    is_it.then(|| format!(" (the value of {name})"))
+}

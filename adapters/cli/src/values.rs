@@ -1,0 +1,39 @@
+//! The numbers that arguments take, with errors that say what is expected.
+
+use std::ops::RangeInclusive;
+
+use tallymark::MAX_LANES;
+
+/// Reads a count of at least 1.
+pub fn positive(text: &str) -> Result<u64, String> {
+    amount(text)
+        .ok()
+        .filter(|&count| count > 0)
+        .ok_or("expected a whole number of 1 or more".into())
+}
+
+/// Reads a count that may be 0.
+pub fn amount(text: &str) -> Result<u64, String> {
+    text.trim().parse().map_err(|_| "expected a whole number of 0 or more".into())
+}
+
+pub fn lanes(text: &str) -> Result<u16, String> {
+    text.trim().parse().map_err(|_| format!("expected a whole number from 1 to {MAX_LANES}"))
+}
+
+pub fn worker_id(text: &str) -> Result<u32, String> {
+    text.trim()
+        .parse()
+        .map_err(|_| "expected a whole number that fits the layout's worker bits".into())
+}
+
+pub fn worker_range(text: &str) -> Result<RangeInclusive<u32>, String> {
+    let (first, last) = text.split_once('-').ok_or("expected a range like 512-1023")?;
+    Ok(worker_id(first)?..=worker_id(last)?)
+}
+
+/// Reads a counter's value.
+pub fn integer(text: &str) -> Result<i64, String> {
+    let range = || format!("expected a whole number from {} to {}", i64::MIN, i64::MAX);
+    text.trim().parse().map_err(|_| range())
+}

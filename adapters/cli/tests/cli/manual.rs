@@ -1,0 +1,142 @@
+//! The manual's sessions, typed as they stand on a private network, and its samples of input.
+
+use std::{fs, path::Path};
+
+use tallymark::Layout;
+
+use crate::{server::rig::Serving, support::Home};
+
+/// What a page takes for granted. `host NAME N` gives a name to 127.0.0.N.
+const SCENES: [(&str, &str); 8] = [
+    ("README.md", ""),
+    (
+        "docs/from-idworker.md",
+        "mount -t tmpfs none /var/lib; mkdir /var/lib/tallymark; seq 20 | tr -d '\\n' > /var/lib/tallymark/token
+         mount -t tmpfs none /home; mkdir -p /home/idworker/.idworkers; pushd /home/idworker/.idworkers
+         touch 10.0.0.7.app.lock.{0001..0214} 10.0.0.8.app.lock.0007; popd",
+    ),
+    ("docs/http-api.md", "serve"),
+    ("docs/icicle.md", "redis one 2; redis two 3"),
+    (
+        "docs/moving-data.md",
+        "for name in a b c; do tallymark counter next $name --store file:shop; done",
+    ),
+    ("docs/redis.md", "redis db 2"),
+    ("docs/server-clients.md", "host ids 1; serve"),
+    (
+        "docs/server.md",
+        "serve; for claim in 7:1 8:2 9:2; do curl \"localhost:18001/sync?ipu=10.0.0.${claim%:*}.app&ids=${claim#*:}\"; done
+         kill $!; wait $!",
+    ),
+];
+
+const STAGE: &str = r#"set -e; ip link set lo up
+    cp /etc/hosts hosts; mount --bind hosts /etc/hosts
+    # A scene may mount something over the folder that it was built in.
+    mkdir bin; cp "$(command -v tallymark)" bin; PATH=$PWD/bin:$PATH
+    host() { echo "127.0.0.$2 $1" >> hosts; }
+    soon() { for _ in {1..3000}; do "$@" && return; sleep 0.02; done; return 1; }
+    redis() { host "$@"; redis-server --bind "127.0.0.$2" --protected-mode no --save "" & soon redis-cli -h "$1" ping; }
+    serve() { rm -f url; tallymark serve "$@" > url & soon test -s url; cat url; }
+    "#;
+
+/// Its own test is the run that this one is a part of.
+const TEST_ALL: &str = "cargo xtask test-all --install";
+/// `cargo xtask dist` runs this as it stands.
+const FROM_A_CLONE: &str = "cargo run -q --release -p tallymark-cli --";
+
+fn root() -> &'static Path {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))
+}
+
+/// Each fenced block's language and text.
+fn blocks(page: &str) -> Vec<(String, String)> {
+    let text = fs::read_to_string(root().join(page)).unwrap();
+    let block = |block: &str| {
+        let (language, text) = block.split_once('\n').unwrap();
+        (
+            language.into(),
+            text.trim_end().lines().map(|line| format!("{}\n", line.trim_start())).collect(),
+        )
+    };
+    text.split("```").skip(1).step_by(2).map(block).collect()
+}
+
+fn blocks_in(page: &str, language: &str) -> Vec<String> {
+    let found = blocks(page).into_iter().filter(|block| block.0 == language).map(|block| block.1);
+    Some(Vec::from_iter(found)).filter(|found| !found.is_empty()).unwrap()
+}
+
+/// Ids and times differ from run to run, but not in their length.
+fn masked(text: &str) -> String {
+    let is_part = |c: char| c.is_ascii_digit() || c.is_ascii_uppercase() || "-:.".contains(c);
+    let mask = |word: &str| {
+        let (part, end) = word.split_at(word.trim_end_matches(|c| !is_part(c)).len());
+        let varies = part.len() >= 13 && part.bytes().take(4).all(|byte| byte.is_ascii_digit());
+        if varies { "#".repeat(part.len()) + end } else { word.into() }
+    };
+    let words = text.replace("\":", "\"=");
+    words.split_inclusive(|c| !is_part(c)).map(mask).collect()
+}
+
+#[test]
+fn each_session_prints_what_its_page_shows() {
+    for (page, scene) in SCENES {
+        let (mut script, mut shown) =
+            (format!("{STAGE}{{ :\n{scene}\n}} > /dev/null\n"), String::new());
+        for block in blocks_in(page, "console").iter().filter(|block| !block.contains(TEST_ALL)) {
+            for line in block.lines() {
+                let Some(command) = line.strip_prefix("$ ") else {
+                    shown += &format!("{line}\n");
+                    continue;
+                };
+                script += &command
+                    .replace(FROM_A_CLONE, "tallymark")
+                    .replace("tallymark serve", "serve")
+                    .replace("curl ", r"curl -w '\n' ");
+                script += "\n";
+            }
+        }
+        let home = Home::on_sqlite();
+        fs::write(home.path("session"), script).unwrap();
+        // Whatever it has started ends with its namespace.
+        let printed = home.out("unshare -Urmnp --kill-child bash session");
+        assert_eq!(masked(&printed), masked(&shown), "{page} prints:\n{printed}");
+    }
+}
+
+#[test]
+fn the_samples_of_input_are_read() {
+    let home = Home::on_sqlite();
+    for table in blocks_in("docs/moving-data.md", "csv") {
+        let ran = home.sh_with_input("tallymark import -", table.as_bytes());
+        assert!(ran.stdout.starts_with("added=1 ") && ran.stderr.is_empty(), "{ran:?}");
+    }
+    let batch = &blocks_in("docs/http-api.md", "json")[0];
+    let results = &Serving::start(&home, "").json("POST /v1/batch", batch)["results"];
+    assert!(results[0]["value"] == "1042" && results[1]["state"] == "open", "{results}");
+    assert!(blocks_in("docs/ids.md", "text")[0].lines().all(|line| line.parse::<Layout>().is_ok()));
+}
+
+/// So that a new block fails here until a test takes it on. `text` is notation, or output.
+#[test]
+fn every_block_of_the_manual_has_a_test() {
+    let doc_tests = fs::read_to_string(root().join("adapters/facade/lib.rs")).unwrap();
+    let pages = fs::read_dir(root().join("docs")).unwrap();
+    let pages = pages.map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
+    for page in pages.filter(|page| page.ends_with(".md")).chain(["README.md".into()]) {
+        for (language, _) in blocks(&page) {
+            let is_tested = match (&*language, page.trim_start_matches("docs/")) {
+                ("text", _) | ("csv", "moving-data.md") | ("json", "http-api.md") => true,
+                ("console", _) => SCENES.iter().any(|(known, _)| *known == page),
+                // In redis.rs.
+                ("sh" | "python", "icicle.md") => true,
+                // In tests/install.
+                (_, "install.md" | "c.md" | "python.md" | "php.md" | "embedded.md") => true,
+                ("rust" | "rust,no_run", _) => doc_tests.contains(&format!("{page}\")")),
+                _ => false,
+            };
+            assert!(is_tested, "{page} has a block of {language:?}");
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! What earlier releases stored opens whole, and what a later one stores is refused and left alone.
+//! The samples stand for what users have, so they never change.
+
+use std::fs;
+
+use tallymark_redis_rig::Server as Redis;
+
+use crate::support::Home;
+
+/// Before any hold or key of the samples is due.
+const THEN: &str = "faketime 2026-12-25";
+const WHOLE_STORE: &str =
+    "invoice\t4_\nticket\t1\nseats\tavailable=6 reserved=3 completed=1 exhausted=false\n";
+const LIST: &str = "tallymark counter list; tallymark stock list";
+
+fn with_samples() -> Home {
+    let home = Home::new();
+    home.out(concat!("cp -r '", env!("CARGO_MANIFEST_DIR"), "/../../tests/samples/.' ."));
+    home
+}
+
+/// Gives both copies of a record file the version 2, with right checksums.
+fn make_newer(home: &Home, path: &str) {
+    let text = fs::read_to_string(home.path(path)).unwrap();
+    let line = text.split(" crc32=").next().unwrap().replacen(" 1 ", " 2 ", 1);
+    let signed = format!("{line} crc32={:08x}", crc32fast::hash(line.as_bytes()));
+    fs::write(home.path(path), format!("{signed:511}\n").repeat(2)).unwrap();
+}
+
+#[track_caller]
+fn assert_refused_untouched(home: &Home, command: &str, show: &str) {
+    let before = home.out(show);
+    home.sh(command).failed(1, "upgrade");
+    assert!(!before.is_empty() && home.out(show) == before, "{command}");
+}
+
+#[test]
+fn the_file_store() {
+    let (home, store) = (with_samples(), "export TALLYMARK_STORE=file:files-1;");
+    assert_eq!(
+        home.out(&format!("{store} {LIST}; tallymark counter next gone")),
+        "invoice\t41\nseats\tavailable=9 reserved=1 completed=0 exhausted=false\n1\n"
+    );
+    for (file, command) in [("invoice", "counter next invoice"), ("seats", "stock reserve seats 1")]
+    {
+        make_newer(&home, home.out(&format!("ls files-1/{file}-*")).trim());
+        assert_refused_untouched(&home, &format!("{store} tallymark {command}"), "cat files-1/*");
+    }
+}
+
+#[test]
+fn the_worker_folder() {
+    let (home, folder) = (with_samples(), "export TALLYMARK_WORKER_DIR=workers-1;");
+    let id = |options| home.json(&format!("{folder} {THEN} tallymark id --json {options}"));
+    assert_eq!(id("--worker 7 --layout twitter")["time"], "2026-12-25T17:22:15.197Z");
+    assert_eq!(id("--worker 312")["time"], "2026-12-25T17:22:15.185Z");
+    let sid = format!("{folder} tallymark id --worker 313 --format sid");
+    home.sh(&sid).failed(2, "give +08:00");
+
+    for (file, command) in [
+        ("sid-offset", &*format!("{sid} --utc-offset +8")),
+        ("0312", &format!("{folder} tallymark id --worker 312")),
+    ] {
+        let path = format!("workers-1/tallymark/{file}");
+        make_newer(&home, &path);
+        assert_refused_untouched(&home, command, &format!("cat {path}"));
+    }
+}
+
+#[test]
+fn a_hosts_claim() {
+    let warning =
+        |worker| with_samples().sh(&format!("{THEN} tallymark id --worker {worker}")).stderr;
+    assert!(warning(312).contains("also in use on this host") && warning(313).is_empty());
+}
+
+#[test]
+fn the_sqlite_file() {
+    let (home, store) = (with_samples(), "export TALLYMARK_STORE=sqlite:store-2.db;");
+    assert_eq!(
+        home.out(&format!("{store} {THEN} bash -c '{LIST}'")),
+        WHOLE_STORE.replace('_', "1")
+    );
+    assert_holds_keys_and_owners(&home, &format!("{store} {THEN}"));
+
+    let db = rusqlite::Connection::open(home.path("store-2.db")).unwrap();
+    let newer_pool = "REPLACE INTO pool VALUES ('format', '2', ?1)";
+    let crc = |text: &str| i64::from(crc32fast::hash(text.as_bytes()).cast_signed());
+    let sum: String =
+        db.query_row("SELECT value FROM pool WHERE name = ''", [], |row| row.get(0)).unwrap();
+    let sum = (sum.parse::<i64>().unwrap() + crc("format2") - crc("format1")).to_string();
+    db.execute(newer_pool, [crc("format2")]).unwrap();
+    db.execute("REPLACE INTO pool VALUES ('', ?, ?)", (&sum, crc(&sum))).unwrap();
+    drop(db);
+    assert_refused_untouched(
+        &home,
+        &format!("{store} tallymark serve --port 0"),
+        "cksum store-2.db*",
+    );
+
+    home.out(r"printf '\3' | dd of=store-2.db bs=1 seek=63 conv=notrunc");
+    assert_refused_untouched(
+        &home,
+        &format!("{store} tallymark counter next n"),
+        "cksum store-2.db*",
+    );
+}
+
+#[test]
+fn the_redis_keys() {
+    let (home, redis) = (with_samples(), Redis::with_clock());
+    let (cli, url) = (format!("redis-cli -p {}", redis.port), redis.url());
+    home.out(&format!("{cli} < redis-1.txt"));
+    // In the millisecond of the sample's last Icicle id.
+    redis.set_clock(0, 1_798_219_335_217);
+    let store = format!("export TALLYMARK_STORE={url};");
+    assert_eq!(home.numbers(&format!("tallymark id --icicle {url}")), [1_436_258_601_118_224_387]);
+    assert_eq!(home.out(&format!("{store} {LIST}")), WHOLE_STORE.replace('_', "2"));
+    assert!(home.out(&format!("{store} tallymark worker list --pool")).contains("600 leased"));
+    assert_holds_keys_and_owners(&home, &store);
+
+    redis.set_clock(0, 0);
+    let show = format!("for key in $({cli} keys '*' | sort); do {cli} --no-raw dump $key; done");
+    for (key, field, commands) in [
+        (
+            "pool",
+            "format",
+            &["serve --port 0", "id --lease $TALLYMARK_STORE", "redis init $TALLYMARK_STORE"][..],
+        ),
+        ("store", "#format", &["counter next invoice", "hold release open"]),
+    ] {
+        redis.run::<()>(&format!("HSET tallymark:{{default}}:{key} {field} 2"));
+        for command in commands {
+            assert_refused_untouched(&home, &format!("{store} tallymark {command}"), &show);
+        }
+    }
+}
+
+fn assert_holds_keys_and_owners(home: &Home, prefix: &str) {
+    let out = |command| home.out(&format!("{prefix} tallymark {command}"));
+    assert_eq!(out("counter next ticket --key click"), "1\n");
+    assert_eq!(out("hold show paid"), "state=completed\tseats=1/3\n");
+    assert_eq!(
+        out("hold complete open") + &out("stock show seats")[..35],
+        "completed\navailable=6 reserved=1 completed=3 "
+    );
+    assert!(
+        out("worker list --pool")
+            .starts_with("1 permanent\thost=10.0.0.7.app\n2 permanent\tdevice=SN-1\n")
+    );
+}
+
+#[test]
+fn the_flash_regions() {
+    let home = with_samples();
+    assert_eq!(
+        home.out("tallymark flash inspect flash-1.bin"),
+        "worker address=0x0 erases=1 worker=312 window_end=2027-01-15T08:00:00.000Z\n\
+         store address=0x800 erases=1\ncounter\tbill\t7\n\
+         stock\tseats\tavailable=3 reserved=2 completed=1 exhausted=false\n"
+    );
+    // A newer version; and a third bank of two, which must not be found again and again.
+    for (at, why) in [(2, "newer"), (12, "only a part")] {
+        let mut header = fs::read(home.path("flash-1.bin")).unwrap()[..20].to_vec();
+        header[at] = 2;
+        header.extend(crc32fast::hash(&header).to_le_bytes());
+        fs::write(home.path("odd.bin"), [vec![0xFF; 2048], header.repeat(2)].concat()).unwrap();
+        home.sh("tallymark flash inspect odd.bin").failed(1, why);
+    }
+}
+
+#[test]
+fn newer_exports_change_nothing() {
+    let home = with_samples();
+    for file in ["export-1.json", "pool-1.json"] {
+        let newer = format!(r#"sed 's/"version":1/"version":2/' {file}"#);
+        home.sh(&format!("{newer} | tallymark import - --store sqlite:new.db"))
+            .failed(2, "upgrade");
+        assert!(!home.path("new.db").exists());
+    }
+}

@@ -1,0 +1,166 @@
+"""Follows the manual's steps outside the checkout. `cargo xtask dist` makes what they need."""
+
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import time
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+DIST = Path(os.environ["TALLYMARK_TEST_DIST"])
+ID = r"\d{18,19}\n"
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
+
+
+def bash(script):
+    ran = subprocess.run(["bash", "-eo", "pipefail", "-c", script], capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+    return ran.stdout
+
+
+@pytest.fixture(scope="session")
+def clone(tmp_path_factory):
+    """The project's files as they are, in a repository of their own."""
+    folder = tmp_path_factory.mktemp("clone")
+    listed = bash(f"git -C '{ROOT}' ls-files -z --cached --others --exclude-standard")
+    for name in filter(lambda name: (ROOT / name).is_file(), listed.split("\0")):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, folder / name, follow_symlinks=False)
+    commit = "git -c user.name=test -c user.email= -c commit.gpgsign=false commit -qm All"
+    bash(f"cd '{folder}' && git init -q && git add . && {commit}")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, clone, monkeypatch):
+    """Has `tallymark` and `dist`. Programs are installed into it, and keep their state in it."""
+    for name in [name for name in os.environ if name.startswith("TALLYMARK_")]:
+        monkeypatch.delenv(name)
+    for name in ["TALLYMARK_WORKER_DIR", "TALLYMARK_CLAIM_DIR", "XDG_DATA_HOME", "COMPOSER_HOME"]:
+        monkeypatch.setenv(name, str(tmp_path / name.lower()))
+    monkeypatch.setenv("CARGO_INSTALL_ROOT", str(tmp_path))
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    monkeypatch.chdir(tmp_path)
+    bash(f"git clone -q '{clone}' tallymark && cp -r '{DIST}' dist")
+    return tmp_path
+
+
+@pytest.fixture
+def redis_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = str(listener.getsockname()[1])
+    redis = subprocess.Popen(["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""])
+    while subprocess.run(["redis-cli", "-p", port, "ping"]).returncode != 0:
+        assert redis.poll() is None
+        time.sleep(0.05)
+    yield port
+    redis.kill()
+    redis.wait()
+
+
+@pytest.fixture
+def for_boards(monkeypatch):
+    """Firmware keeps its own profile, and may need its standard library built."""
+
+    def apply():
+        for name, value in list(os.environ.items()):
+            if name.startswith(("CARGO_PROFILE_", "CARGO_TARGET_DIR", "RUSTFLAGS")):
+                monkeypatch.delenv(name)
+            elif name.startswith("FOR_BOARDS_"):
+                monkeypatch.setenv(name.removeprefix("FOR_BOARDS_"), value)
+
+    return apply
+
+
+def assert_works(here):
+    assert shutil.which("tallymark") == str(here / "bin/tallymark")
+    script = "tallymark stock init s 3; tallymark hold create h s=2; tallymark counter next n"
+    assert bash(script) == "open\n1\n"
+
+
+def write_example(page, language, name):
+    """Saves a page's program, and gives what the page says that it prints."""
+    Path(name).write_text(blocks(page, language)[0])
+    return blocks(page, "text")[0]
+
+
+def test_the_readmes_commands_in_a_clone(here):
+    first = blocks("README.md", "console")[0].splitlines()[0].removeprefix("$ ")
+    assert re.fullmatch(ID * 3, bash(f"cd tallymark; {first}"))
+    bash("cd tallymark; " + re.search("`(cargo install .*?)`", (ROOT / "README.md").read_text())[1])
+    assert_works(here)
+
+
+def test_the_program_from_git_and_then_firmware_from_an_empty_project(here, for_boards):
+    assert re.fullmatch(ID, bash(blocks("docs/install.md", "sh")[0]))
+    assert_works(here)
+
+    for_boards()
+    page = "docs/embedded.md"
+    (create, run), (dependencies, config) = blocks(page, "sh"), blocks(page, "toml")
+    os.chdir(bash(f"{create}pwd").strip())
+    Path("Cargo.toml").write_text(Path("Cargo.toml").read_text() + dependencies)
+    Path(".cargo").mkdir()
+    Path(".cargo/config.toml").write_text(config)
+    Path("memory.x").write_text(blocks(page, "text")[0])
+    Path("src/main.rs").write_text(blocks(page, "rust")[0])
+    [made] = re.findall(r"id=(\d+)", bash(run))
+    assert json.loads(bash(f"tallymark decode --json {made}"))["worker"] == 77
+
+
+def test_the_program_from_the_packaged_crates(here):
+    shutil.rmtree("tallymark")
+    assert re.fullmatch(ID, bash(blocks("docs/install.md", "sh")[2]))
+    assert_works(here)
+    crates = [folder for folder in Path("dist/crates").iterdir() if folder.is_dir()]
+    assert len(crates) == 13
+    assert all("MIT License" in (folder / "LICENSE-MIT").read_text() for folder in crates)
+
+
+def test_a_new_project_on_the_library(redis_port):
+    bash(blocks("docs/install.md", "sh")[1])
+    source = blocks("docs/install.md", "rust,no_run")[0]
+    Path("shop/src/main.rs").write_text(source.replace("6379", redis_port))
+    printed = bash("cd shop; cargo run -q --release; cargo run -q --release")
+    assert re.fullmatch(r"order \d+, invoice 1\norder \d+, invoice 2\n", printed)
+
+
+def test_the_wheel_in_a_fresh_environment():
+    printed = write_example("docs/python.md", "python", "shop.py")
+    assert bash(blocks("docs/python.md", "sh")[0] + "python shop.py").endswith(printed)
+    [wheel] = DIST.glob("*.whl")
+    names = {Path(name).name for name in zipfile.ZipFile(wheel).namelist()}
+    assert {"py.typed", "LICENSE-MIT", "LICENSE-APACHE"} <= names
+
+
+def test_the_c_archive_and_the_firmware_library(for_boards):
+    printed = write_example("docs/c.md", "c", "shop.c")
+    on_a_host, for_firmware = blocks("docs/c.md", "sh")
+    assert bash(on_a_host + "./shop") == printed
+    for_boards()
+    assert "tallymark_fw_next_id" in bash(for_firmware + "nm target/*/release/*.a")
+
+
+def test_the_php_archive():
+    printed = write_example("docs/php.md", "php", "shop.php")
+    Path("composer.json").write_text('{"repositories": {"packagist.org": false}}')
+    quietly = "export COMPOSER_NO_INTERACTION=1\n"
+    assert bash(quietly + blocks("docs/php.md", "sh")[0] + "php shop.php").endswith(printed)
+    assert len(list(Path("vendor/tallymark/tallymark/processwire").iterdir())) == 2
+
+
+def test_the_manuals_main_loop_is_the_examples():
+    def words(text):
+        return re.sub(r"//.*|\s", "", text)
+
+    example = (ROOT / "examples/firmware/mps2/src/bin/interrupts.rs").read_text()
+    assert words(blocks("docs/embedded.md", "rust")[1]) in words(example)

@@ -1,0 +1,119 @@
+//! Makes the packages, and has `tests/install` follow the manual's steps with them.
+
+use std::{
+    fmt::Write,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use crate::{
+    bindings::{build_wheel, pytest, python},
+    boards::{self, MICROBIT},
+    oldest_rust,
+    run::{Outcome, cargo, command, in_words, output, root, run, target_dir},
+    targets::{host, variables_for},
+    tools,
+};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const LICENCES: [&str; 2] = ["LICENSE-APACHE", "LICENSE-MIT"];
+/// Those that can go to a registry. The other two are built by maturin and for a board.
+const CRATES: [&str; 11] =
+    ["", "-c", "-cli", "-core", "-flash", "-http", "-redis", "-rtc", "-server", "-sqlite", "-std"];
+
+pub fn release() -> Outcome {
+    tools::ensure(tools::HOST_TOOLS, false)?;
+    boards::ensure(false)?;
+    let dist = target_dir().join("dist");
+    run(&mut cargo("build --locked --release -p tallymark-c"))?;
+    package(&dist, "release", &target_dir().join("release"))?;
+    try_installing(&dist, "release", &[])?;
+    oldest_rust::check()?;
+    println!("ok: the packages are in {}", dist.display());
+    Ok(())
+}
+
+/// The same on the libraries that the tests have built, and with nothing optimised.
+pub fn rehearse() -> Outcome {
+    let dist = target_dir().join("dist-rehearsal");
+    package(&dist, "dev", &target_dir().join("debug"))?;
+    let quickly = [
+        ("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0"),
+        ("CARGO_PROFILE_RELEASE_LTO", "off"),
+        ("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "16"),
+    ];
+    try_installing(&dist, "rehearsal", &quickly)
+}
+
+fn package(dist: &Path, profile: &str, built: &Path) -> Outcome {
+    let _ = fs::remove_dir_all(dist);
+    crates(&dist.join("crates"))?;
+    run(command("cp -r").arg(build_wheel(profile)?.join(".")).arg(dist))?;
+    c_archive(dist, built)?;
+    php_archive(dist)?;
+    let sum = "sha256sum crates/* tallymark-* > SHA256SUMS";
+    run(command("sh -c").arg(sum).current_dir(dist))
+}
+
+fn crates(folder: &Path) -> Outcome {
+    // The tests of installing build them, which is all that verifying would do.
+    let package = "package --no-verify --allow-dirty --quiet";
+    let names = CRATES.map(|suffix| format!("tallymark{suffix}"));
+    run(cargo(&format!("{package} --locked")).args(names.iter().flat_map(|name| ["-p", name])))?;
+    for manifest in ["adapters/python/Cargo.toml", "adapters/c/firmware/Cargo.toml"] {
+        let mut alone = cargo(&format!("{package} --exclude-lockfile --manifest-path {manifest}"));
+        run(alone.env("CARGO_TARGET_DIR", target_dir()))?;
+    }
+    for name in names.iter().map(String::as_str).chain(["tallymark-firmware", "tallymark-python"]) {
+        copy(target_dir().join(format!("package/{name}-{VERSION}.crate")), folder)?;
+    }
+    let mut patch =
+        String::from("# Paths count from the folder above this file's.\n[patch.crates-io]\n");
+    for name in names {
+        writeln!(patch, r#"{name} = {{ path = "crates/{name}-{VERSION}" }}"#).map_err(in_words)?;
+    }
+    fs::write(folder.join("patch.toml"), patch).map_err(in_words)
+}
+
+fn c_archive(dist: &Path, built: &Path) -> Outcome {
+    let (name, stage) = (format!("tallymark-c-{VERSION}-{}", host()?), stage()?);
+    let top = stage.path().join(&name);
+    LICENCES.iter().try_for_each(|licence| copy(root().join(licence), &top))?;
+    copy(root().join("adapters/c/include/tallymark.h"), &top.join("include"))?;
+    for library in ["libtallymark_c.so", "libtallymark_c.a"] {
+        copy(built.join(library), &top.join("lib"))?;
+    }
+    let mut tar = command("tar --owner=0 --group=0 --sort=name -czf");
+    run(tar.arg(dist.join(format!("{name}.tar.gz"))).arg(name).current_dir(&stage))
+}
+
+fn php_archive(dist: &Path) -> Outcome {
+    let stage = stage()?;
+    let top = stage.path().join("tallymark");
+    run(command("cp -r adapters/php").arg(&top))?;
+    LICENCES.iter().try_for_each(|licence| copy(root().join(licence), &top))?;
+    // Composer takes an archive's version from inside it.
+    let mut version = command("composer config --no-interaction --no-plugins version");
+    output(version.arg(VERSION).current_dir(&top)).ok_or("cannot set the package's version")?;
+    run(python("-m zipfile --create")
+        .arg(dist.join(format!("tallymark-php-{VERSION}.zip")))
+        .arg(top))
+}
+
+fn try_installing(dist: &Path, purpose: &str, profile: &[(&str, &str)]) -> Outcome {
+    let mut tests = pytest("tests/install --timeout 1200 --durations 8");
+    tests.env("TALLYMARK_TEST_DIST", dist).envs(profile.iter().copied());
+    tests.env("CARGO_TARGET_DIR", target_dir().join(format!("install-{purpose}")));
+    let for_boards = variables_for(MICROBIT.target)?.into_iter();
+    run(tests.envs(for_boards.map(|(name, value)| (format!("FOR_BOARDS_{name}"), value))))
+}
+
+fn stage() -> Outcome<tempfile::TempDir> {
+    tempfile::tempdir().map_err(in_words)
+}
+
+fn copy(file: PathBuf, folder: &Path) -> Outcome {
+    let to = folder.join(file.file_name().unwrap_or_default());
+    let copied = fs::create_dir_all(folder).and_then(|()| fs::copy(&file, to));
+    copied.map(drop).map_err(|error| format!("cannot copy {}: {error}", file.display()))
+}
