@@ -5,12 +5,13 @@ use std::{
 };
 
 use serde_json::Value;
-use tallymark_std::adapter::continue_if;
+use tallymark_std::adapter::{continue_if, write_decimal_run};
 
 use crate::failure::Failure;
 
 /// Half of what a pipe holds on Linux, so that its reader works while the next part is made.
 const FLUSH_AT: usize = 32 * 1024;
+const NUMBERS_IN_A_PART: u64 = 512;
 
 /// Standard output: one result a line, plain or as JSON.
 #[derive(Debug)]
@@ -60,25 +61,11 @@ impl Output {
         self.raw(b"\n")
     }
 
-    /// Consecutive numbers, one a line. Each hundred copies its first line and mends two digits.
+    /// Consecutive numbers, one a line.
     pub fn numbers(&mut self, numbers: Range<u64>) -> Result<(), Failure> {
-        let mut first = numbers.start;
-        while first < numbers.end {
-            let count = if first < 10 { 1 } else { (100 - first % 100).min(numbers.end - first) };
-            let start = self.buffer.len();
-            writeln!(self.buffer, "{first}").expect("a vector takes any write");
-            let width = self.buffer.len() - start;
-            let end = start + width * count as usize;
-            while self.buffer.len() < end {
-                let copied = (self.buffer.len() - start).min(end - self.buffer.len());
-                self.buffer.extend_from_within(start..start + copied);
-            }
-            let lines = self.buffer[start..].chunks_exact_mut(width);
-            for (line, ending) in lines.zip((first % 100) as u8..).skip(1) {
-                line[width - 3..width - 1]
-                    .copy_from_slice(&[b'0' + ending / 10, b'0' + ending % 10]);
-            }
-            first += count;
+        for first in numbers.clone().step_by(NUMBERS_IN_A_PART as usize) {
+            let part = first..numbers.end.min(first.saturating_add(NUMBERS_IN_A_PART));
+            write_decimal_run(&mut self.buffer, part, ("", "\n"));
             self.flush_if_full()?;
         }
         Ok(())
@@ -118,19 +105,4 @@ pub fn go_on_while_ok(
 ) -> ControlFlow<()> {
     *noted = outcome;
     continue_if(noted.is_ok())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn consecutive_numbers_carry_into_every_digit() {
-        for numbers in [0..1200, 99_950..100_001, 7..7, u64::MAX - 300..u64::MAX] {
-            let mut output = Output::new(false);
-            output.numbers(numbers.clone()).unwrap();
-            let expected: String = numbers.map(|number| format!("{number}\n")).collect();
-            assert_eq!(String::from_utf8(output.buffer).unwrap(), expected);
-        }
-    }
 }

@@ -11,11 +11,16 @@ use std::{
 
 use axum::{
     Router,
-    http::{HeaderValue, Request, Uri, header},
+    http::{HeaderValue, Method, Request, Uri, header},
     response::{IntoResponse, Response},
 };
-use hyper::{body::Incoming, server::conn::http1, service::service_fn};
+use hyper::{
+    body::{Body, Incoming},
+    server::conn::http1,
+    service::service_fn,
+};
 use hyper_util::rt::TokioIo;
+use tallymark::Format;
 use tokio::{
     io::{self, AsyncWriteExt},
     net::{TcpListener, TcpStream},
@@ -154,6 +159,10 @@ impl Front {
         let is_logged = area == Area::Idworker || tracing::enabled!(tracing::Level::DEBUG);
         let logged = is_logged.then(|| (request.method().clone(), request.uri().clone()));
         let mut response = match self.gate.admit(&request, area, peer) {
+            // The commonest request, which costs less than finding its route would.
+            Ok(_) if asks_for_a_plain_id(&request) => {
+                routes::new_id(&self.service, Format::default()).await.into_response()
+            }
             Ok(access) => {
                 if area == Area::Batch {
                     request.extensions_mut().insert(access);
@@ -190,6 +199,14 @@ impl Front {
         }
         response
     }
+}
+
+fn asks_for_a_plain_id(request: &Request<Incoming>) -> bool {
+    let (method, uri) = (request.method(), request.uri());
+    method == Method::POST
+        && uri.path() == "/v1/id"
+        && uri.query().is_none()
+        && request.body().is_end_stream()
 }
 
 fn ipu(uri: &Uri) -> Option<String> {

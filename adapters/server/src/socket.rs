@@ -16,6 +16,7 @@ use tokio::{
 /// For a request's head, for its body, and for the client to take more of a reply.
 pub(crate) const SLOW_SECONDS: u32 = 10;
 const IDLE_SECONDS: u32 = 60;
+const SMALL_REPLY: usize = 512;
 
 /// Only the connection's own task uses it; the atomics are for `Send`.
 #[derive(Debug, Default)]
@@ -103,6 +104,13 @@ impl AsyncWrite for Watched<'_> {
         context: &mut Context<'_>,
         parts: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
+        // Joining a small reply costs less than the system's vectored write.
+        let mut joined = [0; SMALL_REPLY];
+        let mut room = &mut joined[..];
+        if parts.iter().all(|part| io::Write::write_all(&mut room, part).is_ok()) {
+            let length = SMALL_REPLY - room.len();
+            return self.poll_write(context, &joined[..length]);
+        }
         self.activity.wrote(Pin::new(&mut self.stream).poll_write_vectored(context, parts))
     }
 

@@ -4,6 +4,7 @@
 
 mod cached;
 mod clock;
+mod decimal_run;
 mod duration;
 mod error;
 mod file_store;
@@ -47,6 +48,7 @@ pub mod adapter {
     #[cfg(feature = "tokio")]
     pub use crate::runtime::off_runtime;
     pub use crate::{
+        decimal_run::write_decimal_run,
         error::{IoContext, outcome_unknown},
         generator::keep_until_exit,
         lease::{Ask, Held, LEAST_TOKEN, Leased, Leases, Lessor},

@@ -9,6 +9,7 @@ use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use tallymark::{Codec, Format, Id, Layout, Parts, UtcOffset};
 use tallymark_http::wire::Text;
+use tallymark_std::adapter::write_decimal_run;
 use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
@@ -96,7 +97,10 @@ struct Writer {
 /// Make an id
 #[utoipa::path(post, tag = "ids", path = "/v1/id", params(One), responses((status = 200, body = NewId)))]
 pub(super) async fn one(State(service): Shared, Query(query): Query<One>, _: NoBody) -> Served {
-    let format = query.format.map(|it| it.0).unwrap_or_default();
+    new_id(&service, query.format.map(|it| it.0).unwrap_or_default()).await
+}
+
+pub(crate) async fn new_id(service: &Service, format: Format) -> Served {
     let codec = service.codec(format).await?;
     let text = codec.encode(service.lanes()?.one().await?, format).map_err(unwritable)?;
     service.metrics.ids.inc();
@@ -160,16 +164,18 @@ impl Writer {
     async fn part(&mut self, opening: &[u8]) -> Result<Vec<u8>, Fault> {
         let ids = self.service.lanes()?.some(self.left.min(IDS_IN_A_PART)).await?;
         let count = ids.end - ids.start;
-        let (before, after): (&[u8], &[u8]) =
-            if self.is_json { (b"\"", b"\",") } else { (b"", b"\n") };
-        let mut part = Vec::with_capacity(count as usize * 24 + 16);
+        let (before, after) = if self.is_json { ("\"", "\",") } else { ("", "\n") };
+        let mut part = Vec::with_capacity(count as usize * 24 + 64);
         part.extend_from_slice(opening);
-        for id in ids {
-            part.extend_from_slice(before);
-            part.extend_from_slice(
-                self.codec.encode(Id::new(id), self.format).map_err(unwritable)?.as_bytes(),
-            );
-            part.extend_from_slice(after);
+        if self.format == Format::Decimal {
+            write_decimal_run(&mut part, ids, (before, after));
+        } else {
+            for id in ids {
+                let text = self.codec.encode(Id::new(id), self.format).map_err(unwritable)?;
+                for piece in [before.as_bytes(), text.as_bytes(), after.as_bytes()] {
+                    part.extend_from_slice(piece);
+                }
+            }
         }
         self.left -= count;
         self.service.metrics.ids.inc_by(count);

@@ -20,6 +20,7 @@ use tallymark::{Op, Reply, Request};
 use tallymark_http::wire;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
+pub(crate) use self::ids::new_id;
 use crate::{
     fault::{Fault, JSON, Served, json, to_json, typed},
     input::Key,

@@ -5,6 +5,7 @@ use tokio::sync::Mutex;
 
 use super::{
     Setup, SharedIdGenerator,
+    alarm::Alarm,
     patience::Patience,
     shared::{Ask, Batch, One, Step},
 };
@@ -23,6 +24,7 @@ struct Inner {
     generator: Option<SharedIdGenerator>,
     /// Tasks queue here for a renewal, rather than each on a thread of the blocking pool.
     renewing: ProcessLocal<Mutex<()>>,
+    next_tick: ProcessLocal<Alarm>,
 }
 
 impl AsyncIdGenerator {
@@ -97,13 +99,16 @@ impl AsyncIdGenerator {
     async fn take<A: Ask>(&self, ask: A) -> Result<A::Ids, Error> {
         let (mut patience, mut turn) = (Patience::default(), None);
         loop {
-            let pause = match self.as_blocking().step(ask, &mut patience)? {
+            match self.as_blocking().step(ask, &mut patience)? {
                 Step::Done(ids) => return Ok(ids),
-                Step::Wait(pause) => pause,
+                Step::Wait(Duration::ZERO) => {}
+                Step::Wait(pause) => {
+                    turn = None;
+                    self.0.next_tick.get().sleep(pause).await;
+                }
                 // By the time it is this task's turn, another has usually renewed.
                 Step::Renew if turn.is_none() => {
                     turn = Some(self.0.renewing.get().lock().await);
-                    continue;
                 }
                 Step::Renew => {
                     let renew = move |generator: &SharedIdGenerator| {
@@ -111,12 +116,11 @@ impl AsyncIdGenerator {
                     };
                     let pause;
                     (pause, patience) = self.off_runtime(renew).await?;
-                    pause
+                    if !pause.is_zero() {
+                        turn = None;
+                        tokio::time::sleep(pause).await;
+                    }
                 }
-            };
-            if !pause.is_zero() {
-                turn = None;
-                tokio::time::sleep(pause).await;
             }
         }
     }
@@ -132,7 +136,11 @@ impl AsyncIdGenerator {
 
 impl From<SharedIdGenerator> for AsyncIdGenerator {
     fn from(generator: SharedIdGenerator) -> Self {
-        Self(Arc::new(Inner { generator: Some(generator), renewing: ProcessLocal::new() }))
+        Self(Arc::new(Inner {
+            generator: Some(generator),
+            renewing: ProcessLocal::new(),
+            next_tick: ProcessLocal::new(),
+        }))
     }
 }
 

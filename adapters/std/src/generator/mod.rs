@@ -1,6 +1,8 @@
 //! Drivers for the core's generators: they wait, survive a fork, and release when dropped.
 
 #[cfg(feature = "tokio")]
+mod alarm;
+#[cfg(feature = "tokio")]
 mod asynchronous;
 mod driver;
 mod own;
