@@ -3,6 +3,7 @@
 mod bindings;
 mod boards;
 mod c_firmware;
+mod chart;
 mod dist;
 mod firmware;
 mod fuzz;
@@ -32,7 +33,8 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   soak [--kills N]       kill real processes 1,000 times while they make a billion ids
   fuzz [--seconds N] [TARGET...]
                          fuzz each parser and stored format, by default for a minute; installs cargo-fuzz
-  bench [GROUP...]       measure beside the peers";
+  bench [GROUP...]       measure beside the peers
+  chart                  draw the table in docs/performance.md";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -50,6 +52,7 @@ fn main() -> ExitCode {
         ["soak", ref options @ ..] => programs::soak(options),
         ["fuzz", ref arguments @ ..] => fuzz::fuzz(arguments),
         ["bench", ref groups @ ..] => bench(groups),
+        ["chart"] => chart::draw(),
         _ => {
             eprintln!("{USAGE}");
             return ExitCode::from(2);

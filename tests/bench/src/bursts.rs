@@ -36,7 +36,7 @@ pub fn run(scratch: &Path) {
     let atomic = AtomicSnowflakeGenerator::<SnowflakeTwitterId, _>::new(2, clock);
     for (threads, work, target) in [
         (1, "one id, shared generator", Target::AtMost(1.0)),
-        (2, "the same, 2 threads at once", Target::ReportOnly),
+        (2, "one id, shared generator, 2 threads", Target::ReportOnly),
     ] {
         let (ours, peer) = in_turns(
             || on_threads(threads, || shared.next_id().unwrap().get()),

@@ -15,5 +15,5 @@ pub fn run(scratch: &Path) {
         str::from_utf8(&ran.stdout).unwrap().lines().map(|it| it.parse().unwrap()).collect();
     let peer = ("`uuid.uuid4()`", figures[2]);
     row("Python `next_id()`, in bursts", "M/s", figures[0], peer, Target::AtLeast(5.0));
-    row("the same, flat out at the layout's cap", "M/s", figures[1], peer, Target::AtLeast(5.0));
+    row("Python `next_id()`, at the layout's cap", "M/s", figures[1], peer, Target::AtLeast(5.0));
 }

@@ -53,8 +53,9 @@ pub fn run(scratch: &Path) {
         "HTTP, streamed ids, 32 lanes",
         "M/s",
         median(rates.collect()),
-        ("goal", 20.0),
-        Target::AtLeast(1.0),
+        ("the layout's cap", 32.0 * 2.048),
+        // The goal is 20 million a second.
+        Target::AtLeast(0.31),
     );
     row(
         "the server's peak memory",
