@@ -52,7 +52,7 @@ impl fmt::Display for Warning {
             Self::HostScope { worker } => write!(
                 f,
                 "worker id {worker} is unique on this host only; if other hosts share its ids, \
-                 give each process a fixed worker id"
+                 take worker ids from a server or a lease, or give each process a fixed worker id"
             ),
             Self::ClockLead(lead) => write!(
                 f,

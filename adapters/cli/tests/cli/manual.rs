@@ -11,7 +11,7 @@ const SCENES: [(&str, &str); 8] = [
     ("README.md", ""),
     (
         "docs/from-idworker.md",
-        "mount -t tmpfs none /var/lib; mkdir /var/lib/tallymark; seq 20 | tr -d '\\n' > /var/lib/tallymark/token
+        "mount -t tmpfs none /var/lib; mkdir /var/lib/tallymark
          mount -t tmpfs none /home; mkdir -p /home/idworker/.idworkers; pushd /home/idworker/.idworkers
          touch 10.0.0.7.app.lock.{0001..0214} 10.0.0.8.app.lock.0007; popd",
     ),

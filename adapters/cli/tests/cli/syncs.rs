@@ -57,7 +57,7 @@ fn the_server_replies_only_once_a_change_is_durable() {
     ];
     requests.iter().for_each(|(request, body)| drop(server.ask(request, body).ok()));
     server.stop();
-    assert_each_result_is_durable(&home, "writev", "200 OK", &["/db", "/db-wal"], requests.len());
+    assert_each_result_is_durable(&home, "sendto", "200 OK", &["/db", "/db-wal"], requests.len());
 }
 
 #[test]
