@@ -63,6 +63,12 @@ local function is_left_out(worker)
     return redis.call('HEXISTS', POOL, 'x' .. worker) == 1
 end
 
+-- Owned or retired. Such a one is also marked as left out, unless the mark was lost.
+local function is_taken(worker)
+    local title = redis.call('HGET', POOL, 'o' .. worker)
+    return title and not title:find('^%d+ %-$')
+end
+
 -- A lease that has lapsed is not renewed: in a lost history, someone else may have had it since.
 local function renew(worker, token)
     local holder, from, ends, lapses = read(worker)
@@ -144,7 +150,7 @@ function actions.acquire()
     for step = 1, size do
         local worker = text(lowest + (cursor - lowest + step) % size)
         local holder, _, ends, lapses = read(worker)
-        if lapses <= now and not is_left_out(worker) then
+        if lapses <= now and not is_left_out(worker) and not is_taken(worker) then
             -- The client keeps to `next_time` itself; it must not take the window past its bound.
             local from = math.max(ends, tonumber(not_before), math.min(next_time, now))
             write(worker, token, from, math.max(from, expires), expires)

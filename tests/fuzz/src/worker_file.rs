@@ -12,6 +12,10 @@ const WORKER: u32 = 7;
 
 pub fn check(input: &[u8]) {
     let line = input.split(|&byte| byte == b'\n').next().unwrap_or_default();
+    // An owner far longer than any host's name leaves a line no room to grow, which is refused.
+    if String::from_utf8_lossy(line).split_once(" owner=").is_some_and(|it| it.1.len() > 128) {
+        return;
+    }
     let (root, bytes) = (tempfile::tempdir().unwrap(), record(&[line, b"\n"].concat()).repeat(2));
     let path = root.path().join("tallymark/0007");
     fs::create_dir(root.path().join("tallymark")).and_then(|()| fs::write(&path, &bytes)).unwrap();

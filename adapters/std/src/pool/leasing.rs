@@ -70,7 +70,11 @@ fn acquire(fields: &mut Fields, shape: &Shape, ask: &Ask) -> Result<Leased, Erro
     // In turn, so that the one that has rested longest comes first.
     for worker in in_turn(&shape.leases, fields.require("cursor")?) {
         let last = fields.tenancy(worker)?;
-        if last.lapses > now || fields.has(&format!("x{worker}")) {
+        // An owner is reason enough, should its mark have been lost.
+        if last.lapses > now
+            || fields.has(&format!("x{worker}"))
+            || fields.title(worker)?.is_taken()
+        {
             continue;
         }
         let from = last.until.max(UnixMillis(fields.require("not_before")?)).max(ask.next.min(now));

@@ -83,6 +83,18 @@ fn icicle_shards_are_left_out() {
 }
 
 #[test]
+fn an_owned_or_retired_worker_id_is_not_leased_though_its_mark_is_lost() {
+    let server = Server::start("");
+    let pool = init(&server.url(), 1..=3, 30, true);
+    let [key] = server.run::<[String; 1]>("KEYS *:pool");
+    let titles = [("o1", "0 -\thost 1 10.0.0.7.app"), ("o2", "0 retired"), ("o3", "0 -")];
+    redis::cmd("HSET").arg(key).arg(&titles).exec(&mut server.connection().unwrap()).unwrap();
+    let held = acquired(&pool, SystemClock::read());
+    assert_eq!(held.1.worker, 3);
+    assert_fails(builder(&server.url()).build(), NoWorkerId, "no worker id is free");
+}
+
+#[test]
 fn a_holder_that_pauses_past_its_lease_cannot_touch_the_next_ones() {
     let server = Server::with_clock();
     let pool = init(&server.url(), 1..=1, 600, true);
