@@ -51,6 +51,10 @@ impl Process {
         self.crash = self.crash.or(child.try_wait().unwrap());
         child.kill().and_then(|()| child.wait()).unwrap();
         reader.join().unwrap();
+        // libfaketime had no chance to, and they would trip the next process with this id.
+        for name in ["sem.faketime_sem", "faketime_shm"] {
+            let _ = std::fs::remove_file(format!("/dev/shm/{name}_{}", child.id()));
+        }
     }
 
     /// How many ranges of ids it has printed, over all of its lives.

@@ -5,6 +5,8 @@ use std::{
 };
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_tallymark");
+/// faketime fails if a killed process that had its process id left its shared memory behind.
+const FAKETIME: &str = r#"faketime() ( me=$BASHPID; rm -f /dev/shm/{sem.faketime_sem,faketime_shm}_$me; exec faketime "$@" ); "#;
 
 /// An empty home folder, which is also the working folder and holds the store.
 pub struct Home {
@@ -62,7 +64,9 @@ impl Home {
         let path =
             format!("{}:{}:/usr/sbin:/sbin", folder.display(), std::env::var("PATH").unwrap());
         let mut command = Command::new("bash");
-        command.args(["-o", "pipefail", "-c", script]).current_dir(&self.folder).env_clear();
+        let script =
+            if script.contains("faketime") { [FAKETIME, script].concat() } else { script.into() };
+        command.args(["-o", "pipefail", "-c", &script]).current_dir(&self.folder).env_clear();
         command.envs([("HOME", self.folder.path()), ("TALLYMARK_CLAIM_DIR", self.folder.path())]);
         command.env("PATH", path).env("TALLYMARK_STORE", self.store);
         command
