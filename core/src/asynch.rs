@@ -7,13 +7,13 @@
 #![expect(async_fn_in_trait, reason = "embedded executors need no Send bound")]
 #![allow(clippy::duplicate_mod, reason = "one source, two forms")]
 
-use maybe_async::must_be_async as form;
+use maybe_async::must_be_async as maybe_async;
 
-#[path = "dual/counter_store.rs"]
+#[path = "maybe_async/counter_store.rs"]
 mod counter_store;
-#[path = "dual/hold_store.rs"]
+#[path = "maybe_async/hold_store.rs"]
 mod hold_store;
-#[path = "dual/source.rs"]
+#[path = "maybe_async/source.rs"]
 mod source;
 
 pub use counter_store::CounterStore;
@@ -21,10 +21,10 @@ pub use hold_store::{HoldStore, Keyed};
 pub use source::WorkerIdSource;
 
 portable_atomic::cfg_has_atomic_cas! {
-    #[path = "dual/keeper.rs"]
+    #[path = "maybe_async/keeper.rs"]
     mod keeper;
-    #[path = "dual/tenure.rs"]
-    mod tenure;
+    #[path = "maybe_async/grant_set.rs"]
+    mod grant_set;
 
     pub use keeper::Keeper;
 }

@@ -1,22 +1,22 @@
-//! The files of `dual/`, which call storage, with their `async` and `.await` taken out.
+//! The files of `maybe_async/`, which call storage, with their `async` and `.await` taken out.
 
-use maybe_async::must_be_sync as form;
+use maybe_async::must_be_sync as maybe_async;
 
-#[path = "dual/counter_store.rs"]
+#[path = "maybe_async/counter_store.rs"]
 mod counter_store;
-#[path = "dual/hold_store.rs"]
+#[path = "maybe_async/grant_set.rs"]
+pub(crate) mod grant_set;
+#[path = "maybe_async/hold_store.rs"]
 mod hold_store;
-#[path = "dual/source.rs"]
+#[path = "maybe_async/source.rs"]
 mod source;
-#[path = "dual/tenure.rs"]
-pub(crate) mod tenure;
 
 pub use counter_store::CounterStore;
 pub use hold_store::{HoldStore, Keyed};
 pub use source::WorkerIdSource;
 
 portable_atomic::cfg_has_atomic_cas! {
-    #[path = "dual/keeper.rs"]
+    #[path = "maybe_async/keeper.rs"]
     mod keeper;
 
     pub use keeper::Keeper;
@@ -24,5 +24,5 @@ portable_atomic::cfg_has_atomic_cas! {
 
 // rustfmt does not look for modules inside a macro.
 #[cfg(false)]
-#[path = "dual/keeper.rs"]
+#[path = "maybe_async/keeper.rs"]
 mod keeper;

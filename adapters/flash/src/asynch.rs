@@ -5,16 +5,16 @@
 #![allow(clippy::duplicate_mod, reason = "one source, two forms")]
 
 use embedded_storage_async::nor_flash::NorFlash;
-use maybe_async::must_be_async as form;
+use maybe_async::must_be_async as maybe_async;
 use tallymark_core::asynch::{CounterStore, WorkerIdSource};
 
-#[path = "dual/journal.rs"]
+#[path = "maybe_async/journal.rs"]
 mod journal;
-#[path = "dual/medium.rs"]
+#[path = "maybe_async/medium.rs"]
 mod medium;
-#[path = "dual/store.rs"]
+#[path = "maybe_async/store.rs"]
 mod store;
-#[path = "dual/worker.rs"]
+#[path = "maybe_async/worker.rs"]
 mod worker;
 
 pub use store::FlashStore;

@@ -1,16 +1,16 @@
-//! The files of `dual/`, which use the flash, with their `async` and `.await` taken out.
+//! The files of `maybe_async/`, which use the flash, with their `async` and `.await` taken out.
 
 use embedded_storage::nor_flash::NorFlash;
-use maybe_async::must_be_sync as form;
+use maybe_async::must_be_sync as maybe_async;
 use tallymark_core::{CounterStore, WorkerIdSource};
 
-#[path = "dual/journal.rs"]
+#[path = "maybe_async/journal.rs"]
 pub(crate) mod journal;
-#[path = "dual/medium.rs"]
+#[path = "maybe_async/medium.rs"]
 pub(crate) mod medium;
-#[path = "dual/store.rs"]
+#[path = "maybe_async/store.rs"]
 mod store;
-#[path = "dual/worker.rs"]
+#[path = "maybe_async/worker.rs"]
 mod worker;
 
 pub use store::FlashStore;

@@ -12,17 +12,17 @@ use std::{
 use tallymark_core::{Grant, Scope, WindowRequest};
 use tallymark_std::{
     Error, ErrorKind, Warner, Warning, WorkerFiles, WorkerFolder,
-    adapter::{Claimed, Standing, locked},
+    adapter::{Ownership, ReportedWorker, locked},
 };
 
 use crate::{
-    client::{Client, Setback},
+    client::{CallError, Client},
     idworker::{Idworker, answer},
     reporter::Reporter,
 };
 
 /// How long a silent server holds up a start that has a stored fallback.
-const PATIENCE_WITH_A_FALLBACK: Duration = Duration::from_secs(1);
+const TIMEOUT_WITH_A_FALLBACK: Duration = Duration::from_secs(1);
 /// So that each further lane does not wait for it again.
 const STAYS_UNREACHABLE_FOR: Duration = Duration::from_secs(2);
 /// A worker id that is given can be of no use here: worker 0, or one that a neighbour holds.
@@ -75,14 +75,14 @@ impl Allocator {
         let may_fall_back = request.required_scope < Scope::Global;
         match self.ask(files, &global, may_fall_back) {
             Ok(grant) => Ok(Some(grant)),
-            Err(Setback { error, is_answer: false, .. })
+            Err(CallError { error, is_answer: false, .. })
                 if may_fall_back && error.kind() == ErrorKind::Unavailable =>
             {
                 self.unreachable_at = Some(Instant::now());
                 self.reporter.warner.warn(&Warning::ServerUnreachable(error));
                 Ok(None)
             }
-            Err(setback) => Err(setback.error),
+            Err(failure) => Err(failure.error),
         }
     }
 
@@ -92,7 +92,9 @@ impl Allocator {
             return;
         }
         let claims = self.reporter.folder.claims().unwrap_or_default();
-        if let Some(&Claimed { worker, .. }) = claims.iter().find(|claim| claim.former.is_some()) {
+        if let Some(&ReportedWorker { worker, .. }) =
+            claims.iter().find(|claim| claim.former.is_some())
+        {
             self.reporter.warner.warn(&Warning::Moved { worker });
         }
         let ((stop, stopped), (first, first_done)) = (channel(), channel());
@@ -109,9 +111,9 @@ impl Allocator {
     /// Writes down what the server has said of a worker id that is held. True if it must be given up.
     pub fn is_withdrawn(&self, files: &mut WorkerFiles, grant: &Grant) -> Result<bool, Error> {
         let mut verdicts = locked(&self.reporter.verdicts);
-        let Some(standing) = verdicts.get(&grant.worker) else { return Ok(false) };
-        files.settle(grant, standing)?;
-        let is_contested = matches!(standing, Standing::Contested);
+        let Some(ownership) = verdicts.get(&grant.worker) else { return Ok(false) };
+        files.settle(grant, ownership)?;
+        let is_contested = matches!(ownership, Ownership::Contested);
         verdicts.retain(|&worker, _| is_contested || worker != grant.worker);
         Ok(is_contested)
     }
@@ -133,14 +135,14 @@ impl Allocator {
         files: &mut WorkerFiles,
         request: &WindowRequest,
         may_fall_back: bool,
-    ) -> Result<Grant, Setback> {
+    ) -> Result<Grant, CallError> {
         let Reporter { client, folder, verdicts, .. } = &*self.reporter;
         let has_one_free = || folder.list().is_ok_and(|list| list.iter().any(|it| !it.held));
-        let patience = match may_fall_back && has_one_free() {
-            true => client.timeout().min(PATIENCE_WITH_A_FALLBACK),
+        let time_limit = match may_fall_back && has_one_free() {
+            true => client.timeout().min(TIMEOUT_WITH_A_FALLBACK),
             false => client.timeout(),
         };
-        let server = Idworker::greet(client, request.layout, patience)?;
+        let server = Idworker::greet(client, request.layout, time_limit)?;
         let owner = server.name_for(&folder.owner());
         if !self.has_confirmed {
             let mut claims = folder.claims().map_err(answer)?;
@@ -148,7 +150,8 @@ impl Allocator {
                 let known = folder.list().map_err(answer)?;
                 let mut workers = server.workers_of(&owner)?;
                 workers.retain(|&worker| worker != 0 && known.iter().all(|it| it.worker != worker));
-                claims.extend(workers.into_iter().map(|worker| Claimed::new(worker, &owner)));
+                claims
+                    .extend(workers.into_iter().map(|worker| ReportedWorker::new(worker, &owner)));
             }
             // First, so that the server does not give out what this host has.
             self.reporter.sync(&server, &claims)?;
@@ -158,14 +161,14 @@ impl Allocator {
             }
         }
         for _ in 0..MOST_ALLOCATIONS {
-            let (worker, mut standing) = server.allocate(&owner)?;
+            let (worker, mut ownership) = server.allocate(&owner)?;
             if server.is_original() {
                 // It records an allocation late, so racing callers can be given the same one.
-                let claim = Claimed::new(worker, &owner);
-                standing = server.sync(&[claim])?.remove(&worker).unwrap_or(Standing::Contested);
+                let claim = ReportedWorker::new(worker, &owner);
+                ownership = server.sync(&[claim])?.remove(&worker).unwrap_or(Ownership::Contested);
             }
             locked(verdicts).remove(&worker);
-            if let Some(grant) = files.acquire_given(worker, &standing, request).map_err(answer)? {
+            if let Some(grant) = files.acquire_given(worker, &ownership, request).map_err(answer)? {
                 return Ok(grant);
             }
         }

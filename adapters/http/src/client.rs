@@ -16,7 +16,7 @@ use tallymark_std::{Error, ErrorKind, adapter::outcome_unknown};
 
 use crate::{
     address::Address,
-    transport::{Reply, Silence, Transport},
+    transport::{Reply, Transport, TransportError},
     wire::Problem,
 };
 
@@ -35,7 +35,7 @@ struct Shared {
 
 /// A call that did not succeed.
 #[derive(Debug)]
-pub(crate) struct Setback {
+pub(crate) struct CallError {
     pub error: Error,
     /// It may have been applied.
     pub is_in_doubt: bool,
@@ -79,9 +79,9 @@ impl Client {
         method: Method,
         path: &str,
         body: Option<&[u8]>,
-        patience: Option<Duration>,
+        time_limit: Option<Duration>,
     ) -> Result<T, Error> {
-        self.repeating(method, path, patience, |request| with_json(request, body))
+        self.repeating(method, path, time_limit, |request| with_json(request, body))
     }
 
     /// The same, where `finish` makes each attempt anew.
@@ -89,49 +89,49 @@ impl Client {
         &self,
         method: Method,
         path: &str,
-        patience: Option<Duration>,
+        time_limit: Option<Duration>,
         finish: impl Fn(RequestBuilder) -> RequestBuilder,
     ) -> Result<T, Error> {
-        let mut deadline = Deadline::after(patience.unwrap_or(self.timeout()));
-        // With no patience there is still the one attempt.
-        let each = patience.filter(|given| !given.is_zero()).unwrap_or(self.timeout() * 3 / 5);
+        let mut deadline = Deadline::after(time_limit.unwrap_or(self.timeout()));
+        // With a time limit of zero there is still the one attempt.
+        let each = time_limit.filter(|given| !given.is_zero()).unwrap_or(self.timeout() * 3 / 5);
         loop {
             match self.attempt(method.clone(), path, each, &finish) {
                 Ok(reply) => return self.parse(&reply.body),
-                Err(setback) if self.is_worth_repeating(&setback) && deadline.pause() => {}
-                Err(setback) => return Err(setback.error),
+                Err(failure) if self.is_worth_repeating(&failure) && deadline.pause() => {}
+                Err(failure) => return Err(failure.error),
             }
         }
     }
 
-    /// One try. Anything but a success is a setback.
+    /// One try. Anything but a success is a failure.
     pub(crate) fn attempt(
         &self,
         method: Method,
         path: &str,
-        patience: Duration,
+        time_limit: Duration,
         finish: impl FnOnce(RequestBuilder) -> RequestBuilder,
-    ) -> Result<Reply, Setback> {
+    ) -> Result<Reply, CallError> {
         let url = format!("{}{path}", self.url());
-        let sent = self.transport().send(patience, |client| finish(client.request(method, url)));
-        if !sent.as_ref().is_err_and(|silence| !silence.may_have_arrived) {
+        let sent = self.transport().send(time_limit, |client| finish(client.request(method, url)));
+        if !sent.as_ref().is_err_and(|failure| !failure.may_have_arrived) {
             self.0.has_connected.store(true, Relaxed);
         }
         let reply = sent?;
         if reply.status.is_success() { Ok(reply) } else { Err(self.refusal(&reply)) }
     }
 
-    pub(crate) fn is_worth_repeating(&self, setback: &Setback) -> bool {
+    pub(crate) fn is_worth_repeating(&self, failure: &CallError) -> bool {
         let passes =
-            matches!(setback.error.kind(), ErrorKind::Unavailable | ErrorKind::OutcomeUnknown);
+            matches!(failure.error.kind(), ErrorKind::Unavailable | ErrorKind::OutcomeUnknown);
         passes && self.0.has_connected.load(Relaxed)
     }
 
-    pub(crate) fn refusal(&self, reply: &Reply) -> Setback {
+    pub(crate) fn refusal(&self, reply: &Reply) -> CallError {
         let (url, status) = (self.url(), reply.status);
         if let Ok(problem) = serde_json::from_slice::<Problem>(&reply.body) {
             let error = problem.to_error(url);
-            return Setback {
+            return CallError {
                 is_in_doubt: error.kind() == ErrorKind::OutcomeUnknown,
                 error,
                 is_answer: true,
@@ -142,7 +142,7 @@ impl Client {
             true => Error::new(ErrorKind::Other, format!("{url} answered {status}")),
             false => Error::new(ErrorKind::Unavailable, format!("cannot reach {url}: {status}")),
         };
-        Setback { error, is_in_doubt: status.is_server_error(), is_answer }
+        CallError { error, is_in_doubt: status.is_server_error(), is_answer }
     }
 
     pub(crate) fn parse<T: DeserializeOwned>(&self, body: &[u8]) -> Result<T, Error> {
@@ -157,13 +157,13 @@ impl Client {
     }
 }
 
-impl From<Silence> for Setback {
-    fn from(Silence { error, may_have_arrived }: Silence) -> Self {
+impl From<TransportError> for CallError {
+    fn from(TransportError { error, may_have_arrived }: TransportError) -> Self {
         Self { error, is_in_doubt: may_have_arrived, is_answer: false }
     }
 }
 
-impl Setback {
+impl CallError {
     /// The error of a change that is given up.
     pub fn into_error(self) -> Error {
         if self.is_in_doubt { outcome_unknown(self.error) } else { self.error }
@@ -171,8 +171,8 @@ impl Setback {
 }
 
 impl Deadline {
-    pub fn after(patience: Duration) -> Self {
-        Self { end: Instant::now() + patience, pause: Duration::ZERO }
+    pub fn after(time_limit: Duration) -> Self {
+        Self { end: Instant::now() + time_limit, pause: Duration::ZERO }
     }
 
     /// Waits before another attempt; false if the time is up.

@@ -7,11 +7,11 @@ use reqwest::Method;
 use tallymark_core::{Layout, UnixMillis};
 use tallymark_std::{
     Error, ErrorKind,
-    adapter::{Claimed, Standing},
+    adapter::{Ownership, ReportedWorker},
 };
 
 use crate::{
-    client::{Client, Setback, escaped},
+    client::{CallError, Client, escaped},
     transport::Reply,
     wire::header,
 };
@@ -26,14 +26,18 @@ impl Client {
     /// Whether it answers idworker's protocol in this layout, and is the original server.
     pub fn is_original(&self, layout: Layout) -> Result<bool, Error> {
         let greeted = Idworker::greet(self, layout, self.timeout());
-        greeted.map(|server| server.is_original).map_err(|setback| setback.error)
+        greeted.map(|server| server.is_original).map_err(|failure| failure.error)
     }
 }
 
 impl<'a> Idworker<'a> {
     /// Learns whose server it is before anything is changed.
-    pub fn greet(client: &'a Client, layout: Layout, patience: Duration) -> Result<Self, Setback> {
-        let reply = client.attempt(Method::GET, "/see", patience, |request| request)?;
+    pub fn greet(
+        client: &'a Client,
+        layout: Layout,
+        time_limit: Duration,
+    ) -> Result<Self, CallError> {
+        let reply = client.attempt(Method::GET, "/see", time_limit, |request| request)?;
         let server = Self { client, is_original: !reply.headers.contains_key(header::LAYOUT) };
         server.one_worker(&reply)?;
         let theirs = server.header(&reply, header::LAYOUT)?.unwrap_or(Layout::IDWORKER);
@@ -62,25 +66,25 @@ impl<'a> Idworker<'a> {
         format!("{address}{}", user[..user.floor_char_boundary(100)].replace(is_unfit, "_"))
     }
 
-    pub fn allocate(&self, owner: &str) -> Result<(u32, Standing), Setback> {
-        let reply = self.get(&format!("/inc?ipu={}", escaped(owner))).map_err(|mut setback| {
-            if self.is_original && setback.is_answer && setback.is_in_doubt {
-                let message = format!("{}, as it does when no worker id is free", setback.error);
-                setback.error = Error::new(ErrorKind::NoWorkerId, message);
+    pub fn allocate(&self, owner: &str) -> Result<(u32, Ownership), CallError> {
+        let reply = self.get(&format!("/inc?ipu={}", escaped(owner))).map_err(|mut failure| {
+            if self.is_original && failure.is_answer && failure.is_in_doubt {
+                let message = format!("{}, as it does when no worker id is free", failure.error);
+                failure.error = Error::new(ErrorKind::NoWorkerId, message);
             }
-            setback
+            failure
         })?;
         Ok((self.one_worker(&reply)?, self.sole(owner, &reply)?))
     }
 
-    pub fn workers_of(&self, owner: &str) -> Result<Vec<u32>, Setback> {
+    pub fn workers_of(&self, owner: &str) -> Result<Vec<u32>, CallError> {
         self.workers(self.text(&self.get(&format!("/list?ipu={}", escaped(owner)))?)?)
     }
 
-    /// Reports the claims, and gives the standing of those that the server can speak for.
-    pub fn sync(&self, claims: &[Claimed]) -> Result<BTreeMap<u32, Standing>, Setback> {
-        let (mut by_owner, mut standings) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::new());
-        for Claimed { worker, owner, former, .. } in claims {
+    /// Reports the claims, and gives the ownership of those that the server can speak for.
+    pub fn sync(&self, claims: &[ReportedWorker]) -> Result<BTreeMap<u32, Ownership>, CallError> {
+        let (mut by_owner, mut ownerships) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::new());
+        for ReportedWorker { worker, owner, former, .. } in claims {
             // The original cannot change an owner, and has Java's files under their own names.
             let names = match self.is_original {
                 true => (former.as_ref().unwrap_or(owner).clone(), None),
@@ -100,17 +104,17 @@ impl<'a> Idworker<'a> {
             };
             for worker in workers {
                 if contested.contains(&worker) {
-                    standings.insert(worker, Standing::Contested);
+                    ownerships.insert(worker, Ownership::Contested);
                 } else if own.contains(&worker) {
-                    standings.insert(worker, sole.clone());
+                    ownerships.insert(worker, sole.clone());
                 }
             }
         }
-        Ok(standings)
+        Ok(ownerships)
     }
 
     /// From `U1:0010,0320;U2:0110`.
-    fn own_and_others(&self, owner: &str) -> Result<(Vec<u32>, Vec<u32>), Setback> {
+    fn own_and_others(&self, owner: &str) -> Result<(Vec<u32>, Vec<u32>), CallError> {
         let (reply, mut own, mut others) = (self.get("/list")?, Vec::new(), Vec::new());
         for entry in self.text(&reply)?.split_terminator(';') {
             let (name, workers) = entry.rsplit_once(':').ok_or_else(|| self.unexpected(entry))?;
@@ -119,16 +123,16 @@ impl<'a> Idworker<'a> {
         Ok((own, others))
     }
 
-    fn get(&self, path: &str) -> Result<Reply, Setback> {
+    fn get(&self, path: &str) -> Result<Reply, CallError> {
         self.client.attempt(Method::GET, path, self.client.timeout(), |request| request)
     }
 
-    fn sole(&self, owner: &str, reply: &Reply) -> Result<Standing, Setback> {
+    fn sole(&self, owner: &str, reply: &Reply) -> Result<Ownership, CallError> {
         let not_before = UnixMillis(self.header(reply, header::NOT_BEFORE)?.unwrap_or(0));
-        Ok(Standing::Sole { owner: owner.into(), not_before })
+        Ok(Ownership::Sole { owner: owner.into(), not_before })
     }
 
-    fn header<T: FromStr>(&self, reply: &Reply, name: &str) -> Result<Option<T>, Setback> {
+    fn header<T: FromStr>(&self, reply: &Reply, name: &str) -> Result<Option<T>, CallError> {
         let read = |value: &reqwest::header::HeaderValue| {
             value
                 .to_str()
@@ -139,11 +143,11 @@ impl<'a> Idworker<'a> {
         reply.headers.get(name).map(read).transpose()
     }
 
-    fn text<'r>(&self, reply: &'r Reply) -> Result<&'r str, Setback> {
+    fn text<'r>(&self, reply: &'r Reply) -> Result<&'r str, CallError> {
         str::from_utf8(&reply.body).map(str::trim).map_err(|_| self.unexpected("no text"))
     }
 
-    fn one_worker(&self, reply: &Reply) -> Result<u32, Setback> {
+    fn one_worker(&self, reply: &Reply) -> Result<u32, CallError> {
         let text = self.text(reply)?;
         match self.workers(text)?[..] {
             [worker] => Ok(worker),
@@ -151,7 +155,7 @@ impl<'a> Idworker<'a> {
         }
     }
 
-    fn workers(&self, text: &str) -> Result<Vec<u32>, Setback> {
+    fn workers(&self, text: &str) -> Result<Vec<u32>, CallError> {
         let worker = |digits: &str| {
             let is_one = digits.len() >= 4 && digits.bytes().all(|byte| byte.is_ascii_digit());
             digits.parse().ok().filter(|_| is_one).ok_or_else(|| self.unexpected(text))
@@ -159,7 +163,7 @@ impl<'a> Idworker<'a> {
         text.split_terminator(',').map(worker).collect()
     }
 
-    fn unexpected(&self, text: &str) -> Setback {
+    fn unexpected(&self, text: &str) -> CallError {
         let (url, start) = (self.client.url(), &text[..text.floor_char_boundary(60)]);
         answer(Error::new(
             ErrorKind::Other,
@@ -168,6 +172,6 @@ impl<'a> Idworker<'a> {
     }
 }
 
-pub(crate) fn answer(error: Error) -> Setback {
-    Setback { error, is_in_doubt: false, is_answer: true }
+pub(crate) fn answer(error: Error) -> CallError {
+    CallError { error, is_in_doubt: false, is_answer: true }
 }

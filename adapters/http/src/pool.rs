@@ -8,8 +8,8 @@ use tallymark_core::{Enrolment, Layout, UnixMillis, UtcOffset, Window};
 use tallymark_std::{
     Error, ErrorKind,
     adapter::{
-        Ask, Held, Leased, Lessor,
-        pool::{Contents, PoolWorker},
+        HeldLease, LeaseGrant, LeaseProvider, LeaseRequest,
+        pool::{PoolSnapshot, PoolWorker},
     },
 };
 
@@ -25,8 +25,8 @@ impl Client {
     }
 
     /// The pool as it stands.
-    pub fn contents(&self) -> Result<Contents, Error> {
-        self.get::<wire::Pool>("/v1/workers")?.into_contents().ok_or_else(|| self.garbled())
+    pub fn snapshot(&self) -> Result<PoolSnapshot, Error> {
+        self.get::<wire::Pool>("/v1/workers")?.into_snapshot().ok_or_else(|| self.garbled())
     }
 
     /// Records the offset of the pool's Sids, and refuses any other.
@@ -74,29 +74,29 @@ impl Client {
         let (path, body) = (format!("/v1/workers/{worker}/{verb}"), to_json(body));
         let sent =
             self.attempt(Method::POST, &path, self.timeout(), |it| with_json(it, Some(&body)));
-        let reply = sent.map_err(|setback| setback.into_error())?;
+        let reply = sent.map_err(|failure| failure.into_error())?;
         self.parse::<wire::Worker>(&reply.body)?.into_entry().ok_or_else(|| self.garbled())
     }
 }
 
-impl Lessor for Client {
-    fn place(&self) -> String {
+impl LeaseProvider for Client {
+    fn location(&self) -> String {
         self.url().into()
     }
 
-    fn acquire(&mut self, ask: &Ask) -> Result<Leased, Error> {
+    fn acquire(&mut self, wanted: &LeaseRequest) -> Result<LeaseGrant, Error> {
         // Each attempt has its own clock reading, or the wait would pass for skew.
         let lease: wire::Lease = self.repeating(Method::POST, "/v1/leases", None, |request| {
             let body = wire::Acquire {
-                token: Some(Text(ask.token)),
-                layout: Some(Text(ask.layout)),
-                now_ms: Some(ask.now().0),
-                next_ms: Some(ask.next.0),
+                token: Some(Text(wanted.token)),
+                layout: Some(Text(wanted.layout)),
+                now_ms: Some(wanted.now().0),
+                next_ms: Some(wanted.next.0),
             };
             with_json(request, Some(&to_json(&body)))
         })?;
         let window = Window { from: UnixMillis(lease.from_ms), until: UnixMillis(lease.until_ms) };
-        Ok(Leased {
+        Ok(LeaseGrant {
             worker: lease.worker,
             window,
             lease_time: Duration::from_millis(lease.lease_ms),
@@ -105,14 +105,14 @@ impl Lessor for Client {
 
     fn renew(
         &mut self,
-        held: &[Held],
-        patience: Option<Duration>,
+        held: &[HeldLease],
+        time_limit: Option<Duration>,
     ) -> Result<Vec<Option<UnixMillis>>, Error> {
         let leases =
             held.iter().map(|&(worker, token)| wire::Holding { worker, token: Text(token) });
         let body = to_json(&wire::Renew { leases: leases.collect() });
         let renewed: wire::Renewed =
-            self.repeatable(Method::POST, "/v1/leases/renew", Some(&body), patience)?;
+            self.repeatable(Method::POST, "/v1/leases/renew", Some(&body), time_limit)?;
         let ends = renewed.leases.iter().map(|lease| lease.until_ms.map(UnixMillis));
         let is_ours = renewed.leases.iter().map(|it| it.worker).eq(held.iter().map(|it| it.0));
         is_ours.then(|| ends.collect()).ok_or_else(|| self.garbled())
@@ -120,16 +120,16 @@ impl Lessor for Client {
 
     fn release(
         &mut self,
-        (worker, token): Held,
+        (worker, token): HeldLease,
         used_until: UnixMillis,
-        patience: Option<Duration>,
+        time_limit: Option<Duration>,
     ) -> Result<(), Error> {
         let body = to_json(&wire::Release {
             worker,
             token: Text(token),
             used_until_ms: Some(used_until.0),
         });
-        self.repeatable::<IgnoredAny>(Method::POST, "/v1/leases/release", Some(&body), patience)
+        self.repeatable::<IgnoredAny>(Method::POST, "/v1/leases/release", Some(&body), time_limit)
             .map(drop)
     }
 }

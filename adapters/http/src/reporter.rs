@@ -12,11 +12,11 @@ use std::{
 use tallymark_core::UnixMillis;
 use tallymark_std::{
     SystemClock, Warner, Warning, WorkerFolder,
-    adapter::{Claimed, Standing, locked},
+    adapter::{Ownership, ReportedWorker, locked},
 };
 
 use crate::{
-    client::{Client, Setback},
+    client::{CallError, Client},
     idworker::{Idworker, answer},
 };
 
@@ -28,7 +28,7 @@ pub(crate) struct Reporter {
     pub folder: WorkerFolder,
     pub warner: Warner,
     /// What the server has said of worker ids that may be held, so that their holder writes it down.
-    pub verdicts: Mutex<BTreeMap<u32, Standing>>,
+    pub verdicts: Mutex<BTreeMap<u32, Ownership>>,
 }
 
 impl Reporter {
@@ -44,9 +44,9 @@ impl Reporter {
                     has_warned = false;
                     SYNC_EVERY
                 }
-                Err(setback) => {
+                Err(failure) => {
                     if !std::mem::replace(&mut has_warned, true) {
-                        self.warner.warn(&Warning::NotSynced(setback.error));
+                        self.warner.warn(&Warning::NotSynced(failure.error));
                     }
                     SYNC_EVERY.min(pause * 2 + Duration::from_millis(250))
                 }
@@ -58,36 +58,36 @@ impl Reporter {
         }
     }
 
-    pub fn sync(&self, server: &Idworker<'_>, claims: &[Claimed]) -> Result<(), Setback> {
-        let standings = server.sync(claims)?;
-        for claim @ &Claimed { worker, .. } in claims {
-            let standing = match standings.get(&worker) {
-                Some(Standing::Contested) => {
+    pub fn sync(&self, server: &Idworker<'_>, claims: &[ReportedWorker]) -> Result<(), CallError> {
+        let ownerships = server.sync(claims)?;
+        for claim @ &ReportedWorker { worker, .. } in claims {
+            let ownership = match ownerships.get(&worker) {
+                Some(Ownership::Contested) => {
                     if !matches!(
-                        locked(&self.verdicts).insert(worker, Standing::Contested),
-                        Some(Standing::Contested)
+                        locked(&self.verdicts).insert(worker, Ownership::Contested),
+                        Some(Ownership::Contested)
                     ) {
                         self.warner.warn(&Warning::Contested { worker });
                     }
-                    Standing::Contested
+                    Ownership::Contested
                 }
-                Some(Standing::Sole { owner, .. })
+                Some(Ownership::Sole { owner, .. })
                     if claim.former.as_ref().is_some_and(|it| it != owner) =>
                 {
                     let renamed =
-                        Standing::Sole { owner: owner.clone(), not_before: UnixMillis(0) };
+                        Ownership::Sole { owner: owner.clone(), not_before: UnixMillis(0) };
                     locked(&self.verdicts).insert(worker, renamed.clone());
                     renamed
                 }
-                Some(Standing::Sole { owner, not_before }) if claim.awaits_confirmation => {
+                Some(Ownership::Sole { owner, not_before }) if claim.awaits_confirmation => {
                     // Whoever had it before kept no window here.
                     let not_before = SystemClock::read().max(*not_before);
-                    Standing::Sole { owner: owner.clone(), not_before }
+                    Ownership::Sole { owner: owner.clone(), not_before }
                 }
                 _ => continue,
             };
             // A file that cannot be written is passed over, with a warning, when it is next tried.
-            let _ = self.folder.settle(worker, &standing);
+            let _ = self.folder.settle(worker, &ownership);
         }
         Ok(())
     }

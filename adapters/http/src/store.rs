@@ -12,7 +12,7 @@ use tallymark_std::{
 };
 
 use crate::{
-    client::{Client, Deadline, Setback, escaped, with_json},
+    client::{CallError, Client, Deadline, escaped, with_json},
     wire::{self, MAX_BODY, header, to_json},
 };
 
@@ -65,7 +65,7 @@ impl Backend for HttpBackend {
     fn snapshot(&self, visit: Visit<'_>) -> Result<(), Error> {
         let (client, url) = (&self.client, format!("{}/v1/snapshot", self.client.url()));
         let opened = client.transport().open(client.timeout(), |it| it.get(url));
-        let opened = opened.map_err(|silence| silence.error)?;
+        let opened = opened.map_err(|failure| failure.error)?;
         let (mut response, mut text) =
             (opened.map_err(|reply| client.refusal(&reply).error)?, Vec::new());
         while let Some((part, rest)) =
@@ -127,7 +127,7 @@ impl HttpBackend {
         let (client, token) = (&self.client, self.next_token()?);
         let is_repeatable = matches!(requests, [only] if only.key.is_some());
         let (mut deadline, each) = (Deadline::after(client.timeout()), client.timeout() * 3 / 5);
-        let mut doubt: Option<Setback> = None;
+        let mut doubt: Option<CallError> = None;
         loop {
             let kept = doubt.as_ref().map(|_| {
                 client.attempt(Method::GET, &format!("/v1/batch/{token}"), each, |request| request)
@@ -138,16 +138,16 @@ impl HttpBackend {
                     with_json(request, Some(body)).header(header::RETRY_TOKEN, &token)
                 }),
             };
-            let setback = match outcome {
+            let failure = match outcome {
                 Ok(reply) => return client.parse(&reply.body).map_err(outcome_unknown),
-                Err(setback) => setback,
+                Err(failure) => failure,
             };
             // Another replica may have the reply, or the request may still be on its way.
-            let goes_on = doubt.is_some() || client.is_worth_repeating(&setback);
+            let goes_on = doubt.is_some() || client.is_worth_repeating(&failure);
             if !(goes_on && deadline.pause()) {
-                return Err(doubt.unwrap_or(setback).into_error());
+                return Err(doubt.unwrap_or(failure).into_error());
             }
-            doubt = doubt.or(Some(setback).filter(|setback| setback.is_in_doubt));
+            doubt = doubt.or(Some(failure).filter(|failure| failure.is_in_doubt));
         }
     }
 

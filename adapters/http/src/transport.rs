@@ -46,7 +46,7 @@ pub(crate) struct Reply {
 
 /// No reply came.
 #[derive(Debug)]
-pub(crate) struct Silence {
+pub(crate) struct TransportError {
     pub error: Error,
     pub may_have_arrived: bool,
 }
@@ -59,21 +59,21 @@ impl Transport {
     /// Sends a request once, and reads the whole reply.
     pub fn send(
         &self,
-        patience: Duration,
+        time_limit: Duration,
         request: impl FnOnce(&reqwest::Client) -> RequestBuilder,
-    ) -> Result<Reply, Silence> {
+    ) -> Result<Reply, TransportError> {
         let request = self.prepare(request)?;
-        self.run(patience, async { read(request.send().await?).await })
+        self.run(time_limit, async { read(request.send().await?).await })
     }
 
     /// The same, with the body left for [`next_part`](Self::next_part).
     pub fn open(
         &self,
-        patience: Duration,
+        time_limit: Duration,
         request: impl FnOnce(&reqwest::Client) -> RequestBuilder,
-    ) -> Result<Result<Response, Reply>, Silence> {
+    ) -> Result<Result<Response, Reply>, TransportError> {
         let request = self.prepare(request)?;
-        self.run(patience, async {
+        self.run(time_limit, async {
             let response = request.send().await?;
             if response.status().is_success() {
                 Ok(Ok(response))
@@ -86,7 +86,7 @@ impl Transport {
     pub fn next_part(
         &self,
         mut response: Response,
-    ) -> Result<Option<(Vec<u8>, Response)>, Silence> {
+    ) -> Result<Option<(Vec<u8>, Response)>, TransportError> {
         self.run(self.address.timeout, async {
             Ok(response.chunk().await?.map(|part| (part.into(), response)))
         })
@@ -95,7 +95,7 @@ impl Transport {
     fn prepare(
         &self,
         request: impl FnOnce(&reqwest::Client) -> RequestBuilder,
-    ) -> Result<RequestBuilder, Silence> {
+    ) -> Result<RequestBuilder, TransportError> {
         let request = request(&self.with_runner(|runner| runner.client.clone())?);
         Ok(match &self.address.authorization {
             Some(value) => request.header(reqwest::header::AUTHORIZATION, value),
@@ -105,11 +105,11 @@ impl Transport {
 
     fn run<T: Send + 'static>(
         &self,
-        patience: Duration,
+        time_limit: Duration,
         work: impl Future<Output = reqwest::Result<T>> + Send + 'static,
-    ) -> Result<T, Silence> {
+    ) -> Result<T, TransportError> {
         let (sender, outcome) = mpsc::sync_channel(1);
-        let work = async move { sender.send(timeout(patience, work).await).is_ok() };
+        let work = async move { sender.send(timeout(time_limit, work).await).is_ok() };
         self.with_runner(|runner| runner.runtime.spawn(work))?;
         let (kind, why, may_have_arrived) = match outcome.recv() {
             Ok(Ok(Ok(done))) => return Ok(done),
@@ -123,11 +123,11 @@ impl Transport {
             _ => (ErrorKind::Unavailable, "it did not answer in time".into(), true),
         };
         let error = Error::new(kind, format!("cannot reach {}: {why}", self.address));
-        Err(Silence { error, may_have_arrived })
+        Err(TransportError { error, may_have_arrived })
     }
 
-    fn with_runner<T>(&self, work: impl FnOnce(&Runner) -> T) -> Result<T, Silence> {
-        let unsent = |error| Silence { error, may_have_arrived: false };
+    fn with_runner<T>(&self, work: impl FnOnce(&Runner) -> T) -> Result<T, TransportError> {
+        let unsent = |error| TransportError { error, may_have_arrived: false };
         match &mut *locked(self.runner.get()) {
             Some(runner) => Ok(work(runner)),
             none => Ok(work(none.insert(Runner::start(&self.address).map_err(unsent)?))),

@@ -47,10 +47,10 @@ pub(crate) struct Call<'a> {
     /// Whether the address's replicas must have its writes.
     pub waits_for_replicas: bool,
     /// How long to try again for.
-    pub patience: Duration,
+    pub retry_for: Duration,
 }
 
-enum Setback {
+enum CallError {
     Redis(RedisError),
     TooFewReplicas(u16),
 }
@@ -72,12 +72,12 @@ impl Link {
         loop {
             let outcome = self.attempt(call, may_have_run, &arguments);
             self.live.take_if(|live| live.is_asking);
-            let setback = match outcome {
+            let failure = match outcome {
                 Ok(reply) => return Ok(reply),
-                Err(setback) => setback,
+                Err(failure) => failure,
             };
-            if !self.recover(&setback) || started.elapsed() + pause >= call.patience {
-                return Err(self.error(&setback));
+            if !self.recover(&failure) || started.elapsed() + pause >= call.retry_for {
+                return Err(self.error(&failure));
             }
             thread::sleep(pause);
             pause = LONGEST_PAUSE.min(pause * 2 + Duration::from_millis(1));
@@ -89,7 +89,7 @@ impl Link {
         let reply = self.connected().and_then(|live| command.query(&mut live.connection));
         reply.map_err(|error| {
             self.live.take_if(|_| error.code().is_none());
-            self.error(&Setback::Redis(error))
+            self.error(&CallError::Redis(error))
         })
     }
 
@@ -98,10 +98,10 @@ impl Link {
         call: &Call<'_>,
         may_have_run: &mut bool,
         arguments: &impl Fn(&mut Cmd, bool),
-    ) -> Result<T, Setback> {
+    ) -> Result<T, CallError> {
         let replicas = if call.waits_for_replicas { self.address.replicas } else { 0 };
         let wait_ms = (self.attempt_timeout() / 2).as_millis() as u64;
-        let live = self.connected().map_err(Setback::Redis)?;
+        let live = self.connected().map_err(CallError::Redis)?;
         let mut run = |verb: &str, script: &str| {
             if live.is_asking {
                 cmd("ASKING").exec(&mut live.connection)?;
@@ -117,14 +117,14 @@ impl Link {
         };
         let reply = reply.map_err(|error| {
             *may_have_run |= error.code().is_none();
-            Setback::Redis(error)
+            CallError::Redis(error)
         })?;
         live.has_run_a_script = true;
         if replicas > 0 {
             let reached = cmd("WAIT").arg(replicas).arg(wait_ms).query::<u16>(&mut live.connection);
             if !reached.as_ref().is_ok_and(|&reached| reached >= replicas) {
                 *may_have_run = true;
-                return Err(reached.map_or_else(Setback::Redis, Setback::TooFewReplicas));
+                return Err(reached.map_or_else(CallError::Redis, CallError::TooFewReplicas));
             }
         }
         Ok(reply)
@@ -157,8 +157,8 @@ impl Link {
     }
 
     /// Prepares another attempt, and says whether one could help.
-    fn recover(&mut self, setback: &Setback) -> bool {
-        let Setback::Redis(error) = setback else { return true };
+    fn recover(&mut self, failure: &CallError) -> bool {
+        let CallError::Redis(error) = failure else { return true };
         match code(error) {
             Some(code @ ("MOVED" | "ASK")) => {
                 let here = self.live.take().map(|live| live.host);
@@ -187,11 +187,11 @@ impl Link {
         }
     }
 
-    fn error(&self, setback: &Setback) -> Error {
+    fn error(&self, failure: &CallError) -> Error {
         let address = &self.address;
-        let error = match setback {
-            Setback::Redis(error) => error,
-            Setback::TooFewReplicas(reached) => {
+        let error = match failure {
+            CallError::Redis(error) => error,
+            CallError::TooFewReplicas(reached) => {
                 let message =
                     format!("{address}: {reached} of {} replicas acknowledged", address.replicas);
                 return Error::new(ErrorKind::Unavailable, message);

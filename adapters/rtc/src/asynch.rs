@@ -5,11 +5,11 @@
 #![allow(clippy::duplicate_mod, reason = "one source, two forms")]
 
 use embedded_hal_async::i2c::I2c;
-use maybe_async::must_be_async as form;
+use maybe_async::must_be_async as maybe_async;
 
-#[path = "dual/rtc.rs"]
+#[path = "maybe_async/rtc.rs"]
 mod rtc;
-#[path = "dual/wall_clock.rs"]
+#[path = "maybe_async/wall_clock.rs"]
 mod wall_clock;
 
 pub use rtc::Rtc;

@@ -1,11 +1,11 @@
-//! The files of `dual/`, which use the bus, with their `async` and `.await` taken out.
+//! The files of `maybe_async/`, which use the bus, with their `async` and `.await` taken out.
 
 use embedded_hal::i2c::I2c;
-use maybe_async::must_be_sync as form;
+use maybe_async::must_be_sync as maybe_async;
 
-#[path = "dual/rtc.rs"]
+#[path = "maybe_async/rtc.rs"]
 mod rtc;
-#[path = "dual/wall_clock.rs"]
+#[path = "maybe_async/wall_clock.rs"]
 mod wall_clock;
 
 pub use rtc::Rtc;

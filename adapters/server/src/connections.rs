@@ -1,4 +1,4 @@
-//! Accepts connections, holds them to their limits, and takes each request through the gate.
+//! Accepts connections, holds them to their limits, and takes each request through authorization.
 
 use std::{
     collections::HashMap,
@@ -31,11 +31,11 @@ use tokio::{
 use tower_service::Service as _;
 
 use crate::{
-    fault::{Fault, PROBLEM, to_json},
-    gate::Gate,
+    auth::Auth,
+    response::{ApiError, PROBLEM, to_json},
     routes::{self, Area},
-    service::{PATIENCE, Service},
-    socket::{Activity, Lapse, SLOW_SECONDS, Watched},
+    service::{STORE_TIMEOUT, Service},
+    socket::{Activity, SLOW_SECONDS, Timeout, Watched},
 };
 
 const LONGEST_HEAD: usize = 16 << 10;
@@ -48,20 +48,20 @@ const LINGER: Duration = Duration::from_millis(500);
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
 struct Front {
-    gate: Gate,
+    auth: Auth,
     router: Router,
     service: Arc<Service>,
 }
 
 pub(crate) async fn serve(
     listener: TcpListener,
-    gate: Gate,
+    auth: Auth,
     service: Arc<Service>,
     shutdown: impl Future<Output = ()>,
 ) {
     let most = service.settings.max_connections as usize;
     let router = routes::router(service.clone());
-    let front = Arc::new(Front { gate, router, service });
+    let front = Arc::new(Front { auth, router, service });
     let (mut shutdown, mut open) = (pin!(shutdown), JoinSet::new());
     // Dropping a connection's sender asks it to end.
     let mut stoppers = HashMap::new();
@@ -80,16 +80,20 @@ pub(crate) async fn serve(
         match accepted {
             Ok((stream, peer)) if open.len() < most => {
                 let ((stopper, stop), peer) = (oneshot::channel(), peer.ip().to_canonical());
-                stoppers
-                    .insert(open.spawn(front.clone().converse(stream, peer, stop)).id(), stopper);
+                stoppers.insert(
+                    open.spawn(front.clone().serve_connection(stream, peer, stop)).id(),
+                    stopper,
+                );
             }
             Ok((stream, peer)) => {
                 front.service.metrics.connections_refused.inc();
                 if let Ok(turn) = refusing.clone().try_acquire_owned() {
                     tracing::warn!(peer = %peer.ip(), "too many connections");
-                    let fault =
-                        Fault::new("busy", format!("the server has {most} connections, its most"));
-                    tokio::spawn(async { (close(stream, Some(fault)).await, turn) });
+                    let problem = ApiError::new(
+                        "busy",
+                        format!("the server has {most} connections, its most"),
+                    );
+                    tokio::spawn(async { (close(stream, Some(problem)).await, turn) });
                 }
             }
             Err(error) => {
@@ -100,12 +104,12 @@ pub(crate) async fn serve(
     }
     drop((listener, stoppers));
     tracing::info!(connections = open.len(), "stopping");
-    let _ = timeout(PATIENCE, async { while open.join_next().await.is_some() {} }).await;
+    let _ = timeout(STORE_TIMEOUT, async { while open.join_next().await.is_some() {} }).await;
     open.shutdown().await;
 }
 
 impl Front {
-    async fn converse(
+    async fn serve_connection(
         self: Arc<Self>,
         mut stream: TcpStream,
         peer: IpAddr,
@@ -144,10 +148,10 @@ impl Front {
             }
         };
         match lapse {
-            Some(Lapse::Silent) => {}
-            Some(Lapse::SlowHead) => {
+            Some(Timeout::Silent) => {}
+            Some(Timeout::SlowHead) => {
                 let detail = format!("a request's head must arrive within {SLOW_SECONDS} s");
-                close(stream, Some(Fault::new("too_slow", detail))).await;
+                close(stream, Some(ApiError::new("too_slow", detail))).await;
             }
             None => close(stream, None).await,
         }
@@ -158,7 +162,7 @@ impl Front {
         let is_a_read = request.method().is_safe();
         let is_logged = area == Area::Idworker || tracing::enabled!(tracing::Level::DEBUG);
         let logged = is_logged.then(|| (request.method().clone(), request.uri().clone()));
-        let mut response = match self.gate.admit(&request, area, peer) {
+        let mut response = match self.auth.admit(&request, area, peer) {
             // The commonest request, which costs less than finding its route would.
             Ok(_) if asks_for_a_plain_id(&request) => {
                 routes::new_id(&self.service, Format::default()).await.into_response()
@@ -170,7 +174,7 @@ impl Front {
                 let Ok(response) = self.router.clone().call(request).await;
                 response
             }
-            Err(fault) => fault.into_response(),
+            Err(problem) => problem.into_response(),
         };
         // No other reply is cached, or reaches a browser.
         if is_a_read {
@@ -180,14 +184,14 @@ impl Front {
         }
         let status = response.status().as_u16();
         self.service.metrics.count_request(area, status, started.elapsed());
-        match (response.extensions().get::<Fault>(), logged) {
+        match (response.extensions().get::<ApiError>(), logged) {
             // Java says nothing of it, and takes a worker id from its address.
-            (Some(Fault(problem)), Some((_, uri))) if area == Area::Idworker => {
+            (Some(ApiError(problem)), Some((_, uri))) if area == Area::Idworker => {
                 let (path, ipu, code, reason) =
                     (uri.path(), ipu(&uri), &problem.code, &problem.detail);
                 tracing::warn!(%peer, path, ipu, status, code, reason, "idworker client refused");
             }
-            (Some(Fault(problem)), _)
+            (Some(ApiError(problem)), _)
                 if matches!(&*problem.code, "damaged" | "store_failed" | "outcome_unknown") =>
             {
                 tracing::error!(%peer, status, code = problem.code, reason = problem.detail, "request failed");
@@ -214,9 +218,9 @@ fn ipu(uri: &Uri) -> Option<String> {
     pairs.find(|(name, _)| name == "ipu").map(|(_, ipu)| ipu.chars().take(200).collect())
 }
 
-async fn close(mut stream: TcpStream, last_word: Option<Fault>) {
+async fn close(mut stream: TcpStream, last_word: Option<ApiError>) {
     let closing = async {
-        if let Some(Fault(problem)) = last_word {
+        if let Some(ApiError(problem)) = last_word {
             let body = to_json(&problem);
             let head = format!(
                 "HTTP/1.1 {} {}\r\ncontent-type: {PROBLEM}\r\ncontent-length: {}\r\nconnection: close\r\n\r\n",

@@ -6,7 +6,7 @@ use std::sync::{
 use tallymark::{Error, ErrorKind};
 use tallymark_std::adapter::locked;
 
-use crate::fault::Fault;
+use crate::response::ApiError;
 
 /// Whether a part worked when it was last tried. While it does not, requests are refused at once,
 /// and do not pile up behind it.
@@ -14,7 +14,7 @@ use crate::fault::Fault;
 pub(crate) struct Health {
     part: &'static str,
     is_down: AtomicBool,
-    why: Mutex<Option<Fault>>,
+    why: Mutex<Option<ApiError>>,
 }
 
 impl Health {
@@ -22,7 +22,7 @@ impl Health {
         Self { part, is_down: false.into(), why: Mutex::default() }
     }
 
-    pub fn check(&self) -> Result<(), Fault> {
+    pub fn check(&self) -> Result<(), ApiError> {
         if self.is_down.load(Relaxed) {
             locked(&self.why).clone().map_or(Ok(()), Err)
         } else {
@@ -35,7 +35,7 @@ impl Health {
         let mut why = locked(&self.why);
         match (&*why, &new) {
             (Some(_), None) => tracing::info!(part, "up"),
-            (old, Some(Fault(new))) if old.as_ref().is_none_or(|old| old.0.code != new.code) => {
+            (old, Some(ApiError(new))) if old.as_ref().is_none_or(|old| old.0.code != new.code) => {
                 tracing::error!(part, code = new.code, reason = new.detail, "down");
             }
             _ => {}
@@ -46,15 +46,15 @@ impl Health {
 }
 
 /// Whatever went wrong, it is not the fault of the requests that are refused for it, and they change nothing.
-pub(crate) fn refusal(error: Error) -> Fault {
-    let mut fault = match error.kind() {
+pub(crate) fn refusal(error: Error) -> ApiError {
+    let mut problem = match error.kind() {
         ErrorKind::Damaged
         | ErrorKind::NewerFormat
         | ErrorKind::RolledBack
         | ErrorKind::NoWorkerId
         | ErrorKind::Clock => error.into(),
-        _ => Fault::new("unavailable", error),
+        _ => ApiError::new("unavailable", error),
     };
-    (fault.0.status, fault.0.title) = (503, "Service Unavailable".into());
-    fault
+    (problem.0.status, problem.0.title) = (503, "Service Unavailable".into());
+    problem
 }

@@ -17,8 +17,8 @@ use tokio::{
 };
 
 use crate::{
-    fault::Fault,
-    service::{PATIENCE, Service},
+    response::ApiError,
+    service::{STORE_TIMEOUT, Service},
     socket::SLOW_SECONDS,
 };
 
@@ -53,28 +53,28 @@ pub(crate) struct Key(pub Option<String>);
 pub(crate) struct Nothing {}
 
 impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for InPath<T> {
-    type Rejection = Fault;
+    type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Fault> {
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
         let path = Path::from_request_parts(parts, state).await;
-        path.map(|Path(value)| Self(value)).map_err(|why| Fault::bad(why.body_text()))
+        path.map(|Path(value)| Self(value)).map_err(|why| ApiError::bad(why.body_text()))
     }
 }
 
 impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
-    type Rejection = Fault;
+    type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Fault> {
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
         let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or("").as_bytes());
         let query = serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs));
-        query.map(Self).map_err(|why| Fault::bad(format!("in the query: {why}")))
+        query.map(Self).map_err(|why| ApiError::bad(format!("in the query: {why}")))
     }
 }
 
 impl<S: Send + Sync> FromRequestParts<S> for Key {
-    type Rejection = Fault;
+    type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Fault> {
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
         let mut values = parts.headers.get_all("idempotency-key").iter();
         let Some(value) = values.next() else { return Ok(Self(None)) };
         let text = str::from_utf8(value.as_bytes()).ok().filter(|_| values.next().is_none());
@@ -86,38 +86,40 @@ impl<S: Send + Sync> FromRequestParts<S> for Key {
 }
 
 impl<T: DeserializeOwned> FromRequest<Arc<Service>> for Json<T> {
-    type Rejection = Fault;
+    type Rejection = ApiError;
 
-    async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self, Fault> {
+    async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self, ApiError> {
         if request.uri().query().is_some_and(|query| !query.is_empty()) {
-            return Err(Fault::bad("this route takes a JSON body, and no query"));
+            return Err(ApiError::bad("this route takes a JSON body, and no query"));
         }
         let (bytes, turn) = read(request, service).await?;
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
         // serde would take an array for the members in their order.
         if !matches!(bytes.first(), None | Some(b'{')) {
-            return Err(Fault::bad("the body is a JSON object"));
+            return Err(ApiError::bad("the body is a JSON object"));
         }
         let mut reader =
             serde_json::Deserializer::from_slice(if bytes.is_empty() { b"{}" } else { bytes });
-        let bad = |why: &dyn std::fmt::Display| Fault::bad(format!("in the body: {why}"));
+        let bad = |why: &dyn std::fmt::Display| ApiError::bad(format!("in the body: {why}"));
         let value = serde_path_to_error::deserialize(&mut reader).map_err(|why| bad(&why))?;
         reader.end().map(|()| Self(value, turn)).map_err(|why| bad(&why))
     }
 }
 
 impl FromRequest<Arc<Service>> for NoBody {
-    type Rejection = Fault;
+    type Rejection = ApiError;
 
-    async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self, Fault> {
+    async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self, ApiError> {
         // Some clients send `{}` with every POST.
         let is_empty = request.body().is_end_stream()
             || matches!(Box::pin(read(request, service)).await?.0.trim_ascii(), b"" | b"{}");
-        is_empty.then_some(Self).ok_or_else(|| Fault::bad("this route takes a query, and no body"))
+        is_empty
+            .then_some(Self)
+            .ok_or_else(|| ApiError::bad("this route takes a query, and no body"))
     }
 }
 
-async fn read(request: Request, service: &Service) -> Result<(Vec<u8>, Turn), Fault> {
+async fn read(request: Request, service: &Service) -> Result<(Vec<u8>, Turn), ApiError> {
     let (mut body, mut bytes, mut turn) = (request.into_body(), Vec::new(), None);
     let mut left = Duration::from_secs(SLOW_SECONDS.into());
     while !body.is_end_stream() {
@@ -131,9 +133,9 @@ async fn read(request: Request, service: &Service) -> Result<(Vec<u8>, Turn), Fa
         let (started, frame) = (std::time::Instant::now(), timeout(left, body.frame()).await);
         left = left.saturating_sub(started.elapsed());
         let slow =
-            |_| Fault::new("too_slow", format!("a body must arrive within {SLOW_SECONDS} s"));
+            |_| ApiError::new("too_slow", format!("a body must arrive within {SLOW_SECONDS} s"));
         let Some(frame) = frame.map_err(slow)? else { break };
-        let frame = frame.map_err(|why| Fault::bad(format!("cannot read the body: {why}")))?;
+        let frame = frame.map_err(|why| ApiError::bad(format!("cannot read the body: {why}")))?;
         bytes.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
     }
     let at_work = match bytes.len() {
@@ -144,14 +146,14 @@ async fn read(request: Request, service: &Service) -> Result<(Vec<u8>, Turn), Fa
     Ok((bytes, Turn([turn, at_work])))
 }
 
-async fn take_turn(turns: &Arc<Semaphore>, count: u32) -> Result<OwnedSemaphorePermit, Fault> {
-    let waited = timeout(PATIENCE, turns.clone().acquire_many_owned(count)).await;
+async fn take_turn(turns: &Arc<Semaphore>, count: u32) -> Result<OwnedSemaphorePermit, ApiError> {
+    let waited = timeout(STORE_TIMEOUT, turns.clone().acquire_many_owned(count)).await;
     waited
         .ok()
         .and_then(Result::ok)
-        .ok_or_else(|| Fault::new("busy", "too many large requests are under way"))
+        .ok_or_else(|| ApiError::new("busy", "too many large requests are under way"))
 }
 
-fn too_large() -> Fault {
-    Fault::new("too_large", format!("a body has at most {MAX_BODY} bytes"))
+fn too_large() -> ApiError {
+    ApiError::new("too_large", format!("a body has at most {MAX_BODY} bytes"))
 }

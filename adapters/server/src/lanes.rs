@@ -10,21 +10,21 @@ use tallymark_std::{
     Setup, Warner,
     adapter::{
         Leases, off_runtime,
-        pool::{Contents, Shape, WorkerPool},
+        pool::{PoolConfig, PoolSnapshot, WorkerPool},
     },
 };
 use tokio::time::{sleep, timeout};
 
 use crate::{
     Settings,
-    fault::Fault,
     health::Health,
-    service::{PATIENCE, Service},
+    response::ApiError,
+    service::{STORE_TIMEOUT, Service},
 };
 
 /// Within the last quarter of a window, so that no request waits for its extension.
 const PREPARE_EVERY: Duration = Duration::from_millis(250);
-const RELEASE_PATIENCE: Duration = Duration::from_secs(2);
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Lanes {
     pub layout: Layout,
@@ -40,22 +40,23 @@ impl Lanes {
         if !(1..=MAX_LANES).contains(&settings.lanes.into()) {
             return Err(ConfigError::Lanes { max: MAX_LANES as u16 }.into());
         }
-        settings.layout.map_or(Ok(()), |layout| config(layout, settings).map(drop))
+        settings.layout.map_or(Ok(()), |layout| generator_config(layout, settings).map(drop))
     }
 
-    pub fn new(pool: &WorkerPool, shape: &Shape, settings: &Settings) -> Result<Self, Error> {
-        let (pool, size) = (pool.clone(), shape.leases.clone().count());
+    pub fn new(pool: &WorkerPool, config: &PoolConfig, settings: &Settings) -> Result<Self, Error> {
+        let (pool, size) = (pool.clone(), config.leases.clone().count());
         if usize::from(settings.lanes) > size {
             let message =
                 format!("{} lanes do not fit in {size} leased worker ids", settings.lanes);
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }
-        let mut setup =
-            Setup::new(config(shape.layout, settings)?, move || Leases::new(pool.lessor()));
+        let mut setup = Setup::new(generator_config(config.layout, settings)?, move || {
+            Leases::new(pool.lease_provider())
+        });
         setup.warner = Warner::new(|warning| tracing::warn!("{warning}"));
         let generator = SharedIdGenerator::unstarted(setup)?.into();
         Ok(Self {
-            layout: shape.layout,
+            layout: config.layout,
             health: Health::new("ids"),
             generator,
             sid_offset: OnceLock::new(),
@@ -63,10 +64,10 @@ impl Lanes {
     }
 
     /// Takes note of what other replicas have done to the pool.
-    pub fn follow(&self, contents: &Contents) -> Result<(), Error> {
-        contents.sid_offset.inspect(|&offset| _ = self.sid_offset.set(offset));
+    pub fn follow(&self, snapshot: &PoolSnapshot) -> Result<(), Error> {
+        snapshot.sid_offset.inspect(|&offset| _ = self.sid_offset.set(offset));
         let message = "the pool's layout has changed; restart the server";
-        (contents.shape.layout == self.layout)
+        (snapshot.config.layout == self.layout)
             .then_some(())
             .ok_or_else(|| Error::new(ErrorKind::Other, message))
     }
@@ -80,33 +81,35 @@ impl Lanes {
         self.health.note(off_runtime(move || generator.prepare()).await);
     }
 
-    pub async fn one(&self) -> Result<Id, Fault> {
+    pub async fn one(&self) -> Result<Id, ApiError> {
         match self.generator.as_blocking().next_id_at_once() {
             Some(id) => Ok(id),
             // Boxed, so that the usual request has no large future to move about.
-            None => Box::pin(self.patiently(self.generator.next_id())).await,
+            None => Box::pin(self.with_timeout(self.generator.next_id())).await,
         }
     }
 
     /// From 1 to `most` consecutive ids.
-    pub async fn some(&self, most: u64) -> Result<Range<u64>, Fault> {
+    pub async fn some(&self, most: u64) -> Result<Range<u64>, ApiError> {
         match self.layout.spec().order {
             FieldOrder::WorkerThenSequence => {
-                self.patiently(self.generator.next_batch(most)).await.map(|ids| ids.as_range())
+                self.with_timeout(self.generator.next_batch(most)).await.map(|ids| ids.as_range())
             }
             _ => self.one().await.map(|id| id.get()..id.get() + 1),
         }
     }
 
-    async fn patiently<T>(
+    async fn with_timeout<T>(
         &self,
         taking: impl Future<Output = Result<T, Error>>,
-    ) -> Result<T, Fault> {
+    ) -> Result<T, ApiError> {
         self.health.check()?;
-        match timeout(PATIENCE, taking).await {
+        match timeout(STORE_TIMEOUT, taking).await {
             Ok(Ok(ids)) => Ok(ids),
             Ok(Err(error)) => Err(crate::health::refusal(error)),
-            Err(_) => Err(Fault::new("unavailable", "the server's lease was not renewed in time")),
+            Err(_) => {
+                Err(ApiError::new("unavailable", "the server's lease was not renewed in time"))
+            }
         }
     }
 }
@@ -124,14 +127,14 @@ impl Service {
     /// If that fails, their leases merely run out.
     pub async fn release_lanes(&self) {
         if let Some(lanes) = self.lanes.get() {
-            let _ = timeout(RELEASE_PATIENCE, lanes.generator.release()).await;
+            let _ = timeout(RELEASE_TIMEOUT, lanes.generator.release()).await;
         }
     }
 
     /// What writes new ids in `format`. The first Sid records its offset in the pool.
-    pub async fn codec(&self, format: Format) -> Result<Codec, Fault> {
+    pub async fn codec(&self, format: Format) -> Result<Codec, ApiError> {
         let lanes = self.lanes()?;
-        Codec::new(lanes.layout, UtcOffset::UTC).check_format(format).map_err(Fault::bad)?;
+        Codec::new(lanes.layout, UtcOffset::UTC).check_format(format).map_err(ApiError::bad)?;
         let given = self.settings.utc_offset;
         let offset = match lanes.sid_offset() {
             _ if !format.is_sid() => UtcOffset::UTC,
@@ -146,7 +149,7 @@ impl Service {
     }
 }
 
-fn config(layout: Layout, settings: &Settings) -> Result<Config, Error> {
+fn generator_config(layout: Layout, settings: &Settings) -> Result<Config, Error> {
     let mut config = Config::default();
     (config.layout, config.lanes) = (layout, settings.lanes);
     config.check()?;

@@ -15,14 +15,14 @@
 //! # Ok(()) }
 //! ```
 
+mod auth;
 mod connections;
-mod fault;
-mod gate;
 mod health;
 mod input;
 mod lanes;
 mod metrics;
 mod replies;
+mod response;
 mod routes;
 mod service;
 mod settings;
@@ -34,7 +34,7 @@ use tallymark::{Error, ErrorKind, Store};
 use tokio::net::{TcpListener, TcpSocket};
 
 pub use self::settings::Settings;
-use self::{gate::Gate, service::Service};
+use self::{auth::Auth, service::Service};
 
 const BACKLOG: u32 = 1024;
 
@@ -42,7 +42,7 @@ const BACKLOG: u32 = 1024;
 pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
-    gate: Gate,
+    auth: Auth,
     service: Arc<Service>,
 }
 
@@ -51,7 +51,7 @@ impl Server {
     ///
     /// A store that is out of reach is no error: the server answers 503 until it is back.
     pub async fn bind(store: Store, settings: Settings) -> Result<Self, Error> {
-        let gate = Gate::new(&settings)?;
+        let auth = Auth::new(&settings)?;
         let service = Arc::new(Service::new(store, settings)?);
         let wanted = service.settings.listen;
         let (address, listener) =
@@ -59,7 +59,7 @@ impl Server {
                 |why| Error::new(ErrorKind::Io, format!("cannot listen on {wanted}: {why}")),
             )?;
         service.start().await?;
-        Ok(Self { listener, address, gate, service })
+        Ok(Self { listener, address, auth, service })
     }
 
     /// Where it listens, with the port that the system chose for a port of 0.
@@ -69,10 +69,10 @@ impl Server {
 
     /// Serves until `shutdown`, then finishes the requests under way and releases its worker ids.
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
-        let Self { listener, address, gate, service } = self;
+        let Self { listener, address, auth, service } = self;
         tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening");
         tokio::select! {
-            () = connections::serve(listener, gate, service.clone(), shutdown) => {}
+            () = connections::serve(listener, auth, service.clone(), shutdown) => {}
             () = service.watch_store() => {}
             () = service.keep_lanes() => {}
         }

@@ -10,7 +10,7 @@ use prometheus_client::{
     },
     registry::Registry,
 };
-use tallymark_std::adapter::pool::{Contents, WorkerUse};
+use tallymark_std::adapter::pool::{PoolSnapshot, WorkerUse};
 
 use crate::routes::Area;
 
@@ -76,12 +76,12 @@ impl Metrics {
         seconds.observe(time.as_secs_f64());
     }
 
-    pub fn count_workers(&self, Contents { shape, workers, .. }: &Contents) {
+    pub fn count_workers(&self, PoolSnapshot { config, workers, .. }: &PoolSnapshot) {
         for state in WorkerUse::ALL.into_iter().filter(|&state| state != WorkerUse::Free) {
             let count = workers.iter().filter(|entry| entry.state == state).count();
             self.workers.get_or_create(&[("state", state.name())]).set(count as i64);
         }
-        for (name, range) in [("permanent", &shape.permanent), ("leases", &shape.leases)] {
+        for (name, range) in [("permanent", &config.permanent), ("leases", &config.leases)] {
             let taken = workers.iter().filter(|entry| range.contains(&entry.worker)).count();
             self.free_workers
                 .get_or_create(&[("range", name)])

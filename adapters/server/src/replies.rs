@@ -9,14 +9,14 @@ use std::{
 use axum::body::Bytes;
 use tokio::sync::watch;
 
-use crate::fault::Fault;
+use crate::response::ApiError;
 
 const KEEP_FOR: Duration = Duration::from_secs(60);
 const MOST_SESSIONS: usize = 10_000;
 const MOST_BYTES: usize = 8 << 20;
 
 /// `None` while the batch is under way.
-pub(crate) type Slot = Option<Result<Bytes, Fault>>;
+pub(crate) type Slot = Option<Result<Bytes, ApiError>>;
 
 /// `SESSION.CALL`.
 #[derive(Clone, Copy, Debug)]
@@ -42,7 +42,7 @@ struct Kept {
 }
 
 impl Token {
-    pub fn parse(text: &[u8]) -> Result<Self, Fault> {
+    pub fn parse(text: &[u8]) -> Result<Self, ApiError> {
         let parts = str::from_utf8(text).ok().and_then(|text| text.split_once('.'));
         let read = |(session, call): (&str, &str)| {
             Some(Self {
@@ -52,15 +52,18 @@ impl Token {
         };
         parts
             .and_then(read)
-            .ok_or_else(|| Fault::bad("a retry token is 32 hex digits, a dot and a number"))
+            .ok_or_else(|| ApiError::bad("a retry token is 32 hex digits, a dot and a number"))
     }
 }
 
 impl Replies {
     /// Refuses a call that a later one has overtaken, since its client has given it up.
-    pub fn begin(&mut self, Token { session, call }: Token) -> Result<watch::Sender<Slot>, Fault> {
+    pub fn begin(
+        &mut self,
+        Token { session, call }: Token,
+    ) -> Result<watch::Sender<Slot>, ApiError> {
         if self.last.get(&session).is_some_and(|kept| kept.call > call) {
-            return Err(Fault::new("refused", "this call was overtaken by a later one"));
+            return Err(ApiError::new("refused", "this call was overtaken by a later one"));
         }
         let ((sender, reply), at) = (watch::channel(None), Instant::now());
         match self.last.insert(session, Kept { call, reply, bytes: 0, at }) {

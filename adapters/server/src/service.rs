@@ -13,8 +13,8 @@ use tallymark::{
 };
 use tallymark_http::wire::MAX_BODY;
 use tallymark_std::adapter::{
-    Lessor, off_runtime,
-    pool::{Contents, Wishes, WorkerPool, check_layout, check_sid_offset},
+    LeaseProvider, off_runtime,
+    pool::{PoolConfigUpdate, PoolSnapshot, WorkerPool, check_layout, check_sid_offset},
 };
 use tokio::{
     sync::{self, Semaphore},
@@ -22,11 +22,11 @@ use tokio::{
 };
 
 use crate::{
-    Settings, fault::Fault, health::Health, lanes::Lanes, metrics::Metrics, replies::Replies,
+    Settings, health::Health, lanes::Lanes, metrics::Metrics, replies::Replies, response::ApiError,
 };
 
 /// How long a request may wait for the store. Above Redis's default, so that its reason is heard.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(8);
+pub(crate) const STORE_TIMEOUT: Duration = Duration::from_secs(8);
 const PROBE_EVERY: Duration = Duration::from_secs(1);
 const PROBE_WHILE_DOWN_EVERY: Duration = Duration::from_millis(200);
 /// Each can take megabytes.
@@ -52,7 +52,7 @@ pub(crate) struct Service {
     pub snapshots: Arc<Semaphore>,
     listings: Arc<Semaphore>,
     /// Requests wait here for the pool, and not each on a thread.
-    lessor: Arc<sync::Mutex<Box<dyn Lessor>>>,
+    provider: Arc<sync::Mutex<Box<dyn LeaseProvider>>>,
 }
 
 impl Service {
@@ -71,7 +71,7 @@ impl Service {
             bytes_at_work: Arc::new(Semaphore::new(BYTES_AT_ONCE)),
             snapshots: Arc::new(Semaphore::new(SNAPSHOTS_AT_ONCE)),
             listings: Arc::new(Semaphore::new(LISTINGS_AT_ONCE)),
-            lessor: Arc::new(pool.lessor().into()),
+            provider: Arc::new(pool.lease_provider().into()),
             pool,
         })
     }
@@ -98,7 +98,7 @@ impl Service {
             sleep(if is_up { PROBE_EVERY } else { PROBE_WHILE_DOWN_EVERY }).await;
             let mut probe = std::pin::pin!(self.probe());
             // It is waited out, so that probes do not pile up either.
-            let outcome = match timeout(PATIENCE, &mut probe).await {
+            let outcome = match timeout(STORE_TIMEOUT, &mut probe).await {
                 Ok(outcome) => outcome,
                 Err(_) => {
                     self.store_health.note(Err(Error::new(ErrorKind::Unavailable, SILENT)));
@@ -109,23 +109,23 @@ impl Service {
         }
     }
 
-    pub fn lanes(&self) -> Result<&Lanes, Fault> {
-        let starting = || Fault::new("unavailable", "the server is starting");
+    pub fn lanes(&self) -> Result<&Lanes, ApiError> {
+        let starting = || ApiError::new("unavailable", "the server is starting");
         self.lanes.get().ok_or_else(|| self.store_health.check().err().unwrap_or_else(starting))
     }
 
-    pub fn layout(&self) -> Result<Layout, Fault> {
+    pub fn layout(&self) -> Result<Layout, ApiError> {
         Ok(self.lanes()?.layout)
     }
 
     /// Refuses a client whose ids would not be of the pool's kind.
-    pub fn check_layout(&self, given: Option<Layout>) -> Result<Layout, Fault> {
+    pub fn check_layout(&self, given: Option<Layout>) -> Result<Layout, ApiError> {
         Ok(check_layout(self.layout()?, given)?)
     }
 
-    pub async fn batch(&self, requests: &[Request<'_>]) -> Result<Vec<Answer>, Fault> {
+    pub async fn batch(&self, requests: &[Request<'_>]) -> Result<Vec<Answer>, ApiError> {
         self.store_health.check()?;
-        let answers = timeout(PATIENCE, self.store.batch(requests)).await;
+        let answers = timeout(STORE_TIMEOUT, self.store.batch(requests)).await;
         let has_failed = |answer: &Answer| matches!(answer, Err(StoreError::Store(_)));
         if !matches!(&answers, Ok(Ok(answers)) if !answers.iter().any(has_failed)) {
             self.doubts_writing.store(true, Relaxed);
@@ -135,39 +135,39 @@ impl Service {
 
     pub async fn with_pool<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&WorkerPool, &mut dyn Lessor) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Fault> {
+        work: impl FnOnce(&WorkerPool, &mut dyn LeaseProvider) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, ApiError> {
         self.store_health.check()?;
-        let turn = timeout(PATIENCE / 2, self.lessor.clone().lock_owned()).await;
-        let (mut lessor, pool) = (turn.map_err(|_| late(true))?, self.pool.clone());
+        let turn = timeout(STORE_TIMEOUT / 2, self.provider.clone().lock_owned()).await;
+        let (mut provider, pool) = (turn.map_err(|_| late(true))?, self.pool.clone());
         self.store_health.check()?;
-        let done = timeout(PATIENCE, off_runtime(move || work(&pool, &mut **lessor))).await;
+        let done = timeout(STORE_TIMEOUT, off_runtime(move || work(&pool, &mut **provider))).await;
         Ok(done.map_err(|_| late(false))??)
     }
 
-    pub async fn contents(&self) -> Result<Contents, Fault> {
-        self.with_pool(|pool, _| pool.contents()).await
+    pub async fn snapshot(&self) -> Result<PoolSnapshot, ApiError> {
+        self.with_pool(|pool, _| pool.snapshot()).await
     }
 
     /// For listings, which block.
     pub async fn read<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Store) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Fault> {
+    ) -> Result<T, ApiError> {
         self.store_health.check()?;
         let reading = async {
             let (turn, mut store) =
                 (self.listings.clone().acquire_owned().await, self.store.blocking());
             off_runtime(move || work(&mut store).inspect(|_| drop(turn))).await
         };
-        Ok(timeout(PATIENCE, reading).await.map_err(|_| late(true))??)
+        Ok(timeout(STORE_TIMEOUT, reading).await.map_err(|_| late(true))??)
     }
 
     async fn probe(&self) -> Result<(), Error> {
         let (outcome, pool) = (self.try_the_store().await, self.pool.clone());
         if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::RolledBack) {
             // If this fails, so will the next probe, which tries again.
-            let _ = off_runtime(move || pool.spread_alarm()).await;
+            let _ = off_runtime(move || pool.signal_rollback()).await;
         }
         outcome
     }
@@ -183,42 +183,44 @@ impl Service {
         }
         let (pool, writes) = (self.pool.clone(), self.doubts_writing.swap(false, Relaxed));
         let tried = off_runtime(move || {
-            writes.then(|| pool.try_writing()).transpose().and_then(|_| pool.contents())
+            writes.then(|| pool.try_writing()).transpose().and_then(|_| pool.snapshot())
         });
-        let contents =
+        let snapshot =
             tried.await.inspect_err(|_| _ = self.doubts_writing.fetch_or(writes, Relaxed))?;
-        self.metrics.count_workers(&contents);
-        lanes.follow(&contents)
+        self.metrics.count_workers(&snapshot);
+        lanes.follow(&snapshot)
     }
 
     async fn open_pool(&self) -> Result<Lanes, Error> {
         let (pool, settings) = (self.pool.clone(), &self.settings);
-        let wishes = Wishes {
+        let update = PoolConfigUpdate {
             layout: settings.layout,
             permanent: settings.permanent_workers.clone(),
             leases: settings.lease_workers.clone(),
             lease_time: settings.lease_time,
         };
-        let contents = off_runtime(move || pool.open(&wishes)).await?;
-        if let Some((stored, given)) = contents.sid_offset.zip(settings.utc_offset) {
+        let snapshot = off_runtime(move || pool.open(&update)).await?;
+        if let Some((stored, given)) = snapshot.sid_offset.zip(settings.utc_offset) {
             check_sid_offset("the store", stored, given)?;
         }
         tracing::info!(
-            layout = %contents.shape.layout,
-            permanent = ?contents.shape.permanent,
-            leases = ?contents.shape.leases,
+            layout = %snapshot.config.layout,
+            permanent = ?snapshot.config.permanent,
+            leases = ?snapshot.config.leases,
             "pool opened"
         );
-        Lanes::new(&self.pool, &contents.shape, settings)
+        Lanes::new(&self.pool, &snapshot.config, settings)
     }
 }
 
 const SILENT: &str = "the store does not answer in time";
 
 /// Work that is under way can still commit after its request has been given up.
-fn late(changes_nothing: bool) -> Fault {
+fn late(changes_nothing: bool) -> ApiError {
     match changes_nothing {
-        true => Fault::new("unavailable", SILENT),
-        false => Fault::new("outcome_unknown", format!("{SILENT}; the change may yet be applied")),
+        true => ApiError::new("unavailable", SILENT),
+        false => {
+            ApiError::new("outcome_unknown", format!("{SILENT}; the change may yet be applied"))
+        }
     }
 }

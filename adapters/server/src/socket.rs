@@ -29,7 +29,7 @@ pub(crate) struct Activity {
 }
 
 #[derive(Debug, PartialEq)]
-pub(crate) enum Lapse {
+pub(crate) enum Timeout {
     SlowHead,
     /// It is idle, or does not read.
     Silent,
@@ -48,14 +48,14 @@ impl Activity {
     }
 
     /// Call it once a second.
-    pub fn tick(&self) -> Option<Lapse> {
+    pub fn tick(&self) -> Option<Timeout> {
         let seconds = self.seconds.fetch_add(1, Relaxed) + 1;
         if self.is_blocked.load(Relaxed) {
-            (seconds > SLOW_SECONDS).then_some(Lapse::Silent)
+            (seconds > SLOW_SECONDS).then_some(Timeout::Silent)
         } else if self.has_part_of_a_head.load(Relaxed) {
-            (seconds > SLOW_SECONDS).then_some(Lapse::SlowHead)
+            (seconds > SLOW_SECONDS).then_some(Timeout::SlowHead)
         } else {
-            (seconds > IDLE_SECONDS).then_some(Lapse::Silent)
+            (seconds > IDLE_SECONDS).then_some(Timeout::Silent)
         }
     }
 

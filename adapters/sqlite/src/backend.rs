@@ -9,7 +9,7 @@ use tallymark_std::{
 use crate::{
     Sqlite,
     database::{Database, Intent},
-    fault::Fault,
+    error::SqlError,
     inspect,
     page::{Page, page},
     pool::Rows,
@@ -97,15 +97,15 @@ impl SqliteBackend {
         }
     }
 
-    /// A damaged row fails only those who need it. Any other fault ends the transaction.
-    fn answer(&self, ruling: Result<Reply, StoreError<Fault>>) -> Result<Answer, Fault> {
+    /// A damaged row fails only those who need it. Any other error ends the transaction.
+    fn answer(&self, ruling: Result<Reply, StoreError<SqlError>>) -> Result<Answer, SqlError> {
         Ok(Err(match ruling {
             Ok(reply) => return Ok(Ok(reply)),
             Err(StoreError::Refused(refusal)) => refusal.into(),
-            Err(StoreError::Store(damage @ Fault::Damaged(_))) => {
+            Err(StoreError::Store(damage @ SqlError::Damaged(_))) => {
                 StoreError::Store(damage.at(self.database.path()))
             }
-            Err(StoreError::Store(fault)) => return Err(fault),
+            Err(StoreError::Store(error)) => return Err(error),
         }))
     }
 
@@ -119,7 +119,7 @@ impl SqliteBackend {
         let mut page = read(first)?;
         loop {
             if damage.is_none() {
-                *damage = page.damage.map(|fault| fault.at(self.database.path()));
+                *damage = page.damage.map(|error| error.at(self.database.path()));
             }
             let flow = page.entries.into_iter().try_for_each(&mut *visit);
             match page.more_after {

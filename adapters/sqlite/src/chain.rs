@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use rusqlite::Connection;
 
 use crate::{
-    fault::Fault,
+    error::SqlError,
     rows::{self, END, Figures, Linked, Row, link_to},
 };
 
@@ -31,11 +31,11 @@ impl<'db, F: Figures> Chain<'db, F> {
         Self { db, rows: BTreeMap::new() }
     }
 
-    pub fn write_head(&self) -> Result<(), Fault> {
+    pub fn write_head(&self) -> Result<(), SqlError> {
         self.write("", F::default(), END)
     }
 
-    pub fn get(&mut self, name: &str) -> Result<Option<F>, Fault> {
+    pub fn get(&mut self, name: &str) -> Result<Option<F>, SqlError> {
         if let Some(row) = self.rows.get(name) {
             return Ok(row.state);
         }
@@ -52,7 +52,7 @@ impl<'db, F: Figures> Chain<'db, F> {
         Ok(state)
     }
 
-    pub fn put(&mut self, name: &str, state: Option<F>) -> Result<(), Fault> {
+    pub fn put(&mut self, name: &str, state: Option<F>) -> Result<(), SqlError> {
         match self.rows.get_mut(name) {
             Some(row) => (row.state, row.changed) = (state, true),
             None => return self.get(name).and_then(|_| self.put(name, state)),
@@ -61,7 +61,7 @@ impl<'db, F: Figures> Chain<'db, F> {
     }
 
     /// In rising order, so that no row's link has changed by the time it is written.
-    pub fn finish(self) -> Result<(), Fault> {
+    pub fn finish(self) -> Result<(), SqlError> {
         for (name, row) in self.rows.iter().filter(|(_, row)| row.changed) {
             match (row.state, row.stored_link) {
                 (Some(figures), Some(link)) => self.write(name, figures, link)?,
@@ -79,27 +79,27 @@ impl<'db, F: Figures> Chain<'db, F> {
     }
 
     /// Changes the link of the row before `gap`, and returns what it was.
-    fn relink(&self, gap: &str, link: i64) -> Result<i64, Fault> {
+    fn relink(&self, gap: &str, link: i64) -> Result<i64, SqlError> {
         let (name, row) = self.at_or_before(gap)?;
         self.write(&name, row.figures, link).map(|()| row.link)
     }
 
-    fn at_or_before(&self, name: &str) -> Result<(String, Linked<F>), Fault> {
+    fn at_or_before(&self, name: &str) -> Result<(String, Linked<F>), SqlError> {
         self.first(F::SQL.at_or_before, name)?.ok_or_else(|| lost_row::<Linked<F>>(""))
     }
 
-    fn first(&self, sql: &str, name: &str) -> Result<Option<(String, Linked<F>)>, Fault> {
+    fn first(&self, sql: &str, name: &str) -> Result<Option<(String, Linked<F>)>, SqlError> {
         rows::first(&mut *self.db.prepare_cached(sql)?, name, |name, row| (name.to_owned(), row))
     }
 
-    fn write(&self, name: &str, figures: F, link: i64) -> Result<(), Fault> {
+    fn write(&self, name: &str, figures: F, link: i64) -> Result<(), SqlError> {
         let row = rows::linked(name, Linked { figures, link });
         rows::write(&mut *self.db.prepare_cached(F::SQL.put)?, &[row])
     }
 }
 
-pub(crate) fn lost_row<R: Row>(after: &str) -> Fault {
-    Fault::Damaged(match after {
+pub(crate) fn lost_row<R: Row>(after: &str) -> SqlError {
+    SqlError::Damaged(match after {
         "" => format!("the first {} is lost", R::WHAT),
         _ => format!("the {} after {after:?} is lost", R::WHAT),
     })

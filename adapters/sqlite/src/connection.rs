@@ -12,7 +12,7 @@ use std::{
 use rusqlite::{Connection, OpenFlags};
 use tallymark_std::adapter::{NoFork, locked, while_in_a_library};
 
-use crate::{fault::Fault, file::Pinned, schema};
+use crate::{error::SqlError, file::Pinned, schema};
 
 /// The page cache is most of a store's memory. `fullfsync` is for macOS, whose `fsync` only reaches
 /// the drive's cache.
@@ -61,7 +61,7 @@ impl Drop for Slot {
 }
 
 impl Open {
-    pub fn new(path: &Path, file: &Pinned, sync: bool) -> Result<Self, Fault> {
+    pub fn new(path: &Path, file: &Pinned, sync: bool) -> Result<Self, SqlError> {
         file.check_in_place()?;
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let db = Connection::open_with_flags(path, flags)?;
@@ -80,7 +80,7 @@ impl Open {
         Ok(Self { db, files: [file.clone(), log, log_index] })
     }
 
-    pub fn check_in_place(&self) -> Result<(), Fault> {
+    pub fn check_in_place(&self) -> Result<(), SqlError> {
         Ok(self.files.iter().try_for_each(Pinned::check_in_place)?)
     }
 }

@@ -16,7 +16,7 @@ use tallymark_std::{
 use crate::{
     Sqlite,
     connection::{Open, Slot},
-    fault::Fault,
+    error::SqlError,
     file::{self, Pinned},
     schema,
 };
@@ -66,9 +66,9 @@ impl Database {
     pub fn transact<T>(
         &self,
         mut intent: Intent,
-        mut work: impl FnMut(&Connection) -> Result<T, Fault>,
+        mut work: impl FnMut(&Connection) -> Result<T, SqlError>,
     ) -> Result<T, Error> {
-        self.patiently(|no_fork| {
+        self.retry_while_busy(|no_fork| {
             if self.find(no_fork)?.is_none() {
                 // Reads and refusals create nothing.
                 let empty = Connection::open_in_memory()?;
@@ -94,7 +94,7 @@ impl Database {
     /// Keeps the present state in view, on a connection of its own, while writers go on.
     pub fn freeze(&self) -> Result<Frozen<'_>, Error> {
         let slot = Slot::new();
-        self.patiently(|no_fork| {
+        self.retry_while_busy(|no_fork| {
             let mut slot = slot.lock(no_fork);
             let open = self.connected(&mut slot, no_fork)?;
             open.db.execute_batch("PRAGMA cache_size = -2000")?;
@@ -104,17 +104,17 @@ impl Database {
         Ok(Frozen { path: &self.path, slot })
     }
 
-    fn patiently<T>(
+    fn retry_while_busy<T>(
         &self,
-        mut attempt: impl FnMut(&NoFork) -> Result<T, Fault>,
+        mut attempt: impl FnMut(&NoFork) -> Result<T, SqlError>,
     ) -> Result<T, Error> {
         let (started, mut pause) = (Instant::now(), Duration::from_micros(50));
         loop {
             let outcome = attempt(&while_in_a_library());
-            if !outcome.as_ref().is_err_and(Fault::is_busy)
+            if !outcome.as_ref().is_err_and(SqlError::is_busy)
                 || started.elapsed() >= self.lock_timeout
             {
-                return outcome.map_err(|fault| fault.at(&self.path));
+                return outcome.map_err(|error| error.at(&self.path));
             }
             thread::sleep(pause);
             pause = LONGEST_PAUSE.min(pause * 2);
@@ -134,7 +134,7 @@ impl Database {
         &self,
         slot: &'a mut Option<Open>,
         no_fork: &NoFork,
-    ) -> Result<&'a Open, Fault> {
+    ) -> Result<&'a Open, SqlError> {
         if let Some(open) = slot {
             return Ok(open);
         }
@@ -150,9 +150,12 @@ pub(crate) struct Frozen<'a> {
 }
 
 impl Frozen<'_> {
-    pub fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T, Fault>) -> Result<T, Error> {
+    pub fn read<T>(
+        &self,
+        work: impl FnOnce(&Connection) -> Result<T, SqlError>,
+    ) -> Result<T, Error> {
         match &*self.slot.lock(&while_in_a_library()) {
-            Some(open) => work(&open.db).map_err(|fault| fault.at(self.path)),
+            Some(open) => work(&open.db).map_err(|error| error.at(self.path)),
             None => {
                 Err(Error::new(ErrorKind::Unavailable, "a fork ended the snapshot; start again"))
             }
@@ -164,7 +167,7 @@ impl Frozen<'_> {
 struct Transaction<'a>(&'a Connection);
 
 impl<'a> Transaction<'a> {
-    fn begin(open: &'a Open, intent: Intent) -> Result<Self, Fault> {
+    fn begin(open: &'a Open, intent: Intent) -> Result<Self, SqlError> {
         let begin = if intent == Intent::Write { "BEGIN IMMEDIATE" } else { "BEGIN" };
         open.db.prepare_cached(begin)?.execute([])?;
         let transaction = Self(&open.db);
@@ -173,8 +176,8 @@ impl<'a> Transaction<'a> {
         Ok(transaction)
     }
 
-    fn commit(self) -> Result<(), Fault> {
-        self.0.prepare_cached("COMMIT")?.execute([]).map(drop).map_err(Fault::Commit)
+    fn commit(self) -> Result<(), SqlError> {
+        self.0.prepare_cached("COMMIT")?.execute([]).map(drop).map_err(SqlError::Commit)
     }
 }
 

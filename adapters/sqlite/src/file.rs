@@ -15,7 +15,7 @@ use tallymark_std::{
     adapter::{IoContext, create_folder, random, sync_folder},
 };
 
-use crate::{fault::Fault, schema};
+use crate::{error::SqlError, schema};
 
 /// SQLite's smallest page. It would take a shorter file for a new one, and delete its log.
 const SHORTEST_DATABASE: u64 = 512;
@@ -109,7 +109,7 @@ impl Pinned {
 
 /// Makes a whole database appear at once, unless another process is first. An empty or partial one
 /// is then always damage.
-pub(crate) fn create(path: &Path) -> Result<(), Fault> {
+pub(crate) fn create(path: &Path) -> Result<(), SqlError> {
     let folder = path.parent().unwrap_or(path);
     create_folder(folder)?;
     let draft = folder.join(format!(".tallymark-draft-{:016x}", random()?));

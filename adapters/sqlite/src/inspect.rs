@@ -1,6 +1,6 @@
 use tallymark_std::{Error, Finding, Severity};
 
-use crate::{database::Database, fault::Fault, pool, schema};
+use crate::{database::Database, error::SqlError, pool, schema};
 
 /// Has SQLite walk every page and index.
 pub(crate) fn file(database: &Database) -> Finding {
@@ -21,7 +21,7 @@ fn check(database: &Database) -> Result<String, Error> {
                 pool::read(db)?;
                 Ok(format!("{shown} is sound, at schema version {}", schema::check_version(db)?))
             }
-            verdict => Err(Fault::Damaged(verdict.replace('\n', " "))),
+            verdict => Err(SqlError::Damaged(verdict.replace('\n', " "))),
         }
     })
 }

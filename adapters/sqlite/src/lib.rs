@@ -6,7 +6,7 @@ mod backend;
 mod chain;
 mod connection;
 mod database;
-mod fault;
+mod error;
 mod file;
 mod inspect;
 mod page;

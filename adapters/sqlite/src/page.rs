@@ -9,7 +9,7 @@ use tallymark_std::{
 
 use crate::{
     chain::lost_row,
-    fault::Fault,
+    error::SqlError,
     rows::{self, END, HoldRow, Linked, Row, link_to},
 };
 
@@ -22,7 +22,7 @@ pub(crate) struct Page {
     /// The name to go on after, unless the table has ended.
     pub more_after: Option<String>,
     /// The first that was passed over.
-    pub damage: Option<Fault>,
+    pub damage: Option<SqlError>,
 }
 
 pub(crate) fn page(
@@ -30,7 +30,7 @@ pub(crate) fn page(
     table: Table,
     span: Span<'_>,
     now: UnixMillis,
-) -> Result<Page, Fault> {
+) -> Result<Page, SqlError> {
     match table {
         Table::Counters => page_of::<Linked<i64>>(db, span, |_| true),
         Table::Stocks => page_of::<Linked<Stock>>(db, span, |_| true),
@@ -45,7 +45,7 @@ fn page_of<R: Row>(
     db: &Connection,
     span: Span<'_>,
     is_kept: impl Fn(&R) -> bool,
-) -> Result<Page, Fault> {
+) -> Result<Page, SqlError> {
     let (sql, from) = match span {
         Span::After(name) => (R::SQL.after, name),
         Span::Only(name) => (R::SQL.get, name),
@@ -57,8 +57,8 @@ fn page_of<R: Row>(
         match rows::first(&mut select, from, |name, row| link_of(name, &row)) {
             Ok(Some(link)) => expected = link,
             Ok(None) => page.damage = Some(lost_row::<R>("")),
-            Err(damage @ Fault::Damaged(_)) => page.damage = Some(damage),
-            Err(fault) => return Err(fault),
+            Err(damage @ SqlError::Damaged(_)) => page.damage = Some(damage),
+            Err(error) => return Err(error),
         }
     }
     let mut select = db.prepare_cached(sql)?;

@@ -7,11 +7,11 @@ use tallymark_std::{
     Error,
     adapter::{
         locked,
-        pool::{Absence, Change, Fields, PoolStorage, Work},
+        pool::{Change, Fields, MissingPoolPolicy, PoolStorage, Work},
     },
 };
 
-use crate::{backend::SqliteBackend, database::Intent, fault::Fault, rows::checksum, schema};
+use crate::{backend::SqliteBackend, database::Intent, error::SqlError, rows::checksum, schema};
 
 const SUM: &str = "";
 
@@ -23,7 +23,7 @@ pub(crate) struct Rows {
 }
 
 impl PoolStorage for SqliteBackend {
-    fn place(&self) -> String {
+    fn location(&self) -> String {
         self.database.path().display().to_string()
     }
 
@@ -47,14 +47,14 @@ impl PoolStorage for SqliteBackend {
         Ok(())
     }
 
-    fn absence(&self) -> Absence {
-        Absence::New
+    fn missing_pool_policy(&self) -> MissingPoolPolicy {
+        MissingPoolPolicy::New
     }
 }
 
 impl Rows {
     /// Every change gives the pool another revision or identity.
-    fn are_current(&self, db: &Connection) -> Result<bool, Fault> {
+    fn are_current(&self, db: &Connection) -> Result<bool, SqlError> {
         if !schema::has_pool(db)? {
             return Ok(false);
         }
@@ -66,7 +66,7 @@ impl Rows {
     }
 }
 
-pub(crate) fn read(db: &Connection) -> Result<Rows, Fault> {
+pub(crate) fn read(db: &Connection) -> Result<Rows, SqlError> {
     let (mut fields, mut sum) = (HashMap::new(), 0);
     if !schema::has_pool(db)? {
         return Ok(Rows { fields, sum });
@@ -76,19 +76,19 @@ pub(crate) fn read(db: &Connection) -> Result<Rows, Fault> {
     while let Some(row) = rows.next()? {
         let (name, value, stored): (String, String, i64) = row.try_into()?;
         if stored != crc(&name, &value) {
-            return Err(Fault::Damaged(format!("the pool's row {name:?} fails its checksum")));
+            return Err(SqlError::Damaged(format!("the pool's row {name:?} fails its checksum")));
         }
         sum += if name == SUM { 0 } else { stored };
         fields.insert(name, value);
     }
     match fields.remove(SUM) == Some(sum.to_string()) {
         true => Ok(Rows { fields, sum }),
-        false => Err(Fault::Damaged("a row of the pool is lost or out of date".into())),
+        false => Err(SqlError::Damaged("a row of the pool is lost or out of date".into())),
     }
 }
 
 /// Gives the new sum.
-fn write(db: &Connection, fields: &Fields, mut sum: i64) -> Result<i64, Fault> {
+fn write(db: &Connection, fields: &Fields, mut sum: i64) -> Result<i64, SqlError> {
     if !schema::has_pool(db)? {
         schema::add_pool(db)?;
     }

@@ -10,7 +10,7 @@ use tallymark_std::{
     adapter::text::{items_from_text, items_to_text, outcome_from_text, outcome_to_text},
 };
 
-use crate::fault::Fault;
+use crate::error::SqlError;
 
 const NEVER: i64 = -1;
 /// The link of a table's last row.
@@ -191,7 +191,7 @@ pub(crate) fn key(key: &str, record: KeyRecord) -> Encoded<KeyRecord> {
 }
 
 /// Runs a statement that takes exactly these rows.
-pub(crate) fn write<R: Row>(put: &mut Statement<'_>, rows: &[Encoded<R>]) -> Result<(), Fault> {
+pub(crate) fn write<R: Row>(put: &mut Statement<'_>, rows: &[Encoded<R>]) -> Result<(), SqlError> {
     let mut bound = 0usize;
     let mut bind = |value: &dyn ToSql| {
         bound += 1;
@@ -213,7 +213,7 @@ pub(crate) fn first<R: Row, T>(
     select: &mut Statement<'_>,
     name: &str,
     take: impl FnOnce(&str, R) -> T,
-) -> Result<Option<T>, Fault> {
+) -> Result<Option<T>, SqlError> {
     select
         .query([name])?
         .next()?
@@ -222,7 +222,7 @@ pub(crate) fn first<R: Row, T>(
 }
 
 /// A row's name and content, once its checksum has been found right.
-pub(crate) fn read<'a, R: Row>(row: &'a rusqlite::Row<'_>) -> Result<(&'a str, R), Fault> {
+pub(crate) fn read<'a, R: Row>(row: &'a rusqlite::Row<'_>) -> Result<(&'a str, R), SqlError> {
     let sound = || {
         let column = |at: usize| row.get_ref(at).ok();
         let (name, mut numbers) = (column(0)?.as_str().ok()?, R::Numbers::default());
@@ -240,7 +240,7 @@ pub(crate) fn read<'a, R: Row>(row: &'a rusqlite::Row<'_>) -> Result<(&'a str, R
             Ok(ValueRef::Text(bytes) | ValueRef::Blob(bytes)) => String::from_utf8_lossy(bytes),
             _ => "".into(),
         };
-        Fault::Damaged(format!("the {} {name:?} fails its checksum", R::WHAT))
+        SqlError::Damaged(format!("the {} {name:?} fails its checksum", R::WHAT))
     })
 }
 

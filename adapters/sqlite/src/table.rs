@@ -3,7 +3,7 @@
 use rusqlite::{CachedStatement, Connection};
 
 use crate::{
-    fault::Fault,
+    error::SqlError,
     rows::{self, Encoded, Row},
 };
 
@@ -30,7 +30,7 @@ impl<'db, R: Row> Table<'db, R> {
         Self { db, select: None, put_many: None, unwritten, stored: 0, misses: 0, last_name: None }
     }
 
-    pub fn get(&mut self, name: &str) -> Result<Option<R>, Fault> {
+    pub fn get(&mut self, name: &str) -> Result<Option<R>, SqlError> {
         if self.last_name.as_deref().is_some_and(|last| name > last) {
             return Ok(None);
         }
@@ -54,7 +54,7 @@ impl<'db, R: Row> Table<'db, R> {
         Ok(row)
     }
 
-    pub fn put(&mut self, row: Encoded<R>) -> Result<(), Fault> {
+    pub fn put(&mut self, row: Encoded<R>) -> Result<(), SqlError> {
         if let Some(last) = self.last_name.as_mut().filter(|last| row.name > **last) {
             last.clone_from(&row.name);
         }
@@ -79,7 +79,7 @@ impl<'db, R: Row> Table<'db, R> {
     }
 
     /// Returns how many rows were stored in all.
-    pub fn finish(self) -> Result<usize, Fault> {
+    pub fn finish(self) -> Result<usize, SqlError> {
         for row in self.unwritten.chunks(1) {
             rows::write(&mut *self.db.prepare_cached(R::SQL.put)?, row)?;
         }
@@ -87,7 +87,7 @@ impl<'db, R: Row> Table<'db, R> {
     }
 
     /// `None` if that row is damaged.
-    fn find_last_name(&self) -> Result<Option<String>, Fault> {
+    fn find_last_name(&self) -> Result<Option<String>, SqlError> {
         let mut select = self.db.prepare_cached(R::SQL.last)?;
         let mut found = select.query([])?;
         let written = found.next()?.map_or(Some(""), |row| Some(rows::read::<R>(row).ok()?.0));

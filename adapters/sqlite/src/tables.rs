@@ -8,7 +8,7 @@ use tallymark_core::{
 
 use crate::{
     chain::Chain,
-    fault::Fault,
+    error::SqlError,
     rows::{self, HoldRow},
     table::Table,
 };
@@ -44,7 +44,7 @@ impl<'db> Tables<'db> {
 
     /// Expires a bounded number of holds, and says whether more are due. One that is damaged, or whose
     /// stock is, keeps its units and holds up nobody else.
-    pub fn sweep(&mut self, moment: Moment, now: UnixMillis) -> Result<bool, Fault> {
+    pub fn sweep(&mut self, moment: Moment, now: UnixMillis) -> Result<bool, SqlError> {
         let (mut keys, mut items) = (Vec::new(), 0);
         let mut due_holds = self.db.prepare_cached(DUE_HOLDS)?;
         let mut due_holds = due_holds.query([now.0.cast_signed()])?;
@@ -59,15 +59,15 @@ impl<'db> Tables<'db> {
         drop(due_holds);
         for key in keys {
             match moment.expire(self, &key) {
-                Ok(()) | Err(StoreError::Refused(_) | StoreError::Store(Fault::Damaged(_))) => {}
-                Err(StoreError::Store(fault)) => return Err(fault),
+                Ok(()) | Err(StoreError::Refused(_) | StoreError::Store(SqlError::Damaged(_))) => {}
+                Err(StoreError::Store(error)) => return Err(error),
             }
         }
         Ok(items >= ITEMS_A_SWEEP && self.holds.has_stored())
     }
 
     /// Writes what was gathered. Old holds and keys are removed faster than new ones come.
-    pub fn finish(self, now: UnixMillis) -> Result<(), Fault> {
+    pub fn finish(self, now: UnixMillis) -> Result<(), SqlError> {
         self.counters.finish()?;
         self.stocks.finish()?;
         for (drop_old, stored) in
@@ -83,11 +83,13 @@ impl<'db> Tables<'db> {
 }
 
 impl Ledger for Tables<'_> {
-    type Error = Fault;
+    type Error = SqlError;
     type Name = String;
     type Items = Vec<HoldItem<String>>;
 
-    fn own_items<'a>(items: impl Iterator<Item = HoldItem<&'a str>>) -> Result<Self::Items, Fault> {
+    fn own_items<'a>(
+        items: impl Iterator<Item = HoldItem<&'a str>>,
+    ) -> Result<Self::Items, SqlError> {
         let own = |HoldItem { name, units, completed }: HoldItem<&str>| HoldItem {
             name: name.to_owned(),
             units,
@@ -96,35 +98,35 @@ impl Ledger for Tables<'_> {
         Ok(items.map(own).collect())
     }
 
-    fn counter(&mut self, name: &str) -> Result<Option<i64>, Fault> {
+    fn counter(&mut self, name: &str) -> Result<Option<i64>, SqlError> {
         self.counters.get(name)
     }
 
-    fn put_counter(&mut self, name: &str, value: Option<i64>) -> Result<(), Fault> {
+    fn put_counter(&mut self, name: &str, value: Option<i64>) -> Result<(), SqlError> {
         self.counters.put(name, value)
     }
 
-    fn stock(&mut self, name: &str) -> Result<Option<Stock>, Fault> {
+    fn stock(&mut self, name: &str) -> Result<Option<Stock>, SqlError> {
         self.stocks.get(name)
     }
 
-    fn put_stock(&mut self, name: &str, stock: Option<Stock>) -> Result<(), Fault> {
+    fn put_stock(&mut self, name: &str, stock: Option<Stock>) -> Result<(), SqlError> {
         self.stocks.put(name, stock)
     }
 
-    fn hold(&mut self, key: &str) -> Result<Option<HoldRow>, Fault> {
+    fn hold(&mut self, key: &str) -> Result<Option<HoldRow>, SqlError> {
         self.holds.get(key)
     }
 
-    fn put_hold(&mut self, key: &str, hold: Hold, items: &Self::Items) -> Result<(), Fault> {
+    fn put_hold(&mut self, key: &str, hold: Hold, items: &Self::Items) -> Result<(), SqlError> {
         self.holds.put(rows::hold(key, hold, items))
     }
 
-    fn key(&mut self, key: &str) -> Result<Option<KeyRecord>, Fault> {
+    fn key(&mut self, key: &str) -> Result<Option<KeyRecord>, SqlError> {
         self.keys.get(key)
     }
 
-    fn put_key(&mut self, key: &str, record: KeyRecord) -> Result<(), Fault> {
+    fn put_key(&mut self, key: &str, record: KeyRecord) -> Result<(), SqlError> {
         self.keys.put(rows::key(key, record))
     }
 }

@@ -23,7 +23,7 @@ use crate::{
 /// So an outage of up to five sixths of a lease goes unnoticed.
 const RENEWALS_A_LEASE: u32 = 6;
 /// A lease that is not released merely runs out, so an exiting process does not wait long.
-const RELEASE_PATIENCE: Duration = Duration::from_millis(200);
+const RELEASE_TIMEOUT: Duration = Duration::from_millis(200);
 /// How long to wait for the pool's clock to let a window reach the generator's next tick.
 const MOST_WAIT_MS: u64 = 2000;
 
@@ -31,35 +31,35 @@ const MOST_WAIT_MS: u64 = 2000;
 pub const LEAST_TOKEN: u64 = 1 << 32;
 
 /// A worker id, and the token of its acquisition.
-pub type Held = (u32, u64);
+pub type HeldLease = (u32, u64);
 
-/// Grants leases. Each call is safe to repeat. `patience` replaces its usual time to try again for.
-pub trait Lessor: Debug + Send {
+/// Grants leases. Each call is safe to repeat. `retry_for` replaces its usual time to try again for.
+pub trait LeaseProvider: Debug + Send {
     /// Says where it is, for errors.
-    fn place(&self) -> String;
+    fn location(&self) -> String;
 
     /// A free worker id, or the one that this token already has.
-    fn acquire(&mut self, ask: &Ask) -> Result<Leased, Error>;
+    fn acquire(&mut self, wanted: &LeaseRequest) -> Result<LeaseGrant, Error>;
 
     /// The new end of each window; `None` if that lease is lost.
     fn renew(
         &mut self,
-        held: &[Held],
-        patience: Option<Duration>,
+        held: &[HeldLease],
+        retry_for: Option<Duration>,
     ) -> Result<Vec<Option<UnixMillis>>, Error>;
 
     /// Ends a lease whose ids all come before `used_until`.
     fn release(
         &mut self,
-        held: Held,
+        held: HeldLease,
         used_until: UnixMillis,
-        patience: Option<Duration>,
+        retry_for: Option<Duration>,
     ) -> Result<(), Error>;
 }
 
 /// A request for a lease.
 #[derive(Clone, Copy, Debug)]
-pub struct Ask {
+pub struct LeaseRequest {
     /// Tells this acquisition from every other.
     pub token: u64,
     /// The client's layout, which must be the pool's.
@@ -73,20 +73,20 @@ pub struct Ask {
 /// A lease that was granted.
 #[derive(Clone, Copy, Debug)]
 #[expect(missing_docs, reason = "named for what they are")]
-pub struct Leased {
+pub struct LeaseGrant {
     pub worker: u32,
     pub window: Window,
     pub lease_time: Duration,
 }
 
-impl Ask {
+impl LeaseRequest {
     /// The client's clock by now.
     pub fn now(&self) -> UnixMillis {
         self.reading.0.plus(self.reading.1.elapsed().as_millis() as u64)
     }
 }
 
-/// Worker ids from a [`Lessor`]. A thread renews their leases, and with them their windows, so that
+/// Worker ids from a [`LeaseProvider`]. A thread renews their leases, and with them their windows, so that
 /// extending one takes no round trip.
 #[derive(Debug)]
 pub struct Leases {
@@ -101,15 +101,15 @@ pub struct Leases {
 
 #[derive(Debug)]
 struct Shared {
-    lessor: Mutex<Box<dyn Lessor>>,
+    provider: Mutex<Box<dyn LeaseProvider>>,
     /// The end of each window, by worker id and token. Never locked during a call.
-    ends: Mutex<BTreeMap<Held, UnixMillis>>,
+    ends: Mutex<BTreeMap<HeldLease, UnixMillis>>,
 }
 
 impl Leases {
     /// Holds nothing yet.
-    pub fn new(lessor: Box<dyn Lessor>) -> Self {
-        let shared = Arc::new(Shared { lessor: Mutex::new(lessor), ends: Mutex::default() });
+    pub fn new(provider: Box<dyn LeaseProvider>) -> Self {
+        let shared = Arc::new(Shared { provider: Mutex::new(provider), ends: Mutex::default() });
         Self {
             shared,
             renewer: None,
@@ -129,7 +129,7 @@ impl Leases {
 
     /// Without a thread, the generator's own calls renew the leases.
     fn start_renewing(&mut self, lease_time: Duration) {
-        // Weak, so that the lessor's store is closed as soon as its owner lets go.
+        // Weak, so that the provider's store is closed as soon as its owner lets go.
         let ((stop, stopped), shared) = (channel(), Arc::downgrade(&self.shared));
         let renew = move || {
             let mut pause = lease_time / RENEWALS_A_LEASE;
@@ -164,7 +164,7 @@ impl Leases {
                 // No window ends more than a lease after the pool's time.
                 let wait_ms = needed.since(end);
                 if wait_ms + started.elapsed().as_millis() as u64 > MOST_WAIT_MS + 2 * tick_ms {
-                    let place = locked(&self.shared.lessor).place();
+                    let place = locked(&self.shared.provider).location();
                     let message = format!(
                         "{place}: its clock is too far behind the next id, at {needed}; set the clocks right"
                     );
@@ -183,8 +183,9 @@ impl WorkerIdSource for Leases {
 
     fn acquire(&mut self, request: &WindowRequest) -> Result<Grant, Error> {
         let (token, reading) = (random()? | LEAST_TOKEN, self.read_at(request.now));
-        let ask = Ask { token, layout: request.layout, next: request.next, reading };
-        let Leased { worker, window, lease_time } = locked(&self.shared.lessor).acquire(&ask)?;
+        let wanted = LeaseRequest { token, layout: request.layout, next: request.next, reading };
+        let LeaseGrant { worker, window, lease_time } =
+            locked(&self.shared.provider).acquire(&wanted)?;
         locked(&self.shared.ends).insert((worker, token), window.until);
         self.is_unreachable = false;
         if self.renewer.is_none() {
@@ -207,20 +208,20 @@ impl WorkerIdSource for Leases {
             return Ok(());
         }
         let (held, end) = ((grant.worker, grant.token), grant.end_after_release(used_until));
-        let released = locked(&self.shared.lessor).release(held, end, Some(RELEASE_PATIENCE));
+        let released = locked(&self.shared.provider).release(held, end, Some(RELEASE_TIMEOUT));
         released.inspect_err(|_| self.is_unreachable = true)
     }
 }
 
 impl Shared {
     /// Renews every lease in one call, and forgets those that are lost.
-    fn renew(&self, patience: Option<Duration>) -> Result<(), Error> {
-        let mut lessor = locked(&self.lessor);
-        let held: Vec<Held> = locked(&self.ends).keys().copied().collect();
+    fn renew(&self, retry_for: Option<Duration>) -> Result<(), Error> {
+        let mut provider = locked(&self.provider);
+        let held: Vec<HeldLease> = locked(&self.ends).keys().copied().collect();
         if held.is_empty() {
             return Ok(());
         }
-        let renewed = lessor.renew(&held, patience)?;
+        let renewed = provider.renew(&held, retry_for)?;
         let mut ends = locked(&self.ends);
         for (lease, renewed) in held.into_iter().zip(renewed) {
             match (renewed, ends.get_mut(&lease)) {

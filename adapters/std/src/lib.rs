@@ -4,6 +4,7 @@
 
 mod cached;
 mod clock;
+mod coarse_clock;
 mod decimal_run;
 mod duration;
 mod error;
@@ -12,7 +13,6 @@ mod generator;
 mod lease;
 mod os;
 mod pool;
-mod pulse;
 mod record;
 #[cfg(feature = "tokio")]
 mod runtime;
@@ -51,7 +51,7 @@ pub mod adapter {
         decimal_run::write_decimal_run,
         error::{IoContext, outcome_unknown},
         generator::keep_until_exit,
-        lease::{Ask, Held, LEAST_TOKEN, Leased, Leases, Lessor},
+        lease::{HeldLease, LEAST_TOKEN, LeaseGrant, LeaseProvider, LeaseRequest, Leases},
         os::{
             ProcessLocal, create_folder,
             fork_gate::{NoFork, while_in_a_library},
@@ -61,7 +61,7 @@ pub mod adapter {
             Backend, Span, Table, Visit, check_retention, continue_if, list, sees_holds, store_on,
             text,
         },
-        worker::{Claimed, Standing},
+        worker::{Ownership, ReportedWorker},
     };
 
     /// A server's pool of permanent and leased worker ids.

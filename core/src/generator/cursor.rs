@@ -1,7 +1,7 @@
 use super::plan::Position;
 use crate::{Grant, Layout};
 
-/// The part of a generator that stamps ids, as its tenure steers it.
+/// The part of a generator that stamps ids, as its grant set steers it.
 pub(crate) trait Cursor {
     fn position(&self) -> Position;
 

@@ -1,5 +1,5 @@
 //! Generators. `plan` decides the next id, `own` and `shared` hold the position that it works on,
-//! and a tenure steers them through `cursor` as grants come and go.
+//! and a grant set steers them through `cursor` as grants come and go.
 
 mod config;
 mod cursor;

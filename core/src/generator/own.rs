@@ -5,7 +5,7 @@ use super::{
 };
 use crate::{
     Clock, Grant, Id, IdRange, Layout, Scope, Stamped, UnixMillis, WorkerIdSource,
-    blocking::tenure::Tenure,
+    blocking::grant_set::GrantSet,
 };
 
 type Outcome<T, C, S> =
@@ -57,7 +57,7 @@ pub struct Generator<C, S, const LANES: usize = 1, K = Config> {
     step: u64,
     settings: K,
     clock: C,
-    tenure: Tenure<S, LANES>,
+    grants: GrantSet<S, LANES>,
 }
 
 #[derive(Debug)]
@@ -75,7 +75,7 @@ impl<C: Clock, S: WorkerIdSource, const LANES: usize, K: Settings> Generator<C, 
         settings.get().check_with_room(LANES)?;
         let step = settings.get().layout.step();
         let cursor = OwnCursor { position: Position::START, run_end: 0, planned_at: UnixMillis(0) };
-        Ok(Self { cursor, step, settings, clock, tenure: Tenure::new(source) })
+        Ok(Self { cursor, step, settings, clock, grants: GrantSet::new(source) })
     }
 
     /// The next id. It calls the source when the window has ended.
@@ -130,12 +130,12 @@ impl<C: Clock, S: WorkerIdSource, const LANES: usize, K: Settings> Generator<C, 
     /// Acquires a window if there is none, and extends one that is in its last quarter.
     pub fn prepare(&mut self) -> Outcome<(), C, S> {
         let now = self.clock.now().map_err(GeneratorError::Clock)?;
-        self.tenure.prepare(self.settings.get(), &mut self.cursor, now, self.clock.confirms_jumps())
+        self.grants.prepare(self.settings.get(), &mut self.cursor, now, self.clock.confirms_jumps())
     }
 
     /// Hands back the worker ids and the unused part of the window. A later call acquires anew.
     pub fn release(&mut self) -> Result<(), S::Error> {
-        self.tenure.release(&self.settings.get().layout, &mut self.cursor)
+        self.grants.release(&self.settings.get().layout, &mut self.cursor)
     }
 
     /// How far the generator's timestamps are ahead of its clock.
@@ -145,12 +145,12 @@ impl<C: Clock, S: WorkerIdSource, const LANES: usize, K: Settings> Generator<C, 
 
     /// The grants held, one per lane, by rising worker id.
     pub fn grants(&self) -> &[Grant] {
-        self.tenure.grants()
+        self.grants.grants()
     }
 
     /// The weakest scope among the grants held.
     pub fn scope(&self) -> Option<Scope> {
-        self.tenure.scope()
+        self.grants.scope()
     }
 
     /// The settings.
@@ -165,12 +165,12 @@ impl<C: Clock, S: WorkerIdSource, const LANES: usize, K: Settings> Generator<C, 
 
     /// The source.
     pub fn source_mut(&mut self) -> &mut S {
-        &mut self.tenure.source
+        &mut self.grants.source
     }
 
     /// Gives back the clock and the source, without releasing.
     pub fn into_parts(self) -> (C, S) {
-        (self.clock, self.tenure.source)
+        (self.clock, self.grants.source)
     }
 
     #[inline]
@@ -178,13 +178,13 @@ impl<C: Clock, S: WorkerIdSource, const LANES: usize, K: Settings> Generator<C, 
         if now != self.cursor.planned_at {
             return None;
         }
-        self.tenure.clear_suspect();
+        self.grants.clear_suspect();
         self.next_in_tick()
     }
 
     fn take_or_renew(&mut self, now: UnixMillis, count: u64) -> Outcome<IdRange, C, S> {
         match self.take(now, count) {
-            Err(IdError::WindowEnded) => self.tenure.renew(
+            Err(IdError::WindowEnded) => self.grants.renew(
                 self.settings.get(),
                 &mut self.cursor,
                 now,
@@ -202,7 +202,7 @@ impl<C: Clock, S: WorkerIdSource, const LANES: usize, K: Settings> Generator<C, 
 
     fn take(&mut self, now: UnixMillis, count: u64) -> Result<IdRange, IdError> {
         let position = &mut self.cursor.position;
-        let run = plan(self.settings.get(), position, now, |worker| self.tenure.lane_from(worker))?;
+        let run = plan(self.settings.get(), position, now, |worker| self.grants.lane_from(worker))?;
         if run.opens_tick {
             position.unopened_tick = run.tick + 1;
             position.opened_at = run.clock_tick;
@@ -211,7 +211,7 @@ impl<C: Clock, S: WorkerIdSource, const LANES: usize, K: Settings> Generator<C, 
         position.next = run.after(&self.settings.get().layout, count);
         self.cursor.run_end = run.end;
         self.cursor.planned_at = now;
-        self.tenure.clear_suspect();
+        self.grants.clear_suspect();
         Ok(IdRange(run.first..self.cursor.position.next))
     }
 }

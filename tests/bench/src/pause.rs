@@ -13,7 +13,7 @@ use crate::report::{Target, quantile, row};
 pub fn run(scratch: &Path) {
     let mut generator = crate::builder(scratch).build().unwrap();
     let mut ages_ms = Vec::new();
-    // Pauses from 0.1 to 10 ms meet the pulse beating, stopping and stopped.
+    // Pauses from 0.1 to 10 ms meet the coarse clock running, stopping and stopped.
     for turn in 0..1_000 {
         for _ in 0..1_000 {
             generator.next_id().unwrap();

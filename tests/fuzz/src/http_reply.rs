@@ -10,11 +10,11 @@ use std::{
 
 use tallymark::{CounterStore, HoldStore, Layout, WindowRequest, WorkerFolder};
 use tallymark_http::{Allocator, Client, open_store};
-use tallymark_std::{Warner, WorkerFiles, adapter::Lessor};
+use tallymark_std::{Warner, WorkerFiles, adapter::LeaseProvider};
 
 use crate::support::{NOW, lines, pool::ask, scripted::Scripted};
 
-static SERVER: LazyLock<Scripted> = LazyLock::new(|| Scripted::start(converse));
+static SERVER: LazyLock<Scripted> = LazyLock::new(|| Scripted::start(serve_connection));
 static CLIENT: LazyLock<Client> = LazyLock::new(|| {
     Client::new(&format!("http://{}?timeout=50ms", SERVER.address), None).unwrap()
 });
@@ -27,7 +27,7 @@ pub fn check(input: &[u8]) {
         "hold" => drop(store.create_hold("h", &[("n", 1)], None)),
         "list" => drop(store.list_holds("", &mut |_, _, _| Continue(()))),
         "snapshot" => drop(store.snapshot(|_| Continue(()))),
-        "pool" => drop(client.contents()),
+        "pool" => drop(client.snapshot()),
         "enrol" => drop(client.enrol("AA:01", None, 1000)),
         "lease" => drop(client.acquire(&ask(0, Layout::IDWORKER, NOW))),
         "renew" => assert!(client.renew(&[(7, 1)], None).iter().all(|ends| ends.len() == 1)),
@@ -47,7 +47,7 @@ fn allocate(client: Client) {
     }
 }
 
-fn converse(server: &Scripted, mut stream: &TcpStream) -> Option<()> {
+fn serve_connection(server: &Scripted, mut stream: &TcpStream) -> Option<()> {
     let mut requests = BufReader::new(stream);
     loop {
         let (mut line, mut length) = (String::new(), 0);

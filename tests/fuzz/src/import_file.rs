@@ -13,7 +13,7 @@ pub fn check(input: &[u8]) {
         let pool = pool::with_fields([].into());
         if pool.import(&contents, true, false).is_ok() {
             assert_eq!(pool.import(&contents, true, false).unwrap().added, 0);
-            pool.contents().unwrap();
+            pool.snapshot().unwrap();
         }
     }
     let mut entries = read(&source);

@@ -2,8 +2,8 @@
 //! no other owner.
 
 use tallymark_std::adapter::{
-    Lessor,
-    pool::{Wishes, WorkerUse},
+    LeaseProvider,
+    pool::{PoolConfigUpdate, WorkerUse},
 };
 
 use crate::support::{NOW, pool};
@@ -12,8 +12,8 @@ pub fn check(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     let fields = text.lines().filter_map(|line| line.split_once(' '));
     let mut pool = pool::with_fields(fields.map(|(name, it)| (name.into(), it.into())).collect());
-    let Ok(before) = pool.contents() else { return };
-    let layout = before.shape.layout;
+    let Ok(before) = pool.snapshot() else { return };
+    let layout = before.config.layout;
 
     let mut given = Vec::from_iter(pool.allocate("10.0.0.9.new", None).map(|it| it.worker));
     for turn in 0..2 {
@@ -32,5 +32,5 @@ pub fn check(input: &[u8]) {
 
     let _ = (pool.enrol("AA:01", 1000), pool.sync("10.0.0.7.app", None, &[1, 201], None));
     let _ = (pool.retire(2, None), pool.free(3, NOW), pool.admit_sids(None));
-    let _ = (pool.open(&Wishes::default()), pool.import(&before, true, false));
+    let _ = (pool.open(&PoolConfigUpdate::default()), pool.import(&before, true, false));
 }

@@ -16,7 +16,7 @@ use tallymark::{
 
 use crate::support::scripted::Scripted;
 
-static REDIS: LazyLock<Scripted> = LazyLock::new(|| Scripted::start(converse));
+static REDIS: LazyLock<Scripted> = LazyLock::new(|| Scripted::start(serve_connection));
 
 pub fn check(input: &[u8]) {
     let url = &format!("redis://{}?timeout=100ms", REDIS.address);
@@ -38,7 +38,7 @@ pub fn check(input: &[u8]) {
     }
 }
 
-fn converse(server: &Scripted, mut stream: &TcpStream) -> Option<()> {
+fn serve_connection(server: &Scripted, mut stream: &TcpStream) -> Option<()> {
     let (mut parser, mut requests) = (Parser::new(), BufReader::new(stream));
     loop {
         let words =

@@ -32,7 +32,7 @@ pub fn check(input: &[u8]) {
     }
     // It does not connect.
     let _ = choose_server(None, None, &folder);
-    let original = IdworkerFolder::read(root).unwrap().contents;
+    let original = IdworkerFolder::read(root).unwrap().snapshot;
     let imported = pool::with_fields([].into()).import(&original, false, false).unwrap();
     assert_eq!(imported.added as usize, original.workers.len());
 

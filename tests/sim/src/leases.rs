@@ -10,8 +10,8 @@ use tallymark_core::{Extension, Grant, Layout, Scope, UnixMillis, WindowRequest,
 use tallymark_std::{
     Error,
     adapter::{
-        Ask,
-        pool::{Wishes, WorkerPool},
+        LeaseRequest,
+        pool::{PoolConfigUpdate, WorkerPool},
     },
 };
 
@@ -33,7 +33,12 @@ impl Leases {
         let memory = MemoryPool::default();
         let pool = memory.pool();
         let lease_time = Some(Duration::from_secs(1));
-        pool.open(&Wishes { layout: Some(layout), lease_time, ..Wishes::default() }).unwrap();
+        pool.open(&PoolConfigUpdate {
+            layout: Some(layout),
+            lease_time,
+            ..PoolConfigUpdate::default()
+        })
+        .unwrap();
         Self { memory, pool, network, tokens: Rc::default(), lost: Rc::default() }
     }
 
@@ -57,16 +62,20 @@ impl WorkerIdSource for Leases {
         self.tokens.update(|token| token + 1);
         // No real time has passed since an instant that is yet to come.
         let reading = (request.now, Instant::now() + Duration::from_secs(86_400));
-        let ask =
-            Ask { token: self.tokens.get(), layout: request.layout, next: request.next, reading };
-        let leased = self.call(move |pool| pool.lessor().acquire(&ask))?;
+        let ask = LeaseRequest {
+            token: self.tokens.get(),
+            layout: request.layout,
+            next: request.next,
+            reading,
+        };
+        let leased = self.call(move |pool| pool.lease_provider().acquire(&ask))?;
         Ok(Grant::new(leased.worker, leased.window, Scope::Global, ask.token))
     }
 
     fn extend(&mut self, grant: &Grant, _: &WindowRequest) -> Result<Extension, Failed> {
         let mut grant = *grant;
-        let renewed =
-            self.call(move |pool| pool.lessor().renew(&[(grant.worker, grant.token)], None))?;
+        let renewed = self
+            .call(move |pool| pool.lease_provider().renew(&[(grant.worker, grant.token)], None))?;
         self.lost.update(|lost| lost + u64::from(renewed[0].is_none()));
         Ok(renewed[0].map_or(Extension::Lost, |until| {
             grant.window.until = until;
@@ -76,6 +85,6 @@ impl WorkerIdSource for Leases {
 
     fn release(&mut self, grant: &Grant, used_until: UnixMillis) -> Result<(), Failed> {
         let (held, end) = ((grant.worker, grant.token), grant.end_after_release(used_until));
-        self.call(move |pool| pool.lessor().release(held, end, None))
+        self.call(move |pool| pool.lease_provider().release(held, end, None))
     }
 }

@@ -8,7 +8,7 @@ use tallymark_std::{
     Answer, Error,
     adapter::{
         Backend, Span, Table, Visit,
-        pool::{Absence, Fields, PoolStorage, Work, WorkerPool},
+        pool::{Fields, MissingPoolPolicy, PoolStorage, Work, WorkerPool},
         store_on,
     },
 };
@@ -34,7 +34,7 @@ impl MemoryPool {
 }
 
 impl PoolStorage for MemoryPool {
-    fn place(&self) -> String {
+    fn location(&self) -> String {
         "memory".into()
     }
 
@@ -51,8 +51,8 @@ impl PoolStorage for MemoryPool {
         Ok(())
     }
 
-    fn absence(&self) -> Absence {
-        Absence::New
+    fn missing_pool_policy(&self) -> MissingPoolPolicy {
+        MissingPoolPolicy::New
     }
 }
 

@@ -29,7 +29,7 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
     let store = global.open_store()?;
     let pool = Pool::of(&store, global);
     if arguments.pool {
-        return output.line(pool_file::write(pool?.contents()?).as_bytes());
+        return output.line(pool_file::write(pool?.snapshot()?).as_bytes());
     }
     let (first_line, write): (_, fn(_) -> _) = match arguments.format {
         Format::Json => (json::first_line(), json::write),

@@ -4,7 +4,7 @@ use clap::Args;
 use serde_json::json;
 use tallymark::{Error, Store, UnixMillis};
 use tallymark_http::{Client, is_http_url};
-use tallymark_std::adapter::pool::{Contents, PoolWorker, WorkerPool, WorkerUse};
+use tallymark_std::adapter::pool::{PoolSnapshot, PoolWorker, WorkerPool, WorkerUse};
 
 use crate::{args::Global, failure::Failure, output::Output};
 
@@ -46,10 +46,10 @@ impl Pool {
         })
     }
 
-    pub fn contents(&self) -> Result<Contents, Error> {
+    pub fn snapshot(&self) -> Result<PoolSnapshot, Error> {
         match self {
-            Self::InStore(pool) => pool.contents(),
-            Self::OnServer(client) => client.contents(),
+            Self::InStore(pool) => pool.snapshot(),
+            Self::OnServer(client) => client.snapshot(),
         }
     }
 
@@ -69,7 +69,7 @@ impl Pool {
 
     pub fn has_permanent_workers(&self) -> bool {
         let is_permanent = |entry: &PoolWorker| entry.is_retired || !entry.owners.is_empty();
-        self.contents().is_ok_and(|contents| contents.workers.iter().any(is_permanent))
+        self.snapshot().is_ok_and(|snapshot| snapshot.workers.iter().any(is_permanent))
     }
 }
 

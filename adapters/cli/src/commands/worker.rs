@@ -78,7 +78,7 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
     match &arguments.command {
         Command::List { pool, place } if *pool || place.is_given() => place
             .open(global)?
-            .contents()?
+            .snapshot()?
             .workers
             .iter()
             .try_for_each(|it| pool::print(it, output)),

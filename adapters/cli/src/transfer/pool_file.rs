@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tallymark_http::wire;
-use tallymark_std::adapter::pool::Contents;
+use tallymark_std::adapter::pool::PoolSnapshot;
 
 use super::{VERSION, check_version};
 
@@ -15,7 +15,7 @@ struct File<P> {
     pool: P,
 }
 
-pub fn write(contents: Contents) -> String {
+pub fn write(contents: PoolSnapshot) -> String {
     let file = File { format: FORMAT.into(), version: VERSION, pool: wire::Pool::from(contents) };
     serde_json::to_string(&file).expect("plain fields")
 }
@@ -25,10 +25,10 @@ pub(super) fn begins(start: &[u8]) -> bool {
     start.split(|&byte| byte == b'"').nth(3) == Some(FORMAT.as_bytes())
 }
 
-pub(super) fn read(text: &str) -> Result<Contents, String> {
+pub(super) fn read(text: &str) -> Result<PoolSnapshot, String> {
     let File::<serde_json::Value> { version, pool, .. } =
         serde_json::from_str(text).map_err(|why| why.to_string())?;
     check_version(version)?;
     let pool = wire::Pool::deserialize(pool).map_err(|why| why.to_string())?;
-    pool.into_contents().ok_or("it has a state or a kind of owner that no pool has".into())
+    pool.into_snapshot().ok_or("it has a state or a kind of owner that no pool has".into())
 }

@@ -5,7 +5,7 @@ use std::{
     path::Path,
 };
 
-use tallymark_std::adapter::pool::Contents;
+use tallymark_std::adapter::pool::PoolSnapshot;
 
 use super::{Take, csv, json, pool_file, spool};
 use crate::failure::{Failure, warn};
@@ -69,7 +69,7 @@ impl Source {
     }
 
     /// What it holds, if it is a pool of worker ids.
-    pub fn pool(&self) -> Result<Option<Contents>, Failure> {
+    pub fn pool(&self) -> Result<Option<PoolSnapshot>, Failure> {
         let read = || {
             let mut text = self.rewound()?;
             let is_pool = self.header.is_none() && pool_file::begins(text.fill_buf()?);

@@ -3,7 +3,9 @@
 use std::{ops::RangeInclusive, time::Duration};
 
 use tallymark_core::{Layout, UnixMillis, UtcOffset};
-use tallymark_std::adapter::pool::{self, Contents, OwnerKind, PoolWorker, Shape, WorkerUse};
+use tallymark_std::adapter::pool::{
+    self, OwnerKind, PoolConfig, PoolSnapshot, PoolWorker, WorkerUse,
+};
 
 use super::Text;
 
@@ -188,13 +190,15 @@ impl Worker {
     }
 }
 
-impl From<Contents> for Pool {
-    fn from(Contents { shape, now, last_allocated, sid_offset, workers }: Contents) -> Self {
+impl From<PoolSnapshot> for Pool {
+    fn from(
+        PoolSnapshot { config, now, last_allocated, sid_offset, workers }: PoolSnapshot,
+    ) -> Self {
         Self {
-            layout: Text(shape.layout),
-            permanent_range: (!shape.permanent.is_empty()).then(|| (&shape.permanent).into()),
-            lease_range: (&shape.leases).into(),
-            lease_ms: shape.lease_time.as_millis() as u64,
+            layout: Text(config.layout),
+            permanent_range: (!config.permanent.is_empty()).then(|| (&config.permanent).into()),
+            lease_range: (&config.leases).into(),
+            lease_ms: config.lease_time.as_millis() as u64,
             now_ms: now.0,
             last_allocated,
             sid_offset: sid_offset.map(Text),
@@ -204,16 +208,16 @@ impl From<Contents> for Pool {
 }
 
 impl Pool {
-    pub fn into_contents(self) -> Option<Contents> {
+    pub fn into_snapshot(self) -> Option<PoolSnapshot> {
         let Range { first, last } = self.permanent_range.unwrap_or(Range { first: 1, last: 0 });
-        let shape = Shape {
+        let config = PoolConfig {
             layout: self.layout.0,
             permanent: first..=last,
             leases: self.lease_range.first..=self.lease_range.last,
             lease_time: Duration::from_millis(self.lease_ms),
         };
-        Some(Contents {
-            shape,
+        Some(PoolSnapshot {
+            config,
             now: UnixMillis(self.now_ms),
             last_allocated: self.last_allocated,
             sid_offset: self.sid_offset.map(|offset| offset.0),

@@ -32,7 +32,7 @@ pub(super) struct Issued {
     pub sequences: RangeInclusive<u32>,
 }
 
-pub(super) enum Setback {
+pub(super) enum NodeFailure {
     /// It will answer by [`Member::ready_at`]. Has the error for a caller who cannot wait.
     Later(Error),
     Down(Error),
@@ -49,12 +49,12 @@ impl Member {
         !self.rest.is_zero()
     }
 
-    pub fn ask(&mut self, count: u32) -> Result<Issued, Setback> {
+    pub fn ask(&mut self, count: u32) -> Result<Issued, NodeFailure> {
         let reply = self.node.eval(Icicle::SCRIPT, Icicle::KEYS, &[&count.to_string()]);
         let read = |reply: Vec<i64>| {
             read_reply(&reply, count).ok_or_else(|| format!("it replied {reply:?}").into())
         };
-        let (issued, micros) = reply.and_then(read).map_err(|error| self.setback(&error))?;
+        let (issued, micros) = reply.and_then(read).map_err(|error| self.classify(&error))?;
         (self.shard, self.rest) = (Some(issued.shard), Duration::ZERO);
         if issued.sequences.contains(&4095) {
             self.ready_at = Instant::now() + Duration::from_micros(1000 - micros % 1000);
@@ -62,7 +62,7 @@ impl Member {
         Ok(issued)
     }
 
-    fn setback(&mut self, error: &NodeError) -> Setback {
+    fn classify(&mut self, error: &NodeError) -> NodeFailure {
         let (name, text, now) = (self.node.name(), error.to_string(), Instant::now());
         let named = |kind, why: &str| Error::new(kind, format!("{name}: {why}"));
         let after = |words: &str| text.split_once(words).map(|(_, rest)| rest);
@@ -71,27 +71,30 @@ impl Member {
         let rest = std::mem::take(&mut self.rest);
         if let Some(micros) = number("icicle busy ") {
             self.ready_at = now + Duration::from_micros(LONGEST_BUSY_MICROS.min(micros));
-            Setback::Later(named(ErrorKind::Unavailable, "its lock or its clock does not move on"))
+            NodeFailure::Later(named(
+                ErrorKind::Unavailable,
+                "its lock or its clock does not move on",
+            ))
         } else if let Some(ms) = number("icicle behind ") {
             self.ready_at = now + LONGEST_WAIT_FOR_CLOCK.min(Duration::from_millis(ms));
-            Setback::Later(named(
+            NodeFailure::Later(named(
                 ErrorKind::Clock,
                 &format!("its clock is {ms} ms behind its last id"),
             ))
         } else if let Some(how) = after("icicle shard ") {
             let why = format!("its shard {how}; set one with `tallymark redis init URL --shard N`");
-            Setback::Misconfigured(named(ErrorKind::NoWorkerId, &why))
+            NodeFailure::Misconfigured(named(ErrorKind::NoWorkerId, &why))
         } else if let Some(how) = after("icicle state ") {
-            Setback::Misconfigured(named(ErrorKind::Damaged, &format!("the state {how}")))
+            NodeFailure::Misconfigured(named(ErrorKind::Damaged, &format!("the state {how}")))
         } else {
             match error.downcast_ref::<Error>() {
                 Some(ours) if ours.kind() == ErrorKind::InvalidInput => {
-                    Setback::Misconfigured(ours.clone())
+                    NodeFailure::Misconfigured(ours.clone())
                 }
                 ours => {
                     self.rest = (rest * 2).clamp(FIRST_REST, LONGEST_REST);
                     self.ready_at = now + self.rest;
-                    Setback::Down(
+                    NodeFailure::Down(
                         ours.cloned().unwrap_or_else(|| named(ErrorKind::Unavailable, &text)),
                     )
                 }

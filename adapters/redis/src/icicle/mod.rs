@@ -13,7 +13,7 @@ use tallymark_std::{Error, ErrorKind};
 
 pub use self::node::{IcicleNode, NodeError};
 use self::{
-    member::{Member, Setback},
+    member::{Member, NodeFailure},
     node::Node,
 };
 
@@ -62,7 +62,7 @@ impl Icicle {
         for at in 0..pool.members.len() {
             match pool.members[at].ask(0) {
                 Ok(_) => pool.check_shard(at)?,
-                Err(Setback::Misconfigured(error)) => return Err(error),
+                Err(NodeFailure::Misconfigured(error)) => return Err(error),
                 Err(_) => {}
             }
         }
@@ -136,8 +136,8 @@ impl Icicle {
                         .map_err(IdError::from)?;
                     return Ok(IdRange::new(first.get()..last.get().saturating_add(1)));
                 }
-                Err(Setback::Later(_)) if started.elapsed() < MOST_WAIT => {}
-                Err(Setback::Later(error) | Setback::Down(error)) => {
+                Err(NodeFailure::Later(_)) if started.elapsed() < MOST_WAIT => {}
+                Err(NodeFailure::Later(error) | NodeFailure::Down(error)) => {
                     failures += 1;
                     if failures >= self.attempts {
                         let message = format!(
@@ -146,7 +146,7 @@ impl Icicle {
                         return Err(Error::new(error.kind(), message));
                     }
                 }
-                Err(Setback::Misconfigured(error)) => return Err(error),
+                Err(NodeFailure::Misconfigured(error)) => return Err(error),
             }
         }
     }

@@ -57,8 +57,12 @@ impl IcicleNode for Node {
         let mut link = locked(self.link.get());
         let (link, script) =
             link.get_or_insert_with(|| (Link::new(self.address.clone()), Script::new(script)));
-        let call =
-            Call { script, keys, waits_for_replicas: arguments != ["0"], patience: Duration::ZERO };
+        let call = Call {
+            script,
+            keys,
+            waits_for_replicas: arguments != ["0"],
+            retry_for: Duration::ZERO,
+        };
         Ok(link.call(&call, &mut false, |command, _| _ = command.arg(arguments))?)
     }
 }

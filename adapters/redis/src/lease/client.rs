@@ -6,7 +6,7 @@ use redis::Cmd;
 use tallymark_core::{UnixMillis, Window};
 use tallymark_std::{
     Error, ErrorKind,
-    adapter::{Ask, Held, Leased, Lessor, pool::clock_is_off},
+    adapter::{HeldLease, LeaseGrant, LeaseProvider, LeaseRequest, pool::clock_is_off},
 };
 
 use crate::{
@@ -23,7 +23,7 @@ pub(crate) struct Client {
 }
 
 /// What follows the `ok` of a reply.
-pub(super) struct Fields {
+pub(super) struct ReplyFields {
     fields: std::vec::IntoIter<String>,
     address: Arc<Address>,
 }
@@ -38,26 +38,27 @@ impl Client {
         &mut self,
         action: &str,
         arguments: impl Fn(&mut Cmd) -> &mut Cmd,
-    ) -> Result<Fields, Error> {
+    ) -> Result<ReplyFields, Error> {
         self.call_within(None, action, arguments)
     }
 
     fn call_within(
         &mut self,
-        patience: Option<Duration>,
+        retry_for: Option<Duration>,
         action: &str,
         arguments: impl Fn(&mut Cmd) -> &mut Cmd,
-    ) -> Result<Fields, Error> {
+    ) -> Result<ReplyFields, Error> {
         let call = Call {
             script: &self.script,
             keys: &[&self.key],
             waits_for_replicas: action != "release",
-            patience: patience.unwrap_or(self.link.address.timeout),
+            retry_for: retry_for.unwrap_or(self.link.address.timeout),
         };
         let reply: Vec<String> = self.link.call(&call, &mut false, |command, is_first| {
             arguments(command.arg(action).arg(is_first));
         })?;
-        let mut fields = Fields { fields: reply.into_iter(), address: self.link.address.clone() };
+        let mut fields =
+            ReplyFields { fields: reply.into_iter(), address: self.link.address.clone() };
         let key = &self.key;
         let (kind, why) = match fields.next::<String>()?.as_str() {
             "ok" => return Ok(fields),
@@ -88,16 +89,20 @@ impl Client {
     }
 }
 
-impl Lessor for Client {
-    fn place(&self) -> String {
+impl LeaseProvider for Client {
+    fn location(&self) -> String {
         self.link.address.to_string()
     }
 
-    fn acquire(&mut self, ask: &Ask) -> Result<Leased, Error> {
+    fn acquire(&mut self, wanted: &LeaseRequest) -> Result<LeaseGrant, Error> {
         let mut fields = self.call("acquire", |command| {
-            command.arg(ask.token).arg(ask.layout.to_string()).arg(ask.now().0).arg(ask.next.0)
+            command
+                .arg(wanted.token)
+                .arg(wanted.layout.to_string())
+                .arg(wanted.now().0)
+                .arg(wanted.next.0)
         })?;
-        Ok(Leased {
+        Ok(LeaseGrant {
             worker: fields.next()?,
             window: Window { from: UnixMillis(fields.next()?), until: UnixMillis(fields.next()?) },
             lease_time: Duration::from_millis(fields.next()?),
@@ -106,25 +111,25 @@ impl Lessor for Client {
 
     fn renew(
         &mut self,
-        held: &[Held],
-        patience: Option<Duration>,
+        held: &[HeldLease],
+        retry_for: Option<Duration>,
     ) -> Result<Vec<Option<UnixMillis>>, Error> {
-        let mut fields = self.call_within(patience, "renew", |command| command.arg(held))?;
+        let mut fields = self.call_within(retry_for, "renew", |command| command.arg(held))?;
         held.iter().map(|_| fields.next().map(|end| (end > 0).then_some(UnixMillis(end)))).collect()
     }
 
     fn release(
         &mut self,
-        held: Held,
+        held: HeldLease,
         used_until: UnixMillis,
-        patience: Option<Duration>,
+        retry_for: Option<Duration>,
     ) -> Result<(), Error> {
-        self.call_within(patience, "release", |command| command.arg(held).arg(used_until.0))
+        self.call_within(retry_for, "release", |command| command.arg(held).arg(used_until.0))
             .map(drop)
     }
 }
 
-impl Fields {
+impl ReplyFields {
     pub fn next<T: FromStr>(&mut self) -> Result<T, Error> {
         self.fields.next().and_then(|field| field.parse().ok()).ok_or_else(|| self.damaged())
     }

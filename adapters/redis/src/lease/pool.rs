@@ -9,7 +9,7 @@ use tallymark_std::{
 
 use super::{
     Lease,
-    client::{Client, Fields},
+    client::{Client, ReplyFields},
 };
 use crate::{address::Address, icicle::SHARD_KEY, inspect};
 
@@ -194,7 +194,7 @@ impl PoolSettings {
     }
 }
 
-fn read_info(mut fields: Fields) -> Result<PoolInfo, Error> {
+fn read_info(mut fields: ReplyFields) -> Result<PoolInfo, Error> {
     let mut info = PoolInfo {
         layout: fields.next()?,
         workers: fields.next()?..=fields.next()?,

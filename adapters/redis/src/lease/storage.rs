@@ -11,8 +11,8 @@ use tallymark_core::UnixMillis;
 use tallymark_std::{
     Error, ErrorKind,
     adapter::{
-        Lessor, ProcessLocal, locked, outcome_unknown,
-        pool::{Absence, Change, Fields, PoolStorage, Work},
+        LeaseProvider, ProcessLocal, locked, outcome_unknown,
+        pool::{Change, Fields, MissingPoolPolicy, PoolStorage, Work},
         random,
     },
 };
@@ -46,7 +46,7 @@ impl RedisPool {
             script: &self.script,
             keys: &[&self.address.key("pool")],
             waits_for_replicas: action == "commit",
-            patience: self.address.timeout,
+            retry_for: self.address.timeout,
         };
         let mut may_have_run = false;
         let reply = link.call(&call, &mut may_have_run, |command, is_first| {
@@ -60,7 +60,7 @@ impl RedisPool {
 }
 
 impl PoolStorage for RedisPool {
-    fn place(&self) -> String {
+    fn location(&self) -> String {
         self.address.to_string()
     }
 
@@ -91,11 +91,15 @@ impl PoolStorage for RedisPool {
         Err(Error::new(ErrorKind::Unavailable, message))
     }
 
-    fn absence(&self) -> Absence {
-        if self.address.creates_store { Absence::MayBeLost } else { Absence::Lost }
+    fn missing_pool_policy(&self) -> MissingPoolPolicy {
+        if self.address.creates_store {
+            MissingPoolPolicy::MayBeLost
+        } else {
+            MissingPoolPolicy::Lost
+        }
     }
 
-    fn own_lessor(&self) -> Option<Box<dyn Lessor>> {
+    fn own_lease_provider(&self) -> Option<Box<dyn LeaseProvider>> {
         Some(Box::new(Client::new(self.address.clone())))
     }
 }

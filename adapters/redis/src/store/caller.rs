@@ -122,7 +122,7 @@ impl Caller {
             script: &self.script,
             keys: &keys,
             waits_for_replicas: waits,
-            patience: address.timeout,
+            retry_for: address.timeout,
         };
         self.link.call(&call, may_have_run, |command, is_first| {
             command.arg(&self.seen.0).arg(self.seen.1);

@@ -10,10 +10,10 @@ use utoipa::ToSchema;
 
 use super::Shared;
 use crate::{
-    fault::{Fault, JSON, Served, to_json, typed},
-    gate::{Access, read_only},
+    auth::{Access, read_only},
     input::{InPath, Json, Key},
     replies::{Slot, Token},
+    response::{ApiError, JSON, Served, to_json, typed},
     service::Service,
 };
 
@@ -45,7 +45,7 @@ pub(super) async fn apply(
 ) -> Served {
     if let Some(key) = key {
         if key.len() > LONGEST_KEY {
-            return Err(Fault::bad(format!("a batch's key has at most {LONGEST_KEY} bytes")));
+            return Err(ApiError::bad(format!("a batch's key has at most {LONGEST_KEY} bytes")));
         }
         for (index, operation) in operations.iter_mut().enumerate() {
             operation.key.get_or_insert_with(|| format!("tallymark:{key}#{index}"));
@@ -72,14 +72,15 @@ pub(super) async fn apply(
     responses((status = 200, body = Results)))]
 pub(super) async fn again(State(service): Shared, InPath(token): InPath) -> Served {
     let kept = locked(&service.replies).find(Token::parse(token.as_bytes())?);
-    wait_for(kept.ok_or_else(|| Fault::new("not_found", "this replica has no such reply"))?).await
+    wait_for(kept.ok_or_else(|| ApiError::new("not_found", "this replica has no such reply"))?)
+        .await
 }
 
 async fn wait_for(mut reply: watch::Receiver<Slot>) -> Served {
     let outcome = reply.wait_for(Option::is_some).await.ok().and_then(|slot| slot.clone());
     Ok(typed(
         JSON,
-        outcome.ok_or_else(|| Fault::new("outcome_unknown", "the batch was cut short"))??,
+        outcome.ok_or_else(|| ApiError::new("outcome_unknown", "the batch was cut short"))??,
     ))
 }
 
@@ -87,11 +88,11 @@ async fn run(
     service: &Arc<Service>,
     operations: &[Operation],
     access: Access,
-) -> Result<Bytes, Fault> {
+) -> Result<Bytes, ApiError> {
     let lists: Vec<_> = operations.iter().map(Operation::lists).collect();
     let mut requests = Vec::with_capacity(operations.len());
     for (index, (operation, lists)) in operations.iter().zip(&lists).enumerate() {
-        let bad = |why| Fault::bad(format!("in the body: operations[{index}]: {why}"));
+        let bad = |why| ApiError::bad(format!("in the body: operations[{index}]: {why}"));
         requests.push(operation.to_request(lists).map_err(bad)?);
     }
     if access < Access::Write && !requests.iter().all(|request| request.is_read()) {

@@ -6,8 +6,8 @@ use utoipa::ToSchema;
 
 use super::{Shared, serve};
 use crate::{
-    fault::Served,
     input::{InPath, Json, Key, Nothing},
+    response::Served,
 };
 
 #[derive(Deserialize, ToSchema)]

@@ -8,8 +8,8 @@ use utoipa::ToSchema;
 
 use super::{Shared, apply, listings, reply, serve};
 use crate::{
-    fault::{Served, json},
     input::{InPath, Json, Key, Nothing},
+    response::{Served, json},
 };
 
 #[derive(Deserialize, ToSchema)]

@@ -14,8 +14,8 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
 use crate::{
-    fault::{Fault, JSON, Served, TEXT, json, typed},
     input::{NoBody, Query},
+    response::{ApiError, JSON, Served, TEXT, json, typed},
     service::Service,
 };
 
@@ -119,7 +119,7 @@ pub(super) async fn many(
     _: NoBody,
 ) -> Served {
     if !(1..=MOST_IDS).contains(&query.count) {
-        return Err(Fault::bad(format!("in the query: count is from 1 to {MOST_IDS}")));
+        return Err(ApiError::bad(format!("in the query: count is from 1 to {MOST_IDS}")));
     }
     let format = query.format.map(|it| it.0).unwrap_or_default();
     let accept = headers.get(ACCEPT).and_then(|accept| accept.to_str().ok()).unwrap_or("");
@@ -136,7 +136,7 @@ pub(super) async fn many(
         if writer.left == 0 {
             return Ok(None);
         }
-        let part = writer.part(b"").await.map_err(|fault| io::Error::other(fault.0.detail))?;
+        let part = writer.part(b"").await.map_err(|problem| io::Error::other(problem.0.detail))?;
         Ok::<_, io::Error>(Some((part, writer)))
     });
     Ok(typed(kind, Body::from_stream(stream::iter([Ok(first)]).chain(rest))))
@@ -154,14 +154,14 @@ pub(super) async fn decode(State(service): Shared, Query(query): Query<Pasted>) 
         Some(Text(format)) => codec.parse(&query.id, format).map(|id| (id, format, None)),
         None => codec.detect(&query.id).map(|found| (found.id, found.format, found.could_be)),
     };
-    let (id, format, could_be) = read.map_err(Fault::bad)?;
-    let Parts { time, worker, sequence } = layout.decode(id).map_err(Fault::bad)?;
+    let (id, format, could_be) = read.map_err(ApiError::bad)?;
+    let Parts { time, worker, sequence } = layout.decode(id).map_err(ApiError::bad)?;
     let (id, time, could_be) = (id.to_string(), time.to_string(), could_be.map(Format::name));
     Ok(json(&Decoded { id, time, worker, sequence, format: format.name(), could_be }))
 }
 
 impl Writer {
-    async fn part(&mut self, opening: &[u8]) -> Result<Vec<u8>, Fault> {
+    async fn part(&mut self, opening: &[u8]) -> Result<Vec<u8>, ApiError> {
         let ids = self.service.lanes()?.some(self.left.min(IDS_IN_A_PART)).await?;
         let count = ids.end - ids.start;
         let (before, after) = if self.is_json { ("\"", "\",") } else { ("", "\n") };
@@ -187,6 +187,6 @@ impl Writer {
     }
 }
 
-fn unwritable(why: tallymark::TextError) -> Fault {
-    Fault::new("failed", why)
+fn unwritable(why: tallymark::TextError) -> ApiError {
+    ApiError::new("failed", why)
 }

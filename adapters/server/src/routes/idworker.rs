@@ -9,8 +9,8 @@ use tallymark_std::adapter::pool::OwnerKind;
 
 use super::Shared;
 use crate::{
-    fault::{Fault, Served, TEXT, typed},
     input::Query,
+    response::{ApiError, Served, TEXT, typed},
     service::Service,
 };
 
@@ -30,12 +30,12 @@ pub(super) fn router() -> Router<Arc<Service>> {
 }
 
 async fn see(State(service): Shared) -> Served {
-    reply(&service, digits(&[service.contents().await?.last_allocated]), &[])
+    reply(&service, digits(&[service.snapshot().await?.last_allocated]), &[])
 }
 
 async fn list(State(service): Shared, Query(Parameters { ipu, .. }): Query<Parameters>) -> Served {
     let mut owned = BTreeMap::<String, Vec<u32>>::new();
-    for entry in service.contents().await?.workers.into_iter().filter(|entry| !entry.is_retired) {
+    for entry in service.snapshot().await?.workers.into_iter().filter(|entry| !entry.is_retired) {
         for owner in entry.owners.into_iter().filter(|owner| owner.kind == OwnerKind::Host) {
             owned.entry(owner.name).or_default().push(entry.worker);
         }
@@ -65,7 +65,7 @@ async fn sync(State(service): Shared, Query(query): Query<Parameters>) -> Served
     let (ipu, most) = (query.required_ipu()?, service.settings.max_per_owner);
     let worker = |text: &str| {
         let worker = text.parse().ok().filter(|_| text.bytes().all(|byte| byte.is_ascii_digit()));
-        worker.ok_or_else(|| Fault::bad(format!("{text:?} is no worker id")))
+        worker.ok_or_else(|| ApiError::bad(format!("{text:?} is no worker id")))
     };
     let named: Vec<u32> = query.ids.split_terminator(',').map(worker).collect::<Result<_, _>>()?;
     // As the original does. Otherwise Java would take over the worker ids of any host with the same name.
@@ -87,10 +87,10 @@ async fn sync(State(service): Shared, Query(query): Query<Parameters>) -> Served
 }
 
 impl Parameters {
-    fn required_ipu(&self) -> Result<String, Fault> {
+    fn required_ipu(&self) -> Result<String, ApiError> {
         Some(self.ipu.clone())
             .filter(|ipu| !ipu.is_empty())
-            .ok_or_else(|| Fault::bad("ipu is required"))
+            .ok_or_else(|| ApiError::bad("ipu is required"))
     }
 }
 

@@ -3,12 +3,12 @@ use std::time::Instant;
 use axum::extract::State;
 use tallymark::{MAX_LANES, SystemClock, UnixMillis};
 use tallymark_http::wire::{Acquire, Lease, Release, Renew, Renewal, Renewed, SidOffset, Text};
-use tallymark_std::adapter::{Ask, LEAST_TOKEN, Leased, random};
+use tallymark_std::adapter::{LEAST_TOKEN, LeaseGrant, LeaseRequest, random};
 
 use super::Shared;
 use crate::{
-    fault::{Fault, Served, json},
     input::Json,
+    response::{ApiError, Served, json},
 };
 
 /// Keeps a client's figures within what Redis counts exactly.
@@ -22,13 +22,17 @@ pub(super) async fn acquire(State(service): Shared, Json(body, _): Json<Acquire>
     let token =
         body.token.map_or_else(|| random().map(|it| it | LEAST_TOKEN), |token| Ok(token.0))?;
     if token < LEAST_TOKEN {
-        return Err(Fault::bad("choose the token at random, from 2^32 up, or leave it out"));
+        return Err(ApiError::bad("choose the token at random, from 2^32 up, or leave it out"));
     }
     let now = body.now_ms.map_or_else(SystemClock::read, time);
-    let ask =
-        Ask { token, layout, next: body.next_ms.map_or(now, time), reading: (now, Instant::now()) };
-    let Leased { worker, window, lease_time } =
-        service.with_pool(move |_, lessor| lessor.acquire(&ask)).await?;
+    let wanted = LeaseRequest {
+        token,
+        layout,
+        next: body.next_ms.map_or(now, time),
+        reading: (now, Instant::now()),
+    };
+    let LeaseGrant { worker, window, lease_time } =
+        service.with_pool(move |_, provider| provider.acquire(&wanted)).await?;
     Ok(json(&Lease {
         worker,
         token: Text(token),
@@ -44,10 +48,10 @@ pub(super) async fn acquire(State(service): Shared, Json(body, _): Json<Acquire>
     responses((status = 200, body = Renewed)))]
 pub(super) async fn renew(State(service): Shared, Json(body, _): Json<Renew>) -> Served {
     if body.leases.len() > MAX_LANES {
-        return Err(Fault::bad(format!("one call renews at most {MAX_LANES} leases")));
+        return Err(ApiError::bad(format!("one call renews at most {MAX_LANES} leases")));
     }
     let held: Vec<_> = body.leases.iter().map(|lease| (lease.worker, lease.token.0)).collect();
-    let ends = service.with_pool(move |_, lessor| lessor.renew(&held, None)).await?;
+    let ends = service.with_pool(move |_, provider| provider.renew(&held, None)).await?;
     let ends = body.leases.iter().zip(ends);
     let leases =
         ends.map(|(lease, end)| Renewal { worker: lease.worker, until_ms: end.map(|end| end.0) });
@@ -60,7 +64,7 @@ pub(super) async fn renew(State(service): Shared, Json(body, _): Json<Renew>) ->
 pub(super) async fn release(State(service): Shared, Json(body, _): Json<Release>) -> Served {
     let (held, used_until) =
         ((body.worker, body.token.0), time(body.used_until_ms.unwrap_or(LATEST_MS)));
-    service.with_pool(move |_, lessor| lessor.release(held, used_until, None)).await?;
+    service.with_pool(move |_, provider| provider.release(held, used_until, None)).await?;
     Ok(json(&serde_json::json!({})))
 }
 

@@ -15,8 +15,8 @@ use utoipa::IntoParams;
 
 use super::Shared;
 use crate::{
-    fault::{Fault, Served, json, to_json, typed},
     input::Query,
+    response::{ApiError, Served, json, to_json, typed},
     service::Service,
 };
 
@@ -76,7 +76,7 @@ pub(super) async fn keys(State(service): Shared, Query(paging): Query<Paging>) -
 pub(super) async fn snapshot(State(service): Shared) -> Served {
     service.store_health.check()?;
     let turn = service.snapshots.clone().try_acquire_owned();
-    let turn = turn.map_err(|_| Fault::new("busy", "too many snapshots are under way"))?;
+    let turn = turn.map_err(|_| ApiError::new("busy", "too many snapshots are under way"))?;
     let (store, (sender, mut parts)) = (service.store.blocking(), mpsc::channel(2));
     spawn_blocking(move || {
         let (mut part, mut count) = (Vec::new(), 0);
@@ -100,7 +100,7 @@ pub(super) async fn snapshot(State(service): Shared) -> Served {
     Ok(typed("application/x-ndjson", Body::from_stream(parts)))
 }
 
-pub(super) async fn hold(service: &Service, key: String) -> Result<Option<Entry>, Fault> {
+pub(super) async fn hold(service: &Service, key: String) -> Result<Option<Entry>, ApiError> {
     Request::hold(&key, HoldOp::Get).check()?;
     let finding = service.read(move |store| {
         let mut found = None;
@@ -117,9 +117,9 @@ async fn page(service: &Service, table: Table, paging: Paging) -> Served {
     let (limit, after) = (paging.limit.unwrap_or(100), paging.after.unwrap_or_default());
     let search = paging.search.map(|search| search.to_lowercase());
     if !(1..=MOST_ENTRIES).contains(&limit) {
-        return Err(Fault::bad(format!("in the query: limit is from 1 to {MOST_ENTRIES}")));
+        return Err(ApiError::bad(format!("in the query: limit is from 1 to {MOST_ENTRIES}")));
     } else if paging.key.is_some() {
-        return Err(Fault::bad("in the query: key is for holds"));
+        return Err(ApiError::bad("in the query: key is for holds"));
     }
     let listing = service.read(move |store| {
         let (mut page, mut items) = (Page { entries: Vec::new(), next: None }, 0);

@@ -22,14 +22,14 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 pub(crate) use self::ids::new_id;
 use crate::{
-    fault::{Fault, JSON, Served, json, to_json, typed},
     input::Key,
+    response::{ApiError, JSON, Served, json, to_json, typed},
     service::Service,
 };
 
 type Shared = State<Arc<Service>>;
 
-/// The kinds of route, for the gate and for metrics.
+/// The kinds of route, for authorization and for metrics.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Area {
     Ids,
@@ -108,19 +108,21 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         .merge(idworker::router())
         .merge(monitoring::router())
         .merge(page::router())
-        .fallback(async || Fault::new("not_found", "there is no such route; see /v1/openapi.json"))
+        .fallback(async || {
+            ApiError::new("not_found", "there is no such route; see /v1/openapi.json")
+        })
         .method_not_allowed_fallback(async || {
-            Fault::new("method_not_allowed", "this route takes the methods in the Allow header")
+            ApiError::new("method_not_allowed", "this route takes the methods in the Allow header")
         })
         .with_state(service)
 }
 
-async fn apply(service: &Service, name: &str, op: Op<'_>, key: &Key) -> Result<Reply, Fault> {
+async fn apply(service: &Service, name: &str, op: Op<'_>, key: &Key) -> Result<Reply, ApiError> {
     let request = Request::new(name, op);
     let request = key.0.as_deref().map_or(request, |key| request.with_key(key));
     request.check()?;
     let answer = service.batch(&[request]).await?.pop();
-    Ok(answer.ok_or_else(|| Fault::new("outcome_unknown", "the store gave no answer"))??)
+    Ok(answer.ok_or_else(|| ApiError::new("outcome_unknown", "the store gave no answer"))??)
 }
 
 async fn serve(service: &Service, name: &str, op: Op<'_>, key: &Key) -> Served {

@@ -7,7 +7,7 @@ use tallymark_http::wire::{Info, Text};
 
 use super::Shared;
 use crate::{
-    fault::{Fault, Served, TEXT, json, typed},
+    response::{ApiError, Served, TEXT, json, typed},
     service::Service,
 };
 
@@ -25,7 +25,7 @@ pub(super) async fn info(State(service): Shared) -> Served {
 /// It needs no token, so it names the part and leaves the reason to the log.
 async fn ready(State(service): Shared) -> Served {
     match parts(&service).iter().find(|(_, is_up)| !is_up) {
-        Some((part, _)) => Err(Fault::new("unavailable", format!("down: {part}"))),
+        Some((part, _)) => Err(ApiError::new("unavailable", format!("down: {part}"))),
         None => Ok(typed(TEXT, "ok\n")),
     }
 }

@@ -11,7 +11,7 @@ use utoipa::{
 };
 
 use super::Area;
-use crate::fault::PROBLEM;
+use crate::response::PROBLEM;
 
 pub(super) fn complete(document: &mut OpenApi) {
     document.info = Info::new("Tallymark", "1");

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::{Router, http::header::CONTENT_SECURITY_POLICY, routing::get};
 
-use crate::{fault::typed, service::Service};
+use crate::{response::typed, service::Service};
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
                       img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";

@@ -6,8 +6,8 @@ use utoipa::ToSchema;
 
 use super::{Shared, apply, reply, serve};
 use crate::{
-    fault::{Fault, Served},
     input::{InPath, Json, Key, Nothing},
+    response::{ApiError, Served},
     service::Service,
 };
 
@@ -129,10 +129,12 @@ async fn take(service: &Service, name: &str, op: StockOp, units: u64, key: &Key)
     let done = apply(service, name, Op::Stock(op), key).await?;
     let outcome = done.stock()?;
     if outcome.moved == 0 && units > 0 {
-        let mut fault =
-            Fault::from(Refusal::TooFewAvailable { item: 0, available: outcome.stock.available() });
-        fault.0.item = None;
-        return Err(fault);
+        let mut problem = ApiError::from(Refusal::TooFewAvailable {
+            item: 0,
+            available: outcome.stock.available(),
+        });
+        problem.0.item = None;
+        return Err(problem);
     }
     Ok(reply(done))
 }

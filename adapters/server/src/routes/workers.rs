@@ -6,8 +6,8 @@ use utoipa::ToSchema;
 
 use super::Shared;
 use crate::{
-    fault::{Served, json},
     input::{InPath, Json},
+    response::{Served, json},
 };
 
 const DEFAULT_DEVICE_WINDOW_MS: u32 = 3_600_000;
@@ -24,7 +24,7 @@ struct Enrolment {
 /// Show the pool of worker ids
 #[utoipa::path(get, tag = "workers", path = "/v1/workers", responses((status = 200, body = Pool)))]
 pub(super) async fn list(State(service): Shared) -> Served {
-    Ok(json(&Pool::from(service.contents().await?)))
+    Ok(json(&Pool::from(service.snapshot().await?)))
 }
 
 /// Take a worker id out of use, or settle a conflict by dropping one owner

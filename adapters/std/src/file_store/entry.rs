@@ -13,7 +13,7 @@ const HINT_LEN: usize = 32;
 const HASH_BYTES: usize = 16;
 
 /// The state of a counter or a stock.
-pub(super) trait Entry: Copy + PartialEq + Debug {
+pub(super) trait Stored: Copy + PartialEq + Debug {
     type Op: Copy + PartialEq + Debug;
     type Outcome: Debug;
 
@@ -68,7 +68,7 @@ pub(super) trait Entry: Copy + PartialEq + Debug {
     }
 }
 
-impl Entry for i64 {
+impl Stored for i64 {
     type Op = CounterOp;
     type Outcome = Self;
 
@@ -91,7 +91,7 @@ impl Entry for i64 {
     }
 }
 
-impl Entry for Stock {
+impl Stored for Stock {
     type Op = StockOp;
     type Outcome = StockOutcome;
 

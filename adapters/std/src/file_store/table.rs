@@ -9,7 +9,7 @@ use std::{
 
 use tallymark_core::{Name, Refusal, StoreError};
 
-use super::{entry::Entry, group::Groups};
+use super::{entry::Stored, group::Groups};
 use crate::{
     Error, ErrorKind,
     error::{IoContext, outcome_unknown},
@@ -20,7 +20,7 @@ use crate::{
 /// Each retry means that another caller deleted the name in between.
 const MAX_ATTEMPTS: u32 = 10_000;
 
-type Reply<E> = Result<<E as Entry>::Outcome, StoreError<Error>>;
+type Reply<E> = Result<<E as Stored>::Outcome, StoreError<Error>>;
 
 #[derive(Debug)]
 pub(super) struct Folder {
@@ -45,9 +45,9 @@ struct Change<Op> {
 }
 
 #[derive(Debug)]
-pub(super) struct Table<E: Entry>(ProcessLocal<Groups<Change<E::Op>, Reply<E>>>);
+pub(super) struct Table<E: Stored>(ProcessLocal<Groups<Change<E::Op>, Reply<E>>>);
 
-impl<E: Entry> Table<E> {
+impl<E: Stored> Table<E> {
     pub const fn new() -> Self {
         Self(ProcessLocal::new())
     }
@@ -96,7 +96,7 @@ impl<E: Entry> Table<E> {
 }
 
 /// Needs no write access. A file deleted meanwhile says so in its last record.
-fn read<E: Entry>(folder: &Folder, path: &Path) -> Result<Option<(String, E)>, Error> {
+fn read<E: Stored>(folder: &Folder, path: &Path) -> Result<Option<(String, E)>, Error> {
     let Some(file) = LockFile::open_to_read(path)? else {
         return folder.check_still_there().map(|()| None);
     };
@@ -107,7 +107,7 @@ fn read<E: Entry>(folder: &Folder, path: &Path) -> Result<Option<(String, E)>, E
 }
 
 /// Applies `changes` in order and stores the result, all under one lock.
-fn commit<E: Entry>(
+fn commit<E: Stored>(
     folder: &Folder,
     name: &str,
     changes: &[Change<E::Op>],
@@ -146,7 +146,7 @@ fn commit<E: Entry>(
     Err(Error::new(ErrorKind::Io, format!("{} vanishes whenever it is opened", path.display())))
 }
 
-fn apply_all<E: Entry>(
+fn apply_all<E: Stored>(
     mut state: Option<E>,
     changes: &[Change<E::Op>],
 ) -> (Option<E>, Vec<Result<E::Outcome, Refusal>>) {
@@ -161,7 +161,7 @@ fn apply_all<E: Entry>(
 }
 
 /// A record under another name's file name is damage too.
-fn decode<'a, E: Entry>(
+fn decode<'a, E: Stored>(
     record: &'a Record,
     path: &Path,
     belongs_here: impl Fn(&str) -> bool,

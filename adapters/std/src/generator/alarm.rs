@@ -26,7 +26,7 @@ struct Bell {
 }
 
 /// Rings when dropped, so also if the runtime shuts down before it runs.
-struct Setting(Arc<Bell>);
+struct Ringer(Arc<Bell>);
 
 impl Alarm {
     /// A short pause ends at the next ring, or by the runtime's timer if the blocking pool is busy.
@@ -36,17 +36,17 @@ impl Alarm {
         }
         let rung = self.0.sleepers.notified();
         if !self.0.is_set.swap(true, Ordering::AcqRel) {
-            let (setting, due) = (Setting(self.0.clone()), Instant::now() + pause);
+            let (ringer, due) = (Ringer(self.0.clone()), Instant::now() + pause);
             spawn_blocking(move || {
                 thread::sleep(due.saturating_duration_since(Instant::now()));
-                drop(setting);
+                drop(ringer);
             });
         }
         let _ = timeout(pause, rung).await;
     }
 }
 
-impl Drop for Setting {
+impl Drop for Ringer {
     fn drop(&mut self) {
         self.0.is_set.store(false, Ordering::Release);
         self.0.sleepers.notify_waiters();

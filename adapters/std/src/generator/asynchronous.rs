@@ -6,8 +6,8 @@ use tokio::sync::Mutex;
 use super::{
     Setup, SharedIdGenerator,
     alarm::Alarm,
-    patience::Patience,
-    shared::{Ask, Batch, One, Step},
+    retry_budget::RetryBudget,
+    shared::{Batch, IdRequest, One, Step},
 };
 use crate::{Error, os::ProcessLocal, runtime::off_runtime};
 
@@ -39,7 +39,7 @@ impl AsyncIdGenerator {
     /// The next id.
     #[inline]
     pub async fn next_id(&self) -> Result<Id, Error> {
-        match self.as_blocking().next_in_pulse() {
+        match self.as_blocking().next_without_clock() {
             Some(id) => Ok(id),
             None => self.take(One).await,
         }
@@ -96,10 +96,10 @@ impl AsyncIdGenerator {
         self.0.generator.as_ref().expect("taken only by drop")
     }
 
-    async fn take<A: Ask>(&self, ask: A) -> Result<A::Ids, Error> {
-        let (mut patience, mut turn) = (Patience::default(), None);
+    async fn take<A: IdRequest>(&self, ask: A) -> Result<A::Ids, Error> {
+        let (mut budget, mut turn) = (RetryBudget::default(), None);
         loop {
-            match self.as_blocking().step(ask, &mut patience)? {
+            match self.as_blocking().step(ask, &mut budget)? {
                 Step::Done(ids) => return Ok(ids),
                 Step::Wait(Duration::ZERO) => {}
                 Step::Wait(pause) => {
@@ -112,10 +112,10 @@ impl AsyncIdGenerator {
                 }
                 Step::Renew => {
                     let renew = move |generator: &SharedIdGenerator| {
-                        generator.renew(&mut patience).map(|pause| (pause, patience))
+                        generator.renew(&mut budget).map(|pause| (pause, budget))
                     };
                     let pause;
-                    (pause, patience) = self.off_runtime(renew).await?;
+                    (pause, budget) = self.off_runtime(renew).await?;
                     if !pause.is_zero() {
                         turn = None;
                         tokio::time::sleep(pause).await;

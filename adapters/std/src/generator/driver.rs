@@ -1,4 +1,4 @@
-//! What every form of generator does around the core: the clock, the pulse, warnings and text.
+//! What every form of generator does around the core: the clocks, warnings and text.
 
 use std::{
     convert::Infallible,
@@ -19,7 +19,7 @@ use tallymark_core::{
 };
 
 use super::{Setup, setup::BoxedSource};
-use crate::{Error, SystemClock, Warning, pulse};
+use crate::{Error, SystemClock, Warning, coarse_clock};
 
 #[derive(Debug)]
 pub(super) struct Driver {
@@ -43,15 +43,15 @@ impl Driver {
         self.setup.clock.as_ref().map_or_else(SystemClock::read, |clock| clock())
     }
 
-    /// The pulse to note before reading the clock. It knows nothing of a custom clock.
-    pub fn pulse(&self) -> u64 {
-        if self.setup.clock.is_some() { pulse::NONE } else { pulse::current() }
+    /// The coarse clock's stamp, to note before reading the clock. A custom clock has none.
+    pub fn stamp(&self) -> u64 {
+        if self.setup.clock.is_some() { coarse_clock::NONE } else { coarse_clock::current() }
     }
 
     /// Follows up an id that took a clock reading.
-    pub fn issued(&self, id: Id, reading: UnixMillis, noted_pulse: u64) {
-        if noted_pulse == pulse::NONE && self.setup.clock.is_none() {
-            pulse::count_read(reading);
+    pub fn issued(&self, id: Id, reading: UnixMillis, noted_stamp: u64) {
+        if noted_stamp == coarse_clock::NONE && self.setup.clock.is_none() {
+            coarse_clock::count_read(reading);
         }
         let config = &self.setup.config;
         let lead_ms = config.layout.decode(id).map_or(0, |parts| parts.time.since(reading));

@@ -6,8 +6,8 @@ mod alarm;
 mod asynchronous;
 mod driver;
 mod own;
-mod patience;
 mod process_wide;
+mod retry_budget;
 mod setup;
 mod shared;
 

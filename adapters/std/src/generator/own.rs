@@ -5,9 +5,9 @@ use tallymark_core::{Codec, Config, Format, Generator, Grant, Id, IdRange, IdTex
 use super::{
     MAX_LANES, Setup,
     driver::{Driver, Reader, Source},
-    patience::{Patience, Setback},
+    retry_budget::{CoreError, RetryBudget},
 };
-use crate::{Error, os::Process, pulse};
+use crate::{Error, coarse_clock, os::Process};
 
 type Core = Generator<Reader<Arc<Driver>>, Source, MAX_LANES>;
 
@@ -17,8 +17,8 @@ type Core = Generator<Reader<Arc<Driver>>, Source, MAX_LANES>;
 /// window. In a forked child it acquires worker ids of its own. Dropping it releases them.
 #[derive(Debug)]
 pub struct IdGenerator {
-    /// While this pulse lasts, the core's last clock reading holds.
-    pulse: u64,
+    /// While the coarse clock shows this stamp, the core's last clock reading is current.
+    stamp: u64,
     core: Box<Core>,
     owner: Process,
     driver: Arc<Driver>,
@@ -30,7 +30,8 @@ impl IdGenerator {
     pub fn start(setup: Setup) -> Result<Self, Error> {
         let driver = Driver::new(setup);
         let core = Box::new(new_core(&driver)?);
-        let mut generator = Self { pulse: pulse::NONE, core, owner: Process::current(), driver };
+        let mut generator =
+            Self { stamp: coarse_clock::NONE, core, owner: Process::current(), driver };
         generator.core.prepare()?;
         Ok(generator)
     }
@@ -38,7 +39,7 @@ impl IdGenerator {
     /// The next id.
     #[inline]
     pub fn next_id(&mut self) -> Result<Id, Error> {
-        if pulse::is_still(self.pulse)
+        if coarse_clock::is_still(self.stamp)
             && let Some(id) = self.core.next_in_tick()
         {
             return Ok(id);
@@ -110,24 +111,22 @@ impl IdGenerator {
 
     fn take<T>(
         &mut self,
-        take: impl Fn(&mut Core) -> Result<T, Setback>,
+        take: impl Fn(&mut Core) -> Result<T, CoreError>,
         first_id: impl Fn(&T) -> Id,
     ) -> Result<T, Error> {
         self.leave_parent()?;
-        let mut patience = Patience::default();
+        let mut budget = RetryBudget::default();
         loop {
-            let pulse = self.driver.pulse();
+            let stamp = self.driver.stamp();
             let taken = take(&mut self.core);
             let reading = self.core.clock_mut().last;
             match taken {
                 Ok(ids) => {
-                    self.pulse = pulse;
-                    self.driver.issued(first_id(&ids), reading, pulse);
+                    self.stamp = stamp;
+                    self.driver.issued(first_id(&ids), reading, stamp);
                     return Ok(ids);
                 }
-                Err(setback) => {
-                    thread::sleep(patience.pause(&self.driver.setup, setback, reading)?)
-                }
+                Err(error) => thread::sleep(budget.pause(&self.driver.setup, error, reading)?),
             }
         }
     }

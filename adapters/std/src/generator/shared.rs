@@ -20,12 +20,11 @@ use tallymark_core::{
 use super::{
     MAX_LANES, Setup,
     driver::{Driver, Reader, Source},
-    patience::Patience,
+    retry_budget::RetryBudget,
 };
 use crate::{
-    Error,
+    Error, coarse_clock,
     os::{ProcessLocal, locked},
-    pulse,
 };
 
 type Core = SharedGenerator<MAX_LANES>;
@@ -47,8 +46,8 @@ struct Hot(Arc<HotState>);
 
 #[derive(Debug)]
 struct HotState {
-    /// While this pulse lasts, the core's last clock reading holds.
-    pulse: AtomicU64,
+    /// While the coarse clock shows this stamp, the core's last clock reading is current.
+    stamp: AtomicU64,
     core: Core,
 }
 
@@ -68,14 +67,14 @@ pub(super) enum Step<T> {
 }
 
 /// A way to ask the core: [`One`] or [`Batch`].
-pub(super) trait Ask: Copy {
+pub(super) trait IdRequest: Copy {
     type Ids;
 
     /// The ids, and the first of them.
-    fn of(self, core: &Core, clock: impl Clock<Error = Infallible>) -> Asked<Self::Ids>;
+    fn of(self, core: &Core, clock: impl Clock<Error = Infallible>) -> Taken<Self::Ids>;
 }
 
-type Asked<T> = Result<(T, Id), GeneratorError<Infallible>>;
+type Taken<T> = Result<(T, Id), GeneratorError<Infallible>>;
 
 #[derive(Clone, Copy)]
 pub(super) struct One;
@@ -95,7 +94,7 @@ impl SharedIdGenerator {
     /// Makes a generator that acquires its worker ids when it first needs them.
     #[doc(hidden)]
     pub fn unstarted(setup: Setup) -> Result<Self, Error> {
-        let state = HotState { pulse: pulse::NONE.into(), core: Core::new(setup.config)? };
+        let state = HotState { stamp: coarse_clock::NONE.into(), core: Core::new(setup.config)? };
         let keeping = Arc::new(ProcessLocal::new());
         Ok(Self { hot: Hot(Arc::new(state)), keeping, driver: Driver::new(setup) })
     }
@@ -103,7 +102,7 @@ impl SharedIdGenerator {
     /// The next id.
     #[inline]
     pub fn next_id(&self) -> Result<Id, Error> {
-        match self.next_in_pulse() {
+        match self.next_without_clock() {
             Some(id) => Ok(id),
             None => self.next_id_by_the_clock(),
         }
@@ -113,7 +112,7 @@ impl SharedIdGenerator {
     #[doc(hidden)]
     #[inline]
     pub fn next_id_at_once(&self) -> Option<Id> {
-        self.next_in_pulse().or_else(|| match self.step(One, &mut Patience::default()) {
+        self.next_without_clock().or_else(|| match self.step(One, &mut RetryBudget::default()) {
             Ok(Step::Done(id)) => Some(id),
             _ => None,
         })
@@ -150,7 +149,7 @@ impl SharedIdGenerator {
     /// Extends a window that is in its last quarter, or acquires one. Call it from a timer to keep
     /// that write away from the callers who take ids.
     pub fn prepare(&self) -> Result<(), Error> {
-        self.renew(&mut Patience::default()).map(drop)
+        self.renew(&mut RetryBudget::default()).map(drop)
     }
 
     /// The settings in force.
@@ -186,8 +185,12 @@ impl SharedIdGenerator {
     }
 
     #[inline]
-    pub(super) fn next_in_pulse(&self) -> Option<Id> {
-        if pulse::is_still(self.hot.0.pulse.load(Acquire)) { self.hot.next_in_tick() } else { None }
+    pub(super) fn next_without_clock(&self) -> Option<Id> {
+        if coarse_clock::is_still(self.hot.0.stamp.load(Acquire)) {
+            self.hot.next_in_tick()
+        } else {
+            None
+        }
     }
 
     #[cold]
@@ -196,52 +199,52 @@ impl SharedIdGenerator {
         self.take(One)
     }
 
-    fn take<A: Ask>(&self, ask: A) -> Result<A::Ids, Error> {
-        let mut patience = Patience::default();
+    fn take<A: IdRequest>(&self, ask: A) -> Result<A::Ids, Error> {
+        let mut budget = RetryBudget::default();
         loop {
-            match self.step(ask, &mut patience)? {
+            match self.step(ask, &mut budget)? {
                 Step::Done(ids) => return Ok(ids),
                 Step::Wait(pause) => thread::sleep(pause),
-                Step::Renew => thread::sleep(self.renew(&mut patience)?),
+                Step::Renew => thread::sleep(self.renew(&mut budget)?),
             }
         }
     }
 
     /// One try, which never blocks.
-    pub(super) fn step<A: Ask>(
+    pub(super) fn step<A: IdRequest>(
         &self,
         ask: A,
-        patience: &mut Patience,
+        budget: &mut RetryBudget,
     ) -> Result<Step<A::Ids>, Error> {
         if !self.keeping.get().attached.load(Acquire) {
             return Ok(Step::Renew);
         }
-        let (pulse, mut clock) = (self.driver.pulse(), Reader::new(&*self.driver));
+        let (stamp, mut clock) = (self.driver.stamp(), Reader::new(&*self.driver));
         match ask.of(&self.hot, &mut clock) {
             Ok((ids, first)) => {
                 // Skipped when equal: a store would take the line from every other core.
-                if self.hot.0.pulse.load(Acquire) != pulse {
-                    self.hot.0.pulse.store(pulse, Release);
+                if self.hot.0.stamp.load(Acquire) != stamp {
+                    self.hot.0.stamp.store(stamp, Release);
                 }
-                self.driver.issued(first, clock.last, pulse);
+                self.driver.issued(first, clock.last, stamp);
                 Ok(Step::Done(ids))
             }
             Err(GeneratorError::Refused(refusal)) => {
                 // If the source took longer than the window lasts, the reading before it serves.
-                if let Some(earlier) = patience.renewed_at.take()
+                if let Some(earlier) = budget.renewed_at.take()
                     && refusal == IdError::WindowEnded
                     && let Ok((ids, _)) = ask.of(&self.hot, earlier)
                 {
                     return Ok(Step::Done(ids));
                 }
-                let pause = patience.pause(&self.driver.setup, refusal.into(), clock.last)?;
+                let pause = budget.pause(&self.driver.setup, refusal.into(), clock.last)?;
                 Ok(if refusal == IdError::WindowEnded { Step::Renew } else { Step::Wait(pause) })
             }
         }
     }
 
     /// Gets a window, unless another thread just did, and returns the pause before the next try.
-    pub(super) fn renew(&self, patience: &mut Patience) -> Result<Duration, Error> {
+    pub(super) fn renew(&self, budget: &mut RetryBudget) -> Result<Duration, Error> {
         let mut slot = self.keeper();
         let keeper = match &mut *slot {
             Some(keeper) => keeper,
@@ -255,10 +258,10 @@ impl SharedIdGenerator {
         let mut clock = Reader::new(&*self.driver);
         match keeper.prepare(&mut clock) {
             Ok(()) => {
-                patience.renewed_at = Some(clock.last);
+                budget.renewed_at = Some(clock.last);
                 Ok(Duration::ZERO)
             }
-            Err(setback) => patience.pause(&self.driver.setup, setback, clock.last),
+            Err(error) => budget.pause(&self.driver.setup, error, clock.last),
         }
     }
 
@@ -284,18 +287,18 @@ impl Deref for Hot {
     }
 }
 
-impl Ask for One {
+impl IdRequest for One {
     type Ids = Id;
 
-    fn of(self, core: &Core, clock: impl Clock<Error = Infallible>) -> Asked<Id> {
+    fn of(self, core: &Core, clock: impl Clock<Error = Infallible>) -> Taken<Id> {
         core.next_id(clock).map(|id| (id, id))
     }
 }
 
-impl Ask for Batch {
+impl IdRequest for Batch {
     type Ids = IdRange;
 
-    fn of(self, core: &Core, clock: impl Clock<Error = Infallible>) -> Asked<IdRange> {
+    fn of(self, core: &Core, clock: impl Clock<Error = Infallible>) -> Taken<IdRange> {
         let ids = core.next_batch(clock, self.0)?;
         let first = Id::new(ids.as_range().start);
         Ok((ids, first))

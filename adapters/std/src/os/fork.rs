@@ -142,7 +142,7 @@ mod handlers {
 
     extern "C" fn in_child() {
         super::FORKS.fetch_add(1, Relaxed);
-        crate::pulse::after_fork();
+        crate::coarse_clock::after_fork();
         if let Ok(Some((_gates, mut tracked))) = HELD_FOR_FORK.try_with(Cell::take) {
             for fd in tracked.drain(..) {
                 // SAFETY: its `PrivateFile` now counts as inherited, and never uses or closes it.

@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, fs, io, path::Path};
 
 use tallymark_core::{Layout, UnixMillis};
 
-use super::{Absence, Contents, Fields, Owner, OwnerKind, PoolWorker, Wishes, WorkerUse, shape};
+use super::{
+    Fields, MissingPoolPolicy, Owner, OwnerKind, PoolConfigUpdate, PoolSnapshot, PoolWorker,
+    WorkerUse, config,
+};
 use crate::{
     Error, ErrorKind, SystemClock, error::IoContext, os::LockFile, worker::owner_and_worker,
 };
@@ -15,7 +18,7 @@ const INDEX: &str = "workerid.index";
 #[derive(Clone, Debug)]
 pub struct IdworkerFolder {
     /// Its worker ids, in a pool of the default settings.
-    pub contents: Contents,
+    pub snapshot: PoolSnapshot,
     /// What an operator should hear of.
     pub warnings: Vec<String>,
 }
@@ -62,9 +65,10 @@ impl IdworkerFolder {
         };
         let workers = owners.into_iter().map(entry).collect();
         let blank = &mut Fields::new(Default::default(), now);
-        let shape = shape::grant(blank, &Wishes::default(), Absence::New)?;
-        let contents = Contents { shape, now, last_allocated, sid_offset: None, workers };
-        Ok(Self { contents, warnings })
+        let config =
+            config::apply_update(blank, &PoolConfigUpdate::default(), MissingPoolPolicy::New)?;
+        let snapshot = PoolSnapshot { config, now, last_allocated, sid_offset: None, workers };
+        Ok(Self { snapshot, warnings })
     }
 }
 

@@ -4,10 +4,10 @@ use std::{ops::RangeInclusive, time::Duration};
 
 use tallymark_core::{UnixMillis, Window};
 
-use super::{Fields, Shape, WorkerPool, records::Tenancy};
+use super::{Fields, PoolConfig, WorkerPool, records::LeaseRecord};
 use crate::{
     Error, ErrorKind,
-    lease::{Ask, Held, Leased, Lessor},
+    lease::{HeldLease, LeaseGrant, LeaseProvider, LeaseRequest},
 };
 
 /// Why a client whose clock is `ahead_ms` of the pool's gets no lease.
@@ -17,84 +17,98 @@ pub fn clock_is_off(ahead_ms: i64) -> String {
     format!("this host's clock is {seconds:.1} s {side} its own; set them right")
 }
 
-impl Lessor for WorkerPool {
-    fn place(&self) -> String {
-        self.storage().map(|storage| storage.place()).unwrap_or_default()
+impl LeaseProvider for WorkerPool {
+    fn location(&self) -> String {
+        self.storage().map(|storage| storage.location()).unwrap_or_default()
     }
 
-    fn acquire(&mut self, ask: &Ask) -> Result<Leased, Error> {
-        self.change(|fields, shape| acquire(fields, &shape, ask))
+    fn acquire(&mut self, wanted: &LeaseRequest) -> Result<LeaseGrant, Error> {
+        self.change(|fields, config| acquire(fields, &config, wanted))
     }
 
     fn renew(
         &mut self,
-        held: &[Held],
+        held: &[HeldLease],
         _: Option<Duration>,
     ) -> Result<Vec<Option<UnixMillis>>, Error> {
-        self.change(|fields, shape| {
-            let end = |&held| Ok(renew(fields, &shape, held)?.map(|window| window.until));
+        self.change(|fields, config| {
+            let end = |&held| Ok(renew(fields, &config, held)?.map(|window| window.until));
             held.iter().map(end).collect()
         })
     }
 
     fn release(
         &mut self,
-        (worker, token): Held,
+        (worker, token): HeldLease,
         used_until: UnixMillis,
         _: Option<Duration>,
     ) -> Result<(), Error> {
-        self.change(|fields, _| match fields.tenancy(worker)? {
-            Tenancy { token: holder, from, until, .. } if holder == Some(token) => {
+        self.change(|fields, _| match fields.lease_record(worker)? {
+            LeaseRecord { token: holder, from, until, .. } if holder == Some(token) => {
                 let until = used_until.min(until).max(from);
-                fields.put_tenancy(worker, Tenancy { from, until, ..Tenancy::default() })
+                fields
+                    .put_lease_record(worker, LeaseRecord { from, until, ..LeaseRecord::default() })
             }
             _ => Ok(()),
         })
     }
 }
 
-fn acquire(fields: &mut Fields, shape: &Shape, ask: &Ask) -> Result<Leased, Error> {
-    let (now, lease_time) = (fields.now, shape.lease_time);
-    let ahead_ms = ask.now().0.wrapping_sub(now.0).cast_signed();
-    if ask.layout != shape.layout {
-        let message = format!("the pool's layout is {}", shape.layout);
+fn acquire(
+    fields: &mut Fields,
+    config: &PoolConfig,
+    wanted: &LeaseRequest,
+) -> Result<LeaseGrant, Error> {
+    let (now, lease_time) = (fields.now, config.lease_time);
+    let ahead_ms = wanted.now().0.wrapping_sub(now.0).cast_signed();
+    if wanted.layout != config.layout {
+        let message = format!("the pool's layout is {}", config.layout);
         return Err(Error::new(ErrorKind::InvalidInput, message));
-    } else if ahead_ms.unsigned_abs() > (shape.lease_ms() / 3).max(1000) {
+    } else if ahead_ms.unsigned_abs() > (config.lease_ms() / 3).max(1000) {
         return Err(Error::new(ErrorKind::Clock, clock_is_off(ahead_ms)));
     }
-    if let Some(worker) = fields.get(&format!("t{}", ask.token))?
-        && let Some(window) = renew(fields, shape, (worker, ask.token))?
+    if let Some(worker) = fields.get(&format!("t{}", wanted.token))?
+        && let Some(window) = renew(fields, config, (worker, wanted.token))?
     {
-        return Ok(Leased { worker, window, lease_time });
+        return Ok(LeaseGrant { worker, window, lease_time });
     }
     // In turn, so that the one that has rested longest comes first.
-    for worker in in_turn(&shape.leases, fields.require("cursor")?) {
-        let last = fields.tenancy(worker)?;
+    for worker in in_turn(&config.leases, fields.require("cursor")?) {
+        let last = fields.lease_record(worker)?;
         // An owner is reason enough, should its mark have been lost.
-        if last.lapses > now
+        if last.expires > now
             || fields.has(&format!("x{worker}"))
-            || fields.title(worker)?.is_taken()
+            || fields.owner_record(worker)?.is_taken()
         {
             continue;
         }
-        let from = last.until.max(UnixMillis(fields.require("not_before")?)).max(ask.next.min(now));
-        let lapses = now.plus(shape.lease_ms());
-        let until = from.max(lapses);
-        fields.put_tenancy(worker, Tenancy { token: Some(ask.token), from, until, lapses })?;
+        let from =
+            last.until.max(UnixMillis(fields.require("not_before")?)).max(wanted.next.min(now));
+        let expires = now.plus(config.lease_ms());
+        let until = from.max(expires);
+        fields.put_lease_record(
+            worker,
+            LeaseRecord { token: Some(wanted.token), from, until, expires },
+        )?;
         fields.put("cursor", worker);
         fields.put("used", 1);
-        return Ok(Leased { worker, window: Window { from, until }, lease_time });
+        return Ok(LeaseGrant { worker, window: Window { from, until }, lease_time });
     }
     Err(Error::new(ErrorKind::NoWorkerId, "no worker id is free"))
 }
 
-fn renew(fields: &mut Fields, shape: &Shape, held: Held) -> Result<Option<Window>, Error> {
-    let (old, lapses) = (fields.tenancy(held.0)?, fields.now.plus(shape.lease_ms()));
-    if old.token != Some(held.1) || old.lapses <= fields.now {
+fn renew(
+    fields: &mut Fields,
+    config: &PoolConfig,
+    held: HeldLease,
+) -> Result<Option<Window>, Error> {
+    let (old, expires) = (fields.lease_record(held.0)?, fields.now.plus(config.lease_ms()));
+    if old.token != Some(held.1) || old.expires <= fields.now {
         return Ok(None);
     }
-    let new = Tenancy { until: old.until.max(lapses), lapses: old.lapses.max(lapses), ..old };
-    fields.put_tenancy(held.0, new)?;
+    let new =
+        LeaseRecord { until: old.until.max(expires), expires: old.expires.max(expires), ..old };
+    fields.put_lease_record(held.0, new)?;
     Ok(Some(Window { from: new.from, until: new.until }))
 }
 

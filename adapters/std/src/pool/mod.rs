@@ -1,13 +1,13 @@
 //! The rules run here, on [`Fields`] that a store lends for one atomic and durable step. Redis also
 //! has those of leases in Lua, for the clients that lease straight from it.
 
-mod contents;
+mod config;
 mod fields;
 mod idworker_folder;
 mod leasing;
 mod permanent;
 mod records;
-mod shape;
+mod snapshot;
 
 use std::{
     fmt::Debug,
@@ -18,19 +18,20 @@ use tallymark_core::UtcOffset;
 
 use self::fields::damaged;
 pub use self::{
-    contents::{Contents, Imported, PoolWorker, WorkerUse},
+    config::{
+        DEFAULT_LEASE_TIME, PoolConfig, PoolConfigUpdate, check_layout, check_leases,
+        check_sid_offset, upper_half,
+    },
     fields::{Change, Fields},
     idworker_folder::IdworkerFolder,
     leasing::clock_is_off,
     permanent::{Allocation, OwnerLimit, Synced},
     records::{Owner, OwnerKind},
-    shape::{
-        DEFAULT_LEASE_TIME, Shape, Wishes, check_layout, check_leases, check_sid_offset, upper_half,
-    },
+    snapshot::{Imported, PoolSnapshot, PoolWorker, WorkerUse},
 };
 use crate::{
     Error, ErrorKind, Store,
-    lease::Lessor,
+    lease::LeaseProvider,
     os::{locked, random},
 };
 
@@ -40,23 +41,23 @@ pub type Work<'a> = &'a mut dyn FnMut(&mut Fields) -> Result<(), Error>;
 /// What a store brings to a [`WorkerPool`].
 pub trait PoolStorage {
     /// Says where it is, for errors.
-    fn place(&self) -> String;
+    fn location(&self) -> String;
 
     /// Runs `work`, and makes its changes durable if no field that it touched has changed meanwhile.
     fn transact(&self, may_write: bool, work: Work<'_>) -> Result<(), Error>;
 
     /// What it means if there is no pool.
-    fn absence(&self) -> Absence;
+    fn missing_pool_policy(&self) -> MissingPoolPolicy;
 
     /// Its own way to grant leases, if it has one.
-    fn own_lessor(&self) -> Option<Box<dyn Lessor>> {
+    fn own_lease_provider(&self) -> Option<Box<dyn LeaseProvider>> {
         None
     }
 }
 
 /// Why a store has no pool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Absence {
+pub enum MissingPoolPolicy {
     /// It never had one.
     New,
     /// It can lose one, whose leases may still be out.
@@ -81,11 +82,12 @@ impl WorkerPool {
         Ok(pool)
     }
 
-    /// Creates the pool if need be, and gives it the settings that are wished for.
-    pub fn open(&self, wishes: &Wishes) -> Result<Contents, Error> {
-        let absence = self.storage()?.absence();
+    /// Creates the pool if need be, and gives it the settings that `update` names.
+    pub fn open(&self, update: &PoolConfigUpdate) -> Result<PoolSnapshot, Error> {
+        let policy = self.storage()?.missing_pool_policy();
         self.step(true, |fields| {
-            shape::grant(fields, wishes, absence).and_then(|shape| Contents::read(fields, shape))
+            config::apply_update(fields, update, policy)
+                .and_then(|config| PoolSnapshot::read(fields, config))
         })
     }
 
@@ -100,7 +102,7 @@ impl WorkerPool {
     }
 
     /// Makes every running replica refuse as this one does, since they may not have seen what was lost.
-    pub fn spread_alarm(&self) -> Result<(), Error> {
+    pub fn signal_rollback(&self) -> Result<(), Error> {
         let known = locked(&self.seen).map(|(identity, _)| identity);
         self.storage()?.transact(true, &mut |fields| {
             if known.is_some() && fields.get("identity")? == known {
@@ -120,8 +122,8 @@ impl WorkerPool {
     }
 
     /// A handle that grants leases.
-    pub fn lessor(&self) -> Box<dyn Lessor> {
-        let own = self.storage().ok().and_then(PoolStorage::own_lessor);
+    pub fn lease_provider(&self) -> Box<dyn LeaseProvider> {
+        let own = self.storage().ok().and_then(PoolStorage::own_lease_provider);
         own.unwrap_or_else(|| Box::new(self.clone()))
     }
 
@@ -131,12 +133,15 @@ impl WorkerPool {
         self.store.backend().pool().ok_or_else(|| Error::new(ErrorKind::Unsupported, message))
     }
 
-    fn read<T>(&self, look: impl Fn(&Fields, Shape) -> Result<T, Error>) -> Result<T, Error> {
-        self.step(false, |fields| look(fields, Shape::existing(fields)?))
+    fn read<T>(&self, look: impl Fn(&Fields, PoolConfig) -> Result<T, Error>) -> Result<T, Error> {
+        self.step(false, |fields| look(fields, PoolConfig::existing(fields)?))
     }
 
-    fn change<T>(&self, work: impl Fn(&mut Fields, Shape) -> Result<T, Error>) -> Result<T, Error> {
-        self.step(true, |fields| work(fields, Shape::existing(fields)?))
+    fn change<T>(
+        &self,
+        work: impl Fn(&mut Fields, PoolConfig) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.step(true, |fields| work(fields, PoolConfig::existing(fields)?))
     }
 
     /// Every change touches the revision, so that no two of them interleave.
@@ -168,7 +173,7 @@ impl WorkerPool {
                 }
                 Ok((outcome, revision))
             };
-            done = Some(attempt().map_err(|error| placed(error, storage))?);
+            done = Some(attempt().map_err(|error| located(error, storage))?);
             Ok(())
         })?;
         let (outcome, revision) =
@@ -180,10 +185,10 @@ impl WorkerPool {
 }
 
 /// Names the store in errors that are its fault.
-fn placed(error: Error, storage: &dyn PoolStorage) -> Error {
+fn located(error: Error, storage: &dyn PoolStorage) -> Error {
     match error.kind() {
         ErrorKind::Damaged | ErrorKind::NewerFormat | ErrorKind::RolledBack | ErrorKind::Other => {
-            Error::new(error.kind(), format!("{}: {error}", storage.place()))
+            Error::new(error.kind(), format!("{}: {error}", storage.location()))
         }
         _ => error,
     }

@@ -5,8 +5,8 @@ use std::{error, fmt, ops::RangeInclusive};
 use tallymark_core::{Layout, UnixMillis};
 
 use super::{
-    Fields, Owner, OwnerKind, PoolWorker, Shape, WorkerPool, WorkerUse, leasing::in_turn,
-    records::Title,
+    Fields, Owner, OwnerKind, PoolConfig, PoolWorker, WorkerPool, WorkerUse, leasing::in_turn,
+    records::OwnerRecord,
 };
 use crate::{Error, ErrorKind};
 
@@ -37,9 +37,9 @@ impl WorkerPool {
     /// A new worker id for a host. `most` is how many it may have; by default half of the range.
     pub fn allocate(&self, host: &str, most: Option<u32>) -> Result<Allocation, Error> {
         OwnerKind::Host.check(host)?;
-        self.change(|fields, shape| {
-            let allocation = allocate(fields, &shape, OwnerKind::Host, host)?;
-            check_share(fields, &shape.permanent, host, most).map(|()| allocation)
+        self.change(|fields, config| {
+            let allocation = allocate(fields, &config, OwnerKind::Host, host)?;
+            check_share(fields, &config.permanent, host, most).map(|()| allocation)
         })
     }
 
@@ -53,35 +53,35 @@ impl WorkerPool {
         most: Option<u32>,
     ) -> Result<Synced, Error> {
         OwnerKind::Host.check(host)?;
-        self.change(|fields, shape| {
+        self.change(|fields, config| {
             let mut added = Vec::new();
             for &worker in workers {
-                let mut title = fields.title(worker)?;
+                let mut record = fields.owner_record(worker)?;
                 if former.is_some_and(|former| {
-                    title.owners.len() == 1 && title.has(OwnerKind::Host, former)
+                    record.owners.len() == 1 && record.has(OwnerKind::Host, former)
                 }) {
-                    title.owners.clear();
-                    fields.put_title(&shape, worker, &title)?;
+                    record.owners.clear();
+                    fields.put_owner_record(&config, worker, &record)?;
                 }
                 let owner = Owner { kind: OwnerKind::Host, name: host.into(), since: fields.now };
-                added.extend(claim(fields, &shape, worker, owner)?.then_some(worker));
+                added.extend(claim(fields, &config, worker, owner)?.then_some(worker));
             }
-            for range in [&shape.permanent, &shape.leases] {
+            for range in [&config.permanent, &config.leases] {
                 if added.iter().any(|worker| range.contains(worker)) {
                     check_share(fields, range, host, most)?;
                 }
             }
-            standing(fields, host, workers)
+            sync_result(fields, host, workers)
         })
     }
 
     /// A device's worker id. One that enrols again has lost its window, which may reach one ahead.
     pub fn enrol(&self, serial: &str, window_ms: u32) -> Result<Allocation, Error> {
         OwnerKind::Device.check(serial)?;
-        self.change(|fields, shape| {
-            let is_its = |(_, title): &(u32, Title)| title.has(OwnerKind::Device, serial);
-            let Some((worker, _)) = fields.titles()?.into_iter().find(is_its) else {
-                let new = allocate(fields, &shape, OwnerKind::Device, serial)?;
+        self.change(|fields, config| {
+            let is_its = |(_, record): &(u32, OwnerRecord)| record.has(OwnerKind::Device, serial);
+            let Some((worker, _)) = fields.owner_records()?.into_iter().find(is_its) else {
+                let new = allocate(fields, &config, OwnerKind::Device, serial)?;
                 fields.note_window(new.worker, window_ms)?;
                 return Ok(Allocation { not_before: fields.now, ..new });
             };
@@ -97,39 +97,43 @@ impl WorkerPool {
 
     /// Takes a worker id out of use; with `owner`, drops only that claim, unless it is the last.
     pub fn retire(&self, worker: u32, owner: Option<&str>) -> Result<PoolWorker, Error> {
-        self.change(|fields, shape| {
-            shape.layout.check_worker(worker)?;
-            let mut title = fields.title(worker)?;
+        self.change(|fields, config| {
+            config.layout.check_worker(worker)?;
+            let mut record = fields.owner_record(worker)?;
             // As it is listed, or by its name alone.
             let is_it = |it: &Owner, name: &str| {
                 it.name == name || format!("{}={}", it.kind.name(), it.name) == name
             };
-            if let Some(name) = owner.filter(|name| !title.owners.iter().any(|it| is_it(it, name)))
+            if let Some(name) = owner.filter(|name| !record.owners.iter().any(|it| is_it(it, name)))
             {
                 return Err(refused(format!("worker id {worker} has no owner {name:?}")));
             }
-            title.owners.retain(|it| owner.is_some_and(|name| !is_it(it, name)));
-            title.is_retired |= title.owners.iter().all(|it| it.kind == OwnerKind::Lease);
-            fields.put_title(&shape, worker, &title)?;
+            record.owners.retain(|it| owner.is_some_and(|name| !is_it(it, name)));
+            record.is_retired |= record.owners.iter().all(|it| it.kind == OwnerKind::Lease);
+            fields.put_owner_record(&config, worker, &record)?;
             PoolWorker::read(fields, worker)
         })
     }
 
     /// Lets a retired worker id be given out again, from `not_before` on.
     pub fn free(&self, worker: u32, not_before: UnixMillis) -> Result<PoolWorker, Error> {
-        self.change(|fields, shape| {
-            shape.layout.check_worker(worker).and(shape.layout.check_time(not_before))?;
-            let title = fields.title(worker)?;
-            if !title.is_retired {
+        self.change(|fields, config| {
+            config.layout.check_worker(worker).and(config.layout.check_time(not_before))?;
+            let record = fields.owner_record(worker)?;
+            if !record.is_retired {
                 return Err(refused(format!("worker id {worker} is not retired; retire it first")));
-            } else if let Some(Owner { name, .. }) = title.owners.first() {
+            } else if let Some(Owner { name, .. }) = record.owners.first() {
                 return Err(refused(format!(
                     "{name:?} has claimed worker id {worker} since it was retired; see that it has \
                      stopped, and retire it again"
                 )));
             }
             fields.remove(&format!("d{worker}"));
-            fields.put_title(&shape, worker, &Title { not_before, ..Title::default() })?;
+            fields.put_owner_record(
+                &config,
+                worker,
+                &OwnerRecord { not_before, ..OwnerRecord::default() },
+            )?;
             PoolWorker::read(fields, worker)
         })
     }
@@ -139,20 +143,20 @@ impl WorkerPool {
 /// Java knows nothing of windows.
 fn allocate(
     fields: &mut Fields,
-    shape: &Shape,
+    config: &PoolConfig,
     kind: OwnerKind,
     name: &str,
 ) -> Result<Allocation, Error> {
-    for worker in in_turn(&shape.permanent, fields.get("last_allocated")?.unwrap_or(0)) {
+    for worker in in_turn(&config.permanent, fields.get("last_allocated")?.unwrap_or(0)) {
         let not_before = fields.not_before(worker)?;
-        if fields.title(worker)?.is_taken()
+        if fields.owner_record(worker)?.is_taken()
             || not_before > fields.now
             || fields.is_left_out(worker)?
-            || (worker == 0 && shape.layout == Layout::IDWORKER)
+            || (worker == 0 && config.layout == Layout::IDWORKER)
         {
             continue;
         }
-        claim(fields, shape, worker, Owner { kind, name: name.into(), since: fields.now })?;
+        claim(fields, config, worker, Owner { kind, name: name.into(), since: fields.now })?;
         fields.put("last_allocated", worker);
         return Ok(Allocation { worker, not_before });
     }
@@ -162,27 +166,27 @@ fn allocate(
 /// Returns whether the claim is new.
 pub(super) fn claim(
     fields: &mut Fields,
-    shape: &Shape,
+    config: &PoolConfig,
     worker: u32,
     owner: Owner,
 ) -> Result<bool, Error> {
-    shape.layout.check_worker(worker)?;
-    let mut title = fields.title(worker)?;
-    if title.has(owner.kind, &owner.name) {
+    config.layout.check_worker(worker)?;
+    let mut record = fields.owner_record(worker)?;
+    if record.has(owner.kind, &owner.name) {
         return Ok(false);
     }
-    if fields.tenancy(worker)?.is_live(fields.now) {
-        title.add(Owner { kind: OwnerKind::Lease, name: "lease".into(), since: fields.now });
+    if fields.lease_record(worker)?.is_live(fields.now) {
+        record.add(Owner { kind: OwnerKind::Lease, name: "lease".into(), since: fields.now });
     }
-    title.add(owner);
-    fields.put_title(shape, worker, &title).map(|()| true)
+    record.add(owner);
+    fields.put_owner_record(config, worker, &record).map(|()| true)
 }
 
-fn standing(fields: &Fields, host: &str, named: &[u32]) -> Result<Synced, Error> {
+fn sync_result(fields: &Fields, host: &str, named: &[u32]) -> Result<Synced, Error> {
     let mut synced = Synced::default();
-    for (worker, title) in fields.titles()? {
-        let is_its = title.has(OwnerKind::Host, host);
-        synced.workers.extend((is_its && !title.is_retired).then_some(worker));
+    for (worker, record) in fields.owner_records()? {
+        let is_its = record.has(OwnerKind::Host, host);
+        synced.workers.extend((is_its && !record.is_retired).then_some(worker));
         if is_its && PoolWorker::read(fields, worker)?.state == WorkerUse::Permanent {
             synced.not_before = synced.not_before.max(fields.not_before(worker)?);
         } else if is_its || named.contains(&worker) {
@@ -199,10 +203,10 @@ fn check_share(
     most: Option<u32>,
 ) -> Result<(), Error> {
     let most = most.map_or((range.clone().count() / 2).max(1), |most| most as usize);
-    let is_its = |(worker, title): &&(u32, Title)| {
-        range.contains(worker) && title.has(OwnerKind::Host, host)
+    let is_its = |(worker, record): &&(u32, OwnerRecord)| {
+        range.contains(worker) && record.has(OwnerKind::Host, host)
     };
-    match fields.titles()?.iter().filter(is_its).count() <= most {
+    match fields.owner_records()?.iter().filter(is_its).count() <= most {
         true => Ok(()),
         false => Err(Error::from_cause(ErrorKind::NoWorkerId, OwnerLimit(most))),
     }

@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use tallymark_core::{Name, UnixMillis};
 
-use super::{Fields, Shape};
+use super::{Fields, PoolConfig};
 use crate::{Error, ErrorKind};
 
 /// Further ones would tell an operator nothing more, and would let the record grow without bound.
@@ -34,7 +34,7 @@ pub enum OwnerKind {
 
 /// `oWORKER`.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Title {
+pub(super) struct OwnerRecord {
     pub not_before: UnixMillis,
     pub is_retired: bool,
     pub owners: Vec<Owner>,
@@ -42,11 +42,11 @@ pub(super) struct Title {
 
 /// `wWORKER`.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Tenancy {
+pub(super) struct LeaseRecord {
     pub token: Option<u64>,
     pub from: UnixMillis,
     pub until: UnixMillis,
-    pub lapses: UnixMillis,
+    pub expires: UnixMillis,
 }
 
 impl OwnerKind {
@@ -79,7 +79,7 @@ impl OwnerKind {
     }
 }
 
-impl Title {
+impl OwnerRecord {
     pub fn has(&self, kind: OwnerKind, name: &str) -> bool {
         self.owners.iter().any(|owner| owner.kind == kind && owner.name == name)
     }
@@ -95,51 +95,54 @@ impl Title {
     }
 }
 
-impl Tenancy {
+impl LeaseRecord {
     /// Whether its holder may still stamp ids.
     pub fn is_live(&self, now: UnixMillis) -> bool {
-        self.token.is_some() && self.until.max(self.lapses) > now
+        self.token.is_some() && self.until.max(self.expires) > now
     }
 }
 
 impl Fields {
-    pub(super) fn title(&self, worker: u32) -> Result<Title, Error> {
+    pub(super) fn owner_record(&self, worker: u32) -> Result<OwnerRecord, Error> {
         Ok(self.get(&format!("o{worker}"))?.unwrap_or_default())
     }
 
-    pub(super) fn titles(&self) -> Result<Vec<(u32, Title)>, Error> {
-        let titled = |worker| Ok((worker, self.title(worker)?));
-        self.workers_with(&['o']).into_iter().map(titled).collect()
+    pub(super) fn owner_records(&self) -> Result<Vec<(u32, OwnerRecord)>, Error> {
+        let with_record = |worker| Ok((worker, self.owner_record(worker)?));
+        self.workers_with(&['o']).into_iter().map(with_record).collect()
     }
 
     /// Stores it, and keeps the worker id out of the leases for as long as it is taken.
-    pub(super) fn put_title(
+    pub(super) fn put_owner_record(
         &mut self,
-        shape: &Shape,
+        config: &PoolConfig,
         worker: u32,
-        title: &Title,
+        record: &OwnerRecord,
     ) -> Result<(), Error> {
-        self.put(&format!("o{worker}"), title);
+        self.put(&format!("o{worker}"), record);
         self.put("used", 1);
         let mark = format!("x{worker}");
         self.rely_on(&mark);
         if !self.is_left_out(worker)? {
-            match title.is_taken() && shape.leases.contains(&worker) {
+            match record.is_taken() && config.leases.contains(&worker) {
                 true => self.put(&mark, WITHDRAWN),
                 false => self.remove(&mark),
             }
         }
-        let mut tenancy = self.tenancy(worker)?;
+        let mut lease_record = self.lease_record(worker)?;
         self.rely_on(&format!("w{worker}"));
-        if title.is_taken() && tenancy.token.is_some() {
+        if record.is_taken() && lease_record.token.is_some() {
             // Its holder finds that out at the next renewal.
-            self.put_tenancy(worker, Tenancy { token: None, lapses: UnixMillis(0), ..tenancy })?;
-        } else if !title.is_taken()
-            && shape.leases.contains(&worker)
-            && title.not_before > tenancy.until
+            self.put_lease_record(
+                worker,
+                LeaseRecord { token: None, expires: UnixMillis(0), ..lease_record },
+            )?;
+        } else if !record.is_taken()
+            && config.leases.contains(&worker)
+            && record.not_before > lease_record.until
         {
-            (tenancy.until, tenancy.lapses) = (title.not_before, title.not_before);
-            self.put_tenancy(worker, tenancy)?;
+            (lease_record.until, lease_record.expires) = (record.not_before, record.not_before);
+            self.put_lease_record(worker, lease_record)?;
         }
         Ok(())
     }
@@ -157,28 +160,32 @@ impl Fields {
         Ok(self.get::<String>(&format!("x{worker}"))?.is_some_and(|mark| mark != WITHDRAWN))
     }
 
-    pub(super) fn tenancy(&self, worker: u32) -> Result<Tenancy, Error> {
+    pub(super) fn lease_record(&self, worker: u32) -> Result<LeaseRecord, Error> {
         Ok(self.get(&format!("w{worker}"))?.unwrap_or_default())
     }
 
-    pub(super) fn put_tenancy(&mut self, worker: u32, tenancy: Tenancy) -> Result<(), Error> {
-        if let Some(old) = self.tenancy(worker)?.token {
+    pub(super) fn put_lease_record(
+        &mut self,
+        worker: u32,
+        lease_record: LeaseRecord,
+    ) -> Result<(), Error> {
+        if let Some(old) = self.lease_record(worker)?.token {
             self.remove(&format!("t{old}"));
         }
-        if let Some(token) = tenancy.token {
+        if let Some(token) = lease_record.token {
             self.put(&format!("t{token}"), worker);
         }
-        self.put(&format!("w{worker}"), tenancy);
+        self.put(&format!("w{worker}"), lease_record);
         Ok(())
     }
 
     /// The time before which an earlier holder of either kind may have stamped ids.
     pub(super) fn not_before(&self, worker: u32) -> Result<UnixMillis, Error> {
-        Ok(self.title(worker)?.not_before.max(self.tenancy(worker)?.until))
+        Ok(self.owner_record(worker)?.not_before.max(self.lease_record(worker)?.until))
     }
 }
 
-impl fmt::Display for Title {
+impl fmt::Display for OwnerRecord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.not_before.0, if self.is_retired { "retired" } else { "-" })?;
         let mut owners = self.owners.iter();
@@ -186,7 +193,7 @@ impl fmt::Display for Title {
     }
 }
 
-impl FromStr for Title {
+impl FromStr for OwnerRecord {
     type Err = ();
 
     fn from_str(text: &str) -> Result<Self, ()> {
@@ -206,22 +213,22 @@ impl FromStr for Title {
     }
 }
 
-impl fmt::Display for Tenancy {
+impl fmt::Display for LeaseRecord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let token = self.token.map_or("-".into(), |token| token.to_string());
-        write!(f, "{token} {} {} {}", self.from.0, self.until.0, self.lapses.0)
+        write!(f, "{token} {} {} {}", self.from.0, self.until.0, self.expires.0)
     }
 }
 
-impl FromStr for Tenancy {
+impl FromStr for LeaseRecord {
     type Err = ();
 
     fn from_str(text: &str) -> Result<Self, ()> {
-        let [token, from, until, lapses] = text.split(' ').collect::<Vec<_>>()[..] else {
+        let [token, from, until, expires] = text.split(' ').collect::<Vec<_>>()[..] else {
             return Err(());
         };
         let token = (token != "-").then(|| token.parse().map_err(drop)).transpose()?;
-        Ok(Self { token, from: time(from)?, until: time(until)?, lapses: time(lapses)? })
+        Ok(Self { token, from: time(from)?, until: time(until)?, expires: time(expires)? })
     }
 }
 

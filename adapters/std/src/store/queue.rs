@@ -1,7 +1,7 @@
 //! Lets concurrent callers share a commit.
 //!
-//! A blocking caller that finds the store idle runs its requests itself. All others join a round.
-//! A helper thread runs the rounds in turn, and wakes each round's callers with one system call.
+//! A blocking caller that finds the store idle runs its requests itself. All others join a commit
+//! group. A helper thread runs the groups in turn, and wakes each group's callers with one system call.
 
 use std::{
     collections::VecDeque,
@@ -33,7 +33,7 @@ struct Shared {
 struct State {
     runner: Runner,
     helper_lives: bool,
-    rounds: VecDeque<Round>,
+    groups: VecDeque<CommitGroup>,
 }
 
 /// Who has the backend.
@@ -46,23 +46,23 @@ enum Runner {
 }
 
 #[derive(Debug)]
-struct Round {
+struct CommitGroup {
     /// Here and not with the helper, so that an idle helper does not keep the store open.
     backend: Arc<dyn Backend>,
     requests: OwnedRequests,
-    board: Arc<Board>,
+    shared_answers: Arc<SharedAnswers>,
 }
 
-/// Where a round's answers appear.
+/// Where a commit group's answers appear.
 #[derive(Debug, Default)]
-struct Board {
+struct SharedAnswers {
     answers: OnceLock<Vec<Answer>>,
     tasks: Mutex<Vec<Waker>>,
 }
 
-/// A caller's place in a round. Dropping it does not take the requests back.
+/// A caller's place in a group. Dropping it does not take the requests back.
 pub(super) struct Ticket {
-    board: Arc<Board>,
+    shared_answers: Arc<SharedAnswers>,
     places: Range<usize>,
 }
 
@@ -72,7 +72,7 @@ impl Queue {
         if state.runner != Runner::Nobody {
             let ticket = state.join(backend, requests);
             drop(state);
-            return ticket.board.answers.wait()[ticket.places].to_vec();
+            return ticket.shared_answers.answers.wait()[ticket.places].to_vec();
         }
         state.runner = Runner::Caller;
         drop(state);
@@ -92,7 +92,7 @@ impl Queue {
     }
 
     fn hand_over(&self, mut state: MutexGuard<'_, State>) {
-        if state.rounds.is_empty() {
+        if state.groups.is_empty() {
             state.runner = Runner::Nobody;
             return;
         }
@@ -114,9 +114,9 @@ impl Shared {
     fn help(&self, linger: Duration) {
         let mut state = locked(&self.state);
         while state.runner == Runner::Helper {
-            while let Some(round) = state.rounds.pop_front() {
+            while let Some(group) = state.groups.pop_front() {
                 drop(state);
-                round.run();
+                group.run();
                 state = locked(&self.state);
             }
             state.runner = Runner::Nobody;
@@ -130,28 +130,31 @@ impl Shared {
 
 impl State {
     fn join(&mut self, backend: &Arc<dyn Backend>, requests: &[Request<'_>]) -> Ticket {
-        let has_room = |round: &&Round| round.requests.len() + requests.len() <= MAX_BATCH;
-        let last = self.rounds.back().filter(has_room).is_some().then(|| self.rounds.pop_back());
-        let mut round = last.flatten().unwrap_or_else(|| Round {
+        let has_room = |group: &&CommitGroup| group.requests.len() + requests.len() <= MAX_BATCH;
+        let last = self.groups.back().filter(has_room).is_some().then(|| self.groups.pop_back());
+        let mut group = last.flatten().unwrap_or_else(|| CommitGroup {
             backend: backend.clone(),
             requests: OwnedRequests::default(),
-            board: Arc::default(),
+            shared_answers: Arc::default(),
         });
-        let first = round.requests.len();
-        requests.iter().for_each(|request| round.requests.push(request));
-        let ticket = Ticket { board: round.board.clone(), places: first..round.requests.len() };
-        self.rounds.push_back(round);
+        let first = group.requests.len();
+        requests.iter().for_each(|request| group.requests.push(request));
+        let ticket = Ticket {
+            shared_answers: group.shared_answers.clone(),
+            places: first..group.requests.len(),
+        };
+        self.groups.push_back(group);
         ticket
     }
 }
 
-impl Round {
+impl CommitGroup {
     fn run(self) {
-        let Self { backend, requests, board } = self;
+        let Self { backend, requests, shared_answers } = self;
         let answers = requests.lend(|requests| run_guarded(&*backend, requests));
         drop(backend);
-        board.answers.get_or_init(|| answers);
-        let tasks = std::mem::take(&mut *locked(&board.tasks));
+        shared_answers.answers.get_or_init(|| answers);
+        let tasks = std::mem::take(&mut *locked(&shared_answers.tasks));
         tasks.into_iter().for_each(Waker::wake);
     }
 }
@@ -165,8 +168,8 @@ impl Future for Ticket {
         context: &mut std::task::Context<'_>,
     ) -> std::task::Poll<Vec<Answer>> {
         // Locked first, so that answers cannot appear between the look and the waker's arrival.
-        let mut tasks = locked(&self.board.tasks);
-        let Some(answers) = self.board.answers.get() else {
+        let mut tasks = locked(&self.shared_answers.tasks);
+        let Some(answers) = self.shared_answers.answers.get() else {
             tasks.push(context.waker().clone());
             return std::task::Poll::Pending;
         };

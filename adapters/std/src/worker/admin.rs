@@ -7,9 +7,9 @@ use tallymark_core::UnixMillis;
 use super::{
     Origin, WorkerFolder, WorkerState,
     claim::Claim,
-    holding::{Holding, Locks},
-    ledger::Ledger,
+    locked::{LockedWorker, Locks},
     state::WORKER_FILE,
+    windows::WindowHistory,
 };
 use crate::{
     Error, ErrorKind,
@@ -60,10 +60,10 @@ impl WorkerFolder {
     /// Brings a window that a wrong clock left in the future back to `now`, as far as that is
     /// safe. The times already used stay on record, and later windows step over them.
     pub fn repair(&self, worker: u32, now: UnixMillis) -> Result<Repair, Error> {
-        let mut holding = Holding::read(self.lock_for_repair(worker)?, worker)?;
-        let old_end = Some(holding.state.window_end());
-        holding.change(true, |ledger| ledger.rewind(now))?;
-        Ok(finish(&holding, old_end))
+        let mut locked = LockedWorker::read(self.lock_for_repair(worker)?, worker)?;
+        let old_end = Some(locked.state.window_end());
+        locked.change(true, |windows| windows.rewind(now))?;
+        Ok(finish(&locked, old_end))
     }
 
     /// Rewrites a worker file, even a damaged one, on the caller's word that no id of `worker`
@@ -73,15 +73,15 @@ impl WorkerFolder {
         let old_end = match WorkerState::read(&locks.own_file, worker) {
             Err(error) if error.kind() == ErrorKind::Damaged => {
                 let mut state = WorkerState::new(worker, Origin::Adopted);
-                state.ledger = Ledger::starting_at(not_before);
+                state.windows = WindowHistory::starting_at(not_before);
                 WORKER_FILE.overwrite(&locks.own_file, &state.encode())?;
                 None
             }
             read => Some(read?.window_end()),
         };
-        let mut holding = Holding::read(locks, worker)?;
-        holding.change(true, |ledger| *ledger = Ledger::starting_at(not_before))?;
-        Ok(finish(&holding, old_end))
+        let mut locked = LockedWorker::read(locks, worker)?;
+        locked.change(true, |windows| *windows = WindowHistory::starting_at(not_before))?;
+        Ok(finish(&locked, old_end))
     }
 
     fn lock_for_repair(&self, worker: u32) -> Result<Locks, Error> {
@@ -98,10 +98,10 @@ impl WorkerFolder {
     }
 }
 
-fn finish(holding: &Holding, old_end: Option<UnixMillis>) -> Repair {
-    let new_end = holding.state.window_end();
+fn finish(locked: &LockedWorker, old_end: Option<UnixMillis>) -> Repair {
+    let new_end = locked.state.window_end();
     // If the note stays high, the worker id is passed over, which is safe.
-    let _ = holding.note_use();
+    let _ = locked.note_use();
     Repair { old_end, new_end }
 }
 

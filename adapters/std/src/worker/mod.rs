@@ -3,17 +3,17 @@
 mod admin;
 mod claim;
 mod folder;
-mod holding;
-mod ledger;
 mod lock_files;
+mod locked;
+mod ownership;
 mod sid_offset;
 mod source;
-mod standing;
 mod state;
+mod windows;
 
 pub use admin::{Repair, WorkerInfo};
 pub use folder::WorkerFolder;
 pub(crate) use lock_files::owner_and_worker;
+pub use ownership::{Ownership, ReportedWorker};
 pub use source::WorkerFiles;
-pub use standing::{Claimed, Standing};
 pub use state::{Origin, WorkerState};

@@ -8,9 +8,9 @@ use std::{
 use tallymark_core::{Extension, Grant, Scope, UnixMillis, WindowRequest};
 
 use super::{
-    Origin, Standing, WorkerFolder, WorkerState,
+    Origin, Ownership, WorkerFolder, WorkerState,
     claim::Claim,
-    holding::{Holding, Locks},
+    locked::{LockedWorker, Locks},
 };
 use crate::{
     Error, ErrorKind, Warner, Warning,
@@ -32,7 +32,7 @@ pub struct WorkerFiles {
     host: Host,
     warner: Warner,
     /// By the grant's token. No hash map, which valgrind takes for a leak in the process's own generator.
-    held: BTreeMap<u64, Holding>,
+    held: BTreeMap<u64, LockedWorker>,
     warned_of: BTreeSet<u32>,
 }
 
@@ -60,15 +60,15 @@ impl WorkerFiles {
             let claim = Claim::try_take(&self.folder, &self.host, worker);
             let claimed_elsewhere = matches!(claim, Ok(None));
             locks.claim = claim.ok().flatten();
-            let holding = Holding::read(locks, worker)?;
+            let locked = LockedWorker::read(locks, worker)?;
             // A claim steers other folders' choices away, but does not overrule the operator.
-            if claimed_elsewhere || holding.is_used_ahead_elsewhere(request.next) {
+            if claimed_elsewhere || locked.is_used_ahead_elsewhere(request.next) {
                 self.warner.warn(&Warning::SharedOnHost { worker });
             }
             if !self.folder.may_choose(worker) {
                 self.warner.warn(&Warning::WorkerZero);
             }
-            if let Some(grant) = self.grant(holding, Scope::Global, request)? {
+            if let Some(grant) = self.grant(locked, Scope::Global, request)? {
                 return Ok(grant);
             }
         }
@@ -105,13 +105,13 @@ impl WorkerFiles {
     pub fn acquire_given(
         &mut self,
         worker: u32,
-        standing: &Standing,
+        ownership: &Ownership,
         request: &WindowRequest,
     ) -> Result<Option<Grant>, Error> {
         if !self.may_try(worker) {
             return Ok(None);
         }
-        match self.folder.settle(worker, standing) {
+        match self.folder.settle(worker, ownership) {
             Err(error) if !self.concerns_one_file(worker, &error) => return Err(error),
             _ => {}
         }
@@ -121,9 +121,9 @@ impl WorkerFiles {
     }
 
     /// Writes down a server's word on a worker id that is held here.
-    pub fn settle(&mut self, grant: &Grant, standing: &Standing) -> Result<(), Error> {
+    pub fn settle(&mut self, grant: &Grant, ownership: &Ownership) -> Result<(), Error> {
         match self.held.get_mut(&grant.token) {
-            Some(holding) if holding.is_intact()? => holding.settle(standing),
+            Some(locked) if locked.is_intact()? => locked.settle(ownership),
             _ => Ok(()),
         }
     }
@@ -156,27 +156,27 @@ impl WorkerFiles {
 
     /// See [`WorkerIdSource::extend`](tallymark_core::WorkerIdSource::extend).
     pub fn extend(&mut self, grant: &Grant, request: &WindowRequest) -> Result<Extension, Error> {
-        let Some(holding) = self.held.get_mut(&grant.token) else { return Ok(Extension::Lost) };
-        if !holding.is_intact()? || !holding.hold_every_lock_file(&self.folder, &self.host)? {
+        let Some(locked) = self.held.get_mut(&grant.token) else { return Ok(Extension::Lost) };
+        if !locked.is_intact()? || !locked.hold_every_lock_file(&self.folder, &self.host)? {
             self.held.remove(&grant.token);
             self.warner.warn(&Warning::WorkerLost { worker: grant.worker });
             return Ok(Extension::Lost);
         }
         let mut grant = *grant;
-        grant.window = holding.change(true, |ledger| ledger.extend(grant.window, request))?;
+        grant.window = locked.change(true, |windows| windows.extend(grant.window, request))?;
         // A failure was reported on acquiring.
-        let _ = holding.note_use();
+        let _ = locked.note_use();
         Ok(Extension::Granted(grant))
     }
 
     /// See [`WorkerIdSource::release`](tallymark_core::WorkerIdSource::release).
     pub fn release(&mut self, grant: &Grant, used_until: UnixMillis) -> Result<(), Error> {
-        let Some(mut holding) = self.held.remove(&grant.token) else { return Ok(()) };
-        if holding.is_intact()? {
+        let Some(mut locked) = self.held.remove(&grant.token) else { return Ok(()) };
+        if locked.is_intact()? {
             let end = grant.end_after_release(used_until);
             // No sync: if this write is lost, the window is only longer than it had to be.
-            holding.change(false, |ledger| ledger.release(end))?;
-            let _ = holding.note_use();
+            locked.change(false, |windows| windows.release(end))?;
+            let _ = locked.note_use();
             self.wait_out_java()?;
         }
         Ok(())
@@ -238,34 +238,34 @@ impl WorkerFiles {
         let Some(locks) = Locks::try_take(&self.folder, worker, origin_if_new, Some(claim))? else {
             return Ok(None);
         };
-        let holding = Holding::read(locks, worker)?;
-        let (state, scope) = (&holding.state, self.scope_of(&holding.state));
+        let locked = LockedWorker::read(locks, worker)?;
+        let (state, scope) = (&locked.state, self.scope_of(&locked.state));
         if !state.origin.may_be_chosen()
             || scope < request.required_scope
-            || holding.is_used_ahead_elsewhere(request.next)
+            || locked.is_used_ahead_elsewhere(request.next)
         {
             return Ok(None);
         }
-        self.grant(holding, scope, request)
+        self.grant(locked, scope, request)
     }
 
     fn grant(
         &mut self,
-        mut holding: Holding,
+        mut locked: LockedWorker,
         scope: Scope,
         request: &WindowRequest,
     ) -> Result<Option<Grant>, Error> {
-        if !holding.hold_every_lock_file(&self.folder, &self.host)? {
+        if !locked.hold_every_lock_file(&self.folder, &self.host)? {
             return Ok(None);
         }
         self.wait_out_java()?;
         let token = random()?;
-        let window = holding.change(true, |ledger| ledger.acquire(request))?;
-        if let Err(error) = holding.note_use() {
+        let window = locked.change(true, |windows| windows.acquire(request))?;
+        if let Err(error) = locked.note_use() {
             self.warner.warn(&Warning::ClaimNotRecorded(error));
         }
-        let grant = Grant::new(holding.state.worker, window, scope, token);
-        self.held.insert(token, holding);
+        let grant = Grant::new(locked.state.worker, window, scope, token);
+        self.held.insert(token, locked);
         Ok(Some(grant))
     }
 

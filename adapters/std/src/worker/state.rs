@@ -4,7 +4,7 @@ use std::{fmt, path::Path, str::FromStr};
 
 use tallymark_core::{Scope, UnixMillis};
 
-use super::ledger::Ledger;
+use super::windows::WindowHistory;
 use crate::{
     Error,
     os::{Host, LockFile},
@@ -22,7 +22,7 @@ pub struct WorkerState {
     pub(super) worker: u32,
     pub(super) origin: Origin,
     pub(super) scope: Scope,
-    pub(super) ledger: Ledger,
+    pub(super) windows: WindowHistory,
     /// The name that a server knows it by, which outlasts a change of address.
     pub(super) owner: Option<String>,
 }
@@ -59,7 +59,7 @@ impl WorkerState {
             Origin::Address => Scope::Subnet,
             Origin::Random | Origin::Adopted | Origin::Withdrawn => Scope::Host,
         };
-        Self { worker, origin, scope, ledger: Ledger::default(), owner: None }
+        Self { worker, origin, scope, windows: WindowHistory::default(), owner: None }
     }
 
     /// How it came into the folder.
@@ -74,7 +74,7 @@ impl WorkerState {
 
     /// The end of its last window; 0 if it never had one.
     pub fn window_end(&self) -> UnixMillis {
-        self.ledger.until
+        self.windows.until
     }
 
     /// Its scope today: a worker id stands for an address only while the host has that address.
@@ -104,7 +104,7 @@ impl WorkerState {
     }
 
     pub(super) fn encode(&self) -> String {
-        let Self { worker, origin, scope, ledger: Ledger { until, used }, owner } = self;
+        let Self { worker, origin, scope, windows: WindowHistory { until, used }, owner } = self;
         let (until, owner) = (until.0, owner.as_ref().map(|owner| format!(" owner={owner}")));
         let owner = owner.unwrap_or_default();
         format!("worker={worker} origin={origin} scope={scope} until={until} used={used}{owner}")
@@ -116,7 +116,7 @@ impl WorkerState {
             worker: take_field(body, "worker")?,
             origin: take_field::<OriginName>(body, "origin")?.0,
             scope: take_field(body, "scope")?,
-            ledger: Ledger {
+            windows: WindowHistory {
                 until: UnixMillis(take_field(body, "until")?),
                 used: take_field(body, "used")?,
             },

@@ -6,14 +6,14 @@
 //!                      \-------time----> expired   --+
 //! ```
 
-use super::{Ledger, Moment, Ruling, whole_millis};
+use super::{Ledger, LedgerResult, Moment, whole_millis};
 use crate::{Hold, HoldItem, HoldOp, HoldState, Outcome, Refusal, Reply, Stock, StoreError};
 
 type Found<L> = Option<(Hold, <L as Ledger>::Items)>;
 
 impl Moment {
     /// Ends a hold if it is open and due. Refused only if its stocks do not have its units.
-    pub fn expire<L: Ledger>(self, ledger: &mut L, key: &str) -> Ruling<(), L> {
+    pub fn expire<L: Ledger>(self, ledger: &mut L, key: &str) -> LedgerResult<(), L> {
         self.present_hold(ledger, key).map(drop)
     }
 
@@ -22,7 +22,7 @@ impl Moment {
         ledger: &mut L,
         key: &str,
         op: HoldOp<'_>,
-    ) -> Ruling<Reply, L> {
+    ) -> LedgerResult<Reply, L> {
         let Some((hold, mut items)) = self.present_hold(ledger, key)? else {
             return self.create(ledger, key, op);
         };
@@ -68,7 +68,7 @@ impl Moment {
         ledger: &mut L,
         key: &str,
         op: HoldOp<'_>,
-    ) -> Ruling<Reply, L> {
+    ) -> LedgerResult<Reply, L> {
         let (hold, _) = self.present_hold(ledger, key)?.ok_or(Refusal::NoHold)?;
         match op {
             HoldOp::Extend(_) if !hold.is_open() => {
@@ -78,7 +78,7 @@ impl Moment {
         }
     }
 
-    fn present_hold<L: Ledger>(self, ledger: &mut L, key: &str) -> Ruling<Found<L>, L> {
+    fn present_hold<L: Ledger>(self, ledger: &mut L, key: &str) -> LedgerResult<Found<L>, L> {
         match ledger.hold(key).map_err(StoreError::Store)? {
             Some((hold, items)) if hold.is_due(self.now) && hold.is_open() => {
                 Ok(Some((self.end(ledger, key, HoldState::Expired, &items)?, items)))
@@ -87,7 +87,12 @@ impl Moment {
         }
     }
 
-    fn create<L: Ledger>(self, ledger: &mut L, key: &str, op: HoldOp<'_>) -> Ruling<Reply, L> {
+    fn create<L: Ledger>(
+        self,
+        ledger: &mut L,
+        key: &str,
+        op: HoldOp<'_>,
+    ) -> LedgerResult<Reply, L> {
         let hold = match op {
             HoldOp::Create { items, ttl } => {
                 let items =
@@ -137,7 +142,7 @@ impl Moment {
         key: &str,
         state: HoldState,
         items: &L::Items,
-    ) -> Ruling<Hold, L> {
+    ) -> LedgerResult<Hold, L> {
         write(ledger, key, Hold::new(state, Some(self.kept_until)), items, |stock, item, at| {
             let settled = stock.and_then(|stock| stock.settle(item.units, item.completed));
             settled.ok_or(Refusal::ItemNotReserved { item: at })
@@ -152,7 +157,7 @@ fn write<L: Ledger>(
     hold: Hold,
     items: &L::Items,
     step: impl Fn(Option<Stock>, HoldItem<&str>, u16) -> Result<Stock, Refusal>,
-) -> Ruling<Hold, L> {
+) -> LedgerResult<Hold, L> {
     let numbered = || items.iter().map(HoldItem::borrowed).zip(0..);
     for (item, at) in numbered() {
         step(ledger.stock(item.name).map_err(StoreError::Store)?, item, at)?;

@@ -57,7 +57,7 @@ pub struct Moment {
     kept_until: UnixMillis,
 }
 
-type Ruling<T, L> = Result<T, StoreError<<L as Ledger>::Error>>;
+type LedgerResult<T, L> = Result<T, StoreError<<L as Ledger>::Error>>;
 
 impl Moment {
     /// Holds that end at this moment, and request keys used in it, are kept for `retention`: at
@@ -67,7 +67,7 @@ impl Moment {
     }
 
     /// Applies one request. A refused one changes nothing, except that its hold may expire.
-    pub fn apply<L: Ledger>(self, ledger: &mut L, request: &Request<'_>) -> Ruling<Reply, L> {
+    pub fn apply<L: Ledger>(self, ledger: &mut L, request: &Request<'_>) -> LedgerResult<Reply, L> {
         request.check()?;
         let Some(key) = request.key.filter(|_| !request.is_read()) else {
             return self.apply_op(ledger, request.name, request.op);
@@ -91,7 +91,7 @@ impl Moment {
         }
     }
 
-    fn apply_op<L: Ledger>(self, ledger: &mut L, name: &str, op: Op<'_>) -> Ruling<Reply, L> {
+    fn apply_op<L: Ledger>(self, ledger: &mut L, name: &str, op: Op<'_>) -> LedgerResult<Reply, L> {
         let (reply, written) = match op {
             Op::Hold(op) => return self.apply_to_hold(ledger, name, op),
             Op::Counter(op) => {
@@ -121,7 +121,7 @@ impl Moment {
         Ok(reply)
     }
 
-    fn kept_key<L: Ledger>(self, ledger: &mut L, key: &str) -> Ruling<Option<KeyRecord>, L> {
+    fn kept_key<L: Ledger>(self, ledger: &mut L, key: &str) -> LedgerResult<Option<KeyRecord>, L> {
         let record = ledger.key(key).map_err(StoreError::Store)?;
         Ok(record.filter(|record| record.kept_until > self.now))
     }

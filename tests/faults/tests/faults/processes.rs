@@ -123,7 +123,7 @@ fn an_idle_process_never_wakes() {
     };
     thread::sleep(Duration::from_millis(500));
     let before = switches();
-    assert_eq!(before.len(), 2, "the burst should have started the pulse");
+    assert_eq!(before.len(), 2, "the burst should have started the coarse clock");
     // Longer than a window.
     thread::sleep(Duration::from_millis(2500));
     assert_eq!(switches(), before);

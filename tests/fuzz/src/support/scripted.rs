@@ -16,15 +16,15 @@ pub struct Scripted {
 }
 
 impl Scripted {
-    /// `converse` serves one connection.
-    pub fn start(converse: fn(&Self, &TcpStream) -> Option<()>) -> Self {
+    /// `serve_connection` serves one connection.
+    pub fn start(serve_connection: fn(&Self, &TcpStream) -> Option<()>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = Self { address: listener.local_addr().unwrap(), replies: Arc::default() };
         let shared = server.clone();
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 let server = shared.clone();
-                thread::spawn(move || converse(&server, &stream));
+                thread::spawn(move || serve_connection(&server, &stream));
             }
         });
         server

@@ -1,6 +1,6 @@
 use tallymark::WorkerFolder;
 use tallymark_http::{Client, choose_server};
-use tallymark_std::adapter::pool::{Contents, WorkerUse};
+use tallymark_std::adapter::pool::{PoolSnapshot, WorkerUse};
 
 use super::{Report, Status};
 use crate::{args::Global, failure::Failure};
@@ -32,13 +32,13 @@ impl Report {
     }
 
     pub(super) fn server_pool(&mut self, client: &Client) {
-        let Contents { shape, workers, .. } = match client.contents() {
-            Ok(contents) => contents,
+        let PoolSnapshot { config, workers, .. } = match client.snapshot() {
+            Ok(snapshot) => snapshot,
             Err(error) => return self.add(Status::Fail, "pool", error),
         };
-        let in_range = || workers.iter().filter(|entry| shape.leases.contains(&entry.worker));
+        let in_range = || workers.iter().filter(|entry| config.leases.contains(&entry.worker));
         let leased = in_range().filter(|entry| entry.state == WorkerUse::Leased).count();
-        let usable = shape.leases.clone().count() - (in_range().count() - leased);
-        self.pool_use(leased, usable, shape.layout);
+        let usable = config.leases.clone().count() - (in_range().count() - leased);
+        self.pool_use(leased, usable, config.layout);
     }
 }

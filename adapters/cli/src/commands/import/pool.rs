@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::json;
 use tallymark::{ErrorKind, Store};
-use tallymark_std::adapter::pool::{Contents, IdworkerFolder, Imported, WorkerPool};
+use tallymark_std::adapter::pool::{IdworkerFolder, Imported, PoolSnapshot, WorkerPool};
 
 use super::Arguments;
 use crate::{
@@ -14,14 +14,14 @@ use crate::{
 
 const FEW_LEFT: usize = 50;
 
-pub fn of_folder(path: &Path) -> Result<Contents, Failure> {
+pub fn of_folder(path: &Path) -> Result<PoolSnapshot, Failure> {
     let folder = IdworkerFolder::read(path)?;
     folder.warnings.iter().for_each(warn);
-    Ok(folder.contents)
+    Ok(folder.snapshot)
 }
 
 pub fn import(
-    contents: &Contents,
+    contents: &PoolSnapshot,
     arguments: &Arguments,
     store: &Store,
     output: &mut Output,

@@ -9,13 +9,13 @@ use crate::{Error, ErrorKind, clock::since_1970};
 const GRACE_MS: u64 = 1_000;
 const MAX_WINDOWS_MISSED: u32 = 32;
 
-pub(super) type Setback = GeneratorError<Infallible, Error>;
+pub(super) type CoreError = GeneratorError<Infallible, Error>;
 
 /// Decides how long one call waits before it asks the core again, and when it gives up.
 ///
 /// It counts the waits that it asked for, not time passed, so a paused process is not misjudged.
 #[derive(Default)]
-pub(super) struct Patience {
+pub(super) struct RetryBudget {
     highest_reading: UnixMillis,
     waited_since_ms: u64,
     windows_missed: u32,
@@ -23,15 +23,15 @@ pub(super) struct Patience {
     pub renewed_at: Option<UnixMillis>,
 }
 
-impl Patience {
-    /// The pause before the next try, after a setback with the clock at `reading`.
+impl RetryBudget {
+    /// The pause before the next try, after an error with the clock at `reading`.
     pub fn pause(
         &mut self,
         setup: &Setup,
-        setback: Setback,
+        error: CoreError,
         reading: UnixMillis,
     ) -> Result<Duration, Error> {
-        let refusal = match setback {
+        let refusal = match error {
             GeneratorError::Refused(refusal) => refusal,
             GeneratorError::Source(error) => return Err(error),
         };

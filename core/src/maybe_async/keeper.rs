@@ -1,6 +1,6 @@
 use core::ops::Deref;
 
-use super::{WorkerIdSource, form, tenure::Tenure};
+use super::{WorkerIdSource, grant_set::GrantSet, maybe_async};
 use crate::{Clock, ConfigError, GeneratorError, Grant, Scope, SharedGenerator};
 
 /// Keeps a [`SharedGenerator`] supplied with a window. It alone calls the source, so the program
@@ -11,10 +11,10 @@ use crate::{Clock, ConfigError, GeneratorError, Grant, Scope, SharedGenerator};
 #[derive(Debug)]
 pub struct Keeper<G: Deref<Target = SharedGenerator<LANES>>, S, const LANES: usize = 1> {
     generator: G,
-    tenure: Tenure<S, LANES>,
+    grants: GrantSet<S, LANES>,
 }
 
-#[form(AFIT)]
+#[maybe_async(AFIT)]
 impl<G, S, const LANES: usize> Keeper<G, S, LANES>
 where
     G: Deref<Target = SharedGenerator<LANES>>,
@@ -23,7 +23,7 @@ where
     /// Joins a generator, which has one keeper at a time, to a source.
     pub fn new(generator: G, source: S) -> Result<Self, ConfigError> {
         generator.admit_keeper()?;
-        Ok(Self { generator, tenure: Tenure::new(source) })
+        Ok(Self { generator, grants: GrantSet::new(source) })
     }
 
     /// Acquires a window if there is none or it was lost, and extends one that is in its last
@@ -33,29 +33,29 @@ where
         mut clock: C,
     ) -> Result<(), GeneratorError<C::Error, S::Error>> {
         let now = clock.now().map_err(GeneratorError::Clock)?;
-        self.tenure
+        self.grants
             .prepare(self.generator.config(), &mut &*self.generator, now, clock.confirms_jumps())
             .await
     }
 
     /// Stops the generator, then hands back its worker ids and the unused part of the window.
     pub async fn release(&mut self) -> Result<(), S::Error> {
-        self.tenure.release(&self.generator.config().layout, &mut &*self.generator).await
+        self.grants.release(&self.generator.config().layout, &mut &*self.generator).await
     }
 
     /// The grants held, one per lane, by rising worker id.
     pub fn grants(&self) -> &[Grant] {
-        self.tenure.grants()
+        self.grants.grants()
     }
 
     /// The weakest scope among the grants held.
     pub fn scope(&self) -> Option<Scope> {
-        self.tenure.scope()
+        self.grants.scope()
     }
 
     /// The source.
     pub fn source_mut(&mut self) -> &mut S {
-        &mut self.tenure.source
+        &mut self.grants.source
     }
 }
 

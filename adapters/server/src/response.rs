@@ -20,11 +20,11 @@ const LONGEST_DETAIL: usize = 1000;
 
 /// Why a request is not served. It goes along in the response's extensions, for the log.
 #[derive(Clone, Debug)]
-pub(crate) struct Fault(pub Box<Problem>);
+pub(crate) struct ApiError(pub Box<Problem>);
 
-pub(crate) type Served = Result<Response, Fault>;
+pub(crate) type Served = Result<Response, ApiError>;
 
-impl Fault {
+impl ApiError {
     pub fn new(code: &str, detail: impl ToString) -> Self {
         Problem::new(code, detail).into()
     }
@@ -34,7 +34,7 @@ impl Fault {
     }
 }
 
-impl<P: Into<Problem>> From<P> for Fault {
+impl<P: Into<Problem>> From<P> for ApiError {
     fn from(problem: P) -> Self {
         let mut problem = Box::new(problem.into());
         problem.detail.truncate(problem.detail.floor_char_boundary(LONGEST_DETAIL));
@@ -42,7 +42,7 @@ impl<P: Into<Problem>> From<P> for Fault {
     }
 }
 
-impl IntoResponse for Fault {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let mut response = typed(PROBLEM, to_json(&self.0));
         *response.status_mut() =

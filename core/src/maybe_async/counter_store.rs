@@ -1,6 +1,6 @@
 use core::ops::ControlFlow;
 
-use super::form;
+use super::maybe_async;
 use crate::{CounterOp, Name, Refusal, Stock, StockOp, StockOutcome, StoreError};
 
 type Outcome<T, S> = Result<T, StoreError<<S as CounterStore>::Error>>;
@@ -9,7 +9,7 @@ type Outcome<T, S> = Result<T, StoreError<<S as CounterStore>::Error>>;
 ///
 /// A store applies each operation atomically, with [`CounterOp::apply`] or [`StockOp::apply`], and
 /// makes the change durable before it answers. Callers use the provided methods.
-#[form(AFIT)]
+#[maybe_async(AFIT)]
 pub trait CounterStore {
     /// How the store itself fails.
     type Error;
@@ -112,7 +112,7 @@ pub trait CounterStore {
     }
 }
 
-#[form(AFIT)]
+#[maybe_async(AFIT)]
 impl<S: CounterStore + ?Sized> CounterStore for &mut S {
     type Error = S::Error;
 

@@ -3,15 +3,16 @@
 use tallymark_core::{UnixMillis, UtcOffset};
 
 use super::{
-    Absence, Fields, Owner, Shape, Wishes, WorkerPool, check_sid_offset, permanent::claim, shape,
+    Fields, MissingPoolPolicy, Owner, PoolConfig, PoolConfigUpdate, WorkerPool, check_sid_offset,
+    config, permanent::claim,
 };
 use crate::Error;
 
 /// Everything in a pool, apart from the tokens of its leases.
 #[derive(Clone, Debug)]
 #[expect(missing_docs, reason = "named for what they are")]
-pub struct Contents {
-    pub shape: Shape,
+pub struct PoolSnapshot {
+    pub config: PoolConfig,
     pub now: UnixMillis,
     /// 0 before the first.
     pub last_allocated: u32,
@@ -60,15 +61,15 @@ pub struct Imported {
     pub free: usize,
 }
 
-impl Contents {
-    pub(super) fn read(fields: &Fields, shape: Shape) -> Result<Self, Error> {
+impl PoolSnapshot {
+    pub(super) fn read(fields: &Fields, config: PoolConfig) -> Result<Self, Error> {
         let known = fields.workers_with(&['o', 'w', 'x']).into_iter();
         let mut workers: Vec<_> =
             known.map(|worker| PoolWorker::read(fields, worker)).collect::<Result<_, _>>()?;
         workers.retain(|it| it.state != WorkerUse::Free || it.not_before > fields.now);
         let last_allocated = fields.get("last_allocated")?.unwrap_or(0);
         let sid_offset = fields.get("sid_offset")?;
-        Ok(Self { shape, now: fields.now, last_allocated, sid_offset, workers })
+        Ok(Self { config, now: fields.now, last_allocated, sid_offset, workers })
     }
 }
 
@@ -85,42 +86,42 @@ impl WorkerUse {
 
 impl PoolWorker {
     pub(super) fn read(fields: &Fields, worker: u32) -> Result<Self, Error> {
-        let (title, is_left_out) = (fields.title(worker)?, fields.is_left_out(worker)?);
-        let state = match title.owners.len() {
-            0 if title.is_retired => WorkerUse::Retired,
+        let (record, is_left_out) = (fields.owner_record(worker)?, fields.is_left_out(worker)?);
+        let state = match record.owners.len() {
+            0 if record.is_retired => WorkerUse::Retired,
             0 if is_left_out => WorkerUse::LeftOut,
-            0 if fields.tenancy(worker)?.is_live(fields.now) => WorkerUse::Leased,
+            0 if fields.lease_record(worker)?.is_live(fields.now) => WorkerUse::Leased,
             0 => WorkerUse::Free,
-            1 if !title.is_retired && !is_left_out => WorkerUse::Permanent,
+            1 if !record.is_retired && !is_left_out => WorkerUse::Permanent,
             _ => WorkerUse::Conflict,
         };
-        let (is_retired, not_before) = (title.is_retired, fields.not_before(worker)?);
+        let (is_retired, not_before) = (record.is_retired, fields.not_before(worker)?);
         let window_ms = fields.get(&format!("d{worker}"))?;
-        Ok(Self { worker, state, is_retired, owners: title.owners, not_before, window_ms })
+        Ok(Self { worker, state, is_retired, owners: record.owners, not_before, window_ms })
     }
 }
 
 impl WorkerPool {
     /// The pool as it stands.
-    pub fn contents(&self) -> Result<Contents, Error> {
-        self.read(Contents::read)
+    pub fn snapshot(&self) -> Result<PoolSnapshot, Error> {
+        self.read(PoolSnapshot::read)
     }
 
     /// Adds another pool's worker ids, all or none, and takes nothing away. A pool that does not
     /// exist yet takes its settings too. If the other `had_leases`, some may still be out.
     pub fn import(
         &self,
-        other: &Contents,
+        other: &PoolSnapshot,
         had_leases: bool,
         is_dry_run: bool,
     ) -> Result<Imported, Error> {
         // An import is how a lost pool is put back.
-        let is_new = self.storage()?.absence() == Absence::New;
-        let absence = if is_new { Absence::New } else { Absence::MayBeLost };
+        let is_new = self.storage()?.missing_pool_policy() == MissingPoolPolicy::New;
+        let policy = if is_new { MissingPoolPolicy::New } else { MissingPoolPolicy::MayBeLost };
         let import = |fields: &mut Fields| {
-            let imported = import(fields, other, absence)?;
+            let imported = import(fields, other, policy)?;
             if had_leases {
-                let after_them = fields.now.plus(Shape::existing(fields)?.lease_ms());
+                let after_them = fields.now.plus(PoolConfig::existing(fields)?.lease_ms());
                 fields.put("not_before", after_them.0.max(fields.require("not_before")?));
             }
             Ok(imported)
@@ -132,14 +133,18 @@ impl WorkerPool {
     }
 }
 
-fn import(fields: &mut Fields, other: &Contents, absence: Absence) -> Result<Imported, Error> {
-    let Shape { layout, permanent, leases, lease_time } = other.shape.clone();
-    let mut wishes = Wishes { layout: Some(layout), ..Wishes::default() };
-    if Shape::read(fields)?.is_none() {
-        wishes.permanent = Some(permanent).filter(|range| !range.is_empty());
-        (wishes.leases, wishes.lease_time) = (Some(leases), Some(lease_time));
+fn import(
+    fields: &mut Fields,
+    other: &PoolSnapshot,
+    policy: MissingPoolPolicy,
+) -> Result<Imported, Error> {
+    let PoolConfig { layout, permanent, leases, lease_time } = other.config.clone();
+    let mut update = PoolConfigUpdate { layout: Some(layout), ..PoolConfigUpdate::default() };
+    if PoolConfig::read(fields)?.is_none() {
+        update.permanent = Some(permanent).filter(|range| !range.is_empty());
+        (update.leases, update.lease_time) = (Some(leases), Some(lease_time));
     }
-    let shape = shape::grant(fields, &wishes, absence)?;
+    let config = config::apply_update(fields, &update, policy)?;
     if let Some(offset) = other.sid_offset {
         check_sid_offset("the store", fields.get("sid_offset")?.unwrap_or(offset), offset)?;
         fields.put("sid_offset", offset);
@@ -149,39 +154,39 @@ fn import(fields: &mut Fields, other: &Contents, absence: Absence) -> Result<Imp
     }
     let mut imported = Imported::default();
     for entry in &other.workers {
-        let is_new = add(fields, &shape, entry)?;
+        let is_new = add(fields, &config, entry)?;
         *(if is_new { &mut imported.added } else { &mut imported.unchanged }) += 1;
         let now = PoolWorker::read(fields, entry.worker)?;
         imported.conflicts.extend((now.state == WorkerUse::Conflict).then_some(now));
     }
-    for worker in shape.permanent {
+    for worker in config.permanent {
         imported.free += usize::from(PoolWorker::read(fields, worker)?.state == WorkerUse::Free);
     }
     Ok(imported)
 }
 
 /// Returns whether anything was new.
-fn add(fields: &mut Fields, shape: &Shape, entry: &PoolWorker) -> Result<bool, Error> {
+fn add(fields: &mut Fields, config: &PoolConfig, entry: &PoolWorker) -> Result<bool, Error> {
     let worker = entry.worker;
-    let before = (fields.title(worker)?, fields.is_left_out(worker)?);
+    let before = (fields.owner_record(worker)?, fields.is_left_out(worker)?);
     if entry.state == WorkerUse::LeftOut {
         fields.put(&format!("x{worker}"), 1);
     } else {
-        shape.layout.check_worker(worker)?;
+        config.layout.check_worker(worker)?;
     }
     for owner in &entry.owners {
         owner.kind.check(&owner.name)?;
-        claim(fields, shape, worker, owner.clone())?;
+        claim(fields, config, worker, owner.clone())?;
     }
     if entry.not_before > fields.now {
-        shape.layout.check_time(entry.not_before)?;
+        config.layout.check_time(entry.not_before)?;
     }
     if let Some(window_ms) = entry.window_ms {
         fields.note_window(worker, window_ms)?;
     }
-    let mut title = fields.title(worker)?;
-    title.is_retired |= entry.is_retired;
-    title.not_before = title.not_before.max(entry.not_before);
-    fields.put_title(shape, worker, &title)?;
-    Ok(before != (title, fields.is_left_out(worker)?))
+    let mut record = fields.owner_record(worker)?;
+    record.is_retired |= entry.is_retired;
+    record.not_before = record.not_before.max(entry.not_before);
+    fields.put_owner_record(config, worker, &record)?;
+    Ok(before != (record, fields.is_left_out(worker)?))
 }

@@ -2,7 +2,7 @@
 
 use heapless::Vec;
 
-use super::{WorkerIdSource, form};
+use super::{WorkerIdSource, maybe_async};
 use crate::{
     ClockPolicy, Config, Extension, GeneratorError, Grant, IdError, Layout, Scope, UnixMillis,
     WindowRequest, generator::Cursor,
@@ -12,7 +12,7 @@ use crate::{
 const SUSPECT_JUMP_MS: u64 = 60_000;
 
 #[derive(Debug)]
-pub(crate) struct Tenure<S, const LANES: usize> {
+pub(crate) struct GrantSet<S, const LANES: usize> {
     pub source: S,
     /// Sorted by worker id. Empty, or one per lane.
     grants: Vec<Grant, LANES>,
@@ -23,8 +23,8 @@ pub(crate) struct Tenure<S, const LANES: usize> {
     suspect: UnixMillis,
 }
 
-#[form(AFIT)]
-impl<S: WorkerIdSource, const LANES: usize> Tenure<S, LANES> {
+#[maybe_async(AFIT)]
+impl<S: WorkerIdSource, const LANES: usize> GrantSet<S, LANES> {
     pub const fn new(source: S) -> Self {
         let never = UnixMillis(0);
         Self { source, grants: Vec::new(), growth_ms: 0, last_end: never, suspect: never }

@@ -1,6 +1,6 @@
 use tallymark_core::UnixMillis;
 
-use super::{I2c, WallClock, form};
+use super::{I2c, WallClock, maybe_async};
 use crate::{
     RtcError,
     registers::{self, ADDRESS, Chip, Flag, HALTED},
@@ -16,7 +16,7 @@ pub struct Rtc<I> {
     chip: Chip,
 }
 
-#[form(AFIT)]
+#[maybe_async(AFIT)]
 impl<I: I2c> Rtc<I> {
     /// A DS3231.
     pub const fn ds3231(bus: I) -> Self {
@@ -63,7 +63,7 @@ impl<I: I2c> Rtc<I> {
     }
 }
 
-#[form(AFIT)]
+#[maybe_async(AFIT)]
 impl<I: I2c> WallClock for Rtc<I> {
     type Error = RtcError<I::Error>;
 

@@ -10,7 +10,7 @@ use tallymark_core::{UnixMillis, Window, WindowRequest};
 const MAX_STRETCHES: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Ledger {
+pub(super) struct WindowHistory {
     /// Where the next holder's window starts at the earliest.
     pub until: UnixMillis,
     pub used: Stretches,
@@ -20,7 +20,7 @@ pub(super) struct Ledger {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Stretches(Vec<Window>);
 
-impl Ledger {
+impl WindowHistory {
     /// Grants a new holder its window.
     pub fn acquire(&mut self, request: &WindowRequest) -> Window {
         let mut window = request.window_after(self.until);
@@ -66,9 +66,9 @@ impl Ledger {
 
     /// Forgets everything, on an operator's word that no id carries `time` or a later one.
     pub fn starting_at(time: UnixMillis) -> Self {
-        let mut ledger = Self::default();
-        ledger.record(Window { from: UnixMillis(0), until: time });
-        ledger
+        let mut windows = Self::default();
+        windows.record(Window { from: UnixMillis(0), until: time });
+        windows
     }
 
     /// The end of the latest stretch in use.
@@ -164,15 +164,15 @@ mod tests {
 
     #[test]
     fn a_wrong_jump_is_remembered_through_many_later_runs() {
-        let mut ledger = Ledger::default();
+        let mut windows = WindowHistory::default();
         let months = (0..20).map(|month| T0 + month * 30 * DAY);
         let wrong_for_hours = (0..500).map(|minute| T0 + 571 * DAY + minute * 60_000);
         for now in months.chain(wrong_for_hours) {
-            ledger.acquire(&request(now));
+            windows.acquire(&request(now));
         }
         let now = T0 + 570 * DAY + 600 * 60_000;
-        ledger.rewind(UnixMillis(now));
-        assert_eq!(ledger.acquire(&request(now)).from.0, now);
+        windows.rewind(UnixMillis(now));
+        assert_eq!(windows.acquire(&request(now)).from.0, now);
     }
 
     #[test]
@@ -192,30 +192,30 @@ mod tests {
         fn no_repair_lets_a_millisecond_be_used_twice(
             runs in vec((0..600u64, vec(0..40u64, 0..4), any::<Option<u8>>(), any::<bool>()), 1..40),
         ) {
-            let (mut ledger, mut used) = (Ledger::default(), HashSet::new());
+            let (mut windows, mut used) = (WindowHistory::default(), HashSet::new());
             for (start, pauses, released_after, repair) in runs {
                 let mut now = T0 + start;
                 if repair {
-                    ledger.rewind(UnixMillis(now));
+                    windows.rewind(UnixMillis(now));
                 }
-                let mut window = ledger.acquire(&request(now));
+                let mut window = windows.acquire(&request(now));
                 let mut mine = Vec::new();
                 for pause in pauses {
                     mine.extend(window.from.0..window.until.0);
                     now += pause;
-                    window = ledger.extend(window, &request(now));
+                    window = windows.extend(window, &request(now));
                 }
                 mine.extend(window.from.0..window.until.0);
                 if let Some(ms) = released_after {
                     let end = window.from.plus(u64::from(ms % 16)).min(window.until);
-                    ledger.release(end);
+                    windows.release(end);
                     mine.retain(|&ms| ms < end.0);
                 }
                 let mine: HashSet<u64> = mine.into_iter().collect();
                 prop_assert!(used.is_disjoint(&mine));
                 used.extend(mine);
-                prop_assert!(ledger.used.0.len() <= MAX_STRETCHES);
-                prop_assert_eq!(ledger.used.to_string().parse(), Ok(ledger.used.clone()));
+                prop_assert!(windows.used.0.len() <= MAX_STRETCHES);
+                prop_assert_eq!(windows.used.to_string().parse(), Ok(windows.used.clone()));
             }
         }
     }

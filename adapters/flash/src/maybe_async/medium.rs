@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use super::{NorFlash, form};
+use super::{NorFlash, maybe_async};
 use crate::{
     FlashError,
     geometry::{Kind, MAX_WORD, Shape},
@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Flash with a shape: a chip, or an image of one.
-#[form(AFIT)]
+#[maybe_async(AFIT)]
 pub(crate) trait Medium {
     type Error;
 
@@ -142,7 +142,7 @@ impl<F: NorFlash, C: Contents> Chip<F, C> {
     };
 }
 
-#[form(AFIT)]
+#[maybe_async(AFIT)]
 impl<F: NorFlash, C: Contents> Medium for Chip<F, C> {
     type Error = F::Error;
 

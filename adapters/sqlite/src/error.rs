@@ -7,7 +7,7 @@ use crate::schema::VERSION;
 
 /// A failure that does not yet name its file.
 #[derive(Debug)]
-pub(crate) enum Fault {
+pub(crate) enum SqlError {
     Sql(rusqlite::Error),
     Commit(rusqlite::Error),
     /// Found before anything was written for the request, so that others can go on.
@@ -17,7 +17,7 @@ pub(crate) enum Fault {
     Named(Error),
 }
 
-impl Fault {
+impl SqlError {
     pub fn is_busy(&self) -> bool {
         let (Self::Sql(cause) | Self::Commit(cause)) = self else { return false };
         matches!(
@@ -87,13 +87,13 @@ fn is_io(cause: &rusqlite::Error) -> bool {
     cause.sqlite_error_code() == Some(ErrorCode::SystemIoFailure)
 }
 
-impl From<rusqlite::Error> for Fault {
+impl From<rusqlite::Error> for SqlError {
     fn from(cause: rusqlite::Error) -> Self {
         Self::Sql(cause)
     }
 }
 
-impl From<Error> for Fault {
+impl From<Error> for SqlError {
     fn from(error: Error) -> Self {
         Self::Named(error)
     }

@@ -1,13 +1,13 @@
 use tallymark_core::UnixMillis;
 
-use super::form;
+use super::maybe_async;
 use crate::{Adjust, ClockError, FnClock};
 
 /// Two readings in a row may straddle a second, and a busy bus may take another.
 const MAX_READING_GAP_MS: u64 = 2_000;
 
 /// Knows the date, to the second or better: an RTC chip, an on-chip RTC, a GPS receiver.
-#[form(AFIT)]
+#[maybe_async(AFIT)]
 pub trait WallClock {
     /// Why it has no time to give.
     type Error;
@@ -31,7 +31,7 @@ pub trait WallClock {
     }
 }
 
-#[form(AFIT)]
+#[maybe_async(AFIT)]
 impl<W: WallClock> WallClock for &mut W {
     type Error = W::Error;
 
@@ -40,7 +40,7 @@ impl<W: WallClock> WallClock for &mut W {
     }
 }
 
-#[form(AFIT)]
+#[maybe_async(AFIT)]
 impl<E, F: FnMut() -> Result<UnixMillis, E>> WallClock for FnClock<F> {
     type Error = E;
 

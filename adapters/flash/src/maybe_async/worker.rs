@@ -3,8 +3,9 @@ use core::ops::Range;
 use tallymark_core::{Extension, Grant, Scope, UnixMillis, WindowRequest};
 
 use super::{
-    NorFlash, WorkerIdSource, form,
+    NorFlash, WorkerIdSource,
     journal::{Head, Journal},
+    maybe_async,
     medium::{Chip, Contents},
 };
 use crate::{
@@ -38,7 +39,7 @@ impl Contents for OneIdentity {
     const NAMES: u32 = 1;
 }
 
-#[form(AFIT)]
+#[maybe_async(AFIT)]
 impl<F: NorFlash> FlashWorker<F> {
     /// Takes `region`, two or more whole pages given as offsets into `flash`. Nothing is read yet.
     pub fn new(flash: F, region: Range<u32>) -> Result<Self, FlashError<F::Error>> {
@@ -127,7 +128,7 @@ impl<F: NorFlash> FlashWorker<F> {
     }
 }
 
-#[form(AFIT)]
+#[maybe_async(AFIT)]
 impl<F: NorFlash> WorkerIdSource for FlashWorker<F> {
     type Error = FlashError<F::Error>;
 

@@ -4,7 +4,7 @@ use std::{fmt::Display, ops::RangeInclusive, time::Duration};
 
 use tallymark_core::{Layout, UtcOffset};
 
-use super::{Absence, Fields};
+use super::{Fields, MissingPoolPolicy};
 use crate::{Error, ErrorKind};
 
 /// How long a lease lasts unless it is renewed.
@@ -17,7 +17,7 @@ type Workers = RangeInclusive<u32>;
 /// A pool's settings.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "named for what they are")]
-pub struct Shape {
+pub struct PoolConfig {
     pub layout: Layout,
     /// Where new permanent worker ids come from. It can be empty.
     pub permanent: Workers,
@@ -27,8 +27,8 @@ pub struct Shape {
 
 /// Settings to give a pool. One that is left out stays as it is, or takes its default.
 #[derive(Clone, Debug, Default)]
-#[expect(missing_docs, reason = "as in `Shape`")]
-pub struct Wishes {
+#[expect(missing_docs, reason = "as in `PoolConfig`")]
+pub struct PoolConfigUpdate {
     pub layout: Option<Layout>,
     pub permanent: Option<Workers>,
     pub leases: Option<Workers>,
@@ -77,7 +77,7 @@ pub fn check_sid_offset(
     })
 }
 
-impl Shape {
+impl PoolConfig {
     pub(super) fn read(fields: &Fields) -> Result<Option<Self>, Error> {
         match fields.get::<u32>("format")? {
             None => return Ok(None),
@@ -98,8 +98,8 @@ impl Shape {
         let is_sound = check_leases(layout, &leases, lease_time).is_ok()
             && permanent.end().saturating_sub(*permanent.start()) < MOST_WORKERS;
         let message = "the pool's settings are damaged; restore a backup";
-        let shape = is_sound.then_some(Self { layout, permanent, leases, lease_time });
-        shape.map(Some).ok_or_else(|| Error::new(ErrorKind::Damaged, message))
+        let config = is_sound.then_some(Self { layout, permanent, leases, lease_time });
+        config.map(Some).ok_or_else(|| Error::new(ErrorKind::Damaged, message))
     }
 
     pub(super) fn existing(fields: &Fields) -> Result<Self, Error> {
@@ -113,62 +113,65 @@ impl Shape {
 }
 
 /// The ranges may move at any time, as each worker id's own record says who has it and until when.
-pub(super) fn grant(
+pub(super) fn apply_update(
     fields: &mut Fields,
-    wishes: &Wishes,
-    absence: Absence,
-) -> Result<Shape, Error> {
-    let old = Shape::read(fields)?;
-    if old.is_none() && absence == Absence::Lost {
+    update: &PoolConfigUpdate,
+    policy: MissingPoolPolicy,
+) -> Result<PoolConfig, Error> {
+    let old = PoolConfig::read(fields)?;
+    if old.is_none() && policy == MissingPoolPolicy::Lost {
         let message = "the pool is missing, and the URL says create=false";
         return Err(Error::new(ErrorKind::RolledBack, message));
     }
-    let layout = wishes.layout.or(old.as_ref().map(|old| old.layout)).unwrap_or(Layout::IDWORKER);
+    let layout = update.layout.or(old.as_ref().map(|old| old.layout)).unwrap_or(Layout::IDWORKER);
     if let Some(old) = old.as_ref().filter(|_| fields.has("used")) {
         check_layout(old.layout, Some(layout))?;
     }
     let kept = old.clone().filter(|old| old.layout.max_worker() == layout.max_worker());
-    let leases = wishes.leases.clone().or(kept.as_ref().map(|kept| kept.leases.clone()));
+    let leases = update.leases.clone().or(kept.as_ref().map(|kept| kept.leases.clone()));
     let leases = leases.unwrap_or(upper_half(layout));
-    let lease_time = wishes.lease_time.or(old.as_ref().map(|old| old.lease_time));
+    let lease_time = update.lease_time.or(old.as_ref().map(|old| old.lease_time));
     let lease_time = lease_time.unwrap_or(DEFAULT_LEASE_TIME);
     check_leases(layout, &leases, lease_time)?;
     let chosen = kept.filter(|_| fields.has("permanent_first")).map(|kept| kept.permanent);
-    let chosen = wishes.permanent.clone().or(chosen);
+    let chosen = update.permanent.clone().or(chosen);
     chosen.iter().try_for_each(|permanent| check_permanent(layout, permanent, &leases))?;
 
     let permanent = chosen.clone().unwrap_or(lower_half(layout, &leases));
-    let shape = Shape { layout, permanent, leases, lease_time };
+    let config = PoolConfig { layout, permanent, leases, lease_time };
     if old.is_none() {
-        let lead_ms = if absence == Absence::New { 0 } else { shape.lease_ms() };
+        let lead_ms = if policy == MissingPoolPolicy::New { 0 } else { config.lease_ms() };
         fields.put("format", 1);
         fields.put("not_before", fields.now.plus(lead_ms).0);
-        fields.put("cursor", shape.leases.end());
+        fields.put("cursor", config.leases.end());
     } else if old.is_some_and(|old| old.lease_time > lease_time) {
-        check_no_longer_lease(fields, &shape)?;
+        check_no_longer_lease(fields, &config)?;
     }
-    write(fields, &shape, chosen.is_some())?;
-    Ok(shape)
+    write(fields, &config, chosen.is_some())?;
+    Ok(config)
 }
 
-fn write(fields: &mut Fields, shape: &Shape, keeps_permanent: bool) -> Result<(), Error> {
+fn write(fields: &mut Fields, config: &PoolConfig, keeps_permanent: bool) -> Result<(), Error> {
     fields.rely_on("used");
-    fields.put("layout", shape.layout);
-    fields.put("first", shape.leases.start());
-    fields.put("last", shape.leases.end());
-    fields.put("lease_ms", shape.lease_ms());
-    let ends = [shape.permanent.start(), shape.permanent.end()];
+    fields.put("layout", config.layout);
+    fields.put("first", config.leases.start());
+    fields.put("last", config.leases.end());
+    fields.put("lease_ms", config.lease_ms());
+    let ends = [config.permanent.start(), config.permanent.end()];
     for (name, end) in ["permanent_first", "permanent_last"].into_iter().zip(ends) {
         if keeps_permanent { fields.put(name, end) } else { fields.remove(name) }
     }
     // A range that has moved may now have worker ids with owners.
-    fields.titles()?.iter().try_for_each(|(worker, title)| fields.put_title(shape, *worker, title))
+    fields
+        .owner_records()?
+        .iter()
+        .try_for_each(|(worker, record)| fields.put_owner_record(config, *worker, record))
 }
 
 /// Recovery from a lost pool counts on no window ending more than one lease ahead.
-fn check_no_longer_lease(fields: &Fields, shape: &Shape) -> Result<(), Error> {
+fn check_no_longer_lease(fields: &Fields, config: &PoolConfig) -> Result<(), Error> {
     for worker in fields.workers_with(&['w']) {
-        if fields.tenancy(worker)?.is_live(fields.now.plus(shape.lease_ms())) {
+        if fields.lease_record(worker)?.is_live(fields.now.plus(config.lease_ms())) {
             let message = format!(
                 "worker id {worker} is on a longer lease; shorten the lease time once it has ended"
             );

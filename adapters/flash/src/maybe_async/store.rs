@@ -3,8 +3,9 @@ use core::ops::{ControlFlow, Range};
 use tallymark_core::{CounterOp, Name, Refusal, Stock, StockOp, StockOutcome, StoreError};
 
 use super::{
-    CounterStore, NorFlash, form,
+    CounterStore, NorFlash,
     journal::{Head, Journal},
+    maybe_async,
     medium::{Chip, Contents},
 };
 use crate::{
@@ -37,7 +38,7 @@ impl<const N: usize, const NAME_LEN: usize> Contents for Entries<N, NAME_LEN> {
     const NAMES: u32 = N as u32;
 }
 
-#[form(AFIT)]
+#[maybe_async(AFIT)]
 impl<F: NorFlash, const N: usize, const NAME_LEN: usize> FlashStore<F, N, NAME_LEN> {
     /// The smallest region for this store, in bytes. Wear is spread over a larger one in steps of
     /// half of this.
@@ -129,7 +130,7 @@ impl<F: NorFlash, const N: usize, const NAME_LEN: usize> FlashStore<F, N, NAME_L
     }
 }
 
-#[form(AFIT)]
+#[maybe_async(AFIT)]
 impl<F: NorFlash, const N: usize, const NAME_LEN: usize> CounterStore
     for FlashStore<F, N, NAME_LEN>
 {

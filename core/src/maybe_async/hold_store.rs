@@ -1,6 +1,6 @@
 use core::{ops::ControlFlow, time::Duration};
 
-use super::{CounterStore, form};
+use super::{CounterStore, maybe_async};
 use crate::{
     CounterOp, Hold, HoldItem, HoldOp, HoldOutcome, KeyRecord, Name, Refusal, Reply, Request,
     Stock, StockOp, StockOutcome, StoreError,
@@ -13,7 +13,7 @@ type VisitHold<'a, T> = &'a mut dyn FnMut(&str, Hold, &[HoldItem<&str>]) -> T;
 ///
 /// A store applies each request atomically, by the rules in [`ledger`](crate::ledger), and makes
 /// the change durable before it answers. Callers use the provided methods.
-#[form(AFIT)]
+#[maybe_async(AFIT)]
 pub trait HoldStore: CounterStore {
     /// Applies one request.
     async fn apply_request(&mut self, request: Request<'_>) -> Outcome<Reply, Self>;
@@ -100,7 +100,7 @@ pub struct Keyed<'a, S> {
     key: &'a str,
 }
 
-#[form(AFIT)]
+#[maybe_async(AFIT)]
 impl<S: HoldStore> CounterStore for Keyed<'_, S> {
     type Error = S::Error;
 
@@ -129,7 +129,7 @@ impl<S: HoldStore> CounterStore for Keyed<'_, S> {
     }
 }
 
-#[form(AFIT)]
+#[maybe_async(AFIT)]
 impl<S: HoldStore> HoldStore for Keyed<'_, S> {
     async fn apply_request(&mut self, request: Request<'_>) -> Outcome<Reply, Self> {
         self.store.apply_request(request.with_key(self.key)).await
@@ -156,7 +156,7 @@ impl<S: HoldStore> HoldStore for Keyed<'_, S> {
     }
 }
 
-#[form(AFIT)]
+#[maybe_async(AFIT)]
 impl<S: HoldStore + ?Sized> HoldStore for &mut S {
     async fn apply_request(&mut self, request: Request<'_>) -> Outcome<Reply, Self> {
         S::apply_request(self, request).await

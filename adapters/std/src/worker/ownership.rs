@@ -6,13 +6,13 @@ use tallymark_core::{Scope, UnixMillis};
 
 use super::{
     Origin, WorkerFolder, WorkerState,
-    holding::{Holding, Locks},
+    locked::{LockedWorker, Locks},
 };
 use crate::{Error, os::Host};
 
 /// A worker id that this folder uses, or may come to.
 #[derive(Clone, Debug)]
-pub struct Claimed {
+pub struct ReportedWorker {
     /// The worker id.
     pub worker: u32,
     /// Whose it is, as `<ipv4>.<user>`.
@@ -27,14 +27,14 @@ pub struct Claimed {
 /// What a server says of a worker id.
 #[derive(Clone, Debug)]
 #[expect(missing_docs, reason = "named for what they are")]
-pub enum Standing {
+pub enum Ownership {
     /// It has this one owner.
     Sole { owner: String, not_before: UnixMillis },
     /// It is retired, or has another owner.
     Contested,
 }
 
-impl Claimed {
+impl ReportedWorker {
     /// One that is new to the folder.
     pub fn new(worker: u32, owner: &str) -> Self {
         Self { worker, owner: owner.into(), former: None, awaits_confirmation: true }
@@ -42,15 +42,15 @@ impl Claimed {
 }
 
 impl WorkerState {
-    pub(super) fn settle(&mut self, standing: &Standing) {
-        let (origin, owner) = match standing {
-            Standing::Sole { owner, not_before } => {
-                self.ledger.skip_to(*not_before);
+    pub(super) fn settle(&mut self, ownership: &Ownership) {
+        let (origin, owner) = match ownership {
+            Ownership::Sole { owner, not_before } => {
+                self.windows.skip_to(*not_before);
                 (Origin::Server, Some(owner.clone()))
             }
-            Standing::Contested => (Origin::Withdrawn, None),
+            Ownership::Contested => (Origin::Withdrawn, None),
         };
-        *self = Self { ledger: self.ledger.clone(), owner, ..Self::new(self.worker, origin) };
+        *self = Self { windows: self.windows.clone(), owner, ..Self::new(self.worker, origin) };
     }
 }
 
@@ -62,7 +62,7 @@ impl WorkerFolder {
     }
 
     /// Those from a server or from Java, and fallbacks while they are held.
-    pub fn claims(&self) -> Result<Vec<Claimed>, Error> {
+    pub fn claims(&self) -> Result<Vec<ReportedWorker>, Error> {
         let (host, stored) = (Host::detect(), self.stored_workers()?);
         let mut names = self.java_names()?;
         names.retain(|name| name.belongs_to(&host));
@@ -84,17 +84,17 @@ impl WorkerFolder {
                 && state.scope == Scope::Host
                 && self.may_choose(worker);
             self.layout().check_worker(worker).ok()?;
-            Some(Claimed { worker, owner, former, awaits_confirmation })
+            Some(ReportedWorker { worker, owner, former, awaits_confirmation })
         };
         Ok(self.list()?.into_iter().filter_map(claim).collect())
     }
 
     /// Writes down a server's word, unless the worker id is held, or is a fixed one.
-    pub fn settle(&self, worker: u32, standing: &Standing) -> Result<(), Error> {
+    pub fn settle(&self, worker: u32, ownership: &Ownership) -> Result<(), Error> {
         let Some(locks) = Locks::try_take(self, worker, Origin::Adopted, None)? else {
             return Ok(());
         };
-        let mut holding = Holding::read(locks, worker)?;
-        if holding.state.origin == Origin::Fixed { Ok(()) } else { holding.settle(standing) }
+        let mut locked = LockedWorker::read(locks, worker)?;
+        if locked.state.origin == Origin::Fixed { Ok(()) } else { locked.settle(ownership) }
     }
 }

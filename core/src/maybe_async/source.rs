@@ -1,4 +1,4 @@
-use super::form;
+use super::maybe_async;
 use crate::{Extension, Grant, UnixMillis, WindowRequest};
 
 /// Grants a worker id for a window of time.
@@ -11,7 +11,7 @@ use crate::{Extension, Grant, UnixMillis, WindowRequest};
 /// 4. Only a release lowers the end.
 ///
 /// [`WindowRequest`] and [`Grant::end_after_release`] do the arithmetic.
-#[form(AFIT)]
+#[maybe_async(AFIT)]
 pub trait WorkerIdSource {
     /// Why the source could not answer.
     type Error;
@@ -38,7 +38,7 @@ pub trait WorkerIdSource {
     }
 }
 
-#[form(AFIT)]
+#[maybe_async(AFIT)]
 impl<S: WorkerIdSource + ?Sized> WorkerIdSource for &mut S {
     type Error = S::Error;
 

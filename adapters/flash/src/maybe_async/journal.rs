@@ -9,7 +9,7 @@
 use core::{marker::PhantomData, ops::Range};
 
 use super::{
-    NorFlash, form,
+    NorFlash, maybe_async,
     medium::{Chip, Contents, Medium, Pair},
 };
 use crate::{
@@ -43,7 +43,7 @@ impl<F: NorFlash, C: Contents> Journal<Chip<F, C>> {
     }
 }
 
-#[form(AFIT)]
+#[maybe_async(AFIT)]
 impl<M: Medium> Journal<M> {
     /// Finds the bank in force, and visits its records from oldest to newest.
     pub async fn mount(

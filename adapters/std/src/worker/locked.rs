@@ -3,7 +3,8 @@
 use tallymark_core::UnixMillis;
 
 use super::{
-    Origin, Standing, WorkerFolder, WorkerState, claim::Claim, ledger::Ledger, state::WORKER_FILE,
+    Origin, Ownership, WorkerFolder, WorkerState, claim::Claim, state::WORKER_FILE,
+    windows::WindowHistory,
 };
 use crate::{
     Error,
@@ -43,12 +44,12 @@ impl Locks {
 }
 
 #[derive(Debug)]
-pub(super) struct Holding {
+pub(super) struct LockedWorker {
     locks: Locks,
     pub state: WorkerState,
 }
 
-impl Holding {
+impl LockedWorker {
     pub fn read(locks: Locks, worker: u32) -> Result<Self, Error> {
         let state = WorkerState::read(&locks.own_file, worker)?;
         Ok(Self { locks, state })
@@ -79,17 +80,17 @@ impl Holding {
     pub fn change<T>(
         &mut self,
         sync: bool,
-        change: impl FnOnce(&mut Ledger) -> T,
+        change: impl FnOnce(&mut WindowHistory) -> T,
     ) -> Result<T, Error> {
         let mut state = self.state.clone();
-        let outcome = change(&mut state.ledger);
+        let outcome = change(&mut state.windows);
         self.store(state, sync).map(|()| outcome)
     }
 
     /// Writes down what a server said of the worker id.
-    pub fn settle(&mut self, standing: &Standing) -> Result<(), Error> {
+    pub fn settle(&mut self, ownership: &Ownership) -> Result<(), Error> {
         let mut state = self.state.clone();
-        state.settle(standing);
+        state.settle(ownership);
         self.store(state, true)
     }
 
@@ -104,13 +105,16 @@ impl Holding {
 
     /// Shows the host's other folders the latest time in use, which after a repair lies ahead.
     pub fn note_use(&self) -> Result<(), Error> {
-        self.locks.claim.as_ref().map_or(Ok(()), |claim| claim.note_end(self.state.ledger.latest()))
+        self.locks
+            .claim
+            .as_ref()
+            .map_or(Ok(()), |claim| claim.note_end(self.state.windows.latest()))
     }
 
     /// Whether another folder may have stamped ids with times that this one has yet to reach.
     pub fn is_used_ahead_elsewhere(&self, next: UnixMillis) -> bool {
-        let ledger = &self.state.ledger;
+        let windows = &self.state.windows;
         let claim = self.locks.claim.as_ref();
-        claim.is_some_and(|claim| claim.is_noted_after(ledger.until.max(next), ledger.latest()))
+        claim.is_some_and(|claim| claim.is_noted_after(windows.until.max(next), windows.latest()))
     }
 }

@@ -12,7 +12,7 @@ use subtle::ConstantTimeEq;
 use tallymark::{Error, ErrorKind};
 use tallymark_http::wire::check_token;
 
-use crate::{Settings, fault::Fault, routes::Area};
+use crate::{Settings, response::ApiError, routes::Area};
 
 /// What a request may do. It goes along in the extensions of a batch, which may only read.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -22,14 +22,14 @@ pub(crate) enum Access {
     Write,
 }
 
-pub(crate) struct Gate {
+pub(crate) struct Auth {
     tokens: Vec<(String, Access)>,
     allowed: Vec<IpNet>,
     /// Only its address protects it, which a page can get round by giving its own name that address.
     relies_on_loopback: bool,
 }
 
-impl Gate {
+impl Auth {
     pub fn new(settings: &Settings) -> Result<Self, Error> {
         let invalid = |message: String| Error::new(ErrorKind::InvalidInput, message);
         let writing = settings.tokens.iter().map(|token| (token, Access::Write));
@@ -62,7 +62,7 @@ impl Gate {
         request: &Request<B>,
         area: Area,
         peer: IpAddr,
-    ) -> Result<Access, Fault> {
+    ) -> Result<Access, ApiError> {
         let (method, headers) = (request.method(), request.headers());
         let is_allocation =
             area == Area::Idworker && matches!(request.uri().path(), "/inc" | "/sync");
@@ -70,12 +70,12 @@ impl Gate {
         let is_browser = is_sent_by_a_page(headers)
             || (is_allocation || !may_change) && looks_like_a_browser(headers);
         if is_browser && may_change {
-            return Err(Fault::new("forbidden", "a browser may only read"));
+            return Err(ApiError::new("forbidden", "a browser may only read"));
         } else if is_browser && self.relies_on_loopback && !names_this_machine(headers) {
             let detail = "in a browser, use localhost or the address; or give the server a token";
-            return Err(Fault::new("forbidden", detail));
+            return Err(ApiError::new("forbidden", detail));
         } else if is_allocation && method != Method::GET {
-            return Err(Fault::new("method_not_allowed", "this route takes GET"));
+            return Err(ApiError::new("method_not_allowed", "this route takes GET"));
         }
         let needed = match area {
             Area::Page | Area::Health => Access::Nothing,
@@ -93,10 +93,10 @@ impl Gate {
         match granted {
             _ if granted >= needed => Ok(granted),
             Access::Read => Err(read_only()),
-            _ if area == Area::Idworker && !headers.contains_key(AUTHORIZATION) => {
-                Err(Fault::new("forbidden", format!("{peer} is not in the server's --allow list")))
-            }
-            _ => Err(Fault::new(
+            _ if area == Area::Idworker && !headers.contains_key(AUTHORIZATION) => Err(
+                ApiError::new("forbidden", format!("{peer} is not in the server's --allow list")),
+            ),
+            _ => Err(ApiError::new(
                 "unauthorized",
                 "the token is missing or wrong; set TALLYMARK_TOKEN",
             )),
@@ -113,8 +113,8 @@ impl Gate {
     }
 }
 
-pub(crate) fn read_only() -> Fault {
-    Fault::new("forbidden", "this token may only read")
+pub(crate) fn read_only() -> ApiError {
+    ApiError::new("forbidden", "this token may only read")
 }
 
 /// A page cannot leave these out of anything but a GET.
