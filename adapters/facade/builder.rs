@@ -1,11 +1,14 @@
 use std::{error, fmt, path::PathBuf, sync::Arc, time::Duration};
 
-use tallymark_std::{Setup, Warner, WorkerFiles};
+use tallymark_file::WorkerFiles;
+use tallymark_pool::{Leases, WorkerPool, check_layout};
+use tallymark_std::{Setup, Warner};
 
 use crate::{
     ClockPolicy, Codec, Config, ConfigError, Error, ErrorKind, Format, IdError, IdGenerator,
     Layout, MAX_LANES, Scope, SharedIdGenerator, SystemClock, TickPolicy, UnixMillis, UtcOffset,
-    Warning, WorkerFolder, WorkerIdSource, chain::WorkerChain, lease::Pool, server::ServerSettings,
+    Warning, WorkerFolder, WorkerIdSource, chain::WorkerChain, schemes::open_for_leases,
+    server::ServerSettings,
 };
 
 /// Added to the window, which a restart after a crash must be able to wait out.
@@ -194,13 +197,14 @@ impl Builder {
     pub(crate) fn setup(&self) -> Result<Setup, Error> {
         let mut config = self.config;
         if self.lease.is_some() && (self.worker.is_some() || self.custom.is_some()) {
-            let message = "a lease goes with neither a fixed worker id nor another source";
+            let message = "a lease cannot be combined with a fixed worker id or another source";
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }
         let token = self.server.token.as_deref();
-        let pool = self.lease.as_ref().map(|url| Pool::at(url, token)).transpose()?;
+        let store = self.lease.as_ref().map(|url| open_for_leases(url, token)).transpose()?;
+        let pool = store.as_ref().map(WorkerPool::unchecked);
         if let Some(pool) = &pool {
-            config.layout = pool.layout(self.layout)?;
+            config.layout = check_layout(pool.lease_provider().layout()?, self.layout)?;
         }
         self.check(&config)?;
         config.required_scope = self.required_scope.unwrap_or(config.required_scope);
@@ -210,7 +214,7 @@ impl Builder {
                 custom.config = config;
                 custom
             }
-            (None, Some(pool)) => pool.setup(config, self.utc_offset.unwrap_or_default()),
+            (None, Some(pool)) => self.on_leases(config, pool),
             (None, None) => self.on_worker_files(config)?,
         };
         setup.utc_offset = self.utc_offset.unwrap_or_default();
@@ -231,12 +235,21 @@ impl Builder {
         if let Some(worker) = self.worker {
             layout.check_worker(worker)?;
             if lanes > 1 || self.custom.is_some() {
-                let message = "a fixed worker id goes with neither more lanes nor another source";
+                let message =
+                    "a fixed worker id cannot be combined with more lanes or another source";
                 return Err(Error::new(ErrorKind::InvalidInput, message));
             }
         }
         let now = self.clock.as_ref().map_or_else(SystemClock::read, |clock| clock());
         Ok(layout.check_time(now).map_err(IdError::from)?)
+    }
+
+    fn on_leases(&self, config: Config, pool: WorkerPool) -> Setup {
+        let (sid_pool, offset) = (pool.clone(), self.utc_offset.unwrap_or_default());
+        let mut setup = Setup::new(config, move || Leases::new(pool.lease_provider()));
+        setup.check_sids =
+            Some(Arc::new(move || sid_pool.lease_provider().admit_sid_offset(offset)));
+        setup
     }
 
     fn on_worker_files(&self, mut config: Config) -> Result<Setup, Error> {

@@ -1,4 +1,5 @@
-use tallymark_std::{Warner, WorkerFiles};
+use tallymark_file::WorkerFiles;
+use tallymark_std::Warner;
 
 use crate::{
     Error, ErrorKind, Extension, Grant, Scope, UnixMillis, Warning, WindowRequest, WorkerIdSource,

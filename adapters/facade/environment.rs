@@ -10,7 +10,7 @@ use crate::{Builder, Error, ErrorKind};
 type Set = fn(Builder, &OsStr) -> Result<Builder, String>;
 
 /// The settings that have a text form, for variables and for other languages.
-pub(crate) const SETTINGS: [(&str, Set); 11] = [
+const SETTINGS: [(&str, Set); 11] = [
     ("layout", |builder, value| Ok(builder.layout(parse(value)?))),
     ("worker", |builder, value| Ok(builder.worker(parse(value)?))),
     ("lease", |builder, value| Ok(builder.lease(parse::<String>(value)?))),
@@ -48,6 +48,27 @@ impl Builder {
         })
     }
 
+    /// Applies a setting that is given as text, as in a configuration file. Its name is that of its
+    /// [variable](Self::from_env), in lower case and without `TALLYMARK_`.
+    ///
+    /// ```
+    /// # use tallymark::{Builder, Layout};
+    /// let builder = Builder::new().with_setting("layout", "js53")?;
+    /// assert_eq!(builder.worker_folder()?.layout(), Layout::JS53);
+    /// assert!(builder.with_setting("lanes", "many").is_err());
+    /// # Ok::<(), tallymark::Error>(())
+    /// ```
+    pub fn with_setting(self, name: &str, value: &str) -> Result<Self, Error> {
+        let Some((_, set)) = SETTINGS.iter().find(|(known, _)| *known == name) else {
+            let known = SETTINGS.map(|(name, _)| name).join(", ");
+            let message = format!("{name:?} is not a setting; the settings are {known}");
+            return Err(Error::new(ErrorKind::InvalidInput, message));
+        };
+        let set =
+            if value.is_empty() { Err("it is empty".into()) } else { set(self, value.as_ref()) };
+        set.map_err(|why| invalid(name, value.as_ref(), why))
+    }
+
     /// Applies a setting only if there is a value for it, as for an optional flag.
     ///
     /// ```
@@ -83,10 +104,10 @@ pub(crate) fn variable(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.is_empty())
 }
 
-pub(crate) fn parse<T: FromStr<Err: Display>>(value: &OsStr) -> Result<T, String> {
+fn parse<T: FromStr<Err: Display>>(value: &OsStr) -> Result<T, String> {
     value.to_string_lossy().trim().parse().map_err(|why: T::Err| why.to_string())
 }
 
-pub(crate) fn invalid(name: &str, value: &OsStr, why: String) -> Error {
+fn invalid(name: &str, value: &OsStr, why: String) -> Error {
     Error::new(ErrorKind::InvalidInput, format!("{name} is {:?}: {why}", value.to_string_lossy()))
 }

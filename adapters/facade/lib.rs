@@ -6,7 +6,7 @@
 //!
 //! | feature | adds |
 //! |---|---|
-//! | `std` | `next_id()` with no set-up, `Builder`, worker files, `FileStore`, `open` and `CachedCounter` |
+//! | `std` | `next_id()` with no set-up, `Builder`, worker files, `FileStore`, `InMemory`, `open`, `CachedCounter` and the `backend` module |
 //! | `sqlite` | `Sqlite`, a store with holds and request keys; turns on `std` |
 //! | `redis` | the `redis` module, `redis://` stores and `Builder::lease`; turns on `std` |
 //! | `http` | a server's worker ids (`Builder::server`), leases and store; turns on `std` |
@@ -19,20 +19,37 @@
 
 #![cfg_attr(not(feature = "std"), no_std)]
 
-pub use tallymark_core::*;
+pub use tallymark_core::{
+    Clock, ClockPolicy, Codec, Config, ConfigError, CounterOp, CounterStore, Detected, Enrolment,
+    EnrolmentError, Extension, FieldOrder, FitError, FixedConfig, Format, Generator,
+    GeneratorError, Grant, Hold, HoldItem, HoldOp, HoldOutcome, HoldState, HoldStore, Id, IdError,
+    IdRange, IdText, KeyRecord, Keyed, Layout, LayoutError, LayoutSpec, MemoryFull, MemoryStore,
+    Name, OffsetError, Op, Outcome, ParseFormatError, ParseScopeError, Parts, Refusal, Reply,
+    Request, Scope, Settings, Stamped, Stock, StockOp, StockOutcome, StoreError, TextError,
+    TickPolicy, UnixMillis, UtcDateTime, UtcOffset, Window, WindowRequest, WorkerIdSource, asynch,
+    ledger,
+};
 #[cfg(feature = "flash")]
 #[doc(inline)]
 pub use tallymark_flash as flash;
-#[cfg(feature = "redis")]
-#[doc(inline)]
-pub use tallymark_redis as redis;
 #[cfg(feature = "rtc")]
 #[doc(inline)]
 pub use tallymark_rtc as rtc;
 
+tallymark_core::cfg_has_atomic_cas! {
+    pub use tallymark_core::{Keeper, SharedGenerator};
+}
+
+/// Redis as a pool of leases, and as Icicle's nodes. For a store, [`open`] its URL.
+#[cfg(feature = "redis")]
+pub mod redis {
+    pub use tallymark_redis::{
+        Icicle, IcicleNode, Lease, NodeError, Pool, PoolInfo, PoolSettings, inspect,
+    };
+}
+
 #[cfg(feature = "std")]
-#[doc(hidden)]
-pub mod bindings;
+pub mod backend;
 #[cfg(feature = "std")]
 mod builder;
 #[cfg(feature = "std")]
@@ -40,11 +57,11 @@ mod chain;
 #[cfg(feature = "std")]
 mod environment;
 #[cfg(feature = "std")]
-mod lease;
-#[cfg(feature = "std")]
 mod no_setup;
 #[cfg(feature = "tokio")]
 pub mod nonblocking;
+#[cfg(feature = "std")]
+mod schemes;
 #[cfg(feature = "std")]
 mod server;
 #[cfg(feature = "std")]
@@ -59,11 +76,13 @@ pub use {
     builder::Builder,
     no_setup::{default_generator, next_id, next_short_sid, next_sid},
     store::{StoreOptions, open, open_default},
+    tallymark_file::{
+        FileStore, FileSystem, FolderReport, Origin, Repair, WorkerFolder, WorkerInfo, WorkerState,
+        inspect_folder,
+    },
     tallymark_std::{
-        Answer, CachedCounter, Entry, Error, ErrorKind, FileStore, FileSystem, Finding,
-        FolderReport, IdGenerator, MAX_BATCH, MAX_LANES, Origin, Repair, Severity,
-        SharedIdGenerator, Store, SystemClock, Warning, WorkerFolder, WorkerInfo, WorkerState,
-        inspect_folder, parse_duration,
+        Answer, CachedCounter, Entry, Error, ErrorKind, Finding, IdGenerator, InMemory, MAX_BATCH,
+        MAX_LANES, Severity, SharedIdGenerator, Store, SystemClock, Warning, parse_duration,
     },
 };
 

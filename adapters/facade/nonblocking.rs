@@ -4,7 +4,7 @@
 
 use std::sync::OnceLock;
 
-use tallymark_std::adapter::off_runtime;
+use tallymark_std::off_runtime;
 
 use crate::{AsyncIdGenerator, AsyncStore, Error, Id, IdText, default_generator};
 

@@ -34,7 +34,7 @@ impl ServerSettings {
     pub fn refuse(&self) -> Result<(), Error> {
         match self.url.as_ref().is_none_or(|url| url.trim().eq_ignore_ascii_case("none")) {
             true => Ok(()),
-            false => Err(crate::lease::no_feature("HTTP client", "http")),
+            false => Err(crate::schemes::no_http_client()),
         }
     }
 }

@@ -1,9 +1,16 @@
 use std::{fmt, time::Duration};
 
-use crate::{Error, ErrorKind, FileStore, Store, environment::variable, lease, parse_duration};
+use crate::{
+    Error, Store,
+    environment::variable,
+    ledger::DEFAULT_RETENTION,
+    parse_duration,
+    schemes::{self, invalid},
+};
 
 /// Opens the store that a URL names: `sqlite:FILE` or `file:DIR`, with a plain path that has no
-/// escapes, or `redis://HOST` or `http://HOST:PORT`, which connect at the first call.
+/// escapes, or `redis://HOST` or `http://HOST:PORT`, which connect at the first call. A program can
+/// [add schemes](crate::backend::register_scheme) of its own.
 ///
 /// ```
 /// use tallymark::CounterStore;
@@ -31,7 +38,6 @@ pub fn open_default() -> Result<Store, Error> {
 pub struct StoreOptions {
     url: Option<String>,
     retention: Option<Duration>,
-    #[cfg_attr(not(feature = "http"), expect(dead_code))]
     token: Option<String>,
 }
 
@@ -73,54 +79,8 @@ impl StoreOptions {
 
     /// Opens the store.
     pub fn open(&self) -> Result<Store, Error> {
-        let Some(url) = &self.url else { return self.sqlite(None) };
-        // The URL is never echoed: it may carry a password.
-        match url.split_once(':') {
-            Some(("file", path)) => Ok(FileStore::open(plain_path("file", "DIR", path)?)?.into()),
-            Some(("sqlite", ":memory:")) => {
-                Err(invalid("a SQLite store needs a file: sqlite:FILE"))
-            }
-            Some(("sqlite", path)) => self.sqlite(Some(plain_path("sqlite", "FILE", path)?)),
-            Some((scheme, _)) if scheme.trim_start().starts_with("redis") => self.redis(url),
-            Some(_) if lease::is_server(url) => self.server(url),
-            _ => Err(invalid(
-                "a store is named like sqlite:FILE, file:DIR, redis://HOST or http://HOST:PORT",
-            )),
-        }
-    }
-
-    #[cfg(feature = "http")]
-    fn server(&self, url: &str) -> Result<Store, Error> {
-        tallymark_http::Client::new(url, self.token.as_deref()).map(tallymark_http::open_store)
-    }
-
-    #[cfg(not(feature = "http"))]
-    fn server(&self, _url: &str) -> Result<Store, Error> {
-        Err(lease::no_feature("HTTP client", "http"))
-    }
-
-    #[cfg(feature = "redis")]
-    fn redis(&self, url: &str) -> Result<Store, Error> {
-        tallymark_redis::open_store(url, self.retention.unwrap_or(crate::ledger::DEFAULT_RETENTION))
-    }
-
-    #[cfg(not(feature = "redis"))]
-    fn redis(&self, _url: &str) -> Result<Store, Error> {
-        Err(lease::no_feature("Redis", "redis"))
-    }
-
-    #[cfg(feature = "sqlite")]
-    fn sqlite(&self, path: Option<&str>) -> Result<Store, Error> {
-        let path = path.map_or_else(default_file, |path| Ok(path.into()))?;
-        let retention = self.retention.unwrap_or(crate::ledger::DEFAULT_RETENTION);
-        crate::Sqlite::new(path).retention(retention).open()
-    }
-
-    #[cfg(not(feature = "sqlite"))]
-    fn sqlite(&self, _path: Option<&str>) -> Result<Store, Error> {
-        Err(invalid(
-            "this build has no SQLite: use file:DIR, or turn on tallymark's sqlite feature",
-        ))
+        let (url, token) = (self.url.as_deref(), self.token.as_deref());
+        schemes::open_store(url, self.retention.unwrap_or(DEFAULT_RETENTION), token)
     }
 }
 
@@ -128,43 +88,4 @@ impl fmt::Debug for StoreOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("StoreOptions").field("retention", &self.retention).finish_non_exhaustive()
     }
-}
-
-fn plain_path<'a>(scheme: &str, word: &str, path: &'a str) -> Result<&'a str, Error> {
-    Err(invalid(match path {
-        "" | "//" => {
-            let what = if word == "DIR" { "folder" } else { "file" };
-            format!("the store's {what} is missing after {scheme}:")
-        }
-        // A shell leaves `~` alone in the middle of a word, and a folder of that name in each
-        // working directory would start every counter anew.
-        _ if path == "~" || path.starts_with("~/") => {
-            format!("write {scheme}:$HOME/{word}, as nothing expands the ~ in {scheme}:~/{word}")
-        }
-        _ if path.starts_with("//") && !path.starts_with("///") => format!(
-            "write {scheme}:{word} or {scheme}:/{word}, as {scheme}://{word} would name a host"
-        ),
-        _ => return Ok(path.strip_prefix("//").unwrap_or(path)),
-    }))
-}
-
-#[cfg(feature = "sqlite")]
-fn default_file() -> Result<std::path::PathBuf, Error> {
-    use std::{env, path::PathBuf};
-    // A relative one would be another store in each working directory.
-    let absolute = |folder: PathBuf| folder.is_absolute().then_some(folder);
-    let named = |name| absolute(variable(name)?.into());
-    let folder = match env::consts::OS {
-        "windows" => named("LOCALAPPDATA"),
-        "macos" => {
-            env::home_dir().and_then(|home| absolute(home.join("Library/Application Support")))
-        }
-        _ => named("XDG_DATA_HOME").or_else(|| absolute(env::home_dir()?.join(".local/share"))),
-    };
-    let unknown = || invalid("this user has no data folder; set TALLYMARK_STORE to sqlite:FILE");
-    Ok(folder.ok_or_else(unknown)?.join("tallymark").join("store.db"))
-}
-
-fn invalid(message: impl fmt::Display) -> Error {
-    Error::new(ErrorKind::InvalidInput, message)
 }

@@ -1,4 +1,4 @@
-//! Every decision Tallymark makes, with no allocation, I/O, sleeping or panics.
+//! Every rule of Tallymark that needs no heap, with no I/O, sleeping or panics.
 //!
 //! - [`Layout`] packs a time, a worker id and a sequence number into an [`Id`].
 //! - [`Generator`] stamps ids inside a window that a [`WorkerIdSource`] granted.
@@ -6,7 +6,7 @@
 //! - [`CounterOp`] and [`StockOp`] are the arithmetic that a [`CounterStore`] makes durable.
 //! - [`ledger`] has the rules of holds and request keys, which a [`HoldStore`] makes durable.
 //!
-//! Most programs depend on the `tallymark` crate, which re-exports all of this.
+//! Most programs depend on the `tallymark` crate, which re-exports all of this but [`table`].
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -30,18 +30,33 @@ mod layout;
 #[cfg(feature = "serde")]
 mod serde_forms;
 mod store;
+pub mod table;
 mod text;
 mod time;
 mod utc_offset;
 
-pub use blocking::*;
+pub use blocking::{CounterStore, HoldStore, Keyed, WorkerIdSource};
 pub use calendar::UtcDateTime;
 pub use enrolment::{Enrolment, EnrolmentError};
-pub use generator::*;
+pub use generator::{
+    ClockPolicy, Config, ConfigError, FixedConfig, Generator, GeneratorError, IdError, Settings,
+    TickPolicy,
+};
 pub use grant::{Extension, Grant, ParseScopeError, Scope, Window, WindowRequest};
 pub use id::{Id, IdRange, Stamped};
 pub use layout::{FieldOrder, FitError, Layout, LayoutError, LayoutSpec, Parts};
-pub use store::*;
+pub use store::{
+    CounterOp, Hold, HoldItem, HoldOp, HoldOutcome, HoldState, KeyRecord, MemoryFull, MemoryStore,
+    Name, Op, Outcome, Refusal, Reply, Request, Stock, StockOp, StockOutcome, StoreError, ledger,
+};
 pub use text::{Codec, Detected, Format, IdText, ParseFormatError, TextError};
 pub use time::{Clock, UnixMillis};
 pub use utc_offset::{OffsetError, UtcOffset};
+
+portable_atomic::cfg_has_atomic_cas! {
+    pub use {blocking::Keeper, generator::SharedGenerator};
+}
+
+/// For the `tallymark` crate, which re-exports the shared generator only on chips that can have it.
+#[doc(hidden)]
+pub use portable_atomic::cfg_has_atomic_cas;

@@ -1,6 +1,7 @@
 use std::ffi::c_char;
 
-use tallymark::{Error, bindings::Forms};
+use tallymark::Error;
+use tallymark_ffi::Forms;
 
 use crate::{
     arguments::{optional_text, output, terminated, text},

@@ -1,7 +1,8 @@
 use std::ffi::c_char;
 
-use tallymark::{Error, Format, SharedIdGenerator, bindings, default_generator};
-use tallymark_std::adapter::keep_until_exit;
+use tallymark::{Error, Format, SharedIdGenerator, default_generator};
+use tallymark_ffi as ffi;
+use tallymark_std::keep_until_exit;
 
 use crate::{
     arguments::{self, output, tallymark_setting, terminated, text},
@@ -26,7 +27,7 @@ pub unsafe extern "C" fn tallymark_generator_new(
     // SAFETY: the header's contract.
     guard(|| unsafe {
         let place = output(generator, "generator")?.write(std::ptr::null_mut());
-        let made = bindings::builder(&arguments::settings(settings, count)?)?.build_shared()?;
+        let made = ffi::builder(&arguments::settings(settings, count)?)?.build_shared()?;
         *place = Box::into_raw(Box::new(tallymark_generator(made)));
         Ok(())
     })
@@ -44,7 +45,7 @@ pub unsafe extern "C" fn tallymark_generator_shared(
         let place = output(generator, "generator")?.write(std::ptr::null());
         let settings = arguments::settings(settings, count)?;
         *place = SHARED.get_or_make(format!("{settings:?}"), || {
-            let made = bindings::builder(&settings)?.build_shared()?;
+            let made = ffi::builder(&settings)?.build_shared()?;
             keep_until_exit(made.clone());
             Ok(tallymark_generator(made))
         })?;

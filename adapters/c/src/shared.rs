@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Mutex};
 
 use tallymark::Error;
-use tallymark_std::adapter::{ProcessLocal, locked};
+use tallymark_std::os::{ProcessLocal, locked};
 
 /// A forked child starts with none, and those that it inherited stay valid.
 pub(crate) struct Shared<T: 'static>(ProcessLocal<Mutex<BTreeMap<String, &'static T>>>);

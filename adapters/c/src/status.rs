@@ -4,7 +4,9 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
-use tallymark::{Error, ErrorKind, Refusal, bindings};
+use tallymark::{Error, ErrorKind, Refusal};
+use tallymark_core::table::RefusalClass;
+use tallymark_ffi as ffi;
 
 /// How a call ended. Later releases may add to these.
 #[repr(C)]
@@ -75,7 +77,7 @@ pub(crate) fn guard(body: impl FnOnce() -> Result<(), Error>) -> tallymark_statu
     let Err(error) = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(panicked) else {
         return tallymark_status::TALLYMARK_OK;
     };
-    let texts = [error.to_string(), bindings::code(&error)];
+    let texts = [error.to_string(), ffi::code(&error)];
     let [message, code] =
         texts.map(|text| CString::new(text.replace('\0', "\\0")).unwrap_or_default());
     // It is gone while the thread is ending.
@@ -89,7 +91,8 @@ fn last(part: fn(&Failure) -> &CString) -> *const c_char {
 
 fn status_of(error: &Error) -> tallymark_status {
     use tallymark_status::*;
-    if let Some(Refusal::NoCounter | Refusal::NoStock | Refusal::NoHold) = error.cause_as() {
+    if error.cause_as::<Refusal>().is_some_and(|&it| RefusalClass::of(it) == RefusalClass::NotFound)
+    {
         return TALLYMARK_NOT_FOUND;
     }
     match error.kind() {

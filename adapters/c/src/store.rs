@@ -1,6 +1,7 @@
 use std::ffi::c_char;
 
-use tallymark::{Error, Op, Reply, Store, bindings};
+use tallymark::{Error, Op, Reply, Store};
+use tallymark_ffi as ffi;
 
 use crate::{
     arguments::{self, null, optional_text, output, tallymark_setting, text},
@@ -26,7 +27,7 @@ pub unsafe extern "C" fn tallymark_store_open(
     guard(|| unsafe {
         let place = output(store, "store")?.write(std::ptr::null_mut());
         let opened =
-            bindings::store(optional_text(url, "url")?, &arguments::settings(settings, count)?)?;
+            ffi::store(optional_text(url, "url")?, &arguments::settings(settings, count)?)?;
         *place = Box::into_raw(Box::new(tallymark_store(opened)));
         Ok(())
     })
@@ -44,7 +45,7 @@ pub unsafe extern "C" fn tallymark_store_shared(
     guard(|| unsafe {
         let place = output(store, "store")?.write(std::ptr::null());
         let (url, settings) = (optional_text(url, "url")?, arguments::settings(settings, count)?);
-        let open = || bindings::store(url, &settings).map(tallymark_store);
+        let open = || ffi::store(url, &settings).map(tallymark_store);
         *place = SHARED.get_or_make(format!("{url:?} {settings:?}"), open)?;
         Ok(())
     })
@@ -72,6 +73,6 @@ pub(crate) unsafe fn apply(
     unsafe {
         let (name, key) =
             (text(name, "the name or key")?, optional_text(request_key, "request_key")?);
-        bindings::apply(&handle(store)?, name, op, key)
+        ffi::apply(&handle(store)?, name, op, key)
     }
 }

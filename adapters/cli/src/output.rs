@@ -5,7 +5,7 @@ use std::{
 };
 
 use serde_json::Value;
-use tallymark_std::adapter::{continue_if, write_decimal_run};
+use tallymark_std::{backend::continue_if, write_decimal_run};
 
 use crate::failure::Failure;
 

@@ -65,7 +65,7 @@ impl fmt::Display for Address {
 }
 
 fn bearer(token: &str) -> Result<HeaderValue, Error> {
-    let token = crate::wire::check_token(token)?;
+    let token = tallymark_wire::check_token(token)?;
     let mut value = HeaderValue::try_from(format!("Bearer {token}")).map_err(invalid)?;
     value.set_sensitive(true);
     Ok(value)

@@ -10,10 +10,8 @@ use std::{
 };
 
 use tallymark_core::{Grant, Scope, WindowRequest};
-use tallymark_std::{
-    Error, ErrorKind, Warner, Warning, WorkerFiles, WorkerFolder,
-    adapter::{Ownership, ReportedWorker, locked},
-};
+use tallymark_file::{Ownership, ReportedWorker, WorkerFiles, WorkerFolder};
+use tallymark_std::{Error, ErrorKind, Warner, Warning, os::locked};
 
 use crate::{
     client::{CallError, Client},

@@ -5,22 +5,19 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
-    thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Method, RequestBuilder, header::CONTENT_TYPE};
 use serde::de::DeserializeOwned;
-use tallymark_std::{Error, ErrorKind, adapter::outcome_unknown};
+use tallymark_std::{Backoff, Error, ErrorKind, outcome_unknown};
+use tallymark_wire::Problem;
 
 use crate::{
     address::Address,
     transport::{Reply, Transport, TransportError},
-    wire::Problem,
 };
-
-const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
 /// One server. Clones share its connections, which are made on demand.
 #[derive(Clone, Debug)]
@@ -41,12 +38,6 @@ pub(crate) struct CallError {
     pub is_in_doubt: bool,
     /// The server itself said so, and not the network or a proxy.
     pub is_answer: bool,
-}
-
-/// Bounds a series of attempts.
-pub(crate) struct Deadline {
-    end: Instant,
-    pause: Duration,
 }
 
 impl Client {
@@ -92,19 +83,19 @@ impl Client {
         time_limit: Option<Duration>,
         finish: impl Fn(RequestBuilder) -> RequestBuilder,
     ) -> Result<T, Error> {
-        let mut deadline = Deadline::after(time_limit.unwrap_or(self.timeout()));
+        let (mut backoff, timeout) = (Backoff::for_network(), time_limit.unwrap_or(self.timeout()));
         // With a time limit of zero there is still the one attempt.
         let each = time_limit.filter(|given| !given.is_zero()).unwrap_or(self.timeout() * 3 / 5);
         loop {
             match self.attempt(method.clone(), path, each, &finish) {
                 Ok(reply) => return self.parse(&reply.body),
-                Err(failure) if self.is_worth_repeating(&failure) && deadline.pause() => {}
+                Err(failure) if self.is_worth_repeating(&failure) && backoff.wait(timeout) => {}
                 Err(failure) => return Err(failure.error),
             }
         }
     }
 
-    /// One try. Anything but a success is a failure.
+    /// Sends the request once. Any status but a success is an error.
     pub(crate) fn attempt(
         &self,
         method: Method,
@@ -167,22 +158,6 @@ impl CallError {
     /// The error of a change that is given up.
     pub fn into_error(self) -> Error {
         if self.is_in_doubt { outcome_unknown(self.error) } else { self.error }
-    }
-}
-
-impl Deadline {
-    pub fn after(time_limit: Duration) -> Self {
-        Self { end: Instant::now() + time_limit, pause: Duration::ZERO }
-    }
-
-    /// Waits before another attempt; false if the time is up.
-    pub fn pause(&mut self) -> bool {
-        let has_time = Instant::now() + self.pause < self.end;
-        if has_time {
-            thread::sleep(self.pause);
-            self.pause = LONGEST_PAUSE.min(self.pause * 2 + Duration::from_millis(1));
-        }
-        has_time
     }
 }
 

@@ -5,15 +5,13 @@ use std::{collections::BTreeMap, str::FromStr, time::Duration};
 
 use reqwest::Method;
 use tallymark_core::{Layout, UnixMillis};
-use tallymark_std::{
-    Error, ErrorKind,
-    adapter::{Ownership, ReportedWorker},
-};
+use tallymark_file::{Ownership, ReportedWorker};
+use tallymark_std::{Error, ErrorKind};
+use tallymark_wire::header;
 
 use crate::{
     client::{CallError, Client, escaped},
     transport::Reply,
-    wire::header,
 };
 
 /// A server that has answered `/see`.

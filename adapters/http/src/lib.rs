@@ -14,7 +14,6 @@ mod store;
 #[cfg(feature = "tls")]
 mod tls;
 mod transport;
-pub mod wire;
 
 pub use address::is_http_url;
 pub use allocator::Allocator;

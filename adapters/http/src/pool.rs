@@ -5,34 +5,20 @@ use std::time::Duration;
 use reqwest::Method;
 use serde::{Serialize, de::IgnoredAny};
 use tallymark_core::{Enrolment, Layout, UnixMillis, UtcOffset, Window};
+use tallymark_pool::{PoolSnapshot, PoolWorker};
 use tallymark_std::{
     Error, ErrorKind,
-    adapter::{
-        HeldLease, LeaseGrant, LeaseProvider, LeaseRequest,
-        pool::{PoolSnapshot, PoolWorker},
-    },
+    backend::{HeldLease, LeaseGrant, LeaseProvider, LeaseRequest},
 };
+use tallymark_wire as wire;
+use tallymark_wire::{Text, to_json};
 
-use crate::{
-    client::{Client, escaped, with_json},
-    wire::{self, Text, to_json},
-};
+use crate::client::{Client, escaped, with_json};
 
 impl Client {
-    /// The layout of its ids.
-    pub fn layout(&self) -> Result<Layout, Error> {
-        Ok(self.get::<wire::Info>("/v1/info")?.layout.0)
-    }
-
     /// The pool as it stands.
     pub fn snapshot(&self) -> Result<PoolSnapshot, Error> {
         self.get::<wire::Pool>("/v1/workers")?.into_snapshot().ok_or_else(|| self.garbled())
-    }
-
-    /// Records the offset of the pool's Sids, and refuses any other.
-    pub fn admit_sids(&self, offset: UtcOffset) -> Result<(), Error> {
-        let body = to_json(&wire::SidOffset { utc_offset: Text(offset) });
-        self.repeatable::<IgnoredAny>(Method::PUT, "/v1/sid-offset", Some(&body), None).map(drop)
     }
 
     /// Enrols a device whose flash grants windows of this length.
@@ -84,6 +70,15 @@ impl LeaseProvider for Client {
         self.url().into()
     }
 
+    fn layout(&mut self) -> Result<Layout, Error> {
+        Ok(self.get::<wire::Info>("/v1/info")?.layout.0)
+    }
+
+    fn admit_sid_offset(&mut self, offset: UtcOffset) -> Result<(), Error> {
+        let body = to_json(&wire::SidOffset { utc_offset: Text(offset) });
+        self.repeatable::<IgnoredAny>(Method::PUT, "/v1/sid-offset", Some(&body), None).map(drop)
+    }
+
     fn acquire(&mut self, wanted: &LeaseRequest) -> Result<LeaseGrant, Error> {
         // Each attempt has its own clock reading, or the wait would pass for skew.
         let lease: wire::Lease = self.repeating(Method::POST, "/v1/leases", None, |request| {
@@ -96,11 +91,7 @@ impl LeaseProvider for Client {
             with_json(request, Some(&to_json(&body)))
         })?;
         let window = Window { from: UnixMillis(lease.from_ms), until: UnixMillis(lease.until_ms) };
-        Ok(LeaseGrant {
-            worker: lease.worker,
-            window,
-            lease_time: Duration::from_millis(lease.lease_ms),
-        })
+        Ok(LeaseGrant::new(lease.worker, window, Duration::from_millis(lease.lease_ms)))
     }
 
     fn renew(

@@ -3,7 +3,8 @@
 use std::{fs, io, path::Path};
 
 use tallymark_core::Layout;
-use tallymark_std::{Error, ErrorKind, WorkerFolder, adapter::IoContext};
+use tallymark_file::WorkerFolder;
+use tallymark_std::{Error, ErrorKind, IoContext};
 
 use crate::Client;
 

@@ -10,10 +10,8 @@ use std::{
 };
 
 use tallymark_core::UnixMillis;
-use tallymark_std::{
-    SystemClock, Warner, Warning, WorkerFolder,
-    adapter::{Ownership, ReportedWorker, locked},
-};
+use tallymark_file::{Ownership, ReportedWorker, WorkerFolder};
+use tallymark_std::{Backoff, SystemClock, Warner, Warning, os::locked};
 
 use crate::{
     client::{CallError, Client},
@@ -33,22 +31,23 @@ pub(crate) struct Reporter {
 
 impl Reporter {
     pub fn sync_until(&self, stopped: &Receiver<()>, first: Sender<()>, mut has_warned: bool) {
-        let (mut first, mut pause) = (Some(first), Duration::ZERO);
+        let fresh = Backoff::new(Duration::from_millis(250), SYNC_EVERY);
+        let (mut first, mut backoff) = (Some(first), fresh);
         loop {
             let synced = self.folder.claims().map_err(answer).and_then(|claims| {
                 let (client, layout) = (&self.client, self.folder.layout());
                 self.sync(&Idworker::greet(client, layout, client.timeout())?, &claims)
             });
-            pause = match synced {
+            let pause = match synced {
                 Ok(()) => {
-                    has_warned = false;
+                    (has_warned, backoff) = (false, fresh);
                     SYNC_EVERY
                 }
                 Err(failure) => {
                     if !std::mem::replace(&mut has_warned, true) {
                         self.warner.warn(&Warning::NotSynced(failure.error));
                     }
-                    SYNC_EVERY.min(pause * 2 + Duration::from_millis(250))
+                    backoff.next_pause()
                 }
             };
             first.take();

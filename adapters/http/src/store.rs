@@ -5,20 +5,19 @@ use std::{ops::ControlFlow, sync::Mutex};
 use reqwest::Method;
 use tallymark_core::{Request, StoreError};
 use tallymark_std::{
-    Answer, Error, ErrorKind, Finding, Severity, Store,
-    adapter::{
-        Backend, ProcessLocal, Span, Table, Visit, locked, outcome_unknown, random, store_on,
-    },
+    Answer, Backoff, Error, ErrorKind, Finding, Severity, Store,
+    backend::{Backend, LeaseProvider, Span, Table, Visit},
+    os::{ProcessLocal, locked, random},
+    outcome_unknown,
 };
+use tallymark_wire as wire;
+use tallymark_wire::{MAX_BODY, header, to_json};
 
-use crate::{
-    client::{CallError, Client, Deadline, escaped, with_json},
-    wire::{self, MAX_BODY, header, to_json},
-};
+use crate::client::{CallError, Client, escaped, with_json};
 
 /// Opens the store of a server. It connects at the first call.
 pub fn open_store(client: Client) -> Store {
-    store_on(HttpBackend { client, session: ProcessLocal::new() })
+    Store::new(HttpBackend { client, session: ProcessLocal::new() })
 }
 
 #[derive(Debug)]
@@ -94,6 +93,10 @@ impl Backend for HttpBackend {
         ))
     }
 
+    fn lease_provider(&self) -> Option<Box<dyn LeaseProvider>> {
+        Some(Box::new(self.client.clone()))
+    }
+
     fn inspect(&self) -> Vec<Finding> {
         let url = self.client.url();
         vec![match self.client.get::<wire::Page>("/v1/counters?limit=1") {
@@ -126,7 +129,7 @@ impl HttpBackend {
     fn change(&self, requests: &[Request<'_>], body: &[u8]) -> Result<wire::Results, Error> {
         let (client, token) = (&self.client, self.next_token()?);
         let is_repeatable = matches!(requests, [only] if only.key.is_some());
-        let (mut deadline, each) = (Deadline::after(client.timeout()), client.timeout() * 3 / 5);
+        let (mut backoff, each) = (Backoff::for_network(), client.timeout() * 3 / 5);
         let mut doubt: Option<CallError> = None;
         loop {
             let kept = doubt.as_ref().map(|_| {
@@ -144,7 +147,7 @@ impl HttpBackend {
             };
             // Another replica may have the reply, or the request may still be on its way.
             let goes_on = doubt.is_some() || client.is_worth_repeating(&failure);
-            if !(goes_on && deadline.pause()) {
+            if !(goes_on && backoff.wait(client.timeout())) {
                 return Err(doubt.unwrap_or(failure).into_error());
             }
             doubt = doubt.or(Some(failure).filter(|failure| failure.is_in_doubt));

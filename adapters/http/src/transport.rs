@@ -12,7 +12,7 @@ use std::{
 use reqwest::{RequestBuilder, Response, StatusCode, header::HeaderMap, redirect};
 use tallymark_std::{
     Error, ErrorKind,
-    adapter::{ProcessLocal, locked},
+    os::{ProcessLocal, locked},
 };
 use tokio::{runtime, sync::oneshot, time::timeout};
 
@@ -111,18 +111,18 @@ impl Transport {
         let (sender, outcome) = mpsc::sync_channel(1);
         let work = async move { sender.send(timeout(time_limit, work).await).is_ok() };
         self.with_runner(|runner| runner.runtime.spawn(work))?;
-        let (kind, why, may_have_arrived) = match outcome.recv() {
+        let unreached = |why: &str| format!("cannot reach {}: {why}", self.address);
+        let (may_have_arrived, error) = match outcome.recv() {
             Ok(Ok(Ok(done))) => return Ok(done),
             Ok(Ok(Err(cause))) => {
                 let (root, is_bad_tls) = root_cause(&cause);
                 // A certificate that is not trusted is a setting to put right, not an outage.
                 let kind =
                     if is_bad_tls { ErrorKind::InvalidInput } else { ErrorKind::Unavailable };
-                (kind, root, !cause.is_connect())
+                (!cause.is_connect(), Error::with_source(kind, unreached(&root), cause))
             }
-            _ => (ErrorKind::Unavailable, "it did not answer in time".into(), true),
+            _ => (true, Error::new(ErrorKind::Unavailable, unreached("it did not answer in time"))),
         };
-        let error = Error::new(kind, format!("cannot reach {}: {why}", self.address));
         Err(TransportError { error, may_have_arrived })
     }
 

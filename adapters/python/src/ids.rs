@@ -1,11 +1,9 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use pyo3::prelude::*;
-use tallymark::{
-    SharedIdGenerator,
-    bindings::{self, Forms},
-    default_generator,
-};
+use tallymark::{SharedIdGenerator, default_generator};
+use tallymark_ffi as ffi;
+use tallymark_ffi::Forms;
 
 use crate::{borrowed, fitted, raised, waiting};
 
@@ -53,7 +51,7 @@ pub fn decode(
 impl Generator {
     #[new]
     fn new(py: Python<'_>, settings: Vec<(String, String)>) -> PyResult<Self> {
-        waiting(py, || bindings::builder(&borrowed(&settings))?.build_shared().map(Self))
+        waiting(py, || ffi::builder(&borrowed(&settings))?.build_shared().map(Self))
     }
 
     /// The next id.

@@ -4,7 +4,8 @@ mod ids;
 mod store;
 
 use pyo3::{exceptions::PyValueError, prelude::*};
-use tallymark::{Error, ErrorKind, bindings};
+use tallymark::{Error, ErrorKind};
+use tallymark_ffi as ffi;
 
 #[pymodule]
 mod _native {
@@ -27,7 +28,7 @@ fn raised(py: Python<'_>, error: &Error) -> PyErr {
     if error.kind() == ErrorKind::InvalidInput {
         return PyValueError::new_err(error.to_string());
     }
-    let arguments = (error.to_string(), bindings::code(error), error.kind() == ErrorKind::Refused);
+    let arguments = (error.to_string(), ffi::code(error), error.kind() == ErrorKind::Refused);
     let made =
         py.import("tallymark._errors").and_then(|errors| errors.call_method1("make", arguments));
     made.map_or_else(|failure| failure, PyErr::from_value)

@@ -1,7 +1,9 @@
 use std::time::Duration;
 
-use pyo3::{exceptions::PyValueError, prelude::*};
-use tallymark::{CounterOp, Hold, HoldOp, HoldStore, Op, StockOp, bindings};
+use pyo3::{exceptions::PyValueError, prelude::*, types::PyDict};
+use tallymark::{Hold, HoldStore, Refusal, Reply};
+use tallymark_core::table::{Arguments, Param, Verb};
+use tallymark_ffi as ffi;
 
 use crate::{borrowed, fitted, waiting};
 
@@ -18,86 +20,47 @@ pub struct Store(tallymark::Store);
 impl Store {
     #[new]
     fn new(py: Python<'_>, url: Option<&str>, settings: Vec<(String, String)>) -> PyResult<Self> {
-        waiting(py, || bindings::store(url, &borrowed(&settings)).map(Self))
+        waiting(py, || ffi::store(url, &borrowed(&settings)).map(Self))
     }
 
+    #[pyo3(signature = (operation, name, request_key, **arguments))]
     fn counter(
         &self,
         py: Python<'_>,
-        verb: &str,
+        operation: &str,
         name: &str,
-        number: i128,
-        last_used: Option<i128>,
         request_key: Option<&str>,
+        arguments: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<i64> {
-        let last_used = last_used.map(|used| fitted(used, "last_used")).transpose()?;
-        let op = match verb {
-            "get" => CounterOp::Get,
-            "next" => CounterOp::Next { step: fitted(number, "a step")?, last_used },
-            "set" => CounterOp::Set(fitted(number, "a counter")?),
-            "delete" => CounterOp::Delete,
-            _ => return Err(unknown(verb)),
-        };
-        waiting(py, || Ok(bindings::apply(&self.0, name, Op::Counter(op), request_key)?.counter()?))
+        self.apply(py, (operation, name, request_key), arguments, Reply::counter)
     }
 
     /// Gives what moved, and the stock afterwards.
+    #[pyo3(signature = (operation, name, request_key, **arguments))]
     fn stock(
         &self,
         py: Python<'_>,
-        verb: &str,
+        operation: &str,
         name: &str,
-        units: i128,
         request_key: Option<&str>,
+        arguments: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<(u64, Figures)> {
-        let units = fitted(units, "units")?;
-        let op = match verb {
-            "get" => StockOp::Get,
-            "init" => StockOp::Init(units),
-            "reset" => StockOp::Reset(units),
-            "reserve" => StockOp::Reserve(units),
-            "reserve_partial" => StockOp::ReservePartial(units),
-            "complete" => StockOp::Complete(units),
-            "release" => StockOp::Release(units),
-            "restock" => StockOp::Restock(units),
-            "withdraw" => StockOp::Withdraw(units),
-            "delete" => StockOp::Delete,
-            _ => return Err(unknown(verb)),
-        };
-        let done = waiting(py, || {
-            Ok(bindings::apply(&self.0, name, Op::Stock(op), request_key)?.stock()?)
-        })?;
+        let done = self.apply(py, (operation, name, request_key), arguments, Reply::stock)?;
         let it = done.stock;
         Ok((done.moved, (it.available(), it.reserved(), it.completed(), it.held(), it.exhausted())))
     }
 
+    #[pyo3(signature = (operation, key, request_key, **arguments))]
     fn hold(
         &self,
         py: Python<'_>,
-        verb: &str,
+        operation: &str,
         key: &str,
-        items: Option<Vec<(String, i128)>>,
-        ttl_ms: Option<i128>,
         request_key: Option<&str>,
+        arguments: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<HoldReply> {
-        let pairs =
-            items.iter().flatten().map(|(name, units)| Ok((&**name, fitted(*units, "units")?)));
-        let pairs: Vec<_> = pairs.collect::<PyResult<_>>()?;
-        let ttl = ttl_ms
-            .map(|ms| fitted(ms, "a time to live in ms").map(Duration::from_millis))
-            .transpose()?;
-        let op = match verb {
-            "create" => HoldOp::Create { items: &pairs, ttl },
-            "complete" if items.is_some() => HoldOp::CompletePart(&pairs),
-            "complete" => HoldOp::Complete,
-            "release" => HoldOp::Release,
-            "extend" => HoldOp::Extend(ttl.unwrap_or_default()),
-            _ => return Err(unknown(verb)),
-        };
-        waiting(py, || {
-            let done = bindings::apply(&self.0, key, Op::Hold(op), request_key)?.hold()?;
-            Ok(described(done.hold, done.changed))
-        })
+        let done = self.apply(py, (operation, key, request_key), arguments, Reply::hold)?;
+        Ok(described(done.hold, done.changed))
     }
 
     fn read_hold(&self, py: Python<'_>, key: &str) -> PyResult<Option<(HoldReply, Vec<HeldItem>)>> {
@@ -112,10 +75,54 @@ impl Store {
     }
 }
 
+impl Store {
+    /// Applies an operation of the core's table, whose arguments come by their names there.
+    fn apply<T: Send>(
+        &self,
+        py: Python<'_>,
+        (operation, name, request_key): (&str, &str, Option<&str>),
+        given: Option<&Bound<'_, PyDict>>,
+        outcome: fn(Reply) -> Result<T, Refusal>,
+    ) -> PyResult<T> {
+        let verb = Verb::from_name(operation).ok_or_else(|| unknown(operation))?;
+        let (mut arguments, mut items) = (Arguments::NONE, None::<Vec<(String, i128)>>);
+        for (name, value) in given.into_iter().flatten().filter(|(_, value)| !value.is_none()) {
+            let name = name.extract::<String>()?;
+            match Param::ALL
+                .iter()
+                .find(|param| param.name() == name)
+                .ok_or_else(|| unknown(&name))?
+            {
+                Param::Step => arguments.step = Some(fitted(value.extract()?, "a step")?),
+                Param::LastUsed => {
+                    arguments.last_used = Some(fitted(value.extract()?, "last_used")?)
+                }
+                Param::Value => arguments.value = Some(fitted(value.extract()?, "a counter")?),
+                Param::Units => arguments.units = Some(fitted(value.extract()?, "units")?),
+                Param::Partial => arguments.partial = Some(value.extract()?),
+                Param::Reset => arguments.reset = Some(value.extract()?),
+                Param::Items => items = Some(value.extract()?),
+                Param::Ttl => {
+                    let ms = fitted(value.extract()?, "a time to live in ms")?;
+                    arguments.ttl = Some(Duration::from_millis(ms));
+                }
+                // Only imports have these.
+                Param::Stock | Param::Hold | Param::Record => return Err(unknown(&name)),
+            }
+        }
+        let pairs =
+            items.iter().flatten().map(|(name, units)| Ok((&**name, fitted(*units, "units")?)));
+        let pairs: Vec<_> = pairs.collect::<PyResult<_>>()?;
+        arguments.items = items.is_some().then_some(&pairs);
+        let op = verb.with(&arguments).map_err(|why| PyValueError::new_err(why.to_string()))?;
+        waiting(py, || Ok(outcome(ffi::apply(&self.0, name, op, request_key)?)?))
+    }
+}
+
 fn described(hold: Hold, changed: bool) -> HoldReply {
     (hold.state().name(), hold.expires().map(|time| time.0), changed)
 }
 
-fn unknown(verb: &str) -> PyErr {
-    PyValueError::new_err(format!("{verb:?} is no operation"))
+fn unknown(word: &str) -> PyErr {
+    PyValueError::new_err(format!("{word:?} is neither an operation nor an argument"))
 }

@@ -15,5 +15,5 @@ mod store;
 pub use icicle::{Icicle, IcicleNode, NodeError};
 pub use inspect::inspect;
 pub use lease::{Lease, Pool, PoolInfo, PoolSettings};
-#[doc(hidden)]
+// For the facade, which does not re-export it.
 pub use store::open_store;

@@ -6,12 +6,11 @@
 use std::{
     fmt,
     sync::Arc,
-    thread,
     time::{Duration, Instant},
 };
 
 use redis::{Cmd, Connection, FromRedisValue, RedisError, cmd};
-use tallymark_std::{Error, ErrorKind};
+use tallymark_std::{Backoff, Error, ErrorKind};
 
 use crate::{
     address::{Address, Host, Topology},
@@ -19,7 +18,7 @@ use crate::{
     script::Script,
 };
 
-const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+const SENTINEL_TIMEOUT: Duration = Duration::from_millis(200);
 /// After a failover the old master goes on answering for some seconds, and all of that is lost.
 const ASK_SENTINELS_EVERY: Duration = Duration::from_millis(500);
 
@@ -68,7 +67,7 @@ impl Link {
         may_have_run: &mut bool,
         arguments: impl Fn(&mut Cmd, bool),
     ) -> Result<T, Error> {
-        let (started, mut pause) = (Instant::now(), Duration::ZERO);
+        let mut backoff = Backoff::for_network();
         loop {
             let outcome = self.attempt(call, may_have_run, &arguments);
             self.live.take_if(|live| live.is_asking);
@@ -76,11 +75,9 @@ impl Link {
                 Ok(reply) => return Ok(reply),
                 Err(failure) => failure,
             };
-            if !self.recover(&failure) || started.elapsed() + pause >= call.retry_for {
-                return Err(self.error(&failure));
+            if !self.recover(&failure) || !backoff.wait(call.retry_for) {
+                return Err(self.error(failure));
             }
-            thread::sleep(pause);
-            pause = LONGEST_PAUSE.min(pause * 2 + Duration::from_millis(1));
         }
     }
 
@@ -89,7 +86,7 @@ impl Link {
         let reply = self.connected().and_then(|live| command.query(&mut live.connection));
         reply.map_err(|error| {
             self.live.take_if(|_| error.code().is_none());
-            self.error(&CallError::Redis(error))
+            self.error(CallError::Redis(error))
         })
     }
 
@@ -135,8 +132,11 @@ impl Link {
         if let (Topology::Sentinel { .. }, Some(live)) = (&self.address.topology, &mut self.live)
             && live.confirmed_at.elapsed() > ASK_SENTINELS_EVERY
         {
-            let master =
-                connect::ask_sentinels(&self.address, &mut self.hosts, timeout.min(LONGEST_PAUSE));
+            let master = connect::ask_sentinels(
+                &self.address,
+                &mut self.hosts,
+                timeout.min(SENTINEL_TIMEOUT),
+            );
             live.confirmed_at = Instant::now();
             self.live.take_if(|live| master.is_ok_and(|master| master != live.host));
         }
@@ -187,7 +187,7 @@ impl Link {
         }
     }
 
-    fn error(&self, failure: &CallError) -> Error {
+    fn error(&self, failure: CallError) -> Error {
         let address = &self.address;
         let error = match failure {
             CallError::Redis(error) => error,
@@ -203,7 +203,7 @@ impl Link {
             None => error.to_string(),
         };
         let text = address.without_passwords(text);
-        let (kind, text) = match (code(error), error.kind()) {
+        let (kind, text) = match (code(&error), error.kind()) {
             (Some("DAMAGED"), _) => {
                 let what = text.split_once(DAMAGED).map_or("", |(_, what)| what);
                 let what = what.split(" script: ").next().unwrap_or(what);
@@ -225,7 +225,12 @@ impl Link {
             (Some("ERR"), _) => (ErrorKind::Other, text),
             _ => (ErrorKind::Unavailable, text),
         };
-        Error::new(kind, format!("{address}: {text}"))
+        let (message, whole) = (format!("{address}: {text}"), format!("{error} {error:?}"));
+        // A source is printed too, so one that quotes a password is left out.
+        match address.without_passwords(whole.clone()) == whole {
+            true => Error::with_source(kind, message, error),
+            false => Error::new(kind, message),
+        }
     }
 }
 

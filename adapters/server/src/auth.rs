@@ -10,7 +10,7 @@ use axum::http::{
 use ipnet::IpNet;
 use subtle::ConstantTimeEq;
 use tallymark::{Error, ErrorKind};
-use tallymark_http::wire::check_token;
+use tallymark_wire::check_token;
 
 use crate::{Settings, response::ApiError, routes::Area};
 

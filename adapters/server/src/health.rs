@@ -4,7 +4,7 @@ use std::sync::{
 };
 
 use tallymark::{Error, ErrorKind};
-use tallymark_std::adapter::locked;
+use tallymark_std::os::locked;
 
 use crate::response::ApiError;
 

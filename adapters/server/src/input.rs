@@ -10,7 +10,7 @@ use axum::{
 use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
 use tallymark::Refusal;
-use tallymark_http::wire::MAX_BODY;
+use tallymark_wire::MAX_BODY;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
     time::timeout,

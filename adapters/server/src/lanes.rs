@@ -6,13 +6,8 @@ use tallymark::{
     AsyncIdGenerator, Codec, Config, ConfigError, Error, ErrorKind, FieldOrder, Format, Id,
     IdError, Layout, MAX_LANES, SharedIdGenerator, SystemClock, UtcOffset,
 };
-use tallymark_std::{
-    Setup, Warner,
-    adapter::{
-        Leases, off_runtime,
-        pool::{PoolConfig, PoolSnapshot, WorkerPool},
-    },
-};
+use tallymark_pool::{Leases, PoolConfig, PoolSnapshot, WorkerPool};
+use tallymark_std::{Setup, Warner, off_runtime};
 use tokio::time::{sleep, timeout};
 
 use crate::{

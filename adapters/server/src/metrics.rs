@@ -10,7 +10,7 @@ use prometheus_client::{
     },
     registry::Registry,
 };
-use tallymark_std::adapter::pool::{PoolSnapshot, WorkerUse};
+use tallymark_pool::{PoolSnapshot, WorkerUse};
 
 use crate::routes::Area;
 

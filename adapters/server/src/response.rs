@@ -9,8 +9,8 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use serde::Serialize;
-use tallymark_http::wire::Problem;
-pub(crate) use tallymark_http::wire::to_json;
+use tallymark_wire::Problem;
+pub(crate) use tallymark_wire::to_json;
 
 pub(crate) const JSON: &str = "application/json";
 pub(crate) const PROBLEM: &str = "application/problem+json";

@@ -11,11 +11,9 @@ use std::{
 use tallymark::{
     Answer, AsyncStore, CounterOp, Error, ErrorKind, Layout, Request, Store, StoreError,
 };
-use tallymark_http::wire::MAX_BODY;
-use tallymark_std::adapter::{
-    LeaseProvider, off_runtime,
-    pool::{PoolConfigUpdate, PoolSnapshot, WorkerPool, check_layout, check_sid_offset},
-};
+use tallymark_pool::{PoolConfigUpdate, PoolSnapshot, WorkerPool, check_layout, check_sid_offset};
+use tallymark_std::{backend::LeaseProvider, off_runtime};
+use tallymark_wire::MAX_BODY;
 use tokio::{
     sync::{self, Semaphore},
     time::{sleep, timeout},

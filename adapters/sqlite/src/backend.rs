@@ -1,24 +1,24 @@
-use std::{ops::ControlFlow, path::Path, sync::Mutex};
+use std::{path::Path, sync::Mutex};
 
-use tallymark_core::{Reply, Request, StoreError, UnixMillis, ledger::Moment};
+use tallymark_core::{Request, UnixMillis, ledger::Moment};
 use tallymark_std::{
     Answer, Error, Finding,
-    adapter::{Backend, ProcessLocal, Span, Table, Visit, pool::PoolStorage, sees_holds},
+    backend::{Backend, Database, PoolStorage, Span, Table, Visit},
+    os::ProcessLocal,
 };
 
 use crate::{
     Sqlite,
-    database::{Database, Intent},
+    database::{DatabaseFile, Frozen, Intent},
     error::SqlError,
     inspect,
-    page::{Page, page},
     pool::Rows,
-    tables::Tables,
+    tables::SqlTables,
 };
 
 #[derive(Debug)]
 pub(crate) struct SqliteBackend {
-    pub database: Database,
+    pub database: DatabaseFile,
     pub settings: Sqlite,
     /// As this handle last left them.
     pub pool_rows: ProcessLocal<Mutex<Option<Rows>>>,
@@ -26,36 +26,20 @@ pub(crate) struct SqliteBackend {
 
 impl Backend for SqliteBackend {
     fn run(&self, requests: &[Request<'_>]) -> Vec<Answer> {
-        self.commit(requests, requests.iter().any(sees_holds))
-            .unwrap_or_else(|error| vec![Err(StoreError::Store(error)); requests.len()])
+        self.apply_requests(requests)
     }
 
     fn list(&self, table: Table, span: Span<'_>, visit: Visit<'_>) -> Result<(), Error> {
-        let mut damage = None;
-        let read = |span: Span<'_>| {
-            if table.sees_holds() {
-                self.commit(&[], true)?;
-            }
-            self.database.transact(Intent::Read, |db| page(db, table, span, self.now()))
-        };
-        let _ = self.visit_pages(span, read, visit, &mut damage)?;
-        damage.map_or(Ok(()), Err)
+        self.list_entries(table, span, visit)
     }
 
     fn snapshot(&self, visit: Visit<'_>) -> Result<(), Error> {
         if !self.database.exists()? {
             return Ok(());
         }
-        self.commit(&[], true)?;
-        let mut damage = None;
-        let (frozen, now) = (self.database.freeze()?, self.now());
-        for table in Table::ALL {
-            let read = |span: Span<'_>| frozen.read(|db| page(db, table, span, now));
-            if self.visit_pages(Span::After(""), read, visit, &mut damage)?.is_break() {
-                break;
-            }
-        }
-        damage.map_or(Ok(()), Err)
+        self.expire_holds()?;
+        Snapshot { store: self, frozen: self.database.freeze()?, now: self.now() }
+            .list_tables(visit)
     }
 
     fn folder(&self) -> Option<&Path> {
@@ -75,57 +59,53 @@ impl SqliteBackend {
     pub fn now(&self) -> UnixMillis {
         (self.settings.clock)()
     }
+}
 
-    /// With `sweep`, every hold that is due expires first.
-    fn commit(&self, requests: &[Request<'_>], sweep: bool) -> Result<Vec<Answer>, Error> {
-        let intent =
-            if requests.iter().all(Request::is_read) { Intent::Read } else { Intent::Write };
-        loop {
-            let answers = self.database.transact(intent, |db| {
-                let (mut tables, now) = (Tables::new(db), self.now());
-                let moment = Moment::new(now, self.settings.retention);
-                let more_are_due = sweep && tables.sweep(moment, now)?;
-                let answers =
-                    requests.iter().map(|request| self.answer(moment.apply(&mut tables, request)));
-                let answers =
-                    (!more_are_due).then(|| answers.collect::<Result<_, _>>()).transpose()?;
-                tables.finish(now).map(|()| answers)
-            })?;
-            if let Some(answers) = answers {
-                return Ok(answers);
-            }
-        }
-    }
+impl Database for SqliteBackend {
+    type Error = SqlError;
+    type Tables<'a> = SqlTables<'a>;
 
-    /// A damaged row fails only those who need it. Any other error ends the transaction.
-    fn answer(&self, ruling: Result<Reply, StoreError<SqlError>>) -> Result<Answer, SqlError> {
-        Ok(Err(match ruling {
-            Ok(reply) => return Ok(Ok(reply)),
-            Err(StoreError::Refused(refusal)) => refusal.into(),
-            Err(StoreError::Store(damage @ SqlError::Damaged(_))) => {
-                StoreError::Store(damage.at(self.database.path()))
-            }
-            Err(StoreError::Store(error)) => return Err(error),
-        }))
-    }
-
-    fn visit_pages(
+    fn transact<T>(
         &self,
-        first: Span<'_>,
-        mut read: impl FnMut(Span<'_>) -> Result<Page, Error>,
-        visit: Visit<'_>,
-        damage: &mut Option<Error>,
-    ) -> Result<ControlFlow<()>, Error> {
-        let mut page = read(first)?;
-        loop {
-            if damage.is_none() {
-                *damage = page.damage.map(|error| error.at(self.database.path()));
-            }
-            let flow = page.entries.into_iter().try_for_each(&mut *visit);
-            match page.more_after {
-                Some(name) if flow.is_continue() => page = read(Span::After(&name))?,
-                _ => return Ok(flow),
-            }
+        expects_writes: bool,
+        mut work: impl FnMut(&mut SqlTables<'_>, Moment) -> Result<T, SqlError>,
+    ) -> Result<T, Error> {
+        self.database.transact(if expects_writes { Intent::Write } else { Intent::Read }, |db| {
+            let (mut tables, now) = (SqlTables::new(db), self.now());
+            let done = work(&mut tables, Moment::new(now, self.settings.retention))?;
+            tables.finish(now).map(|()| done)
+        })
+    }
+
+    fn as_row_damage(&self, error: SqlError) -> Result<Error, SqlError> {
+        match error {
+            SqlError::Damaged(_) => Ok(error.at(self.database.path())),
+            _ => Err(error),
         }
+    }
+}
+
+/// The store as it was at one moment, for reading.
+struct Snapshot<'a> {
+    store: &'a SqliteBackend,
+    frozen: Frozen<'a>,
+    now: UnixMillis,
+}
+
+impl Database for Snapshot<'_> {
+    type Error = SqlError;
+    type Tables<'a> = SqlTables<'a>;
+
+    fn transact<T>(
+        &self,
+        _: bool,
+        mut work: impl FnMut(&mut SqlTables<'_>, Moment) -> Result<T, SqlError>,
+    ) -> Result<T, Error> {
+        let moment = Moment::new(self.now, self.store.settings.retention);
+        self.frozen.read(|db| work(&mut SqlTables::new(db), moment))
+    }
+
+    fn as_row_damage(&self, error: SqlError) -> Result<Error, SqlError> {
+        self.store.as_row_damage(error)
     }
 }

@@ -10,7 +10,7 @@ use std::{
 };
 
 use rusqlite::{Connection, OpenFlags};
-use tallymark_std::adapter::{NoFork, locked, while_in_a_library};
+use tallymark_std::os::{NoFork, locked, while_in_a_library};
 
 use crate::{error::SqlError, file::Pinned, schema};
 

@@ -3,14 +3,13 @@
 use std::{
     path::{Path, PathBuf},
     sync::OnceLock,
-    thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use rusqlite::Connection;
 use tallymark_std::{
-    Error, ErrorKind,
-    adapter::{IoContext, NoFork, while_in_a_library},
+    Backoff, Error, ErrorKind, IoContext,
+    os::{NoFork, while_in_a_library},
 };
 
 use crate::{
@@ -23,9 +22,10 @@ use crate::{
 
 /// Short, as a busy neighbour leaves only brief gaps between its transactions.
 const LONGEST_PAUSE: Duration = Duration::from_millis(1);
+const FIRST_PAUSE: Duration = Duration::from_micros(50);
 
 #[derive(Debug)]
-pub(crate) struct Database {
+pub(crate) struct DatabaseFile {
     path: PathBuf,
     sync: bool,
     lock_timeout: Duration,
@@ -41,7 +41,7 @@ pub(crate) enum Intent {
     Write,
 }
 
-impl Database {
+impl DatabaseFile {
     pub fn open(settings: &Sqlite) -> Result<Self, Error> {
         let database = Self {
             path: std::path::absolute(&settings.path).doing("open the store", &settings.path)?,
@@ -108,16 +108,12 @@ impl Database {
         &self,
         mut attempt: impl FnMut(&NoFork) -> Result<T, SqlError>,
     ) -> Result<T, Error> {
-        let (started, mut pause) = (Instant::now(), Duration::from_micros(50));
+        let mut backoff = Backoff::new(FIRST_PAUSE, LONGEST_PAUSE);
         loop {
             let outcome = attempt(&while_in_a_library());
-            if !outcome.as_ref().is_err_and(SqlError::is_busy)
-                || started.elapsed() >= self.lock_timeout
-            {
+            if !outcome.as_ref().is_err_and(SqlError::is_busy) || !backoff.wait(self.lock_timeout) {
                 return outcome.map_err(|error| error.at(&self.path));
             }
-            thread::sleep(pause);
-            pause = LONGEST_PAUSE.min(pause * 2);
         }
     }
 

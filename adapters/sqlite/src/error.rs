@@ -1,4 +1,4 @@
-use std::path::Path;
+use std::{fmt::Display, path::Path};
 
 use rusqlite::ErrorCode;
 use tallymark_std::{Error, ErrorKind};
@@ -28,32 +28,29 @@ impl SqlError {
 
     pub fn at(self, path: &Path) -> Error {
         let shown = path.display();
-        let (kind, message) = match self {
-            Self::Named(error) => return error,
+        let damaged = |how: &dyn Display| {
+            let remedy = "restore a backup, or rescue what an export as CSV can read";
+            (ErrorKind::Damaged, format!("{shown} is damaged: {how}; {remedy}"))
+        };
+        let (kind, message) = match &self {
+            Self::Named(error) => return error.clone(),
             _ if self.is_busy() => (
                 ErrorKind::Unavailable,
                 format!("another process has kept {shown} locked for too long; nothing changed"),
             ),
-            Self::Commit(cause) if is_io(&cause) => (
+            Self::Commit(cause) if is_io(cause) => (
                 ErrorKind::OutcomeUnknown,
                 format!("cannot write {shown}: {cause}; the change may or may not be applied"),
             ),
             Self::Sql(cause) | Self::Commit(cause) => match cause.sqlite_error_code() {
                 // `Unknown` is a missing table or column, and `None` a value of the wrong type.
                 None
-                | Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown) =>
-                {
-                    return Self::Damaged(cause.to_string()).at(path);
+                | Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown) => {
+                    damaged(cause)
                 }
-                _ => (ErrorKind::Io, format!("cannot use {shown}: {cause}{}", hint(&cause))),
+                _ => (ErrorKind::Io, format!("cannot use {shown}: {cause}{}", hint(cause))),
             },
-            Self::Damaged(how) => (
-                ErrorKind::Damaged,
-                format!(
-                    "{shown} is damaged: {how}; restore a backup, or rescue what `tallymark export \
-                     --format csv` can read"
-                ),
-            ),
+            Self::Damaged(how) => damaged(how),
             Self::Foreign => (
                 ErrorKind::Damaged,
                 format!(
@@ -68,7 +65,10 @@ impl SqlError {
                 ),
             ),
         };
-        Error::new(kind, message)
+        match self {
+            Self::Sql(cause) | Self::Commit(cause) => Error::with_source(kind, message, cause),
+            _ => Error::new(kind, message),
+        }
     }
 }
 

@@ -10,10 +10,8 @@ use std::{
 };
 
 use rusqlite::Connection;
-use tallymark_std::{
-    Error, ErrorKind,
-    adapter::{IoContext, create_folder, random, sync_folder},
-};
+use tallymark_file::{create_folder, sync_folder};
+use tallymark_std::{Error, ErrorKind, IoContext, os::random};
 
 use crate::{error::SqlError, schema};
 

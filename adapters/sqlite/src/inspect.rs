@@ -1,16 +1,16 @@
 use tallymark_std::{Error, Finding, Severity};
 
-use crate::{database::Database, error::SqlError, pool, schema};
+use crate::{database::DatabaseFile, error::SqlError, pool, schema};
 
 /// Has SQLite walk every page and index.
-pub(crate) fn file(database: &Database) -> Finding {
+pub(crate) fn file(database: &DatabaseFile) -> Finding {
     match check(database) {
         Ok(message) => Finding::new(Severity::Ok, "database", message),
         Err(error) => Finding::new(Severity::Fail, "database", error),
     }
 }
 
-fn check(database: &Database) -> Result<String, Error> {
+fn check(database: &DatabaseFile) -> Result<String, Error> {
     let shown = database.path().display();
     if !database.exists()? {
         return Ok(format!("{shown} does not exist yet; the first change creates it"));

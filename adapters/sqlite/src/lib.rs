@@ -9,9 +9,9 @@ mod database;
 mod error;
 mod file;
 mod inspect;
-mod page;
 mod pool;
 mod rows;
+mod scan;
 mod schema;
 mod table;
 mod tables;
@@ -25,12 +25,9 @@ use std::{
 };
 
 use tallymark_core::{UnixMillis, ledger::DEFAULT_RETENTION};
-use tallymark_std::{
-    Error, Store, SystemClock,
-    adapter::{ProcessLocal, check_retention, store_on},
-};
+use tallymark_std::{Error, Store, SystemClock, backend::check_retention, os::ProcessLocal};
 
-use crate::{backend::SqliteBackend, database::Database};
+use crate::{backend::SqliteBackend, database::DatabaseFile};
 
 /// The settings of a SQLite store. Any number of threads and processes can share its file.
 ///
@@ -92,8 +89,8 @@ impl Sqlite {
     /// Opens the store. The file, and its folder, are created by the first change.
     pub fn open(self) -> Result<Store, Error> {
         check_retention(self.retention)?;
-        let database = Database::open(&self)?;
-        Ok(store_on(SqliteBackend { database, settings: self, pool_rows: ProcessLocal::new() }))
+        let database = DatabaseFile::open(&self)?;
+        Ok(Store::new(SqliteBackend { database, settings: self, pool_rows: ProcessLocal::new() }))
     }
 }
 

@@ -5,10 +5,8 @@ use std::collections::HashMap;
 use rusqlite::{Connection, OptionalExtension};
 use tallymark_std::{
     Error,
-    adapter::{
-        locked,
-        pool::{Change, Fields, MissingPoolPolicy, PoolStorage, Work},
-    },
+    backend::{FieldChange, MissingPoolPolicy, PoolStep, PoolStorage},
+    os::locked,
 };
 
 use crate::{backend::SqliteBackend, database::Intent, error::SqlError, rows::checksum, schema};
@@ -27,19 +25,21 @@ impl PoolStorage for SqliteBackend {
         self.database.path().display().to_string()
     }
 
-    fn transact(&self, may_write: bool, work: Work<'_>) -> Result<(), Error> {
+    fn update(&self, may_write: bool, step: PoolStep<'_>) -> Result<(), Error> {
         // A renewal must not cost a reading of every lease. Reads still go to the file, to find damage.
         let mut known = locked(self.pool_rows.get()).take_if(|_| may_write);
         let intent = if may_write { Intent::Write } else { Intent::Read };
         let after = self.database.transact(intent, |db| {
-            let Rows { fields, sum } = match known.take() {
+            let mut rows = match known.take() {
                 Some(rows) if rows.are_current(db)? => rows,
                 _ => read(db)?,
             };
-            let mut fields = Fields::new(fields, self.now());
-            work(&mut fields)?;
-            let sum = if fields.have_changed() { write(db, &fields, sum)? } else { sum };
-            Ok(Rows { fields: fields.into_values(), sum })
+            let mut changes = step(&rows.fields, self.now())?;
+            changes.retain(FieldChange::is_write);
+            if !changes.is_empty() {
+                rows.write(db, changes)?;
+            }
+            Ok(rows)
         })?;
         if may_write {
             *locked(self.pool_rows.get()) = Some(after);
@@ -64,6 +64,25 @@ impl Rows {
             && stored("revision")?.as_ref() == self.fields.get("revision")
             && stored("identity")?.as_ref() == self.fields.get("identity"))
     }
+
+    fn write(&mut self, db: &Connection, changes: Vec<FieldChange>) -> Result<(), SqlError> {
+        if !schema::has_pool(db)? {
+            schema::add_pool(db)?;
+        }
+        let mut put = db.prepare_cached("REPLACE INTO pool VALUES (?, ?, ?)")?;
+        for change in changes {
+            let FieldChange { name, old, new } = &change;
+            let [old_crc, new_crc] = [old, new].map(|it| it.as_ref().map_or(0, |it| crc(name, it)));
+            self.sum += new_crc - old_crc;
+            match new {
+                Some(new) => put.execute((name, new, new_crc))?,
+                None => db.prepare_cached("DELETE FROM pool WHERE name = ?")?.execute([name])?,
+            };
+            change.apply(&mut self.fields);
+        }
+        let text = self.sum.to_string();
+        Ok(put.execute((SUM, &text, crc(SUM, &text))).map(drop)?)
+    }
 }
 
 pub(crate) fn read(db: &Connection) -> Result<Rows, SqlError> {
@@ -85,24 +104,6 @@ pub(crate) fn read(db: &Connection) -> Result<Rows, SqlError> {
         true => Ok(Rows { fields, sum }),
         false => Err(SqlError::Damaged("a row of the pool is lost or out of date".into())),
     }
-}
-
-/// Gives the new sum.
-fn write(db: &Connection, fields: &Fields, mut sum: i64) -> Result<i64, SqlError> {
-    if !schema::has_pool(db)? {
-        schema::add_pool(db)?;
-    }
-    let mut put = db.prepare_cached("REPLACE INTO pool VALUES (?, ?, ?)")?;
-    for Change { name, old, new } in fields.touched().filter(|change| change.old != change.new) {
-        sum += new.map_or(0, |new| crc(name, new)) - old.map_or(0, |old| crc(name, old));
-        match new {
-            Some(new) => put.execute((name, new, crc(name, new)))?,
-            None => db.prepare_cached("DELETE FROM pool WHERE name = ?")?.execute([name])?,
-        };
-    }
-    let text = sum.to_string();
-    put.execute((SUM, &text, crc(SUM, &text)))?;
-    Ok(sum)
 }
 
 fn crc(name: &str, value: &str) -> i64 {

@@ -7,7 +7,7 @@ use rusqlite::{Statement, ToSql, types::ValueRef};
 use tallymark_core::{Hold, HoldItem, HoldState, KeyRecord, Stock, UnixMillis};
 use tallymark_std::{
     Entry,
-    adapter::text::{items_from_text, items_to_text, outcome_from_text, outcome_to_text},
+    backend::text::{items_from_text, items_to_text, outcome_from_text, outcome_to_text},
 };
 
 use crate::error::SqlError;

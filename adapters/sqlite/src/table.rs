@@ -13,7 +13,7 @@ const ROWS_A_STATEMENT: usize = 32;
 const MISSES_OF_A_BATCH: u32 = 8;
 
 /// Writes its rows several at a time.
-pub(crate) struct Table<'db, R: Row> {
+pub(crate) struct BufferedTable<'db, R: Row> {
     db: &'db Connection,
     select: Option<CachedStatement<'db>>,
     put_many: Option<CachedStatement<'db>>,
@@ -24,7 +24,7 @@ pub(crate) struct Table<'db, R: Row> {
     last_name: Option<String>,
 }
 
-impl<'db, R: Row> Table<'db, R> {
+impl<'db, R: Row> BufferedTable<'db, R> {
     pub fn new(db: &'db Connection) -> Self {
         let unwritten = Vec::new();
         Self { db, select: None, put_many: None, unwritten, stored: 0, misses: 0, last_name: None }
@@ -72,10 +72,6 @@ impl<'db, R: Row> Table<'db, R> {
             self.unwritten.clear();
         }
         Ok(())
-    }
-
-    pub fn has_stored(&self) -> bool {
-        self.stored > 0
     }
 
     /// Returns how many rows were stored in all.

@@ -1,69 +1,46 @@
 //! The tables during one transaction.
 
+use std::ops::ControlFlow;
+
 use rusqlite::Connection;
-use tallymark_core::{
-    Hold, HoldItem, KeyRecord, Stock, StoreError, UnixMillis,
-    ledger::{Ledger, Moment},
+use tallymark_core::{Hold, HoldItem, KeyRecord, Stock, UnixMillis, ledger::Ledger};
+use tallymark_std::{
+    Entry,
+    backend::{Span, Table, Tables, Visit},
 };
 
 use crate::{
     chain::Chain,
     error::SqlError,
-    rows::{self, HoldRow},
-    table::Table,
+    rows::{self, HoldRow, Linked, Row},
+    scan::scan,
+    table::BufferedTable,
 };
 
-/// Bounds a transaction's time and memory when many holds are due at once.
-const ITEMS_A_SWEEP: usize = 10_000;
-
-const DUE_HOLDS: &str =
-    "SELECT * FROM holds WHERE state = 0 AND due >= 0 AND due <= ? ORDER BY due";
+const DUE_HOLDS: &str = "SELECT * FROM holds WHERE state = 0 AND due >= 0 AND due <= ?1
+    AND (due, name) > (?2, ?3) ORDER BY due, name";
 const DROP_HOLDS: &str = "DELETE FROM holds WHERE name IN
     (SELECT name FROM holds WHERE state > 0 AND due <= ?1 ORDER BY due LIMIT ?2 + 0)";
 const DROP_KEYS: &str = "DELETE FROM request_keys WHERE name IN
     (SELECT name FROM request_keys WHERE due <= ?1 ORDER BY due LIMIT ?2 + 0)";
 
-pub(crate) struct Tables<'db> {
+pub(crate) struct SqlTables<'db> {
     db: &'db Connection,
     counters: Chain<'db, i64>,
     stocks: Chain<'db, Stock>,
-    holds: Table<'db, HoldRow>,
-    keys: Table<'db, KeyRecord>,
+    holds: BufferedTable<'db, HoldRow>,
+    keys: BufferedTable<'db, KeyRecord>,
 }
 
-impl<'db> Tables<'db> {
+impl<'db> SqlTables<'db> {
     pub fn new(db: &'db Connection) -> Self {
         Self {
             db,
             counters: Chain::new(db),
             stocks: Chain::new(db),
-            holds: Table::new(db),
-            keys: Table::new(db),
+            holds: BufferedTable::new(db),
+            keys: BufferedTable::new(db),
         }
-    }
-
-    /// Expires a bounded number of holds, and says whether more are due. One that is damaged, or whose
-    /// stock is, keeps its units and holds up nobody else.
-    pub fn sweep(&mut self, moment: Moment, now: UnixMillis) -> Result<bool, SqlError> {
-        let (mut keys, mut items) = (Vec::new(), 0);
-        let mut due_holds = self.db.prepare_cached(DUE_HOLDS)?;
-        let mut due_holds = due_holds.query([now.0.cast_signed()])?;
-        while items < ITEMS_A_SWEEP
-            && let Some(row) = due_holds.next()?
-        {
-            if let Ok((key, (_, its_items))) = rows::read::<HoldRow>(row) {
-                keys.push(key.to_owned());
-                items += its_items.len();
-            }
-        }
-        drop(due_holds);
-        for key in keys {
-            match moment.expire(self, &key) {
-                Ok(()) | Err(StoreError::Refused(_) | StoreError::Store(SqlError::Damaged(_))) => {}
-                Err(StoreError::Store(error)) => return Err(error),
-            }
-        }
-        Ok(items >= ITEMS_A_SWEEP && self.holds.has_stored())
     }
 
     /// Writes what was gathered. Old holds and keys are removed faster than new ones come.
@@ -82,7 +59,41 @@ impl<'db> Tables<'db> {
     }
 }
 
-impl Ledger for Tables<'_> {
+impl Tables for SqlTables<'_> {
+    fn scan(
+        &mut self,
+        table: Table,
+        span: Span<'_>,
+        visit: &mut dyn FnMut(Result<Entry, SqlError>) -> ControlFlow<()>,
+    ) -> Result<(), SqlError> {
+        match table {
+            Table::Counters => scan::<Linked<i64>>(self.db, span, visit),
+            Table::Stocks => scan::<Linked<Stock>>(self.db, span, visit),
+            Table::Holds => scan::<HoldRow>(self.db, span, visit),
+            Table::Keys => scan::<KeyRecord>(self.db, span, visit),
+        }
+    }
+
+    fn due_holds(
+        &mut self,
+        now: UnixMillis,
+        (due, key): (UnixMillis, &str),
+        visit: Visit<'_>,
+    ) -> Result<(), SqlError> {
+        let mut select = self.db.prepare_cached(DUE_HOLDS)?;
+        let mut found = select.query((now.0.cast_signed(), due.0.cast_signed(), key))?;
+        while let Some(row) = found.next()? {
+            if let Ok((key, hold)) = rows::read::<HoldRow>(row)
+                && visit(hold.into_entry(key.to_owned())).is_break()
+            {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Ledger for SqlTables<'_> {
     type Error = SqlError;
     type Name = String;
     type Items = Vec<HoldItem<String>>;
@@ -90,12 +101,7 @@ impl Ledger for Tables<'_> {
     fn own_items<'a>(
         items: impl Iterator<Item = HoldItem<&'a str>>,
     ) -> Result<Self::Items, SqlError> {
-        let own = |HoldItem { name, units, completed }: HoldItem<&str>| HoldItem {
-            name: name.to_owned(),
-            units,
-            completed,
-        };
-        Ok(items.map(own).collect())
+        Ok(items.map(HoldItem::into_owned).collect())
     }
 
     fn counter(&mut self, name: &str) -> Result<Option<i64>, SqlError> {

@@ -8,6 +8,8 @@ use tallymark_core::{
 type Cause = Box<dyn error::Error + Send + Sync>;
 
 /// What went wrong, in one line that includes the cause and, where there is one, the remedy.
+///
+/// The cause itself is its [`source`](error::Error::source).
 #[derive(Clone)]
 pub struct Error(Arc<Details>);
 
@@ -53,6 +55,23 @@ impl Error {
         Self(Arc::new(Details { kind, message: message.to_string(), cause: None }))
     }
 
+    /// An error with this message, which keeps the error that caused it.
+    ///
+    /// ```
+    /// # use std::{error::Error as _, io};
+    /// # use tallymark_std::{Error, ErrorKind};
+    /// let cause = io::Error::from(io::ErrorKind::TimedOut);
+    /// let error = Error::with_source(ErrorKind::Unavailable, format!("cannot connect: {cause}"), cause);
+    /// assert!(error.source().is_some_and(|source| source.is::<io::Error>()));
+    /// ```
+    pub fn with_source(
+        kind: ErrorKind,
+        message: impl fmt::Display,
+        source: impl Into<Box<dyn error::Error + Send + Sync>>,
+    ) -> Self {
+        Self(Arc::new(Details { kind, message: message.to_string(), cause: Some(source.into()) }))
+    }
+
     /// What kind of error this is.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
@@ -66,23 +85,20 @@ impl Error {
     pub(crate) fn from_cause(kind: ErrorKind, cause: impl Into<Cause>) -> Self {
         match cause.into().downcast::<Self>() {
             Ok(ours) => *ours,
-            Err(cause) => {
-                Self(Arc::new(Details { kind, message: cause.to_string(), cause: Some(cause) }))
-            }
+            Err(cause) => Self::with_source(kind, cause.to_string(), cause),
         }
-    }
-
-    /// Whether one file's content is the trouble, so that others may still serve.
-    pub(crate) fn is_unreadable_state(&self) -> bool {
-        matches!(self.kind(), ErrorKind::Damaged | ErrorKind::NewerFormat)
     }
 }
 
-/// For a change that failed after it may have been applied.
+/// Turns the failure of a change that may have been applied into [`ErrorKind::OutcomeUnknown`].
 pub fn outcome_unknown(cause: Error) -> Error {
     match cause.kind() {
         ErrorKind::OutcomeUnknown => cause,
-        _ => Error::new(ErrorKind::OutcomeUnknown, format!("outcome unknown: {cause}")),
+        _ => Error::with_source(
+            ErrorKind::OutcomeUnknown,
+            format!("outcome unknown: {cause}"),
+            cause,
+        ),
     }
 }
 
@@ -96,7 +112,7 @@ impl<T> IoContext<T> for io::Result<T> {
     fn doing(self, verb: &str, path: &Path) -> Result<T, Error> {
         self.map_err(|cause| {
             let message = format!("cannot {verb} {}: {cause}", path.display());
-            Error(Arc::new(Details { kind: ErrorKind::Io, message, cause: Some(cause.into()) }))
+            Error::with_source(ErrorKind::Io, message, cause)
         })
     }
 }
@@ -113,7 +129,11 @@ impl fmt::Debug for Error {
     }
 }
 
-impl error::Error for Error {}
+impl error::Error for Error {
+    fn source(&self) -> Option<&(dyn error::Error + 'static)> {
+        self.0.cause.as_deref().map(|cause| cause as _)
+    }
+}
 
 impl From<IdError> for Error {
     fn from(error: IdError) -> Self {
@@ -125,8 +145,7 @@ impl From<IdError> for Error {
             IdError::ClockBehind { .. } => {
                 let message =
                     format!("{error}; check the clock, then run `tallymark worker repair`");
-                let (kind, cause) = (ErrorKind::Clock, Some(error.into()));
-                return Self(Arc::new(Details { kind, message, cause }));
+                return Self::with_source(ErrorKind::Clock, message, error);
             }
             _ => ErrorKind::Clock,
         };

@@ -1,4 +1,7 @@
-use crate::{Hold, HoldState, Name, Stock};
+use crate::{
+    Hold, HoldState, Name, Stock,
+    table::{RefusalClass, RefusalDetails},
+};
 
 /// Why the rules refused an operation. The state is as it was.
 ///
@@ -75,32 +78,14 @@ pub enum Refusal {
 impl Refusal {
     /// Whether the request is wrong in itself, whatever the store holds.
     pub const fn is_bad_input(&self) -> bool {
-        matches!(
-            self,
-            Self::NameLength
-                | Self::NameControl
-                | Self::ZeroStep
-                | Self::AmountTooLarge
-                | Self::BadKey
-                | Self::ItemCount
-                | Self::EmptyItem { .. }
-                | Self::RepeatedItem { .. }
-                | Self::BadTtl
-                | Self::NothingToComplete
-                | Self::BadRecord
-        )
+        matches!(RefusalClass::of(*self), RefusalClass::BadInput)
     }
 
     /// Which of a hold's items it is about, if any.
     pub const fn item(&self) -> Option<usize> {
-        match *self {
-            Self::EmptyItem { item }
-            | Self::RepeatedItem { item }
-            | Self::NoItemStock { item }
-            | Self::TooFewAvailable { item, .. }
-            | Self::TooFewHeld { item, .. }
-            | Self::ItemNotReserved { item } => Some(item as usize),
-            _ => None,
+        match RefusalDetails::of(*self).item {
+            Some(item) => Some(item as usize),
+            None => None,
         }
     }
 }

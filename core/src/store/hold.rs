@@ -118,6 +118,17 @@ impl Hold {
     }
 }
 
+impl HoldOutcome {
+    /// For the outcome of a create: refuses a repeat whose hold was released or has expired, so that
+    /// success always means that the caller has the units.
+    pub const fn require_held(self) -> Result<Self, Refusal> {
+        match self.hold.state {
+            state @ (HoldState::Released | HoldState::Expired) => Err(Refusal::HoldEnded { state }),
+            HoldState::Open | HoldState::Completed => Ok(self),
+        }
+    }
+}
+
 impl HoldState {
     /// Every state.
     pub const ALL: [Self; 4] = [Self::Open, Self::Completed, Self::Released, Self::Expired];
@@ -148,6 +159,13 @@ impl<N: AsRef<str>> HoldItem<N> {
     /// The same item with its name borrowed.
     pub fn borrowed(&self) -> HoldItem<&str> {
         HoldItem { name: self.name.as_ref(), units: self.units, completed: self.completed }
+    }
+}
+
+impl<'a> HoldItem<&'a str> {
+    /// The same item with a copy of its name, such as a `String`.
+    pub fn into_owned<N: From<&'a str>>(self) -> HoldItem<N> {
+        HoldItem { name: self.name.into(), units: self.units, completed: self.completed }
     }
 }
 

@@ -9,8 +9,9 @@ use std::{
 };
 
 use tallymark::{CounterStore, HoldStore, Layout, WindowRequest, WorkerFolder};
+use tallymark_file::WorkerFiles;
 use tallymark_http::{Allocator, Client, open_store};
-use tallymark_std::{Warner, WorkerFiles, adapter::LeaseProvider};
+use tallymark_std::{Warner, backend::LeaseProvider};
 
 use crate::support::{NOW, lines, pool::ask, scripted::Scripted};
 

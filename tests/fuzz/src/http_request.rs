@@ -9,8 +9,8 @@ use std::{
 };
 
 use tallymark::Sqlite;
-use tallymark_http::wire::Problem;
 use tallymark_server::{Server, Settings};
+use tallymark_wire::Problem;
 
 use crate::support::lines;
 

@@ -1,10 +1,8 @@
 //! A pool's fields, a name and its value a line. What it gives out must fit the layout, and have
 //! no other owner.
 
-use tallymark_std::adapter::{
-    LeaseProvider,
-    pool::{PoolConfigUpdate, WorkerUse},
-};
+use tallymark_pool::{PoolConfigUpdate, WorkerUse};
+use tallymark_std::backend::LeaseProvider;
 
 use crate::support::{NOW, pool};
 

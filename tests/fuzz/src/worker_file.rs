@@ -4,7 +4,8 @@
 use std::fs;
 
 use tallymark::{Extension, Layout, UnixMillis, Window, WindowRequest, WorkerFolder};
-use tallymark_std::{Warner, WorkerFiles};
+use tallymark_file::WorkerFiles;
+use tallymark_std::Warner;
 
 use crate::support::{NOW, record};
 

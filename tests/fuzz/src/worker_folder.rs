@@ -4,8 +4,10 @@
 use std::fs;
 
 use tallymark::{Layout, WindowRequest, WorkerFolder};
+use tallymark_file::{IdworkerFolder, WorkerFiles};
 use tallymark_http::choose_server;
-use tallymark_std::{Warner, WorkerFiles, adapter::pool::IdworkerFolder};
+use tallymark_pool::PoolSnapshot;
+use tallymark_std::Warner;
 
 use crate::support::{NOW, lines, pool, record};
 
@@ -32,7 +34,8 @@ pub fn check(input: &[u8]) {
     }
     // It does not connect.
     let _ = choose_server(None, None, &folder);
-    let original = IdworkerFolder::read(root).unwrap().snapshot;
+    let original = IdworkerFolder::read(root).unwrap();
+    let original = PoolSnapshot::of_hosts(original.owners, original.last_allocated).unwrap();
     let imported = pool::with_fields([].into()).import(&original, false, false).unwrap();
     assert_eq!(imported.added as usize, original.workers.len());
 

@@ -7,13 +7,8 @@ use std::{
 };
 
 use tallymark_core::{Extension, Grant, Layout, Scope, UnixMillis, WindowRequest, WorkerIdSource};
-use tallymark_std::{
-    Error,
-    adapter::{
-        LeaseRequest,
-        pool::{PoolConfigUpdate, WorkerPool},
-    },
-};
+use tallymark_pool::{PoolConfigUpdate, WorkerPool};
+use tallymark_std::{Error, backend::LeaseRequest};
 
 use crate::{MemoryPool, network::Network, node::Failed};
 
@@ -62,12 +57,7 @@ impl WorkerIdSource for Leases {
         self.tokens.update(|token| token + 1);
         // No real time has passed since an instant that is yet to come.
         let reading = (request.now, Instant::now() + Duration::from_secs(86_400));
-        let ask = LeaseRequest {
-            token: self.tokens.get(),
-            layout: request.layout,
-            next: request.next,
-            reading,
-        };
+        let ask = LeaseRequest::new(self.tokens.get(), request.layout, request.next, reading);
         let leased = self.call(move |pool| pool.lease_provider().acquire(&ask))?;
         Ok(Grant::new(leased.worker, leased.window, Scope::Global, ask.token))
     }

@@ -4,13 +4,10 @@ use std::{
 };
 
 use tallymark_core::{Request, UnixMillis};
+use tallymark_pool::WorkerPool;
 use tallymark_std::{
-    Answer, Error,
-    adapter::{
-        Backend, Span, Table, Visit,
-        pool::{Fields, MissingPoolPolicy, PoolStorage, Work, WorkerPool},
-        store_on,
-    },
+    Answer, Error, Store,
+    backend::{Backend, MissingPoolPolicy, PoolStep, PoolStorage, Span, Table, Visit},
 };
 
 /// A store that has only a pool's fields, and a clock. Clones are handles to it.
@@ -25,7 +22,7 @@ impl MemoryPool {
 
     /// The real rules, on it.
     pub fn pool(&self) -> WorkerPool {
-        WorkerPool::of(&store_on(self.clone())).unwrap()
+        WorkerPool::of(&Store::new(self.clone())).unwrap()
     }
 
     pub(crate) fn set_time(&self, now: UnixMillis) {
@@ -38,16 +35,9 @@ impl PoolStorage for MemoryPool {
         "memory".into()
     }
 
-    fn transact(&self, _: bool, work: Work<'_>) -> Result<(), Error> {
+    fn update(&self, _: bool, step: PoolStep<'_>) -> Result<(), Error> {
         let (stored, now) = &mut *self.0.lock().unwrap();
-        let mut fields = Fields::new(stored.clone(), *now);
-        work(&mut fields)?;
-        for change in fields.touched() {
-            match change.new {
-                Some(new) => stored.insert(change.name.into(), new.into()),
-                None => stored.remove(change.name),
-            };
-        }
+        step(stored, *now)?.into_iter().for_each(|change| change.apply(stored));
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use clap::{Subcommand, builder::PossibleValuesParser};
 use serde_json::{Value, json};
 use tallymark::{
     Hold, HoldItem, HoldOp, HoldOutcome, HoldState, HoldStore, Refusal, Request, Store, StoreError,
-    bindings::require_held, parse_duration,
+    parse_duration,
 };
 
 use crate::{
@@ -113,7 +113,7 @@ fn print_change(
     match op {
         // A script must not take a repeat for a reservation that still stands.
         HoldOp::Create { .. } => {
-            require_held(outcome).map_err(|why| Failure::about(key, why))?;
+            outcome.require_held().map_err(|why| Failure::about(key, why))?;
         }
         HoldOp::Extend(_) if hold.expires().is_none() => {
             warn(format_args!("{key:?} never expires"))

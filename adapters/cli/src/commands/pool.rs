@@ -4,7 +4,7 @@ use clap::Args;
 use serde_json::json;
 use tallymark::{Error, Store, UnixMillis};
 use tallymark_http::{Client, is_http_url};
-use tallymark_std::adapter::pool::{PoolSnapshot, PoolWorker, WorkerPool, WorkerUse};
+use tallymark_pool::{PoolSnapshot, PoolWorker, WorkerPool, WorkerUse};
 
 use crate::{args::Global, failure::Failure, output::Output};
 

@@ -1,8 +1,8 @@
 //! A pool of worker ids as one JSON object: its format and version, then what `/v1/workers` gives.
 
 use serde::{Deserialize, Serialize};
-use tallymark_http::wire;
-use tallymark_std::adapter::pool::PoolSnapshot;
+use tallymark_pool::PoolSnapshot;
+use tallymark_wire as wire;
 
 use super::{VERSION, check_version};
 

@@ -5,7 +5,7 @@ use std::{
     path::Path,
 };
 
-use tallymark_std::adapter::pool::PoolSnapshot;
+use tallymark_pool::PoolSnapshot;
 
 use super::{Take, csv, json, pool_file, spool};
 use crate::failure::{Failure, warn};

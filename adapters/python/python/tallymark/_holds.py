@@ -47,16 +47,18 @@ class Hold:
         self, items: Mapping[str, int] | None = None, *, request_key: str | None = None
     ) -> bool:
         """Completes all of it, or these units and releases the rest. Gives `changed`."""
-        return self._take(self._store.hold("complete", self.key, pairs(items), None, request_key))
+        return self._take(
+            self._store.hold("hold_complete", self.key, request_key, items=pairs(items))
+        )
 
     def release(self, *, request_key: str | None = None) -> bool:
         """Gives its units back. Gives `changed`."""
-        return self._take(self._store.hold("release", self.key, None, None, request_key))
+        return self._take(self._store.hold("hold_release", self.key, request_key))
 
     def extend(self, ttl: timedelta | float, *, request_key: str | None = None) -> bool:
         """Makes it last at least this long from now, in seconds. Gives `changed`."""
         return self._take(
-            self._store.hold("extend", self.key, None, milliseconds(ttl), request_key)
+            self._store.hold("hold_extend", self.key, request_key, ttl_ms=milliseconds(ttl))
         )
 
     def items(self) -> dict[str, HeldItem]:

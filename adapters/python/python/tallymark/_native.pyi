@@ -29,17 +29,16 @@ class Generator:
 class Store:
     def __new__(cls, url: str | None, settings: list[tuple[str, str]]) -> Self: ...
     def counter(
-        self, verb: str, name: str, number: int, last_used: int | None, request_key: str | None
+        self, operation: str, name: str, request_key: str | None, **arguments: int | None
     ) -> int: ...
     def stock(
-        self, verb: str, name: str, units: int, request_key: str | None
+        self, operation: str, name: str, request_key: str | None, **arguments: int
     ) -> tuple[int, tuple[int, int, int, int, bool]]: ...
     def hold(
         self,
-        verb: str,
+        operation: str,
         key: str,
-        items: list[tuple[str, int]] | None,
-        ttl_ms: int | None,
         request_key: str | None,
+        **arguments: list[tuple[str, int]] | int | None,
     ) -> _HoldReply: ...
     def read_hold(self, key: str) -> tuple[_HoldReply, list[tuple[str, int, int]]] | None: ...

@@ -54,57 +54,59 @@ class Store:
     ) -> int:
         """Counts on, from `last_used` if that is further, and gives the new value."""
         last_used = None if last_used is None else whole(last_used)
-        return self._native.counter("next", name, whole(step), last_used, request_key)
+        return self._native.counter(
+            "counter_next", name, request_key, step=whole(step), last_used=last_used
+        )
 
     def counter(self, name: str) -> int | None:
         """A counter's value, if it exists."""
-        return _if_present(lambda: self._native.counter("get", name, 0, None, None))
+        return _if_present(lambda: self._native.counter("counter_get", name, None))
 
     def set_counter(self, name: str, value: int, *, request_key: str | None = None) -> None:
         """Setting it back makes it repeat values."""
-        self._native.counter("set", name, whole(value), None, request_key)
+        self._native.counter("counter_set", name, request_key, value=whole(value))
 
     def delete_counter(self, name: str, *, request_key: str | None = None) -> int | None:
         """Gives its last value, if it existed."""
-        return _if_present(lambda: self._native.counter("delete", name, 0, None, request_key))
+        return _if_present(lambda: self._native.counter("counter_delete", name, request_key))
 
     def init(
         self, name: str, units: int, *, reset: bool = False, request_key: str | None = None
     ) -> Stock:
         """Creates a stock. `reset` also replaces one that has nothing reserved or completed."""
-        return self._stock("reset" if flag(reset) else "init", name, units, request_key)
+        return self._stock("stock_init", name, request_key, reset=flag(reset), units=whole(units))
 
     def stock(self, name: str) -> Stock | None:
         """A stock's figures, if it exists."""
-        return _if_present(lambda: self._stock("get", name, 0, None))
+        return _if_present(lambda: self._stock("stock_get", name, None))
 
     def reserve(
         self, name: str, units: int, *, partial: bool = False, request_key: str | None = None
     ) -> int:
         """Gives how many were reserved: all or 0, or with `partial` as many as there are."""
         return self._native.stock(
-            "reserve_partial" if flag(partial) else "reserve", name, whole(units), request_key
+            "stock_reserve", name, request_key, partial=flag(partial), units=whole(units)
         )[0]
 
     def complete(self, name: str, units: int, *, request_key: str | None = None) -> Stock:
         """Moves units from reserved to completed, for good."""
-        return self._stock("complete", name, units, request_key)
+        return self._stock("stock_complete", name, request_key, units=whole(units))
 
     def release(self, name: str, units: int, *, request_key: str | None = None) -> Stock:
         """Moves units from reserved to available."""
-        return self._stock("release", name, units, request_key)
+        return self._stock("stock_release", name, request_key, units=whole(units))
 
     def restock(self, name: str, units: int, *, request_key: str | None = None) -> Stock:
         """Adds available units."""
-        return self._stock("restock", name, units, request_key)
+        return self._stock("stock_restock", name, request_key, units=whole(units))
 
     def withdraw(self, name: str, units: int, *, request_key: str | None = None) -> int:
         """Takes up to this many available units, and gives how many."""
-        return self._native.stock("withdraw", name, whole(units), request_key)[0]
+        return self._native.stock("stock_withdraw", name, request_key, units=whole(units))[0]
 
     def delete_stock(self, name: str, *, request_key: str | None = None) -> Stock | None:
         """Gives its last figures, if it existed."""
-        return _if_present(lambda: self._stock("delete", name, 0, request_key))
+        return _if_present(lambda: self._stock("stock_delete", name, request_key))
 
     def hold(
         self,
@@ -119,17 +121,16 @@ class Store:
         A repeat moves nothing, and raises Refused if the hold was released or has expired.
         """
         ttl_ms = None if ttl is None else milliseconds(ttl)
-        return Hold(
-            self._native, key, self._native.hold("create", key, pairs(items), ttl_ms, request_key)
-        )
+        made = self._native.hold("hold_create", key, request_key, items=pairs(items), ttl_ms=ttl_ms)
+        return Hold(self._native, key, made)
 
     def find_hold(self, key: str) -> Hold | None:
         """A hold that is open or has lately ended."""
         found = self._native.read_hold(key)
         return None if found is None else Hold(self._native, key, found[0])
 
-    def _stock(self, verb: str, name: str, units: int, request_key: str | None) -> Stock:
-        return Stock(*self._native.stock(verb, name, whole(units), request_key)[1])
+    def _stock(self, operation: str, name: str, request_key: str | None, **arguments: int) -> Stock:
+        return Stock(*self._native.stock(operation, name, request_key, **arguments)[1])
 
 
 def _if_present(call: Callable[[], T]) -> T | None:

@@ -12,12 +12,12 @@ local function write(name, value)
     return '+', value
 end
 
-function operations.get(name)
+function operations.counter_get(name)
     local value = read(name)
-    return value and '=' or '!', value or 'NoCounter'
+    return value and '=' or '!', value or 'no_counter'
 end
 
-function operations.next(name, step, last_used)
+function operations.counter_next(name, step, last_used)
     local from = read(name)
     local goes_down = step:sub(1, 1) == '-'
     if last_used ~= '' and (not from or integers.is_less(from, last_used) ~= goes_down) then
@@ -25,24 +25,24 @@ function operations.next(name, step, last_used)
     end
     local value = integers.add(from or '0', step)
     if not value then
-        return '!', 'Overflow'
+        return '!', 'overflow'
     end
     return write(name, value)
 end
 
-operations.set = write
+operations.counter_set = write
 
-function operations.create(name, value)
+function operations.counter_create(name, value)
     if read(name) then
-        return '!', 'CounterExists'
+        return '!', 'counter_exists'
     end
     return write(name, value)
 end
 
-function operations.delete(name)
+function operations.counter_delete(name)
     local value = read(name)
     if not value then
-        return '!', 'NoCounter'
+        return '!', 'no_counter'
     end
     write(name, nil)
     return '+', value

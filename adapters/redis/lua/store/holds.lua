@@ -2,6 +2,7 @@
 
 local operations, records, stocks, now, kept_until = ...
 local NEVER = -1
+local RECORD = '^(%-?%d+) (%l+)\t(.+)$'
 local holds = {}
 
 local function parse_items(text)
@@ -22,7 +23,7 @@ local function answer(mark, hold)
 end
 
 local function has_ended(hold)
-    return '!', 'HoldEnded ' .. hold.state
+    return '!', 'hold_ended ' .. hold.state
 end
 
 -- Writes a hold and takes each of its stocks through `step`, or refuses and writes nothing.
@@ -47,9 +48,9 @@ end
 
 local function reserve(stock, item)
     if not stock then
-        return 'NoItemStock'
+        return 'no_item_stock'
     elseif stock.available < item.units then
-        return 'TooFewAvailable', stock.available
+        return 'too_few_available', stock.available
     end
     stock.available = stock.available - item.units
     stock.reserved, stock.held = stock.reserved + item.units, stock.held + item.units
@@ -57,16 +58,16 @@ end
 
 local function take_over(stock, item)
     if not stock then
-        return 'NoItemStock'
+        return 'no_item_stock'
     elseif stock.reserved - stock.held < item.units then
-        return 'ItemNotReserved'
+        return 'item_not_reserved'
     end
     stock.held = stock.held + item.units
 end
 
 local function settle(stock, item)
     if not stock or stock.held < item.units then
-        return 'ItemNotReserved'
+        return 'item_not_reserved'
     end
     stock.reserved, stock.held = stock.reserved - item.units, stock.held - item.units
     stock.available = stock.available + (item.units - item.completed)
@@ -80,7 +81,7 @@ end
 
 -- The hold as it is now: expired if it is due, and missing once its retention has passed.
 function holds.present(key)
-    local due, state, items = records.parse('h' .. key, '^(%-?%d+) (%l+)\t(.+)$')
+    local due, state, items = records.parse('h' .. key, RECORD)
     local hold = due and { due = tonumber(due), state = state }
     if not hold or (is_due(hold) and state ~= 'open') then
         return nil
@@ -96,7 +97,7 @@ local function repeated(hold, items)
     for _, item in ipairs(items) do
         local held = hold.by_name[item.name]
         if #items ~= #hold.items or not held or held.units ~= item.units then
-            return '!', 'OtherItems'
+            return '!', 'other_items'
         end
     end
     return answer('=', hold)
@@ -106,7 +107,7 @@ local function on_hold(operation)
     return function(key, argument)
         local hold = holds.present(key)
         if not hold then
-            return '!', 'NoHold'
+            return '!', 'no_hold'
         end
         return operation(key, hold, argument)
     end
@@ -125,12 +126,12 @@ function operations.hold_create(key, text, ttl)
     return write(key, { state = 'open', due = due, items = items }, reserve)
 end
 
-function operations.hold_restore(key, text, state_and_due)
+function operations.hold_restore(key, record)
+    local due, state, text = record:match(RECORD)
     local hold, items = holds.present(key), parse_items(text)
     if hold then
         return repeated(hold, items)
     end
-    local state, due = state_and_due:match('^(%l+) (%-?%d+)$')
     hold = { state = state, due = tonumber(due), items = items }
     if state ~= 'open' and is_due(hold) then
         return answer('=', hold)
@@ -151,7 +152,7 @@ operations.hold_complete = on_hold(function(key, hold, part)
     for at, item in ipairs(items) do
         local held = hold.by_name[item.name]
         if not held or held.units < item.units then
-            return '!', string.format('TooFewHeld %d %.0f', at - 1, held and held.units or 0)
+            return '!', string.format('too_few_held %d %.0f', at - 1, held and held.units or 0)
         end
     end
     local differs = false
@@ -163,7 +164,7 @@ operations.hold_complete = on_hold(function(key, hold, part)
     if hold.state == 'open' then
         return finish(key, hold, 'completed')
     elseif differs then
-        return '!', 'CompletedOtherwise'
+        return '!', 'completed_otherwise'
     end
     return answer('=', hold)
 end)

@@ -11,14 +11,14 @@ end
 
 function operations.key_get(key)
     local fingerprint, outcome = kept(key)
-    return fingerprint and '=' or '!', outcome or 'NoKey'
+    return fingerprint and '=' or '!', outcome or 'no_key'
 end
 
 function operations.key_restore(key, record)
     local due, fingerprint = record:match('^(%d+) (%x+)')
     local known = kept(key)
     if known and known ~= fingerprint then
-        return '!', 'KeyReused'
+        return '!', 'key_reused'
     elseif known or tonumber(due) <= now then
         return '=', ''
     end
@@ -33,7 +33,7 @@ return function(operation, name, first, second, key, fingerprint)
     local known, outcome = kept(key)
     local is_on_hold = operation:find('^hold_')
     if known and known ~= fingerprint then
-        return '!', 'KeyReused'
+        return '!', 'key_reused'
     elseif known and operation == 'hold_extend' then
         return operations.hold_extend(name, 0)
     elseif known and is_on_hold then

@@ -6,7 +6,7 @@
 --         e the store must exist
 --   6     the retention in milliseconds
 --   7...  for each request: operation, name, two arguments, request key, fingerprint; empty ones
---         may be left off at the end
+--         may be left off at the end. The core's table gives the operations and their arguments.
 --
 -- The reply is text. Its first line is one of these, and `ok` is followed by the answers:
 --

@@ -1,7 +1,7 @@
 -- The commonest call in two commands: one plain step of a counter that a double holds exactly.
 -- For anything else it returns nothing, and main.lua goes on. That file explains the arguments.
 
-if ARGV[7] == 'next' and #ARGV == 9 and ARGV[5] == '' and #ARGV[9] < 15 then
+if ARGV[7] == 'counter_next' and #ARGV == 9 and ARGV[5] == '' and #ARGV[9] < 15 then
     local field, session, call = 'c' .. ARGV[8], ARGV[3], ARGV[4]
     local found = redis.call('HMGET', KEYS[1], '#format', '#term', '#version', session, field)
     local version, earlier, value = found[3], found[4], found[5]

@@ -46,19 +46,19 @@ local function unmoved(stock)
 end
 
 local function on_stock(operation)
-    return function(name, units)
+    return function(name, units, flag)
         local stock = stocks.read(name)
         if not stock then
-            return '!', 'NoStock'
+            return '!', 'no_stock'
         end
-        return operation(name, stock, tonumber(units))
+        return operation(name, stock, tonumber(units), flag)
     end
 end
 
 local function from_available(to, takes_fewer)
-    return on_stock(function(name, stock, units)
+    return on_stock(function(name, stock, units, partial)
         if units > stock.available then
-            units = takes_fewer and stock.available or 0
+            units = (takes_fewer or partial ~= '') and stock.available or 0
         end
         if units == 0 then
             return unmoved(stock)
@@ -71,53 +71,60 @@ local function from_reserved(to)
     return on_stock(function(name, stock, units)
         local outside_holds = stock.reserved - stock.held
         if units > outside_holds then
-            local refusal = stock.held == 0 and 'TooFewReserved' or 'TooFewOutsideHolds'
+            local refusal = stock.held == 0 and 'too_few_reserved' or 'too_few_outside_holds'
             return '!', string.format('%s %.0f', refusal, outside_holds)
         end
         return moved(name, stock, units, 'reserved', to)
     end)
 end
 
--- `objection` gives the refusal, if any, to replacing a stock that exists.
-local function creation(objection)
-    return function(name, units, figures)
-        local old = stocks.read(name)
-        local refusal = old and objection(old)
-        if refusal then
-            return '!', refusal
-        end
-        return moved(name, from_figures(figures:match(FIGURES)), tonumber(units), nil, 'available')
-    end
+local function create(name, figures, units)
+    return moved(name, from_figures(figures:match(FIGURES)), tonumber(units), nil, 'available')
 end
 
-operations.show = on_stock(function(_, stock)
+function operations.stock_init(name, units, reset)
+    local old = stocks.read(name)
+    if old and reset == '' then
+        return '!', 'stock_exists'
+    elseif old and old.reserved + old.completed > 0 then
+        return '!', 'stock_in_use'
+    end
+    return create(name, '0 0 0 0', units)
+end
+
+function operations.stock_create(name, figures)
+    if stocks.read(name) then
+        return '!', 'stock_exists'
+    end
+    return create(name, figures, 0)
+end
+
+function operations.stock_set(name, figures)
+    local old = stocks.read(name)
+    if old and old.held > 0 then
+        return '!', 'stock_held'
+    end
+    return create(name, figures, 0)
+end
+
+operations.stock_get = on_stock(function(_, stock)
     return unmoved(stock)
 end)
-operations.init = creation(function()
-    return 'StockExists'
-end)
-operations.reset = creation(function(old)
-    return old.reserved + old.completed > 0 and 'StockInUse'
-end)
-operations.replace = creation(function(old)
-    return old.held > 0 and 'StockHeld'
-end)
-operations.reserve = from_available('reserved', false)
-operations.reserve_partial = from_available('reserved', true)
-operations.withdraw = from_available(nil, true)
-operations.complete = from_reserved('completed')
-operations.release = from_reserved('available')
+operations.stock_reserve = from_available('reserved', false)
+operations.stock_withdraw = from_available(nil, true)
+operations.stock_complete = from_reserved('completed')
+operations.stock_release = from_reserved('available')
 
-operations.restock = on_stock(function(name, stock, units)
+operations.stock_restock = on_stock(function(name, stock, units)
     if units > MAX_UNITS - (stock.available + stock.reserved + stock.completed) then
-        return '!', 'StockFull'
+        return '!', 'stock_full'
     end
     return moved(name, stock, units, nil, 'available')
 end)
 
-operations.remove = on_stock(function(name, stock)
+operations.stock_delete = on_stock(function(name, stock)
     if stock.held > 0 then
-        return '!', 'StockHeld'
+        return '!', 'stock_held'
     end
     records.put('s' .. name, nil)
     return '+', '0 ' .. to_text(stock)

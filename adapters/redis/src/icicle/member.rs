@@ -6,7 +6,7 @@ use std::{
 };
 
 use tallymark_core::UnixMillis;
-use tallymark_std::{Error, ErrorKind};
+use tallymark_std::{Backoff, Error, ErrorKind};
 
 use super::{Icicle, IcicleNode, NodeError};
 
@@ -22,8 +22,8 @@ pub(super) struct Member {
     /// As of its last reply.
     pub shard: Option<u32>,
     pub ready_at: Instant,
-    /// How long it is left alone after a failure; zero while it answers.
-    rest: Duration,
+    /// How long it is left alone after each failure; `None` while it answers.
+    backoff: Option<Backoff>,
 }
 
 pub(super) struct Issued {
@@ -42,11 +42,11 @@ pub(super) enum NodeFailure {
 
 impl Member {
     pub fn new(node: Box<dyn IcicleNode>) -> Self {
-        Self { node, shard: None, ready_at: Instant::now(), rest: Duration::ZERO }
+        Self { node, shard: None, ready_at: Instant::now(), backoff: None }
     }
 
     pub fn is_down(&self) -> bool {
-        !self.rest.is_zero()
+        self.backoff.is_some()
     }
 
     pub fn ask(&mut self, count: u32) -> Result<Issued, NodeFailure> {
@@ -55,7 +55,7 @@ impl Member {
             read_reply(&reply, count).ok_or_else(|| format!("it replied {reply:?}").into())
         };
         let (issued, micros) = reply.and_then(read).map_err(|error| self.classify(&error))?;
-        (self.shard, self.rest) = (Some(issued.shard), Duration::ZERO);
+        (self.shard, self.backoff) = (Some(issued.shard), None);
         if issued.sequences.contains(&4095) {
             self.ready_at = Instant::now() + Duration::from_micros(1000 - micros % 1000);
         }
@@ -68,7 +68,7 @@ impl Member {
         let after = |words: &str| text.split_once(words).map(|(_, rest)| rest);
         let number =
             |words| after(words)?.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok();
-        let rest = std::mem::take(&mut self.rest);
+        let backoff = self.backoff.take();
         if let Some(micros) = number("icicle busy ") {
             self.ready_at = now + Duration::from_micros(LONGEST_BUSY_MICROS.min(micros));
             NodeFailure::Later(named(
@@ -82,7 +82,8 @@ impl Member {
                 &format!("its clock is {ms} ms behind its last id"),
             ))
         } else if let Some(how) = after("icicle shard ") {
-            let why = format!("its shard {how}; set one with `tallymark redis init URL --shard N`");
+            let why =
+                format!("its shard {how}; give the node a shard id with `tallymark redis init`");
             NodeFailure::Misconfigured(named(ErrorKind::NoWorkerId, &why))
         } else if let Some(how) = after("icicle state ") {
             NodeFailure::Misconfigured(named(ErrorKind::Damaged, &format!("the state {how}")))
@@ -92,8 +93,8 @@ impl Member {
                     NodeFailure::Misconfigured(ours.clone())
                 }
                 ours => {
-                    self.rest = (rest * 2).clamp(FIRST_REST, LONGEST_REST);
-                    self.ready_at = now + self.rest;
+                    let backoff = backoff.unwrap_or(Backoff::new(FIRST_REST, LONGEST_REST));
+                    self.ready_at = now + self.backoff.insert(backoff).next_pause();
                     NodeFailure::Down(
                         ours.cloned().unwrap_or_else(|| named(ErrorKind::Unavailable, &text)),
                     )

@@ -56,7 +56,7 @@ impl Icicle {
         }
         let members: Vec<_> = nodes.into_iter().map(Member::new).collect();
         // Programs that take one id and exit are then spread too.
-        let turn = tallymark_std::adapter::random()? as usize % members.len();
+        let turn = tallymark_std::os::random()? as usize % members.len();
         let mut pool =
             Self { attempts: members.len().max(5), members, turn, layout: Layout::ICICLE };
         for at in 0..pool.members.len() {

@@ -5,7 +5,7 @@ use std::{
 
 use tallymark_std::{
     Error,
-    adapter::{ProcessLocal, locked},
+    os::{ProcessLocal, locked},
 };
 
 use crate::{

@@ -3,10 +3,11 @@
 use std::{str::FromStr, sync::Arc, time::Duration};
 
 use redis::Cmd;
-use tallymark_core::{UnixMillis, Window};
+use tallymark_core::{Layout, UnixMillis, UtcOffset, Window};
+use tallymark_pool::{check_sid_offset, clock_is_off};
 use tallymark_std::{
     Error, ErrorKind,
-    adapter::{HeldLease, LeaseGrant, LeaseProvider, LeaseRequest, pool::clock_is_off},
+    backend::{HeldLease, LeaseGrant, LeaseProvider, LeaseRequest},
 };
 
 use crate::{
@@ -94,6 +95,15 @@ impl LeaseProvider for Client {
         self.link.address.to_string()
     }
 
+    fn layout(&mut self) -> Result<Layout, Error> {
+        self.call("layout", |command| command)?.next()
+    }
+
+    fn admit_sid_offset(&mut self, offset: UtcOffset) -> Result<(), Error> {
+        let stored = self.call("sid_offset", |command| command.arg(offset.to_string()))?.next()?;
+        check_sid_offset(&self.link.address, stored, offset)
+    }
+
     fn acquire(&mut self, wanted: &LeaseRequest) -> Result<LeaseGrant, Error> {
         let mut fields = self.call("acquire", |command| {
             command
@@ -102,11 +112,9 @@ impl LeaseProvider for Client {
                 .arg(wanted.now().0)
                 .arg(wanted.next.0)
         })?;
-        Ok(LeaseGrant {
-            worker: fields.next()?,
-            window: Window { from: UnixMillis(fields.next()?), until: UnixMillis(fields.next()?) },
-            lease_time: Duration::from_millis(fields.next()?),
-        })
+        let worker = fields.next()?;
+        let window = Window { from: UnixMillis(fields.next()?), until: UnixMillis(fields.next()?) };
+        Ok(LeaseGrant::new(worker, window, Duration::from_millis(fields.next()?)))
     }
 
     fn renew(

@@ -5,6 +5,7 @@ mod pool;
 mod source;
 mod storage;
 
+pub(crate) use client::Client;
 pub use pool::{Pool, PoolInfo, PoolSettings};
 pub use source::Lease;
 pub(crate) use storage::RedisPool;

@@ -1,11 +1,9 @@
 use std::{ops::RangeInclusive, sync::Arc, time::Duration};
 
 use redis::cmd;
-use tallymark_core::{Layout, UnixMillis, UtcOffset};
-use tallymark_std::{
-    Error, ErrorKind, Finding,
-    adapter::pool::{DEFAULT_LEASE_TIME, check_leases, check_sid_offset, upper_half},
-};
+use tallymark_core::{Layout, UnixMillis};
+use tallymark_pool::{DEFAULT_LEASE_TIME, check_leases, upper_half};
+use tallymark_std::{Error, ErrorKind, Finding, backend::LeaseProvider};
 
 use super::{
     Lease,
@@ -112,28 +110,20 @@ impl Pool {
 
     /// The layout of its ids.
     pub fn layout(&self) -> Result<Layout, Error> {
-        self.client().call("layout", |command| command)?.next()
+        self.client().layout()
     }
 
     /// Checks the settings of the node that has the pool.
     pub fn inspect(&self) -> Vec<Finding> {
         let mut client = self.client();
         // Finds that node.
-        let _ = client.call("layout", |command| command);
+        let _ = client.layout();
         inspect::node(&mut client.link)
     }
 
     /// A source of worker ids for one generator. `Builder::lease` is the short way.
     pub fn lease(&self) -> Lease {
         Lease::new(self.client())
-    }
-
-    /// Records the offset of the pool's Sids, and refuses any other: they could repeat.
-    #[doc(hidden)]
-    pub fn admit_sids(&self, offset: UtcOffset) -> Result<(), Error> {
-        let stored: UtcOffset =
-            self.client().call("sid_offset", |command| command.arg(offset.to_string()))?.next()?;
-        check_sid_offset(&self.0, stored, offset)
     }
 
     fn client(&self) -> Client {

@@ -1,5 +1,6 @@
 use tallymark_core::{Extension, Grant, UnixMillis, WindowRequest, WorkerIdSource};
-use tallymark_std::{Error, adapter::Leases};
+use tallymark_pool::Leases;
+use tallymark_std::Error;
 
 use super::client::Client;
 

@@ -10,14 +10,11 @@ use redis::{Cmd, FromRedisValue};
 use tallymark_core::UnixMillis;
 use tallymark_std::{
     Error, ErrorKind,
-    adapter::{
-        LeaseProvider, ProcessLocal, locked, outcome_unknown,
-        pool::{Change, Fields, MissingPoolPolicy, PoolStorage, Work},
-        random,
-    },
+    backend::{FieldChange, MissingPoolPolicy, PoolStep, PoolStorage},
+    os::{ProcessLocal, locked, random},
+    outcome_unknown,
 };
 
-use super::client::Client;
 use crate::{
     address::Address,
     link::{Call, Link},
@@ -64,23 +61,24 @@ impl PoolStorage for RedisPool {
         self.address.to_string()
     }
 
-    fn transact(&self, may_write: bool, work: Work<'_>) -> Result<(), Error> {
+    fn update(&self, may_write: bool, step: PoolStep<'_>) -> Result<(), Error> {
         let mut link = locked(self.link.get());
         let link = link.get_or_insert_with(|| Link::new(self.address.clone()));
         let started = Instant::now();
         while started.elapsed() < self.address.timeout {
             let (now, stored): (u64, HashMap<String, String>) = self.call(link, "read", |_| {})?;
-            let mut fields = Fields::new(stored, UnixMillis(now));
-            work(&mut fields)?;
+            let changes = step(&stored, UnixMillis(now))?;
             // A repeat changes nothing, but what it acknowledges may not have reached the replicas.
-            if !(fields.have_changed() || may_write && self.address.replicas > 0) {
+            if !(changes.iter().any(FieldChange::is_write)
+                || may_write && self.address.replicas > 0)
+            {
                 return Ok(());
             }
             let nonce = random()?;
             let is_committed = self.call(link, "commit", |command| {
                 command.arg(nonce);
-                for Change { name, old, new } in fields.touched() {
-                    command.arg(name).arg(old.unwrap_or("")).arg(new.unwrap_or(""));
+                for FieldChange { name, old, new } in &changes {
+                    command.arg(name).arg(&[old, new].map(|it| it.as_deref().unwrap_or("")));
                 }
             })?;
             if is_committed {
@@ -97,9 +95,5 @@ impl PoolStorage for RedisPool {
         } else {
             MissingPoolPolicy::Lost
         }
-    }
-
-    fn own_lease_provider(&self) -> Option<Box<dyn LeaseProvider>> {
-        Some(Box::new(Client::new(self.address.clone())))
     }
 }

@@ -6,10 +6,7 @@ use std::{
 };
 
 use redis::Cmd;
-use tallymark_std::{
-    Error, ErrorKind, SystemClock,
-    adapter::{outcome_unknown, random},
-};
+use tallymark_std::{Error, ErrorKind, SystemClock, os::random, outcome_unknown};
 
 use super::wire::garbled;
 use crate::{

@@ -2,7 +2,7 @@ use std::ops::ControlFlow;
 
 use tallymark_std::{
     Entry, Error, ErrorKind,
-    adapter::{Span, Table, Visit},
+    backend::{Span, Table, Visit},
 };
 
 use super::{RedisBackend, caller::Needs, wire};

@@ -12,14 +12,18 @@ use std::{
 use tallymark_core::{Request, StoreError};
 use tallymark_std::{
     Answer, Error, Finding, Store,
-    adapter::{
-        Backend, ProcessLocal, Span, Table, Visit, check_retention, locked, pool::PoolStorage,
-        sees_holds, store_on,
+    backend::{
+        Backend, LeaseProvider, PoolStorage, Span, Table, Visit, check_retention, sees_holds,
     },
+    os::{ProcessLocal, locked},
 };
 
 use self::caller::{Caller, Needs};
-use crate::{address::Address, inspect, lease::RedisPool};
+use crate::{
+    address::Address,
+    inspect,
+    lease::{Client, RedisPool},
+};
 
 /// Bounds how long one script keeps Redis from its other clients, in requests and items of holds.
 const MOST_IN_A_CALL: usize = 500;
@@ -29,7 +33,7 @@ pub fn open_store(url: &str, retention: Duration) -> Result<Store, Error> {
     check_retention(retention)?;
     let address = Arc::new(Address::parse(url)?);
     let pool = RedisPool::new(address.clone());
-    Ok(store_on(RedisBackend { address, retention, pool, caller: ProcessLocal::new() }))
+    Ok(Store::new(RedisBackend { address, retention, pool, caller: ProcessLocal::new() }))
 }
 
 #[derive(Debug)]
@@ -98,6 +102,10 @@ impl Backend for RedisBackend {
 
     fn pool(&self) -> Option<&dyn PoolStorage> {
         Some(&self.pool)
+    }
+
+    fn lease_provider(&self) -> Option<Box<dyn LeaseProvider>> {
+        Some(Box::new(Client::new(self.address.clone())))
     }
 
     fn inspect(&self) -> Vec<Finding> {

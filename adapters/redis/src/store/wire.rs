@@ -4,26 +4,34 @@ use std::fmt::Write;
 
 use redis::Cmd;
 use tallymark_core::{
-    CounterOp, Hold, HoldOp, HoldState, KeyRecord, Op, Outcome, Refusal, Reply, Request, Stock,
-    StockOp, UnixMillis,
+    Hold, HoldState, KeyRecord, Outcome, Refusal, Reply, Request, UnixMillis,
+    table::{Arguments, Param, RefusalDetails, Verb},
 };
-use tallymark_std::{Answer, Entry, Error, ErrorKind, adapter::text};
+use tallymark_std::{Answer, Entry, Error, ErrorKind, backend::text};
 
 use crate::address::Address;
 
+// The script takes two arguments for each request.
+const _: () = {
+    let mut at = 0;
+    while at < Verb::ALL.len() {
+        assert!(Verb::ALL[at].spec().params.len() <= 2);
+        at += 1;
+    }
+};
+
 /// A hold that a request only names may have any number of items; one is the usual.
 pub(super) fn weight(request: &Request<'_>) -> usize {
-    match request.op {
-        Op::Hold(HoldOp::Create { items, .. } | HoldOp::CompletePart(items)) => items.len(),
-        Op::Hold(HoldOp::Restore { items, .. }) => items.len(),
-        _ => 1,
-    }
+    let (_, Arguments { items, hold, .. }) = Verb::of(request.op);
+    items.map(<[_]>::len).or(hold.map(|(_, items)| items.len())).unwrap_or(1)
 }
 
 pub(super) fn write(command: &mut Cmd, requests: &[&Request<'_>]) {
     for (request, left) in requests.iter().zip((0..requests.len()).rev()) {
-        let (operation, first, second) = operation(request.op);
-        command.arg(operation).arg(request.name).arg(first);
+        let (verb, arguments) = Verb::of(request.op);
+        let text = |at| argument(&arguments, *verb.spec().params.get(at)?);
+        let [first, second] = [0, 1].map(|at: usize| text(at).unwrap_or_default());
+        command.arg(verb.spec().name).arg(request.name).arg(first);
         match request.key.filter(|_| !request.is_read()) {
             Some(key) => {
                 command.arg(second).arg(key).arg(format!("{:016x}", request.fingerprint()))
@@ -34,58 +42,29 @@ pub(super) fn write(command: &mut Cmd, requests: &[&Request<'_>]) {
     }
 }
 
-fn operation(op: Op<'_>) -> (&'static str, String, String) {
-    let none = String::new;
-    let units = |name, units: u64| (name, units.to_string(), none());
-    let creation = |name, units: u64, stock: Stock| {
-        let figures = format!("{} {} {} 0", stock.available(), stock.reserved(), stock.completed());
-        (name, units.to_string(), figures)
-    };
-    let pairs =
-        |items: &[(&str, u64)]| items_text(items.iter().map(|&(name, units)| (name, units, 0)));
-    match op {
-        Op::Counter(CounterOp::Get) => ("get", none(), none()),
-        Op::Counter(CounterOp::Next { step, last_used }) => {
-            ("next", step.to_string(), last_used.map_or_else(none, |value| value.to_string()))
-        }
-        Op::Counter(CounterOp::Set(value)) => ("set", value.to_string(), none()),
-        Op::Counter(CounterOp::Create(value)) => ("create", value.to_string(), none()),
-        Op::Counter(CounterOp::Delete) => ("delete", none(), none()),
-        Op::Stock(StockOp::Get) => ("show", none(), none()),
-        Op::Stock(StockOp::Init(n)) => creation("init", n, Stock::default()),
-        Op::Stock(StockOp::Reset(n)) => creation("reset", n, Stock::default()),
-        Op::Stock(StockOp::Create(stock)) => creation("init", 0, stock),
-        Op::Stock(StockOp::Set(stock)) => creation("replace", 0, stock),
-        Op::Stock(StockOp::Reserve(n)) => units("reserve", n),
-        Op::Stock(StockOp::ReservePartial(n)) => units("reserve_partial", n),
-        Op::Stock(StockOp::Complete(n)) => units("complete", n),
-        Op::Stock(StockOp::Release(n)) => units("release", n),
-        Op::Stock(StockOp::Restock(n)) => units("restock", n),
-        Op::Stock(StockOp::Withdraw(n)) => units("withdraw", n),
-        Op::Stock(StockOp::Delete) => ("remove", none(), none()),
-        Op::Hold(HoldOp::Get) => ("hold_get", none(), none()),
-        Op::Hold(HoldOp::Create { items, ttl }) => {
-            ("hold_create", pairs(items), ttl.map_or_else(none, |ttl| ttl.as_millis().to_string()))
-        }
-        Op::Hold(HoldOp::Complete) => ("hold_complete", none(), none()),
-        Op::Hold(HoldOp::CompletePart(items)) => ("hold_complete", pairs(items), none()),
-        Op::Hold(HoldOp::Release) => ("hold_release", none(), none()),
-        Op::Hold(HoldOp::Extend(ttl)) => ("hold_extend", ttl.as_millis().to_string(), none()),
-        Op::Hold(HoldOp::Restore { hold, items }) => {
-            let items =
-                items_text(items.iter().map(|item| (item.name, item.units, item.completed)));
+/// The script takes an empty text for one that is not given.
+fn argument(given: &Arguments<'_>, param: Param) -> Option<String> {
+    Some(match param {
+        Param::Step => given.step?.to_string(),
+        Param::LastUsed => given.last_used?.to_string(),
+        Param::Value => given.value?.to_string(),
+        Param::Units => given.units?.to_string(),
+        Param::Partial => given.partial?.then_some("yes")?.into(),
+        Param::Reset => given.reset?.then_some("yes")?.into(),
+        Param::Items => items_text(given.items?.iter().map(|&(name, units)| (name, units, 0))),
+        Param::Ttl => given.ttl?.as_millis().to_string(),
+        Param::Stock => text::stock_to_text(given.stock?.with_held(0).ok()?),
+        Param::Hold => {
+            let (hold, items) = given.hold?;
+            let items = items.iter().map(|item| (item.name, item.units, item.completed));
             let due = hold.due().map_or(-1, |due| due.0.cast_signed());
-            ("hold_restore", items, format!("{} {due}", hold.state()))
+            format!("{due} {}\t{}", hold.state(), items_text(items))
         }
-        Op::GetKey => ("key_get", none(), none()),
-        Op::RestoreKey(KeyRecord { fingerprint, outcome, kept_until, .. }) => {
-            let record =
-                format!("{} {fingerprint:016x} {}", kept_until.0, text::outcome_to_text(outcome));
-            ("key_restore", record, none())
+        Param::Record => {
+            let KeyRecord { fingerprint, outcome, kept_until, .. } = given.record?;
+            format!("{} {fingerprint:016x} {}", kept_until.0, text::outcome_to_text(outcome))
         }
-        // From a later core. The script fails on it before it writes anything.
-        _ => ("unknown", none(), none()),
-    }
+    })
 }
 
 fn items_text<'a>(items: impl Iterator<Item = (&'a str, u64, u64)>) -> String {
@@ -107,33 +86,12 @@ pub(super) fn read_answer(line: &str) -> Option<Answer> {
     Some(Ok(Reply::new(outcome, mark == "+")))
 }
 
+/// Its code, then whichever it has of the item, the units and the hold's state.
 fn refusal(text: &str) -> Option<Refusal> {
     let mut words = text.split(' ');
-    let (name, first, second) = (words.next()?, words.next(), words.next());
-    let (item, figure) = (|| first?.parse().ok(), || second?.parse().ok());
-    Some(match name {
-        "Overflow" => Refusal::Overflow,
-        "NoCounter" => Refusal::NoCounter,
-        "CounterExists" => Refusal::CounterExists,
-        "NoStock" => Refusal::NoStock,
-        "StockExists" => Refusal::StockExists,
-        "StockInUse" => Refusal::StockInUse,
-        "StockFull" => Refusal::StockFull,
-        "StockHeld" => Refusal::StockHeld,
-        "TooFewReserved" => Refusal::TooFewReserved { reserved: first?.parse().ok()? },
-        "TooFewOutsideHolds" => Refusal::TooFewOutsideHolds { reserved: first?.parse().ok()? },
-        "KeyReused" => Refusal::KeyReused,
-        "NoKey" => Refusal::NoKey,
-        "NoHold" => Refusal::NoHold,
-        "NoItemStock" => Refusal::NoItemStock { item: item()? },
-        "TooFewAvailable" => Refusal::TooFewAvailable { item: item()?, available: figure()? },
-        "TooFewHeld" => Refusal::TooFewHeld { item: item()?, held: figure()? },
-        "ItemNotReserved" => Refusal::ItemNotReserved { item: item()? },
-        "OtherItems" => Refusal::OtherItems,
-        "CompletedOtherwise" => Refusal::CompletedOtherwise,
-        "HoldEnded" => Refusal::HoldEnded { state: HoldState::from_name(first?)? },
-        _ => return None,
-    })
+    let (code, first) = (words.next()?, words.next().unwrap_or(""));
+    let (item, units) = (first.parse().ok(), words.next().unwrap_or(first).parse().ok());
+    RefusalDetails { item, units, state: HoldState::from_name(first) }.into_refusal(code)
 }
 
 /// A listing's line: a record's field, a tab, and its value.

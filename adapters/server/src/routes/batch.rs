@@ -3,8 +3,8 @@ use std::{fmt, sync::Arc};
 use axum::{Extension, body::Bytes, extract::State, http::HeaderMap};
 use serde::{Deserialize, Deserializer, de};
 use tallymark::MAX_BATCH;
-use tallymark_http::wire::{Answer, Operation, Results, header::RETRY_TOKEN};
-use tallymark_std::adapter::locked;
+use tallymark_std::os::locked;
+use tallymark_wire::{Answer, Operation, Results, header::RETRY_TOKEN};
 use tokio::sync::watch;
 use utoipa::ToSchema;
 

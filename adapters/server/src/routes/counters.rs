@@ -1,10 +1,11 @@
 use axum::extract::State;
 use serde::Deserialize;
 use tallymark::{CounterOp, Op};
-use tallymark_http::wire::{self, Exact, Reply};
+use tallymark_core::table::{Arguments, Verb};
+use tallymark_wire::{Exact, Reply};
 use utoipa::ToSchema;
 
-use super::{Shared, serve};
+use super::{Shared, operation, serve};
 use crate::{
     input::{InPath, Json, Key, Nothing},
     response::Served,
@@ -34,7 +35,9 @@ pub(super) async fn next(
     key: Key,
     Json(body, _): Json<Next>,
 ) -> Served {
-    serve(&service, &name, Op::Counter(wire::next(body.step, body.last_used)), &key).await
+    let (step, last_used) = (body.step.map(|it| it.0), body.last_used.map(|it| it.0));
+    let op = operation(Verb::CounterNext, Arguments { step, last_used, ..Arguments::NONE })?;
+    serve(&service, &name, op, &key).await
 }
 
 /// Read a counter

@@ -2,8 +2,8 @@ use std::time::Duration;
 
 use axum::extract::State;
 use serde::Deserialize;
-use tallymark::{HoldOp, Op, Refusal, bindings::require_held};
-use tallymark_http::wire::{Entry, Item, Reply, pairs};
+use tallymark::{HoldOp, Op, Refusal};
+use tallymark_wire::{Entry, Item, Reply, pairs};
 use utoipa::ToSchema;
 
 use super::{Shared, apply, listings, reply, serve};
@@ -53,7 +53,7 @@ pub(super) async fn create(
     let op =
         HoldOp::Create { items: &pairs(&body.items), ttl: body.ttl_ms.map(Duration::from_millis) };
     let done = apply(&service, &key, Op::Hold(op), &request_key).await?;
-    require_held(done.hold()?)?;
+    done.hold()?.require_held()?;
     Ok(reply(done))
 }
 

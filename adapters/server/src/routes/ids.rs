@@ -8,8 +8,8 @@ use axum::{
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use tallymark::{Codec, Format, Id, Layout, Parts, UtcOffset};
-use tallymark_http::wire::Text;
-use tallymark_std::adapter::write_decimal_run;
+use tallymark_std::write_decimal_run;
+use tallymark_wire::Text;
 use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;

@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use axum::{Router, extract::State, http::HeaderValue, routing::get};
 use serde::Deserialize;
-use tallymark_http::wire::header;
-use tallymark_std::adapter::pool::OwnerKind;
+use tallymark_pool::OwnerKind;
+use tallymark_wire::header;
 
 use super::Shared;
 use crate::{

@@ -2,8 +2,12 @@ use std::time::Instant;
 
 use axum::extract::State;
 use tallymark::{MAX_LANES, SystemClock, UnixMillis};
-use tallymark_http::wire::{Acquire, Lease, Release, Renew, Renewal, Renewed, SidOffset, Text};
-use tallymark_std::adapter::{LEAST_TOKEN, LeaseGrant, LeaseRequest, random};
+use tallymark_pool::LEAST_TOKEN;
+use tallymark_std::{
+    backend::{LeaseGrant, LeaseRequest},
+    os::random,
+};
+use tallymark_wire::{Acquire, Lease, Release, Renew, Renewal, Renewed, SidOffset, Text};
 
 use super::Shared;
 use crate::{
@@ -25,13 +29,9 @@ pub(super) async fn acquire(State(service): Shared, Json(body, _): Json<Acquire>
         return Err(ApiError::bad("choose the token at random, from 2^32 up, or leave it out"));
     }
     let now = body.now_ms.map_or_else(SystemClock::read, time);
-    let wanted = LeaseRequest {
-        token,
-        layout,
-        next: body.next_ms.map_or(now, time),
-        reading: (now, Instant::now()),
-    };
-    let LeaseGrant { worker, window, lease_time } =
+    let next = body.next_ms.map_or(now, time);
+    let wanted = LeaseRequest::new(token, layout, next, (now, Instant::now()));
+    let LeaseGrant { worker, window, lease_time, .. } =
         service.with_pool(move |_, provider| provider.acquire(&wanted)).await?;
     Ok(json(&Lease {
         worker,
@@ -75,7 +75,7 @@ pub(super) async fn sid_offset(State(service): Shared, Json(body, _): Json<SidOf
     let (offset, own) = (body.utc_offset.0, service.settings.utc_offset);
     // The server's own setting comes first, or a client could end its Sids.
     let admitted = service.with_pool(move |pool, _| pool.admit_sids(own.or(Some(offset)))).await?;
-    tallymark_std::adapter::pool::check_sid_offset("the server", admitted, offset)?;
+    tallymark_pool::check_sid_offset("the server", admitted, offset)?;
     Ok(json(&body))
 }
 

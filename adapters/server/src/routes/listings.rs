@@ -8,8 +8,8 @@ use axum::{body::Body, extract::State};
 use futures_util::stream;
 use serde::Deserialize;
 use tallymark::{HoldOp, Request};
-use tallymark_http::wire::{Entry, Page, SnapshotLine};
-use tallymark_std::adapter::{Span, Table, continue_if, list};
+use tallymark_std::backend::{Backend, Span, Table, continue_if};
+use tallymark_wire::{Entry, Page, SnapshotLine};
 use tokio::{sync::mpsc, task::spawn_blocking};
 use utoipa::IntoParams;
 
@@ -104,7 +104,7 @@ pub(super) async fn hold(service: &Service, key: String) -> Result<Option<Entry>
     Request::hold(&key, HoldOp::Get).check()?;
     let finding = service.read(move |store| {
         let mut found = None;
-        list(store, Table::Holds, Span::Only(&key), &mut |entry| {
+        store.list(Table::Holds, Span::Only(&key), &mut |entry| {
             found = Some(entry.into());
             Break(())
         })?;
@@ -124,7 +124,7 @@ async fn page(service: &Service, table: Table, paging: Paging) -> Served {
     let listing = service.read(move |store| {
         let (mut page, mut items) = (Page { entries: Vec::new(), next: None }, 0);
         let (started, mut last) = (Instant::now(), None);
-        list(store, table, Span::After(&after), &mut |entry| {
+        store.list(table, Span::After(&after), &mut |entry| {
             let is_wanted =
                 search.as_ref().is_none_or(|it| entry.name().to_lowercase().contains(it));
             let is_full = page.entries.len() == limit || items >= MOST_ITEMS_OF_HOLDS;

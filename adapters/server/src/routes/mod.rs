@@ -17,15 +17,17 @@ use std::sync::Arc;
 
 use axum::{Router, body::Bytes, extract::State, routing::get};
 use tallymark::{Op, Reply, Request};
-use tallymark_http::wire;
+use tallymark_core::table::{Arguments, Verb};
+use tallymark_wire as wire;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-pub(crate) use self::ids::new_id;
 use crate::{
     input::Key,
     response::{ApiError, JSON, Served, json, to_json, typed},
     service::Service,
 };
+
+pub(crate) use self::ids::new_id;
 
 type Shared = State<Arc<Service>>;
 
@@ -115,6 +117,10 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
             ApiError::new("method_not_allowed", "this route takes the methods in the Allow header")
         })
         .with_state(service)
+}
+
+fn operation<'a>(verb: Verb, arguments: Arguments<'a>) -> Result<Op<'a>, ApiError> {
+    verb.with(&arguments).map_err(ApiError::bad)
 }
 
 async fn apply(service: &Service, name: &str, op: Op<'_>, key: &Key) -> Result<Reply, ApiError> {

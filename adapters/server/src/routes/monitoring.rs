@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::{Router, extract::State, response::Response, routing::get};
-use tallymark_http::wire::{Info, Text};
+use tallymark_wire::{Info, Text};
 
 use super::Shared;
 use crate::{

@@ -1,6 +1,6 @@
 //! What every route of the OpenAPI document has in common.
 
-use tallymark_http::wire::Problem;
+use tallymark_wire::Problem;
 use utoipa::{
     PartialSchema,
     openapi::{

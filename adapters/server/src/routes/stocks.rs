@@ -1,10 +1,11 @@
 use axum::extract::State;
 use serde::Deserialize;
 use tallymark::{Op, Refusal, StockOp};
-use tallymark_http::wire::{self, Reply};
+use tallymark_core::table::{Arguments, Verb};
+use tallymark_wire::Reply;
 use utoipa::ToSchema;
 
-use super::{Shared, apply, reply, serve};
+use super::{Shared, apply, operation, reply, serve};
 use crate::{
     input::{InPath, Json, Key, Nothing},
     response::{ApiError, Served},
@@ -49,7 +50,8 @@ pub(super) async fn init(
     key: Key,
     Json(body, _): Json<Init>,
 ) -> Served {
-    serve(&service, &name, Op::Stock(wire::init(body.units, body.reset)), &key).await
+    let given = Arguments { units: Some(body.units), reset: body.reset, ..Arguments::NONE };
+    serve(&service, &name, operation(Verb::StockInit, given)?, &key).await
 }
 
 /// Delete a stock that has no open holds
@@ -73,7 +75,8 @@ pub(super) async fn reserve(
     key: Key,
     Json(body, _): Json<Reserve>,
 ) -> Served {
-    take(&service, &name, wire::reserve(body.units, body.partial), body.units, &key).await
+    let given = Arguments { units: Some(body.units), partial: body.partial, ..Arguments::NONE };
+    take(&service, &name, operation(Verb::StockReserve, given)?, body.units, &key).await
 }
 
 /// Move units from reserved to completed
@@ -121,12 +124,12 @@ pub(super) async fn withdraw(
     key: Key,
     Json(body, _): Json<Units>,
 ) -> Served {
-    take(&service, &name, StockOp::Withdraw(body.units), body.units, &key).await
+    take(&service, &name, Op::Stock(StockOp::Withdraw(body.units)), body.units, &key).await
 }
 
 /// A caller who looks only at the status must not sell what was not reserved.
-async fn take(service: &Service, name: &str, op: StockOp, units: u64, key: &Key) -> Served {
-    let done = apply(service, name, Op::Stock(op), key).await?;
+async fn take(service: &Service, name: &str, op: Op<'_>, units: u64, key: &Key) -> Served {
+    let done = apply(service, name, op, key).await?;
     let outcome = done.stock()?;
     if outcome.moved == 0 && units > 0 {
         let mut problem = ApiError::from(Refusal::TooFewAvailable {

@@ -1,7 +1,7 @@
 use axum::extract::State;
 use serde::Serialize;
 use tallymark::UnixMillis;
-use tallymark_http::wire::{Enrol, Free, Pool, Retire, Worker};
+use tallymark_wire::{Enrol, Free, Pool, Retire, Worker};
 use utoipa::ToSchema;
 
 use super::Shared;

@@ -29,18 +29,20 @@ impl Process {
 /// A file that a forked child closes at once. A lock lasts while any copy of its descriptor is
 /// open, so a child's copy would keep it after its owner had died.
 #[derive(Debug)]
-pub(crate) struct PrivateFile {
+pub struct PrivateFile {
     /// Always `Some`, until dropped.
     file: Option<File>,
     owner: Process,
 }
 
 impl PrivateFile {
+    /// Takes the file that `open` gives.
     pub fn open(open: impl FnOnce() -> io::Result<File>) -> io::Result<Self> {
         let owner = Process::current();
         Ok(Self { file: Some(handlers::open_tracked(open)?), owner })
     }
 
+    /// Whether an ancestor of this process opened it.
     pub fn is_inherited(&self) -> bool {
         !self.owner.is_current()
     }

@@ -1,22 +1,14 @@
-//! What differs between operating systems: forks, locks, folders and the host's identity.
+//! Living in someone else's process: forks, poisoned locks and random numbers.
 
-mod folder;
 mod fork;
-pub mod fork_gate;
-mod host;
-mod inspect;
-mod lock;
+pub(crate) mod fork_gate;
 mod mutex;
-mod positioned;
 mod process_local;
+mod random;
 
-pub use folder::{create_folder, sync_folder};
-pub(crate) use folder::{file_names, lock_folder};
-pub(crate) use fork::{PrivateFile, Process, at_exit};
-pub(crate) use host::Host;
-pub use host::random;
-pub use inspect::{FileSystem, FolderReport, inspect_folder};
-pub(crate) use lock::{Attempt, LockFile};
+pub use fork::PrivateFile;
+pub(crate) use fork::{Process, at_exit};
+pub use fork_gate::{NoFork, while_in_a_library};
 pub use mutex::locked;
-pub(crate) use positioned::{read_start, write_all_at};
 pub use process_local::ProcessLocal;
+pub use random::random;

@@ -2,8 +2,10 @@ use once_cell::race::OnceBox;
 
 use super::Process;
 
-/// A value of which a forked child gets a new one, without taking any lock: the parent's may be
-/// in the hands of a thread that the child does not have.
+/// A value that each process has its own of, such as a connection.
+///
+/// A forked child gets a new default value, and never uses or drops its parent's. It takes no lock
+/// to do so, since a thread that the child does not have may hold that lock.
 #[derive(Debug)]
 pub struct ProcessLocal<T>(OnceBox<Link<T>>);
 

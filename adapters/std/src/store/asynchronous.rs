@@ -7,8 +7,12 @@ use tallymark_core::{
 };
 use tokio::sync::mpsc;
 
-use super::{Answer, Entry, SKIP, Span, Store, Table, Visit, check_length, continue_if, only};
-use crate::{Error, runtime::off_runtime};
+use super::{Answer, Entry, SKIP, Store, check_length, only};
+use crate::{
+    Error,
+    backend::{Backend, Span, Table, Visit, continue_if},
+    runtime::off_runtime,
+};
 
 const ENTRIES_AHEAD: usize = 256;
 
@@ -59,21 +63,22 @@ impl AsyncStore {
     pub async fn hold_entry(&self, key: &str) -> Result<Option<Entry>, StoreError<Error>> {
         Request::hold(key, HoldOp::Get).check()?;
         let (store, key) = (self.blocking(), key.to_owned());
-        let found =
-            first(1, move |visit| store.0.backend.list(Table::Holds, Span::Only(&key), visit));
+        let found = first(1, move |visit| store.list(Table::Holds, Span::Only(&key), visit));
         Ok(found.await.map_err(StoreError::Store)?.pop())
     }
 
     async fn page(&self, table: Table, after: &str, limit: usize) -> Result<Vec<Entry>, Error> {
         let (store, after) = (self.blocking(), after.to_owned());
-        first(limit, move |visit| store.list(table, &after, visit)).await
+        first(limit, move |visit| store.list(table, Span::After(&after), visit)).await
     }
 
     async fn list(&self, table: Table, after: &str, visit: Visit<'_>) -> Result<(), Error> {
         let (store, after) = (self.blocking(), after.to_owned());
         let (sender, mut entries) = mpsc::channel(ENTRIES_AHEAD);
         let listing = off_runtime(move || {
-            store.list(table, &after, &mut |entry| continue_if(sender.blocking_send(entry).is_ok()))
+            store.list(table, Span::After(&after), &mut |entry| {
+                continue_if(sender.blocking_send(entry).is_ok())
+            })
         });
         while let Some(entry) = entries.recv().await {
             if visit(entry).is_break() {

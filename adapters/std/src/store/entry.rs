@@ -16,6 +16,28 @@ pub enum Entry {
     Key { key: String, record: KeyRecord },
 }
 
+/// An [`Entry`] as an exhaustive enum, so that an adapter stops compiling when a kind is added.
+#[derive(Clone, Copy, Debug)]
+#[expect(missing_docs, reason = "as in `Entry`")]
+pub enum EntryView<'a> {
+    Counter(i64),
+    Stock(Stock),
+    Hold(Hold, &'a [HoldItem<String>]),
+    Key(KeyRecord),
+}
+
+impl<'a> EntryView<'a> {
+    /// Everything of the entry but its name.
+    pub fn of(entry: &'a Entry) -> Self {
+        match entry {
+            Entry::Counter { value, .. } => Self::Counter(*value),
+            Entry::Stock { stock, .. } => Self::Stock(*stock),
+            Entry::Hold { hold, items, .. } => Self::Hold(*hold, items),
+            Entry::Key { record, .. } => Self::Key(*record),
+        }
+    }
+}
+
 impl Entry {
     /// Its name or key.
     pub fn name(&self) -> &str {

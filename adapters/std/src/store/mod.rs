@@ -2,13 +2,11 @@
 
 #[cfg(feature = "tokio")]
 mod asynchronous;
-mod backend;
 mod entry;
 mod owned;
 mod queue;
-pub mod text;
 
-use std::{ops::ControlFlow, path::Path, sync::Arc, time::Duration};
+use std::{ops::ControlFlow, path::Path, sync::Arc};
 
 use tallymark_core::{
     CounterOp, CounterStore, Hold, HoldItem, HoldOp, HoldStore, KeyRecord, Name, Reply, Request,
@@ -17,12 +15,13 @@ use tallymark_core::{
 
 #[cfg(feature = "tokio")]
 pub use self::asynchronous::AsyncStore;
-pub use self::{
-    backend::{Backend, Finding, Severity, Span, Table, Visit, continue_if, sees_holds},
-    entry::Entry,
-};
+pub use self::entry::{Entry, EntryView};
 use self::{entry::SKIP, queue::Queue};
-use crate::{Error, ErrorKind, os::ProcessLocal};
+use crate::{
+    Error, ErrorKind,
+    backend::{Backend, Finding, Span, Table, Visit},
+    os::ProcessLocal,
+};
 
 /// The most requests in one batch.
 pub const MAX_BATCH: usize = 10_000;
@@ -42,24 +41,12 @@ struct Shared {
     queue: ProcessLocal<Queue>,
 }
 
-/// For adapters, since a [`Backend`] is no part of the `tallymark` crate's API.
-pub fn store_on(backend: impl Backend + 'static) -> Store {
-    Store(Arc::new(Shared { backend: Arc::new(backend), queue: ProcessLocal::new() }))
-}
-
-/// Visits any table of a store, in whole entries.
-pub fn list(store: &Store, table: Table, span: Span<'_>, visit: Visit<'_>) -> Result<(), Error> {
-    store.0.backend.list(table, span, visit)
-}
-
-/// Refuses a time to keep ended holds and request keys that no store can honour.
-pub fn check_retention(retention: Duration) -> Result<(), Error> {
-    let fits = (Duration::from_millis(1)..=Hold::MAX_TTL).contains(&retention);
-    let message = "the retention is from 1 ms to 3650 days";
-    fits.then_some(()).ok_or_else(|| Error::new(ErrorKind::InvalidInput, message))
-}
-
 impl Store {
+    /// A store on a back end of your own.
+    pub fn new(backend: impl Backend + 'static) -> Self {
+        Self(Arc::new(Shared { backend: Arc::new(backend), queue: ProcessLocal::new() }))
+    }
+
     /// The folder that its files are in, if it has any on this machine.
     pub fn folder(&self) -> Option<&Path> {
         self.0.backend.folder()
@@ -74,12 +61,7 @@ impl Store {
     ///
     /// Each has an answer of its own: one that is refused does not undo or stop the others.
     pub fn batch(&self, requests: &[Request<'_>]) -> Result<Vec<Answer>, Error> {
-        check_length(requests)?;
-        let Shared { backend, queue } = &*self.0;
-        Ok(match backend.gains_by_combining() {
-            true => queue.get().run(backend, requests),
-            false => backend.run(requests),
-        })
+        check_length(requests).map(|()| self.run(requests))
     }
 
     /// Visits every counter, then every stock, hold and request key.
@@ -94,13 +76,23 @@ impl Store {
     pub fn inspect(&self) -> Vec<Finding> {
         self.0.backend.inspect()
     }
+}
 
-    pub(crate) fn backend(&self) -> &dyn Backend {
-        &*self.0.backend
+impl Backend for Store {
+    fn run(&self, requests: &[Request<'_>]) -> Vec<Answer> {
+        let Shared { backend, queue } = &*self.0;
+        match backend.shares_commits() {
+            true => queue.get().run(backend, requests),
+            false => queue::run_guarded(&**backend, requests),
+        }
     }
 
-    fn list(&self, table: Table, after: &str, visit: Visit<'_>) -> Result<(), Error> {
-        list(self, table, Span::After(after), visit)
+    fn list(&self, table: Table, span: Span<'_>, visit: Visit<'_>) -> Result<(), Error> {
+        self.0.backend.list(table, span, visit)
+    }
+
+    fn wrapped(&self) -> Option<&dyn Backend> {
+        Some(&*self.0.backend)
     }
 }
 
@@ -124,7 +116,7 @@ impl CounterStore for Store {
         after: &str,
         visit: &mut dyn FnMut(&str, i64) -> ControlFlow<()>,
     ) -> Result<(), Error> {
-        self.list(Table::Counters, after, &mut |entry| entry.visit_counter(visit))
+        self.list(Table::Counters, Span::After(after), &mut |entry| entry.visit_counter(visit))
     }
 
     fn list_stocks(
@@ -132,7 +124,7 @@ impl CounterStore for Store {
         after: &str,
         visit: &mut dyn FnMut(&str, Stock) -> ControlFlow<()>,
     ) -> Result<(), Error> {
-        self.list(Table::Stocks, after, &mut |entry| entry.visit_stock(visit))
+        self.list(Table::Stocks, Span::After(after), &mut |entry| entry.visit_stock(visit))
     }
 }
 
@@ -147,7 +139,7 @@ impl HoldStore for Store {
         visit: &mut dyn FnMut(&str, Hold, &[HoldItem<&str>]),
     ) -> Result<(), StoreError<Error>> {
         Request::hold(key, HoldOp::Get).check()?;
-        let listed = self.0.backend.list(Table::Holds, Span::Only(key), &mut |entry| {
+        let listed = self.list(Table::Holds, Span::Only(key), &mut |entry| {
             entry.visit_hold(&mut *visit);
             ControlFlow::Break(())
         });
@@ -159,7 +151,9 @@ impl HoldStore for Store {
         after: &str,
         visit: &mut dyn FnMut(&str, Hold, &[HoldItem<&str>]) -> ControlFlow<()>,
     ) -> Result<(), Error> {
-        self.list(Table::Holds, after, &mut |entry| entry.visit_hold(&mut *visit).unwrap_or(SKIP))
+        self.list(Table::Holds, Span::After(after), &mut |entry| {
+            entry.visit_hold(&mut *visit).unwrap_or(SKIP)
+        })
     }
 
     fn list_keys(
@@ -167,7 +161,7 @@ impl HoldStore for Store {
         after: &str,
         visit: &mut dyn FnMut(&str, KeyRecord) -> ControlFlow<()>,
     ) -> Result<(), Error> {
-        self.list(Table::Keys, after, &mut |entry| entry.visit_key(visit))
+        self.list(Table::Keys, Span::After(after), &mut |entry| entry.visit_key(visit))
     }
 }
 

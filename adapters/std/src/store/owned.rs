@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tallymark_core::{HoldItem, HoldOp, Op, Request};
+use tallymark_core::{HoldItem, Op, Request, table::Verb};
 
 /// All of their text is in one buffer, so that a copy rarely allocates.
 #[derive(Debug, Default)]
@@ -28,14 +28,12 @@ impl OwnedRequests {
 
     pub fn push(&mut self, request: &Request<'_>) {
         let first_item = self.items.len();
-        match request.op {
-            Op::Hold(HoldOp::Create { items, .. } | HoldOp::CompletePart(items)) => {
-                items.iter().for_each(|&(name, units)| self.keep_item(name, units, 0));
-            }
-            Op::Hold(HoldOp::Restore { items, .. }) => {
-                items.iter().for_each(|item| self.keep_item(item.name, item.units, item.completed));
-            }
-            _ => {}
+        let (_, arguments) = Verb::of(request.op);
+        for &(name, units) in arguments.items.unwrap_or_default() {
+            self.keep_item(name, units, 0);
+        }
+        for item in arguments.hold.map_or(&[][..], |(_, items)| items) {
+            self.keep_item(item.name, item.units, item.completed);
         }
         let owned = Owned {
             name: self.keep(request.name),

@@ -15,8 +15,8 @@ use std::{
 
 use tallymark_core::{Request, StoreError};
 
-use super::{Answer, Backend, MAX_BATCH, owned::OwnedRequests};
-use crate::{Error, ErrorKind, os::locked};
+use super::{Answer, MAX_BATCH, owned::OwnedRequests};
+use crate::{Error, ErrorKind, backend::Backend, os::locked};
 
 const HELPER_LINGERS_FOR: Duration = Duration::from_secs(2);
 
@@ -178,7 +178,7 @@ impl Future for Ticket {
 }
 
 /// One answer for each request, even if the backend panics, so that nobody waits for ever.
-fn run_guarded(backend: &dyn Backend, requests: &[Request<'_>]) -> Vec<Answer> {
+pub(super) fn run_guarded(backend: &dyn Backend, requests: &[Request<'_>]) -> Vec<Answer> {
     let mut answers = catch_unwind(AssertUnwindSafe(|| backend.run(requests))).unwrap_or_default();
     answers.resize_with(requests.len(), unanswered);
     answers

@@ -66,6 +66,11 @@ impl Moment {
         Self { now, kept_until: now.plus(whole_millis(retention.min(Hold::MAX_TTL)).max(1)) }
     }
 
+    /// The time of the step.
+    pub const fn now(self) -> UnixMillis {
+        self.now
+    }
+
     /// Applies one request. A refused one changes nothing, except that its hold may expire.
     pub fn apply<L: Ledger>(self, ledger: &mut L, request: &Request<'_>) -> LedgerResult<Reply, L> {
         request.check()?;

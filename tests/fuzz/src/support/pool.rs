@@ -3,13 +3,14 @@
 use std::{collections::HashMap, time::Instant};
 
 use tallymark::{Layout, UnixMillis};
+use tallymark_pool::{LEAST_TOKEN, WorkerPool};
 use tallymark_sim::MemoryPool;
-use tallymark_std::adapter::{LEAST_TOKEN, LeaseRequest, pool::WorkerPool};
+use tallymark_std::backend::LeaseRequest;
 
 pub fn with_fields(fields: HashMap<String, String>) -> WorkerPool {
     MemoryPool::new(fields, super::NOW).pool()
 }
 
 pub fn ask(turn: u64, layout: Layout, now: UnixMillis) -> LeaseRequest {
-    LeaseRequest { token: LEAST_TOKEN + turn, layout, next: now, reading: (now, Instant::now()) }
+    LeaseRequest::new(LEAST_TOKEN + turn, layout, now, (now, Instant::now()))
 }

@@ -7,7 +7,7 @@ use std::{
     thread,
 };
 
-use tallymark_std::adapter::locked;
+use tallymark_std::os::locked;
 
 #[derive(Clone)]
 pub struct Scripted {

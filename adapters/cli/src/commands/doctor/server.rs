@@ -1,6 +1,6 @@
 use tallymark::WorkerFolder;
 use tallymark_http::{Client, choose_server};
-use tallymark_std::adapter::pool::{PoolSnapshot, WorkerUse};
+use tallymark_pool::{PoolSnapshot, WorkerUse};
 
 use super::{Report, Status};
 use crate::{args::Global, failure::Failure};

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use serde_json::json;
 use tallymark::{ErrorKind, Store};
-use tallymark_std::adapter::pool::{IdworkerFolder, Imported, PoolSnapshot, WorkerPool};
+use tallymark_file::IdworkerFolder;
+use tallymark_pool::{Imported, PoolSnapshot, WorkerPool};
 
 use super::Arguments;
 use crate::{
@@ -17,7 +18,7 @@ const FEW_LEFT: usize = 50;
 pub fn of_folder(path: &Path) -> Result<PoolSnapshot, Failure> {
     let folder = IdworkerFolder::read(path)?;
     folder.warnings.iter().for_each(warn);
-    Ok(folder.snapshot)
+    Ok(PoolSnapshot::of_hosts(folder.owners, folder.last_allocated)?)
 }
 
 pub fn import(

@@ -1,0 +1,93 @@
+//! What the bindings for C, Python and PHP share. This crate is internal, and may change in any release.
+
+use std::{env, fmt::Display, str::FromStr};
+
+use tallymark::{
+    Builder, Codec, Error, ErrorKind, HoldOp, HoldStore, Id, IdText, Layout, Op, Parts, Refusal,
+    Reply, Request, Store, StoreOptions, UtcOffset, parse_duration,
+};
+use tallymark_wire::Problem;
+
+/// Settings as text, by the names of their variables in lower case.
+pub type Settings<'a> = &'a [(&'a str, &'a str)];
+
+/// The environment's settings, changed by these.
+pub fn builder(settings: Settings<'_>) -> Result<Builder, Error> {
+    settings
+        .iter()
+        .try_fold(Builder::from_env()?, |builder, (name, value)| builder.with_setting(name, value))
+}
+
+/// The store at `url`, or else the default one.
+pub fn store(url: Option<&str>, settings: Settings<'_>) -> Result<Store, Error> {
+    let options = url.into_iter().fold(StoreOptions::from_env()?, StoreOptions::url);
+    let set = |options: StoreOptions, &(name, value): &(&str, &str)| match name {
+        "token" => Ok(options.token(value)),
+        "retention" => Ok(options.retention(parse_duration(value).map_err(bad(name, value))?)),
+        _ => Err(Error::new(
+            ErrorKind::InvalidInput,
+            format!("{name:?} is not a setting; the settings are token, retention"),
+        )),
+    };
+    settings.iter().try_fold(options, set)?.open()
+}
+
+/// Writes and reads the ids of one layout.
+#[derive(Clone, Copy, Debug)]
+pub struct Forms {
+    layout: Layout,
+    codec: Codec,
+}
+
+impl Forms {
+    /// What is left out comes from its variable, or else is the default.
+    pub fn new(layout: Option<&str>, utc_offset: Option<&str>) -> Result<Self, Error> {
+        let layout = setting("layout", layout)?.unwrap_or(Layout::IDWORKER);
+        let offset = setting("utc_offset", utc_offset)?.unwrap_or(UtcOffset::UTC);
+        Ok(Self { layout, codec: Codec::new(layout, offset) })
+    }
+
+    /// An id as text.
+    pub fn encode(&self, id: u64, format: &str) -> Result<IdText, Error> {
+        self.layout.decode(Id::new(id))?;
+        Ok(self.codec.encode(Id::new(id), format.parse()?)?)
+    }
+
+    /// An id and its fields. With no `format`, the text's length and letters tell it.
+    pub fn decode(&self, text: &str, format: Option<&str>) -> Result<(u64, Parts), Error> {
+        let id = match format {
+            Some(format) => self.codec.parse(text, format.parse()?)?,
+            None => self.codec.detect(text)?.id,
+        };
+        Ok((id.get(), self.layout.decode(id)?))
+    }
+}
+
+/// One call on a store. A create succeeds only if its hold has the units.
+pub fn apply(store: &Store, name: &str, op: Op<'_>, key: Option<&str>) -> Result<Reply, Error> {
+    let mut request = Request::new(name, op);
+    request.key = key;
+    let reply = store.clone().apply_request(request)?;
+    if let Op::Hold(HoldOp::Create { .. }) = op {
+        reply.hold()?.require_held()?;
+    }
+    Ok(reply)
+}
+
+/// The error's code, as in the HTTP API.
+pub fn code(error: &Error) -> String {
+    error
+        .cause_as::<Refusal>()
+        .map_or_else(|| Problem::from(error.clone()).code, |it| it.code().into())
+}
+
+fn setting<T: FromStr<Err: Display>>(name: &str, given: Option<&str>) -> Result<Option<T>, Error> {
+    let stored = env::var_os(format!("TALLYMARK_{}", name.to_ascii_uppercase()));
+    let stored = stored.as_deref().filter(|it| !it.is_empty()).map(|it| it.to_string_lossy());
+    let value = given.or(stored.as_deref());
+    value.map(|value| value.trim().parse().map_err(bad(name, value))).transpose()
+}
+
+fn bad<E: Display>(name: &str, value: &str) -> impl Fn(E) -> Error {
+    move |why| Error::new(ErrorKind::InvalidInput, format!("{name} is {value:?}: {why}"))
+}

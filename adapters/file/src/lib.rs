@@ -1,0 +1,17 @@
+//! Tallymark in plain files: folders of worker ids, and the file store.
+//!
+//! Programs use it through the `tallymark` crate, with its `std` feature. What that crate does not
+//! re-export is internal, and may change in any release.
+
+mod idworker_folder;
+mod os;
+mod record;
+mod store;
+mod worker;
+
+pub use idworker_folder::IdworkerFolder;
+pub use os::{FileSystem, FolderReport, create_folder, inspect_folder, sync_folder};
+pub use store::FileStore;
+pub use worker::{
+    Origin, Ownership, Repair, ReportedWorker, WorkerFiles, WorkerFolder, WorkerInfo, WorkerState,
+};

@@ -1,0 +1,14 @@
+//! What differs between operating systems: locks, folders and the host's identity.
+
+mod folder;
+mod host;
+mod inspect;
+mod lock;
+mod positioned;
+
+pub use folder::{create_folder, sync_folder};
+pub(crate) use folder::{file_names, lock_folder};
+pub(crate) use host::Host;
+pub use inspect::{FileSystem, FolderReport, inspect_folder};
+pub(crate) use lock::{Attempt, LockFile};
+pub(crate) use positioned::{read_start, write_all_at};

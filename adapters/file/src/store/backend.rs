@@ -1,0 +1,71 @@
+//! The file store behind a [`Store`].
+
+use std::path::Path;
+
+use tallymark_core::{CounterStore, Name, Reply, Request, StoreError, table::OpView};
+use tallymark_std::{
+    Answer, Entry, Error, ErrorKind, Store,
+    backend::{Backend, Span, Table, Visit},
+};
+
+use crate::FileStore;
+
+#[derive(Debug)]
+struct Files(FileStore);
+
+impl From<FileStore> for Store {
+    fn from(files: FileStore) -> Self {
+        Store::new(Files(files))
+    }
+}
+
+impl Files {
+    fn apply(&self, request: &Request<'_>) -> Answer {
+        request.check()?;
+        let (mut files, name) = (self.0.clone(), Name::new(request.name)?);
+        match OpView::of(request.op) {
+            _ if request.key.is_some() && !request.is_read() => Err(StoreError::Store(no_holds())),
+            OpView::Counter(op) => Ok(Reply::to_counter_op(op, files.apply_counter(name, op)?)),
+            OpView::Stock(op) => Ok(Reply::to_stock_op(op, files.apply_stock(name, op)?)),
+            OpView::Hold(_) | OpView::Key => Err(StoreError::Store(no_holds())),
+        }
+    }
+}
+
+impl Backend for Files {
+    fn run(&self, requests: &[Request<'_>]) -> Vec<Answer> {
+        requests.iter().map(|request| self.apply(request)).collect()
+    }
+
+    fn list(&self, table: Table, span: Span<'_>, visit: Visit<'_>) -> Result<(), Error> {
+        let mut files = self.0.clone();
+        match (table, span) {
+            (Table::Counters, Span::After(after)) => files
+                .list_counters(after, &mut |name, value| {
+                    visit(Entry::Counter { name: name.into(), value })
+                }),
+            (Table::Stocks, Span::After(after)) => files.list_stocks(after, &mut |name, stock| {
+                visit(Entry::Stock { name: name.into(), stock })
+            }),
+            _ => Err(no_holds()),
+        }
+    }
+
+    /// It has a queue for each name.
+    fn shares_commits(&self) -> bool {
+        false
+    }
+
+    fn require_holds(&self) -> Result<(), Error> {
+        Err(no_holds())
+    }
+
+    fn folder(&self) -> Option<&Path> {
+        Some(self.0.folder())
+    }
+}
+
+fn no_holds() -> Error {
+    let message = "the file store keeps no holds or request keys; SQLite (sqlite:FILE) and Redis (redis://HOST) do";
+    Error::new(ErrorKind::Unsupported, message)
+}

@@ -1,0 +1,101 @@
+//! What a folder tells a server about its worker ids, and what it keeps of the answer.
+
+use std::collections::BTreeMap;
+
+use tallymark_core::{Scope, UnixMillis};
+use tallymark_std::Error;
+
+use super::{
+    Origin, WorkerFolder, WorkerState,
+    locked::{LockedWorker, Locks},
+};
+use crate::os::Host;
+
+/// A worker id that this folder uses, or may come to.
+#[derive(Clone, Debug)]
+pub struct ReportedWorker {
+    /// The worker id.
+    pub worker: u32,
+    /// Whose it is, as `<ipv4>.<user>`.
+    pub owner: String,
+    /// The name that the server has it under, if this host no longer has that address.
+    pub former: Option<String>,
+    /// Whether a server's word would make it global. Not so for a fallback of ours, or Java's from the
+    /// address: containers with one address have one owner's name too, and would all be confirmed.
+    pub awaits_confirmation: bool,
+}
+
+/// What a server says of a worker id.
+#[derive(Clone, Debug)]
+#[expect(missing_docs, reason = "named for what they are")]
+pub enum Ownership {
+    /// It has this one owner.
+    Sole { owner: String, not_before: UnixMillis },
+    /// It is retired, or has another owner.
+    Contested,
+}
+
+impl ReportedWorker {
+    /// One that is new to the folder.
+    pub fn new(worker: u32, owner: &str) -> Self {
+        Self { worker, owner: owner.into(), former: None, awaits_confirmation: true }
+    }
+}
+
+impl WorkerState {
+    pub(super) fn settle(&mut self, ownership: &Ownership) {
+        let (origin, owner) = match ownership {
+            Ownership::Sole { owner, not_before } => {
+                self.windows.skip_to(*not_before);
+                (Origin::Server, Some(owner.clone()))
+            }
+            Ownership::Contested => (Origin::Withdrawn, None),
+        };
+        *self = Self { windows: self.windows.clone(), owner, ..Self::new(self.worker, origin) };
+    }
+}
+
+#[doc(hidden)]
+impl WorkerFolder {
+    /// This host and user, as `<ipv4>.<user>`.
+    pub fn owner(&self) -> String {
+        Host::detect().owner()
+    }
+
+    /// Those from a server or from Java, and fallbacks while they are held.
+    pub fn claims(&self) -> Result<Vec<ReportedWorker>, Error> {
+        let (host, stored) = (Host::detect(), self.stored_workers()?);
+        let mut names = self.java_names()?;
+        names.retain(|name| name.belongs_to(&host));
+        // The last wins: Java's own name for it, if we have added another.
+        names.sort_by_cached_key(|name| self.is_javas(name));
+        let owners: BTreeMap<_, _> = names.iter().map(|name| (name.worker, name.owner())).collect();
+        let claim = |info: super::WorkerInfo| {
+            let (worker, state) = (info.worker, info.state.ok()?);
+            let by_name = owners.get(&worker).cloned();
+            let (owner, former) = match (state.origin, state.owner) {
+                (Origin::Server, Some(owner)) if host.may_be(&owner) => (owner, None),
+                (Origin::Server, former) => (host.owner(), former),
+                (Origin::Adopted, _) if !stored.contains(&worker) => (by_name?, None),
+                (Origin::Adopted, _) => (by_name.unwrap_or_else(|| host.owner()), None),
+                (Origin::Address | Origin::Random, _) if info.held => (host.owner(), None),
+                _ => return None,
+            };
+            let awaits_confirmation = state.origin == Origin::Adopted
+                && state.scope == Scope::Host
+                && self.may_choose(worker);
+            self.layout().check_worker(worker).ok()?;
+            Some(ReportedWorker { worker, owner, former, awaits_confirmation })
+        };
+        Ok(self.list()?.into_iter().filter_map(claim).collect())
+    }
+
+    /// Writes down a server's word, unless the worker id is held, or is a fixed one.
+    pub fn settle(&self, worker: u32, ownership: &Ownership) -> Result<(), Error> {
+        let Some(locks) = Locks::try_take(self, worker, Origin::Adopted, None)? else {
+            return Ok(());
+        };
+        let mut locked = LockedWorker::read(locks, worker)?;
+        if locked.state.origin == Origin::Fixed { Ok(()) } else { locked.settle(ownership) }
+    }
+}

@@ -1,0 +1,209 @@
+//! A pool's settings, and how they may change.
+
+use std::{fmt::Display, ops::RangeInclusive, time::Duration};
+
+use tallymark_core::{Layout, UtcOffset};
+use tallymark_std::{Error, ErrorKind, backend::MissingPoolPolicy};
+
+use crate::fields::Fields;
+
+/// How long a lease lasts unless it is renewed.
+pub const DEFAULT_LEASE_TIME: Duration = Duration::from_secs(30);
+/// Bounds the search for a free one, during which the store serves nobody else.
+const MOST_WORKERS: u32 = 65_536;
+
+type Workers = RangeInclusive<u32>;
+
+/// A pool's settings.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "named for what they are")]
+pub struct PoolConfig {
+    pub layout: Layout,
+    /// Where new permanent worker ids come from. It can be empty.
+    pub permanent: Workers,
+    pub leases: Workers,
+    pub lease_time: Duration,
+}
+
+/// Settings to give a pool. One that is left out stays as it is, or takes its default.
+#[derive(Clone, Debug, Default)]
+#[expect(missing_docs, reason = "as in `PoolConfig`")]
+pub struct PoolConfigUpdate {
+    pub layout: Option<Layout>,
+    pub permanent: Option<Workers>,
+    pub leases: Option<Workers>,
+    pub lease_time: Option<Duration>,
+}
+
+/// The default range of leases.
+pub fn upper_half(layout: Layout) -> Workers {
+    let half = layout.max_worker().div_ceil(2);
+    half..=layout.max_worker().min(half + MOST_WORKERS - 1)
+}
+
+/// Refuses settings that no pool can lease by.
+pub fn check_leases(layout: Layout, workers: &Workers, lease_time: Duration) -> Result<(), Error> {
+    check_range(layout, workers)?;
+    Err(invalid(if layout == Layout::IDWORKER && workers.contains(&0) {
+        "idworker's Java client can use worker id 0 unasked, so start the pool at 1"
+    } else if !(1000..=3_600_000).contains(&lease_time.as_millis()) {
+        "a lease lasts from 1 second to 1 hour"
+    } else if u128::from(layout.spec().tick_ms) * 4 > lease_time.as_millis() {
+        "a lease lasts at least four of the layout's ticks"
+    } else {
+        return Ok(());
+    }))
+}
+
+/// Refuses any layout but the pool's.
+pub fn check_layout(pools: Layout, given: Option<Layout>) -> Result<Layout, Error> {
+    match given.filter(|&given| given != pools) {
+        Some(given) => Err(invalid(format!("the pool's layout is {pools}, not {given}"))),
+        None => Ok(pools),
+    }
+}
+
+/// Refuses any offset but the one that the pool's Sids have.
+pub fn check_sid_offset(
+    place: impl Display,
+    stored: UtcOffset,
+    offset: UtcOffset,
+) -> Result<(), Error> {
+    (stored == offset).then_some(()).ok_or_else(|| {
+        invalid(format!(
+            "{place}: the pool's Sids have the UTC offset {stored}, and with {offset} they could \
+             repeat; give {stored} with --utc-offset or TALLYMARK_UTC_OFFSET"
+        ))
+    })
+}
+
+impl PoolConfig {
+    pub(crate) fn read(fields: &Fields) -> Result<Option<Self>, Error> {
+        match fields.get::<u32>("format")? {
+            None => return Ok(None),
+            Some(1) => {}
+            Some(_) => {
+                let message = "the pool is from a newer release; upgrade Tallymark";
+                return Err(Error::new(ErrorKind::NewerFormat, message));
+            }
+        }
+        let layout = fields.require("layout")?;
+        let leases = fields.require("first")?..=fields.require("last")?;
+        let permanent = match fields.get("permanent_first")? {
+            Some(first) => first..=fields.require("permanent_last")?,
+            None => lower_half(layout, &leases),
+        };
+        let lease_time = Duration::from_millis(fields.require("lease_ms")?);
+        // Redis has no checksums, and a wild range would be searched from end to end.
+        let is_sound = check_leases(layout, &leases, lease_time).is_ok()
+            && permanent.end().saturating_sub(*permanent.start()) < MOST_WORKERS;
+        let message = "the pool's settings are damaged; restore a backup";
+        let config = is_sound.then_some(Self { layout, permanent, leases, lease_time });
+        config.map(Some).ok_or_else(|| Error::new(ErrorKind::Damaged, message))
+    }
+
+    pub(crate) fn existing(fields: &Fields) -> Result<Self, Error> {
+        let message = "there is no pool of worker ids; `tallymark serve` creates it";
+        Self::read(fields)?.ok_or_else(|| Error::new(ErrorKind::Other, message))
+    }
+
+    pub(crate) fn lease_ms(&self) -> u64 {
+        self.lease_time.as_millis() as u64
+    }
+}
+
+/// The ranges may move at any time, as each worker id's own record says who has it and until when.
+pub(crate) fn apply_update(
+    fields: &mut Fields,
+    update: &PoolConfigUpdate,
+    policy: MissingPoolPolicy,
+) -> Result<PoolConfig, Error> {
+    let old = PoolConfig::read(fields)?;
+    if old.is_none() && policy == MissingPoolPolicy::Lost {
+        let message = "the pool is missing, and the URL says create=false";
+        return Err(Error::new(ErrorKind::RolledBack, message));
+    }
+    let layout = update.layout.or(old.as_ref().map(|old| old.layout)).unwrap_or(Layout::IDWORKER);
+    if let Some(old) = old.as_ref().filter(|_| fields.has("used")) {
+        check_layout(old.layout, Some(layout))?;
+    }
+    let kept = old.clone().filter(|old| old.layout.max_worker() == layout.max_worker());
+    let leases = update.leases.clone().or(kept.as_ref().map(|kept| kept.leases.clone()));
+    let leases = leases.unwrap_or(upper_half(layout));
+    let lease_time = update.lease_time.or(old.as_ref().map(|old| old.lease_time));
+    let lease_time = lease_time.unwrap_or(DEFAULT_LEASE_TIME);
+    check_leases(layout, &leases, lease_time)?;
+    let chosen = kept.filter(|_| fields.has("permanent_first")).map(|kept| kept.permanent);
+    let chosen = update.permanent.clone().or(chosen);
+    chosen.iter().try_for_each(|permanent| check_permanent(layout, permanent, &leases))?;
+
+    let permanent = chosen.clone().unwrap_or(lower_half(layout, &leases));
+    let config = PoolConfig { layout, permanent, leases, lease_time };
+    if old.is_none() {
+        let lead_ms = if policy == MissingPoolPolicy::New { 0 } else { config.lease_ms() };
+        fields.put("format", 1);
+        fields.put("not_before", fields.now.plus(lead_ms).0);
+        fields.put("cursor", config.leases.end());
+    } else if old.is_some_and(|old| old.lease_time > lease_time) {
+        check_no_longer_lease(fields, &config)?;
+    }
+    write(fields, &config, chosen.is_some())?;
+    Ok(config)
+}
+
+fn write(fields: &mut Fields, config: &PoolConfig, keeps_permanent: bool) -> Result<(), Error> {
+    fields.rely_on("used");
+    fields.put("layout", config.layout);
+    fields.put("first", config.leases.start());
+    fields.put("last", config.leases.end());
+    fields.put("lease_ms", config.lease_ms());
+    let ends = [config.permanent.start(), config.permanent.end()];
+    for (name, end) in ["permanent_first", "permanent_last"].into_iter().zip(ends) {
+        if keeps_permanent { fields.put(name, end) } else { fields.remove(name) }
+    }
+    // A range that has moved may now have worker ids with owners.
+    fields
+        .owner_records()?
+        .iter()
+        .try_for_each(|(worker, record)| fields.put_owner_record(config, *worker, record))
+}
+
+/// Recovery from a lost pool counts on no window ending more than one lease ahead.
+fn check_no_longer_lease(fields: &Fields, config: &PoolConfig) -> Result<(), Error> {
+    for worker in fields.workers_with(&['w']) {
+        if fields.lease_record(worker)?.is_live(fields.now.plus(config.lease_ms())) {
+            let message = format!(
+                "worker id {worker} is on a longer lease; shorten the lease time once it has ended"
+            );
+            return Err(Error::new(ErrorKind::Refused, message));
+        }
+    }
+    Ok(())
+}
+
+fn check_permanent(layout: Layout, permanent: &Workers, leases: &Workers) -> Result<(), Error> {
+    check_range(layout, permanent)?;
+    if permanent.start() <= leases.end() && leases.start() <= permanent.end() {
+        let [permanent, leases] =
+            [permanent, leases].map(|it| format!("{}-{}", it.start(), it.end()));
+        return Err(invalid(format!(
+            "the permanent worker ids {permanent} overlap the leased ones, {leases}; give both ranges"
+        )));
+    }
+    Ok(())
+}
+
+fn check_range(layout: Layout, workers: &Workers) -> Result<(), Error> {
+    layout.check_worker(*workers.end())?;
+    let fits = !workers.is_empty() && workers.end() - workers.start() < MOST_WORKERS;
+    fits.then_some(()).ok_or_else(|| invalid("a pool has 1 to 65,536 worker ids"))
+}
+
+/// As far as it lies below the leases.
+fn lower_half(layout: Layout, leases: &Workers) -> Workers {
+    1..=(layout.max_worker() / 2).min(leases.start().saturating_sub(1)).min(MOST_WORKERS)
+}
+
+fn invalid(message: impl Display) -> Error {
+    Error::new(ErrorKind::InvalidInput, message)
+}

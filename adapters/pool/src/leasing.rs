@@ -1,0 +1,130 @@
+//! The rules of leases, which Redis's `pool.lua` repeats.
+
+use std::{ops::RangeInclusive, time::Duration};
+
+use tallymark_core::{Layout, UnixMillis, UtcOffset, Window};
+use tallymark_std::{
+    Error, ErrorKind,
+    backend::{HeldLease, LeaseGrant, LeaseProvider, LeaseRequest},
+};
+
+use crate::{PoolConfig, WorkerPool, fields::Fields, records::LeaseRecord};
+
+/// Why a client whose clock is `ahead_ms` of the pool's gets no lease.
+pub fn clock_is_off(ahead_ms: i64) -> String {
+    let side = if ahead_ms > 0 { "ahead of" } else { "behind" };
+    let seconds = ahead_ms.unsigned_abs() as f64 / 1e3;
+    format!("this host's clock is {seconds:.1} s {side} its own; set them right")
+}
+
+impl LeaseProvider for WorkerPool {
+    fn location(&self) -> String {
+        self.storage().map(|storage| storage.location()).unwrap_or_default()
+    }
+
+    fn layout(&mut self) -> Result<Layout, Error> {
+        self.read(|_, config| Ok(config.layout))
+    }
+
+    fn admit_sid_offset(&mut self, offset: UtcOffset) -> Result<(), Error> {
+        self.admit_sids(Some(offset)).map(drop)
+    }
+
+    fn acquire(&mut self, wanted: &LeaseRequest) -> Result<LeaseGrant, Error> {
+        self.change(|fields, config| acquire(fields, &config, wanted))
+    }
+
+    fn renew(
+        &mut self,
+        held: &[HeldLease],
+        _: Option<Duration>,
+    ) -> Result<Vec<Option<UnixMillis>>, Error> {
+        self.change(|fields, config| {
+            let end = |&held| Ok(renew(fields, &config, held)?.map(|window| window.until));
+            held.iter().map(end).collect()
+        })
+    }
+
+    fn release(
+        &mut self,
+        (worker, token): HeldLease,
+        used_until: UnixMillis,
+        _: Option<Duration>,
+    ) -> Result<(), Error> {
+        self.change(|fields, _| match fields.lease_record(worker)? {
+            LeaseRecord { token: holder, from, until, .. } if holder == Some(token) => {
+                let until = used_until.min(until).max(from);
+                fields
+                    .put_lease_record(worker, LeaseRecord { from, until, ..LeaseRecord::default() })
+            }
+            _ => Ok(()),
+        })
+    }
+}
+
+fn acquire(
+    fields: &mut Fields,
+    config: &PoolConfig,
+    wanted: &LeaseRequest,
+) -> Result<LeaseGrant, Error> {
+    let (now, lease_time) = (fields.now, config.lease_time);
+    let ahead_ms = wanted.now().0.wrapping_sub(now.0).cast_signed();
+    if wanted.layout != config.layout {
+        let message = format!("the pool's layout is {}", config.layout);
+        return Err(Error::new(ErrorKind::InvalidInput, message));
+    } else if ahead_ms.unsigned_abs() > (config.lease_ms() / 3).max(1000) {
+        return Err(Error::new(ErrorKind::Clock, clock_is_off(ahead_ms)));
+    }
+    if let Some(worker) = fields.get(&format!("t{}", wanted.token))?
+        && let Some(window) = renew(fields, config, (worker, wanted.token))?
+    {
+        return Ok(LeaseGrant::new(worker, window, lease_time));
+    }
+    // In turn, so that the one that has rested longest comes first.
+    for worker in in_turn(&config.leases, fields.require("cursor")?) {
+        let last = fields.lease_record(worker)?;
+        // An owner is reason enough, should its mark have been lost.
+        if last.expires > now
+            || fields.has(&format!("x{worker}"))
+            || fields.owner_record(worker)?.is_taken()
+        {
+            continue;
+        }
+        let from =
+            last.until.max(UnixMillis(fields.require("not_before")?)).max(wanted.next.min(now));
+        let expires = now.plus(config.lease_ms());
+        let until = from.max(expires);
+        fields.put_lease_record(
+            worker,
+            LeaseRecord { token: Some(wanted.token), from, until, expires },
+        )?;
+        fields.put("cursor", worker);
+        fields.put("used", 1);
+        return Ok(LeaseGrant::new(worker, Window { from, until }, lease_time));
+    }
+    Err(Error::new(ErrorKind::NoWorkerId, "no worker id is free"))
+}
+
+fn renew(
+    fields: &mut Fields,
+    config: &PoolConfig,
+    held: HeldLease,
+) -> Result<Option<Window>, Error> {
+    let (old, expires) = (fields.lease_record(held.0)?, fields.now.plus(config.lease_ms()));
+    if old.token != Some(held.1) || old.expires <= fields.now {
+        return Ok(None);
+    }
+    let new =
+        LeaseRecord { until: old.until.max(expires), expires: old.expires.max(expires), ..old };
+    fields.put_lease_record(held.0, new)?;
+    Ok(Some(Window { from: new.from, until: new.until }))
+}
+
+/// Each of `workers` once, beginning after `last`.
+pub(crate) fn in_turn(
+    workers: &RangeInclusive<u32>,
+    last: u32,
+) -> impl Iterator<Item = u32> + use<> {
+    let later = workers.clone().filter(move |&worker| worker > last);
+    later.chain(workers.clone().filter(move |&worker| worker <= last))
+}

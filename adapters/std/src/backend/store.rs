@@ -1,0 +1,129 @@
+use std::{fmt::Debug, ops::ControlFlow, panic::RefUnwindSafe, path::Path, time::Duration};
+
+use tallymark_core::{Hold, Request, table::OpView};
+
+use super::{Finding, LeaseProvider, PoolStorage};
+use crate::{Answer, Entry, Error, ErrorKind};
+
+/// The storage behind a [`Store`](crate::Store). Its calls may block.
+///
+/// Only [`run`](Self::run) and [`list`](Self::list) are required. A back end that keeps tables gets
+/// both from [`Database`](super::Database). A `Store` is a back end too, so one can be wrapped.
+pub trait Backend: Debug + Send + Sync + RefUnwindSafe {
+    /// Applies the requests in order, and gives one answer for each once its change is durable.
+    ///
+    /// It refuses what [`Request::check`] refuses. If a change may or may not have been applied, its
+    /// answer must be of the kind [`ErrorKind::OutcomeUnknown`].
+    fn run(&self, requests: &[Request<'_>]) -> Vec<Answer>;
+
+    /// Visits entries in the byte order of their names. `visit` may call the store, so no lock may be
+    /// held while it runs.
+    fn list(&self, table: Table, span: Span<'_>, visit: Visit<'_>) -> Result<(), Error>;
+
+    /// The back end that this one wraps. The methods below, and any that later releases add, are
+    /// then passed on to it unless they are overridden.
+    fn wrapped(&self) -> Option<&dyn Backend> {
+        None
+    }
+
+    /// Visits every table in turn, as of one moment if it can. By default it lists them one by one.
+    fn snapshot(&self, visit: Visit<'_>) -> Result<(), Error> {
+        if let Some(inner) = self.wrapped() {
+            return inner.snapshot(visit);
+        }
+        let tables = if self.require_holds().is_ok() { &Table::ALL[..] } else { &Table::ALL[..2] };
+        let mut flow = ControlFlow::Continue(());
+        for &table in tables {
+            if flow.is_continue() {
+                self.list(table, Span::After(""), &mut |entry| {
+                    flow = visit(entry);
+                    flow
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the requests of concurrent callers are joined into one call of [`run`](Self::run), so
+    /// that they share a commit. They are by default.
+    fn shares_commits(&self) -> bool {
+        self.wrapped().is_none_or(Backend::shares_commits)
+    }
+
+    /// An error of the kind [`ErrorKind::Unsupported`] if it keeps no holds or request keys.
+    fn require_holds(&self) -> Result<(), Error> {
+        self.wrapped().map_or(Ok(()), Backend::require_holds)
+    }
+
+    /// The folder that its files are in, if it has any on this machine.
+    fn folder(&self) -> Option<&Path> {
+        self.wrapped()?.folder()
+    }
+
+    /// Where it keeps a pool of worker ids. A server needs one.
+    fn pool(&self) -> Option<&dyn PoolStorage> {
+        self.wrapped()?.pool()
+    }
+
+    /// Its own way to lease worker ids. With none, Tallymark's rules run on its [`pool`](Self::pool).
+    fn lease_provider(&self) -> Option<Box<dyn LeaseProvider>> {
+        self.wrapped()?.lease_provider()
+    }
+
+    /// Health checks that are particular to this back end, shown by `tallymark doctor`.
+    fn inspect(&self) -> Vec<Finding> {
+        self.wrapped().map_or_else(Vec::new, Backend::inspect)
+    }
+}
+
+/// Takes the entries of a listing, one at a time, until it returns `Break`.
+pub type Visit<'a> = &'a mut dyn FnMut(Entry) -> ControlFlow<()>;
+
+/// `Continue` if `more` is true, and otherwise `Break`.
+pub fn continue_if(more: bool) -> ControlFlow<()> {
+    if more { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+}
+
+/// Whether the holds that are due must expire before this request is answered.
+pub fn sees_holds(request: &Request<'_>) -> bool {
+    match OpView::of(request.op) {
+        OpView::Stock(_) | OpView::Hold(_) => true,
+        OpView::Counter(_) | OpView::Key => false,
+    }
+}
+
+/// Refuses a retention, the time for which ended holds and request keys are kept, that is out of range.
+pub fn check_retention(retention: Duration) -> Result<(), Error> {
+    let fits = (Duration::from_millis(1)..=Hold::MAX_TTL).contains(&retention);
+    let message = "the retention must be from 1 ms to 3650 days";
+    fits.then_some(()).ok_or_else(|| Error::new(ErrorKind::InvalidInput, message))
+}
+
+/// One of a store's name spaces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "named for what they keep")]
+pub enum Table {
+    Counters,
+    Stocks,
+    Holds,
+    Keys,
+}
+
+impl Table {
+    /// In the order of a snapshot.
+    pub const ALL: [Self; 4] = [Self::Counters, Self::Stocks, Self::Holds, Self::Keys];
+
+    /// Whether the holds that are due must expire before it is listed.
+    pub fn sees_holds(self) -> bool {
+        matches!(self, Self::Stocks | Self::Holds)
+    }
+}
+
+/// Which names a listing covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Span<'a> {
+    /// Those that sort after this one.
+    After(&'a str),
+    /// This hold alone.
+    Only(&'a str),
+}

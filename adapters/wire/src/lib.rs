@@ -1,0 +1,71 @@
+//! The JSON of `/v1`, for the server and its clients. This crate is internal, and may change in any
+//! release.
+//!
+//! A request with an unknown member is refused, so that a typing error does not select a default.
+//! Unknown members of a reply are ignored.
+
+#![expect(
+    missing_docs,
+    reason = "doc comments here are the OpenAPI document's, where a name is not enough"
+)]
+
+/// Derives what every type on the wire has.
+macro_rules! wire {
+    ($($item:item)*) => {$(
+        #[derive(Clone, Debug, serde::Deserialize, serde::Serialize)]
+        #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
+        $item
+    )*};
+}
+
+mod answer;
+mod entry;
+mod operation;
+mod pool;
+mod problem;
+mod scalar;
+mod verb;
+
+use tallymark_std::{Error, ErrorKind};
+
+pub use self::{
+    answer::{Answer, Figures, HoldStatus, Outcome, Reply, Results},
+    entry::{Entry, HeldItem, Page, Record, SnapshotLine},
+    operation::{Item, Lists, Operation, RestoredHold, pairs},
+    pool::{
+        Acquire, Enrol, Free, Holding, Info, Lease, Owner, Pool, Range, Release, Renew, Renewal,
+        Renewed, Retire, SidOffset, Worker,
+    },
+    problem::Problem,
+    scalar::{Exact, Text},
+    verb::Verb,
+};
+
+/// The longest body of a request.
+pub const MAX_BODY: usize = 2 << 20;
+
+/// Names of headers.
+pub mod header {
+    /// On the replies of idworker's routes: the pool's layout.
+    pub const LAYOUT: &str = "tallymark-layout";
+    /// On `/inc` and `/sync`: the Unix milliseconds before which no id may be stamped.
+    pub const NOT_BEFORE: &str = "tallymark-not-before";
+    /// On `/sync`: the worker ids that are not this owner's alone.
+    pub const CONTESTED: &str = "tallymark-contested";
+    /// On a batch: `SESSION.CALL`, under which its reply can be asked for again.
+    pub const RETRY_TOKEN: &str = "tallymark-retry-token";
+}
+
+/// Anything on the wire, as bytes.
+pub fn to_json(value: &impl serde::Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("plain fields")
+}
+
+/// The token without the space around it, if a header can carry it.
+pub fn check_token(token: &str) -> Result<&str, Error> {
+    let token = token.trim();
+    let fits =
+        (1..=512).contains(&token.len()) && token.bytes().all(|byte| byte.is_ascii_graphic());
+    let message = "a token must have 1 to 512 ASCII characters, and no spaces";
+    fits.then_some(token).ok_or_else(|| Error::new(ErrorKind::InvalidInput, message))
+}

@@ -1,0 +1,128 @@
+//! Errors, and their stable codes.
+
+use tallymark_core::{
+    HoldState, Refusal, StoreError,
+    table::{RefusalClass, RefusalDetails},
+};
+use tallymark_pool::OwnerLimit;
+use tallymark_std::{Error, ErrorKind};
+
+wire! {
+    /// An error, as in RFC 9457.
+    #[derive(Default)]
+    pub struct Problem {
+        pub status: u16,
+        /// Never changes, unlike `detail`.
+        pub code: String,
+        #[serde(default)]
+        pub title: String,
+        pub detail: String,
+        /// Which of a hold's items it is about, from 0.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub item: Option<u16>,
+        /// How many units there are, where there are too few.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub units: Option<u64>,
+        /// How the hold ended.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub state: Option<String>,
+    }
+}
+
+/// The first row of a kind is the one that the server uses for it.
+const KINDS: &[(ErrorKind, u16, &str)] = &[
+    (ErrorKind::InvalidInput, 400, "bad_request"),
+    (ErrorKind::InvalidInput, 401, "unauthorized"),
+    (ErrorKind::InvalidInput, 403, "forbidden"),
+    (ErrorKind::InvalidInput, 413, "too_large"),
+    (ErrorKind::Unsupported, 400, "unsupported"),
+    (ErrorKind::Refused, 409, "refused"),
+    (ErrorKind::NoWorkerId, 409, "pool_full"),
+    (ErrorKind::NoWorkerId, 409, "owner_limit"),
+    (ErrorKind::Clock, 409, "clock"),
+    (ErrorKind::Damaged, 500, "damaged"),
+    (ErrorKind::NewerFormat, 503, "newer_format"),
+    (ErrorKind::Io, 503, "store_failed"),
+    (ErrorKind::Other, 503, "failed"),
+    (ErrorKind::Unavailable, 503, "unavailable"),
+    (ErrorKind::Unavailable, 408, "too_slow"),
+    (ErrorKind::Unavailable, 429, "busy"),
+    (ErrorKind::OutcomeUnknown, 503, "outcome_unknown"),
+    (ErrorKind::RolledBack, 503, "rolled_back"),
+    (ErrorKind::Other, 404, "not_found"),
+    (ErrorKind::Other, 405, "method_not_allowed"),
+];
+
+impl Problem {
+    /// A problem that is not a refusal by the rules.
+    pub fn new(code: &str, detail: impl ToString) -> Self {
+        let status = KINDS.iter().find(|row| row.2 == code).map_or(500, |row| row.1);
+        Self::with_status(status, code, detail)
+    }
+
+    /// Every code that there is.
+    pub fn codes() -> impl Iterator<Item = &'static str> {
+        KINDS.iter().map(|row| row.2).chain(RefusalDetails::CODES.iter().copied())
+    }
+
+    fn with_status(status: u16, code: &str, detail: impl ToString) -> Self {
+        let title = http::StatusCode::from_u16(status).ok().and_then(|it| it.canonical_reason());
+        let (title, detail) = (title.unwrap_or_default().into(), detail.to_string());
+        Self { status, code: code.into(), title, detail, ..Self::default() }
+    }
+
+    /// For a client of the server at `url`.
+    pub fn to_store_error(&self, url: &str) -> StoreError<Error> {
+        let state = self.state.as_deref().and_then(HoldState::from_name);
+        // The routes for a single stock leave the item out.
+        let details = RefusalDetails {
+            item: self.item.or(Some(0)),
+            units: self.units.or(Some(0)),
+            state: state.or(Some(HoldState::Open)),
+        };
+        if let Some(refusal) = details.into_refusal(&self.code) {
+            return refusal.into();
+        }
+        let kind =
+            KINDS.iter().find(|row| row.2 == self.code).map_or(ErrorKind::Other, |row| row.0);
+        StoreError::Store(Error::new(kind, format!("{url}: {}", self.detail)))
+    }
+
+    /// The same, as a plain error.
+    pub fn to_error(&self, url: &str) -> Error {
+        self.to_store_error(url).into()
+    }
+}
+
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        let RefusalDetails { item, units, state } = RefusalDetails::of(refusal);
+        let status = match RefusalClass::of(refusal) {
+            RefusalClass::BadInput => 400,
+            RefusalClass::NotFound => 404,
+            RefusalClass::Conflict => 409,
+            RefusalClass::KeyReused => 422,
+        };
+        let state = state.map(|state| state.name().into());
+        Self { item, units, state, ..Self::with_status(status, refusal.code(), refusal) }
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        let code = match error.cause_as::<OwnerLimit>() {
+            Some(_) => "owner_limit",
+            None => KINDS.iter().find(|row| row.0 == error.kind()).map_or("failed", |row| row.2),
+        };
+        Self::new(code, error)
+    }
+}
+
+impl From<StoreError<Error>> for Problem {
+    fn from(error: StoreError<Error>) -> Self {
+        match error {
+            StoreError::Refused(refusal) => refusal.into(),
+            StoreError::Store(error) => error.into(),
+        }
+    }
+}
