@@ -11,7 +11,7 @@ use crate::{
     server::ServerSettings,
 };
 
-/// Added to the window, which a restart after a crash must be able to wait out.
+/// In a folder that Java uses, a generator waits for the clock for up to a window and this long.
 const JAVA_TOLERANCE_MS: u32 = 3_000;
 
 /// Makes generators. Every setting is optional, and is checked on building.

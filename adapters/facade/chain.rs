@@ -12,7 +12,7 @@ pub(crate) struct WorkerChain {
     pub fixed: Option<u32>,
     #[cfg(feature = "http")]
     pub server: Option<tallymark_http::Allocator>,
-    /// Taken by the first grant of host scope, so that many lanes make one warning.
+    /// Used up by the first grant of host scope, so that many lanes make one warning.
     pub host_scope_warner: Option<Warner>,
 }
 

@@ -27,7 +27,7 @@ impl Address {
     /// A token in the URL wins over `token`.
     pub fn parse(url: &str, token: Option<&str>) -> Result<Self, Error> {
         if !is_http_url(url) || !url.contains("://") {
-            return Err(invalid("it begins with http:// or https://"));
+            return Err(invalid("it must begin with http:// or https://"));
         }
         let mut url = Url::parse(url.trim()).map_err(invalid)?;
         if url.path().contains('@') || url.fragment().is_some() {
@@ -42,10 +42,11 @@ impl Address {
                 "timeout" => {
                     let sensible = Duration::from_millis(10)..=Duration::from_secs(600);
                     let given = parse_duration(&value).ok().filter(|it| sensible.contains(it));
-                    timeout = given.ok_or_else(|| invalid("its timeout is from 10ms to 10m"))?;
+                    timeout =
+                        given.ok_or_else(|| invalid("its timeout must be from 10ms to 10m"))?;
                 }
                 "ca" if url.scheme() == "https" => ca = Some(PathBuf::from(&*value)),
-                _ => return Err(invalid("its options are timeout, and with https ca")),
+                _ => return Err(invalid("its only options are timeout and, with https, ca")),
             }
         }
         if url.scheme() == "https" && !cfg!(feature = "tls") {

@@ -21,11 +21,11 @@ use crate::{
 
 /// How long a silent server holds up a start that has a stored fallback.
 const TIMEOUT_WITH_A_FALLBACK: Duration = Duration::from_secs(1);
-/// So that each further lane does not wait for it again.
+/// A server that was out of reach is not tried for this long, so that each lane need not wait for it.
 const STAYS_UNREACHABLE_FOR: Duration = Duration::from_secs(2);
 /// A worker id that is given can be of no use here: worker 0, or one that a neighbour holds.
 const MOST_ALLOCATIONS: u32 = 4;
-/// Lets a server that is up speak before the first id, and again before a short program ends.
+/// How long to wait for the server's first answer, before the first id and before a short program ends.
 const WAIT_FOR_FIRST_SYNC: Duration = Duration::from_millis(100);
 
 /// Gets a generator global worker ids: from its folder, and then from a server.
@@ -45,7 +45,8 @@ impl Allocator {
     /// With `takes_over`, it uses worker ids that the server has for this host's name although the
     /// folder does not.
     pub fn new(client: Client, folder: WorkerFolder, warner: Warner, takes_over: bool) -> Self {
-        let reporter = Arc::new(Reporter { client, folder, warner, verdicts: Mutex::default() });
+        let reporter =
+            Arc::new(Reporter { client, folder, warner, ownerships_heard: Mutex::default() });
         Self {
             reporter,
             takes_over,
@@ -89,9 +90,9 @@ impl Allocator {
         if self.syncer.is_some() {
             return;
         }
-        let claims = self.reporter.folder.claims().unwrap_or_default();
+        let reported = self.reporter.folder.reported_workers().unwrap_or_default();
         if let Some(&ReportedWorker { worker, .. }) =
-            claims.iter().find(|claim| claim.former.is_some())
+            reported.iter().find(|report| report.former.is_some())
         {
             self.reporter.warner.warn(&Warning::Moved { worker });
         }
@@ -108,11 +109,11 @@ impl Allocator {
 
     /// Writes down what the server has said of a worker id that is held. True if it must be given up.
     pub fn is_withdrawn(&self, files: &mut WorkerFiles, grant: &Grant) -> Result<bool, Error> {
-        let mut verdicts = locked(&self.reporter.verdicts);
-        let Some(ownership) = verdicts.get(&grant.worker) else { return Ok(false) };
-        files.settle(grant, ownership)?;
+        let mut ownerships_heard = locked(&self.reporter.ownerships_heard);
+        let Some(ownership) = ownerships_heard.get(&grant.worker) else { return Ok(false) };
+        files.record_ownership(grant, ownership)?;
         let is_contested = matches!(ownership, Ownership::Contested);
-        verdicts.retain(|&worker, _| is_contested || worker != grant.worker);
+        ownerships_heard.retain(|&worker, _| is_contested || worker != grant.worker);
         Ok(is_contested)
     }
 
@@ -134,7 +135,7 @@ impl Allocator {
         request: &WindowRequest,
         may_fall_back: bool,
     ) -> Result<Grant, CallError> {
-        let Reporter { client, folder, verdicts, .. } = &*self.reporter;
+        let Reporter { client, folder, ownerships_heard, .. } = &*self.reporter;
         let has_one_free = || folder.list().is_ok_and(|list| list.iter().any(|it| !it.held));
         let time_limit = match may_fall_back && has_one_free() {
             true => client.timeout().min(TIMEOUT_WITH_A_FALLBACK),
@@ -143,16 +144,16 @@ impl Allocator {
         let server = Idworker::greet(client, request.layout, time_limit)?;
         let owner = server.name_for(&folder.owner());
         if !self.has_confirmed {
-            let mut claims = folder.claims().map_err(answer)?;
+            let mut reported = folder.reported_workers().map_err(answer)?;
             if self.takes_over {
                 let known = folder.list().map_err(answer)?;
                 let mut workers = server.workers_of(&owner)?;
                 workers.retain(|&worker| worker != 0 && known.iter().all(|it| it.worker != worker));
-                claims
+                reported
                     .extend(workers.into_iter().map(|worker| ReportedWorker::new(worker, &owner)));
             }
             // First, so that the server does not give out what this host has.
-            self.reporter.sync(&server, &claims)?;
+            self.reporter.sync(&server, &reported)?;
             self.has_confirmed = true;
             if let Some(grant) = files.acquire_stored(request).map_err(answer)? {
                 return Ok(grant);
@@ -162,10 +163,10 @@ impl Allocator {
             let (worker, mut ownership) = server.allocate(&owner)?;
             if server.is_original() {
                 // It records an allocation late, so racing callers can be given the same one.
-                let claim = ReportedWorker::new(worker, &owner);
-                ownership = server.sync(&[claim])?.remove(&worker).unwrap_or(Ownership::Contested);
+                let report = ReportedWorker::new(worker, &owner);
+                ownership = server.sync(&[report])?.remove(&worker).unwrap_or(Ownership::Contested);
             }
-            locked(verdicts).remove(&worker);
+            locked(ownerships_heard).remove(&worker);
             if let Some(grant) = files.acquire_given(worker, &ownership, request).map_err(answer)? {
                 return Ok(grant);
             }

@@ -79,10 +79,10 @@ impl<'a> Idworker<'a> {
         self.workers(self.text(&self.get(&format!("/list?ipu={}", escaped(owner)))?)?)
     }
 
-    /// Reports the claims, and gives the ownership of those that the server can speak for.
-    pub fn sync(&self, claims: &[ReportedWorker]) -> Result<BTreeMap<u32, Ownership>, CallError> {
+    /// Reports these worker ids, and gives the ownership of those that the server can speak for.
+    pub fn sync(&self, reported: &[ReportedWorker]) -> Result<BTreeMap<u32, Ownership>, CallError> {
         let (mut by_owner, mut ownerships) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::new());
-        for ReportedWorker { worker, owner, former, .. } in claims {
+        for ReportedWorker { worker, owner, former, .. } in reported {
             // The original cannot change an owner, and has Java's files under their own names.
             let names = match self.is_original {
                 true => (former.as_ref().unwrap_or(owner).clone(), None),
@@ -165,7 +165,7 @@ impl<'a> Idworker<'a> {
         let (url, start) = (self.client.url(), &text[..text.floor_char_boundary(60)]);
         answer(Error::new(
             ErrorKind::Other,
-            format!("{url} answered {start:?}, which is no worker id"),
+            format!("{url} answered {start:?}, which is not a worker id"),
         ))
     }
 }

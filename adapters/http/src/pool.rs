@@ -32,7 +32,7 @@ impl Client {
         if ["", ".", ".."].contains(&serial) {
             return Err(Error::new(
                 ErrorKind::InvalidInput,
-                format!("{serial:?} is no serial number"),
+                format!("{serial:?} cannot be a serial number"),
             ));
         }
         let body = to_json(&wire::Enrol { layout: layout.map(Text), window_ms: Some(window_ms) });

@@ -38,7 +38,7 @@ fn configured(worker_dir: &Path, token: Option<&str>) -> Result<Option<Client>, 
         let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         // Read as Latin-1 it would seem to name no server, and a fallback would be used in silence.
         if text.contains(&0) {
-            return Err(invalid(&"it is UTF-16 or no text; save it as UTF-8"));
+            return Err(invalid(&"it is UTF-16, or is not text; save it as UTF-8"));
         }
         let properties = java_properties::read(text).map_err(|why| invalid(&why))?;
         if let Some(url) = properties.get("server.address").filter(|url| !url.trim().is_empty()) {

@@ -26,7 +26,7 @@ pub(crate) struct Reporter {
     pub folder: WorkerFolder,
     pub warner: Warner,
     /// What the server has said of worker ids that may be held, so that their holder writes it down.
-    pub verdicts: Mutex<BTreeMap<u32, Ownership>>,
+    pub ownerships_heard: Mutex<BTreeMap<u32, Ownership>>,
 }
 
 impl Reporter {
@@ -34,9 +34,9 @@ impl Reporter {
         let fresh = Backoff::new(Duration::from_millis(250), SYNC_EVERY);
         let (mut first, mut backoff) = (Some(first), fresh);
         loop {
-            let synced = self.folder.claims().map_err(answer).and_then(|claims| {
+            let synced = self.folder.reported_workers().map_err(answer).and_then(|reported| {
                 let (client, layout) = (&self.client, self.folder.layout());
-                self.sync(&Idworker::greet(client, layout, client.timeout())?, &claims)
+                self.sync(&Idworker::greet(client, layout, client.timeout())?, &reported)
             });
             let pause = match synced {
                 Ok(()) => {
@@ -57,13 +57,17 @@ impl Reporter {
         }
     }
 
-    pub fn sync(&self, server: &Idworker<'_>, claims: &[ReportedWorker]) -> Result<(), CallError> {
-        let ownerships = server.sync(claims)?;
-        for claim @ &ReportedWorker { worker, .. } in claims {
+    pub fn sync(
+        &self,
+        server: &Idworker<'_>,
+        reported: &[ReportedWorker],
+    ) -> Result<(), CallError> {
+        let ownerships = server.sync(reported)?;
+        for report @ &ReportedWorker { worker, .. } in reported {
             let ownership = match ownerships.get(&worker) {
                 Some(Ownership::Contested) => {
                     if !matches!(
-                        locked(&self.verdicts).insert(worker, Ownership::Contested),
+                        locked(&self.ownerships_heard).insert(worker, Ownership::Contested),
                         Some(Ownership::Contested)
                     ) {
                         self.warner.warn(&Warning::Contested { worker });
@@ -71,14 +75,14 @@ impl Reporter {
                     Ownership::Contested
                 }
                 Some(Ownership::Sole { owner, .. })
-                    if claim.former.as_ref().is_some_and(|it| it != owner) =>
+                    if report.former.as_ref().is_some_and(|it| it != owner) =>
                 {
                     let renamed =
                         Ownership::Sole { owner: owner.clone(), not_before: UnixMillis(0) };
-                    locked(&self.verdicts).insert(worker, renamed.clone());
+                    locked(&self.ownerships_heard).insert(worker, renamed.clone());
                     renamed
                 }
-                Some(Ownership::Sole { owner, not_before }) if claim.awaits_confirmation => {
+                Some(Ownership::Sole { owner, not_before }) if report.awaits_confirmation => {
                     // Whoever had it before kept no window here.
                     let not_before = SystemClock::read().max(*not_before);
                     Ownership::Sole { owner: owner.clone(), not_before }
@@ -86,7 +90,7 @@ impl Reporter {
                 _ => continue,
             };
             // A file that cannot be written is passed over, with a warning, when it is next tried.
-            let _ = self.folder.settle(worker, &ownership);
+            let _ = self.folder.record_ownership(worker, &ownership);
         }
         Ok(())
     }

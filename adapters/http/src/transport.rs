@@ -18,9 +18,9 @@ use tokio::{runtime, sync::oneshot, time::timeout};
 
 use crate::address::Address;
 
-/// Above the server's largest reply, which is a page of long names.
+/// More than the server's largest reply, which is a page of long names.
 const LONGEST_REPLY: usize = 64 << 20;
-/// Below the server's, so that it does not close a connection as a request sets out.
+/// Less than the server's idle timeout, so that it does not close a connection just as we use it.
 const KEEP_IDLE_FOR: Duration = Duration::from_secs(30);
 
 #[derive(Debug)]

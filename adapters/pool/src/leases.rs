@@ -17,14 +17,14 @@ use tallymark_std::{
     os::{locked, random},
 };
 
-/// So an outage of up to five sixths of a lease goes unnoticed.
+/// With this many, an outage of up to five sixths of a lease does not interrupt ids.
 const RENEWALS_A_LEASE: u32 = 6;
 /// A lease that is not released merely runs out, so an exiting process does not wait long.
 const RELEASE_TIMEOUT: Duration = Duration::from_millis(200);
 /// How long to wait for the pool's clock to let a window reach the generator's next tick.
 const MOST_WAIT_MS: u64 = 2000;
 
-/// A smaller one was hardly chosen at random, and two holders of one token would share a lease.
+/// A smaller token was probably not chosen at random, and two holders of one token would share a lease.
 pub const LEAST_TOKEN: u64 = 1 << 32;
 
 /// Worker ids from a [`LeaseProvider`]. A thread renews their leases, and with them their windows, so that
@@ -105,9 +105,9 @@ impl Leases {
                 // No window ends more than a lease after the pool's time.
                 let wait_ms = needed.since(end);
                 if wait_ms + started.elapsed().as_millis() as u64 > MOST_WAIT_MS + 2 * tick_ms {
-                    let place = locked(&self.shared.provider).location();
+                    let location = locked(&self.shared.provider).location();
                     let message = format!(
-                        "{place}: its clock is too far behind the next id, at {needed}; set the clocks right"
+                        "{location}: its clock is too far behind the next id, at {needed}; set the clocks right"
                     );
                     return Err(Error::new(ErrorKind::Clock, message));
                 }

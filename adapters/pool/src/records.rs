@@ -7,7 +7,7 @@ use tallymark_std::{Error, ErrorKind};
 
 use crate::{PoolConfig, fields::Fields};
 
-/// Further ones would tell an operator nothing more, and would let the record grow without bound.
+/// Further owners would tell an operator nothing more, and would let the record grow without bound.
 const MOST_OWNERS: usize = 16;
 /// The value of `xWORKER` when it is only the owners that keep it from being leased.
 const WITHDRAWN: &str = "owned";
@@ -68,10 +68,10 @@ impl OwnerKind {
     pub(crate) fn check(self, name: &str) -> Result<(), Error> {
         let message = match self {
             Self::Host if Name::new(name).is_err() || name.contains([';', ':', ',']) => {
-                "an ipu has 1 to 200 bytes, and no control characters, semicolons, colons or commas"
+                "an ipu must have 1 to 200 bytes, and no control characters, semicolons, colons or commas"
             }
             _ if Name::new(name).is_err() || name.trim() != name && self == Self::Device => {
-                "a serial number has 1 to 200 bytes, no control characters, and no space at its ends"
+                "a serial number must have 1 to 200 bytes, no control characters, and no space at its ends"
             }
             _ => return Ok(()),
         };

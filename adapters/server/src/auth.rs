@@ -14,7 +14,7 @@ use tallymark_wire::check_token;
 
 use crate::{Settings, response::ApiError, routes::Area};
 
-/// What a request may do. It goes along in the extensions of a batch, which may only read.
+/// What a request may do. A batch finds it in its extensions, since a read-only token may send reads.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(crate) enum Access {
     Nothing,
@@ -25,7 +25,7 @@ pub(crate) enum Access {
 pub(crate) struct Auth {
     tokens: Vec<(String, Access)>,
     allowed: Vec<IpNet>,
-    /// Only its address protects it, which a page can get round by giving its own name that address.
+    /// It has no token, so only listening on loopback protects it. DNS rebinding can get round that.
     relies_on_loopback: bool,
 }
 
@@ -38,7 +38,8 @@ impl Auth {
         let tokens: Vec<_> = tokens.collect::<Result<_, Error>>()?;
         let network = |text: &String| {
             let one = || text.trim().parse::<IpAddr>().map(|address| address.to_canonical().into());
-            let wrong = |_| invalid(format!("{text:?} is no address or network, like 10.0.0.0/8"));
+            let wrong =
+                |_| invalid(format!("{text:?} is not an address or a network, such as 10.0.0.0/8"));
             text.trim().parse().or_else(|_| one()).map_err(wrong)
         };
         let allowed = settings.allow.iter().map(network).collect::<Result<_, _>>()?;
@@ -46,13 +47,15 @@ impl Auth {
             (settings.listen.ip(), tokens.is_empty() && !settings.is_open);
         if relies_on_loopback && !address.to_canonical().is_loopback() {
             return Err(invalid(format!(
-                "on {address} others can connect: set a token, with TALLYMARK_TOKEN or \
-                 TALLYMARK_READ_TOKEN, or give --no-auth"
+                "on {address} others can connect, so the server needs a token (TALLYMARK_TOKEN or \
+                 TALLYMARK_READ_TOKEN), unless it is set to be open to everyone"
             )));
         } else if settings.is_open && !tokens.is_empty() {
-            return Err(invalid("--no-auth goes with no token, nor a token's variable".into()));
+            return Err(invalid(
+                "a server that is open to everyone cannot also have a token".into(),
+            ));
         } else if settings.read_tokens.iter().any(|token| settings.tokens.contains(token)) {
-            return Err(invalid("a read-only token is also a read-write one".into()));
+            return Err(invalid("the same token cannot be both read-only and read-write".into()));
         }
         Ok(Self { tokens, allowed, relies_on_loopback })
     }
@@ -93,9 +96,12 @@ impl Auth {
         match granted {
             _ if granted >= needed => Ok(granted),
             Access::Read => Err(read_only()),
-            _ if area == Area::Idworker && !headers.contains_key(AUTHORIZATION) => Err(
-                ApiError::new("forbidden", format!("{peer} is not in the server's --allow list")),
-            ),
+            _ if area == Area::Idworker && !headers.contains_key(AUTHORIZATION) => {
+                Err(ApiError::new(
+                    "forbidden",
+                    format!("{peer} is not in the server's list of allowed addresses"),
+                ))
+            }
             _ => Err(ApiError::new(
                 "unauthorized",
                 "the token is missing or wrong; set TALLYMARK_TOKEN",
@@ -117,7 +123,7 @@ pub(crate) fn read_only() -> ApiError {
     ApiError::new("forbidden", "this token may only read")
 }
 
-/// A page cannot leave these out of anything but a GET.
+/// A browser adds one of these headers to every request of a web page, except some GETs.
 fn is_sent_by_a_page(headers: &HeaderMap) -> bool {
     headers.contains_key(ORIGIN) || headers.contains_key("sec-fetch-site")
 }

@@ -39,15 +39,15 @@ use crate::{
 };
 
 const LONGEST_HEAD: usize = 16 << 10;
-/// Of a connection's input, and of its output.
+/// The size of a connection's input buffer, and of its output buffer.
 const MOST_BUFFERED: usize = 64 << 10;
-/// Beyond these, a connection over the limit is closed without a word.
+/// How many connections over the limit can be told so at once. Further ones are just closed.
 const MOST_BEING_REFUSED: usize = 64;
 /// Closing with unread input would reset the connection, and the reply could be lost.
 const LINGER: Duration = Duration::from_millis(500);
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
-struct Front {
+struct Dispatcher {
     auth: Auth,
     router: Router,
     service: Arc<Service>,
@@ -61,13 +61,13 @@ pub(crate) async fn serve(
 ) {
     let most = service.settings.max_connections as usize;
     let router = routes::router(service.clone());
-    let front = Arc::new(Front { auth, router, service });
+    let dispatcher = Arc::new(Dispatcher { auth, router, service });
     let (mut shutdown, mut open) = (pin!(shutdown), JoinSet::new());
     // Dropping a connection's sender asks it to end.
     let mut stoppers = HashMap::new();
     let refusing = Arc::new(Semaphore::new(MOST_BEING_REFUSED));
     loop {
-        front.service.metrics.connections.set(open.len() as i64);
+        dispatcher.service.metrics.connections.set(open.len() as i64);
         let accepted = tokio::select! {
             biased;
             () = &mut shutdown => break,
@@ -81,19 +81,19 @@ pub(crate) async fn serve(
             Ok((stream, peer)) if open.len() < most => {
                 let ((stopper, stop), peer) = (oneshot::channel(), peer.ip().to_canonical());
                 stoppers.insert(
-                    open.spawn(front.clone().serve_connection(stream, peer, stop)).id(),
+                    open.spawn(dispatcher.clone().serve_connection(stream, peer, stop)).id(),
                     stopper,
                 );
             }
             Ok((stream, peer)) => {
-                front.service.metrics.connections_refused.inc();
-                if let Ok(turn) = refusing.clone().try_acquire_owned() {
+                dispatcher.service.metrics.connections_refused.inc();
+                if let Ok(permit) = refusing.clone().try_acquire_owned() {
                     tracing::warn!(peer = %peer.ip(), "too many connections");
                     let problem = ApiError::new(
                         "busy",
-                        format!("the server has {most} connections, its most"),
+                        format!("the server has reached its limit of {most} connections"),
                     );
-                    tokio::spawn(async { (close(stream, Some(problem)).await, turn) });
+                    tokio::spawn(async { (close(stream, Some(problem)).await, permit) });
                 }
             }
             Err(error) => {
@@ -108,7 +108,7 @@ pub(crate) async fn serve(
     open.shutdown().await;
 }
 
-impl Front {
+impl Dispatcher {
     async fn serve_connection(
         self: Arc<Self>,
         mut stream: TcpStream,
@@ -116,10 +116,10 @@ impl Front {
         mut stop: oneshot::Receiver<Infallible>,
     ) {
         let _ = stream.set_nodelay(true);
-        let (front, activity) = (&*self, &Activity::default());
+        let (dispatcher, activity) = (&*self, &Activity::default());
         let answer = move |request| async move {
             activity.set_handling(true);
-            let response = front.answer(request, peer).await;
+            let response = dispatcher.answer(request, peer).await;
             activity.set_handling(false);
             Ok::<_, Infallible>(response)
         };
@@ -185,7 +185,7 @@ impl Front {
         let status = response.status().as_u16();
         self.service.metrics.count_request(area, status, started.elapsed());
         match (response.extensions().get::<ApiError>(), logged) {
-            // Java says nothing of it, and takes a worker id from its address.
+            // Java's client ignores the error, and falls back to a worker id from its address.
             (Some(ApiError(problem)), Some((_, uri))) if area == Area::Idworker => {
                 let (path, ipu, code, reason) =
                     (uri.path(), ipu(&uri), &problem.code, &problem.detail);

@@ -45,7 +45,7 @@ impl Health {
     }
 }
 
-/// Whatever went wrong, it is not the fault of the requests that are refused for it, and they change nothing.
+/// The reply to requests while a part is down. It is always a 503, as they change nothing.
 pub(crate) fn refusal(error: Error) -> ApiError {
     let mut problem = match error.kind() {
         ErrorKind::Damaged

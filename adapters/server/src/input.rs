@@ -22,10 +22,10 @@ use crate::{
     socket::SLOW_SECONDS,
 };
 
-/// A longer body waits its turn, which bounds the server's memory.
+/// Only a few bodies longer than this are read at once, which bounds the server's memory.
 const SMALL_BODY: usize = 16 << 10;
 
-/// A shorter one is a single operation, which takes less memory than its connection.
+/// A body shorter than this needs no permit, as it takes less memory than its connection.
 const TINY_BODY: usize = 256;
 
 /// The variable parts of the path, decoded.
@@ -34,14 +34,14 @@ pub(crate) struct InPath<T = String>(pub T);
 pub(crate) struct Query<T>(pub T);
 
 /// The body as JSON, whatever its stated type; none counts as `{}`. The request must have no query.
-pub(crate) struct Json<T>(pub T, pub Turn);
+pub(crate) struct Json<T>(pub T, pub Permits);
 
-/// To be held for as long as the body's memory is.
-pub(crate) struct Turn(
+/// The permits for a body. Hold them for as long as its memory is in use.
+pub(crate) struct Permits(
     #[expect(dead_code, reason = "held for its drop")] [Option<OwnedSemaphorePermit>; 2],
 );
 
-/// For a route that takes a query, where settings in a body would be passed over in silence.
+/// Refuses a body on a route that takes a query, since its settings would be ignored.
 pub(crate) struct NoBody;
 
 /// `Idempotency-Key`, with or without its quotes.
@@ -90,19 +90,19 @@ impl<T: DeserializeOwned> FromRequest<Arc<Service>> for Json<T> {
 
     async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self, ApiError> {
         if request.uri().query().is_some_and(|query| !query.is_empty()) {
-            return Err(ApiError::bad("this route takes a JSON body, and no query"));
+            return Err(ApiError::bad("this route takes a JSON body, and does not accept a query"));
         }
-        let (bytes, turn) = read(request, service).await?;
+        let (bytes, permit) = read(request, service).await?;
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
         // serde would take an array for the members in their order.
         if !matches!(bytes.first(), None | Some(b'{')) {
-            return Err(ApiError::bad("the body is a JSON object"));
+            return Err(ApiError::bad("the request body must be a JSON object"));
         }
         let mut reader =
             serde_json::Deserializer::from_slice(if bytes.is_empty() { b"{}" } else { bytes });
         let bad = |why: &dyn std::fmt::Display| ApiError::bad(format!("in the body: {why}"));
         let value = serde_path_to_error::deserialize(&mut reader).map_err(|why| bad(&why))?;
-        reader.end().map(|()| Self(value, turn)).map_err(|why| bad(&why))
+        reader.end().map(|()| Self(value, permit)).map_err(|why| bad(&why))
     }
 }
 
@@ -115,39 +115,46 @@ impl FromRequest<Arc<Service>> for NoBody {
             || matches!(Box::pin(read(request, service)).await?.0.trim_ascii(), b"" | b"{}");
         is_empty
             .then_some(Self)
-            .ok_or_else(|| ApiError::bad("this route takes a query, and no body"))
+            .ok_or_else(|| ApiError::bad("this route takes a query, and does not accept a body"))
     }
 }
 
-async fn read(request: Request, service: &Service) -> Result<(Vec<u8>, Turn), ApiError> {
-    let (mut body, mut bytes, mut turn) = (request.into_body(), Vec::new(), None);
+async fn read(request: Request, service: &Service) -> Result<(Vec<u8>, Permits), ApiError> {
+    let (mut body, mut bytes, mut permit) = (request.into_body(), Vec::new(), None);
     let mut left = Duration::from_secs(SLOW_SECONDS.into());
     while !body.is_end_stream() {
         let length =
             bytes.len().saturating_add(body.size_hint().lower().try_into().unwrap_or(usize::MAX));
         if length > MAX_BODY {
             return Err(too_large());
-        } else if bytes.len() > SMALL_BODY && turn.is_none() {
-            turn = Some(take_turn(&service.large_requests, 1).await?);
+        } else if bytes.len() > SMALL_BODY && permit.is_none() {
+            permit = Some(take_permits(&service.large_requests, 1).await?);
         }
         let (started, frame) = (std::time::Instant::now(), timeout(left, body.frame()).await);
         left = left.saturating_sub(started.elapsed());
-        let slow =
-            |_| ApiError::new("too_slow", format!("a body must arrive within {SLOW_SECONDS} s"));
+        let slow = |_| {
+            ApiError::new(
+                "too_slow",
+                format!("the request body must arrive within {SLOW_SECONDS} s"),
+            )
+        };
         let Some(frame) = frame.map_err(slow)? else { break };
         let frame = frame.map_err(|why| ApiError::bad(format!("cannot read the body: {why}")))?;
         bytes.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
     }
     let at_work = match bytes.len() {
         ..TINY_BODY => None,
-        length @ ..=MAX_BODY => Some(take_turn(&service.bytes_at_work, length as u32).await?),
+        length @ ..=MAX_BODY => Some(take_permits(&service.bytes_at_work, length as u32).await?),
         _ => return Err(too_large()),
     };
-    Ok((bytes, Turn([turn, at_work])))
+    Ok((bytes, Permits([permit, at_work])))
 }
 
-async fn take_turn(turns: &Arc<Semaphore>, count: u32) -> Result<OwnedSemaphorePermit, ApiError> {
-    let waited = timeout(STORE_TIMEOUT, turns.clone().acquire_many_owned(count)).await;
+async fn take_permits(
+    semaphore: &Arc<Semaphore>,
+    count: u32,
+) -> Result<OwnedSemaphorePermit, ApiError> {
+    let waited = timeout(STORE_TIMEOUT, semaphore.clone().acquire_many_owned(count)).await;
     waited
         .ok()
         .and_then(Result::ok)
@@ -155,5 +162,5 @@ async fn take_turn(turns: &Arc<Semaphore>, count: u32) -> Result<OwnedSemaphoreP
 }
 
 fn too_large() -> ApiError {
-    ApiError::new("too_large", format!("a body has at most {MAX_BODY} bytes"))
+    ApiError::new("too_large", format!("the request body must have at most {MAX_BODY} bytes"))
 }

@@ -25,12 +25,12 @@ pub(crate) struct Lanes {
     pub layout: Layout,
     pub health: Health,
     generator: AsyncIdGenerator,
-    /// Once the pool has recorded it.
+    /// Set once the pool has recorded the offset.
     sid_offset: OnceLock<UtcOffset>,
 }
 
 impl Lanes {
-    /// What can be refused before the store is touched.
+    /// Checks the settings that do not depend on the store.
     pub fn check(settings: &Settings) -> Result<(), Error> {
         if !(1..=MAX_LANES).contains(&settings.lanes.into()) {
             return Err(ConfigError::Lanes { max: MAX_LANES as u16 }.into());
@@ -119,14 +119,14 @@ impl Service {
         }
     }
 
-    /// If that fails, their leases merely run out.
+    /// If the release fails, the leases just run out.
     pub async fn release_lanes(&self) {
         if let Some(lanes) = self.lanes.get() {
             let _ = timeout(RELEASE_TIMEOUT, lanes.generator.release()).await;
         }
     }
 
-    /// What writes new ids in `format`. The first Sid records its offset in the pool.
+    /// The codec for new ids in `format`. The first Sid records its offset in the pool.
     pub async fn codec(&self, format: Format) -> Result<Codec, ApiError> {
         let lanes = self.lanes()?;
         Codec::new(lanes.layout, UtcOffset::UTC).check_format(format).map_err(ApiError::bad)?;

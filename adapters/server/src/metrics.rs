@@ -21,7 +21,7 @@ type Label = [(&'static str, &'static str); 1];
 pub(crate) struct Metrics {
     registry: Registry,
     requests: Family<RequestLabels, Counter>,
-    /// By area, at hand: its successes, and its times.
+    /// Each area's success counter and histogram, kept here to save a lookup for each request.
     usual: Vec<(Counter, Histogram)>,
     workers: Family<Label, Gauge>,
     free_workers: Family<Label, Gauge>,

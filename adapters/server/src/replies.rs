@@ -20,7 +20,7 @@ pub(crate) type Slot = Option<Result<Bytes, ApiError>>;
 
 /// `SESSION.CALL`.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Token {
+pub(crate) struct RetryToken {
     session: u128,
     call: u64,
 }
@@ -41,7 +41,7 @@ struct Kept {
     at: Instant,
 }
 
-impl Token {
+impl RetryToken {
     pub fn parse(text: &[u8]) -> Result<Self, ApiError> {
         let parts = str::from_utf8(text).ok().and_then(|text| text.split_once('.'));
         let read = |(session, call): (&str, &str)| {
@@ -52,7 +52,7 @@ impl Token {
         };
         parts
             .and_then(read)
-            .ok_or_else(|| ApiError::bad("a retry token is 32 hex digits, a dot and a number"))
+            .ok_or_else(|| ApiError::bad("a retry token must be 32 hex digits, a dot and a number"))
     }
 }
 
@@ -60,7 +60,7 @@ impl Replies {
     /// Refuses a call that a later one has overtaken, since its client has given it up.
     pub fn begin(
         &mut self,
-        Token { session, call }: Token,
+        RetryToken { session, call }: RetryToken,
     ) -> Result<watch::Sender<Slot>, ApiError> {
         if self.last.get(&session).is_some_and(|kept| kept.call > call) {
             return Err(ApiError::new("refused", "this call was overtaken by a later one"));
@@ -74,7 +74,7 @@ impl Replies {
         Ok(sender)
     }
 
-    pub fn weigh(&mut self, token: Token, bytes: usize) {
+    pub fn weigh(&mut self, token: RetryToken, bytes: usize) {
         if let Some(kept) = self.last.get_mut(&token.session).filter(|kept| kept.call == token.call)
         {
             self.bytes = self.bytes - std::mem::replace(&mut kept.bytes, bytes) + bytes;
@@ -82,13 +82,13 @@ impl Replies {
         self.forget_some();
     }
 
-    pub fn find(&self, token: Token) -> Option<watch::Receiver<Slot>> {
+    pub fn find(&self, token: RetryToken) -> Option<watch::Receiver<Slot>> {
         let kept = self.last.get(&token.session).filter(|kept| kept.call == token.call);
         kept.map(|kept| kept.reply.clone())
     }
 
     fn forget_some(&mut self) {
-        while let Some(&(session, queued_at)) = self.queue.front()
+        while let Some(&(session, queued_at)) = self.queue.dispatcher()
             && (queued_at.elapsed() > KEEP_FOR
                 || self.last.len() > MOST_SESSIONS
                 || self.bytes > MOST_BYTES)

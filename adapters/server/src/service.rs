@@ -23,13 +23,14 @@ use crate::{
     Settings, health::Health, lanes::Lanes, metrics::Metrics, replies::Replies, response::ApiError,
 };
 
-/// How long a request may wait for the store. Above Redis's default, so that its reason is heard.
+/// How long a request may wait for the store. It exceeds Redis's default timeout, so that the client
+/// gets the error from Redis.
 pub(crate) const STORE_TIMEOUT: Duration = Duration::from_secs(8);
 const PROBE_EVERY: Duration = Duration::from_secs(1);
 const PROBE_WHILE_DOWN_EVERY: Duration = Duration::from_millis(200);
-/// Each can take megabytes.
+/// Each large request can take megabytes.
 const LARGE_REQUESTS_AT_ONCE: usize = 4;
-/// Of the bodies that are being worked on, which take about ten times as much memory.
+/// The total size of the bodies being worked on, which take about ten times as much memory.
 const BYTES_AT_ONCE: usize = MAX_BODY;
 const LISTINGS_AT_ONCE: usize = 4;
 const SNAPSHOTS_AT_ONCE: usize = 2;
@@ -74,7 +75,7 @@ impl Service {
         })
     }
 
-    /// An error only for what waiting will not put right.
+    /// Opens the pool. A store that is only out of reach is not an error.
     pub async fn start(&self) -> Result<(), Error> {
         match self.probe().await {
             Err(error)
@@ -95,7 +96,7 @@ impl Service {
             let is_up = self.store_health.check().is_ok();
             sleep(if is_up { PROBE_EVERY } else { PROBE_WHILE_DOWN_EVERY }).await;
             let mut probe = std::pin::pin!(self.probe());
-            // It is waited out, so that probes do not pile up either.
+            // A late probe is still awaited, so that probes do not pile up.
             let outcome = match timeout(STORE_TIMEOUT, &mut probe).await {
                 Ok(outcome) => outcome,
                 Err(_) => {
@@ -136,8 +137,8 @@ impl Service {
         work: impl FnOnce(&WorkerPool, &mut dyn LeaseProvider) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, ApiError> {
         self.store_health.check()?;
-        let turn = timeout(STORE_TIMEOUT / 2, self.provider.clone().lock_owned()).await;
-        let (mut provider, pool) = (turn.map_err(|_| late(true))?, self.pool.clone());
+        let permit = timeout(STORE_TIMEOUT / 2, self.provider.clone().lock_owned()).await;
+        let (mut provider, pool) = (permit.map_err(|_| late(true))?, self.pool.clone());
         self.store_health.check()?;
         let done = timeout(STORE_TIMEOUT, off_runtime(move || work(&pool, &mut **provider))).await;
         Ok(done.map_err(|_| late(false))??)
@@ -154,9 +155,9 @@ impl Service {
     ) -> Result<T, ApiError> {
         self.store_health.check()?;
         let reading = async {
-            let (turn, mut store) =
+            let (permit, mut store) =
                 (self.listings.clone().acquire_owned().await, self.store.blocking());
-            off_runtime(move || work(&mut store).inspect(|_| drop(turn))).await
+            off_runtime(move || work(&mut store).inspect(|_| drop(permit))).await
         };
         Ok(timeout(STORE_TIMEOUT, reading).await.map_err(|_| late(true))??)
     }
@@ -172,7 +173,7 @@ impl Service {
 
     async fn try_the_store(&self) -> Result<(), Error> {
         let lanes = self.lanes.get_or_try_init(|| self.open_pool()).await?;
-        // Through the queue that changes wait in. Damage to this one row is not the whole store's.
+        // This read waits in the same queue as changes. Damage to its one row is not an outage.
         let answers = self.store.batch(&[Request::counter("tallymark", CounterOp::Get)]).await?;
         if let [Err(StoreError::Store(error))] = &answers[..]
             && error.kind() != ErrorKind::Damaged

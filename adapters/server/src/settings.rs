@@ -11,18 +11,18 @@ use tallymark::{Layout, UtcOffset};
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Settings {
-    /// Default: 127.0.0.1:18001. Anywhere but loopback needs a token, or `is_open`.
+    /// Where to listen. Default: 127.0.0.1:18001. Anywhere but loopback needs a token, or `is_open`.
     pub listen: SocketAddr,
-    /// Each allows everything.
+    /// Tokens that allow everything.
     pub tokens: Vec<String>,
-    /// Each allows reading.
+    /// Tokens that allow only reading.
     pub read_tokens: Vec<String>,
     /// Serves anyone who can connect, with no token.
     pub is_open: bool,
     /// Addresses and networks, like `10.0.0.0/8`, that may use idworker's routes with no token. Once
     /// there are any, others need a token for those.
     pub allow: Vec<String>,
-    /// Default: `idworker`. It cannot change once the pool has been used.
+    /// The layout of the ids. Default: `idworker`. It cannot change once the pool has been used.
     pub layout: Option<Layout>,
     /// Where permanent worker ids come from. Default: the lower half of the layout's.
     pub permanent_workers: Option<RangeInclusive<u32>>,
@@ -36,7 +36,7 @@ pub struct Settings {
     pub lanes: u16,
     /// The offset of Sids. Default: the pool's, or else UTC.
     pub utc_offset: Option<UtcOffset>,
-    /// Default: 2,048.
+    /// How many connections may be open at once. Default: 2,048.
     pub max_connections: u32,
 }
 

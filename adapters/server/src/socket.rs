@@ -13,7 +13,7 @@ use tokio::{
     net::TcpStream,
 };
 
-/// For a request's head, for its body, and for the client to take more of a reply.
+/// How long to wait for a request's head, for its body, or for the client to read more of a reply.
 pub(crate) const SLOW_SECONDS: u32 = 10;
 const IDLE_SECONDS: u32 = 60;
 const SMALL_REPLY: usize = 512;
@@ -21,7 +21,7 @@ const SMALL_REPLY: usize = 512;
 /// Only the connection's own task uses it; the atomics are for `Send`.
 #[derive(Debug, Default)]
 pub(crate) struct Activity {
-    /// Since the state began.
+    /// Seconds since the state began.
     seconds: AtomicU32,
     has_part_of_a_head: AtomicBool,
     is_handling: AtomicBool,

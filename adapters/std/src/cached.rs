@@ -29,8 +29,8 @@ const HIGHEST_VALUE: i64 = i64::MAX - u32::MAX as i64;
 /// Share it by reference or in an [`Arc`].
 pub struct CachedCounter {
     /// The next value, if it is below `end`.
-    cursor: Line<AtomicI64>,
-    end: Line<AtomicI64>,
+    cursor: CacheLine<AtomicI64>,
+    end: CacheLine<AtomicI64>,
     /// The process whose block this is.
     owner: Process,
     supply: Arc<Supply>,
@@ -41,7 +41,7 @@ pub struct CachedCounter {
 
 /// A cache line of its own.
 #[repr(align(128))]
-struct Line<T>(T);
+struct CacheLine<T>(T);
 
 type Block = Result<Range<i64>, Error>;
 type Step = dyn FnMut(&str, i64, Option<i64>) -> Result<i64, Error> + Send;
@@ -53,7 +53,7 @@ struct Supply {
     store: Mutex<(Box<Step>, Option<i64>)>,
 }
 
-/// The line to the background thread, which has been asked for exactly one block.
+/// The channels to the background thread, which has been asked for exactly one block.
 type Refill = Option<(Sender<()>, Receiver<Block>)>;
 
 impl CachedCounter {
@@ -72,7 +72,7 @@ impl CachedCounter {
     {
         let name = Name::new(name)?.to_string();
         if block_len == 0 {
-            return Err(Error::new(ErrorKind::InvalidInput, "a block has at least 1 value"));
+            return Err(Error::new(ErrorKind::InvalidInput, "a block must have at least 1 value"));
         }
         let step = move |name: &str, step, last_used| {
             store.next_by(name, step, last_used).map_err(|error| match error {
@@ -86,8 +86,8 @@ impl CachedCounter {
 
     fn on(supply: Arc<Supply>) -> Self {
         Self {
-            cursor: Line(AtomicI64::new(i64::MIN)),
-            end: Line(AtomicI64::new(i64::MIN)),
+            cursor: CacheLine(AtomicI64::new(i64::MIN)),
+            end: CacheLine(AtomicI64::new(i64::MIN)),
             owner: Process::current(),
             supply,
             refill: ProcessLocal::new(),

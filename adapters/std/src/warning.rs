@@ -70,8 +70,8 @@ impl fmt::Display for Warning {
             ),
             Self::ServerUnreachable(error) => write!(
                 f,
-                "{error}; falling back to a worker id that another host may have too, which \
-                 --require-scope global forbids"
+                "{error}; falling back to a worker id that another host may have too; to \
+                 forbid that, require the scope global (TALLYMARK_REQUIRE_SCOPE)"
             ),
             Self::NotSynced(error) => write!(f, "cannot sync worker ids for now: {error}"),
             Self::Contested { worker } => write!(

@@ -24,7 +24,7 @@ pub enum IdError {
     BadGrant { worker: u32 },
     #[error("batches need a layout whose lowest field is the sequence")]
     NoBatches,
-    #[error("a batch holds at least one id")]
+    #[error("a batch must have at least one id")]
     EmptyBatch,
     #[error(transparent)]
     Fit(#[from] FitError),

@@ -12,13 +12,13 @@ pub enum LayoutError {
     EmptyField,
     #[error("the worker id and the sequence take at most 32 bits each")]
     FieldTooWide,
-    #[error("a tick lasts from 1ms to 60s, written like tick=10ms")]
+    #[error("a tick must last from 1ms to 60s, written like tick=10ms")]
     Tick,
     #[error("the layout would end more than 2^63 ms after 1970; use fewer time bits")]
     EndsTooLate,
     #[error("the time must be the first field, or ids would not sort by time")]
     TimeNotFirst,
-    #[error("the epoch is Unix milliseconds, a date like 2025-01-01, or 2025-01-01T08:00:00Z")]
+    #[error("the epoch must be Unix milliseconds, a date like 2025-01-01, or 2025-01-01T08:00:00Z")]
     Epoch,
     #[error("a custom layout needs time, worker, sequence and epoch, each once")]
     Incomplete,

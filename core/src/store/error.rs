@@ -11,13 +11,13 @@ use crate::{
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each message documents its variant")]
 pub enum Refusal {
-    #[error("a name has 1 to {} bytes", Name::MAX_LEN)]
+    #[error("a name must have 1 to {} bytes", Name::MAX_LEN)]
     NameLength,
-    #[error("a name cannot hold control characters")]
+    #[error("a name cannot contain control characters")]
     NameControl,
     #[error("the step cannot be 0")]
     ZeroStep,
-    #[error("an amount of stock is at most {}", Stock::MAX_UNITS)]
+    #[error("an amount of stock must be at most {}", Stock::MAX_UNITS)]
     AmountTooLarge,
     #[error("the counter would leave the range of a signed 64-bit integer")]
     Overflow,
@@ -39,19 +39,19 @@ pub enum Refusal {
     TooFewOutsideHolds { reserved: u64 },
     #[error("the stock has open holds")]
     StockHeld,
-    #[error("a key has 1 to {} bytes, and no control characters", Name::MAX_LEN)]
+    #[error("a key must have 1 to {} bytes, and no control characters", Name::MAX_LEN)]
     BadKey,
     #[error("the request key was used for another change")]
     KeyReused,
     #[error("there is no such request key")]
     NoKey,
-    #[error("a hold has 1 to {} items", Hold::MAX_ITEMS)]
+    #[error("a hold must have 1 to {} items", Hold::MAX_ITEMS)]
     ItemCount,
     #[error("an item of a hold needs at least 1 unit")]
     EmptyItem { item: u16 },
     #[error("a stock is named twice")]
     RepeatedItem { item: u16 },
-    #[error("a time to live is from 1 ms to {} days", Hold::MAX_TTL.as_secs() / 86_400)]
+    #[error("a time to live must be from 1 ms to {} days", Hold::MAX_TTL.as_secs() / 86_400)]
     BadTtl,
     #[error("no units would be completed; release the hold instead")]
     NothingToComplete,

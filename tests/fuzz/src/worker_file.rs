@@ -24,7 +24,7 @@ pub fn check(input: &[u8]) {
     let mut files = WorkerFiles::new(folder.clone(), Warner::new(|_| ()));
     let request = |later_ms| WindowRequest::new(Layout::IDWORKER, NOW.plus(later_ms), 2000);
     let stored = folder.list().unwrap().remove(0).state;
-    folder.claims().unwrap();
+    folder.reported_workers().unwrap();
 
     let Ok(mut grant) = files.acquire_fixed(WORKER, &request(0)) else {
         return assert!(stored.is_err() && fs::read(&path).unwrap() == bytes);

@@ -28,7 +28,7 @@ pub fn check(input: &[u8]) {
     let _ = fs::File::create_new(root.join("tallymark").join(&name));
 
     let folder = WorkerFolder::new(Some(root), Some(root), Layout::IDWORKER).unwrap();
-    folder.list().and(folder.claims()).and(folder.other_layouts()).unwrap();
+    folder.list().and(folder.reported_workers()).and(folder.other_layouts()).unwrap();
     if let Ok(offset) = folder.sid_offset() {
         folder.admit_sids(offset).unwrap();
     }

@@ -59,7 +59,10 @@ fn try_locking(path: &Path) -> Result<(), Error> {
     if first.try_hold()? == Attempt::Held && second.try_hold()? == Attempt::Busy {
         return Ok(());
     }
-    Err(Error::new(ErrorKind::Io, "locks there do not admit exactly one holder"))
+    Err(Error::new(
+        ErrorKind::Io,
+        "file locks do not work there: they must admit exactly one holder",
+    ))
 }
 
 #[cfg(target_os = "linux")]

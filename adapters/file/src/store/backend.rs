@@ -51,7 +51,7 @@ impl Backend for Files {
         }
     }
 
-    /// It has a queue for each name.
+    /// The file store joins its callers itself, with a queue for each name.
     fn shares_commits(&self) -> bool {
         false
     }

@@ -68,11 +68,11 @@ impl WorkerFolder {
     /// carries the time `not_before` or a later one. If that is untrue, ids can repeat.
     pub fn reset(&self, worker: u32, not_before: UnixMillis) -> Result<Repair, Error> {
         let locks = self.lock_for_repair(worker)?;
-        let old_end = match WorkerState::read(&locks.own_file, worker) {
+        let old_end = match WorkerState::read(&locks.state_file, worker) {
             Err(error) if error.kind() == ErrorKind::Damaged => {
                 let mut state = WorkerState::new(worker, Origin::Adopted);
                 state.windows = WindowHistory::starting_at(not_before);
-                WORKER_FILE.overwrite(&locks.own_file, &state.encode())?;
+                WORKER_FILE.overwrite(&locks.state_file, &state.encode())?;
                 None
             }
             read => Some(read?.window_end()),

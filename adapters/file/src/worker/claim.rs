@@ -38,7 +38,7 @@ impl Claim {
         worker: u32,
     ) -> Result<Option<Self>, Error> {
         let prefix = format!("{}.{worker}.", folder.layout_key());
-        // Not by the default place, which may differ between users of one host.
+        // The default place is not part of the name, since it may differ between users of one host.
         let realm = folder.claim_dir.as_ref().map(|dir| dir.as_os_str().as_encoded_bytes());
         let lock_name = format!("tallymark.{:08x}.{prefix}", crc32fast::hash(realm.unwrap_or(&[])));
         let owner = crc32fast::hash(folder.path().as_os_str().as_encoded_bytes());
@@ -167,7 +167,7 @@ mod host_lock {
     pub fn try_take(folder: &Path, name: &str) -> Result<Option<Lock>, Error> {
         super::create_shared(folder).doing("create the folder", folder)?;
         let path = folder.join(format!("{name}lock"));
-        // Reading is enough to lock a file, and all that another user's allows.
+        // Read access is enough to lock a file, and is all that we have to another user's file.
         let mut file = match LockFile::open_to_read(&path)? {
             Some(file) => file,
             None => LockFile::open_or_create(&path)?,

@@ -30,7 +30,7 @@ impl WorkerFolder {
     ) -> Result<Self, Error> {
         let absolute = |path: &Path| std::path::absolute(path).doing("find", path);
         let root = match (path, std::env::home_dir()) {
-            // Each working directory would get a folder of that name, and state of its own.
+            // A literal `~` folder in each working directory would keep separate state.
             (Some(path), _) if path.starts_with("~") => {
                 let message = format!("nothing expands the ~ in {}; write $HOME", path.display());
                 return Err(Error::new(ErrorKind::InvalidInput, message));
@@ -54,7 +54,7 @@ impl WorkerFolder {
         &self.root
     }
 
-    /// Whose worker ids these are.
+    /// The layout that its worker ids are for.
     pub fn layout(&self) -> Layout {
         self.layout
     }
@@ -104,7 +104,7 @@ impl WorkerFolder {
         Ok(file_names(&self.state_dir())?.iter().filter_map(ours).collect())
     }
 
-    /// Made of the figures, so that it stays the same if a layout gains a name.
+    /// Names the layout by its fields, so that the key stays the same if the layout later gets a name.
     pub(super) fn layout_key(&self) -> String {
         let spec = self.layout.spec();
         let (worker, sequence) = (spec.worker_bits, spec.sequence_bits);

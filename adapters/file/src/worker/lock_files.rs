@@ -1,4 +1,4 @@
-//! The empty lock files that hold a worker id even if its own file is deleted. They are never
+//! The empty lock files that hold a worker id even if its state file is deleted. They are never
 //! unlinked.
 //!
 //! In the `idworker` layout they are Java's: `<ipv4>.<user>.lock.<4 digits>`. An empty file of the
@@ -102,7 +102,7 @@ impl WorkerFolder {
                 Attempt::Held => held.push(file),
                 Attempt::Busy => return Ok(false),
                 Attempt::BusyByPosixLock => {
-                    // Java has taken over a file of ours, which is as good as making one.
+                    // Java holds a lock file that we made, so from now on it counts as Java's.
                     let _ =
                         path.file_name().map(|name| fs::remove_file(self.made_dir().join(name)));
                     return Ok(false);

@@ -12,13 +12,13 @@ use crate::{
     record,
 };
 
-/// The locks on a worker id's files. The fields drop in order, so whoever gets the own file next
+/// The locks on a worker id's files. The fields drop in order, so whoever next locks the state file
 /// finds the rest free.
 #[derive(Debug)]
 pub(super) struct Locks {
     pub claim: Option<Claim>,
     lock_files: Vec<LockFile>,
-    pub own_file: LockFile,
+    pub state_file: LockFile,
 }
 
 impl Locks {
@@ -29,7 +29,7 @@ impl Locks {
         origin_if_new: Origin,
         claim: Option<Claim>,
     ) -> Result<Option<Self>, Error> {
-        // First, so that a holder whose own file was deleted does not get a blank one beside it.
+        // First, so that a holder whose state file was deleted does not get a blank one beside it.
         let mut lock_files = Vec::new();
         if !folder.hold_lock_files(worker, &mut lock_files)? {
             return Ok(None);
@@ -38,9 +38,9 @@ impl Locks {
         if !path.exists() {
             WORKER_FILE.create(&path, &WorkerState::new(worker, origin_if_new).encode())?;
         }
-        let Some(mut own_file) = LockFile::open(&path)? else { return Ok(None) };
-        let held = own_file.try_hold()? == Attempt::Held && own_file.is_in_place()?;
-        Ok(held.then_some(Self { claim, lock_files, own_file }))
+        let Some(mut state_file) = LockFile::open(&path)? else { return Ok(None) };
+        let held = state_file.try_hold()? == Attempt::Held && state_file.is_in_place()?;
+        Ok(held.then_some(Self { claim, lock_files, state_file }))
     }
 }
 
@@ -52,7 +52,7 @@ pub(super) struct LockedWorker {
 
 impl LockedWorker {
     pub fn read(locks: Locks, worker: u32) -> Result<Self, Error> {
-        let state = WorkerState::read(&locks.own_file, worker)?;
+        let state = WorkerState::read(&locks.state_file, worker)?;
         Ok(Self { locks, state })
     }
 
@@ -67,12 +67,12 @@ impl LockedWorker {
         folder.hold_lock_files(self.state.worker, &mut self.locks.lock_files)
     }
 
-    /// Whether the own file is still in place, and as we last wrote it.
+    /// Whether the state file is still in place, and as we last wrote it.
     pub fn is_intact(&self) -> Result<bool, Error> {
-        if !self.locks.own_file.is_in_place()? {
+        if !self.locks.state_file.is_in_place()? {
             return Ok(false);
         }
-        match WorkerState::read(&self.locks.own_file, self.state.worker) {
+        match WorkerState::read(&self.locks.state_file, self.state.worker) {
             Err(error) if record::is_unreadable(&error) => Ok(false),
             read => Ok(read? == self.state),
         }
@@ -88,16 +88,16 @@ impl LockedWorker {
         self.store(state, sync).map(|()| outcome)
     }
 
-    /// Writes down what a server said of the worker id.
-    pub fn settle(&mut self, ownership: &Ownership) -> Result<(), Error> {
+    /// Records the ownership that a server has reported.
+    pub fn record_ownership(&mut self, ownership: &Ownership) -> Result<(), Error> {
         let mut state = self.state.clone();
-        state.settle(ownership);
+        state.record_ownership(ownership);
         self.store(state, true)
     }
 
-    /// On disk, and only then in memory.
+    /// Changes the file first, and memory only if that succeeds.
     fn store(&mut self, state: WorkerState, sync: bool) -> Result<(), Error> {
-        let file = &self.locks.own_file;
+        let file = &self.locks.state_file;
         // Read afresh, so that a copy damaged meanwhile is mended first.
         WORKER_FILE.write(file, &WORKER_FILE.read(file)?, &state.encode(), sync)?;
         self.state = state;

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::os::Host;
 
-/// A worker id that this folder uses, or may come to.
+/// A worker id that this folder uses or may use, as it is reported to a server.
 #[derive(Clone, Debug)]
 pub struct ReportedWorker {
     /// The worker id.
@@ -20,8 +20,8 @@ pub struct ReportedWorker {
     pub owner: String,
     /// The name that the server has it under, if this host no longer has that address.
     pub former: Option<String>,
-    /// Whether a server's word would make it global. Not so for a fallback of ours, or Java's from the
-    /// address: containers with one address have one owner's name too, and would all be confirmed.
+    /// Whether the server's confirmation would make it global. It would not for a fallback from the
+    /// address, ours or Java's: containers that share an address and a user would all be confirmed.
     pub awaits_confirmation: bool,
 }
 
@@ -43,7 +43,7 @@ impl ReportedWorker {
 }
 
 impl WorkerState {
-    pub(super) fn settle(&mut self, ownership: &Ownership) {
+    pub(super) fn record_ownership(&mut self, ownership: &Ownership) {
         let (origin, owner) = match ownership {
             Ownership::Sole { owner, not_before } => {
                 self.windows.skip_to(*not_before);
@@ -62,15 +62,15 @@ impl WorkerFolder {
         Host::detect().owner()
     }
 
-    /// Those from a server or from Java, and fallbacks while they are held.
-    pub fn claims(&self) -> Result<Vec<ReportedWorker>, Error> {
+    /// The worker ids to report: those from a server or from Java, and fallbacks while they are held.
+    pub fn reported_workers(&self) -> Result<Vec<ReportedWorker>, Error> {
         let (host, stored) = (Host::detect(), self.stored_workers()?);
         let mut names = self.java_names()?;
         names.retain(|name| name.belongs_to(&host));
         // The last wins: Java's own name for it, if we have added another.
         names.sort_by_cached_key(|name| self.is_javas(name));
         let owners: BTreeMap<_, _> = names.iter().map(|name| (name.worker, name.owner())).collect();
-        let claim = |info: super::WorkerInfo| {
+        let report = |info: super::WorkerInfo| {
             let (worker, state) = (info.worker, info.state.ok()?);
             let by_name = owners.get(&worker).cloned();
             let (owner, former) = match (state.origin, state.owner) {
@@ -87,15 +87,19 @@ impl WorkerFolder {
             self.layout().check_worker(worker).ok()?;
             Some(ReportedWorker { worker, owner, former, awaits_confirmation })
         };
-        Ok(self.list()?.into_iter().filter_map(claim).collect())
+        Ok(self.list()?.into_iter().filter_map(report).collect())
     }
 
-    /// Writes down a server's word, unless the worker id is held, or is a fixed one.
-    pub fn settle(&self, worker: u32, ownership: &Ownership) -> Result<(), Error> {
+    /// Records the ownership that a server has reported, unless the worker id is held, or is a fixed one.
+    pub fn record_ownership(&self, worker: u32, ownership: &Ownership) -> Result<(), Error> {
         let Some(locks) = Locks::try_take(self, worker, Origin::Adopted, None)? else {
             return Ok(());
         };
         let mut locked = LockedWorker::read(locks, worker)?;
-        if locked.state.origin == Origin::Fixed { Ok(()) } else { locked.settle(ownership) }
+        if locked.state.origin == Origin::Fixed {
+            Ok(())
+        } else {
+            locked.record_ownership(ownership)
+        }
     }
 }

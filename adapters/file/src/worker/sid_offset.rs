@@ -31,11 +31,11 @@ impl WorkerFolder {
         let message = match self.sid_offset()? {
             Some(stored) if stored != offset => format!(
                 "Sids from {folder} have the UTC offset {stored}, and with {offset} they could \
-                 repeat; give {stored} with --utc-offset or TALLYMARK_UTC_OFFSET"
+                 repeat; set the UTC offset (TALLYMARK_UTC_OFFSET) to {stored}"
             ),
             _ if given.is_none() && self.is_used_by_java()? => format!(
-                "Java has used {folder} and writes Sids in local time; give that UTC offset with \
-                 --utc-offset or TALLYMARK_UTC_OFFSET"
+                "Java has used {folder} and writes Sids in local time; set the UTC offset \
+                 (TALLYMARK_UTC_OFFSET) to that of Java"
             ),
             _ => return Ok(()),
         };

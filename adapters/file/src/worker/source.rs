@@ -46,7 +46,7 @@ impl WorkerFiles {
         }
     }
 
-    /// Takes exactly `worker`, which its giver vouches is unique everywhere.
+    /// Takes exactly `worker`. The operator is responsible for its being unique among hosts.
     pub fn acquire_fixed(&mut self, worker: u32, request: &WindowRequest) -> Result<Grant, Error> {
         request.layout.check_worker(worker)?;
         for _ in 0..FIXED_TRIES {
@@ -109,7 +109,7 @@ impl WorkerFiles {
         if !self.may_try(worker) {
             return Ok(None);
         }
-        match self.folder.settle(worker, ownership) {
+        match self.folder.record_ownership(worker, ownership) {
             Err(error) if !self.concerns_one_file(worker, &error) => return Err(error),
             _ => {}
         }
@@ -118,10 +118,10 @@ impl WorkerFiles {
         self.first_free([worker].into_iter(), Origin::Adopted, &request)
     }
 
-    /// Writes down a server's word on a worker id that is held here.
-    pub fn settle(&mut self, grant: &Grant, ownership: &Ownership) -> Result<(), Error> {
+    /// Records the ownership that a server has reported for a worker id that is held here.
+    pub fn record_ownership(&mut self, grant: &Grant, ownership: &Ownership) -> Result<(), Error> {
         match self.held.get_mut(&grant.token) {
-            Some(locked) if locked.is_intact()? => locked.settle(ownership),
+            Some(locked) if locked.is_intact()? => locked.record_ownership(ownership),
             _ => Ok(()),
         }
     }

@@ -1,4 +1,4 @@
-//! What a worker's own file says.
+//! The content of a worker id's state file.
 
 use std::{fmt, path::Path, str::FromStr};
 
@@ -13,7 +13,7 @@ use crate::{
 
 pub(super) const WORKER_FILE: Kind = Kind {
     name: "worker",
-    remedy: "leave it in place, and see `tallymark worker repair --help` to use its worker id again",
+    remedy: "leave it in place, and use `tallymark worker repair` to make its worker id usable again",
 };
 
 /// A worker id's stored state.

@@ -99,7 +99,7 @@ impl WindowHistory {
         }
     }
 
-    /// A wrong clock leaves a gap that is long for its age, and those are the ones to keep.
+    /// Keeps the gaps that are longest for their age, since those are the ones that a wrong clock leaves.
     fn close_least_telling_gap(&mut self) {
         let (used, end) = (&mut self.used.0, self.until);
         let weight = |at: usize| {

@@ -22,9 +22,9 @@ const MAX_IMAGE_LEN: u32 = 64 << 20;
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each message documents its variant")]
 pub enum GeometryError {
-    #[error("the write size is from 1 to 32 bytes")]
+    #[error("the write size must be from 1 to 32 bytes")]
     WriteSize,
-    #[error("the page size is a multiple of 64 and of the write size, up to 16 MiB")]
+    #[error("the page size must be a multiple of 64 and of the write size, up to 16 MiB")]
     PageSize,
     #[error("a region needs at least {least} such pages")]
     TooFewPages { least: u32 },

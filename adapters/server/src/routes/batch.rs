@@ -12,12 +12,12 @@ use super::Shared;
 use crate::{
     auth::{Access, read_only},
     input::{InPath, Json, Key},
-    replies::{Slot, Token},
+    replies::{RetryToken, Slot},
     response::{ApiError, JSON, Served, to_json, typed},
     service::Service,
 };
 
-/// Leaves room for what is put around it.
+/// Leaves room for the prefix and the index that each operation's key adds.
 const LONGEST_KEY: usize = 180;
 
 #[derive(Deserialize, ToSchema)]
@@ -41,18 +41,20 @@ pub(super) async fn apply(
     Extension(access): Extension<Access>,
     Key(key): Key,
     headers: HeaderMap,
-    Json(Batch { mut operations }, turn): Json<Batch>,
+    Json(Batch { mut operations }, permit): Json<Batch>,
 ) -> Served {
     if let Some(key) = key {
         if key.len() > LONGEST_KEY {
-            return Err(ApiError::bad(format!("a batch's key has at most {LONGEST_KEY} bytes")));
+            return Err(ApiError::bad(format!(
+                "a batch's Idempotency-Key must have at most {LONGEST_KEY} bytes"
+            )));
         }
         for (index, operation) in operations.iter_mut().enumerate() {
             operation.key.get_or_insert_with(|| format!("tallymark:{key}#{index}"));
         }
     }
     let token = headers.get(RETRY_TOKEN).filter(|_| access == Access::Write);
-    let Some(token) = token.map(|token| Token::parse(token.as_bytes())).transpose()? else {
+    let Some(token) = token.map(|token| RetryToken::parse(token.as_bytes())).transpose()? else {
         return Ok(typed(JSON, run(&service, &operations, access).await?));
     };
     let slot = locked(&service.replies).begin(token)?;
@@ -62,7 +64,7 @@ pub(super) async fn apply(
         let outcome = run(&service, &operations, access).await;
         locked(&service.replies).weigh(token, outcome.as_ref().map_or(0, Bytes::len));
         slot.send_replace(Some(outcome));
-        drop(turn);
+        drop(permit);
     });
     wait_for(reply).await
 }
@@ -71,7 +73,7 @@ pub(super) async fn apply(
 #[utoipa::path(get, tag = "batch", path = "/v1/batch/{token}", params(("token" = String, Path)),
     responses((status = 200, body = Results)))]
 pub(super) async fn again(State(service): Shared, InPath(token): InPath) -> Served {
-    let kept = locked(&service.replies).find(Token::parse(token.as_bytes())?);
+    let kept = locked(&service.replies).find(RetryToken::parse(token.as_bytes())?);
     wait_for(kept.ok_or_else(|| ApiError::new("not_found", "this replica has no such reply"))?)
         .await
 }

@@ -48,7 +48,7 @@ pub(super) async fn create(
     State(service): Shared,
     InPath(key): InPath,
     request_key: Key,
-    Json(body, _turn): Json<Create>,
+    Json(body, _permits): Json<Create>,
 ) -> Served {
     let op =
         HoldOp::Create { items: &pairs(&body.items), ttl: body.ttl_ms.map(Duration::from_millis) };
@@ -64,7 +64,7 @@ pub(super) async fn complete(
     State(service): Shared,
     InPath(key): InPath,
     request_key: Key,
-    Json(body, _turn): Json<Complete>,
+    Json(body, _permits): Json<Complete>,
 ) -> Served {
     let items = body.items.as_deref().map(pairs);
     serve(
@@ -95,7 +95,7 @@ pub(super) async fn extend(
     State(service): Shared,
     InPath(key): InPath,
     request_key: Key,
-    Json(body, _turn): Json<Extend>,
+    Json(body, _permits): Json<Extend>,
 ) -> Served {
     serve(
         &service,

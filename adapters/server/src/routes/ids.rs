@@ -119,14 +119,14 @@ pub(super) async fn many(
     _: NoBody,
 ) -> Served {
     if !(1..=MOST_IDS).contains(&query.count) {
-        return Err(ApiError::bad(format!("in the query: count is from 1 to {MOST_IDS}")));
+        return Err(ApiError::bad(format!("in the query: count must be from 1 to {MOST_IDS}")));
     }
     let format = query.format.map(|it| it.0).unwrap_or_default();
     let accept = headers.get(ACCEPT).and_then(|accept| accept.to_str().ok()).unwrap_or("");
     let is_json = accept.contains(JSON) || !accept.contains("text/plain");
     let codec = service.codec(format).await?;
     let mut writer = Writer { service, codec, format, left: query.count, is_json };
-    // Before the status, so that a refusal can be one.
+    // The first ids are made before the status is sent, so that a refusal gets its own status.
     let first = writer.part(if is_json { br#"{"ids":["# } else { b"" }).await?;
     let kind = if is_json { JSON } else { TEXT };
     if writer.left == 0 {

@@ -65,7 +65,7 @@ async fn sync(State(service): Shared, Query(query): Query<Parameters>) -> Served
     let (ipu, most) = (query.required_ipu()?, service.settings.max_per_owner);
     let worker = |text: &str| {
         let worker = text.parse().ok().filter(|_| text.bytes().all(|byte| byte.is_ascii_digit()));
-        worker.ok_or_else(|| ApiError::bad(format!("{text:?} is no worker id")))
+        worker.ok_or_else(|| ApiError::bad(format!("{text:?} is not a worker id")))
     };
     let named: Vec<u32> = query.ids.split_terminator(',').map(worker).collect::<Result<_, _>>()?;
     // As the original does. Otherwise Java would take over the worker ids of any host with the same name.

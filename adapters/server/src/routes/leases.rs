@@ -73,7 +73,7 @@ pub(super) async fn release(State(service): Shared, Json(body, _): Json<Release>
     responses((status = 200, body = SidOffset)))]
 pub(super) async fn sid_offset(State(service): Shared, Json(body, _): Json<SidOffset>) -> Served {
     let (offset, own) = (body.utc_offset.0, service.settings.utc_offset);
-    // The server's own setting comes first, or a client could end its Sids.
+    // The server's own offset wins. Otherwise a client could record one that stops the server's Sids.
     let admitted = service.with_pool(move |pool, _| pool.admit_sids(own.or(Some(offset)))).await?;
     tallymark_pool::check_sid_offset("the server", admitted, offset)?;
     Ok(json(&body))

@@ -75,8 +75,8 @@ pub(super) async fn keys(State(service): Shared, Query(paging): Query<Paging>) -
     responses((status = 200, body = SnapshotLine, content_type = "application/x-ndjson")))]
 pub(super) async fn snapshot(State(service): Shared) -> Served {
     service.store_health.check()?;
-    let turn = service.snapshots.clone().try_acquire_owned();
-    let turn = turn.map_err(|_| ApiError::new("busy", "too many snapshots are under way"))?;
+    let permit = service.snapshots.clone().try_acquire_owned();
+    let permit = permit.map_err(|_| ApiError::new("busy", "too many snapshots are under way"))?;
     let (store, (sender, mut parts)) = (service.store.blocking(), mpsc::channel(2));
     spawn_blocking(move || {
         let (mut part, mut count) = (Vec::new(), 0);
@@ -92,7 +92,7 @@ pub(super) async fn snapshot(State(service): Shared) -> Served {
         });
         let failed = |error: tallymark::Error| SnapshotLine::Failed { error: error.into() };
         let _ = send(listed.map_or_else(failed, |()| SnapshotLine::End { end: count }), true);
-        drop(turn);
+        drop(permit);
     });
     let parts = stream::poll_fn(move |context| {
         parts.poll_recv(context).map(|it| it.map(Ok::<_, Infallible>))
@@ -117,9 +117,9 @@ async fn page(service: &Service, table: Table, paging: Paging) -> Served {
     let (limit, after) = (paging.limit.unwrap_or(100), paging.after.unwrap_or_default());
     let search = paging.search.map(|search| search.to_lowercase());
     if !(1..=MOST_ENTRIES).contains(&limit) {
-        return Err(ApiError::bad(format!("in the query: limit is from 1 to {MOST_ENTRIES}")));
+        return Err(ApiError::bad(format!("in the query: limit must be from 1 to {MOST_ENTRIES}")));
     } else if paging.key.is_some() {
-        return Err(ApiError::bad("in the query: key is for holds"));
+        return Err(ApiError::bad("in the query: key can only be used to list holds"));
     }
     let listing = service.read(move |store| {
         let (mut page, mut items) = (Page { entries: Vec::new(), next: None }, 0);

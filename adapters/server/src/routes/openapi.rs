@@ -51,7 +51,7 @@ fn complete_operation(operation: &mut Operation, takes_key: bool) {
     }
 }
 
-/// The codes are examples and no enumeration, as later releases add to them.
+/// The codes are examples and not an enumeration, as later releases add to them.
 fn problem() -> RefOr<Schema> {
     let mut schema = Problem::schema();
     if let RefOr::T(Schema::Object(problem)) = &mut schema

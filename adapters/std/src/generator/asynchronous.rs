@@ -96,10 +96,10 @@ impl AsyncIdGenerator {
         self.0.generator.as_ref().expect("taken only by drop")
     }
 
-    async fn take<A: IdRequest>(&self, ask: A) -> Result<A::Ids, Error> {
+    async fn take<A: IdRequest>(&self, request: A) -> Result<A::Ids, Error> {
         let (mut budget, mut turn) = (RetryBudget::default(), None);
         loop {
-            match self.as_blocking().step(ask, &mut budget)? {
+            match self.as_blocking().step(request, &mut budget)? {
                 Step::Done(ids) => return Ok(ids),
                 Step::Wait(Duration::ZERO) => {}
                 Step::Wait(pause) => {

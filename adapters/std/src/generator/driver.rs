@@ -115,7 +115,7 @@ impl<D: Deref<Target = Driver>> Clock for Reader<D> {
     }
 }
 
-/// The user's source, watched for new worker ids: another offset's Sids may have used them.
+/// Wraps the user's source, to check the Sid offset again after each new worker id.
 pub(super) struct Source {
     inner: BoxedSource,
     driver: Arc<Driver>,

@@ -5,7 +5,7 @@ use tallymark_core::{ClockPolicy, GeneratorError, IdError, UnixMillis};
 use super::Setup;
 use crate::{Error, ErrorKind, clock::since_1970};
 
-/// How much longer than the core asked for a clock may take before it counts as stuck.
+/// A clock counts as stuck once it has stood still for this much longer than its tolerance.
 const GRACE_MS: u64 = 1_000;
 const MAX_WINDOWS_MISSED: u32 = 32;
 

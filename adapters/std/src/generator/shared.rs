@@ -37,7 +37,7 @@ type CoreKeeper = Keeper<Hot, Source, MAX_LANES>;
 #[derive(Clone, Debug)]
 pub struct SharedIdGenerator {
     hot: Hot,
-    keeping: Arc<ProcessLocal<Keeping>>,
+    keeping: Arc<ProcessLocal<ProcessKeeper>>,
     pub(super) driver: Arc<Driver>,
 }
 
@@ -51,9 +51,9 @@ struct HotState {
     core: Core,
 }
 
-/// One process's hold on the core.
+/// The keeper of this process, which alone calls the source.
 #[derive(Debug, Default)]
-struct Keeping {
+struct ProcessKeeper {
     keeper: Mutex<Option<CoreKeeper>>,
     /// Until this is set, the core's window is a parent process's.
     attached: AtomicBool,
@@ -199,10 +199,10 @@ impl SharedIdGenerator {
         self.take(One)
     }
 
-    fn take<A: IdRequest>(&self, ask: A) -> Result<A::Ids, Error> {
+    fn take<A: IdRequest>(&self, request: A) -> Result<A::Ids, Error> {
         let mut budget = RetryBudget::default();
         loop {
-            match self.step(ask, &mut budget)? {
+            match self.step(request, &mut budget)? {
                 Step::Done(ids) => return Ok(ids),
                 Step::Wait(pause) => thread::sleep(pause),
                 Step::Renew => thread::sleep(self.renew(&mut budget)?),
@@ -213,14 +213,14 @@ impl SharedIdGenerator {
     /// One try, which never blocks.
     pub(super) fn step<A: IdRequest>(
         &self,
-        ask: A,
+        request: A,
         budget: &mut RetryBudget,
     ) -> Result<Step<A::Ids>, Error> {
         if !self.keeping.get().attached.load(Acquire) {
             return Ok(Step::Renew);
         }
         let (stamp, mut clock) = (self.driver.stamp(), Reader::new(&*self.driver));
-        match ask.of(&self.hot, &mut clock) {
+        match request.of(&self.hot, &mut clock) {
             Ok((ids, first)) => {
                 // Skipped when equal: a store would take the line from every other core.
                 if self.hot.0.stamp.load(Acquire) != stamp {
@@ -233,7 +233,7 @@ impl SharedIdGenerator {
                 // If the source took longer than the window lasts, the reading before it serves.
                 if let Some(earlier) = budget.renewed_at.take()
                     && refusal == IdError::WindowEnded
-                    && let Ok((ids, _)) = ask.of(&self.hot, earlier)
+                    && let Ok((ids, _)) = request.of(&self.hot, earlier)
                 {
                     return Ok(Step::Done(ids));
                 }
@@ -270,7 +270,7 @@ impl SharedIdGenerator {
     }
 }
 
-impl Drop for Keeping {
+impl Drop for ProcessKeeper {
     fn drop(&mut self) {
         let keeper = self.keeper.get_mut().unwrap_or_else(PoisonError::into_inner);
         // A window that is not released merely runs out.
