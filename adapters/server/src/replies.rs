@@ -88,7 +88,7 @@ impl Replies {
     }
 
     fn forget_some(&mut self) {
-        while let Some(&(session, queued_at)) = self.queue.dispatcher()
+        while let Some(&(session, queued_at)) = self.queue.front()
             && (queued_at.elapsed() > KEEP_FOR
                 || self.last.len() > MOST_SESSIONS
                 || self.bytes > MOST_BYTES)

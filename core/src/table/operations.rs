@@ -150,6 +150,11 @@ impl Verb {
         Self::ALL.iter().copied().find(|verb| verb.spec().name == name)
     }
 
+    /// Whether it can be given a request key. Restoring a key is safe to repeat as it is.
+    pub const fn takes_key(self) -> bool {
+        !matches!(self, Self::KeyRestore)
+    }
+
     /// Takes an operation apart. [`with`](Self::with) puts it together again.
     #[inline]
     pub const fn of(op: Op<'_>) -> (Self, Arguments<'_>) {

@@ -31,7 +31,7 @@ pub(super) struct Batch {
 /// Apply operations in order, each with a result of its own
 ///
 /// One that is refused does not undo or stop the others. With an `Idempotency-Key`, each that has
-/// no `key` gets `tallymark:KEY#INDEX`. A read-only token may send reads.
+/// no `key`, except a `key_restore`, gets `tallymark:KEY#INDEX`. A read-only token may send reads.
 #[utoipa::path(post, tag = "batch", path = "/v1/batch", request_body = Batch,
     params(("Tallymark-Retry-Token" = Option<String>, Header, nullable = false,
         description = "`SESSION.CALL`: 32 random hex digits, and a number that rises")),
@@ -49,7 +49,8 @@ pub(super) async fn apply(
                 "a batch's Idempotency-Key must have at most {LONGEST_KEY} bytes"
             )));
         }
-        for (index, operation) in operations.iter_mut().enumerate() {
+        let numbered = operations.iter_mut().enumerate();
+        for (index, operation) in numbered.filter(|(_, it)| it.op.0.takes_key()) {
             operation.key.get_or_insert_with(|| format!("tallymark:{key}#{index}"));
         }
     }

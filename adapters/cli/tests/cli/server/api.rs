@@ -121,6 +121,21 @@ fn a_success_always_means_that_the_units_are_the_callers() {
 }
 
 #[test]
+fn a_batch_with_a_key_can_restore_a_request_key() {
+    let (server, _home) = served("");
+    let outcome = json!({ "kind": "counter", "value": "7" });
+    let record =
+        json!({ "fingerprint": "00000000000000ff", "due_ms": 1u64 << 52, "outcome": outcome });
+    let restore = json!({ "op": "key_restore", "name": "paid", "record": record });
+    let batch = json!({ "operations": [restore, { "op": "key_get", "name": "paid" }] }).to_string();
+    for is_first in [true, false] {
+        let results = server.json("POST /v1/batch\nIdempotency-Key: k", &batch)["results"].clone();
+        assert_eq!(results[0], json!({ "kind": "done", "changed": is_first }));
+        assert_eq!(results[1]["value"], "7");
+    }
+}
+
+#[test]
 fn a_batch_has_a_result_for_each_operation_and_a_key_for_each() {
     let (server, _home) = served("");
     let next = json!({ "op": "counter_next", "name": ".." });
