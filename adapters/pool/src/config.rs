@@ -72,7 +72,7 @@ pub fn check_sid_offset(
     (stored == offset).then_some(()).ok_or_else(|| {
         invalid(format!(
             "{place}: the pool's Sids have the UTC offset {stored}, and with {offset} they could \
-             repeat; give {stored} with --utc-offset or TALLYMARK_UTC_OFFSET"
+             repeat; set the UTC offset (TALLYMARK_UTC_OFFSET) to {stored}"
         ))
     })
 }

@@ -17,8 +17,9 @@ use crate::{
     table::BufferedTable,
 };
 
-const DUE_HOLDS: &str = "SELECT * FROM holds WHERE state = 0 AND due >= 0 AND due <= ?1
-    AND (due, name) > (?2, ?3) ORDER BY due, name";
+/// SQLite starts at the first lower bound, so the cursor comes first. The last two terms select the index.
+const DUE_HOLDS: &str = "SELECT * FROM holds WHERE (due, name) > (?2, ?3) AND due <= ?1
+    AND state = 0 AND due >= 0 ORDER BY due, name";
 const DROP_HOLDS: &str = "DELETE FROM holds WHERE name IN
     (SELECT name FROM holds WHERE state > 0 AND due <= ?1 ORDER BY due LIMIT ?2 + 0)";
 const DROP_KEYS: &str = "DELETE FROM request_keys WHERE name IN

@@ -42,7 +42,7 @@ fn bad_input_gets_one_line_and_status_2_and_changes_nothing() {
         ("tallymark counter next n --store sqlite:", "missing"),
         ("tallymark counter next n --store sqlite::memory:", "needs a file"),
         ("tallymark counter next n --store sqlite:.", "not a file"),
-        ("tallymark counter next n --store sqlite:db --key ''", "a key has"),
+        ("tallymark counter next n --store sqlite:db --key ''", "a key must have"),
         ("tallymark counter next n --store sqlite:db --retention 0s", "retention"),
         ("tallymark counter next n --key k", "sqlite:FILE"),
         ("tallymark hold list", "sqlite:FILE"),

@@ -4,6 +4,7 @@ mod bad_input;
 mod flash;
 mod holds;
 mod ids;
+mod interfaces;
 mod maintenance;
 mod manual;
 mod redis;

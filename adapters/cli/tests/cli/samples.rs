@@ -55,7 +55,7 @@ fn the_worker_folder() {
     assert_eq!(id("--worker 7 --layout twitter")["time"], "2026-12-25T17:22:15.197Z");
     assert_eq!(id("--worker 312")["time"], "2026-12-25T17:22:15.185Z");
     let sid = format!("{folder} tallymark id --worker 313 --format sid");
-    home.sh(&sid).failed(2, "give +08:00");
+    home.sh(&sid).failed(2, "(TALLYMARK_UTC_OFFSET) to +08:00");
 
     for (file, command) in [
         ("sid-offset", &*format!("{sid} --utc-offset +8")),

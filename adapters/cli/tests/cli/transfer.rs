@@ -193,7 +193,7 @@ fn a_fault_anywhere_in_the_file_names_its_line_and_nothing_is_imported() {
         ("name,value,reserved\ns,1,2".into(), "line 2: a counter has nothing reserved"),
         ("ï»¿name,value\nfine,1\ncafÃ©,2".into(), "line 3: \"cafÃ©\" is garbled"),
         (counters("n,"), "line 5: \"n\" has no number"),
-        (counters(",5"), "line 5: a name has 1 to 200 bytes"),
+        (counters(",5"), "line 5: a name must have 1 to 200 bytes"),
         (counters("\"a\nb\",5"), "line 5: a name cannot contain control"),
         (counters("fine,1"), "line 5: the counter \"fine\" is also on line 3"),
         ("name,available\ns,-1".into(), "line 2: available cannot be -1"),

@@ -60,6 +60,7 @@ fn main() {
         }
         ["fork", "store", url] => stores::fork_among_busy_threads(url),
         ["fork", "orphan", url] => stores::fork_an_orphan(url),
+        ["fork", "memory"] => stores::fork_with_a_store_in_memory(),
         ["checkout", url, first_order] => stores::checkout(url, first_order.parse().unwrap()),
         ["cached", url, _] => stores::cached(url),
         ["count", folder] => on_threads(folder, |store| say(store.next("n").unwrap())),

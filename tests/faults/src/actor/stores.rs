@@ -5,9 +5,9 @@ use std::{
     thread,
 };
 
-use tallymark::{CachedCounter, CounterStore, HoldStore};
+use tallymark::{CachedCounter, CounterStore, Error, HoldStore, InMemory};
 
-use crate::{fork, fork_while_threads_do, say, wait_for_the_test};
+use crate::{await_success, fork, fork_while_threads_do, say, wait_for_the_test};
 
 const THREADS: u64 = 4;
 
@@ -66,5 +66,16 @@ pub fn fork_an_orphan(url: &str) {
     say(store.next("n").unwrap());
     drop(signal);
     wait_for_the_test();
+    say(store.next("n").unwrap());
+}
+
+/// Prints a value, the kind of the child's error, and the parent's next value.
+pub fn fork_with_a_store_in_memory() {
+    let mut store = InMemory::new().open().unwrap();
+    say(store.next("n").unwrap());
+    let Some(child) = fork() else {
+        return say(format!("{:?}", Error::from(store.next("n").unwrap_err()).kind()));
+    };
+    await_success(child);
     say(store.next("n").unwrap());
 }

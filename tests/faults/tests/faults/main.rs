@@ -1,5 +1,6 @@
 //! Faults on real files, threads and processes.
 
+mod backends;
 mod checkouts;
 mod file_store;
 mod generators;

@@ -256,7 +256,7 @@ fn a_folder_keeps_to_the_offset_of_its_first_sid() {
     refused.build().unwrap_err();
     sid(Some("+08:00")).unwrap();
     for offset in [None, Some("+07:00"), Some("+09:00")] {
-        assert!(sid(offset).unwrap_err().to_string().contains("give +08:00"));
+        assert!(sid(offset).unwrap_err().to_string().contains("(TALLYMARK_UTC_OFFSET) to +08:00"));
     }
     sid(Some("+08:00")).unwrap();
 }

@@ -196,7 +196,7 @@ fn javas_properties_name_the_server() {
 
     // The working folder's file comes first, and its server is not trusted with the token.
     fs::write(host.path("idworker-client.properties"), &text).unwrap();
-    host.sh("tallymark id --token secret --worker-dir other").failed(2, "--allow");
+    host.sh("tallymark id --token secret --worker-dir other").failed(2, "allowed addresses");
     fs::write(host.path("idworker-client.properties"), "server.address=example").unwrap();
     host.sh("tallymark id").failed(2, "idworker-client.properties: bad server URL");
     assert_eq!([take(&host, "--server none"), take(&host, "--worker 9")], [global(1), global(9)]);

@@ -61,8 +61,8 @@ fn its_errors_are_errors_whatever_their_status() {
     for (inc, said) in [
         ((200, "ipu is required"), "ipu is required"),
         ((200, "bad request"), "bad request"),
-        ((200, ""), "no worker id"),
-        ((200, "0001,0002"), "no worker id"),
+        ((200, ""), "not a worker id"),
+        ((200, "0001,0002"), "not a worker id"),
         ((500, "<html>worker ids are used-up</html>"), "no worker id is free"),
         ((302, ""), "302"),
         ((200, "0000"), "is free on this host"),

@@ -16,9 +16,9 @@ fn beyond_loopback_it_needs_a_token_or_the_flag() {
     {
         serve(options).failed(2, "TALLYMARK_TOKEN");
     }
-    serve("--listen 0.0.0.0 --token ' '").failed(2, "a token has");
+    serve("--listen 0.0.0.0 --token ' '").failed(2, "a token must have");
     serve("--no-auth --token a").failed(2, "--no-auth");
-    serve("--allow example.com").failed(2, "no address or network");
+    serve("--allow example.com").failed(2, "not an address or a network");
     serve("--store file:x").failed(2, "sqlite:FILE");
     assert!(!home.path(".local").exists());
     assert_eq!(serve("--listen 0.0.0.0 --no-auth").stdout, "http://0.0.0.0:18001\n");
@@ -68,7 +68,7 @@ fn a_read_only_token_changes_nothing_and_no_token_reads_nothing() {
     home.sh(&format!("TALLYMARK_TOKEN=peek {next} {url}")).failed(2, "may only read");
     let wrong = home.sh(&format!("{next} {}", url.replace("//", "//:hunter2@")));
     assert!(!wrong.failed(2, "token is missing or wrong").stderr.contains("hunter2"));
-    home.sh(&format!("tallymark id --server {url}")).failed(2, "--allow");
+    home.sh(&format!("tallymark id --server {url}")).failed(2, "allowed addresses");
     home.out(&format!("export TALLYMARK_TOKEN=old-secret; tallymark id --server {url} && tallymark id --lease {url}"));
     home.out("! grep -e -secret -e peek log-*");
 }
