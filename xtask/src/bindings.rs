@@ -7,8 +7,8 @@ use crate::{
     run::{Outcome, command, in_words, output, root, run, target_dir},
 };
 
-const PACKAGES: &str =
-    "gunicorn==23.* maturin==1.16.* mypy==1.* pytest==8.* pytest-timeout==2.* ruff==0.14.*";
+const PACKAGES: &str = "griffe==2.5.* gunicorn==23.* maturin==1.16.* mypy==1.* pycparser==3.* \
+                        pytest==8.* pytest-timeout==2.* ruff==0.14.*";
 const RUFF: &str = "--config adapters/python/pyproject.toml --no-cache adapters/python tests";
 
 pub fn test() -> Outcome {
@@ -46,17 +46,23 @@ pub fn install_wheel(profile: &str) -> Outcome {
 
 /// Gives the folder that it is alone in.
 pub fn build_wheel(profile: &str) -> Outcome<PathBuf> {
-    let (ready, wheels) = (environment().join("ready"), target_dir().join("wheels").join(profile));
-    if fs::read_to_string(&ready).ok().as_deref() != Some(PACKAGES) {
-        run(command("python3 -m venv --clear").arg(environment()))?;
-        run(&mut python(&format!("-m pip install --quiet {PACKAGES}")))?;
-        fs::write(ready, PACKAGES).map_err(in_words)?;
-    }
+    make_environment()?;
+    let wheels = target_dir().join("wheels").join(profile);
     let _ = fs::remove_dir_all(&wheels);
     let build = format!(
         "-m maturin build --locked --profile {profile} -m adapters/python/Cargo.toml --out"
     );
     run(python(&build).arg(&wheels)).map(|()| wheels)
+}
+
+pub fn make_environment() -> Outcome {
+    let ready = environment().join("ready");
+    if fs::read_to_string(&ready).ok().as_deref() != Some(PACKAGES) {
+        run(command("python3 -m venv --clear").arg(environment()))?;
+        run(&mut python(&format!("-m pip install --quiet {PACKAGES}")))?;
+        fs::write(ready, PACKAGES).map_err(in_words)?;
+    }
+    Ok(())
 }
 
 fn environment() -> PathBuf {

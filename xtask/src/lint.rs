@@ -13,7 +13,7 @@ pub fn lint() -> Outcome {
         "luacheck --quiet --config adapters/redis/lua/.luacheckrc adapters/redis/lua",
     ))?;
     eslint("adapters/server/page")?;
-    run(&mut command("shellcheck .ci/run"))?;
+    run(&mut command("shellcheck .ci/run tests/release/rustdoc-json"))?;
     run(&mut cargo("clippy --locked --workspace --all-features --all-targets -- -D warnings"))
 }
 

@@ -11,6 +11,7 @@ mod headers;
 mod lint;
 mod oldest_rust;
 mod programs;
+mod release;
 mod run;
 mod size;
 mod targets;
@@ -26,6 +27,8 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   test-all [--install]   every check; --install first installs the tools that are missing
   firmware               run the firmware examples in QEMU, and check what they log
   bindings               lint, build and test the C, Python and PHP bindings
+  release [--record] [KIND...]
+                         fail if something that was released is gone or changed
   dist                   make the packages in target/dist, and try installing them
   headers                generate the C headers
   size                   measure the firmware budgets
@@ -43,6 +46,7 @@ fn main() -> ExitCode {
         ["test-all", "--install"] => test_all::test_all(true),
         ["firmware"] => boards::ensure(false).and_then(|()| firmware::run_examples()),
         ["bindings"] => tools::ensure(tools::HOST_TOOLS, false).and_then(|()| bindings::test()),
+        ["release", ref arguments @ ..] => release::check(arguments),
         ["dist"] => dist::release(),
         ["headers"] => headers::generate(false),
         ["size"] => boards::ensure(false).and_then(|()| size::measure()),

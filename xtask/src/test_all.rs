@@ -5,7 +5,7 @@ use std::time::Instant;
 use crate::{
     bindings, boards, dist, firmware,
     lint::lint,
-    programs,
+    programs, release,
     run::{Outcome, cargo, run, target_dir},
     size,
     targets::{BARE_TARGETS, OTHER_SYSTEMS, cargo_for},
@@ -42,6 +42,7 @@ pub fn test_all(install: bool) -> Outcome {
     loom()?;
     run(&mut cargo(&format!("nextest run {EVERYTHING}")))?;
     bindings::test()?;
+    release::check(&[])?;
     programs::soak(&["--kills", "40"])?;
     dist::rehearse()?;
     println!("ok: every check passed, in {} minutes", started.elapsed().as_secs().div_ceil(60));

@@ -1,0 +1,26 @@
+from listing import breaks
+
+RELEASED = {"Clock | trait", "Clock | demands now", "Clock::now | fn(&Self) -> u64"}
+
+
+def test_additions_pass() -> None:
+    added = {"Clock::tick | fn(&Self)", "Pool | trait", "Pool | demands lease"}
+    assert breaks(RELEASED, RELEASED | added) == []
+
+
+def test_a_changed_signature_fails() -> None:
+    current = {it.replace("u64", "i64") for it in RELEASED}
+    assert breaks(RELEASED, current) == ["gone or changed: Clock::now | fn(&Self) -> u64"]
+
+
+def test_a_new_demand_of_a_released_subject_fails() -> None:
+    current = RELEASED | {"Clock | demands tick"}
+    assert breaks(RELEASED, current) == ["new demand: Clock | demands tick"]
+
+
+def test_a_dropped_demand_passes() -> None:
+    assert breaks(RELEASED, RELEASED - {"Clock | demands now"}) == []
+
+
+def test_an_empty_listing_fails() -> None:
+    assert len(breaks(RELEASED, set())) == 2
