@@ -122,7 +122,10 @@ def test_the_program_from_the_packaged_crates(here):
     assert re.fullmatch(ID, bash(blocks("docs/install.md", "sh")[2]))
     assert_works(here)
     crates = [folder for folder in Path("dist/crates").iterdir() if folder.is_dir()]
-    assert len(crates) == 13
+    manifests = [ROOT / "Cargo.toml", ROOT / "core/Cargo.toml"]
+    manifests += ROOT.glob("adapters/**/Cargo.toml")
+    expected = {re.search('name = "(.*)"', manifest.read_text())[1] for manifest in manifests}
+    assert {folder.name.rpartition("-")[0] for folder in crates} == expected
     assert all("MIT License" in (folder / "LICENSE-MIT").read_text() for folder in crates)
 
 

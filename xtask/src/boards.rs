@@ -10,8 +10,7 @@ use defmt_decoder::{DecodeError, Table};
 
 use crate::{
     run::{Outcome, cargo, command, root, run, target_dir},
-    targets::{self, cargo_for},
-    tools,
+    targets::cargo_for,
 };
 
 pub struct Board {
@@ -34,11 +33,6 @@ pub const RISCV: Board = Board {
 /// Time goes by instructions, at about 16 MHz, so a run does not depend on the host's speed.
 const QEMU_FLAGS: &str = "-nographic -monitor none -serial none -icount shift=6,sleep=off \
                           -semihosting-config enable=on,target=native";
-
-pub fn ensure(install: bool) -> Outcome {
-    tools::ensure(tools::FIRMWARE_TOOLS, install)?;
-    targets::ensure(install)
-}
 
 pub fn lint() -> Outcome {
     run(in_workspace(&mut cargo("fmt --all --check")))?;

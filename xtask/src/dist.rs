@@ -7,34 +7,35 @@ use std::{
 };
 
 use crate::{
-    bindings::{build_wheel, pytest, python},
-    boards::{self, MICROBIT},
-    oldest_rust,
+    bindings::build_wheel,
+    boards::MICROBIT,
+    oldest_rust, programs,
+    python::{pytest, python},
     run::{Outcome, cargo, command, in_words, output, root, run, target_dir},
     targets::{host, variables_for},
-    tools,
+    tools::{self, Tool, list::*},
+    workspace::{self, C_FIRMWARE, Package},
 };
 
+pub const NEEDS: &[&[Tool]] = &[PYTHON, PHP, COMPOSER, REDIS, TARGETS, BOARDS, MANUAL];
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const LICENCES: [&str; 2] = ["LICENSE-APACHE", "LICENSE-MIT"];
-/// Those that can go to a registry. The other two are built by maturin and for a board.
-const CRATES: [&str; 11] =
-    ["", "-c", "-cli", "-core", "-flash", "-http", "-redis", "-rtc", "-server", "-sqlite", "-std"];
 
 pub fn release() -> Outcome {
-    tools::ensure(tools::HOST_TOOLS, false)?;
-    boards::ensure(false)?;
+    tools::ensure(NEEDS, false)?;
+    let oldest_rustc = oldest_rust::install()?;
     let dist = target_dir().join("dist");
     run(&mut cargo("build --locked --release -p tallymark-c"))?;
     package(&dist, "release", &target_dir().join("release"))?;
     try_installing(&dist, "release", &[])?;
-    oldest_rust::check()?;
+    oldest_rust::check(&oldest_rustc)?;
     println!("ok: the packages are in {}", dist.display());
     Ok(())
 }
 
-/// The same on the libraries that the tests have built, and with nothing optimised.
+/// The same on the libraries that the other steps use, and with nothing optimised.
 pub fn rehearse() -> Outcome {
+    programs::build()?;
     let dist = target_dir().join("dist-rehearsal");
     package(&dist, "dev", &target_dir().join("debug"))?;
     let quickly = [
@@ -58,18 +59,21 @@ fn package(dist: &Path, profile: &str, built: &Path) -> Outcome {
 fn crates(folder: &Path) -> Outcome {
     // The tests of installing build them, which is all that verifying would do.
     let package = "package --no-verify --allow-dirty --quiet";
-    let names = CRATES.map(|suffix| format!("tallymark{suffix}"));
-    run(cargo(&format!("{package} --locked")).args(names.iter().flat_map(|name| ["-p", name])))?;
-    for manifest in ["adapters/python/Cargo.toml", "adapters/c/firmware/Cargo.toml"] {
-        let mut alone = cargo(&format!("{package} --exclude-lockfile --manifest-path {manifest}"));
-        run(alone.env("CARGO_TARGET_DIR", target_dir()))?;
+    let all = workspace::packages()?.into_iter().chain(workspace::packages_of(C_FIRMWARE)?);
+    let (published, bindings): (Vec<_>, Vec<_>) =
+        all.filter(Package::is_product).partition(Package::is_published);
+    run(&mut cargo(&format!("{package} --locked {}", workspace::selection(&published))))?;
+    // These go to no registry, as maturin builds one and the other is built for a board.
+    for binding in &bindings {
+        let mut alone = cargo(&format!("{package} --exclude-lockfile --manifest-path"));
+        run(alone.arg(&binding.manifest_path).env("CARGO_TARGET_DIR", target_dir()))?;
     }
-    for name in names.iter().map(String::as_str).chain(["tallymark-firmware", "tallymark-python"]) {
+    for Package { name, .. } in published.iter().chain(&bindings) {
         copy(target_dir().join(format!("package/{name}-{VERSION}.crate")), folder)?;
     }
     let mut patch =
         String::from("# Paths count from the folder above this file's.\n[patch.crates-io]\n");
-    for name in names {
+    for Package { name, .. } in published {
         writeln!(patch, r#"{name} = {{ path = "crates/{name}-{VERSION}" }}"#).map_err(in_words)?;
     }
     fs::write(folder.join("patch.toml"), patch).map_err(in_words)

@@ -17,7 +17,7 @@ pub fn fuzz(arguments: &[&str]) -> Outcome {
         chosen => (Some(60u32), chosen),
     };
     let seconds = seconds.filter(|&it| it > 0).ok_or("--seconds takes a whole number above 0")?;
-    tools::ensure(tools::FUZZ_TOOLS, true)?;
+    tools::ensure(&[tools::list::FUZZ], true)?;
     let all = output(&mut cargo("fuzz list --fuzz-dir tests/fuzz")).ok_or("cannot list targets")?;
     let all: Vec<&str> = all.lines().collect();
     if let Some(unknown) = chosen.iter().find(|name| !all.contains(name)) {

@@ -4,75 +4,101 @@ mod bindings;
 mod boards;
 mod c_firmware;
 mod chart;
+mod dependencies;
 mod dist;
+mod eslint;
 mod firmware;
 mod fuzz;
 mod headers;
 mod lint;
 mod oldest_rust;
 mod programs;
+mod python;
 mod release;
 mod run;
+mod rust;
 mod size;
+mod steps;
 mod targets;
-mod test_all;
 mod tools;
+mod workspace;
 
-use std::process::ExitCode;
+use std::{process::ExitCode, slice};
 
 use run::{Outcome, cargo, run};
+use tools::list::{PHP, PYTHON};
 
 const USAGE: &str = "usage: cargo xtask COMMAND
 
-  test-all [--install]   every check; --install first installs the tools that are missing
-  firmware               run the firmware examples in QEMU, and check what they log
-  bindings               lint, build and test the C, Python and PHP bindings
+  check [--install]      dependency order, lint and the ordinary tests
+  test-all [--install]   every step below; --install first installs the tools that are missing
+  STEP [--install]       one of them
   release [--record] [KIND...]
-                         fail if something that was released is gone or changed
+                         that step for rust, c, python, php, program or http; or record a new release
   dist                   make the packages in target/dist, and try installing them
   headers                generate the C headers
-  size                   measure the firmware budgets
   sim [--faults N]       simulate 1,000,000 faults; --seed SEED replays one world
   soak [--kills N]       kill real processes 1,000 times while they make a billion ids
   fuzz [--seconds N] [TARGET...]
                          fuzz each parser and stored format, by default for a minute; installs cargo-fuzz
   bench [GROUP...]       measure beside the peers
-  chart                  draw the table in docs/performance.md";
+  chart                  draw the table in docs/performance.md
+
+steps:";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["test-all"] => test_all::test_all(false),
-        ["test-all", "--install"] => test_all::test_all(true),
-        ["firmware"] => boards::ensure(false).and_then(|()| firmware::run_examples()),
-        ["bindings"] => tools::ensure(tools::HOST_TOOLS, false).and_then(|()| bindings::test()),
-        ["release", ref arguments @ ..] => release::check(arguments),
+    match dispatch(&arguments.iter().map(String::as_str).collect::<Vec<_>>()) {
+        Some(Ok(())) => ExitCode::SUCCESS,
+        Some(Err(message)) => {
+            eprintln!("xtask: {message}");
+            ExitCode::FAILURE
+        }
+        None => {
+            eprintln!("{USAGE}");
+            steps::ALL.iter().for_each(|step| eprintln!("  {:23}{}", step.name, step.about));
+            ExitCode::from(2)
+        }
+    }
+}
+
+/// None for bad usage.
+fn dispatch(arguments: &[&str]) -> Option<Outcome> {
+    if let [name] | [name, "--install"] = arguments
+        && let Some(steps) = steps_named(name)
+    {
+        return Some(steps::run(steps, arguments.len() == 2));
+    }
+    Some(match arguments {
+        ["release", arguments @ ..] => {
+            tools::ensure(&[PYTHON, PHP], false).and_then(|()| release::check(arguments))
+        }
         ["dist"] => dist::release(),
         ["headers"] => headers::generate(false),
-        ["size"] => boards::ensure(false).and_then(|()| size::measure()),
-        ["sim", ref options @ ..] => {
+        ["sim", options @ ..] => {
             run(cargo("run --locked --release -p tallymark-sim --").args(options))
         }
-        ["soak", ref options @ ..] => programs::soak(options),
-        ["fuzz", ref arguments @ ..] => fuzz::fuzz(arguments),
-        ["bench", ref groups @ ..] => bench(groups),
+        ["soak", options @ ..] => programs::soak(options),
+        ["fuzz", arguments @ ..] => fuzz::fuzz(arguments),
+        ["bench", groups @ ..] => bench(groups),
         ["chart"] => chart::draw(),
-        _ => {
-            eprintln!("{USAGE}");
-            return ExitCode::from(2);
-        }
-    };
-    if let Err(message) = outcome {
-        eprintln!("xtask: {message}");
-        return ExitCode::FAILURE;
+        _ => return None,
+    })
+}
+
+fn steps_named(name: &str) -> Option<&'static [steps::Step]> {
+    match name {
+        "check" => Some(&steps::CHECK),
+        "test-all" => Some(&steps::ALL),
+        _ => steps::ALL.iter().find(|step| step.name == name).map(slice::from_ref),
     }
-    ExitCode::SUCCESS
 }
 
 fn bench(groups: &[&str]) -> Outcome {
-    run(&mut cargo("build --locked --release -p tallymark-cli"))?;
     if groups.is_empty() || groups.contains(&"python") {
+        tools::ensure(&[PYTHON], false)?;
         bindings::install_wheel("release")?;
     }
+    run(&mut cargo("build --locked --release -p tallymark-cli"))?;
     run(cargo("run --locked --release -p tallymark-bench --").args(groups))
 }

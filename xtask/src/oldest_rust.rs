@@ -1,23 +1,32 @@
 //! Checks every crate that users get with the oldest Rust that is promised.
 
-use std::{fs, path::PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use crate::{
     run::{Outcome, command, in_words, output, root, run, target_dir},
     targets::host,
     tools::from_conda_forge,
+    workspace::{self, Package},
 };
 
-const CHECK: &str = "check --locked --all-features -p tallymark -p tallymark-c -p tallymark-cli -p tallymark-python";
+/// `rustc` is what [`install`] gave.
+pub fn check(rustc: &Path) -> Outcome {
+    let mut packages = workspace::packages()?;
+    packages.retain(Package::is_product);
+    let selection = workspace::selection(&packages);
+    let mut cargo = command(&format!("cargo check --locked --all-features {selection}"));
+    run(cargo.env("RUSTC", rustc).env("CARGO_TARGET_DIR", target_dir().join("oldest")))
+}
 
-pub fn check() -> Outcome {
+/// Gives the path of its compiler.
+pub fn install() -> Outcome<PathBuf> {
     let manifest = fs::read_to_string(root().join("Cargo.toml")).map_err(in_words)?;
     let version = manifest.lines().find_map(|line| line.strip_prefix("rust-version = "));
     let version = version.ok_or("Cargo.toml has no rust-version")?.trim_matches('"');
-    let programs = toolchain(version)?;
-    let mut cargo = command(&format!("cargo {CHECK}"));
-    cargo.env("RUSTC", programs.join("rustc")).env("CARGO_TARGET_DIR", target_dir().join("oldest"));
-    run(&mut cargo)
+    Ok(toolchain(version)?.join("rustc"))
 }
 
 /// The folder of its programs.

@@ -1,14 +1,13 @@
 //! Has `tests/release` compare what the project offers with what its last release did.
 
 use crate::{
-    bindings::{make_environment, pytest, python},
     programs,
+    python::{pytest, python},
     run::{Outcome, run},
 };
 
 /// `arguments` choose the kinds to check, or record them anew.
 pub fn check(arguments: &[&str]) -> Outcome {
-    make_environment()?;
     run(&mut pytest("tests/release"))?;
     programs::build()?;
     run(python("tests/release/check.py").args(arguments))

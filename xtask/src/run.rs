@@ -2,6 +2,8 @@
 
 use std::{
     env,
+    ffi::OsStr,
+    fs,
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
@@ -16,11 +18,33 @@ pub fn target_dir() -> PathBuf {
     root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
 }
 
+/// Each tool that xtask installs for itself has a folder in here.
+pub fn tools_dir() -> PathBuf {
+    target_dir().join("tools")
+}
+
 /// `words` are split at spaces.
 pub fn command(words: &str) -> Command {
     let mut words = words.split_whitespace();
-    let mut command = Command::new(words.next().expect("a program"));
-    command.args(words).current_dir(root());
+    let mut command = program(words.next().expect("a program"));
+    command.args(words);
+    command
+}
+
+/// With the installed tools on its path.
+pub fn program(name: impl AsRef<OsStr>) -> Command {
+    let tools = fs::read_dir(tools_dir()).into_iter().flatten().flatten();
+    let inherited = env::var_os("PATH").unwrap_or_default();
+    let path = env::split_paths(&inherited).chain(tools.map(|tool| tool.path().join("bin")));
+    let mut command = Command::new(name);
+    command.current_dir(root()).env("PATH", env::join_paths(path).unwrap_or(inherited));
+    // `cargo run` sets these for xtask. Build scripts watch them, and would run again.
+    for (name, _) in env::vars_os() {
+        let starts_with = |prefix| name.to_string_lossy().starts_with(prefix);
+        if starts_with("CARGO_PKG_") || starts_with("CARGO_MANIFEST_") {
+            command.env_remove(name);
+        }
+    }
     command
 }
 
@@ -44,11 +68,16 @@ pub fn output(command: &mut Command) -> Option<String> {
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
+/// The same, where a failure is an error and its messages are shown.
+pub fn read_output(command: &mut Command) -> Outcome<String> {
+    output(command.stderr(Stdio::inherit())).ok_or_else(|| format!("`{}` failed", show(command)))
+}
+
 pub fn in_words(error: impl ToString) -> String {
     error.to_string()
 }
 
-fn show(command: &Command) -> String {
+pub fn show(command: &Command) -> String {
     let words = [command.get_program()].into_iter().chain(command.get_args());
     words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ")
 }

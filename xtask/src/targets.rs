@@ -18,18 +18,11 @@ pub const BARE_TARGETS: [&str; 4] =
     ["thumbv6m-none-eabi", "thumbv7em-none-eabihf", "riscv32imc-unknown-none-elf", "wasm32v1-none"];
 pub const OTHER_SYSTEMS: [&str; 2] = ["x86_64-pc-windows-gnu", "aarch64-apple-darwin"];
 
-pub fn ensure(install: bool) -> Outcome {
-    let all = || BARE_TARGETS.into_iter().chain(OTHER_SYSTEMS);
-    let missing = || all().filter(|target| !is_installed(target)).collect::<Vec<_>>();
-    if missing().is_empty() || library_source()?.exists() {
-        return Ok(());
-    }
-    if !install {
-        let names = missing().join(", ");
-        return Err(format!(
-            "missing Rust targets: {names}; `cargo xtask test-all --install` installs them"
-        ));
-    }
+pub fn are_present() -> bool {
+    missing().is_empty() || library_source().is_ok_and(|folder| folder.exists())
+}
+
+pub fn install() -> Outcome {
     // It hangs where it cannot reach its server.
     run(command("timeout 180 rustup target add").args(missing())).or_else(|why| {
         eprintln!("{why}; fetching the toolchain's source instead");
@@ -56,6 +49,10 @@ pub fn variables_for(target: &str) -> Outcome<Vec<(&'static str, OsString)>> {
 
 pub fn host() -> Outcome<String> {
     output(&mut command("rustc --print host-tuple")).ok_or("cannot run rustc".into())
+}
+
+fn missing() -> Vec<&'static str> {
+    BARE_TARGETS.into_iter().chain(OTHER_SYSTEMS).filter(|target| !is_installed(target)).collect()
 }
 
 fn is_installed(target: &str) -> bool {

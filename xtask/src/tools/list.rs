@@ -1,0 +1,95 @@
+//! Everything that the checks take from the machine, beyond Rust, a C compiler and a base system.
+
+use super::{Source, Tool};
+use crate::{eslint, python, run::Outcome, targets};
+
+pub const CLIPPY: &[Tool] = &[
+    Tool { name: "rustfmt", source: Source::Rustup { probe: "cargo fmt --version" } },
+    Tool { name: "clippy", source: Source::Rustup { probe: "cargo clippy --version" } },
+];
+pub const NEXTEST: &[Tool] = &[from_crate("cargo-nextest", "0.9.132")];
+pub const DENY: &[Tool] = &[from_crate("cargo-deny", "0.19.0")];
+pub const FUZZ: &[Tool] = &[from_crate("cargo-fuzz", "0.13.2"), GPP];
+pub const TARGETS: &[Tool] =
+    &[custom("Rust's other targets", targets::are_present, targets::install)];
+
+pub const LINTERS: &[Tool] = &[
+    debian("lua-check", "luacheck --version"),
+    debian("shellcheck", "shellcheck --version"),
+    debian("npm", "npm --version"),
+    custom("ESLint", eslint::is_present, eslint::install),
+];
+
+pub const BOARDS: &[Tool] = &[
+    debian("gcc-arm-none-eabi", "arm-none-eabi-gcc --version"),
+    debian("qemu-system-arm", "qemu-system-arm --version"),
+    debian("qemu-system-misc", "qemu-system-riscv32 --version"),
+    debian("binutils", "objcopy --version"),
+];
+
+pub const REDIS: &[Tool] = &[
+    debian("redis-server", "redis-server --version"),
+    debian("redis-tools", "redis-cli --version"),
+];
+
+pub const FAULTS: &[Tool] = &[
+    debian("faketime", "faketime -f +1d true"),
+    debian("iproute2", "ip -Version"),
+    debian("mount", "mount --version"),
+    debian("util-linux", "unshare --version"),
+    permission("user namespaces", "unshare", "unshare -Urmnp --kill-child true"),
+];
+
+pub const PROGRAM_TESTS: &[Tool] = &[
+    GPP,
+    debian("bsdutils", "script --version"),
+    debian("chromium", "chromium --version"),
+    debian("chromium-driver", "chromedriver --version"),
+    debian("curl", "curl --version"),
+    debian("openssl", "openssl version"),
+    debian("python3-redis", "/usr/bin/python3 -c __import__('redis')"),
+    debian("socat", "socat -V"),
+    debian("strace", "strace --version"),
+    permission("tracing", "strace", "strace -o /dev/null true"),
+];
+
+pub const PYTHON: &[Tool] = &[
+    debian("python3-venv", "python3 -c __import__('ensurepip')"),
+    custom("Python's test tools", python::is_present, python::install),
+];
+
+pub const PHP: &[Tool] = &[debian("php-cli", "php --ri ffi")];
+
+pub const COMPOSER: &[Tool] = &[
+    debian("composer", "composer --no-interaction --no-plugins --version"),
+    debian("php-zip", "php --ri zip"),
+];
+
+pub const BINDINGS: &[Tool] = &[
+    GPP,
+    debian("libfcgi-bin", "which cgi-fcgi"),
+    debian("php-fpm", "php -r exit(glob('/usr/sbin/php-fpm*')?0:1);"),
+    debian("phpunit", "phpunit --version"),
+    debian("valgrind", "valgrind --version"),
+];
+
+/// What the manual's steps for installing tell users to run.
+pub const MANUAL: &[Tool] = &[debian("git", "git --version"), from_crate("defmt-print", "1.2.0")];
+
+const GPP: Tool = debian("g++", "g++ --version");
+
+const fn debian(package: &'static str, probe: &'static str) -> Tool {
+    Tool { name: package, source: Source::Debian { package, probe } }
+}
+
+const fn from_crate(name: &'static str, version: &'static str) -> Tool {
+    Tool { name, source: Source::Crate { version } }
+}
+
+const fn permission(name: &'static str, program: &'static str, probe: &'static str) -> Tool {
+    Tool { name, source: Source::Permission { program, probe } }
+}
+
+const fn custom(name: &'static str, is_present: fn() -> bool, install: fn() -> Outcome) -> Tool {
+    Tool { name, source: Source::Custom { is_present, install } }
+}
