@@ -6,10 +6,8 @@ use std::{
     process::{Command, Stdio},
 };
 
-use defmt_decoder::{DecodeError, Table};
-
 use crate::{
-    run::{Outcome, cargo, command, root, run, target_dir},
+    run::{Outcome, cargo, command, in_words, read_output, root, run, target_dir},
     targets::cargo_for,
 };
 
@@ -66,8 +64,7 @@ impl Board {
     pub fn run(&self, program: &Path, flags: &str) -> Outcome<Vec<String>> {
         let ran = self.qemu(program, flags).output();
         let ran = ran.map_err(|error| format!("cannot run QEMU: {error}"))?;
-        let log =
-            if ran.stdout.is_empty() { Vec::new() } else { decode(&read(program)?, &ran.stdout)? };
+        let log = if ran.stdout.is_empty() { Vec::new() } else { decode(program, &ran.stdout)? };
         if !ran.status.success() {
             let last = log.last().map_or("nothing", String::as_str);
             return Err(format!(
@@ -107,19 +104,13 @@ pub fn read(path: &Path) -> Outcome<Vec<u8>> {
     fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
 }
 
-fn decode(elf: &[u8], frames: &[u8]) -> Outcome<Vec<String>> {
-    let table = Table::parse(elf).map_err(|error| error.to_string())?.ok_or("no defmt table")?;
-    let (mut decoder, mut log) = (table.new_stream_decoder(), Vec::new());
-    // In pieces, as the decoder moves all that it holds for each frame.
-    for piece in frames.chunks(256) {
-        decoder.received(piece);
-        loop {
-            match decoder.decode() {
-                Ok(frame) => log.push(frame.display_message().to_string()),
-                Err(DecodeError::UnexpectedEof) => break,
-                Err(DecodeError::Malformed) => return Err("a log frame is malformed".into()),
-            }
-        }
+fn decode(program: &Path, frames: &[u8]) -> Outcome<Vec<String>> {
+    let file = build_dir().join("frames.defmt");
+    let input = fs::write(&file, frames).and_then(|()| fs::File::open(file)).map_err(in_words)?;
+    let mut print = command("defmt-print --show-skipped-frames --log-format {s} -e");
+    let log = read_output(print.arg(program).stdin(input))?;
+    if log.contains("malformed frame") {
+        return Err("a log frame is malformed".into());
     }
-    Ok(log)
+    Ok(log.lines().map(String::from).collect())
 }

@@ -17,7 +17,7 @@ use crate::{
     workspace::{self, C_FIRMWARE, Package},
 };
 
-pub const NEEDS: &[&[Tool]] = &[PYTHON, PHP, COMPOSER, REDIS, TARGETS, BOARDS, MANUAL];
+pub const NEEDS: &[&[Tool]] = &[PYTHON, PHP, COMPOSER, REDIS, TARGETS, BOARDS, GIT];
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const LICENCES: [&str; 2] = ["LICENSE-APACHE", "LICENSE-MIT"];
 

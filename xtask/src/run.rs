@@ -5,7 +5,7 @@ use std::{
     ffi::OsStr,
     fs,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::Command,
 };
 
 pub type Outcome<T = ()> = Result<T, String>;
@@ -64,13 +64,17 @@ pub fn run(command: &mut Command) -> Outcome {
 
 /// What a command prints, if it succeeds.
 pub fn output(command: &mut Command) -> Option<String> {
-    let output = command.stdin(Stdio::null()).output().ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    read_output(command).ok()
 }
 
-/// The same, where a failure is an error and its messages are shown.
+/// The same, with the reason if it fails.
 pub fn read_output(command: &mut Command) -> Outcome<String> {
-    output(command.stderr(Stdio::inherit())).ok_or_else(|| format!("`{}` failed", show(command)))
+    let shown = show(command);
+    let ran = command.output().map_err(|error| format!("cannot run `{shown}`: {error}"))?;
+    if !ran.status.success() {
+        return Err(format!("`{shown}` failed: {}", String::from_utf8_lossy(&ran.stderr)));
+    }
+    Ok(String::from_utf8_lossy(&ran.stdout).trim().to_owned())
 }
 
 pub fn in_words(error: impl ToString) -> String {

@@ -20,7 +20,7 @@ pub fn install(packages: &[&str]) -> Outcome {
         .ok_or(format!("there is no apt-get; install what Debian calls {packages}"))?;
     let sudo = if output(&mut command("id -u")).as_deref() == Some("0") { "" } else { "sudo" };
     // In English, so that its message about a lock can be recognised.
-    let apt = format!("{sudo} env LC_ALL=C DEBIAN_FRONTEND=noninteractive apt-get --quiet");
+    let apt = format!("{sudo} env LC_ALL=C DEBIAN_FRONTEND=noninteractive apt-get -qq");
     for action in ["update", &format!("install --yes --no-install-recommends {packages}")] {
         when_unlocked(&mut command(&format!("{apt} {action}")), LOCK_TIMEOUT)?;
     }

@@ -25,6 +25,7 @@ pub const BOARDS: &[Tool] = &[
     debian("qemu-system-arm", "qemu-system-arm --version"),
     debian("qemu-system-misc", "qemu-system-riscv32 --version"),
     debian("binutils", "objcopy --version"),
+    from_crate("defmt-print", "1.2.0"),
 ];
 
 pub const REDIS: &[Tool] = &[
@@ -73,8 +74,7 @@ pub const BINDINGS: &[Tool] = &[
     debian("valgrind", "valgrind --version"),
 ];
 
-/// What the manual's steps for installing tell users to run.
-pub const MANUAL: &[Tool] = &[debian("git", "git --version"), from_crate("defmt-print", "1.2.0")];
+pub const GIT: &[Tool] = &[debian("git", "git --version")];
 
 const GPP: Tool = debian("g++", "g++ --version");
 
