@@ -3,6 +3,7 @@
 use crate::{
     eslint,
     run::{Outcome, cargo, command, run},
+    workspace::EVERYTHING,
 };
 
 pub fn lint() -> Outcome {
@@ -12,5 +13,5 @@ pub fn lint() -> Outcome {
     ))?;
     eslint::lint("adapters/server/page")?;
     run(&mut command("shellcheck .ci/run tests/release/rustdoc-json"))?;
-    run(&mut cargo("clippy --locked --workspace --all-features --all-targets -- -D warnings"))
+    run(&mut cargo(&format!("clippy {EVERYTHING} --all-targets -- -D warnings")))
 }

@@ -2,11 +2,16 @@
 
 use std::process::Command;
 
-use crate::run::{Outcome, cargo, root, run, target_dir};
+use crate::{
+    run::{Outcome, cargo, root, run, target_dir},
+    workspace::EVERYTHING,
+};
 
-/// In one go, as each choice of packages compiles their dependencies anew.
+/// The program, the soak and the C library.
 pub fn build() -> Outcome {
-    run(&mut cargo("build --locked -p tallymark-cli -p tallymark-c -p tallymark-soak"))
+    // With an example, cargo chooses features as it does for the tests, and so shares their builds.
+    let targets = "--lib --bin tallymark --bin tallymark-soak --example ids";
+    run(&mut cargo(&format!("build {EVERYTHING} {targets}")))
 }
 
 /// One that has been built, with none of the caller's settings.

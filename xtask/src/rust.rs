@@ -4,10 +4,9 @@ use crate::{
     boards, c_firmware,
     run::{Outcome, cargo, run, target_dir},
     targets::{BARE_TARGETS, OTHER_SYSTEMS, cargo_for},
-    workspace,
+    workspace::{self, EVERYTHING},
 };
 
-const EVERYTHING: &str = "--locked --workspace --all-features";
 /// The crates that call the operating system and need no C compiler for it.
 const PORTABLE: [&str; 4] = ["tallymark-core", "tallymark-std", "tallymark-file", "tallymark-pool"];
 

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::run::{Outcome, cargo, in_words, read_output, root};
 
+pub const EVERYTHING: &str = "--locked --workspace --all-features";
 pub const C_FIRMWARE: &str = "adapters/c/firmware/Cargo.toml";
 
 #[derive(Deserialize)]
