@@ -1,10 +1,13 @@
--- The core's `CounterOp`. Like every operation, each gives '+' (changed), '=' (unchanged) or
--- '!' (refused), and then its outcome or the refusal.
+-- The core's `CounterOp`. Each operation returns the two parts of an answer; see main.lua.
 
 local operations, records, integers = ...
 
 local function read(name)
-    return records.parse('c' .. name, '^%-?%d+$')
+    local value = records.get('c' .. name)
+    if value and not integers.is_valid(value) then
+        records.fail('c' .. name)
+    end
+    return value
 end
 
 local function write(name, value)

@@ -3,15 +3,25 @@
 local operations, records, stocks, now, kept_until = ...
 local NEVER = -1
 local RECORD = '^(%-?%d+) (%l+)\t(.+)$'
+local STATES = { open = true, completed = true, released = true, expired = true }
 local holds = {}
 
+-- Returns the items in order and by name, and how many units they have completed. Returns nothing
+-- if any part of `text` is not an item that a hold can have.
 local function parse_items(text)
-    local items, by_name = {}, {}
-    for units, completed, name in text:gmatch('(%d+) (%d+) ([^\t]+)\t') do
-        local item = { name = name, units = tonumber(units), completed = tonumber(completed) }
+    local items, by_name, all_completed, length = {}, {}, 0, 0
+    for units, completed, name in text:gmatch('(%d+) (%d+) (%C+)\t') do
+        local item = { name = name, units = units + 0, completed = completed + 0 }
+        if by_name[name] or item.completed > item.units then
+            return nil
+        end
         items[#items + 1], by_name[name] = item, item
+        all_completed = all_completed + item.completed
+        length = length + #units + #completed + #name + 3
     end
-    return items, by_name
+    if length == #text then
+        return items, by_name, all_completed
+    end
 end
 
 local function is_due(hold)
@@ -67,7 +77,7 @@ end
 
 local function settle(stock, item)
     if not stock or stock.held < item.units then
-        return 'item_not_reserved'
+        records.fail('s' .. item.name)
     end
     stock.reserved, stock.held = stock.reserved - item.units, stock.held - item.units
     stock.available = stock.available + (item.units - item.completed)
@@ -82,13 +92,21 @@ end
 -- The hold as it is now: expired if it is due, and missing once its retention has passed.
 function holds.present(key)
     local due, state, items = records.parse('h' .. key, RECORD)
-    local hold = due and { due = tonumber(due), state = state }
-    if not hold or (is_due(hold) and state ~= 'open') then
+    if not due then
         return nil
     end
-    hold.items, hold.by_name = parse_items(items)
-    if is_due(hold) and finish(key, hold, 'expired') == '!' then
-        error('tallymark damaged: the stocks of the record h' .. key)
+    local hold = { due = tonumber(due), state = state }
+    if not STATES[state] or hold.due < (state == 'open' and NEVER or 0) or hold.due > 2 ^ 53 then
+        records.fail('h' .. key)
+    elseif is_due(hold) and state ~= 'open' then
+        return nil
+    end
+    local completed
+    hold.items, hold.by_name, completed = parse_items(items)
+    if not hold.items or (completed > 0) ~= (state == 'completed') then
+        records.fail('h' .. key)
+    elseif is_due(hold) then
+        finish(key, hold, 'expired')
     end
     return hold
 end

@@ -49,4 +49,8 @@ function integers.add(a, b)
     end
 end
 
+function integers.is_valid(text)
+    return text:find('^%-?%d+$') and (#text < 19 or integers.add(text, '0'))
+end
+
 return integers

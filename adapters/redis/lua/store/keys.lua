@@ -1,10 +1,21 @@
 -- Request keys. Gives the function that applies one request.
 
-local operations, records, now, kept_until = ...
+local operations, records, integers, stocks, now, kept_until = ...
+
+local function is_outcome(text)
+    local moved, figures = text:match('^(%d+) (.*)$')
+    if moved then
+        return #moved <= 16 and stocks.parse(figures)
+    end
+    return text == '' or integers.is_valid(text)
+end
 
 local function kept(key)
     local due, fingerprint, outcome = records.parse('k' .. key, '^(%d+) (%x+) (.*)$')
     if due and tonumber(due) > now then
+        if #fingerprint ~= 16 or not is_outcome(outcome) then
+            records.fail('k' .. key)
+        end
         return fingerprint, outcome
     end
 end

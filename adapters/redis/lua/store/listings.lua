@@ -1,13 +1,26 @@
--- Listings. Each gives a line for each record: its field, a tab and its value.
+-- Listings. Each gives a line for each record: its field, a tab and its value. The client checks
+-- the values, so a record that is known here to be damaged is given with no value.
 
-local operations, records, now = ...
+local operations, records, stocks, now = ...
 local PAGE_RECORDS, PAGE_BYTES, MOST_AT_ONCE = 500, 2 ^ 20, 50000
 
+-- Whether it is an ended hold or a request key whose retention has passed.
+local function is_old(field, value)
+    local kind, due = field:sub(1, 1), nil
+    if kind == 'h' then
+        due = value:match('^(%d+) completed\t.') or value:match('^(%d+) released\t.')
+            or value:match('^(%d+) expired\t.')
+    elseif kind == 'k' then
+        due = value:match('^(%d+) %x+ ')
+    end
+    return due and tonumber(due) <= now
+end
+
 local function add_line(lines, field, value)
-    local due = value and field:find('^[hk]') and not value:find('^%d+ open\t')
-        and tonumber(value:match('^%d+'))
-    if value and value ~= '' and field:find('^[cshk]') and not (due and due <= now) then
-        lines[#lines + 1] = field .. '\t' .. value
+    if stocks.blocked[field] then
+        lines[#lines + 1] = field .. '\t'
+    elseif value and value ~= '' and field:find('^[cshk]') and not is_old(field, value) then
+        lines[#lines + 1] = field .. '\t' .. (value:find('\n', 1, true) and '' or value)
     end
 end
 
@@ -33,10 +46,15 @@ end
 
 -- Everything, in no order, unless that would hold Redis up.
 function operations.list_all()
-    if redis.call('HLEN', KEYS[1]) > MOST_AT_ONCE then
-        return '!', ''
+    local lines = { '' }
+    -- A blocked stock may be missing from the hash.
+    for field in pairs(stocks.blocked) do
+        add_line(lines, field)
     end
-    local lines, fields = { '' }, redis.call('HGETALL', KEYS[1])
+    if redis.call('HLEN', KEYS[1]) > MOST_AT_ONCE then
+        return '!', table.concat(lines, '\n')
+    end
+    local fields = redis.call('HGETALL', KEYS[1])
     for at = 1, #fields, 2 do
         local field = fields[at]
         add_line(lines, field, field:find('^[hs]') and records.get(field) or fields[at + 1])

@@ -3,19 +3,23 @@
 --   1, 2  the term and the version that the client saw last
 --   3, 4  the field of its session and the number of this call in it; empty for a read
 --   5     flags: n first on its connection, s expire holds first, w write even if nothing changes,
---         e the store must exist
+--         e the store must exist; then a space and the sweep's cursor, if the last reply gave one
 --   6     the retention in milliseconds
 --   7...  for each request: operation, name, two arguments, request key, fingerprint; empty ones
 --         may be left off at the end. The core's table gives the operations and their arguments.
 --
--- The reply is text. Its first line is one of these, and `ok` is followed by the answers:
+-- The reply is text. Its first line is one of these. `ok` is followed by the answers, and `more`
+-- by the sweep's cursor:
 --
 --   ok VERSION [TERM]     more VERSION [TERM]     session TIME     rollback
 --   evicted               missing                 newer FORMAT
+--
+-- An answer begins with '+' (changed) or '=' (unchanged) and the outcome, '!' and the refusal, or
+-- '?' and the field of the damaged record that the request needed.
 
 local node, records, load_rules = ...
-local SWEEP_ITEMS = 1000
-local seen_term, seen_version, session, call, flags = unpack(ARGV, 1, 5)
+local seen_term, seen_version, session, call = unpack(ARGV, 1, 4)
+local flags, cursor = ARGV[5]:match('^(%l*) ?(.*)$')
 
 local function has(flag)
     return flags:find(flag, 1, true)
@@ -85,24 +89,19 @@ if session ~= '' then
     end
 end
 
-local apply, holds = load_rules(now, now + tonumber(ARGV[6]))
-if has('s') then
-    local items, fields, are_more = 0, records.expiring(now, SWEEP_ITEMS)
-    for _, field in ipairs(fields) do
-        items = items + #holds.present(field:sub(2)).items
-        if items >= SWEEP_ITEMS then
-            return reply('more', '')
-        end
-    end
-    if are_more then
-        return reply('more', '')
-    end
+local apply, sweep = load_rules(now, now + tonumber(ARGV[6]))
+cursor = has('s') and sweep(cursor)
+if cursor then
+    return reply('more', '\n' .. cursor)
 end
 
 local answers = { '' }
 for at = 7, #ARGV, 6 do
-    local mark, outcome = apply(ARGV[at], ARGV[at + 1] or '', ARGV[at + 2] or '',
+    local is_sound, mark, outcome = pcall(apply, ARGV[at], ARGV[at + 1] or '', ARGV[at + 2] or '',
         ARGV[at + 3] or '', ARGV[at + 4] or '', ARGV[at + 5])
+    if not is_sound then
+        mark, outcome = '?', records.damaged_field(mark)
+    end
     answers[#answers + 1] = mark .. outcome
 end
 answers = table.concat(answers, '\n')

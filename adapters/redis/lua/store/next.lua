@@ -6,7 +6,7 @@ if ARGV[7] == 'counter_next' and #ARGV == 9 and ARGV[5] == '' and #ARGV[9] < 15 
     local found = redis.call('HMGET', KEYS[1], '#format', '#term', '#version', session, field)
     local version, earlier, value = found[3], found[4], found[5]
     if found[1] == '1' and found[2] == ARGV[1] and version + 0 >= ARGV[2] + 0
-        and earlier and earlier:match('^%d+') + 0 < call + 0
+        and earlier and (earlier:match('^%d+') or call) + 0 < call + 0
         and value and #value < 15 and value:find('^%-?%d+$')
     then
         version, value = version + 1, value + ARGV[9]

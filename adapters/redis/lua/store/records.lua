@@ -3,6 +3,7 @@
 -- Redis does not undo a script that fails, so changes gather here and are written at the end.
 
 local DATA, INDEX = KEYS[1], KEYS[2]
+local DAMAGED = 'tallymark damaged: the record '
 local records, stored, changed, order = {}, {}, {}, {}
 
 local function padded(time)
@@ -40,9 +41,23 @@ function records.get(field)
     return value or nil
 end
 
+-- Stops the request. Each request reads all that it needs before it puts anything, so none is left
+-- half done.
+function records.fail(field)
+    error(DAMAGED .. field, 0)
+end
+
+-- The field that `fail` was given, from the error that `pcall` caught. Raises any other again.
+function records.damaged_field(failure)
+    if type(failure) ~= 'string' or failure:sub(1, #DAMAGED) ~= DAMAGED then
+        error(failure, 0)
+    end
+    return failure:sub(#DAMAGED + 1)
+end
+
 local function checked(field, first, ...)
     if not first then
-        error('tallymark damaged: the record ' .. field)
+        records.fail(field)
     end
     return first, ...
 end
@@ -67,33 +82,28 @@ function records.have_changed()
     return #order > 0
 end
 
--- Up to `limit` of the index members of kind 'e' or 'd' whose time has come.
-local function due(kind, now, limit)
+-- Up to `limit` of the index members of kind 'e' or 'd' whose time has come, following `after`.
+function records.due(kind, now, limit, after)
     local upto = '(' .. kind .. padded(now + 1)
-    return redis.call('ZRANGEBYLEX', INDEX, '[' .. kind, upto, 'LIMIT', 0, limit)
+    return redis.call('ZRANGEBYLEX', INDEX, '(' .. (after or kind), upto, 'LIMIT', 0, limit)
 end
 
 local function field_if_current(member)
     local field = member:sub(18)
-    return deadline(field, records.get(field)) == member and field
+    records.get(field)
+    return deadline(field, stored[field]) == member and field
 end
 
-function records.expiring(now, limit)
-    local fields, members = {}, due('e', now, limit)
-    for _, member in ipairs(members) do
-        local field = field_if_current(member)
-        if field then
-            fields[#fields + 1] = field
-        else
-            redis.call('ZREM', INDEX, member)
-        end
+-- Removes a deadline from the index unless its stored record still has it.
+function records.remove_if_stale(member)
+    if not field_if_current(member) then
+        redis.call('ZREM', INDEX, member)
     end
-    return fields, #members == limit
 end
 
 -- At once, so that it also frees a Redis that is out of memory.
 function records.drop_old(now, limit)
-    for _, member in ipairs(due('d', now, limit)) do
+    for _, member in ipairs(records.due('d', now, limit)) do
         local field = field_if_current(member)
         if field then
             redis.call('HDEL', DATA, field)

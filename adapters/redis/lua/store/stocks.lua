@@ -6,23 +6,37 @@ local FIGURES = '^(%d+) (%d+) (%d+) (%d+)$'
 -- '%d' is much the faster, but has only 32 bits in some builds.
 local WHOLE = string.format('%d', 2 ^ 32) == '4294967296' and '%d' or '%.0f'
 local FOUR_WHOLE = (WHOLE .. ' '):rep(3) .. WHOLE
-local stocks = {}
+-- `blocked` has the field of each stock that kept a due hold from expiring. Such a stock counts as
+-- damaged even if its figures look right, or that hold would later take the units of a new one.
+local blocked = {}
+local stocks = { blocked = blocked }
 
-local function from_figures(available, reserved, completed, held)
-    return available and {
-        available = tonumber(available),
-        reserved = tonumber(reserved),
-        completed = tonumber(completed),
-        held = tonumber(held),
-    }
+-- Nothing unless `text` has figures that a stock can have.
+local function parse(text)
+    local available, reserved, completed, held = text:match(FIGURES)
+    if not available then
+        return nil
+    end
+    -- Adding 0 converts faster than `tonumber`.
+    available, reserved, completed, held = available + 0, reserved + 0, completed + 0, held + 0
+    if held <= reserved and available + reserved + completed <= MAX_UNITS then
+        return { available = available, reserved = reserved, completed = completed, held = held }
+    end
 end
+stocks.parse = parse
 
 local function to_text(stock)
     return FOUR_WHOLE:format(stock.available, stock.reserved, stock.completed, stock.held)
 end
 
 function stocks.read(name)
-    return from_figures(records.parse('s' .. name, FIGURES))
+    local field = 's' .. name
+    local text = records.get(field)
+    local stock = text and parse(text)
+    if blocked[field] or (text and not stock) then
+        records.fail(field)
+    end
+    return stock
 end
 
 function stocks.write(name, stock)
@@ -79,7 +93,7 @@ local function from_reserved(to)
 end
 
 local function create(name, figures, units)
-    return moved(name, from_figures(figures:match(FIGURES)), tonumber(units), nil, 'available')
+    return moved(name, parse(figures), tonumber(units), nil, 'available')
 end
 
 function operations.stock_init(name, units, reset)

@@ -8,7 +8,7 @@ use std::{
 use redis::Cmd;
 use tallymark_std::{Error, ErrorKind, SystemClock, os::random, outcome_unknown};
 
-use super::wire::garbled;
+use super::wire::{garbled, reply_text};
 use crate::{
     address::Address,
     link::{Call, Link},
@@ -74,13 +74,13 @@ impl Caller {
         may_have_run: &mut bool,
         requests: &impl Fn(&mut Cmd),
     ) -> Result<String, Error> {
-        let mut sessions_refused = 0;
+        let (mut sessions_refused, mut sweep_cursor) = (0, String::new());
         // Once, so that a late copy of any attempt is the same call.
         if needs.session {
             self.number_the_call()?;
         }
         loop {
-            let mut reply = self.send(needs, may_have_run, requests)?;
+            let mut reply = self.send(needs, &sweep_cursor, may_have_run, requests)?;
             let first_len = reply.find('\n').unwrap_or(reply.len());
             let mut words = reply[..first_len].split(' ');
             let (status, number) = (
@@ -91,10 +91,15 @@ impl Caller {
                 ("ok" | "more", Some(version)) => {
                     self.seen.1 = version;
                     words.next().inspect(|&term| self.seen.0 = term.into());
-                    if status == "ok" {
-                        reply.drain(..reply.len().min(first_len + 1));
+                    let is_answered = status == "ok";
+                    reply.drain(..reply.len().min(first_len + 1));
+                    if is_answered {
                         return Ok(reply);
+                    } else if reply <= sweep_cursor {
+                        // A cursor that does not rise would make the call loop.
+                        return Err(garbled(&self.link.address));
                     }
+                    sweep_cursor = reply;
                 }
                 ("session", Some(time)) if !*may_have_run && sessions_refused < 3 => {
                     self.skew_ms = time.cast_signed() - SystemClock::read().0.cast_signed();
@@ -109,6 +114,7 @@ impl Caller {
     fn send(
         &mut self,
         needs: Needs,
+        sweep_cursor: &str,
         may_have_run: &mut bool,
         requests: &impl Fn(&mut Cmd),
     ) -> Result<String, Error> {
@@ -121,7 +127,7 @@ impl Caller {
             waits_for_replicas: waits,
             retry_for: address.timeout,
         };
-        self.link.call(&call, may_have_run, |command, is_first| {
+        let reply = self.link.call(&call, may_have_run, |command, is_first| {
             command.arg(&self.seen.0).arg(self.seen.1);
             match self.session.as_ref().filter(|_| needs.session) {
                 Some(session) => command.arg(&session.field).arg(session.calls),
@@ -134,10 +140,14 @@ impl Caller {
                 (waits, 'w'),
                 (must_exist && self.seen.0.is_empty(), 'e'),
             ];
-            let flags: String =
+            let mut flags: String =
                 flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).collect();
+            if !sweep_cursor.is_empty() {
+                flags.extend([" ", sweep_cursor]);
+            }
             requests(command.arg(flags).arg(self.retention_ms));
-        })
+        });
+        reply.map(reply_text)
     }
 
     fn number_the_call(&mut self) -> Result<(), Error> {

@@ -1,7 +1,9 @@
-use std::ops::ControlFlow;
+//! Listings and snapshots. They visit every sound entry before they report a damaged one.
+
+use std::ops::ControlFlow::{self, Continue};
 
 use tallymark_std::{
-    Entry, Error, ErrorKind,
+    Error, ErrorKind,
     backend::{Span, Table, Visit},
 };
 
@@ -10,13 +12,58 @@ use super::{RedisBackend, caller::Needs, wire};
 /// The first letters of the fields, in the order of [`Table::ALL`].
 const KINDS: [&str; 4] = ["c", "s", "h", "k"];
 
-impl RedisBackend {
-    pub(super) fn visit_table(
-        &self,
+pub(super) struct Listing<'a> {
+    backend: &'a RedisBackend,
+    visit: Visit<'a>,
+    /// The first damaged record that was passed over.
+    damage: Option<Error>,
+}
+
+impl<'a> Listing<'a> {
+    pub fn new(backend: &'a RedisBackend, visit: Visit<'a>) -> Self {
+        Self { backend, visit, damage: None }
+    }
+
+    pub fn of_table(mut self, table: Table, span: Span<'_>) -> Result<(), Error> {
+        let _ = self.visit_pages(table, span, table.sees_holds())?;
+        self.damage.map_or(Ok(()), Err)
+    }
+
+    /// A small store is read in one call. A large one is read in pages, and must not change meanwhile.
+    pub fn of_everything(mut self) -> Result<(), Error> {
+        let reply = self.page(["list_all", "", ""], true)?;
+        let mut lines: Vec<_> = reply.split('\n').skip(1).collect();
+        // A tab sorts before anything in a name.
+        lines.sort_unstable_by_key(|line| {
+            (KINDS.iter().position(|kind| line.starts_with(kind)), *line)
+        });
+        let _ = self.visit_lines(lines.into_iter());
+        if !reply.starts_with('=') {
+            self.visit_tables()?;
+        }
+        self.damage.map_or(Ok(()), Err)
+    }
+
+    fn visit_tables(&mut self) -> Result<(), Error> {
+        let backend = self.backend;
+        let seen = || backend.with_caller(|caller| caller.seen.clone());
+        let before = seen();
+        for table in Table::ALL {
+            if self.visit_pages(table, Span::After(""), false)?.is_break() {
+                return Ok(());
+            }
+        }
+        let address = &backend.address;
+        let message =
+            format!("{address}: the store changed while it was read; stop its users first");
+        (seen() == before).then_some(()).ok_or_else(|| Error::new(ErrorKind::Unavailable, message))
+    }
+
+    fn visit_pages(
+        &mut self,
         table: Table,
         span: Span<'_>,
         sweep: bool,
-        visit: Visit<'_>,
     ) -> Result<ControlFlow<()>, Error> {
         let (operation, mut name) = match span {
             Span::After(name) => ("list_after", name.to_owned()),
@@ -26,52 +73,31 @@ impl RedisBackend {
             let page = self.page([operation, &name, KINDS[table as usize]], sweep)?;
             let mut lines = page.split('\n');
             let more_after = lines.next().and_then(|first| first.get(2..));
-            let flow = self.visit_lines(lines, visit)?;
-            match more_after {
-                Some(next) if flow.is_continue() => name = next.to_owned(),
-                _ => return Ok(flow),
+            let flow = self.visit_lines(lines);
+            match more_after.filter(|_| flow.is_continue()) {
+                Some(next) if *next > *name => name = next.to_owned(),
+                // Names that do not rise would make the listing loop.
+                Some(_) => return Err(wire::garbled(&self.backend.address)),
+                None => return Ok(flow),
             }
         }
-    }
-
-    /// A small store is read in one call. A large one is read in pages, and must stand still.
-    pub(super) fn visit_everything(&self, visit: Visit<'_>) -> Result<(), Error> {
-        if let Some(all) = self.page(["list_all", "", ""], true)?.strip_prefix('=') {
-            let mut lines: Vec<_> = all.split('\n').skip(1).collect();
-            // A tab sorts before anything in a name.
-            lines.sort_unstable_by_key(|line| {
-                (KINDS.iter().position(|kind| line.starts_with(kind)), *line)
-            });
-            return self.visit_lines(lines.into_iter(), visit).map(drop);
-        }
-        let seen = || self.with_caller(|caller| caller.seen.clone());
-        let before = seen();
-        for table in Table::ALL {
-            if self.visit_table(table, Span::After(""), false, visit)?.is_break() {
-                return Ok(());
-            }
-        }
-        let message =
-            format!("{}: the store changed while it was read; stop its users first", self.address);
-        (seen() == before).then_some(()).ok_or_else(|| Error::new(ErrorKind::Unavailable, message))
     }
 
     fn page(&self, request: [&str; 3], sweep: bool) -> Result<String, Error> {
         let needs = Needs { session: false, sweep };
-        self.with_caller(|caller| caller.call(needs, |command| _ = command.arg(&request[..])))
+        self.backend
+            .with_caller(|caller| caller.call(needs, |command| _ = command.arg(&request[..])))
     }
 
-    fn visit_lines<'a>(
-        &self,
-        lines: impl Iterator<Item = &'a str>,
-        visit: &mut dyn FnMut(Entry) -> ControlFlow<()>,
-    ) -> Result<ControlFlow<()>, Error> {
+    fn visit_lines<'b>(&mut self, lines: impl Iterator<Item = &'b str>) -> ControlFlow<()> {
         for line in lines {
-            if visit(wire::read_entry(line).ok_or_else(|| wire::garbled(&self.address))?).is_break()
-            {
-                return Ok(ControlFlow::Break(()));
+            if let Some(entry) = wire::read_entry(line) {
+                (self.visit)(entry)?;
+            } else if self.damage.is_none() {
+                let field = line.split_once('\t').map_or(line, |(field, _)| field);
+                self.damage = Some(wire::damaged(&self.backend.address, field));
             }
         }
-        Ok(ControlFlow::Continue(()))
+        Continue(())
     }
 }

@@ -18,7 +18,10 @@ use tallymark_std::{
     os::{ProcessLocal, locked},
 };
 
-use self::caller::{Caller, Needs};
+use self::{
+    caller::{Caller, Needs},
+    listing::Listing,
+};
 use crate::{
     address::Address,
     inspect,
@@ -58,7 +61,8 @@ impl RedisBackend {
         };
         let lines = self
             .with_caller(|caller| caller.call(needs, |command| wire::write(command, requests)))?;
-        let answers: Option<Vec<_>> = lines.split('\n').map(wire::read_answer).collect();
+        let answers: Option<Vec<_>> =
+            lines.split('\n').map(|line| wire::read_answer(&self.address, line)).collect();
         answers
             .filter(|answers| answers.len() == requests.len())
             .ok_or_else(|| wire::garbled(&self.address))
@@ -93,11 +97,11 @@ impl Backend for RedisBackend {
     }
 
     fn list(&self, table: Table, span: Span<'_>, visit: Visit<'_>) -> Result<(), Error> {
-        self.visit_table(table, span, table.sees_holds(), visit).map(drop)
+        Listing::new(self, visit).of_table(table, span)
     }
 
     fn snapshot(&self, visit: Visit<'_>) -> Result<(), Error> {
-        self.visit_everything(visit)
+        Listing::new(self, visit).of_everything()
     }
 
     fn pool(&self) -> Option<&dyn PoolStorage> {

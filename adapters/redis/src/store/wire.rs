@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use redis::Cmd;
 use tallymark_core::{
-    Hold, HoldState, KeyRecord, Outcome, Refusal, Reply, Request, UnixMillis,
+    Hold, HoldItem, HoldOp, HoldState, KeyRecord, Name, Outcome, Refusal, Reply, Request,
+    StoreError, UnixMillis,
     table::{Arguments, Param, RefusalDetails, Verb},
 };
 use tallymark_std::{Answer, Entry, Error, ErrorKind, backend::text};
@@ -74,10 +75,22 @@ fn items_text<'a>(items: impl Iterator<Item = (&'a str, u64, u64)>) -> String {
     })
 }
 
-pub(super) fn read_answer(line: &str) -> Option<Answer> {
+/// Bytes that are not UTF-8 become NULs. No name or figure has one, so they spoil only their record.
+pub(super) fn reply_text(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap_or_else(|error| {
+        let chunks = error.as_bytes().utf8_chunks();
+        chunks
+            .flat_map(|it| [it.valid(), if it.invalid().is_empty() { "" } else { "\0" }])
+            .collect()
+    })
+}
+
+pub(super) fn read_answer(address: &Address, line: &str) -> Option<Answer> {
     let (mark, rest) = line.split_at_checked(1)?;
-    if mark == "!" {
-        return Some(Err(refusal(rest)?.into()));
+    match mark {
+        "!" => return Some(Err(refusal(rest)?.into())),
+        "?" => return Some(Err(StoreError::Store(damaged(address, rest)))),
+        _ => {}
     }
     let outcome = match rest.split_once(' ').filter(|_| rest.starts_with(char::is_alphabetic)) {
         Some((state, due)) => Outcome::Hold(hold(state, due)?),
@@ -94,10 +107,11 @@ fn refusal(text: &str) -> Option<Refusal> {
     RefusalDetails { item, units, state: HoldState::from_name(first) }.into_refusal(code)
 }
 
-/// A listing's line: a record's field, a tab, and its value.
+/// A listing's line: a record's field, a tab, and its value. `None` if the record is damaged.
 pub(super) fn read_entry(line: &str) -> Option<Entry> {
     let (field, value) = line.split_once('\t')?;
-    let (kind, name) = field.split_at_checked(1).map(|(kind, name)| (kind, name.to_owned()))?;
+    let (kind, name) = field.split_at_checked(1)?;
+    let name = Name::new(name).ok()?.as_str().to_owned();
     Some(match kind {
         "c" => Entry::Counter { name, value: value.parse().ok()? },
         "s" => Entry::Stock { name, stock: text::stock_from_text(value)? },
@@ -105,12 +119,17 @@ pub(super) fn read_entry(line: &str) -> Option<Entry> {
             let (head, items) = value.split_once('\t')?;
             let (due, state) = head.split_once(' ')?;
             let items = text::items_from_text(&items.replace('\t', "\n"))?;
-            Entry::Hold { key: name, hold: hold(state, due)?, items }
+            let (hold, borrowed) = (hold(state, due)?, items.iter().map(HoldItem::borrowed));
+            // A hold is sound if another store would take it.
+            let restore = HoldOp::Restore { hold, items: &Vec::from_iter(borrowed) };
+            Request::hold(&name, restore).check().ok()?;
+            Entry::Hold { key: name, hold, items }
         }
         _ => {
             let mut parts = value.splitn(3, ' ');
             let kept_until = UnixMillis(parts.next()?.parse().ok()?);
-            let fingerprint = u64::from_str_radix(parts.next()?, 16).ok()?;
+            let fingerprint =
+                u64::from_str_radix(parts.next().filter(|hex| hex.len() == 16)?, 16).ok()?;
             let outcome = text::outcome_from_text(parts.next()?)?;
             Entry::Key { key: name, record: KeyRecord::new(fingerprint, outcome, kept_until) }
         }
@@ -118,8 +137,17 @@ pub(super) fn read_entry(line: &str) -> Option<Entry> {
 }
 
 fn hold(state: &str, due: &str) -> Option<Hold> {
-    let due = due.parse::<i64>().ok()?.try_into().ok().map(UnixMillis);
+    let due = if due == "-1" { None } else { Some(UnixMillis(due.parse().ok()?)) };
     Some(Hold::new(HoldState::from_name(state)?, due))
+}
+
+pub(super) fn damaged(address: &Address, field: &str) -> Error {
+    let or_short = if field.starts_with('s') { ", or lacks the units of an open hold" } else { "" };
+    let message = format!(
+        "{address}: the record {field:?} in {} is damaged{or_short}; correct it, or restore a backup",
+        address.key("store")
+    );
+    Error::new(ErrorKind::Damaged, message)
 }
 
 pub(super) fn garbled(address: &Address) -> Error {

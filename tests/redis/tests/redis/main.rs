@@ -1,6 +1,7 @@
 //! The Redis adapter, on real servers.
 
 mod conformance;
+mod damage;
 mod deployments;
 mod icicle;
 mod leases;
@@ -8,6 +9,8 @@ mod store;
 
 use tallymark::{Error, ErrorKind};
 use tallymark_redis_rig::assert_distinct;
+
+const DATA: &str = "tallymark:{default}:store";
 
 #[track_caller]
 fn assert_fails<T: std::fmt::Debug>(

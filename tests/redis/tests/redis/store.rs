@@ -5,9 +5,8 @@ use std::{ops::ControlFlow, thread, time::Duration};
 use tallymark::{CounterOp, CounterStore, ErrorKind::*, HoldStore, Request, Store};
 use tallymark_redis_rig::{Mischief, Proxy, Server, wait_until};
 
-use crate::{assert_distinct, assert_fails};
+use crate::{DATA, assert_distinct, assert_fails};
 
-const DATA: &str = "tallymark:{default}:store";
 const INDEX: &str = "tallymark:{default}:index";
 
 fn open(url: &str) -> Store {
@@ -234,7 +233,7 @@ fn a_large_snapshot_says_if_the_store_changed_under_it() {
 }
 
 #[test]
-fn keys_of_format_1_open_and_newer_or_damaged_ones_are_refused_untouched() {
+fn keys_of_format_1_open_and_newer_ones_are_refused_untouched() {
     let server = Server::start("");
     let fields = [
         ("#format", "1"),
@@ -256,12 +255,8 @@ fn keys_of_format_1_open_and_newer_or_damaged_ones_are_refused_untouched() {
     assert!(store.complete_hold("open").unwrap().changed);
     assert_eq!(store.stock("two words").unwrap(), tallymark::Stock::new(10, 0, 3).ok());
 
-    for (edit, kind, text) in
-        [("cinvoice 1.5", Damaged, "cinvoice"), ("#format 2", NewerFormat, "upgrade")]
-    {
-        server.run::<()>(&format!("HSET {DATA} {edit}"));
-        let before: Vec<String> = server.run(&format!("HGETALL {DATA}"));
-        assert_fails(store.next("invoice"), kind, text);
-        assert_eq!(server.run::<Vec<String>>(&format!("HGETALL {DATA}")), before);
-    }
+    server.run::<()>(&format!("HSET {DATA} #format 2"));
+    let before: Vec<String> = server.run(&format!("HGETALL {DATA}"));
+    assert_fails(store.next("invoice"), NewerFormat, "upgrade");
+    assert_eq!(server.run::<Vec<String>>(&format!("HGETALL {DATA}")), before);
 }
