@@ -112,7 +112,11 @@ impl PoolConfig {
     }
 }
 
-/// The ranges may move at any time, as each worker id's own record says who has it and until when.
+/// The rule for changing a pool's settings, on every store.
+///
+/// The layout is fixed once a worker id has been given out. The ranges may move at any time, because
+/// each worker id's own record says who has it and until when. The lease time may grow at any time,
+/// and shrink while no longer lease is out.
 pub(crate) fn apply_update(
     fields: &mut Fields,
     update: &PoolConfigUpdate,
@@ -139,16 +143,26 @@ pub(crate) fn apply_update(
 
     let permanent = chosen.clone().unwrap_or(lower_half(layout, &leases));
     let config = PoolConfig { layout, permanent, leases, lease_time };
-    if old.is_none() {
-        let lead_ms = if policy == MissingPoolPolicy::New { 0 } else { config.lease_ms() };
-        fields.put("format", 1);
-        fields.put("not_before", fields.now.plus(lead_ms).0);
-        fields.put("cursor", config.leases.end());
+    let leases_differ = |old: &PoolConfig| {
+        (old.layout, &old.leases, old.lease_time) != (layout, &config.leases, lease_time)
+    };
+    if old.as_ref().is_none_or(|old| !fields.has("used") && leases_differ(old)) {
+        start(fields, &config, policy)?;
     } else if old.is_some_and(|old| old.lease_time > lease_time) {
         check_no_longer_lease(fields, &config)?;
     }
     write(fields, &config, chosen.is_some())?;
     Ok(config)
+}
+
+/// Starts a pool that is new, or unused, above any window that a lost pool with these settings granted.
+fn start(fields: &mut Fields, config: &PoolConfig, policy: MissingPoolPolicy) -> Result<(), Error> {
+    let lead_ms = if policy == MissingPoolPolicy::New { 0 } else { config.lease_ms() };
+    let not_before = fields.get("not_before")?.unwrap_or(0).max(fields.now.plus(lead_ms).0);
+    fields.put("format", 1);
+    fields.put("not_before", not_before);
+    fields.put("cursor", config.leases.end());
+    Ok(())
 }
 
 fn write(fields: &mut Fields, config: &PoolConfig, keeps_permanent: bool) -> Result<(), Error> {
@@ -169,8 +183,11 @@ fn write(fields: &mut Fields, config: &PoolConfig, keeps_permanent: bool) -> Res
 }
 
 /// Recovery from a lost pool counts on no window ending more than one lease ahead.
-fn check_no_longer_lease(fields: &Fields, config: &PoolConfig) -> Result<(), Error> {
+fn check_no_longer_lease(fields: &mut Fields, config: &PoolConfig) -> Result<(), Error> {
+    // On Redis, a client can acquire or renew a lease between this check and its commit.
+    fields.rely_on("cursor");
     for worker in fields.workers_with(&['w']) {
+        fields.rely_on(&format!("w{worker}"));
         if fields.lease_record(worker)?.is_live(fields.now.plus(config.lease_ms())) {
             let message = format!(
                 "worker id {worker} is on a longer lease; shorten the lease time once it has ended"

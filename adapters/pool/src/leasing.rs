@@ -1,4 +1,4 @@
-//! The rules of leases, which Redis's `pool.lua` repeats.
+//! The rules of leases. Redis's `pool.lua` repeats them, and a test compares the two.
 
 use std::{ops::RangeInclusive, time::Duration};
 
@@ -47,18 +47,11 @@ impl LeaseProvider for WorkerPool {
 
     fn release(
         &mut self,
-        (worker, token): HeldLease,
+        held: HeldLease,
         used_until: UnixMillis,
         _: Option<Duration>,
     ) -> Result<(), Error> {
-        self.change(|fields, _| match fields.lease_record(worker)? {
-            LeaseRecord { token: holder, from, until, .. } if holder == Some(token) => {
-                let until = used_until.min(until).max(from);
-                fields
-                    .put_lease_record(worker, LeaseRecord { from, until, ..LeaseRecord::default() })
-            }
-            _ => Ok(()),
-        })
+        self.change(|fields, config| release(fields, &config, held, used_until))
     }
 }
 
@@ -118,6 +111,22 @@ fn renew(
         LeaseRecord { until: old.until.max(expires), expires: old.expires.max(expires), ..old };
     fields.put_lease_record(held.0, new)?;
     Ok(Some(Window { from: new.from, until: new.until }))
+}
+
+fn release(
+    fields: &mut Fields,
+    config: &PoolConfig,
+    (worker, token): HeldLease,
+    used_until: UnixMillis,
+) -> Result<(), Error> {
+    let LeaseRecord { token: holder, from, until, .. } = fields.lease_record(worker)?;
+    if holder != Some(token) {
+        return Ok(());
+    }
+    // The holder may have used a renewal that the store has lost, so the stored end is no limit.
+    let latest = until.max(fields.now.plus(config.lease_ms()));
+    let until = used_until.min(latest).max(from);
+    fields.put_lease_record(worker, LeaseRecord { from, until, ..LeaseRecord::default() })
 }
 
 /// Each of `workers` once, beginning after `last`.

@@ -1,4 +1,5 @@
 -- The pool of worker ids that clients lease. KEYS[1] is its hash; docs/formats.md has the fields.
+-- It repeats the rules in the pool crate's leasing.rs. Only that crate changes a pool's settings.
 --
 -- No window ever ends more than one lease after the node's time. So whatever a wipe or a failover
 -- has lost, windows that start one lease after it overlap nothing.
@@ -23,16 +24,11 @@ if is_new_connection or action == 'init' then
     end
 end
 
-local function write_settings()
-    redis.call('HSET', POOL, 'format', 1, 'layout', layout, 'first', first, 'last', last,
-        'lease_ms', lease_ms, 'not_before', not_before, 'cursor', last,
-        'history', history or known_history or '')
-end
-
 if not format and action == 'init' then
     layout, first, last, lease_ms = ARGV[3], ARGV[4], ARGV[5], ARGV[6]
-    not_before = ARGV[7] == '1' and '0' or text(now + tonumber(lease_ms))
-    write_settings()
+    not_before = text(ARGV[7] == '1' and now or now + tonumber(lease_ms))
+    redis.call('HSET', POOL, 'format', 1, 'layout', layout, 'first', first, 'last', last,
+        'lease_ms', lease_ms, 'not_before', not_before, 'cursor', last, 'history', history or '')
 elseif not format then
     return { 'missing' }
 elseif format ~= '1' then
@@ -56,7 +52,11 @@ end
 
 local function write(worker, token, from, ends, lapses)
     local record = string.format('%s %.0f %.0f %.0f', token, from, ends, lapses)
-    redis.call('HSET', POOL, 'w' .. worker, record)
+    if token == '-' then
+        redis.call('HSET', POOL, 'w' .. worker, record)
+    else
+        redis.call('HSET', POOL, 'w' .. worker, record, 't' .. token, worker)
+    end
 end
 
 local function is_left_out(worker)
@@ -98,17 +98,6 @@ end
 
 actions.init = actions.describe
 
--- Only until the first lease, whose ids and window depend on the settings.
-function actions.change()
-    if redis.call('HEXISTS', POOL, 'used') == 0 then
-        layout, first, last, lease_ms = ARGV[3], ARGV[4], ARGV[5], ARGV[6]
-        local earliest = ARGV[7] == '1' and 0 or now + tonumber(lease_ms)
-        not_before = text(math.max(tonumber(not_before), earliest))
-        write_settings()
-    end
-    return actions.describe()
-end
-
 function actions.layout()
     return { 'ok', layout }
 end
@@ -147,15 +136,19 @@ function actions.acquire()
     end
     -- In turn, so that the one that has rested longest comes first.
     local lowest, size = tonumber(first), last - first + 1
-    for step = 1, size do
-        local worker = text(lowest + (cursor - lowest + step) % size)
+    -- The cursor lies outside the range if the range has moved.
+    local start = math.min(math.max(cursor - lowest + 1, 0), size)
+    for step = 0, size - 1 do
+        local worker = text(lowest + (start + step) % size)
         local holder, _, ends, lapses = read(worker)
         if lapses <= now and not is_left_out(worker) and not is_taken(worker) then
             -- The client keeps to `next_time` itself; it must not take the window past its bound.
             local from = math.max(ends, tonumber(not_before), math.min(next_time, now))
             write(worker, token, from, math.max(from, expires), expires)
-            redis.call('HDEL', POOL, 't' .. holder)
-            redis.call('HSET', POOL, 't' .. token, worker, 'cursor', worker, 'used', 1)
+            if holder ~= token then
+                redis.call('HDEL', POOL, 't' .. holder)
+            end
+            redis.call('HSET', POOL, 'cursor', worker, 'used', 1)
             return { 'ok', worker, text(from), text(math.max(from, expires)), lease_ms }
         end
     end
@@ -176,6 +169,7 @@ function actions.release()
     local worker, token, used_until = ARGV[3], ARGV[4], tonumber(ARGV[5])
     local holder, from, ends = read(worker)
     if holder == token then
+        -- The holder may have used a renewal that was lost, so the stored end is no limit.
         used_until = math.min(used_until, math.max(ends, expires))
         write(worker, '-', from, math.max(from, used_until), 0)
         redis.call('HDEL', POOL, 't' .. token)

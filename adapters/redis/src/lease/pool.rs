@@ -1,15 +1,18 @@
 use std::{ops::RangeInclusive, sync::Arc, time::Duration};
 
 use redis::cmd;
-use tallymark_core::{Layout, UnixMillis};
-use tallymark_pool::{DEFAULT_LEASE_TIME, check_leases, upper_half};
-use tallymark_std::{Error, ErrorKind, Finding, backend::LeaseProvider};
+use tallymark_core::{Layout, UnixMillis, ledger::DEFAULT_RETENTION};
+use tallymark_pool::{DEFAULT_LEASE_TIME, PoolConfigUpdate, WorkerPool, check_leases, upper_half};
+use tallymark_std::{
+    Error, ErrorKind, Finding,
+    backend::{LeaseProvider, MissingPoolPolicy},
+};
 
 use super::{
     Lease,
     client::{Client, ReplyFields},
 };
-use crate::{address::Address, icicle::SHARD_KEY, inspect};
+use crate::{address::Address, icicle::SHARD_KEY, inspect, store::store_at};
 
 /// The pool of worker ids in one Redis, or in one group of a cluster. Each call connects anew.
 #[derive(Clone, Debug)]
@@ -60,39 +63,28 @@ impl Pool {
         Ok(Self(Arc::new(Address::parse(url)?)))
     }
 
-    /// Creates the pool. One that exists is kept, and takes other settings only before its first lease.
+    /// Creates the pool, or gives one that exists the settings that are named.
+    ///
+    /// It refuses another layout once the pool has been used, and a shorter lease time while a longer
+    /// lease is out.
     pub fn init(&self, settings: &PoolSettings) -> Result<PoolInfo, Error> {
-        settings.resolved()?;
+        let (layout, workers, lease_time) = settings.resolved()?;
         let mut client = self.client();
         let shard = self.shard_to_be(&mut client, settings.shard)?;
-        let mut send = |action, settings: &PoolSettings| {
-            let (layout, workers, lease_time) = settings.resolved()?;
-            read_info(client.call(action, |command| {
-                let command =
-                    command.arg(layout.to_string()).arg(workers.start()).arg(workers.end());
-                command.arg(lease_time.as_millis() as u64).arg(settings.is_first)
-            })?)
-        };
-        let mut found = send("init", settings)?;
+        let found = read_info(client.call("init", |command| {
+            let command = command.arg(layout.to_string()).arg(workers.start()).arg(workers.end());
+            command.arg(lease_time.as_millis() as u64).arg(settings.is_first)
+        })?)?;
         if !settings.accepts(&found) {
-            found = send("change", &settings.filled_from(&found))?;
+            self.change(settings, &found)?;
         }
-        if !settings.accepts(&found) {
-            let PoolInfo { layout, workers, lease_time, .. } = found;
-            let message = format!(
-                "{}: the pool exists and has been used, with layout {layout}, worker ids {}-{} and leases of {lease_time:?}",
-                self.0,
-                workers.start(),
-                workers.end()
-            );
-            return Err(Error::new(ErrorKind::Refused, message));
-        }
-        let highest = found.layout.max_worker().max(1023);
+        let layout = settings.layout.unwrap_or(found.layout);
+        let highest = layout.max_worker().max(1023);
         settings
             .leave_out
             .iter()
             .filter(|&&worker| worker > highest)
-            .try_for_each(|&worker| found.layout.check_worker(worker))?;
+            .try_for_each(|&worker| layout.check_worker(worker))?;
         let info = read_info(
             client.call("leave_out", |command| command.arg(&settings.leave_out).arg(shard))?,
         )?;
@@ -124,6 +116,33 @@ impl Pool {
     /// A source of worker ids for one generator. `Builder::lease` is the short way.
     pub fn lease(&self) -> Lease {
         Lease::new(self.client())
+    }
+
+    /// Changes the settings by the same rule as a server does.
+    fn change(&self, settings: &PoolSettings, found: &PoolInfo) -> Result<(), Error> {
+        let policy =
+            if settings.is_first { MissingPoolPolicy::New } else { MissingPoolPolicy::MayBeLost };
+        let update = PoolConfigUpdate {
+            layout: settings.layout,
+            leases: settings.workers.clone(),
+            lease_time: settings.lease_time,
+            ..PoolConfigUpdate::default()
+        };
+        let pool = WorkerPool::of(&store_at(self.0.clone(), DEFAULT_RETENTION, policy))?;
+        pool.open(&update).map(drop).map_err(|error| match error.kind() {
+            ErrorKind::InvalidInput | ErrorKind::Refused => {
+                let PoolInfo { layout, workers, lease_time, .. } = found;
+                let message = format!(
+                    "{}: the pool exists, with layout {layout}, worker ids {}-{} and leases of \
+                     {lease_time:?}, and cannot take these settings: {error}",
+                    self.0,
+                    workers.start(),
+                    workers.end()
+                );
+                Error::with_source(ErrorKind::Refused, message, error)
+            }
+            _ => error,
+        })
     }
 
     fn client(&self) -> Client {
@@ -159,17 +178,6 @@ impl PoolSettings {
         self.layout.is_none_or(|layout| layout == pool.layout)
             && self.workers.as_ref().is_none_or(|workers| *workers == pool.workers)
             && self.lease_time.is_none_or(|time| time.as_millis() == pool.lease_time.as_millis())
-    }
-
-    fn filled_from(&self, pool: &PoolInfo) -> Self {
-        let layout = self.layout.unwrap_or(pool.layout);
-        let fits = layout.max_worker() == pool.layout.max_worker();
-        Self {
-            layout: Some(layout),
-            workers: self.workers.clone().or(fits.then(|| pool.workers.clone())),
-            lease_time: self.lease_time.or(Some(pool.lease_time)),
-            ..self.clone()
-        }
     }
 
     fn resolved(&self) -> Result<(Layout, RangeInclusive<u32>, Duration), Error> {

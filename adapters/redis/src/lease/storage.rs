@@ -1,4 +1,4 @@
-//! The pool's hash, for a server: read whole, and changed only if what was read still stands.
+//! The pool's hash, for the rules in Rust: read whole, and changed only if what was read still stands.
 
 use std::{
     collections::HashMap,
@@ -24,13 +24,19 @@ use crate::{
 #[derive(Debug)]
 pub(crate) struct RedisPool {
     address: Arc<Address>,
+    policy: MissingPoolPolicy,
     script: Script,
     link: ProcessLocal<Mutex<Option<Link>>>,
 }
 
 impl RedisPool {
-    pub fn new(address: Arc<Address>) -> Self {
-        Self { address, script: Script::new(script::POOL_FIELDS), link: ProcessLocal::new() }
+    pub fn new(address: Arc<Address>, policy: MissingPoolPolicy) -> Self {
+        Self {
+            address,
+            policy,
+            script: Script::new(script::POOL_FIELDS),
+            link: ProcessLocal::new(),
+        }
     }
 
     fn call<T: FromRedisValue>(
@@ -90,10 +96,6 @@ impl PoolStorage for RedisPool {
     }
 
     fn missing_pool_policy(&self) -> MissingPoolPolicy {
-        if self.address.creates_store {
-            MissingPoolPolicy::MayBeLost
-        } else {
-            MissingPoolPolicy::Lost
-        }
+        self.policy
     }
 }

@@ -13,7 +13,8 @@ use tallymark_core::{Request, StoreError};
 use tallymark_std::{
     Answer, Error, Finding, Store,
     backend::{
-        Backend, LeaseProvider, PoolStorage, Span, Table, Visit, check_retention, sees_holds,
+        Backend, LeaseProvider, MissingPoolPolicy, PoolStorage, Span, Table, Visit,
+        check_retention, sees_holds,
     },
     os::{ProcessLocal, locked},
 };
@@ -35,8 +36,18 @@ const MOST_IN_A_CALL: usize = 500;
 pub fn open_store(url: &str, retention: Duration) -> Result<Store, Error> {
     check_retention(retention)?;
     let address = Arc::new(Address::parse(url)?);
-    let pool = RedisPool::new(address.clone());
-    Ok(Store::new(RedisBackend { address, retention, pool, caller: ProcessLocal::new() }))
+    let policy =
+        if address.creates_store { MissingPoolPolicy::MayBeLost } else { MissingPoolPolicy::Lost };
+    Ok(store_at(address, retention, policy))
+}
+
+pub(crate) fn store_at(
+    address: Arc<Address>,
+    retention: Duration,
+    policy: MissingPoolPolicy,
+) -> Store {
+    let pool = RedisPool::new(address.clone(), policy);
+    Store::new(RedisBackend { address, retention, pool, caller: ProcessLocal::new() })
 }
 
 #[derive(Debug)]

@@ -52,6 +52,22 @@ fn the_pool_gives_its_layout_and_refuses_others() {
 }
 
 #[test]
+fn a_used_pool_takes_another_range_and_a_shorter_lease_time_once_its_leases_have_ended() {
+    let server = Server::start("");
+    let pool = init(&server.url(), 1..=2, 30, true);
+    let (mut lease, grant) = acquired(&pool, SystemClock::read());
+    init(&server.url(), 1..=1, 60, false);
+    assert_fails(builder(&server.url()).build(), NoWorkerId, "no worker id is free");
+
+    let mut shorter = PoolSettings::default();
+    shorter.lease_time = Some(Duration::from_secs(1));
+    assert_fails(pool.init(&shorter), Refused, "1 is on a longer lease");
+    lease.release(&grant, grant.window.from).unwrap();
+    let info = pool.init(&shorter).unwrap();
+    assert_eq!((info.workers, info.lease_time), (1..=1, Duration::from_secs(1)));
+}
+
+#[test]
 fn a_fifth_client_on_a_pool_of_four_is_refused_though_a_reply_was_lost() {
     let server = Server::start("");
     let proxy = Proxy::to(server.port);

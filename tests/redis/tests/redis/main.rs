@@ -4,6 +4,7 @@ mod conformance;
 mod damage;
 mod deployments;
 mod icicle;
+mod lease_rules;
 mod leases;
 mod store;
 
