@@ -36,9 +36,10 @@ pub(crate) const STORE: &str = concat!(
     module!("store/stocks", "operations, records"),
     "local holds = ",
     module!("store/holds", "operations, records, stocks, now, kept_until"),
-    "local _ = ",
+    // A listing is always alone in its call, and other calls are faster without its functions.
+    "if ARGV[7] and ARGV[7]:find('^list_') then local _ = ",
     module!("store/listings", "operations, records, stocks, now"),
-    "return ",
+    "end return ",
     module!("store/keys", "operations, records, integers, stocks, now, kept_until"),
     ", ",
     module!("store/sweep", "records, stocks, holds, now"),

@@ -37,6 +37,10 @@ end
 
 -- Nothing if the sum does not fit.
 function integers.add(a, b)
+    if #a < 10 and #b < 10 then
+        -- The usual case, which fits even where '%d' has only 32 bits.
+        return string.format('%d', a + b)
+    end
     local high, low = split(a)
     local other_high, other_low = split(b)
     high, low = high + other_high, low + other_low
