@@ -9,8 +9,8 @@ use crate::fields::Fields;
 
 /// How long a lease lasts unless it is renewed.
 pub const DEFAULT_LEASE_TIME: Duration = Duration::from_secs(30);
-/// Bounds the search for a free one, during which the store serves nobody else.
-const MOST_WORKERS: u32 = 65_536;
+/// Bounds the search for a free worker id, during which the store serves nobody else.
+const MAX_WORKERS: u32 = 65_536;
 
 type Workers = RangeInclusive<u32>;
 
@@ -38,18 +38,18 @@ pub struct PoolConfigUpdate {
 /// The default range of leases.
 pub fn upper_half(layout: Layout) -> Workers {
     let half = layout.max_worker().div_ceil(2);
-    half..=layout.max_worker().min(half + MOST_WORKERS - 1)
+    half..=layout.max_worker().min(half + MAX_WORKERS - 1)
 }
 
 /// Refuses settings that no pool can lease by.
 pub fn check_leases(layout: Layout, workers: &Workers, lease_time: Duration) -> Result<(), Error> {
     check_range(layout, workers)?;
     Err(invalid(if layout == Layout::IDWORKER && workers.contains(&0) {
-        "idworker's Java client can use worker id 0 unasked, so start the pool at 1"
+        "idworker's Java client can use worker id 0 without asking, so start the pool at 1"
     } else if !(1000..=3_600_000).contains(&lease_time.as_millis()) {
-        "a lease lasts from 1 second to 1 hour"
+        "the lease time must be from 1 second to 1 hour"
     } else if u128::from(layout.spec().tick_ms) * 4 > lease_time.as_millis() {
-        "a lease lasts at least four of the layout's ticks"
+        "the lease time must be at least four of the layout's ticks"
     } else {
         return Ok(());
     }))
@@ -96,7 +96,7 @@ impl PoolConfig {
         let lease_time = Duration::from_millis(fields.require("lease_ms")?);
         // Redis has no checksums, and a wild range would be searched from end to end.
         let is_sound = check_leases(layout, &leases, lease_time).is_ok()
-            && permanent.end().saturating_sub(*permanent.start()) < MOST_WORKERS;
+            && permanent.end().saturating_sub(*permanent.start()) < MAX_WORKERS;
         let message = "the pool's settings are damaged; restore a backup";
         let config = is_sound.then_some(Self { layout, permanent, leases, lease_time });
         config.map(Some).ok_or_else(|| Error::new(ErrorKind::Damaged, message))
@@ -182,7 +182,7 @@ fn write(fields: &mut Fields, config: &PoolConfig, keeps_permanent: bool) -> Res
         .try_for_each(|(worker, record)| fields.put_owner_record(config, *worker, record))
 }
 
-/// Recovery from a lost pool counts on no window ending more than one lease ahead.
+/// Recovery from a lost pool assumes that no window ends more than one lease time ahead.
 fn check_no_longer_lease(fields: &mut Fields, config: &PoolConfig) -> Result<(), Error> {
     // On Redis, a client can acquire or renew a lease between this check and its commit.
     fields.rely_on("cursor");
@@ -212,13 +212,13 @@ fn check_permanent(layout: Layout, permanent: &Workers, leases: &Workers) -> Res
 
 fn check_range(layout: Layout, workers: &Workers) -> Result<(), Error> {
     layout.check_worker(*workers.end())?;
-    let fits = !workers.is_empty() && workers.end() - workers.start() < MOST_WORKERS;
-    fits.then_some(()).ok_or_else(|| invalid("a pool has 1 to 65,536 worker ids"))
+    let fits = !workers.is_empty() && workers.end() - workers.start() < MAX_WORKERS;
+    fits.then_some(()).ok_or_else(|| invalid("a range must have 1 to 65,536 worker ids"))
 }
 
-/// As far as it lies below the leases.
+/// The default permanent range: the part of the lower half that is below the leases.
 fn lower_half(layout: Layout, leases: &Workers) -> Workers {
-    1..=(layout.max_worker() / 2).min(leases.start().saturating_sub(1)).min(MOST_WORKERS)
+    1..=(layout.max_worker() / 2).min(leases.start().saturating_sub(1)).min(MAX_WORKERS)
 }
 
 fn invalid(message: impl Display) -> Error {

@@ -14,7 +14,7 @@ use crate::{PoolConfig, WorkerPool, fields::Fields, records::LeaseRecord};
 pub fn clock_is_off(ahead_ms: i64) -> String {
     let side = if ahead_ms > 0 { "ahead of" } else { "behind" };
     let seconds = ahead_ms.unsigned_abs() as f64 / 1e3;
-    format!("this host's clock is {seconds:.1} s {side} its own; set them right")
+    format!("this host's clock is {seconds:.1} s {side} the pool's clock; synchronise the clocks")
 }
 
 impl LeaseProvider for WorkerPool {
@@ -73,10 +73,10 @@ fn acquire(
     {
         return Ok(LeaseGrant::new(worker, window, lease_time));
     }
-    // In turn, so that the one that has rested longest comes first.
+    // Round robin, so that a worker id is reused as late as possible.
     for worker in in_turn(&config.leases, fields.require("cursor")?) {
         let last = fields.lease_record(worker)?;
-        // An owner is reason enough, should its mark have been lost.
+        // The owner record is checked too, in case the `x` field was lost.
         if last.expires > now
             || fields.has(&format!("x{worker}"))
             || fields.owner_record(worker)?.is_taken()

@@ -2,15 +2,15 @@
 
 local node = {}
 
--- In Unix milliseconds, and as TIME gave it.
+-- Returns the time in Unix milliseconds, and the reply of TIME.
 function node.now()
     local time = redis.call('TIME')
     return tonumber(time[1]) * 1000 + math.floor(tonumber(time[2]) / 1000), time
 end
 
--- The replication id, which changes with a restart or a failover, unless INFO is denied. On a
--- replica, nothing and the reply to refuse with.
-function node.history()
+-- The replication id changes with a restart or a failover. Returns nil if INFO is denied. On a
+-- replica, returns nil and an error reply.
+function node.replication_id()
     local info = redis.pcall('INFO', 'replication')
     if type(info) ~= 'string' then
         return nil

@@ -1,8 +1,8 @@
 -- The pool of worker ids that clients lease. KEYS[1] is its hash; docs/formats.md has the fields.
 -- It repeats the rules in the pool crate's leasing.rs. Only that crate changes a pool's settings.
 --
--- No window ever ends more than one lease after the node's time. So whatever a wipe or a failover
--- has lost, windows that start one lease after it overlap nothing.
+-- No window ends more than one lease time after the node's clock. So a window that starts one lease
+-- time after a wipe or a failover cannot overlap one that was lost.
 
 local node = ...
 local POOL, action, is_new_connection = KEYS[1], ARGV[1], ARGV[2] == '1'
@@ -12,13 +12,13 @@ local function text(number)
 end
 
 local now = node.now()
-local format, layout, first, last, lease_ms, not_before, cursor, known_history = unpack(
+local format, layout, first, last, lease_ms, not_before, cursor, stored_replication_id = unpack(
     redis.call('HMGET', POOL, 'format', 'layout', 'first', 'last', 'lease_ms', 'not_before',
         'cursor', 'history'))
 
-local history, refusal
+local replication_id, refusal
 if is_new_connection or action == 'init' then
-    history, refusal = node.history()
+    replication_id, refusal = node.replication_id()
     if refusal then
         return refusal
     end
@@ -28,30 +28,31 @@ if not format and action == 'init' then
     layout, first, last, lease_ms = ARGV[3], ARGV[4], ARGV[5], ARGV[6]
     not_before = text(ARGV[7] == '1' and now or now + tonumber(lease_ms))
     redis.call('HSET', POOL, 'format', 1, 'layout', layout, 'first', first, 'last', last,
-        'lease_ms', lease_ms, 'not_before', not_before, 'cursor', last, 'history', history or '')
+        'lease_ms', lease_ms, 'not_before', not_before, 'cursor', last,
+        'history', replication_id or '')
 elseif not format then
     return { 'missing' }
 elseif format ~= '1' then
     return { 'newer', format }
-elseif history and history ~= known_history then
+elseif replication_id and replication_id ~= stored_replication_id then
     -- A restart or a failover, which may have lost leases.
     not_before = text(math.max(tonumber(not_before), now + tonumber(lease_ms)))
-    redis.call('HSET', POOL, 'history', history, 'not_before', not_before)
+    redis.call('HSET', POOL, 'history', replication_id, 'not_before', not_before)
 end
-local expires = now + tonumber(lease_ms)
+local new_expiry = now + tonumber(lease_ms)
 
--- Its holder's token or '-', the start and the end of its window, and when its lease expires.
+-- Returns the holder's token or '-', the start and end of its window, and the lease's expiry.
 local function read(worker)
     local record = redis.call('HGET', POOL, 'w' .. worker) or '- 0 0 0'
-    local token, from, ends, lapses = record:match('^(%S+) (%d+) (%d+) (%d+)$')
+    local token, from, ends, expiry = record:match('^(%S+) (%d+) (%d+) (%d+)$')
     if not token then
         error('tallymark damaged: worker id ' .. worker)
     end
-    return token, tonumber(from), tonumber(ends), tonumber(lapses)
+    return token, tonumber(from), tonumber(ends), tonumber(expiry)
 end
 
-local function write(worker, token, from, ends, lapses)
-    local record = string.format('%s %.0f %.0f %.0f', token, from, ends, lapses)
+local function write(worker, token, from, ends, expiry)
+    local record = string.format('%s %.0f %.0f %.0f', token, from, ends, expiry)
     if token == '-' then
         redis.call('HSET', POOL, 'w' .. worker, record)
     else
@@ -63,18 +64,18 @@ local function is_left_out(worker)
     return redis.call('HEXISTS', POOL, 'x' .. worker) == 1
 end
 
--- Owned or retired. Such a one is also marked as left out, unless the mark was lost.
+-- Whether it is owned or retired. Its 'x' field normally says so too, but may have been lost.
 local function is_taken(worker)
-    local title = redis.call('HGET', POOL, 'o' .. worker)
-    return title and not title:find('^%d+ %-$')
+    local owner_record = redis.call('HGET', POOL, 'o' .. worker)
+    return owner_record and not owner_record:find('^%d+ %-$')
 end
 
--- A lease that has lapsed is not renewed: in a lost history, someone else may have had it since.
+-- An expired lease is not renewed: another client may have had it since, in changes that were lost.
 local function renew(worker, token)
-    local holder, from, ends, lapses = read(worker)
-    if holder == token and lapses > now then
-        ends = math.max(ends, expires)
-        write(worker, token, from, ends, math.max(lapses, expires))
+    local holder, from, ends, expiry = read(worker)
+    if holder == token and expiry > now then
+        ends = math.max(ends, new_expiry)
+        write(worker, token, from, ends, math.max(expiry, new_expiry))
         return from, ends
     end
 end
@@ -104,8 +105,8 @@ end
 
 function actions.leave_out()
     for at = 3, #ARGV do
-        local _, _, ends, lapses = read(ARGV[at])
-        if math.max(ends, lapses) > now and not is_left_out(ARGV[at]) then
+        local _, _, ends, expiry = read(ARGV[at])
+        if math.max(ends, expiry) > now and not is_left_out(ARGV[at]) then
             return { 'in use', ARGV[at] }
         end
     end
@@ -134,22 +135,22 @@ function actions.acquire()
             return { 'ok', resent, text(from), text(ends), lease_ms }
         end
     end
-    -- In turn, so that the one that has rested longest comes first.
+    -- Round robin, so that a worker id is reused as late as possible.
     local lowest, size = tonumber(first), last - first + 1
     -- The cursor lies outside the range if the range has moved.
     local start = math.min(math.max(cursor - lowest + 1, 0), size)
     for step = 0, size - 1 do
         local worker = text(lowest + (start + step) % size)
-        local holder, _, ends, lapses = read(worker)
-        if lapses <= now and not is_left_out(worker) and not is_taken(worker) then
-            -- The client keeps to `next_time` itself; it must not take the window past its bound.
+        local holder, _, ends, expiry = read(worker)
+        if expiry <= now and not is_left_out(worker) and not is_taken(worker) then
+            -- A `next_time` in the future must not push the window past one lease time.
             local from = math.max(ends, tonumber(not_before), math.min(next_time, now))
-            write(worker, token, from, math.max(from, expires), expires)
+            write(worker, token, from, math.max(from, new_expiry), new_expiry)
             if holder ~= token then
                 redis.call('HDEL', POOL, 't' .. holder)
             end
             redis.call('HSET', POOL, 'cursor', worker, 'used', 1)
-            return { 'ok', worker, text(from), text(math.max(from, expires)), lease_ms }
+            return { 'ok', worker, text(from), text(math.max(from, new_expiry)), lease_ms }
         end
     end
     return { 'full' }
@@ -170,7 +171,7 @@ function actions.release()
     local holder, from, ends = read(worker)
     if holder == token then
         -- The holder may have used a renewal that was lost, so the stored end is no limit.
-        used_until = math.min(used_until, math.max(ends, expires))
+        used_until = math.min(used_until, math.max(ends, new_expiry))
         write(worker, '-', from, math.max(from, used_until), 0)
         redis.call('HDEL', POOL, 't' .. token)
     end

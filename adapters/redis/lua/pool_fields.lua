@@ -1,4 +1,4 @@
--- The pool's hash as plain fields, for a server, which decides on permanent worker ids itself.
+-- The pool's hash as plain fields, for the rules that run in Rust: settings and permanent ids.
 --
 --   read                              ->  the time, then each field and its value
 --   commit NONCE (FIELD OLD NEW)...   ->  1, or 0 if a field is no longer OLD; '' is no value
@@ -7,7 +7,7 @@ local node = ...
 local POOL, action, is_new_connection, nonce = KEYS[1], ARGV[1], ARGV[2] == '1', ARGV[3]
 
 if is_new_connection then
-    local _, refusal = node.history()
+    local _, refusal = node.replication_id()
     if refusal then
         return refusal
     end
@@ -24,7 +24,7 @@ if redis.call('HGET', POOL, 'commit') ~= nonce then
             return 0
         end
     end
-    -- First, as Redis refuses a script for lack of memory only until it has written something.
+    -- Written first: Redis checks its memory limit only until a script's first write.
     redis.call('HSET', POOL, 'commit', nonce)
     for at = 4, #ARGV, 3 do
         if ARGV[at + 2] == '' then

@@ -57,7 +57,7 @@ fn is_redis_url(url: &str) -> bool {
 impl Address {
     pub fn parse(url: &str) -> Result<Self, Error> {
         let schemes =
-            "it begins with redis://, redis+sentinel:// or redis+cluster://, or rediss for TLS";
+            "it must begin with redis://, redis+sentinel:// or redis+cluster://, or rediss for TLS";
         let url = url.trim();
         let (scheme, rest) =
             url.split_once("://").filter(|_| is_redis_url(url)).ok_or_else(|| invalid(schemes))?;
@@ -73,7 +73,7 @@ impl Address {
             Some((_, "cluster")) => (Topology::Cluster, 6379),
             Some((_, "sentinel")) => {
                 let master = path.next().ok_or_else(|| {
-                    invalid("the master's name follows the sentinels: HOST,HOST/NAME")
+                    invalid("the master's name must follow the sentinels: HOST,HOST/NAME")
                 })?;
                 (Topology::Sentinel { master: decoded(master)?, login: Login::default() }, 26379)
             }
@@ -86,7 +86,7 @@ impl Address {
                 .split(',')
                 .map(|host| Host::parse(host, default_port))
                 .collect::<Result<_, _>>()?,
-            db: db.ok_or_else(|| invalid("its path is a database's number"))?,
+            db: db.ok_or_else(|| invalid("its path must be a database number"))?,
             login: Login::parse(login)?,
             tls: scheme.starts_with("rediss").then(Tls::default),
             replicas: 0,
@@ -122,16 +122,18 @@ impl Address {
             ("prefix", ..) => self.prefix = value,
             ("group", ..) => self.group = value,
             ("replicas", ..) => {
-                self.replicas = value.parse().map_err(|_| invalid("replicas is a whole number"))?
+                self.replicas =
+                    value.parse().map_err(|_| invalid("replicas must be a whole number"))?
             }
             ("timeout", ..) => {
                 let fits = |time: &Duration| (100..=600_000).contains(&time.as_millis());
                 let timeout = parse_duration(&value).ok().filter(fits);
-                self.timeout = timeout.ok_or_else(|| invalid("timeout is from 100ms to 10m"))?;
+                self.timeout =
+                    timeout.ok_or_else(|| invalid("timeout must be from 100ms to 10m"))?;
             }
             ("create", ..) => {
                 self.creates_store =
-                    value.parse().map_err(|_| invalid("create is true or false"))?
+                    value.parse().map_err(|_| invalid("create must be true or false"))?
             }
             ("ca", _, Some(tls)) => tls.ca = Some(value.into()),
             ("cert", _, Some(tls)) => tls.cert = Some(value.into()),
@@ -143,7 +145,7 @@ impl Address {
             }
             _ => {
                 return Err(invalid(format!(
-                    "an option is unknown or out of place; there are {OPTIONS}"
+                    "an option is unknown or does not apply to this scheme; the options are {OPTIONS}"
                 )));
             }
         }
@@ -160,9 +162,11 @@ impl Address {
             (_, Some(_)) if !cfg!(feature = "tls") => {
                 "this build has no TLS; turn on tallymark's tls feature"
             }
-            (_, Some(tls)) if tls.cert.is_some() != tls.key.is_some() => "cert and key go together",
+            (_, Some(tls)) if tls.cert.is_some() != tls.key.is_some() => {
+                "cert and key must be given together"
+            }
             _ if self.group.is_empty() || has_braces(&self.group) || has_braces(&self.prefix) => {
-                "a group is not empty, and neither it nor a prefix has braces"
+                "group must not be empty, and group and prefix must not contain braces"
             }
             _ => return Ok(()),
         }))

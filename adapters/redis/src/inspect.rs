@@ -74,7 +74,7 @@ fn persistence(has_log: bool, sync: Option<String>, save: Option<String>) -> (Se
         }
         (true, ..) => "a power cut loses the last seconds",
         (false, _, Some("")) => "there is none, so a restart loses everything",
-        (false, ..) => "a crash loses all since the last snapshot",
+        (false, ..) => "a crash loses every change since the last snapshot",
     };
     (Warn, format!("{loss}, and values then repeat; set appendonly yes and appendfsync always"))
 }

@@ -1,7 +1,7 @@
 //! One connection that follows its keys: through restarts, failovers and moves of their slot.
 //!
-//! The client crate's cluster and sentinel connections resend behind their caller's back. This one
-//! resends too, but only scripts that are safe to repeat, and it tells when it may have.
+//! The client crate's cluster and sentinel connections resend commands without telling the caller.
+//! This one resends only scripts that are safe to repeat, and reports when one may already have run.
 
 use std::{
     fmt,
@@ -24,18 +24,18 @@ const ASK_SENTINELS_EVERY: Duration = Duration::from_millis(500);
 
 pub(crate) struct Link {
     pub address: Arc<Address>,
-    /// The address's, and nodes that a cluster has pointed to. The likeliest is first.
+    /// The URL's hosts, and the nodes that a cluster has redirected to. The likeliest is first.
     hosts: Vec<Host>,
-    live: Option<Live>,
-    /// Until then a refused connection is more likely a wrong address than a restart.
+    open: Option<OpenConnection>,
+    /// Before the first connection, a refused one is more likely a wrong address than a restart.
     has_connected: bool,
 }
 
-struct Live {
+struct OpenConnection {
     connection: Connection,
     host: Host,
     has_run_a_script: bool,
-    /// It is to the node that is importing our slot, for one call.
+    /// It follows an `ASK` redirection, and so is used for one call only.
     is_asking: bool,
     confirmed_at: Instant,
 }
@@ -56,7 +56,7 @@ enum CallError {
 
 impl Link {
     pub fn new(address: Arc<Address>) -> Self {
-        Self { hosts: address.hosts.clone(), address, live: None, has_connected: false }
+        Self { hosts: address.hosts.clone(), address, open: None, has_connected: false }
     }
 
     /// Runs a script. `arguments` learns whether it is the first on its connection. `may_have_run`
@@ -70,7 +70,7 @@ impl Link {
         let mut backoff = Backoff::for_network();
         loop {
             let outcome = self.attempt(call, may_have_run, &arguments);
-            self.live.take_if(|live| live.is_asking);
+            self.open.take_if(|open| open.is_asking);
             let failure = match outcome {
                 Ok(reply) => return Ok(reply),
                 Err(failure) => failure,
@@ -83,9 +83,9 @@ impl Link {
 
     /// Sends one command to the node of the last script, or else to any.
     pub fn query<T: FromRedisValue>(&mut self, command: &Cmd) -> Result<T, Error> {
-        let reply = self.connected().and_then(|live| command.query(&mut live.connection));
+        let reply = self.connected().and_then(|open| command.query(&mut open.connection));
         reply.map_err(|error| {
-            self.live.take_if(|_| error.code().is_none());
+            self.open.take_if(|_| error.code().is_none());
             self.error(CallError::Redis(error))
         })
     }
@@ -98,15 +98,15 @@ impl Link {
     ) -> Result<T, CallError> {
         let replicas = if call.waits_for_replicas { self.address.replicas } else { 0 };
         let wait_ms = (self.attempt_timeout() / 2).as_millis() as u64;
-        let live = self.connected().map_err(CallError::Redis)?;
+        let open = self.connected().map_err(CallError::Redis)?;
         let mut run = |verb: &str, script: &str| {
-            if live.is_asking {
-                cmd("ASKING").exec(&mut live.connection)?;
+            if open.is_asking {
+                cmd("ASKING").exec(&mut open.connection)?;
             }
             let mut command = Cmd::with_capacity(16, 256);
             command.arg(verb).arg(script).arg(call.keys.len()).arg(call.keys);
-            arguments(&mut command, !live.has_run_a_script);
-            command.query(&mut live.connection)
+            arguments(&mut command, !open.has_run_a_script);
+            command.query(&mut open.connection)
         };
         let reply = match run("EVALSHA", &call.script.sha) {
             Err(error) if error.code() == Some("NOSCRIPT") => run("EVAL", call.script.source),
@@ -116,9 +116,9 @@ impl Link {
             *may_have_run |= error.code().is_none();
             CallError::Redis(error)
         })?;
-        live.has_run_a_script = true;
+        open.has_run_a_script = true;
         if replicas > 0 {
-            let reached = cmd("WAIT").arg(replicas).arg(wait_ms).query::<u16>(&mut live.connection);
+            let reached = cmd("WAIT").arg(replicas).arg(wait_ms).query::<u16>(&mut open.connection);
             if !reached.as_ref().is_ok_and(|&reached| reached >= replicas) {
                 *may_have_run = true;
                 return Err(reached.map_or_else(CallError::Redis, CallError::TooFewReplicas));
@@ -127,26 +127,26 @@ impl Link {
         Ok(reply)
     }
 
-    fn connected(&mut self) -> Result<&mut Live, RedisError> {
+    fn connected(&mut self) -> Result<&mut OpenConnection, RedisError> {
         let timeout = self.attempt_timeout();
-        if let (Topology::Sentinel { .. }, Some(live)) = (&self.address.topology, &mut self.live)
-            && live.confirmed_at.elapsed() > ASK_SENTINELS_EVERY
+        if let (Topology::Sentinel { .. }, Some(open)) = (&self.address.topology, &mut self.open)
+            && open.confirmed_at.elapsed() > ASK_SENTINELS_EVERY
         {
             let master = connect::ask_sentinels(
                 &self.address,
                 &mut self.hosts,
                 timeout.min(SENTINEL_TIMEOUT),
             );
-            live.confirmed_at = Instant::now();
-            self.live.take_if(|live| master.is_ok_and(|master| master != live.host));
+            open.confirmed_at = Instant::now();
+            self.open.take_if(|open| master.is_ok_and(|master| master != open.host));
         }
-        match &mut self.live {
-            Some(live) => Ok(live),
+        match &mut self.open {
+            Some(open) => Ok(open),
             none => {
                 let (connection, host) =
                     connect::to_primary(&self.address, &mut self.hosts, timeout)?;
                 self.has_connected = true;
-                Ok(none.insert(Live::new(connection, host)))
+                Ok(none.insert(OpenConnection::new(connection, host)))
             }
         }
     }
@@ -161,7 +161,7 @@ impl Link {
         let CallError::Redis(error) = failure else { return true };
         match code(error) {
             Some(code @ ("MOVED" | "ASK")) => {
-                let here = self.live.take().map(|live| live.host);
+                let here = self.open.take().map(|open| open.host);
                 let Some(there) = redirection(error, here) else { return false };
                 if code == "MOVED" {
                     self.hosts.retain(|host| *host != there);
@@ -169,19 +169,22 @@ impl Link {
                 } else if let Ok(connection) =
                     connect::to_node(&self.address, &there, self.attempt_timeout())
                 {
-                    self.live = Some(Live { is_asking: true, ..Live::new(connection, there) });
+                    self.open = Some(OpenConnection {
+                        is_asking: true,
+                        ..OpenConnection::new(connection, there)
+                    });
                 }
                 true
             }
             Some("TRYAGAIN" | "LOADING" | "BUSY" | "NOREPLICAS") => true,
             Some("READONLY" | "MASTERDOWN" | "CLUSTERDOWN" | "UNBLOCKED") => {
-                self.live = None;
+                self.open = None;
                 self.hosts.rotate_left(1);
                 true
             }
             Some(_) => false,
             None => {
-                self.live = None;
+                self.open = None;
                 self.has_connected && error.is_io_error()
             }
         }
@@ -234,7 +237,7 @@ impl Link {
     }
 }
 
-impl Live {
+impl OpenConnection {
     fn new(connection: Connection, host: Host) -> Self {
         Self {
             connection,

@@ -19,9 +19,9 @@ pub(crate) const POOL_FIELDS: &str =
     concat!("local node = ", module!("node", ""), "return ", module!("pool_fields", "node"));
 
 pub(crate) const STORE: &str = concat!(
-    "local quick = ",
+    "local fast_reply = ",
     module!("store/next", ""),
-    "if quick then return quick end\n",
+    "if fast_reply then return fast_reply end\n",
     "local node = ",
     module!("node", ""),
     "local records = ",

@@ -1,5 +1,5 @@
 //! Fields put into a store and a pool in a real Redis, for the Lua to read: `store` or `pool`, the
-//! field and its value, parted by `=`. In a value, `|` is a line feed. A counter steps by exactly
+//! field and its value, separated by `=`. In a value, `|` is a line feed. A counter steps by exactly
 //! one, or fails.
 
 use std::cell::RefCell;

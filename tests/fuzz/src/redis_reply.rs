@@ -1,4 +1,4 @@
-//! A call, then what a Redis replies to it. A reply is text; after `*`, texts parted by `|`; after
+//! A call, then what a Redis replies to it. A reply is text; after `*`, texts separated by `|`; after
 //! `:`, integers likewise; after `-`, an error. It is never a redirection, which would be followed.
 
 use std::{

@@ -91,7 +91,7 @@ impl Server {
         redis::Client::open(self.url())?.get_connection()
     }
 
-    /// Runs a command whose words are parted by spaces.
+    /// Runs a command whose words are separated by spaces.
     pub fn try_run<T: FromRedisValue>(&self, words: &str) -> RedisResult<T> {
         redis::Cmd::new().arg(Vec::from_iter(words.split(' '))).query(&mut self.connection()?)
     }

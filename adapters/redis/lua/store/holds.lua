@@ -90,7 +90,7 @@ local function finish(key, hold, state)
 end
 
 -- The hold as it is now: expired if it is due, and missing once its retention has passed.
-function holds.present(key)
+function holds.current(key)
     local due, state, items = records.parse('h' .. key, RECORD)
     if not due then
         return nil
@@ -123,7 +123,7 @@ end
 
 local function on_hold(operation)
     return function(key, argument)
-        local hold = holds.present(key)
+        local hold = holds.current(key)
         if not hold then
             return '!', 'no_hold'
         end
@@ -136,7 +136,7 @@ operations.hold_get = on_hold(function(_, hold)
 end)
 
 function operations.hold_create(key, text, ttl)
-    local hold, items = holds.present(key), parse_items(text)
+    local hold, items = holds.current(key), parse_items(text)
     if hold then
         return repeated(hold, items)
     end
@@ -146,7 +146,7 @@ end
 
 function operations.hold_restore(key, record)
     local due, state, text = record:match(RECORD)
-    local hold, items = holds.present(key), parse_items(text)
+    local hold, items = holds.current(key), parse_items(text)
     if hold then
         return repeated(hold, items)
     end
@@ -161,7 +161,7 @@ function operations.hold_restore(key, record)
     return mark, outcome
 end
 
--- With no items in `part`, all of them.
+-- An empty `part` completes every item.
 operations.hold_complete = on_hold(function(key, hold, part)
     if hold.state ~= 'open' and hold.state ~= 'completed' then
         return has_ended(hold)

@@ -35,7 +35,7 @@ function integers.is_less(a, b)
     return is_below(high, low, split(b))
 end
 
--- Nothing if the sum does not fit.
+-- Returns nil if the sum does not fit.
 function integers.add(a, b)
     if #a < 10 and #b < 10 then
         -- The usual case, which fits even where '%d' has only 32 bits.

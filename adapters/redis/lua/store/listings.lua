@@ -2,7 +2,7 @@
 -- the values, so a record that is known here to be damaged is given with no value.
 
 local operations, records, stocks, now = ...
-local PAGE_RECORDS, PAGE_BYTES, MOST_AT_ONCE = 500, 2 ^ 20, 50000
+local PAGE_RECORDS, PAGE_BYTES, MAX_FIELDS_AT_ONCE = 500, 2 ^ 20, 50000
 
 -- Whether it is an ended hold or a request key whose retention has passed.
 local function is_old(field, value)
@@ -44,14 +44,14 @@ function operations.list_after(name, kind)
     return '=', table.concat(lines, '\n')
 end
 
--- Everything, in no order, unless that would hold Redis up.
+-- Every record, in no order. Refused if there are so many that other clients would have to wait.
 function operations.list_all()
     local lines = { '' }
     -- A blocked stock may be missing from the hash.
     for field in pairs(stocks.blocked) do
         add_line(lines, field)
     end
-    if redis.call('HLEN', KEYS[1]) > MOST_AT_ONCE then
+    if redis.call('HLEN', KEYS[1]) > MAX_FIELDS_AT_ONCE then
         return '!', table.concat(lines, '\n')
     end
     local fields = redis.call('HGETALL', KEYS[1])

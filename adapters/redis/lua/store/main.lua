@@ -45,14 +45,15 @@ if has('e') and not format then
 end
 
 local now, time = node.now()
-local history, refusal
+local replication_id, refusal
 if has('n') or not format then
-    history, refusal = node.history()
+    replication_id, refusal = node.replication_id()
     if refusal then
         return refusal
     end
 end
-local starts_term = not format or (history and history ~= records.get('#history'))
+local starts_term = not format
+    or (replication_id and replication_id ~= records.get('#history'))
 
 local function reply(status, answers)
     if records.have_changed() or has('w') or (format and starts_term) then
@@ -60,10 +61,10 @@ local function reply(status, answers)
             if term then
                 records.put('#ended ' .. term, version)
             end
-            term = redis.sha1hex(time[1] .. time[2] .. (history or session)):sub(1, 16)
+            term = redis.sha1hex(time[1] .. time[2] .. (replication_id or session)):sub(1, 16)
             records.put('#format', '1')
             records.put('#term', term)
-            records.put('#history', history or 'unknown')
+            records.put('#history', replication_id or 'unknown')
         end
         version = string.format('%.0f', (version or 0) + 1)
         records.put('#version', version)

@@ -1,4 +1,4 @@
--- The commonest call in two commands: one plain step of a counter that a double holds exactly.
+-- The fast path, in two commands: one step, with no request key, of a counter that fits a double.
 -- For anything else it returns nothing, and main.lua goes on. That file explains the arguments.
 
 if ARGV[7] == 'counter_next' and #ARGV == 9 and ARGV[5] == '' and #ARGV[9] < 15 then

@@ -101,7 +101,7 @@ function records.remove_if_stale(member)
     end
 end
 
--- At once, so that it also frees a Redis that is out of memory.
+-- Deletes old records at once, not at the end, so that it frees a Redis that is out of memory.
 function records.drop_old(now, limit)
     for _, member in ipairs(records.due('d', now, limit)) do
         local field = field_if_current(member)
@@ -118,7 +118,8 @@ function records.names_after(kind, name, limit)
     return redis.call('ZRANGEBYLEX', INDEX, '(' .. kind .. name, following, 'LIMIT', 0, limit)
 end
 
--- The HSET decides: a member too many does no harm, and an empty value counts as missing.
+-- The HSET is the commit point. If a later command fails, an extra index member does no harm, and
+-- an empty value counts as missing.
 function records.write(is_new_store)
     local added, values, deleted, removed = is_new_store and { 0, '#' } or {}, {}, {}, {}
     local function add(member)

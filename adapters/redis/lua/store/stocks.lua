@@ -11,7 +11,7 @@ local FOUR_WHOLE = (WHOLE .. ' '):rep(3) .. WHOLE
 local blocked = {}
 local stocks = { blocked = blocked }
 
--- Nothing unless `text` has figures that a stock can have.
+-- Returns nil unless `text` has figures that a stock can have.
 local function parse(text)
     local available, reserved, completed, held = text:match(FIGURES)
     if not available then

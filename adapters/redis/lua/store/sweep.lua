@@ -8,7 +8,7 @@ local records, stocks, holds, now = ...
 local ITEMS_A_SWEEP = 1000
 
 local function expire(member, field)
-    local is_sound, failure = pcall(holds.present, field:sub(2))
+    local is_sound, failure = pcall(holds.current, field:sub(2))
     if is_sound then
         return records.remove_if_stale(member)
     end

@@ -1,4 +1,4 @@
-//! One node of a pool, and when to ask it next.
+//! One of an `Icicle`'s nodes, and when to ask it next.
 
 use std::{
     ops::RangeInclusive,
@@ -10,8 +10,8 @@ use tallymark_std::{Backoff, Error, ErrorKind};
 
 use super::{Icicle, IcicleNode, NodeError};
 
-const FIRST_REST: Duration = Duration::from_millis(250);
-const LONGEST_REST: Duration = Duration::from_secs(10);
+const FIRST_BACKOFF: Duration = Duration::from_millis(250);
+const MAX_BACKOFF: Duration = Duration::from_secs(10);
 /// A node is busy until its next millisecond, whatever it says.
 const LONGEST_BUSY_MICROS: u64 = 1000;
 /// Its clock may be set right before it would have caught up.
@@ -33,7 +33,7 @@ pub(super) struct Issued {
 }
 
 pub(super) enum NodeFailure {
-    /// It will answer by [`Member::ready_at`]. Has the error for a caller who cannot wait.
+    /// It will answer by [`Member::ready_at`]. The error is for a caller who cannot wait.
     Later(Error),
     Down(Error),
     /// Its operator must act.
@@ -93,7 +93,7 @@ impl Member {
                     NodeFailure::Misconfigured(ours.clone())
                 }
                 ours => {
-                    let backoff = backoff.unwrap_or(Backoff::new(FIRST_REST, LONGEST_REST));
+                    let backoff = backoff.unwrap_or(Backoff::new(FIRST_BACKOFF, MAX_BACKOFF));
                     self.ready_at = now + self.backoff.insert(backoff).next_pause();
                     NodeFailure::Down(
                         ours.cloned().unwrap_or_else(|| named(ErrorKind::Unavailable, &text)),

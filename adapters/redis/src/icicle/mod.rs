@@ -19,12 +19,12 @@ use self::{
 
 pub(crate) const SHARD_KEY: &str = "icicle-generator-logical-shard-id";
 /// How long a call waits for nodes that are locked, or whose clocks have stepped back.
-const MOST_WAIT: Duration = Duration::from_secs(2);
+const MAX_WAIT: Duration = Duration::from_secs(2);
 
 /// Takes ids from independent Redis nodes in turn. Each node needs a shard id of its own.
 ///
-/// A node that fails is passed over, and tried again after a rest that doubles up to 10 seconds.
-/// Give each thread a pool of its own.
+/// A node that fails is passed over, and tried again after a delay that doubles up to 10 seconds.
+/// Give each thread its own `Icicle`.
 pub struct Icicle {
     members: Vec<Member>,
     turn: usize,
@@ -55,18 +55,18 @@ impl Icicle {
             return Err(Error::new(ErrorKind::InvalidInput, "Icicle needs at least one node"));
         }
         let members: Vec<_> = nodes.into_iter().map(Member::new).collect();
-        // Programs that take one id and exit are then spread too.
+        // A random start spreads programs that take one id and exit over the nodes.
         let turn = tallymark_std::os::random()? as usize % members.len();
-        let mut pool =
+        let mut icicle =
             Self { attempts: members.len().max(5), members, turn, layout: Layout::ICICLE };
-        for at in 0..pool.members.len() {
-            match pool.members[at].ask(0) {
-                Ok(_) => pool.check_shard(at)?,
+        for at in 0..icicle.members.len() {
+            match icicle.members[at].ask(0) {
+                Ok(_) => icicle.check_shard(at)?,
                 Err(NodeFailure::Misconfigured(error)) => return Err(error),
                 Err(_) => {}
             }
         }
-        Ok(pool)
+        Ok(icicle)
     }
 
     /// Counts time from `epoch`, in place of Icicle's.
@@ -86,7 +86,7 @@ impl Icicle {
         Ok(Self { layout, ..self })
     }
 
-    /// How many failures one call puts up with. Default: 5, or one for each node if that is more.
+    /// How many failures one call tolerates. Default: 5, or one for each node if that is more.
     #[must_use]
     pub fn with_attempts(self, attempts: usize) -> Self {
         Self { attempts: attempts.max(1), ..self }
@@ -136,7 +136,7 @@ impl Icicle {
                         .map_err(IdError::from)?;
                     return Ok(IdRange::new(first.get()..last.get().saturating_add(1)));
                 }
-                Err(NodeFailure::Later(_)) if started.elapsed() < MOST_WAIT => {}
+                Err(NodeFailure::Later(_)) if started.elapsed() < MAX_WAIT => {}
                 Err(NodeFailure::Later(error) | NodeFailure::Down(error)) => {
                     failures += 1;
                     if failures >= self.attempts {
@@ -151,7 +151,7 @@ impl Icicle {
         }
     }
 
-    /// The next in turn that is ready, after waiting for one that is up. If all are down, the next.
+    /// Picks the next node that is ready, or else waits for one that is up, or else takes the next.
     fn next_member(&mut self) -> usize {
         let (len, now) = (self.members.len(), Instant::now());
         let in_turn = || (1..=len).map(|step| (self.turn + step) % len);
@@ -170,7 +170,7 @@ impl Icicle {
     fn check_shard(&mut self, at: usize) -> Result<(), Error> {
         let shard = self.members[at].shard;
         for other in (0..self.members.len()).filter(|&other| other != at) {
-            // Asked again, as its operator may have put it right.
+            // Asked again, as its operator may have corrected it.
             let twin = &mut self.members[other];
             if twin.shard == shard && !twin.ask(0).is_ok_and(|issued| Some(issued.shard) != shard) {
                 let [one, two] = [other, at].map(|at| self.members[at].node.name());

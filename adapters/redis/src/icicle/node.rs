@@ -47,7 +47,7 @@ impl IcicleNode for Node {
         self.address.to_string()
     }
 
-    /// Tries once, as the pool has other nodes.
+    /// Tries once, as the caller can turn to another node.
     fn eval(
         &mut self,
         script: &'static str,

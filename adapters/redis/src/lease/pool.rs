@@ -32,12 +32,12 @@ pub struct PoolSettings {
     pub shard: Option<u32>,
     /// Worker ids never to lease, such as other nodes' shard ids. The node's own is always left out.
     pub leave_out: Vec<u32>,
-    /// Your word that no earlier pool for these ids has leases out. Without it, ids start one lease
+    /// Set it only if no earlier pool for these ids has live leases. Without it, ids start one lease
     /// time ahead of the clock, above any that a lost pool can have granted.
     pub is_first: bool,
 }
 
-/// A pool as it stands.
+/// A pool's present state.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PoolInfo {
@@ -95,7 +95,7 @@ impl Pool {
         Ok(info)
     }
 
-    /// The pool as it stands.
+    /// The pool's present state.
     pub fn info(&self) -> Result<PoolInfo, Error> {
         read_info(self.client().call("describe", |command| command)?)
     }
@@ -108,7 +108,7 @@ impl Pool {
     /// Checks the settings of the node that has the pool.
     pub fn inspect(&self) -> Vec<Finding> {
         let mut client = self.client();
-        // Finds that node.
+        // Follows redirections to that node. `inspect::node` reports a failure.
         let _ = client.layout();
         inspect::node(&mut client.link)
     }
@@ -186,7 +186,7 @@ impl PoolSettings {
         let lease_time = self.lease_time.unwrap_or(DEFAULT_LEASE_TIME);
         check_leases(layout, &workers, lease_time)?;
         if self.shard.is_some_and(|shard| shard > 1023) {
-            return Err(Error::new(ErrorKind::InvalidInput, "a shard id is from 0 to 1023"));
+            return Err(Error::new(ErrorKind::InvalidInput, "a shard id must be from 0 to 1023"));
         }
         Ok((layout, workers, lease_time))
     }

@@ -1,4 +1,4 @@
-//! Calls the store's script, at most once for each change, and remembers how far the store had come.
+//! Calls the store's script, at most once for each change, and remembers the store's version.
 
 use std::{
     sync::Arc,
@@ -16,7 +16,7 @@ use crate::{
 };
 
 #[derive(Clone, Copy)]
-pub(super) struct Needs {
+pub(super) struct CallOptions {
     /// It may change something, so it must not be applied twice.
     pub session: bool,
     /// Its answer depends on holds having expired.
@@ -32,11 +32,11 @@ pub(super) struct Caller {
     /// The term and the version of the last reply.
     pub seen: (String, u64),
     session: Option<Session>,
-    /// The node's clock minus ours, once that has mattered.
+    /// The node's clock minus ours. It is 0 until the node refuses a session.
     skew_ms: i64,
 }
 
-/// The request token. Redis keeps a session's last answers until the session's calls are given up.
+/// Numbers a client's calls. Redis keeps the last call's answers, and repeats them if it is resent.
 #[derive(Debug)]
 struct Session {
     field: String,
@@ -58,10 +58,14 @@ impl Caller {
     }
 
     /// Gives the reply's lines after the first.
-    pub fn call(&mut self, needs: Needs, requests: impl Fn(&mut Cmd)) -> Result<String, Error> {
+    pub fn call(
+        &mut self,
+        options: CallOptions,
+        requests: impl Fn(&mut Cmd),
+    ) -> Result<String, Error> {
         let mut may_have_run = false;
-        self.call_until_answered(needs, &mut may_have_run, &requests).map_err(|error| {
-            if !(may_have_run && needs.session) || error.kind() == ErrorKind::RolledBack {
+        self.call_until_answered(options, &mut may_have_run, &requests).map_err(|error| {
+            if !(may_have_run && options.session) || error.kind() == ErrorKind::RolledBack {
                 return error;
             }
             outcome_unknown(error)
@@ -70,17 +74,17 @@ impl Caller {
 
     fn call_until_answered(
         &mut self,
-        needs: Needs,
+        options: CallOptions,
         may_have_run: &mut bool,
         requests: &impl Fn(&mut Cmd),
     ) -> Result<String, Error> {
         let (mut sessions_refused, mut sweep_cursor) = (0, String::new());
-        // Once, so that a late copy of any attempt is the same call.
-        if needs.session {
+        // Every attempt has the same number, so that Redis recognises a late copy.
+        if options.session {
             self.number_the_call()?;
         }
         loop {
-            let mut reply = self.send(needs, &sweep_cursor, may_have_run, requests)?;
+            let mut reply = self.send(options, &sweep_cursor, may_have_run, requests)?;
             let first_len = reply.find('\n').unwrap_or(reply.len());
             let mut words = reply[..first_len].split(' ');
             let (status, number) = (
@@ -113,13 +117,13 @@ impl Caller {
 
     fn send(
         &mut self,
-        needs: Needs,
+        options: CallOptions,
         sweep_cursor: &str,
         may_have_run: &mut bool,
         requests: &impl Fn(&mut Cmd),
     ) -> Result<String, Error> {
         let address = &self.link.address;
-        let (waits, must_exist) = (needs.session && address.replicas > 0, !address.creates_store);
+        let (waits, must_exist) = (options.session && address.replicas > 0, !address.creates_store);
         let keys = self.keys.each_ref().map(String::as_str);
         let call = Call {
             script: &self.script,
@@ -129,14 +133,14 @@ impl Caller {
         };
         let reply = self.link.call(&call, may_have_run, |command, is_first| {
             command.arg(&self.seen.0).arg(self.seen.1);
-            match self.session.as_ref().filter(|_| needs.session) {
+            match self.session.as_ref().filter(|_| options.session) {
                 Some(session) => command.arg(&session.field).arg(session.calls),
                 None => command.arg("").arg(""),
             };
             // WAIT covers only this connection's writes, so a repeat has to make one.
             let flags = [
                 (is_first, 'n'),
-                (needs.sweep, 's'),
+                (options.sweep, 's'),
                 (waits, 'w'),
                 (must_exist && self.seen.0.is_empty(), 'e'),
             ];
@@ -155,7 +159,7 @@ impl Caller {
         match &mut self.session {
             Some(session) if session.began.elapsed() < timeout => session.calls += 1,
             stale => {
-                // One timeout to begin calls in, and time for the last of them to be given up.
+                // Calls begin during one timeout, and two more let the last of them time out.
                 let lifetime = (timeout * 3).as_millis() as u64;
                 let ends = SystemClock::read().0.saturating_add_signed(self.skew_ms) + lifetime;
                 let field = format!("t{ends:016} {lifetime} {:016x}", random()?);
@@ -170,8 +174,8 @@ impl Caller {
         let (kind, why) = match status {
             "rollback" => (
                 ErrorKind::RolledBack,
-                "it has lost changes that this client saw, by a rollback, an eviction or a flush; put the \
-                 counters and stock right, then open the store anew"
+                "it has lost changes that this client saw, by a rollback, an eviction or a flush; correct the \
+                 counters and stock, then open the store again"
                     .into(),
             ),
             "evicted" => (

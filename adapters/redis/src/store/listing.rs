@@ -7,7 +7,7 @@ use tallymark_std::{
     backend::{Span, Table, Visit},
 };
 
-use super::{RedisBackend, caller::Needs, wire};
+use super::{RedisBackend, caller::CallOptions, wire};
 
 /// The first letters of the fields, in the order of [`Table::ALL`].
 const KINDS: [&str; 4] = ["c", "s", "h", "k"];
@@ -84,9 +84,9 @@ impl<'a> Listing<'a> {
     }
 
     fn page(&self, request: [&str; 3], sweep: bool) -> Result<String, Error> {
-        let needs = Needs { session: false, sweep };
+        let options = CallOptions { session: false, sweep };
         self.backend
-            .with_caller(|caller| caller.call(needs, |command| _ = command.arg(&request[..])))
+            .with_caller(|caller| caller.call(options, |command| _ = command.arg(&request[..])))
     }
 
     fn visit_lines<'b>(&mut self, lines: impl Iterator<Item = &'b str>) -> ControlFlow<()> {

@@ -20,7 +20,7 @@ use tallymark_std::{
 };
 
 use self::{
-    caller::{Caller, Needs},
+    caller::{CallOptions, Caller},
     listing::Listing,
 };
 use crate::{
@@ -29,8 +29,8 @@ use crate::{
     lease::{Client, RedisPool},
 };
 
-/// Bounds how long one script keeps Redis from its other clients, in requests and items of holds.
-const MOST_IN_A_CALL: usize = 500;
+/// The most requests and hold items in one script call, during which Redis serves nobody else.
+const MAX_CALL_WEIGHT: usize = 500;
 
 /// Opens the store at `url`. It connects at the first call.
 pub fn open_store(url: &str, retention: Duration) -> Result<Store, Error> {
@@ -66,12 +66,12 @@ impl RedisBackend {
 
     /// One call, and one answer for each request.
     fn send(&self, requests: &[&Request<'_>]) -> Result<Vec<Answer>, Error> {
-        let needs = Needs {
+        let options = CallOptions {
             session: !requests.iter().all(|request| request.is_read()),
             sweep: requests.iter().any(|request| sees_holds(request)),
         };
         let lines = self
-            .with_caller(|caller| caller.call(needs, |command| wire::write(command, requests)))?;
+            .with_caller(|caller| caller.call(options, |command| wire::write(command, requests)))?;
         let answers: Option<Vec<_>> =
             lines.split('\n').map(|line| wire::read_answer(&self.address, line)).collect();
         answers
@@ -83,13 +83,13 @@ impl RedisBackend {
 impl Backend for RedisBackend {
     fn run(&self, requests: &[Request<'_>]) -> Vec<Answer> {
         let checks: Vec<_> = requests.iter().map(Request::check).collect();
-        let sound = requests.iter().zip(&checks).filter(|(_, check)| check.is_ok());
-        let sound: Vec<_> = sound.map(|(request, _)| request).collect();
-        let mut answers = Vec::with_capacity(sound.len());
-        while answers.len() < sound.len() {
-            let (rest, mut weight) = (&sound[answers.len()..], 0);
+        let valid = requests.iter().zip(&checks).filter(|(_, check)| check.is_ok());
+        let valid: Vec<_> = valid.map(|(request, _)| request).collect();
+        let mut answers = Vec::with_capacity(valid.len());
+        while answers.len() < valid.len() {
+            let (rest, mut weight) = (&valid[answers.len()..], 0);
             let fits = |request: &&&Request<'_>| {
-                let fits = weight < MOST_IN_A_CALL;
+                let fits = weight < MAX_CALL_WEIGHT;
                 weight += wire::weight(request);
                 fits
             };
@@ -97,7 +97,7 @@ impl Backend for RedisBackend {
             // Later requests are not sent after a failure, as they would overtake these.
             match self.send(part) {
                 Ok(more) => answers.extend(more),
-                Err(error) => answers.resize(sound.len(), Err(StoreError::Store(error))),
+                Err(error) => answers.resize(valid.len(), Err(StoreError::Store(error))),
             }
         }
         let mut answers = answers.into_iter();
@@ -126,7 +126,7 @@ impl Backend for RedisBackend {
     fn inspect(&self) -> Vec<Finding> {
         self.with_caller(|caller| {
             // Finds the group's node. The calls that follow report a failure.
-            let _ = caller.call(Needs { session: false, sweep: false }, |_| {});
+            let _ = caller.call(CallOptions { session: false, sweep: false }, |_| {});
             inspect::node(&mut caller.link)
         })
     }

@@ -21,7 +21,7 @@ const _: () = {
     }
 };
 
-/// A hold that a request only names may have any number of items; one is the usual.
+/// How many hold items the request carries, or 1. The items of a stored hold are not known here.
 pub(super) fn weight(request: &Request<'_>) -> usize {
     let (_, Arguments { items, hold, .. }) = Verb::of(request.op);
     items.map(<[_]>::len).or(hold.map(|(_, items)| items.len())).unwrap_or(1)
@@ -43,7 +43,7 @@ pub(super) fn write(command: &mut Cmd, requests: &[&Request<'_>]) {
     }
 }
 
-/// The script takes an empty text for one that is not given.
+/// `None` if the argument was not given, which is sent as an empty string.
 fn argument(given: &Arguments<'_>, param: Param) -> Option<String> {
     Some(match param {
         Param::Step => given.step?.to_string(),
@@ -99,7 +99,7 @@ pub(super) fn read_answer(address: &Address, line: &str) -> Option<Answer> {
     Some(Ok(Reply::new(outcome, mark == "+")))
 }
 
-/// Its code, then whichever it has of the item, the units and the hold's state.
+/// Reads a refusal's code, and then its item, units or hold state, if it has them.
 fn refusal(text: &str) -> Option<Refusal> {
     let mut words = text.split(' ');
     let (code, first) = (words.next()?, words.next().unwrap_or(""));

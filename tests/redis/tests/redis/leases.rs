@@ -103,8 +103,12 @@ fn an_owned_or_retired_worker_id_is_not_leased_though_its_mark_is_lost() {
     let server = Server::start("");
     let pool = init(&server.url(), 1..=3, 30, true);
     let [key] = server.run::<[String; 1]>("KEYS *:pool");
-    let titles = [("o1", "0 -\thost 1 10.0.0.7.app"), ("o2", "0 retired"), ("o3", "0 -")];
-    redis::cmd("HSET").arg(key).arg(&titles).exec(&mut server.connection().unwrap()).unwrap();
+    let owner_records = [("o1", "0 -\thost 1 10.0.0.7.app"), ("o2", "0 retired"), ("o3", "0 -")];
+    redis::cmd("HSET")
+        .arg(key)
+        .arg(&owner_records)
+        .exec(&mut server.connection().unwrap())
+        .unwrap();
     let held = acquired(&pool, SystemClock::read());
     assert_eq!(held.1.worker, 3);
     assert_fails(builder(&server.url()).build(), NoWorkerId, "no worker id is free");
@@ -279,5 +283,5 @@ fn three_hundred_clients_come_go_and_crash_without_repeating_an_id() {
     let mut ranges = Vec::from_iter(clients.into_iter().flat_map(|client| client.join().unwrap()));
     ranges.sort_unstable_by_key(|range| range.start);
     assert!(ranges.len() == 6000 && ranges.is_sorted_by(|a, b| a.end <= b.start));
-    wait_until("the crashed clients' leases to lapse", || pool.info().unwrap().leased == 0);
+    wait_until("the crashed clients' leases to expire", || pool.info().unwrap().leased == 0);
 }
