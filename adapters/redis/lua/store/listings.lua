@@ -8,8 +8,8 @@ local PAGE_RECORDS, PAGE_BYTES, MAX_FIELDS_AT_ONCE = 500, 2 ^ 20, 50000
 local function is_old(field, value)
     local kind, due = field:sub(1, 1), nil
     if kind == 'h' then
-        due = value:match('^(%d+) completed\t.') or value:match('^(%d+) released\t.')
-            or value:match('^(%d+) expired\t.')
+        local time, state = value:match('^(%d+) (%l+)\t.')
+        due = (state == 'completed' or state == 'released' or state == 'expired') and time
     elseif kind == 'k' then
         due = value:match('^(%d+) %x+ ')
     end
