@@ -1,6 +1,7 @@
 //! Faults on real files, threads and processes.
 
 mod backends;
+mod cached;
 mod checkouts;
 mod file_store;
 mod generators;

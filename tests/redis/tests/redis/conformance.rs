@@ -4,10 +4,7 @@ use std::{
 };
 
 use tallymark::Store;
-use tallymark_conformance::{
-    Fixture, HoldFixture, conformance, durable_conformance, hold_conformance, shared_conformance,
-    store_conformance,
-};
+use tallymark_conformance::{Fixture, TimedFixture, conformance};
 use tallymark_redis_rig::Server;
 
 /// Handles have a connection each, or are clones that combine their calls.
@@ -32,21 +29,17 @@ impl<const CLONES: bool> Fixture for OnRedis<CLONES> {
     }
 }
 
-impl<const CLONES: bool> HoldFixture for OnRedis<CLONES> {
+impl<const CLONES: bool> TimedFixture for OnRedis<CLONES> {
     fn pass_time(&self, _: &mut Store, time: Duration) {
         let ms = time.as_millis() as i64;
         self.server.set_clock(self.passed_ms.fetch_add(ms, Relaxed) + ms, 0);
     }
 }
 
-conformance!(OnRedis<false>);
-durable_conformance!(OnRedis<false>);
-shared_conformance!(OnRedis<false>);
-hold_conformance!(OnRedis<false>);
-store_conformance!(OnRedis<false>);
+conformance!(OnRedis<false>: basics, durable, shared, holds, batches, pool);
 
 mod clones {
     use super::*;
 
-    shared_conformance!(OnRedis<true>);
+    conformance!(OnRedis<true>: shared);
 }

@@ -1,6 +1,7 @@
 use tallymark_core::CounterStore;
 
-use crate::{Fixture, all_counters, all_stocks};
+use super::{all_counters, all_stocks};
+use crate::Fixture;
 
 pub fn every_change_outlives_its_handle(fixture: &impl Fixture) {
     for value in 1..=3 {

@@ -1,11 +1,20 @@
 use std::ops::ControlFlow;
 
-use tallymark_core::{CounterStore, Refusal};
+use tallymark_core::{CounterStore, Name, Refusal};
 
-use crate::{Fixture, all_counters, all_stocks, refusal};
+use super::{all_counters, all_stocks, refusal};
+use crate::Fixture;
 
-pub fn any_name_is_data(fixture: &impl Fixture) {
-    let (longest, twin) = ("\u{e9}".repeat(100), "\u{e9}".repeat(99) + "ab");
+/// Two of the longest names, which differ only at the end.
+fn longest_names<F: Fixture>() -> [String; 2] {
+    let len = F::MAX_NAME_LEN;
+    assert!((16..=Name::MAX_LEN).contains(&len), "MAX_NAME_LEN must be from 16 to 200");
+    let start = "a".repeat(len % 2) + &"\u{e9}".repeat(len / 2 - 1);
+    ["\u{e9}", "ab"].map(|end| start.clone() + end)
+}
+
+pub fn any_name_is_data<F: Fixture>(fixture: &F) {
+    let [longest, twin] = longest_names::<F>();
     let mut names = [
         "../x",
         "a/b",
@@ -39,6 +48,17 @@ pub fn any_name_is_data(fixture: &impl Fixture) {
     }
     let expected: Vec<_> = names.into_iter().map(String::from).zip(1..).collect();
     assert_eq!(all_counters(&mut store), expected);
+}
+
+pub fn a_name_that_is_too_long_fails_and_is_not_cut_short<F: Fixture>(fixture: &F) {
+    let (mut store, [longest, _]) = (fixture.open(), longest_names::<F>());
+    store.next(&longest).unwrap();
+    store.init(&longest, 1, false).unwrap();
+    let too_long = format!("{longest}x");
+    let are_taken = [store.next(&too_long).is_ok(), store.init(&too_long, 2, true).is_ok()];
+    assert_eq!(are_taken, [false; 2], "the store took a name longer than MAX_NAME_LEN");
+    assert_eq!(all_counters(&mut store), [(longest.clone(), 1)]);
+    assert_eq!(all_stocks(&mut store), [(longest, [1, 0, 0])]);
 }
 
 pub fn bad_names_are_refused(fixture: &impl Fixture) {

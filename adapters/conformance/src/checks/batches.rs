@@ -7,12 +7,13 @@ use tallymark::{
     Refusal, Request, StockOp, Store, asynch,
 };
 
-use crate::{HoldFixture, MINUTE, all_holds, all_stocks, refusal, stocked};
+use super::{MINUTE, all_holds, all_stocks, refusal, stocked};
+use crate::TimedFixture;
 
 const NEXT: CounterOp = CounterOp::Next { step: 1, last_used: None };
 
 pub fn a_batch_runs_in_order_and_a_refusal_stops_nothing(
-    fixture: &impl HoldFixture<Store = Store>,
+    fixture: &impl TimedFixture<Store = Store>,
 ) {
     let create = HoldOp::Create { items: &[("s", 2)], ttl: None };
     let answers = fixture.open().batch(&[
@@ -36,7 +37,7 @@ pub fn a_batch_runs_in_order_and_a_refusal_stops_nothing(
     assert_eq!(all_stocks(&mut fixture.open()), [("s".into(), [1, 0, 2])]);
 }
 
-pub fn a_batch_has_at_most_10000_operations(fixture: &impl HoldFixture<Store = Store>) {
+pub fn a_batch_has_at_most_10000_operations(fixture: &impl TimedFixture<Store = Store>) {
     let (mut store, requests) = (fixture.open(), vec![Request::counter("n", NEXT); MAX_BATCH + 1]);
     assert_eq!(store.batch(&requests).unwrap_err().kind(), ErrorKind::InvalidInput);
     assert!(store.batch(&[]).unwrap().is_empty());
@@ -45,7 +46,7 @@ pub fn a_batch_has_at_most_10000_operations(fixture: &impl HoldFixture<Store = S
     assert_eq!(store.counter("n").unwrap(), Some(10_000));
 }
 
-pub fn a_batch_sees_its_own_holds_in_any_order_of_keys(fixture: &impl HoldFixture<Store = Store>) {
+pub fn a_batch_sees_its_own_holds_in_any_order_of_keys(fixture: &impl TimedFixture<Store = Store>) {
     let mut store = stocked(fixture, &[("s", 1000)]);
     let create = HoldOp::Create { items: &[("s", 1)], ttl: None };
     for (round, stride) in [1, 37, 199].into_iter().enumerate() {
@@ -60,8 +61,9 @@ pub fn a_batch_sees_its_own_holds_in_any_order_of_keys(fixture: &impl HoldFixtur
     assert_eq!(all_stocks(&mut store), [("s".into(), [400, 0, 600])]);
 }
 
-pub fn a_hold_can_have_1000_items(fixture: &impl HoldFixture<Store = Store>) {
-    let names = Vec::from_iter((0..Hold::MAX_ITEMS).rev().map(|number| format!("{number:200}")));
+pub fn a_hold_can_have_1000_items<F: TimedFixture<Store = Store>>(fixture: &F) {
+    let len = F::MAX_NAME_LEN;
+    let names = Vec::from_iter((0..Hold::MAX_ITEMS).rev().map(|number| format!("{number:len$}")));
     let items = Vec::from_iter(names.iter().map(|name| (name.as_str(), 2)));
     let mut store = fixture.open();
     store
@@ -76,7 +78,7 @@ pub fn a_hold_can_have_1000_items(fixture: &impl HoldFixture<Store = Store>) {
     );
 }
 
-pub fn one_call_sees_any_number_of_expiries(fixture: &impl HoldFixture<Store = Store>) {
+pub fn one_call_sees_any_number_of_expiries(fixture: &impl TimedFixture<Store = Store>) {
     let mut store = stocked(fixture, &[("s", 25_000)]);
     let keys = Vec::from_iter((0..25_000).map(|order| order.to_string()));
     let create = HoldOp::Create { items: &[("s", 1)], ttl: Some(MINUTE * 10) };
@@ -93,7 +95,7 @@ pub fn one_call_sees_any_number_of_expiries(fixture: &impl HoldFixture<Store = S
     assert_eq!((counted.is_ok(), entries), (true, 25_001));
 }
 
-pub fn tasks_and_threads_share_one_store(fixture: &impl HoldFixture<Store = Store>) {
+pub fn tasks_and_threads_share_one_store(fixture: &impl TimedFixture<Store = Store>) {
     let blocking = stocked(fixture, &[("s", 50)]);
     let buy = |(order, mut store): (u32, AsyncStore)| async move {
         use asynch::{CounterStore, HoldStore};

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use proptest::{prelude::*, strategy::ValueTree, test_runner::TestRunner};
 use tallymark_core::{
-    CounterOp, CounterStore, HoldOp, HoldState, HoldStore, MemoryStore, Outcome, Refusal, Reply,
-    Request, Stock, StockOp, StoreError, UnixMillis,
+    CounterOp, CounterStore, HoldOp, HoldState, HoldStore, MemoryStore, Refusal, Reply, Request,
+    Stock, StockOp, UnixMillis,
 };
 
-use crate::{HoldFixture, MINUTE, all_holds, all_stocks, model, stocked};
+use super::{MINUTE, all_holds, all_stocks, answered, model, stocked, timeless};
+use crate::TimedFixture;
 
 const STOCKS: [(&str, u64); 3] = [("a", 40), ("b", 10), ("c", 3)];
 
@@ -75,14 +76,11 @@ fn send<S: HoldStore<Error: std::fmt::Debug>>(
     key: &Option<String>,
 ) -> Result<Reply, Refusal> {
     let request = key.as_deref().map_or(request, |key| request.with_key(key));
-    store.apply_request(request).map_err(|error| match error {
-        StoreError::Refused(refusal) => refusal,
-        StoreError::Store(error) => panic!("the store failed: {error:?}"),
-    })
+    answered(store.apply_request(request))
 }
 
 /// The books are kept from the replies alone, with none of the core's arithmetic.
-pub fn units_are_conserved_and_completed_never_falls(fixture: &impl HoldFixture) {
+pub fn units_are_conserved_and_completed_never_falls(fixture: &impl TimedFixture) {
     use StockOp::*;
     let moves = (0..6usize, 0..5u64).prop_map(|(kind, n)| {
         [Reserve(n), ReservePartial(n), Complete(n), Release(n), Restock(n), Withdraw(n / 4)][kind]
@@ -134,7 +132,7 @@ pub fn units_are_conserved_and_completed_never_falls(fixture: &impl HoldFixture)
     );
 }
 
-pub fn every_answer_is_the_cores(fixture: &impl HoldFixture) {
+pub fn every_answer_is_the_cores(fixture: &impl TimedFixture) {
     let figures = (0..9u64, 0..3u64, 0..3u64).prop_map(|(a, r, c)| Stock::new(a, r, c).unwrap());
     let any_op = prop_oneof![
         9 => model::stock_ops(),
@@ -143,11 +141,6 @@ pub fn every_answer_is_the_cores(fixture: &impl HoldFixture) {
     ];
     let (mut store, mut core, mut now) =
         (fixture.open(), MemoryStore::<8, 8, 16>::new(), UnixMillis(0));
-    // The two clocks differ, so a hold's time is compared by its effects.
-    let timeless = |reply: Reply| match reply.outcome {
-        Outcome::Hold(hold) => format!("{:?}", (hold.state(), hold.due().is_some(), reply.changed)),
-        _ => format!("{reply:?}"),
-    };
     for (step, key) in history(any_op) {
         if let Step::Pass(ticks) = step {
             let time = MINUTE * TICK_MINUTES * ticks;

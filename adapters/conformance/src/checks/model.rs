@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use proptest::{prelude::*, strategy::ValueTree, test_runner::TestRunner};
-use tallymark_core::{CounterOp, CounterStore, Name, StockOp, StoreError};
+use tallymark_core::{CounterOp, CounterStore, Name, StockOp};
 
-use crate::{Fixture, all_counters, all_stocks, figures};
+use super::{all_counters, all_stocks, answered, figures};
+use crate::Fixture;
 
 const MAX_UNITS: i128 = (1 << 53) - 1;
 
@@ -15,21 +16,14 @@ pub fn random_operations_match_the_model(fixture: &impl Fixture) {
     let (mut store, mut counters, mut stocks) = (fixture.open(), BTreeMap::new(), BTreeMap::new());
     for (text, counter_op, stock_op) in steps {
         let name = Name::new(&text).unwrap();
-        let value = unless_refused(store.apply_counter(name, counter_op));
+        let value = answered(store.apply_counter(name, counter_op)).ok();
         assert_eq!(value, count(&mut counters, &text, counter_op), "{counter_op:?}");
-        let done = unless_refused(store.apply_stock(name, stock_op));
+        let done = answered(store.apply_stock(name, stock_op)).ok();
         let done = done.map(|done| (done.moved, figures(done.stock)));
         assert_eq!(done, trade(&mut stocks, &text, stock_op), "{stock_op:?}");
     }
     assert_eq!(all_counters(&mut store), Vec::from_iter(counters));
     assert_eq!(all_stocks(&mut store), Vec::from_iter(stocks));
-}
-
-fn unless_refused<T, E: std::fmt::Debug>(outcome: Result<T, StoreError<E>>) -> Option<T> {
-    match outcome {
-        Err(StoreError::Store(error)) => panic!("the store failed: {error:?}"),
-        outcome => outcome.ok(),
-    }
 }
 
 pub(crate) fn counter_ops() -> impl Strategy<Value = CounterOp> {

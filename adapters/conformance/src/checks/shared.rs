@@ -1,8 +1,7 @@
-use std::{sync::Barrier, thread};
-
 use tallymark_core::{CounterStore, HoldStore, Refusal};
 
-use crate::{Fixture, HoldFixture, all_stocks, refusal, stocked};
+use super::{all_stocks, race_with, refusal, stocked};
+use crate::{Fixture, TimedFixture};
 
 /// Starts `callers` threads at once, each with its own handle and its index.
 fn race<F: Fixture + Sync, T: Send>(
@@ -10,18 +9,7 @@ fn race<F: Fixture + Sync, T: Send>(
     callers: usize,
     work: impl Fn(&mut F::Store, usize) -> T + Sync,
 ) -> Vec<T> {
-    let (start, work) = (&Barrier::new(callers), &work);
-    thread::scope(|scope| {
-        let caller = |index| {
-            scope.spawn(move || {
-                let mut store = fixture.open();
-                start.wait();
-                work(&mut store, index)
-            })
-        };
-        let running: Vec<_> = (0..callers).map(caller).collect();
-        running.into_iter().map(|thread| thread.join().unwrap()).collect()
-    })
+    race_with(|| fixture.open(), callers, work)
 }
 
 pub fn racing_callers_get_every_value_once(fixture: &(impl Fixture + Sync)) {
@@ -69,7 +57,7 @@ pub fn racing_deletes_lose_no_count(fixture: &(impl Fixture + Sync)) {
     assert_eq!(deleted.iter().sum::<i64>() + left, 300);
 }
 
-pub fn racing_repeats_are_applied_once(fixture: &(impl HoldFixture + Sync)) {
+pub fn racing_repeats_are_applied_once(fixture: &(impl TimedFixture + Sync)) {
     fixture.open().init("s", 100, false).unwrap();
     let each = race(fixture, 8, |store, _| {
         let order = |order| {
@@ -85,7 +73,7 @@ pub fn racing_repeats_are_applied_once(fixture: &(impl HoldFixture + Sync)) {
     assert_eq!(all_stocks(&mut fixture.open()), [("s".into(), [60, 0, 40])]);
 }
 
-pub fn of_a_racing_complete_and_release_one_wins(fixture: &(impl HoldFixture + Sync)) {
+pub fn of_a_racing_complete_and_release_one_wins(fixture: &(impl TimedFixture + Sync)) {
     let mut store = stocked(fixture, &[("a", 50), ("b", 50)]);
     let keys = Vec::from_iter((0..50).map(|order| order.to_string()));
     keys.iter()

@@ -1,6 +1,7 @@
 use tallymark_core::{CounterStore, Name, Refusal, Stock, StockOp};
 
-use crate::{Fixture, all_stocks, figures, refusal};
+use super::{all_stocks, figures, refusal};
+use crate::Fixture;
 
 pub fn init_never_discards_units_in_use(fixture: &impl Fixture) {
     let mut store = fixture.open();

@@ -4,9 +4,10 @@ use tallymark_core::{
     CounterStore, HoldState, HoldStore, KeyRecord, Op, Outcome, Refusal, Request,
 };
 
-use crate::{HoldFixture, MINUTE, all_counters, all_stocks, figures, refusal, stocked};
+use super::{MINUTE, all_counters, all_stocks, figures, refusal, stocked};
+use crate::TimedFixture;
 
-pub fn a_keyed_change_is_applied_once_and_answered_alike(fixture: &impl HoldFixture) {
+pub fn a_keyed_change_is_applied_once_and_answered_alike(fixture: &impl TimedFixture) {
     let mut store = fixture.open();
     for _ in 0..2 {
         assert_eq!(store.with_key("1").next_by("n", i64::MIN, None).unwrap(), i64::MIN);
@@ -28,7 +29,7 @@ pub fn a_keyed_change_is_applied_once_and_answered_alike(fixture: &impl HoldFixt
     assert_eq!(store.with_key("9").counter("n").unwrap(), Some(1));
 }
 
-pub fn a_key_serves_one_change_only(fixture: &impl HoldFixture) {
+pub fn a_key_serves_one_change_only(fixture: &impl TimedFixture) {
     let mut store = stocked(fixture, &[("n", 9)]);
     store.with_key("k").next("n").unwrap();
     assert_eq!(refusal(store.with_key("k").next("m")), Refusal::KeyReused);
@@ -43,7 +44,7 @@ pub fn a_key_serves_one_change_only(fixture: &impl HoldFixture) {
     assert_eq!(all_counters(&mut store), [("n".into(), 1)]);
 }
 
-pub fn a_call_that_changes_nothing_leaves_its_key_unused(fixture: &impl HoldFixture) {
+pub fn a_call_that_changes_nothing_leaves_its_key_unused(fixture: &impl TimedFixture) {
     let mut store = fixture.open();
     assert_eq!(refusal(store.with_key("k").reserve("s", 2)), Refusal::NoStock);
     store.init("s", 1, false).unwrap();
@@ -54,7 +55,7 @@ pub fn a_call_that_changes_nothing_leaves_its_key_unused(fixture: &impl HoldFixt
     assert_eq!(all_stocks(&mut store), [("s".into(), [8, 2, 0])]);
 }
 
-pub fn a_keyed_repeat_on_a_hold_reports_its_present_state(fixture: &impl HoldFixture) {
+pub fn a_keyed_repeat_on_a_hold_reports_its_present_state(fixture: &impl TimedFixture) {
     let mut store = stocked(fixture, &[("s", 1)]);
     store.with_key("make").create_hold("h", &[("s", 1)], Some(MINUTE * 5)).unwrap();
     let extended = store.with_key("more").extend_hold("h", MINUTE * 10).unwrap();
@@ -69,7 +70,7 @@ pub fn a_keyed_repeat_on_a_hold_reports_its_present_state(fixture: &impl HoldFix
     assert_eq!(made.hold.state(), HoldState::Expired);
 }
 
-pub fn keys_are_listed_restored_and_dropped_after_a_day(fixture: &impl HoldFixture) {
+pub fn keys_are_listed_restored_and_dropped_after_a_day(fixture: &impl TimedFixture) {
     let mut store = fixture.open();
     store.with_key("k").next("n").unwrap();
     let [(key, record)] = &all_keys(&mut store)[..] else { panic!("one key was used") };

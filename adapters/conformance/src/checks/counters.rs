@@ -1,6 +1,7 @@
 use tallymark_core::{CounterStore, Refusal};
 
-use crate::{Fixture, all_counters, refusal};
+use super::{all_counters, refusal};
+use crate::Fixture;
 
 pub fn counts_from_zero_by_any_step(fixture: &impl Fixture) {
     let mut store = fixture.open();

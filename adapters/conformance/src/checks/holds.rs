@@ -5,7 +5,8 @@ use tallymark_core::{
     StockOp, UnixMillis,
 };
 
-use crate::{HoldFixture, MINUTE, all_holds, all_stocks, figures, refusal, stocked};
+use super::{MINUTE, all_holds, all_stocks, figures, refusal, stocked};
+use crate::TimedFixture;
 
 const TEN_MINUTES: Option<Duration> = Some(Duration::from_secs(600));
 
@@ -13,7 +14,7 @@ fn ended(state: HoldState) -> Refusal {
     Refusal::HoldEnded { state }
 }
 
-pub fn a_basket_is_reserved_whole_or_not_at_all(fixture: &impl HoldFixture) {
+pub fn a_basket_is_reserved_whole_or_not_at_all(fixture: &impl TimedFixture) {
     let mut store = stocked(fixture, &[("a", 5), ("b", 1)]);
     let too_many = store.create_hold("h", &[("a", 2), ("b", 2)], None);
     assert_eq!(refusal(too_many), Refusal::TooFewAvailable { item: 1, available: 1 });
@@ -27,7 +28,7 @@ pub fn a_basket_is_reserved_whole_or_not_at_all(fixture: &impl HoldFixture) {
     assert_eq!(all_stocks(&mut store), [("a".into(), [3, 2, 0]), ("b".into(), [0, 1, 0])]);
 }
 
-pub fn a_repeated_create_moves_nothing_and_other_items_are_refused(fixture: &impl HoldFixture) {
+pub fn a_repeated_create_moves_nothing_and_other_items_are_refused(fixture: &impl TimedFixture) {
     let mut store = stocked(fixture, &[("a", 5), ("b", 5)]);
     let first = store.create_hold("h", &[("a", 2), ("b", 1)], TEN_MINUTES).unwrap();
     let again = store.create_hold("h", &[("b", 1), ("a", 2)], None).unwrap();
@@ -41,7 +42,7 @@ pub fn a_repeated_create_moves_nothing_and_other_items_are_refused(fixture: &imp
     assert_eq!(all_stocks(&mut store), [("a".into(), [3, 0, 2]), ("b".into(), [4, 0, 1])]);
 }
 
-pub fn a_hold_ends_once_and_leaves_its_neighbour_alone(fixture: &impl HoldFixture) {
+pub fn a_hold_ends_once_and_leaves_its_neighbour_alone(fixture: &impl TimedFixture) {
     let mut store = stocked(fixture, &[("s", 9)]);
     for key in ["paid", "cancelled", "neighbour"] {
         store.create_hold(key, &[("s", 2)], None).unwrap();
@@ -57,7 +58,7 @@ pub fn a_hold_ends_once_and_leaves_its_neighbour_alone(fixture: &impl HoldFixtur
     assert_eq!(all_stocks(&mut store), [("s".into(), [5, 2, 2])]);
 }
 
-pub fn completing_a_part_releases_the_rest(fixture: &impl HoldFixture) {
+pub fn completing_a_part_releases_the_rest(fixture: &impl TimedFixture) {
     let mut store = stocked(fixture, &[("a", 5), ("b", 5)]);
     store.create_hold("h", &[("a", 3), ("b", 1)], None).unwrap();
     for (part, why) in [
@@ -75,7 +76,7 @@ pub fn completing_a_part_releases_the_rest(fixture: &impl HoldFixture) {
     assert_eq!(all_holds(&mut store), [("h".into(), HoldState::Completed, items)]);
 }
 
-pub fn after_expiry_another_takes_the_last_unit_for_good(fixture: &impl HoldFixture) {
+pub fn after_expiry_another_takes_the_last_unit_for_good(fixture: &impl TimedFixture) {
     let mut store = stocked(fixture, &[("s", 1)]);
     store.create_hold("A", &[("s", 1)], TEN_MINUTES).unwrap();
     fixture.pass_time(&mut store, MINUTE * 9);
@@ -92,7 +93,7 @@ pub fn after_expiry_another_takes_the_last_unit_for_good(fixture: &impl HoldFixt
     assert_eq!(all_stocks(&mut store), [("s".into(), [0, 1, 0])]);
 }
 
-pub fn every_kind_of_call_sees_an_expiry(fixture: &impl HoldFixture) {
+pub fn every_kind_of_call_sees_an_expiry(fixture: &impl TimedFixture) {
     let mut store = stocked(fixture, &[("s", 1)]);
     for (call, key) in ["0", "1", "2", "3", "4"].into_iter().enumerate() {
         store.create_hold(key, &[("s", 1)], TEN_MINUTES).unwrap();
@@ -109,7 +110,7 @@ pub fn every_kind_of_call_sees_an_expiry(fixture: &impl HoldFixture) {
     }
 }
 
-pub fn extending_only_postpones(fixture: &impl HoldFixture) {
+pub fn extending_only_postpones(fixture: &impl TimedFixture) {
     let mut store = stocked(fixture, &[("s", 2)]);
     let first = store.create_hold("h", &[("s", 1)], TEN_MINUTES).unwrap().hold;
     let shorter = store.extend_hold("h", MINUTE).unwrap();
@@ -125,7 +126,7 @@ pub fn extending_only_postpones(fixture: &impl HoldFixture) {
     assert_eq!(all_stocks(&mut store), [("s".into(), [1, 1, 0])]);
 }
 
-pub fn plain_calls_cannot_touch_held_units(fixture: &impl HoldFixture) {
+pub fn plain_calls_cannot_touch_held_units(fixture: &impl TimedFixture) {
     let mut store = stocked(fixture, &[("s", 9)]);
     store.create_hold("h", &[("s", 5)], None).unwrap();
     store.reserve("s", 1).unwrap();
@@ -141,7 +142,7 @@ pub fn plain_calls_cannot_touch_held_units(fixture: &impl HoldFixture) {
     assert_eq!(figures(store.delete_stock("s").unwrap().unwrap()), [4, 1, 5]);
 }
 
-pub fn ended_holds_are_dropped_after_a_day_and_open_ones_never(fixture: &impl HoldFixture) {
+pub fn ended_holds_are_dropped_after_a_day_and_open_ones_never(fixture: &impl TimedFixture) {
     let mut store = stocked(fixture, &[("s", 9)]);
     store.create_hold("open", &[("s", 1)], None).unwrap();
     store.create_hold("paid", &[("s", 1)], None).unwrap();
@@ -154,7 +155,7 @@ pub fn ended_holds_are_dropped_after_a_day_and_open_ones_never(fixture: &impl Ho
     assert_eq!(all_stocks(&mut store), [("s".into(), [5, 3, 1])]);
 }
 
-pub fn bad_holds_are_refused(fixture: &impl HoldFixture) {
+pub fn bad_holds_are_refused(fixture: &impl TimedFixture) {
     let mut store = stocked(fixture, &[("s", 9)]);
     let names: Vec<_> = (0..=Hold::MAX_ITEMS).map(|number| number.to_string()).collect();
     let too_many: Vec<_> = names.iter().map(|name| (name.as_str(), 1)).collect();
@@ -175,8 +176,8 @@ pub fn bad_holds_are_refused(fixture: &impl HoldFixture) {
     assert_eq!((all_holds(&mut store), all_stocks(&mut store)[0].1), (vec![], [9, 0, 0]));
 }
 
-pub fn any_key_is_data_and_holds_are_listed_in_order(fixture: &impl HoldFixture) {
-    let odd = ["1 2 x", "'; DROP TABLE holds; --", "Z", "a", "{x}", "é"];
+pub fn any_key_is_data_and_holds_are_listed_in_order(fixture: &impl TimedFixture) {
+    let odd = ["1 2 x", "'; DROP x; --", "Z", "a", "{x}", "é"];
     let mut store = stocked(fixture, &odd.map(|name| (name, Stock::MAX_UNITS)));
     for key in odd.iter().rev() {
         store.create_hold(key, &[(key, Stock::MAX_UNITS)], None).unwrap();
@@ -195,7 +196,7 @@ pub fn any_key_is_data_and_holds_are_listed_in_order(fixture: &impl HoldFixture)
     assert_eq!(page, ["a"]);
 }
 
-pub fn a_restored_hold_takes_over_reserved_units(fixture: &impl HoldFixture) {
+pub fn a_restored_hold_takes_over_reserved_units(fixture: &impl TimedFixture) {
     let mut store = fixture.open();
     let filed = Stock::new(1, 5, 2).unwrap();
     store.apply_request(Request::stock("s", StockOp::Create(filed))).unwrap();

@@ -1,0 +1,8 @@
+//! The kit on Tallymark's own stores, sources and clocks, and on some that are broken on purpose.
+
+mod broken;
+mod clocks;
+mod file;
+mod memory;
+mod sqlite;
+mod support;
