@@ -42,6 +42,13 @@ pub struct OpenRequest<'a> {
     pub token: Option<&'a str>,
 }
 
+impl OpenRequest<'_> {
+    /// Opens another URL with the same retention and token, for a scheme that wraps a store.
+    pub fn open_inner(&self, url: &str) -> Result<Store, Error> {
+        open_store(Some(url), self.retention, self.token)
+    }
+}
+
 /// Has this process open URLs that begin with `SCHEME:` or `SCHEME+VARIANT:` by calling `open`. That
 /// serves [`open`](crate::open), `TALLYMARK_STORE` and [`Builder::lease`](crate::Builder::lease).
 ///

@@ -88,12 +88,30 @@ pub trait Tables: Ledger {
 
     /// Visits the open holds that are due at `now`, ordered by their due time and then their key, until
     /// `visit` returns `Break`. It begins after the given pair of those, and skips damaged rows.
+    ///
+    /// By default it scans every hold, before each call on a stock or a hold. Use an index if you have one.
     fn due_holds(
         &mut self,
         now: UnixMillis,
         after: (UnixMillis, &str),
         visit: Visit<'_>,
-    ) -> Result<(), Self::Error>;
+    ) -> Result<(), Self::Error> {
+        let mut due = Vec::new();
+        self.scan(Table::Holds, Span::After(""), &mut |row| {
+            if let Ok(entry @ Entry::Hold { hold, .. }) = row
+                && let Some(time) = hold.expires()
+                && time <= now
+                && (time, entry.name()) > after
+            {
+                due.push((time, entry));
+            }
+            Continue(())
+        })?;
+        // Stable, so holds of one time stay in the order of their keys.
+        due.sort_by_key(|(time, _)| *time);
+        let _ = due.into_iter().try_for_each(|(_, entry)| visit(entry));
+        Ok(())
+    }
 }
 
 /// A due time and a key.

@@ -4,8 +4,9 @@ use tallymark_core::UnixMillis;
 
 use crate::Error;
 
-/// Keeps a pool of worker ids: a map from names to text, which is never empty. Tallymark's rules
-/// decide what is in it.
+/// Keeps a pool of worker ids: a map from names to texts. Tallymark's rules decide what is in it.
+/// Names have only ASCII letters, digits and underscores. A text can have any character but NUL, and
+/// is never empty.
 pub trait PoolStorage {
     /// Its URL or path, for errors. It must contain no password.
     fn location(&self) -> String;

@@ -1,4 +1,10 @@
-use std::{fmt::Debug, ops::ControlFlow, panic::RefUnwindSafe, path::Path, time::Duration};
+use std::{
+    fmt::Debug,
+    ops::{Bound, ControlFlow},
+    panic::RefUnwindSafe,
+    path::Path,
+    time::Duration,
+};
 
 use tallymark_core::{Hold, Request, table::OpView};
 
@@ -113,6 +119,26 @@ impl Table {
     /// In the order of a snapshot.
     pub const ALL: [Self; 4] = [Self::Counters, Self::Stocks, Self::Holds, Self::Keys];
 
+    /// The table that has this entry.
+    pub const fn of(entry: &Entry) -> Self {
+        match entry {
+            Entry::Counter { .. } => Self::Counters,
+            Entry::Stock { .. } => Self::Stocks,
+            Entry::Hold { .. } => Self::Holds,
+            Entry::Key { .. } => Self::Keys,
+        }
+    }
+
+    /// `counters`, `stocks`, `holds` or `keys`.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Counters => "counters",
+            Self::Stocks => "stocks",
+            Self::Holds => "holds",
+            Self::Keys => "keys",
+        }
+    }
+
     /// Whether the holds that are due must expire before it is listed.
     pub fn sees_holds(self) -> bool {
         matches!(self, Self::Stocks | Self::Holds)
@@ -126,4 +152,14 @@ pub enum Span<'a> {
     After(&'a str),
     /// This hold alone.
     Only(&'a str),
+}
+
+impl<'a> Span<'a> {
+    /// The same as a range, such as a sorted map takes.
+    pub const fn bounds(self) -> (Bound<&'a str>, Bound<&'a str>) {
+        match self {
+            Self::After(name) => (Bound::Excluded(name), Bound::Unbounded),
+            Self::Only(name) => (Bound::Included(name), Bound::Included(name)),
+        }
+    }
 }

@@ -2,7 +2,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     convert::Infallible,
     ops::{
-        Bound::{Excluded, Included, Unbounded},
+        Bound::{Excluded, Unbounded},
         ControlFlow,
     },
 };
@@ -121,11 +121,7 @@ fn rows<T: Clone>(
     table: &BTreeMap<String, T>,
     span: Span<'_>,
 ) -> impl Iterator<Item = (String, T)> {
-    let bounds = match span {
-        Span::After(name) => (Excluded(name), Unbounded),
-        Span::Only(name) => (Included(name), Included(name)),
-    };
-    table.range::<str, _>(bounds).map(|(name, row)| (name.clone(), row.clone()))
+    table.range::<str, _>(span.bounds()).map(|(name, row)| (name.clone(), row.clone()))
 }
 
 fn put<T>(table: &mut BTreeMap<String, T>, name: &str, row: Option<T>) -> Done {
