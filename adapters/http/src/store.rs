@@ -44,20 +44,30 @@ impl Backend for HttpBackend {
     }
 
     fn list(&self, table: Table, span: Span<'_>, visit: Visit<'_>) -> Result<(), Error> {
-        let route = ["counters", "stocks", "holds", "keys"][table as usize];
-        let mut query = match span {
-            Span::After(name) => format!("after={}", escaped(name)),
-            Span::Only(key) => format!("key={}", escaped(key)),
-        };
+        let route = table.name();
+        let mut after = None;
         loop {
-            let page: wire::Page = self.client.get(&format!("/v1/{route}?limit=1000&{query}"))?;
+            let span = after.as_deref().map_or(span, Span::After);
+            let query = match span {
+                Span::After(name) => format!("after={}", escaped(name)),
+                Span::Only(key) => format!("key={}", escaped(key)),
+            };
+            let page = self.client.get::<wire::Page>(&format!("/v1/{route}?limit=1000&{query}"));
+            if let (Err(error), Span::After(name)) = (&page, span)
+                && error.kind() == ErrorKind::Damaged
+            {
+                self.visit_sound_entries(table, name, visit);
+            }
+            let page = page?;
             for entry in page.entries {
                 if self.visit(entry, visit)?.is_break() {
                     return Ok(());
                 }
             }
-            let Some(next) = page.next else { return Ok(()) };
-            query = format!("after={}", escaped(&next));
+            after = page.next;
+            if after.is_none() {
+                return Ok(());
+            }
         }
     }
 
@@ -107,6 +117,16 @@ impl Backend for HttpBackend {
 }
 
 impl HttpBackend {
+    /// A page with a damaged entry fails as a whole, but a snapshot sends the sound entries first.
+    fn visit_sound_entries(&self, table: Table, after: &str, visit: Visit<'_>) {
+        // The caller reports the page's damage, which says that the listing is incomplete.
+        let _ =
+            self.snapshot(&mut |entry| match Table::of(&entry) == table && entry.name() > after {
+                true => visit(entry),
+                false => ControlFlow::Continue(()),
+            });
+    }
+
     fn visit(&self, entry: wire::Entry, visit: Visit<'_>) -> Result<ControlFlow<()>, Error> {
         Ok(visit(entry.into_entry().ok_or_else(|| self.client.garbled())?))
     }
