@@ -93,6 +93,7 @@ pub use {
 #[doc = include_str!("../../docs/ids.md")]
 #[doc = include_str!("../../docs/counters-and-stock.md")]
 #[doc = include_str!("../../docs/holds.md")]
+#[doc = include_str!("../../docs/extending.md")]
 #[doc = include_str!("../../docs/icicle.md")]
 #[doc = include_str!("../../docs/redis.md")]
 #[doc = include_str!("../../docs/server-clients.md")]
