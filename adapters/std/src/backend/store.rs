@@ -23,7 +23,7 @@ pub trait Backend: Debug + Send + Sync + RefUnwindSafe {
     fn run(&self, requests: &[Request<'_>]) -> Vec<Answer>;
 
     /// Visits entries in the byte order of their names. `visit` may call the store, so no lock may be
-    /// held while it runs.
+    /// held while it runs. It visits every sound entry before it reports a damaged one.
     fn list(&self, table: Table, span: Span<'_>, visit: Visit<'_>) -> Result<(), Error>;
 
     /// The back end that this one wraps. The methods below, and any that later releases add, are
@@ -38,16 +38,21 @@ pub trait Backend: Debug + Send + Sync + RefUnwindSafe {
             return inner.snapshot(visit);
         }
         let tables = if self.require_holds().is_ok() { &Table::ALL[..] } else { &Table::ALL[..2] };
-        let mut flow = ControlFlow::Continue(());
+        let (mut flow, mut damage) = (ControlFlow::Continue(()), None);
         for &table in tables {
-            if flow.is_continue() {
-                self.list(table, Span::After(""), &mut |entry| {
-                    flow = visit(entry);
-                    flow
-                })?;
+            let listed = self.list(table, Span::After(""), &mut |entry| {
+                flow = visit(entry);
+                flow
+            });
+            match listed {
+                Err(error) if error.kind() == ErrorKind::Damaged => damage = damage.or(Some(error)),
+                listed => listed?,
+            }
+            if flow.is_break() {
+                break;
             }
         }
-        Ok(())
+        damage.map_or(Ok(()), Err)
     }
 
     /// Whether the requests of concurrent callers are joined into one call of [`run`](Self::run), so
