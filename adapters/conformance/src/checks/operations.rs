@@ -11,6 +11,8 @@ use tallymark_core::{
 use super::{MINUTE, answered, timeless};
 use crate::{Fixture, TimedFixture};
 
+type Core = MemoryStore<4, 16, 8>;
+
 /// The stock that the samples' holds are on.
 const ITEM: &str = "item";
 const FAR_FUTURE: UnixMillis = UnixMillis(1 << 50);
@@ -30,14 +32,14 @@ pub fn every_operation_on_counters_and_stock_is_the_cores(fixture: &impl Fixture
             OpView::Hold(_) | OpView::Key => None,
         }
     };
-    walk(fixture.open(), send, |_| {});
+    walk(fixture.open(), send, |_, _| {});
 }
 
 pub fn every_operation_is_the_cores(fixture: &impl TimedFixture) {
     walk(
         fixture.open(),
         |store, request| Some(store.apply_request(request)),
-        |store| fixture.pass_time(store, PAST_THE_RETENTION),
+        |store, time| fixture.pass_time(store, time),
     );
 }
 
@@ -45,27 +47,34 @@ pub fn every_operation_is_the_cores(fixture: &impl TimedFixture) {
 fn walk<S: CounterStore<Error: std::fmt::Debug>>(
     mut store: S,
     send: impl Fn(&mut S, Request<'_>) -> Option<Result<Reply, StoreError<S::Error>>>,
-    pass_the_retention: impl Fn(&mut S),
+    pass_time: impl Fn(&mut S, Duration),
 ) {
     for (number, &verb) in Verb::ALL.iter().enumerate() {
         let mut answers = Vec::new();
         for (case, (op, is_present, key)) in cases(verb).into_iter().enumerate() {
-            let (name, mut core) = (format!("{number}.{case}"), MemoryStore::<4, 16, 8>::new());
+            let (name, mut core) = (format!("{number}.{case}"), Core::new());
             let mut request = Request::new(&name, op);
             request.key = key;
-            let mut compare = |step: Request<'_>| {
-                let found = send(&mut store, step)?;
+            let compare = |store: &mut S, core: &mut Core, step: Request<'_>| {
+                let found = send(store, step)?;
                 let context = format!("{}: {step:?}, in the case {request:?}", verb.spec().name);
                 assert!(!matches!(found, Err(StoreError::Store(_))), "{context}: {found:?}");
                 let (found, expected) = (answered(found), answered(core.apply_request(step)));
                 assert_eq!(found.map(timeless), expected.map(timeless), "{context}");
                 Some(found)
             };
-            set_up(&name, is_present).into_iter().for_each(|step| _ = compare(step));
-            // The second is a repeat.
-            answers.extend([request; 2].into_iter().filter_map(&mut compare));
-            read_and_clear(&name, key).into_iter().for_each(|step| _ = compare(step));
-            pass_the_retention(&mut store);
+            for step in set_up(&name, is_present) {
+                compare(&mut store, &mut core, step);
+            }
+            answers.extend(compare(&mut store, &mut core, request));
+            // Before the repeat, so that a clock that runs and one that stands still decide alike.
+            pass_time(&mut store, MINUTE);
+            core.set_time(UnixMillis(MINUTE.as_millis() as u64));
+            answers.extend(compare(&mut store, &mut core, request));
+            for step in read_and_clear(&name, key) {
+                compare(&mut store, &mut core, step);
+            }
+            pass_time(&mut store, PAST_THE_RETENTION);
         }
         let has_applied = answers.is_empty() || answers.iter().any(Result::is_ok);
         assert!(has_applied, "every case of {verb:?} is refused, so the kit needs another");

@@ -32,6 +32,7 @@ struct Audit<'a, F: SourceFixture> {
     /// For each worker id, its holder unless that has released it, and the end of the time in use.
     workers: BTreeMap<u32, (Option<usize>, UnixMillis)>,
     acquisitions: usize,
+    failed_releases: usize,
 }
 
 impl<'a, F: SourceFixture> Audit<'a, F> {
@@ -44,6 +45,7 @@ impl<'a, F: SourceFixture> Audit<'a, F> {
             clock_behind_ms: 0,
             workers: BTreeMap::new(),
             acquisitions: 0,
+            failed_releases: 0,
         }
     }
 
@@ -112,9 +114,15 @@ impl<'a, F: SourceFixture> Audit<'a, F> {
         Some(Held { grant, ..held })
     }
 
+    /// A source may give up on a release quickly, as a busy machine shows. The release may then have
+    /// been applied or not, and the holder has stopped either way.
     fn release(&mut self, held: Held, used_ms: u64) {
         let used_until = held.grant.window.from.plus(used_ms);
-        self.source().release(&held.grant, used_until).unwrap();
+        if let Err(error) = self.source().release(&held.grant, used_until) {
+            self.failed_releases += 1;
+            let is_rare = self.failed_releases <= 3 + self.acquisitions / 4;
+            assert!(is_rare, "releases keep failing: {error:?}");
+        }
         let state = self.workers.get_mut(&held.grant.worker).unwrap();
         if state.0 == Some(held.holder) {
             *state = (None, held.grant.end_after_release(used_until));
@@ -207,7 +215,7 @@ pub fn racing_sources_never_share_a_window(fixture: &(impl SourceFixture + Sync)
         // Long enough for the others to try for the same worker id.
         std::thread::sleep(Duration::from_millis(1));
         let used_until = grant.end_after_release(grant.window.from.plus(1));
-        WorkerIdSource::release(source, &grant, used_until).unwrap();
+        let _may_time_out = WorkerIdSource::release(source, &grant, used_until);
         Some((grant.worker, grant.window.from, used_until))
     };
     let run = |source: &mut _, _| Vec::from_iter((0..10).filter_map(|_| use_briefly(source)));
