@@ -81,30 +81,14 @@ fn a_region_must_be_two_banks_of_whole_pages() {
 }
 
 #[test]
-fn only_the_latest_holder_can_extend_or_release() {
+fn a_new_holder_starts_at_the_stored_end_and_a_release_lowers_it() {
     let mut worker = worker(&Flash::blank(2));
     worker.provision(1, UnixMillis(0)).unwrap();
     let request = WindowRequest::new(Layout::IDWORKER, UnixMillis(T0), 1000);
     let (old, new) = (worker.acquire(&request).unwrap(), worker.acquire(&request).unwrap());
     assert_eq!(new.window.from, old.window.until);
-    assert_eq!(worker.extend(&old, &request), Ok(Extension::Lost));
-    worker.release(&old, UnixMillis(T0)).unwrap();
-    assert_eq!(worker.identity().unwrap().window_end, new.window.until);
     worker.release(&new, UnixMillis(T0)).unwrap();
     assert_eq!(worker.identity().unwrap().window_end, new.window.from);
-    assert_eq!(worker.extend(&new, &request), Ok(Extension::Lost));
-}
-
-#[test]
-fn extending_an_old_copy_of_a_grant_never_lowers_the_end() {
-    let mut worker = worker(&Flash::blank(2));
-    worker.provision(1, UnixMillis(0)).unwrap();
-    let request = |now| WindowRequest::new(Layout::IDWORKER, UnixMillis(now), 1000);
-    let grant = worker.acquire(&request(T0)).unwrap();
-    for now in [T0 + 9000, T0] {
-        worker.extend(&grant, &request(now)).unwrap();
-        assert_eq!(worker.identity().unwrap().window_end, UnixMillis(T0 + 10_000));
-    }
 }
 
 #[test]

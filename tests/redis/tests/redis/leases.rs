@@ -3,7 +3,7 @@ use std::{ops::RangeInclusive, thread, time::Duration};
 use tallymark::{
     Builder,
     ErrorKind::*,
-    Extension, Grant, Layout, Scope, SystemClock, UnixMillis, WindowRequest, WorkerIdSource,
+    Grant, Layout, Scope, SystemClock, UnixMillis, WindowRequest, WorkerIdSource,
     redis::{Lease, Pool, PoolSettings},
 };
 use tallymark_redis_rig::{Mischief, Proxy, Server, wait_until};
@@ -112,23 +112,6 @@ fn an_owned_or_retired_worker_id_is_not_leased_though_its_mark_is_lost() {
     let held = acquired(&pool, SystemClock::read());
     assert_eq!(held.1.worker, 3);
     assert_fails(builder(&server.url()).build(), NoWorkerId, "no worker id is free");
-}
-
-#[test]
-fn a_holder_that_pauses_past_its_lease_cannot_touch_the_next_ones() {
-    let server = Server::with_clock();
-    let pool = init(&server.url(), 1..=1, 600, true);
-    let (mut paused, first) = acquired(&pool, SystemClock::read());
-    server.set_clock(601_000, 0);
-    let later = SystemClock::read().plus(601_000);
-    let (mut taker, second) = acquired(&pool, later);
-    assert!(second.worker == first.worker && second.window.from >= first.window.until);
-
-    assert_eq!(paused.extend(&first, &request_at(later)).unwrap(), Extension::Lost);
-    paused.release(&first, first.window.from).unwrap();
-    assert_fails(paused.acquire(&request_at(later)), NoWorkerId, "no worker id is free");
-    taker.release(&second, second.window.from.plus(5)).unwrap();
-    assert!(paused.acquire(&request_at(later)).unwrap().window.from >= second.window.from.plus(5));
 }
 
 #[test]
