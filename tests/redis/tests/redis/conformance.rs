@@ -4,8 +4,10 @@ use std::{
 };
 
 use tallymark::Store;
-use tallymark_conformance::{Fixture, TimedFixture, conformance};
+use tallymark_conformance::{DamageFixture, Fixture, TimedFixture, conformance};
 use tallymark_redis_rig::Server;
+
+use crate::DATA;
 
 /// Handles have a connection each, or are clones that combine their calls.
 struct OnRedis<const CLONES: bool> {
@@ -36,7 +38,24 @@ impl<const CLONES: bool> TimedFixture for OnRedis<CLONES> {
     }
 }
 
-conformance!(OnRedis<false>: basics, durable, shared, holds, batches, pool);
+impl OnRedis<false> {
+    fn overwrite(&self, field: &str) {
+        let added: u32 = self.server.run(&format!("HSET {DATA} {field} x"));
+        assert_eq!(added, 0, "there is no field {field}");
+    }
+}
+
+impl DamageFixture for OnRedis<false> {
+    fn damage_counter(&self, name: &str) {
+        self.overwrite(&format!("c{name}"));
+    }
+
+    fn damage_stock(&self, name: &str) {
+        self.overwrite(&format!("s{name}"));
+    }
+}
+
+conformance!(OnRedis<false>: basics, durable, shared, holds, batches, damage, hold_damage, pool);
 
 mod clones {
     use super::*;
