@@ -3,6 +3,7 @@
 mod broken;
 mod clocks;
 mod file;
+mod leases;
 mod memory;
 mod sqlite;
 mod support;
