@@ -1,32 +1,17 @@
-//! The command line's top level, and the options that several commands share.
+//! The options that several commands share.
 
 use std::{path::PathBuf, time::Duration};
 
 use clap::{
-    Args, CommandFactory, FromArgMatches, Parser,
+    Args,
     builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser},
-    error::ErrorKind,
 };
 use tallymark::{
     Builder, Codec, Format, Layout, Request, Store, StoreOptions, UtcOffset, parse_duration,
 };
 use tallymark_http::{Client, is_http_url};
 
-use crate::{commands::Command, failure::Failure, usage::complaint};
-
-/// Numbers that are never handed out twice: time-sorted ids, counters and escrow stock
-#[derive(Debug, Parser)]
-#[command(
-    name = "tallymark",
-    version,
-    after_help = "Exit status: 0 done; 1 failure; 2 bad usage or input; 3 refused by the rules."
-)]
-pub struct Cli {
-    #[command(subcommand)]
-    pub command: Command,
-    #[command(flatten)]
-    pub global: Global,
-}
+use crate::failure::Failure;
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Global options")]
@@ -109,20 +94,6 @@ pub struct TextOptions {
     pub utc_offset: Option<UtcOffset>,
 }
 
-impl Cli {
-    /// Reads the arguments and the environment. Help and the version end the program here.
-    pub fn read() -> Result<Self, Failure> {
-        let matches = without_empty_variables(Self::command()).try_get_matches();
-        matches.and_then(|matches| Self::from_arg_matches(&matches)).map_err(|error| {
-            let wants_help = error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand;
-            if wants_help || !error.use_stderr() {
-                error.exit();
-            }
-            Failure::BadInput(complaint(&error))
-        })
-    }
-}
-
 impl Global {
     pub fn builder(&self, layout: Option<Layout>) -> Builder {
         Builder::new()
@@ -183,15 +154,4 @@ impl TextOptions {
 fn format_parser() -> impl TypedValueParser<Value = Format> {
     let names = Format::ALL.iter().map(|format| format.name());
     PossibleValuesParser::new(names).try_map(|name| name.parse::<Format>())
-}
-
-/// An empty variable counts as unset, as it does in the library.
-fn without_empty_variables(command: clap::Command) -> clap::Command {
-    let is_empty = |name| std::env::var_os(name).is_some_and(|value| value.is_empty());
-    command
-        .mut_args(|arg| {
-            let name = arg.get_env().map(ToOwned::to_owned);
-            if name.is_some_and(is_empty) { arg.env(None) } else { arg }
-        })
-        .mut_subcommands(without_empty_variables)
 }

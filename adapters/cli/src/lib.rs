@@ -17,12 +17,12 @@ mod values;
 
 use std::process::ExitCode;
 
-use crate::{args::Cli, output::Output};
+use crate::{commands::Cli, output::Output};
 
 #[cfg(feature = "fuzzing")]
 pub mod parsers {
     pub use crate::{
-        args::Cli,
+        commands::Cli,
         intel_hex::{read as read_hex, write as write_hex},
         lines::Lines,
         times::GivenTime,

@@ -1,3 +1,5 @@
+//! The command line's top level, and one module for each command.
+
 mod counter;
 mod decode;
 mod doctor;
@@ -13,14 +15,24 @@ mod serve;
 mod stock;
 mod worker;
 
-use clap::{CommandFactory, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind};
 use clap_complete::Shell;
 
-use crate::{
-    args::{Cli, Global},
-    failure::Failure,
-    output::Output,
-};
+use crate::{args::Global, failure::Failure, output::Output, usage::complaint};
+
+/// Numbers that are never handed out twice: time-sorted ids, counters and escrow stock
+#[derive(Debug, Parser)]
+#[command(
+    name = "tallymark",
+    version,
+    after_help = "Exit status: 0 done; 1 failure; 2 bad usage or input; 3 refused by the rules."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
@@ -62,6 +74,20 @@ pub enum Command {
     },
 }
 
+impl Cli {
+    /// Reads the arguments and the environment. Help and the version end the program here.
+    pub fn read() -> Result<Self, Failure> {
+        let matches = without_empty_variables(Self::command()).try_get_matches();
+        matches.and_then(|matches| Self::from_arg_matches(&matches)).map_err(|error| {
+            let wants_help = error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand;
+            if wants_help || !error.use_stderr() {
+                error.exit();
+            }
+            Failure::BadInput(complaint(&error))
+        })
+    }
+}
+
 impl Command {
     pub fn run(self, global: &Global, output: &mut Output) -> Result<(), Failure> {
         match self {
@@ -86,4 +112,15 @@ impl Command {
             }
         }
     }
+}
+
+/// An empty variable counts as unset, as it does in the library.
+fn without_empty_variables(command: clap::Command) -> clap::Command {
+    let is_empty = |name| std::env::var_os(name).is_some_and(|value| value.is_empty());
+    command
+        .mut_args(|arg| {
+            let name = arg.get_env().map(ToOwned::to_owned);
+            if name.is_some_and(is_empty) { arg.env(None) } else { arg }
+        })
+        .mut_subcommands(without_empty_variables)
 }
