@@ -11,7 +11,6 @@ mod lines;
 mod output;
 mod progress;
 mod times;
-mod transfer;
 mod usage;
 mod values;
 
@@ -26,7 +25,6 @@ pub mod parsers {
         intel_hex::{read as read_hex, write as write_hex},
         lines::Lines,
         times::GivenTime,
-        transfer::{Source, csv, json},
         usage::complaint,
     };
 }

@@ -4,6 +4,9 @@ use std::{
 };
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use tallymark_transfer::{Event, Stage};
+
+use crate::failure::warn;
 
 /// Shorter runs show nothing.
 const QUIET_FOR: Duration = Duration::from_millis(500);
@@ -50,5 +53,18 @@ impl Progress {
 impl Drop for Progress {
     fn drop(&mut self) {
         self.bar.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}
+
+/// Prints a transfer's warnings, and shows a bar from `new_bar` for each of its stages.
+pub fn show_events(new_bar: fn(&str, Option<u64>) -> Progress) -> impl FnMut(Event) {
+    let mut bar = None;
+    move |event| match event {
+        Event::Started(Stage::Checking, total) => bar = Some(new_bar("entries checked", total)),
+        Event::Started(Stage::Comparing, total) => bar = Some(new_bar("entries compared", total)),
+        Event::Started(_, total) => bar = Some(new_bar("entries", total)),
+        Event::Progressed(count) => bar.iter_mut().for_each(|bar| bar.add(count)),
+        Event::Warning(message) => warn(message),
+        _ => {}
     }
 }

@@ -1,47 +1,58 @@
-//! A CSV, an export or a pool's export. What is read must export and read back the same, in both forms.
+//! A CSV, an export or a pool's export. A dry run must agree with the import, and what was imported
+//! must export and import back the same, in both formats.
 
-use std::fs;
+use std::ops::ControlFlow::Continue;
 
-use tallymark::{Entry, Name};
-use tallymark_cli::parsers::{Source, csv, json};
-
-use crate::support::pool;
+use tallymark::{Entry, ErrorKind, InMemory, Store};
+use tallymark_transfer::{
+    ExportFormat, ImportOptions, ImportReport, Source, export, import, import_pool,
+};
 
 pub fn check(input: &[u8]) {
-    let Some(source) = source(input) else { return };
-    if let Ok(Some(contents)) = source.pool() {
-        let pool = pool::with_fields([].into());
-        if pool.import(&contents, true, false).is_ok() {
-            assert_eq!(pool.import(&contents, true, false).unwrap().added, 0);
-            pool.snapshot().unwrap();
-        }
+    let Ok(mut source) = Source::from_reader("input", input) else { return };
+    if source.is_pool() {
+        return check_pool(&source);
     }
-    let mut entries = read(&source);
-    entries.retain(|entry| Name::new(entry.name()).is_ok());
-    let lines = |write: fn(Entry) -> String| {
-        entries.iter().map(|entry| write(entry.clone()) + "\n").collect::<String>()
-    };
-    let end = json::last_line(entries.len() as u64);
-    for export in [
-        format!("{}\n{}{end}\n", json::first_line(), lines(json::write)),
-        format!("{}\n{}", csv::first_line(), lines(csv::write)),
-    ] {
-        assert_eq!(read(&self::source(export.as_bytes()).unwrap()), entries, "{export}");
+    let store = InMemory::new().open().unwrap();
+    for without_holds in [false, true, false] {
+        let before = entries(&store);
+        let planned = run(&mut source, &store, true, without_holds);
+        assert_eq!(entries(&store), before);
+        assert_eq!(run(&mut source, &store, false, without_holds), planned);
+        assert!(planned.is_ok() || entries(&store) == before);
+    }
+    for format in [ExportFormat::Json, ExportFormat::Csv] {
+        let (mut file, copy) = (Vec::new(), InMemory::new().open().unwrap());
+        export(&store, format, &mut file, |_| {}).unwrap();
+        run(&mut Source::from_reader("export", &file[..]).unwrap(), &copy, false, false).unwrap();
+        assert_eq!(entries(&copy), entries(&store), "{}", file.escape_ascii());
     }
 }
 
-fn source(bytes: &[u8]) -> Option<Source> {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, bytes).unwrap();
-    Source::open(file.path()).ok()
+fn check_pool(source: &Source<'_>) {
+    let store = InMemory::new().open().unwrap();
+    let run = |dry_run| import_pool(source, &store, dry_run, |_| {}).ok();
+    let planned = run(true);
+    assert_eq!(run(false), planned);
+    assert_eq!(run(false).map(|report| report.added), planned.map(|_| 0));
 }
 
-/// Up to the first fault.
-fn read(source: &Source) -> Vec<Entry> {
+fn run(
+    source: &mut Source<'_>,
+    store: &Store,
+    dry_run: bool,
+    without_holds: bool,
+) -> Result<ImportReport, ErrorKind> {
+    let mut options = ImportOptions::default();
+    (options.dry_run, options.without_holds) = (dry_run, without_holds);
+    import(source, store, &options, |_| {}).map_err(|error| error.kind())
+}
+
+fn entries(store: &Store) -> Vec<Entry> {
     let mut entries = Vec::new();
-    let _ = source.read(&mut |_, entry| {
+    let listed = store.snapshot(|entry| {
         entries.push(entry);
-        Ok(())
+        Continue(())
     });
-    entries
+    listed.map(|()| entries).unwrap()
 }

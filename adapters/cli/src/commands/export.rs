@@ -1,12 +1,14 @@
+use std::io;
+
 use clap::{Args, ValueEnum};
+use tallymark::Error;
+use tallymark_transfer::{ExportFormat, TransferError, export, export_pool_snapshot};
 
 use super::pool::Pool;
 use crate::{
     args::Global,
     failure::{Failure, warn},
-    output::{Output, go_on_while_ok},
-    progress::Progress,
-    transfer::{csv, json, pool_file},
+    progress::{Progress, show_events},
 };
 
 #[derive(Debug, Args)]
@@ -19,40 +21,37 @@ pub struct Arguments {
     pool: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, Debug, ValueEnum)]
 enum Format {
     Json,
     Csv,
 }
 
-pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
+pub fn run(arguments: &Arguments, global: &Global) -> Result<(), Failure> {
     let store = global.open_store()?;
     let pool = Pool::of(&store, global);
     if arguments.pool {
-        return output.line(pool_file::write(pool?.snapshot()?).as_bytes());
+        return export_pool_snapshot(pool?.snapshot()?, io::stdout()).map_err(failure);
     }
-    let (first_line, write): (_, fn(_) -> _) = match arguments.format {
-        Format::Json => (json::first_line(), json::write),
-        Format::Csv => (csv::first_line(), csv::write),
+    let format = match arguments.format {
+        Format::Json => ExportFormat::Json,
+        Format::Csv => ExportFormat::Csv,
     };
-    output.line(first_line.as_bytes())?;
-    let (mut progress, mut entries, mut printed) =
-        (Progress::of_output("entries", None), 0, Ok(()));
-    let listed = store.snapshot(|entry| {
-        entries += 1;
-        progress.add(1);
-        go_on_while_ok(&mut printed, output.line(write(entry).as_bytes()))
-    });
-    printed?;
-    listed?;
-    if entries == 0 {
+    let exported = export(&store, format, io::stdout(), show_events(Progress::of_output));
+    if exported.map_err(failure)?.entries == 0 {
         warn("the store is empty");
     }
     if pool.is_ok_and(|pool| pool.has_permanent_workers()) {
         warn("the store also has permanent worker ids; `tallymark export --pool` prints those");
     }
-    match arguments.format {
-        Format::Json => output.line(json::last_line(entries).as_bytes()),
-        Format::Csv => Ok(()),
+    Ok(())
+}
+
+fn failure(error: Error) -> Failure {
+    match error.cause_as() {
+        Some(TransferError::Output(why)) if why.kind() == io::ErrorKind::BrokenPipe => {
+            Failure::PipeClosed
+        }
+        _ => error.into(),
     }
 }

@@ -97,7 +97,7 @@ impl Command {
             Self::Counter(command) => counter::run(command, global, output),
             Self::Stock(command) => stock::run(command, global, output),
             Self::Hold(command) => hold::run(&command, global, output),
-            Self::Export(arguments) => export::run(&arguments, global, output),
+            Self::Export(arguments) => export::run(&arguments, global),
             Self::Import(arguments) => import::run(&arguments, global, output),
             Self::Worker(arguments) => worker::run(&arguments, global, output),
             Self::Serve(arguments) => serve::run(&arguments, global, output),

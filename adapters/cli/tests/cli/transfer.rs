@@ -1,6 +1,8 @@
 //! `export` and `import`.
 
-use crate::support::{Home, Ran};
+use serde_json::json;
+
+use crate::support::{Home, Ran, in_namespace};
 
 const SHOP: &str = r#"set -e; t=tallymark
     for name in =1+1 +a -a @a "'a" 007 1e5 'a;=b' "a;'b" 'a,"b"' ' pad ' MAR1 true é😀 'a\'; do
@@ -112,7 +114,7 @@ fn an_import_that_is_killed_at_any_commit_is_finished_by_the_next() {
 }
 
 #[test]
-fn an_interrupted_import_goes_on_from_its_mark_unless_entries_have_gone() {
+fn an_interrupted_import_goes_on_from_its_checkpoint_unless_entries_have_gone() {
     let script = "set -e; export TALLYMARK_STORE=sqlite:new.db
         for nth in $(seq 30); do
             rm -f new.db*; strace -o /dev/null -e inject=fsync:signal=KILL:when=$nth tallymark import all.json || :
@@ -153,6 +155,97 @@ fn holds_and_keys_are_never_imported_beside_other_figures() {
 }
 
 #[test]
+fn a_later_export_adds_what_is_new_beside_open_holds_as_its_dry_run_says() {
+    let script = "set -e; b='--store sqlite:b.db'; tallymark import all.json $b > /dev/null
+        { tallymark counter next m --key k; tallymark stock init t 1; tallymark hold create h t=1; } > /dev/null
+        tallymark export > later.json; tallymark import later.json $b --dry-run
+        tallymark import later.json $b; tallymark export $b | cmp - later.json";
+    assert_eq!(shop().out(script), "added=4 replaced=0 unchanged=38 kept=0\n".repeat(2));
+}
+
+#[test]
+fn a_key_that_was_used_for_something_else_in_the_store_is_a_conflict() {
+    let stocks = "$t stock init s 9; $t stock init u 9";
+    for (in_file, in_store, why) in [
+        ("counter next m --key k", "counter next n --key k", "key \"k\" was used for another"),
+        (
+            "hold create g s=1 --key k",
+            "hold create h u=1 --key k",
+            "key \"k\" was used for another",
+        ),
+        (
+            "hold create h s=1; $t hold release h",
+            "hold create h u=1; $t hold release h",
+            "other items",
+        ),
+    ] {
+        let home = Home::on_sqlite();
+        home.out(&format!(
+            "set -e; t='tallymark --store sqlite:a.db'; {stocks}; $t {in_file}; $t export > a.json
+            t=tallymark; {stocks}; $t {in_store}; $t export > before"
+        ));
+        for flags in ["--dry-run", "", "--force"] {
+            let ran = home.sh(&format!("tallymark import a.json {flags}"));
+            let advises = ran.stderr.contains("--without-holds adds what is new");
+            assert!(ran.status == Some(3) && ran.stderr.contains(why) && advises, "{ran:?}");
+        }
+        home.out("tallymark export | cmp - before");
+    }
+}
+
+#[test]
+fn endless_input_fills_neither_memory_nor_the_disk() {
+    for (script, why) in [
+        ("tallymark import /dev/zero", "not text"),
+        ("tallymark import - < /dev/zero", "not text"),
+        (
+            "tallymark import <(printf 'name,value\\na,1\\n\"'; yes b,2)",
+            "line 3: the row is longer",
+        ),
+        ("tallymark import - < <(echo -n {; yes | tr -d '\\n')", "line 1: the row is longer"),
+    ] {
+        Home::on_sqlite().sh(&format!("ulimit -v 400000 -f 4000; {script}")).failed(2, why);
+    }
+}
+
+#[test]
+fn a_pool_of_any_size_is_imported_although_it_is_one_line() {
+    let mut file: serde_json::Value =
+        serde_json::from_str(include_str!("../../../../tests/samples/pool-1.json")).unwrap();
+    let owner = |at| json!({ "kind": "device", "name": format!("{at:x>200}"), "since_ms": 1 });
+    let worker = |at| {
+        let owners = Vec::from_iter((at * 16..).take(16).map(owner));
+        json!({ "worker": at, "state": "conflict", "retired": false, "owners": owners, "not_before_ms": 0 })
+    };
+    file["pool"]["workers"] = (1..=600).map(worker).collect();
+    let home = Home::on_sqlite();
+    std::fs::write(home.path("pool.json"), file.to_string()).unwrap();
+    let script =
+        "set -e; tallymark import pool.json > /dev/null; tallymark export --pool > again.json
+        test $(wc -L < again.json) -gt 2200000; tallymark import again.json --store sqlite:b.db";
+    assert!(home.out(script).starts_with("added=600 unchanged=0 conflicts=600 "));
+}
+
+#[test]
+fn an_unusable_temporary_folder_and_a_json_array_are_named_as_the_cause() {
+    let home = shop();
+    home.sh("TMPDIR=missing tallymark import all.json").failed(1, "copy of all.json in missing");
+    let full = "mkdir full; mount -t tmpfs -o size=4k none full; echo > full/f; TMPDIR=full tallymark import all.json";
+    home.sh(&in_namespace("m", full)).failed(1, "copy of all.json in full: No space left");
+    for array in ["echo [; sed '$!s/$/,/' all.json; echo ]", "echo \"[$(paste -sd, all.json)]\""] {
+        home.sh(&format!("tallymark import <({array})")).failed(2, "it is a JSON array");
+    }
+}
+
+#[test]
+fn an_export_that_cannot_be_written_fails_unless_its_reader_has_left() {
+    let home = Home::on_sqlite();
+    home.out("{ echo name,value; seq -f %.0f,1 9000; } | tallymark import -");
+    home.sh("tallymark export > /dev/full").failed(1, "cannot write the output");
+    assert_eq!(home.out("tallymark export | head -c 9"), "{\"format\"");
+}
+
+#[test]
 fn a_csv_is_read_as_people_save_it() {
     let utf16 =
         |text: &str, bytes: fn(u16) -> [u8; 2]| Vec::from_iter(text.encode_utf16().flat_map(bytes));
@@ -188,6 +281,7 @@ fn a_fault_anywhere_in_the_file_names_its_line_and_nothing_is_imported() {
         (counters("\nn,1.2E+17\n\nm,1"), "line 6: value \"1.2E+17\" was rounded"),
         (counters("4.2E+12,1"), "line 5: the name \"4.2E+12\" was rounded"),
         ("name,value,note\na,1,\"big\nb,2,x".into(), "line 2: a quote is not closed"),
+        (counters("\"a,1\nb,2"), "line 5: a quote is not closed"),
         ("name,value,note\ninvoice,1,041".into(), "line 2: \"1,041\" is ambiguous"),
         ("name,available,reserved,completed\nmeals,2,500".into(), "\"2,500\" is ambiguous"),
         ("name,value,reserved\ns,1,2".into(), "line 2: a counter has nothing reserved"),

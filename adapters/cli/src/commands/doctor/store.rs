@@ -1,9 +1,9 @@
 use std::ops::ControlFlow::Continue;
 
-use tallymark::{CounterStore, Entry, Error, ErrorKind, Severity, Store};
+use tallymark::{CounterStore, Error, ErrorKind, Severity, Store};
+use tallymark_transfer::inspect_holds;
 
 use super::{Report, Status};
-use crate::transfer::balance::{Balance, Breakdown};
 
 impl Report {
     pub(super) fn store(&mut self, mut store: Store) {
@@ -28,11 +28,13 @@ impl Report {
         let listed = store.list_stocks("", &mut |_, _| tally(&mut stocks));
         self.listing("stocks", listed, stocks);
         if store.require_holds().is_ok() {
-            let (status, message) = holds(&store).unwrap_or_else(|error| match error.kind() {
-                ErrorKind::Unavailable => (Status::Skip, error.to_string()),
-                _ => (Status::Fail, error.to_string()),
-            });
-            self.add(status, "holds", message);
+            match inspect_holds(&store) {
+                Ok(finding) => self.findings("", vec![finding]),
+                Err(error) if error.kind() == ErrorKind::Unavailable => {
+                    self.add(Status::Skip, "holds", error)
+                }
+                Err(error) => self.add(Status::Fail, "holds", error),
+            }
         }
     }
 
@@ -42,34 +44,4 @@ impl Report {
             Err(error) => self.add(Status::Fail, check, error),
         }
     }
-}
-
-fn holds(store: &Store) -> Result<(Status, String), Error> {
-    let (mut balance, [mut open, mut ended, mut keys]) = (Balance::default(), [0u64; 3]);
-    store.snapshot(|entry| {
-        balance.add(&entry);
-        match entry {
-            Entry::Hold { hold, .. } if hold.is_open() => open += 1,
-            Entry::Hold { .. } => ended += 1,
-            Entry::Key { .. } => keys += 1,
-            _ => {}
-        }
-        Continue(())
-    })?;
-    let mut breakdown = Breakdown::default();
-    if !balance.is_even() {
-        store.snapshot(|entry| {
-            breakdown.add(&entry);
-            Continue(())
-        })?;
-    }
-    Ok(match breakdown.complaint() {
-        Some(why) => {
-            (Status::Fail, format!("{why}; restore a backup, or mend and import a CSV export"))
-        }
-        None => {
-            let counts = format!("{open} open, {ended} ended, {keys} request keys");
-            (Status::Ok, format!("{counts}; the stocks' totals agree"))
-        }
-    })
 }

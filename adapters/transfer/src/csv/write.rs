@@ -1,18 +1,18 @@
 use tallymark::Entry;
 
-use super::{COLUMNS, Column, shield};
-use crate::transfer::{VERSION, json, kind};
+use super::{COLUMNS, Column, escape};
+use crate::{VERSION, json, kind};
 
 /// Without the byte-order mark, Excel does not read UTF-8.
 pub fn first_line() -> String {
     format!("\u{FEFF}{}", COLUMNS.join(","))
 }
 
-pub fn write(entry: Entry) -> String {
+pub fn write(entry: Entry) -> Option<String> {
     let mut cells: [String; COLUMNS.len()] = Default::default();
     let mut set = |column: Column, text: String| cells[column as usize] = text;
     set(Column::Kind, kind(&entry).into());
-    set(Column::Name, quoted(shield::cover(entry.name())));
+    set(Column::Name, quoted(escape::escape(entry.name())));
     set(Column::Format, VERSION.to_string());
     match entry {
         Entry::Counter { value, .. } => set(Column::Value, exact(value)),
@@ -22,10 +22,10 @@ pub fn write(entry: Entry) -> String {
             set(Column::Completed, exact(stock.completed()));
             set(Column::Held, exact(stock.held()));
         }
-        // A semicolon can only be inside one of its strings.
-        other => set(Column::Details, quoted(json::write(other).replace(';', "\\u003b"))),
+        // Some spreadsheets split at semicolons. In JSON they occur only inside strings.
+        other => set(Column::Details, quoted(json::write(other)?.replace(';', "\\u003b"))),
     }
-    cells.join(",")
+    Some(cells.join(","))
 }
 
 fn exact(number: impl ToString) -> String {

@@ -1,6 +1,6 @@
 //! Whole numbers, as people and spreadsheets write them.
 
-use super::shield::text_formula;
+use super::escape::text_formula;
 
 /// A spreadsheet keeps this many digits of a number, and turns the rest into zeros.
 const EXACT_DIGITS: usize = 15;
@@ -35,7 +35,7 @@ pub(super) fn is_scientific(text: &str) -> bool {
     })
 }
 
-/// Takes off separators of thousands, and a fraction of zeros.
+/// Removes thousands separators, and a fraction of zeros.
 fn digits(text: &str) -> Result<String, &'static str> {
     let without_fraction = text.rfind(['.', ',']).and_then(|at| {
         let (integer, mark, fraction) = (&text[..at], &text[at..=at], &text[at + 1..]);
@@ -44,7 +44,7 @@ fn digits(text: &str) -> Result<String, &'static str> {
     });
     match (ungrouped(text), without_fraction) {
         (Some(_), Some(_)) => {
-            Err("is ambiguous, as its mark may part thousands or decimals; write digits alone")
+            Err("is ambiguous, as its separator may mark thousands or decimals; write digits alone")
         }
         (Some(digits), None) => Ok(digits),
         (None, Some((digits, fraction))) if fraction.bytes().all(|digit| digit == b'0') => {

@@ -5,7 +5,7 @@ const MONTHS: [&str; 12] =
 
 /// Puts an apostrophe before a name that needs one. Such a name also gets one after each semicolon,
 /// where a spreadsheet that splits at semicolons would begin a cell.
-pub(super) fn cover(name: &str) -> String {
+pub(super) fn escape(name: &str) -> String {
     let lower = name.to_lowercase();
     let is_date = MONTHS.iter().any(|month| lower.starts_with(month))
         && name.contains(|c: char| c.is_ascii_digit());
@@ -17,8 +17,8 @@ pub(super) fn cover(name: &str) -> String {
     if is_plain { name.to_owned() } else { format!("'{}", name.replace(';', ";'")) }
 }
 
-/// Undoes what [`cover`] did to a name that needed it.
-pub(super) fn uncover(cell: &str) -> String {
+/// Undoes [`escape`], for a cell that begins with an apostrophe.
+pub(super) fn unescape(cell: &str) -> String {
     cell.strip_prefix('\'').unwrap_or(cell).replace(";'", ";")
 }
 

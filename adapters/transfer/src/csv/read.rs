@@ -1,36 +1,66 @@
-use std::io::{self, BufRead};
+use std::io::{self, BufRead, Read};
 
-use csv::StringRecord;
+use csv::{ByteRecord, StringRecord};
 use tallymark::Entry;
 
-use super::{COLUMNS, Column, Header, number, shield};
-use crate::transfer::{Take, check_version, json, kind, source::Stop};
+use super::{COLUMNS, Column, Header, escape, number};
+use crate::{
+    check_version, json, kind,
+    source::{ReadError, Visit},
+    spool::{MAX_ROW_BYTES, ROW_TOO_LONG},
+};
 
-pub(in crate::transfer) fn read(
-    header: &Header,
-    mut text: impl BufRead,
-    take: Take<'_>,
-) -> Result<(), Stop> {
+pub fn read(header: &Header, mut text: impl BufRead, visit: Visit<'_>) -> Result<(), ReadError> {
     for _ in 0..header.line {
         text.skip_until(b'\n')?;
     }
+    let text = RowLimit { text, row_bytes: 0, has_ended: false };
     let (mut reader, mut row) =
-        (Header::reader(header.delimiter).from_reader(text), StringRecord::new());
-    while reader.read_record(&mut row).map_err(io::Error::from)? {
-        // From the row's end, as its own position is that of any blank lines before it.
-        let inner_lines = row.as_slice().matches('\n').count() as u64;
-        let line = (header.line + reader.position().line() - 1 - inner_lines).max(header.line + 1);
-        let repeats_header = row
+        (Header::reader(header.delimiter).from_reader(text), ByteRecord::new());
+    loop {
+        let has_row =
+            reader.read_byte_record(&mut row).map_err(|error| match error.into_kind() {
+                csv::ErrorKind::Io(error) => ReadError::Io(error),
+                other => ReadError::InFile(format!("{other:?}")),
+            })?;
+        let RowLimit { row_bytes, has_ended, .. } = *reader.get_ref();
+        // Counted back from the row's end, as its own position is that of any blank lines before it.
+        let line_feeds = row.as_slice().iter().filter(|&&byte| byte == b'\n').count() as u64;
+        let line = header.line + reader.position().line() - line_feeds - u64::from(!has_ended);
+        if has_ended && row_bytes > MAX_ROW_BYTES {
+            return Err(ReadError::AtLine(line, format!("{ROW_TOO_LONG}; is a quote not closed?")));
+        } else if !has_row {
+            return Ok(());
+        }
+        reader.get_mut().row_bytes = 0;
+        let cells = StringRecord::from_byte_record_lossy(row);
+        let repeats_header = cells
             .iter()
             .map(|cell| cell.trim().to_lowercase())
             .eq(header.titles.iter().map(String::as_str));
-        if !row.as_slice().trim().is_empty() && !repeats_header {
-            let entry =
-                Row { header, cells: &row }.entry().map_err(|why| Stop::AtLine(line, why))?;
-            take(line, entry).map_err(Stop::Taker)?;
+        if !cells.as_slice().trim().is_empty() && !repeats_header {
+            let entry = Row { header, cells: &cells }
+                .entry()
+                .map_err(|why| ReadError::AtLine(line, why))?;
+            visit(line, entry).map_err(ReadError::Visitor)?;
         }
+        row = cells.into_byte_record();
     }
-    Ok(())
+}
+
+/// Ends the text early when a quote makes one row of too many lines.
+struct RowLimit<R> {
+    text: R,
+    row_bytes: usize,
+    has_ended: bool,
+}
+
+impl<R: Read> Read for RowLimit<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = if self.row_bytes > MAX_ROW_BYTES { 0 } else { self.text.read(buffer)? };
+        (self.row_bytes, self.has_ended) = (self.row_bytes + count, count == 0);
+        Ok(count)
+    }
 }
 
 struct Row<'a> {
@@ -40,7 +70,7 @@ struct Row<'a> {
 
 impl Row<'_> {
     fn entry(&self) -> Result<Entry, String> {
-        self.check_shape()?;
+        self.check_cells()?;
         let name = self.name()?;
         if self.header.was_misread && !self.cells.as_slice().is_ascii() {
             return Err(format!(
@@ -49,15 +79,31 @@ impl Row<'_> {
         }
         let filled = [Column::Value, Column::Available].map(|column| !self.text(column).is_empty());
         let entry = match filled {
-            [true, true] => return Err("a row has a value, as a counter, or units available, as a stock, and this has both".into()),
-            [true, false] if [Column::Reserved, Column::Completed].iter().any(|&column| !self.text(column).is_empty()) => {
-                return Err("a counter has nothing reserved or completed; a stock's column is `available`".into());
+            [true, true] => {
+                return Err(
+                    "fill in `value` for a counter or `available` for a stock, but not both".into(),
+                );
+            }
+            [true, false]
+                if [Column::Reserved, Column::Completed]
+                    .iter()
+                    .any(|&column| !self.text(column).is_empty()) =>
+            {
+                return Err(
+                    "a counter has nothing reserved or completed; a stock's column is `available`"
+                        .into(),
+                );
             }
             [true, false] => Entry::Counter { name, value: self.number(Column::Value)? },
             [false, true] => {
-                let columns = [Column::Available, Column::Reserved, Column::Completed, Column::Held];
-                let [available, reserved, completed, held] = columns.map(|column| self.units(column));
-                Entry::Stock { name, stock: json::stock([available?, reserved?, completed?, held?])? }
+                let columns =
+                    [Column::Available, Column::Reserved, Column::Completed, Column::Held];
+                let [available, reserved, completed, held] =
+                    columns.map(|column| self.units(column));
+                Entry::Stock {
+                    name,
+                    stock: json::stock([available?, reserved?, completed?, held?])?,
+                }
             }
             _ if self.text(Column::Details).is_empty() => {
                 return Err(format!("{name:?} has no number; write 0 if that is meant"));
@@ -76,7 +122,7 @@ impl Row<'_> {
         }
     }
 
-    fn check_shape(&self) -> Result<(), String> {
+    fn check_cells(&self) -> Result<(), String> {
         let titles = &self.header.titles;
         let width = titles.iter().rposition(|title| !title.is_empty()).map_or(0, |last| last + 1);
         if let Some(extra) = self.cells.iter().skip(width).find(|cell| !cell.trim().is_empty()) {
@@ -104,7 +150,7 @@ impl Row<'_> {
         }
     }
 
-    /// `2,500` unquoted would fill a spare column. The row is then short, or a cell begins with 0.
+    /// Unquoted, `2,500` fills two cells. The signs are a short row, or a cell that begins with 0.
     fn number_split_at_its_comma(&self, width: usize) -> Option<String> {
         let digits = |cell: &str| {
             if cell.bytes().all(|byte| byte.is_ascii_digit()) { cell.len() } else { 0 }
@@ -129,7 +175,7 @@ impl Row<'_> {
             .and_then(|rest| rest.trim().strip_prefix('"')?.strip_suffix('"'));
         let cell = quoted.unwrap_or(cell).trim_start();
         if self.header.has(Column::Format) && cell.starts_with('\'') {
-            return Ok(shield::uncover(cell));
+            return Ok(escape::unescape(cell));
         }
         match cell.trim() {
             name if name.contains('\u{FFFD}') => {
@@ -138,7 +184,7 @@ impl Row<'_> {
             name if name.contains("E+") && number::is_scientific(name) => Err(format!(
                 "the name {name:?} was rounded by a spreadsheet; format its column as text, and enter it again"
             )),
-            name => Ok(shield::text_formula(name).unwrap_or(name).to_owned()),
+            name => Ok(escape::text_formula(name).unwrap_or(name).to_owned()),
         }
     }
 

@@ -3,12 +3,12 @@ use std::io::BufRead;
 use csv::{ReaderBuilder, StringRecord};
 
 use super::{COLUMNS, Column};
-use crate::{failure::warn, transfer::source::Stop};
+use crate::source::ReadError;
 
 /// How far down a header may be, below titles and notes.
 const LINES_SEARCHED: u64 = 50;
 
-/// UTF-8's byte-order mark, as a program shows it that took the file for Windows-1252.
+/// UTF-8's byte-order mark, as it looks when it is misread as Windows-1252.
 const MISREAD_MARK: &str = "ï»¿";
 
 /// The row that names the columns.
@@ -23,16 +23,17 @@ pub struct Header {
 }
 
 impl Header {
-    pub(in crate::transfer) fn find(text: impl BufRead) -> Result<Self, Stop> {
+    pub fn find(text: impl BufRead) -> Result<Self, ReadError> {
         for (text, line) in text.lines().zip(1..=LINES_SEARCHED) {
             let text = text?;
             let read = |delimiter| Self::read(&text, line, delimiter);
             if let Some(header) = [b',', b';', b'\t', b'|'].into_iter().find_map(read) {
-                return header.checked().map_err(|why| Stop::AtLine(line, why));
+                return header.checked().map_err(|why| ReadError::AtLine(line, why));
             }
         }
-        let wanted = "found no header; it is name,value for counters, or name,available for stock";
-        Err(Stop::AtLine(1, wanted.into()))
+        let wanted =
+            "found no header; expected name,value for counters, or name,available for stock";
+        Err(ReadError::AtLine(1, wanted.into()))
     }
 
     pub(super) fn reader(delimiter: u8) -> ReaderBuilder {
@@ -64,7 +65,7 @@ impl Header {
         let places = COLUMNS.map(|column| titles.iter().position(|title| title == column));
         let mut header = Self { line, delimiter, titles, was_misread, places };
         if !header.has(Column::Format) {
-            // Somebody's own columns, which happen to be named like an export's.
+            // Outside an export, columns with these names are the user's own.
             for column in [Column::Kind, Column::Held, Column::Details] {
                 header.places[column as usize] = None;
             }
@@ -74,18 +75,19 @@ impl Header {
     }
 
     fn checked(self) -> Result<Self, String> {
-        let unused =
-            |&(at, title): &(usize, &String)| !self.places.contains(&Some(at)) && !title.is_empty();
-        let ignored: Vec<_> =
-            self.titles.iter().enumerate().filter(unused).map(|(_, title)| title).collect();
-        let is_used =
-            |title: &&&String| self.places.iter().flatten().any(|&at| self.titles[at] == ***title);
-        if let Some(title) = ignored.iter().find(is_used) {
-            return Err(format!("there are two columns named {title:?}"));
-        }
-        if !ignored.is_empty() {
-            warn(format_args!("ignoring the columns {ignored:?}"));
-        }
-        Ok(self)
+        let repeated = self
+            .ignored()
+            .find(|&title| self.places.iter().flatten().any(|&at| self.titles[at] == *title));
+        repeated.map(|title| format!("there are two columns named {title:?}")).map_or(Ok(self), Err)
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        let ignored: Vec<_> = self.ignored().collect();
+        (!ignored.is_empty()).then(|| format!("ignoring the columns {ignored:?}"))
+    }
+
+    fn ignored(&self) -> impl Iterator<Item = &String> {
+        let titles = self.titles.iter().enumerate().filter(|(_, title)| !title.is_empty());
+        titles.filter(|&(at, _)| !self.places.contains(&Some(at))).map(|(_, title)| title)
     }
 }

@@ -1,16 +1,16 @@
 //! Tables, as people save them and as `export` writes them.
 
+mod escape;
 mod header;
 mod number;
 mod read;
-mod shield;
 mod write;
 
-pub(super) use header::Header;
-pub(super) use read::read;
+pub use header::Header;
+pub use read::read;
 pub use write::{first_line, write};
 
-/// The columns of an export. The last marks it as one, and a row as whole.
+/// The columns of an export. The last one shows that the file is an export, and that a row is complete.
 const COLUMNS: [&str; 9] = [
     "kind",
     "name",
@@ -23,7 +23,7 @@ const COLUMNS: [&str; 9] = [
     "tallymark_format",
 ];
 
-/// Places in [`COLUMNS`].
+/// Indexes into [`COLUMNS`].
 #[derive(Clone, Copy, PartialEq)]
 enum Column {
     Kind,

@@ -3,18 +3,52 @@
 use std::{
     collections::BTreeMap,
     hash::{BuildHasher, RandomState},
+    ops::ControlFlow::Continue,
 };
 
-use tallymark::Entry;
+use tallymark::{Entry, Error, Finding, Severity, Store};
 
-/// A weighted sum over all stocks, which stays small however many there are.
+/// Checks that each stock's held units equal those of its open holds. An export of a store that
+/// fails this check can be imported only without its holds.
+pub fn inspect_holds(store: &Store) -> Result<Finding, Error> {
+    let (mut balance, [mut open, mut ended, mut keys]) = (Balance::default(), [0u64; 3]);
+    store.snapshot(|entry| {
+        balance.add(&entry);
+        match entry {
+            Entry::Hold { hold, .. } if hold.is_open() => open += 1,
+            Entry::Hold { .. } => ended += 1,
+            Entry::Key { .. } => keys += 1,
+            _ => {}
+        }
+        Continue(())
+    })?;
+    let mut breakdown = Breakdown::default();
+    if !balance.is_even() {
+        store.snapshot(|entry| {
+            breakdown.add(&entry);
+            Continue(())
+        })?;
+    }
+    let (severity, message) = match breakdown.mismatch() {
+        Some(why) => {
+            (Severity::Fail, format!("{why}; restore a backup, or correct and import a CSV export"))
+        }
+        None => {
+            let counts = format!("{open} open, {ended} ended, {keys} request keys");
+            (Severity::Ok, format!("{counts}; the stocks' totals agree"))
+        }
+    };
+    Ok(Finding::new(severity, "holds", message))
+}
+
+/// A randomly weighted sum over all stocks, which needs no memory for each one.
 #[derive(Default)]
 pub struct Balance {
     weights: RandomState,
     sum: u128,
 }
 
-/// Finds which stocks are out, on a second reading.
+/// Finds which stocks do not add up, in a second pass.
 #[derive(Default)]
 pub struct Breakdown(BTreeMap<String, i128>);
 
@@ -36,13 +70,13 @@ impl Breakdown {
         for_each_share(entry, |name, units| *self.0.entry(name.to_owned()).or_default() += units);
     }
 
-    pub fn complaint(&self) -> Option<String> {
+    pub fn mismatch(&self) -> Option<String> {
         let mut uneven = self.0.iter().filter(|&(_, &surplus)| surplus != 0);
         let (name, surplus) = uneven.next()?;
         let (units, relation) = (surplus.abs(), if *surplus > 0 { "more" } else { "fewer" });
         let others = match uneven.count() {
             0 => String::new(),
-            others => format!(", and {others} other stocks are out too"),
+            others => format!(", and {others} other stocks do not add up either"),
         };
         Some(format!(
             "the stock {name:?} counts {units} {relation} as held than its open holds have{others}"

@@ -1,0 +1,116 @@
+//! An import has three passes: check the file, plan by comparing it with the store, and apply the
+//! plan. A dry run stops before the third.
+
+mod apply;
+mod check;
+mod compare;
+mod plan;
+mod pool;
+mod requests;
+
+use tallymark::{Entry, Error, Store};
+
+pub use self::pool::{PoolImportReport, import_pool};
+use crate::{
+    Event, Source, TransferError,
+    error::invalid,
+    event::OnEvent,
+    kind,
+    source::{Content, at_line},
+};
+
+const MAX_WARNINGS: u64 = 20;
+
+/// How to [`import`]. By default nothing in the store is replaced.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ImportOptions {
+    /// Report what would happen, and change nothing.
+    pub dry_run: bool,
+    /// Replace counters and stock that differ. A counter that is set back repeats values.
+    pub replace: bool,
+    /// Leave out holds and request keys. The units of open holds stay reserved.
+    pub without_holds: bool,
+}
+
+/// What [`import`] did with the file's entries.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ImportReport {
+    /// Those that the store lacked.
+    pub added: u64,
+    /// Those that differed, and replaced the store's.
+    pub replaced: u64,
+    /// Those that the store had already, or whose retention has passed.
+    pub unchanged: u64,
+    /// Those that differed, where the store's were kept. The first 20 get a warning each.
+    pub kept: u64,
+}
+
+/// Adds a file's counters, stock, holds and request keys to a store.
+///
+/// The whole file is checked first, and a mistake in it changes nothing. A file with holds or
+/// request keys is imported whole or refused with [`TransferError::Conflicts`], since they are valid
+/// only beside the counters and stock that they were exported with.
+///
+/// Do not use the store until this has succeeded: a counter that is still missing starts at 0. To
+/// finish an import that was interrupted, run it again.
+pub fn import(
+    source: &mut Source<'_>,
+    store: &Store,
+    options: &ImportOptions,
+    mut on_event: impl FnMut(Event),
+) -> Result<ImportReport, Error> {
+    let Content::Entries(file) = &mut source.content else {
+        return Err(invalid("the source is a pool of worker ids; use `import_pool`"));
+    };
+    let summary = check::file(file, !options.without_holds, &mut on_event);
+    file.warnings().map(Event::Warning).for_each(&mut on_event);
+    let (summary, name) = (summary?, file.name());
+    if summary.has_holds_or_keys {
+        store.require_holds().map_err(|why| {
+            TransferError::UnusableHolds(format!("{name}: it has holds or request keys, but {why}"))
+        })?;
+    }
+    let mut reporter =
+        Reporter { name, on_event: &mut on_event, report: ImportReport::default(), warnings: 0 };
+    let plan = plan::make(file, &summary, store, options.replace, &mut reporter)?;
+    if !options.dry_run {
+        apply::run(&plan, file, &summary, store, &mut reporter)?;
+    }
+    Ok(reporter.report)
+}
+
+/// Keeps the counts, and limits the warnings.
+struct Reporter<'a> {
+    name: String,
+    on_event: OnEvent<'a>,
+    report: ImportReport,
+    warnings: u64,
+}
+
+impl Reporter<'_> {
+    /// `why` completes the sentence `the counter "n" ...`.
+    fn warn(&mut self, line: u64, entry: &Entry, why: &str) {
+        self.warnings += 1;
+        if self.warnings <= MAX_WARNINGS {
+            self.tell(line, entry, why);
+        }
+    }
+
+    fn keep(&mut self, line: u64, entry: &Entry, why: &str) {
+        self.report.kept += 1;
+        if self.report.kept <= MAX_WARNINGS {
+            self.tell(line, entry, why);
+        }
+    }
+
+    fn tell(&mut self, line: u64, entry: &Entry, why: &str) {
+        let text = format_args!("the {} {:?} {why}", kind(entry), entry.name());
+        (self.on_event)(Event::Warning(at_line(&self.name, line, text)));
+    }
+}
+
+fn is_hold_or_key(entry: &Entry) -> bool {
+    matches!(entry, Entry::Hold { .. } | Entry::Key { .. })
+}

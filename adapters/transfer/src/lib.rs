@@ -1,0 +1,69 @@
+//! Exports a Tallymark store as JSON or CSV, and imports such a file into another store.
+//!
+//! Nothing here prints. Each function returns a report, and passes progress and warnings to a
+//! callback as [`Event`]s.
+//!
+//! ```
+//! use tallymark::{CounterStore, InMemory};
+//! use tallymark_transfer::{ExportFormat, ImportOptions, Source, export, import};
+//!
+//! let (mut old, mut new) = (InMemory::new().open()?, InMemory::new().open()?);
+//! old.set_counter("invoice", 1041)?;
+//! let mut file = Vec::new();
+//! assert_eq!(export(&old, ExportFormat::Json, &mut file, |_| {})?.entries, 1);
+//!
+//! let mut source = Source::from_reader("the export", &file[..])?;
+//! assert_eq!(import(&mut source, &new, &ImportOptions::default(), |_| {})?.added, 1);
+//! assert_eq!(new.next("invoice")?, 1042);
+//!
+//! // The store's counter now differs from the file's, and is kept.
+//! assert_eq!(import(&mut source, &new, &ImportOptions::default(), |_| {})?.kept, 1);
+//! assert_eq!(new.next("invoice")?, 1043);
+//! # Ok::<(), tallymark::Error>(())
+//! ```
+
+mod balance;
+mod csv;
+mod error;
+mod event;
+mod export;
+mod import;
+mod json;
+mod pool_file;
+mod source;
+mod spool;
+
+pub use balance::inspect_holds;
+pub use error::TransferError;
+pub use event::{Event, Stage};
+pub use export::{ExportFormat, ExportReport, export, export_pool, export_pool_snapshot};
+pub use import::{ImportOptions, ImportReport, PoolImportReport, import, import_pool};
+pub use source::Source;
+use tallymark::Entry;
+
+/// The version of every export format.
+const VERSION: u64 = 1;
+
+/// An entry's kind, as an export spells it.
+fn kind(entry: &Entry) -> &'static str {
+    match entry {
+        Entry::Counter { .. } => "counter",
+        Entry::Stock { .. } => "stock",
+        Entry::Hold { .. } => "hold",
+        _ => "key",
+    }
+}
+
+fn check_version(version: u64) -> Result<(), String> {
+    match version {
+        VERSION => Ok(()),
+        _ => Err(format!(
+            "this export has format {version}, and this release reads {VERSION}; upgrade Tallymark"
+        )),
+    }
+}
+
+/// Compiles the manual's example.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/moving-data.md")]
+struct Manual;
