@@ -30,7 +30,7 @@ pub struct Global {
     #[arg(long, global = true, env = "TALLYMARK_RETENTION", value_name = "T", value_parser = parse_duration)]
     #[arg(hide_short_help = true)]
     retention: Option<Duration>,
-    /// A server's token. Others can see a command line, so prefer the variable
+    /// A server's token. Other users can see a command line, so prefer TALLYMARK_TOKEN
     #[arg(
         long,
         global = true,
@@ -42,7 +42,7 @@ pub struct Global {
     /// The folder of worker files [default: ~/.idworkers]
     #[arg(long, global = true, env = "TALLYMARK_WORKER_DIR", value_name = "DIR")]
     worker_dir: Option<PathBuf>,
-    /// Where a host's worker folders keep out of each other's way; set it to isolate a test
+    /// Where this host records the worker ids in use by all its worker folders; set it to isolate a test
     #[arg(long, global = true, env = "TALLYMARK_CLAIM_DIR", value_name = "DIR")]
     #[arg(hide_short_help = true)]
     claim_dir: Option<PathBuf>,
@@ -52,8 +52,8 @@ pub struct Global {
 }
 
 #[derive(Debug, Default, Args)]
-pub struct Once {
-    // No variable: one left set would make every `counter next` print the same value.
+pub struct RequestKey {
+    // No environment variable: if it were left set, it would make every `counter next` print the same value.
     /// Apply this change at most once; a repeat gets the first answer
     #[arg(long, value_name = "REQUEST_KEY")]
     key: Option<String>,
@@ -69,7 +69,7 @@ pub struct LayoutOption {
 
 #[derive(Debug, Args)]
 pub struct SourceOptions {
-    /// Take permanent worker ids from this server, or from none [default: the server.address of
+    /// Take permanent worker ids from this server; `none` means no server [default: the server.address of
     /// idworker-client.properties]
     #[arg(long, env = "TALLYMARK_SERVER", hide_env_values = true, value_name = "URL")]
     pub server: Option<String>,
@@ -89,7 +89,7 @@ pub struct TextOptions {
     /// The text form of the ids
     #[arg(long, env = "TALLYMARK_FORMAT", ignore_case = true, value_parser = format_parser())]
     pub format: Option<Format>,
-    /// Where the day of a Sid, or of a date without an offset, begins [default: +00:00]
+    /// The UTC offset of Sids, and of dates that have none [default: +00:00]
     #[arg(long, env = "TALLYMARK_UTC_OFFSET", allow_hyphen_values = true, value_name = "+HH:MM")]
     pub utc_offset: Option<UtcOffset>,
 }
@@ -103,7 +103,7 @@ impl Global {
             .with_some(self.token.as_ref(), Builder::token)
     }
 
-    pub fn names_a_store(&self) -> bool {
+    pub fn has_store_url(&self) -> bool {
         self.store.is_some()
     }
 
@@ -123,8 +123,8 @@ impl Global {
     }
 }
 
-impl Once {
-    pub fn mark<'a>(&'a self, request: Request<'a>) -> Request<'a> {
+impl RequestKey {
+    pub fn attach<'a>(&'a self, request: Request<'a>) -> Request<'a> {
         self.key.as_deref().map_or(request, |key| request.with_key(key))
     }
 }

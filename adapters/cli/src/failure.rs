@@ -12,7 +12,7 @@ pub enum Failure {
     Failed(String),
     BadInput(String),
     Refused(String),
-    /// Whoever reads the output has had enough.
+    /// The reader of the output has closed the pipe.
     PipeClosed,
 }
 
@@ -57,11 +57,11 @@ pub fn warn(message: impl Display) {
 
 /// One line on standard error.
 pub fn tell(message: impl Display) {
-    let _ = io::stderr().write_all(format!("tallymark: {}\n", harmless(message)).as_bytes());
+    let _ = io::stderr().write_all(format!("tallymark: {}\n", escape_controls(message)).as_bytes());
 }
 
-/// Escapes control characters, so that a path or an argument cannot steer the terminal.
-pub fn harmless(message: impl Display) -> String {
+/// Escapes control characters, so that a path or an argument cannot control the terminal.
+pub fn escape_controls(message: impl Display) -> String {
     let escape =
         |c: char| if c.is_control() { c.escape_default().collect() } else { String::from(c) };
     message.to_string().chars().map(escape).collect()

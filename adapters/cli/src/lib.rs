@@ -24,8 +24,8 @@ pub mod parsers {
         commands::Cli,
         intel_hex::{read as read_hex, write as write_hex},
         lines::Lines,
-        times::GivenTime,
-        usage::complaint,
+        times::TimeArgument,
+        usage::usage_error,
     };
 }
 

@@ -7,7 +7,7 @@ const MAX_LINE_BYTES: usize = 4096;
 /// Lines that end in LF, CRLF or CR, read in bounded memory.
 pub struct Lines<R> {
     source: BufReader<R>,
-    /// Of the line last returned, from 1.
+    /// The number of the line last returned, counted from 1.
     pub number: u64,
     after_cr: bool,
 }

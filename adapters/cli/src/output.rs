@@ -9,9 +9,9 @@ use tallymark_std::{backend::continue_if, write_decimal_run};
 
 use crate::failure::Failure;
 
-/// Half of what a pipe holds on Linux, so that its reader works while the next part is made.
+/// Half of what a pipe holds on Linux, so that the reader can work while the next chunk is made.
 const FLUSH_AT: usize = 32 * 1024;
-const NUMBERS_IN_A_PART: u64 = 512;
+const NUMBERS_PER_CHUNK: u64 = 512;
 
 /// Standard output: one result a line, plain or as JSON.
 #[derive(Debug)]
@@ -43,7 +43,7 @@ impl Output {
         self.flush_if_full()
     }
 
-    /// A result that plain output leaves unsaid.
+    /// A result that is printed only as JSON.
     pub fn json_only(&mut self, json: impl FnOnce() -> Value) -> Result<(), Failure> {
         if self.json { self.result("", json) } else { Ok(()) }
     }
@@ -63,9 +63,9 @@ impl Output {
 
     /// Consecutive numbers, one a line.
     pub fn numbers(&mut self, numbers: Range<u64>) -> Result<(), Failure> {
-        for first in numbers.clone().step_by(NUMBERS_IN_A_PART as usize) {
-            let part = first..numbers.end.min(first.saturating_add(NUMBERS_IN_A_PART));
-            write_decimal_run(&mut self.buffer, part, ("", "\n"));
+        for first in numbers.clone().step_by(NUMBERS_PER_CHUNK as usize) {
+            let chunk = first..numbers.end.min(first.saturating_add(NUMBERS_PER_CHUNK));
+            write_decimal_run(&mut self.buffer, chunk, ("", "\n"));
             self.flush_if_full()?;
         }
         Ok(())
@@ -93,16 +93,16 @@ pub fn print_listing<T>(
     mut print: impl FnMut(&str, T) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
     let mut printed = Ok(());
-    let listed = list(&mut |name, state| go_on_while_ok(&mut printed, print(name, state)));
+    let listed = list(&mut |name, state| continue_if_ok(&mut printed, print(name, state)));
     printed?;
     Ok(listed?)
 }
 
-/// Notes the outcome of printing one entry, and tells the listing whether to go on.
-pub fn go_on_while_ok(
-    noted: &mut Result<(), Failure>,
+/// Saves the outcome of printing one entry, and tells the listing whether to go on.
+pub fn continue_if_ok(
+    saved: &mut Result<(), Failure>,
     outcome: Result<(), Failure>,
 ) -> ControlFlow<()> {
-    *noted = outcome;
-    continue_if(noted.is_ok())
+    *saved = outcome;
+    continue_if(saved.is_ok())
 }

@@ -18,22 +18,23 @@ pub struct Progress {
 }
 
 impl Progress {
-    /// For a command that prints what it counts, and so needs no bar where that scrolls by.
-    pub fn of_output(things: &str, total: Option<u64>) -> Self {
-        Self::shown_if(!io::stdout().is_terminal(), things, total)
+    /// For a command that prints what it counts. It shows no bar if that output is on the terminal.
+    pub fn of_output(unit: &str, total: Option<u64>) -> Self {
+        Self::shown_if(!io::stdout().is_terminal(), unit, total)
     }
 
-    pub fn of_work(things: &str, total: Option<u64>) -> Self {
-        Self::shown_if(true, things, total)
+    /// For a command that prints little.
+    pub fn of_work(unit: &str, total: Option<u64>) -> Self {
+        Self::shown_if(true, unit, total)
     }
 
-    fn shown_if(wanted: bool, things: &str, total: Option<u64>) -> Self {
+    fn shown_if(wanted: bool, unit: &str, total: Option<u64>) -> Self {
         let bar = (wanted && io::stderr().is_terminal()).then(|| {
             let template = match total {
                 Some(_) => {
-                    format!("{{wide_bar}} {{human_pos}}/{{human_len}} {things}, {{eta}} left")
+                    format!("{{wide_bar}} {{human_pos}}/{{human_len}} {unit}, {{eta}} left")
                 }
-                None => format!("{{spinner}} {{human_pos}} {things}"),
+                None => format!("{{spinner}} {{human_pos}} {unit}"),
             };
             let style = ProgressStyle::with_template(&template).expect("a fixed template");
             ProgressBar::with_draw_target(total, ProgressDrawTarget::hidden()).with_style(style)

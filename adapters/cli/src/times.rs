@@ -13,13 +13,13 @@ const DAY_MS: i64 = 86_400_000;
 
 /// A day or a moment, which may still lack its offset.
 #[derive(Clone, Copy, Debug)]
-pub enum GivenTime {
+pub enum TimeArgument {
     Day(Date),
     Local(DateTime),
     Exact(i64),
 }
 
-impl FromStr for GivenTime {
+impl FromStr for TimeArgument {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -40,7 +40,7 @@ impl FromStr for GivenTime {
     }
 }
 
-impl GivenTime {
+impl TimeArgument {
     /// Its first millisecond.
     pub fn start(self, offset: UtcOffset) -> UnixMillis {
         since_1970(self.unix_ms(offset))

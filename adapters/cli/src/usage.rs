@@ -2,8 +2,8 @@
 
 use clap::error::ContextKind;
 
-pub fn complaint(error: &clap::Error) -> String {
-    without_passwords(&one_line(error)) + &blamed_variable(error).unwrap_or_default()
+pub fn usage_error(error: &clap::Error) -> String {
+    without_passwords(&one_line(error)) + &source_variable(error).unwrap_or_default()
 }
 
 /// clap's message and tips, without the usage that follows them.
@@ -23,8 +23,8 @@ fn without_passwords(message: &str) -> String {
     }
 }
 
-/// clap names the option even when its variable brought the value.
-fn blamed_variable(error: &clap::Error) -> Option<String> {
+/// clap names the option even when the value came from its environment variable.
+fn source_variable(error: &clap::Error) -> Option<String> {
     let option = error.get(ContextKind::InvalidArg)?.to_string();
     let option = option.strip_prefix("--")?.split(' ').next()?;
     let name = format!("TALLYMARK_{}", option.to_uppercase().replace('-', "_"));

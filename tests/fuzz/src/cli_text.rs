@@ -2,15 +2,15 @@
 
 use clap::Parser;
 use tallymark::UtcOffset;
-use tallymark_cli::parsers::{Cli, GivenTime, Lines, complaint};
+use tallymark_cli::parsers::{Cli, Lines, TimeArgument, usage_error};
 
 pub fn check(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     if let Err(error) = Cli::try_parse_from(["tallymark"].into_iter().chain(text.split('\n'))) {
-        assert!(!complaint(&error).is_empty());
+        assert!(!usage_error(&error).is_empty());
     }
 
-    for time in text.lines().filter_map(|line| line.parse::<GivenTime>().ok()) {
+    for time in text.lines().filter_map(|line| line.parse::<TimeArgument>().ok()) {
         for offset in [-1080, 1080].map(|minutes| UtcOffset::from_minutes(minutes).unwrap()) {
             assert!(time.start(offset) <= time.end(offset));
         }

@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use tallymark::{CounterOp, CounterStore, HoldStore, Request};
 
 use crate::{
-    args::{Global, Once},
+    args::{Global, RequestKey},
     failure::Failure,
     output::{Output, print_listing},
     values::integer,
@@ -19,12 +19,12 @@ pub enum Command {
         #[arg(long, env = "TALLYMARK_STEP", default_value_t = 1, value_name = "N")]
         #[arg(value_parser = integer, allow_negative_numbers = true)]
         step: i64,
-        /// Count on from here if the counter is missing or has not come this far
+        /// Continue from this value if the counter is missing or has not reached it
         #[arg(long, env = "TALLYMARK_LAST_USED", value_name = "N")]
         #[arg(value_parser = integer, allow_negative_numbers = true)]
         last_used: Option<i64>,
         #[command(flatten)]
-        once: Once,
+        request_key: RequestKey,
     },
     /// Print a counter's value
     Get {
@@ -35,18 +35,18 @@ pub enum Command {
     Set {
         /// The counter's name
         name: String,
-        /// The value to count on from
+        /// The value to continue from
         #[arg(value_name = "N", value_parser = integer, allow_negative_numbers = true)]
         value: i64,
         #[command(flatten)]
-        once: Once,
+        request_key: RequestKey,
     },
     /// Remove a counter
     Delete {
         /// The counter's name
         name: String,
         #[command(flatten)]
-        once: Once,
+        request_key: RequestKey,
     },
     /// Print every counter: its name, a tab and its value
     List,
@@ -54,13 +54,13 @@ pub enum Command {
 
 pub fn run(command: Command, global: &Global, output: &mut Output) -> Result<(), Failure> {
     let mut store = global.open_store()?;
-    let (name, op, once) = match command {
-        Command::Next { name, step, last_used, once } => {
-            (name, CounterOp::Next { step, last_used }, once)
+    let (name, op, request_key) = match command {
+        Command::Next { name, step, last_used, request_key } => {
+            (name, CounterOp::Next { step, last_used }, request_key)
         }
-        Command::Get { name } => (name, CounterOp::Get, Once::default()),
-        Command::Set { name, value, once } => (name, CounterOp::Set(value), once),
-        Command::Delete { name, once } => (name, CounterOp::Delete, once),
+        Command::Get { name } => (name, CounterOp::Get, RequestKey::default()),
+        Command::Set { name, value, request_key } => (name, CounterOp::Set(value), request_key),
+        Command::Delete { name, request_key } => (name, CounterOp::Delete, request_key),
         Command::List => {
             return print_listing(
                 |visit| store.list_counters("", visit),
@@ -68,7 +68,7 @@ pub fn run(command: Command, global: &Global, output: &mut Output) -> Result<(),
             );
         }
     };
-    let reply = store.apply_request(once.mark(Request::counter(&name, op)));
+    let reply = store.apply_request(request_key.attach(Request::counter(&name, op)));
     let value = reply
         .and_then(|reply| Ok(reply.counter()?))
         .map_err(|error| Failure::about(&name, error))?;

@@ -63,7 +63,7 @@ impl Decoder<'_> {
         if io::stdin().is_terminal() {
             tell("reading ids, one a line, until the end of input");
         }
-        // It follows a byte-order mark, as PowerShell writes UTF-16.
+        // The reader obeys a byte-order mark, since PowerShell writes UTF-16.
         let mut lines = Lines::new(DecodeReaderBytes::new(io::stdin().lock()));
         let mut progress = Progress::of_output("ids", None);
         while let Some(line) = lines.next(|| output.flush())? {
@@ -91,16 +91,16 @@ impl Decoder<'_> {
         let Decoded { id, parts, could_be } = *decoded;
         let Parts { time, worker, sequence } = parts;
         if let Some(other) = could_be {
-            self.doubt(format_args!("{id} was a guess; the text also fits --format {other}"));
+            self.warn(format_args!("{id} was a guess; the text also fits --format {other}"));
         }
         if time > SystemClock::read().plus(FUTURE_AFTER_MS) {
-            self.doubt(format_args!("{id} is dated in the future; check --layout and --format"));
+            self.warn(format_args!("{id} is dated in the future; check --layout and --format"));
         }
         let plain = format_args!("{id} {time} worker={worker} sequence={sequence}");
         output.result(plain, || json(&id.to_decimal(), parts))
     }
 
-    fn doubt(&mut self, message: impl Display) {
+    fn warn(&mut self, message: impl Display) {
         if self.warnings < MAX_WARNINGS {
             warn(message);
         } else if self.warnings == MAX_WARNINGS {

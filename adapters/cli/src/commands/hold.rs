@@ -8,9 +8,9 @@ use tallymark::{
 };
 
 use crate::{
-    args::{Global, Once},
+    args::{Global, RequestKey},
     failure::{Failure, warn},
-    output::{Output, go_on_while_ok},
+    output::{Output, continue_if_ok},
     values::amount,
 };
 
@@ -28,7 +28,7 @@ pub enum Command {
         #[arg(long, env = "TALLYMARK_TTL", value_name = "T", value_parser = parse_duration)]
         ttl: Option<Duration>,
         #[command(flatten)]
-        once: Once,
+        request_key: RequestKey,
     },
     /// Make a hold's units final
     Complete {
@@ -39,7 +39,7 @@ pub enum Command {
         #[arg(value_name = "NAME=N", value_parser = item)]
         items: Vec<(String, u64)>,
         #[command(flatten)]
-        once: Once,
+        request_key: RequestKey,
     },
     /// Make a hold's units available again
     Release {
@@ -47,7 +47,7 @@ pub enum Command {
         #[arg(value_name = "KEY")]
         hold: String,
         #[command(flatten)]
-        once: Once,
+        request_key: RequestKey,
     },
     /// Make a hold last at least this long from now
     Extend {
@@ -58,7 +58,7 @@ pub enum Command {
         #[arg(long, env = "TALLYMARK_TTL", value_name = "T", value_parser = parse_duration)]
         ttl: Duration,
         #[command(flatten)]
-        once: Once,
+        request_key: RequestKey,
     },
     /// Print a hold's state and items
     Show {
@@ -66,7 +66,7 @@ pub enum Command {
         #[arg(value_name = "KEY")]
         hold: String,
     },
-    /// Print every hold that is open or lately ended: its key, a tab, its state and items
+    /// Print every hold that is open or ended recently: its key, a tab, its state and items
     List {
         /// Only those in this state
         #[arg(long, value_parser = PossibleValuesParser::new(HoldState::ALL.map(HoldState::name)))]
@@ -83,18 +83,22 @@ pub fn run(command: &Command, global: &Global, output: &mut Output) -> Result<()
         }
         _ => Vec::new(),
     };
-    let (key, op, once) = match command {
-        Command::Create { hold, ttl, once, .. } => {
-            (hold, HoldOp::Create { items: &items, ttl: *ttl }, once)
+    let (key, op, request_key) = match command {
+        Command::Create { hold, ttl, request_key, .. } => {
+            (hold, HoldOp::Create { items: &items, ttl: *ttl }, request_key)
         }
-        Command::Complete { hold, once, .. } if items.is_empty() => (hold, HoldOp::Complete, once),
-        Command::Complete { hold, once, .. } => (hold, HoldOp::CompletePart(&items), once),
-        Command::Release { hold, once } => (hold, HoldOp::Release, once),
-        Command::Extend { hold, ttl, once } => (hold, HoldOp::Extend(*ttl), once),
+        Command::Complete { hold, request_key, .. } if items.is_empty() => {
+            (hold, HoldOp::Complete, request_key)
+        }
+        Command::Complete { hold, request_key, .. } => {
+            (hold, HoldOp::CompletePart(&items), request_key)
+        }
+        Command::Release { hold, request_key } => (hold, HoldOp::Release, request_key),
+        Command::Extend { hold, ttl, request_key } => (hold, HoldOp::Extend(*ttl), request_key),
         Command::Show { hold } => return show(&mut store, hold, output),
         Command::List { state } => return list(&mut store, state.as_deref(), output),
     };
-    let reply = store.apply_request(once.mark(Request::hold(key, op)));
+    let reply = store.apply_request(request_key.attach(Request::hold(key, op)));
     let outcome = match reply.and_then(|reply| Ok(reply.hold()?)) {
         Ok(outcome) => outcome,
         Err(error) => return Err(failure(key, &items, error)),
@@ -111,7 +115,7 @@ fn print_change(
     let HoldOutcome { hold, changed, .. } = outcome;
     output.result(hold.state(), || with(json(key, hold), "changed", changed.into()))?;
     match op {
-        // A script must not take a repeat for a reservation that still stands.
+        // A repeat for a hold that has ended must fail, or a script would think that it has the units.
         HoldOp::Create { .. } => {
             outcome.require_held().map_err(|why| Failure::about(key, why))?;
         }
@@ -138,7 +142,7 @@ fn list(store: &mut Store, state: Option<&str>, output: &mut Output) -> Result<(
             return ControlFlow::Continue(());
         }
         let line = format!("{key}\t{}", plain(hold, items));
-        go_on_while_ok(&mut printed, output.result(line, || json_with_items(key, hold, items)))
+        continue_if_ok(&mut printed, output.result(line, || json_with_items(key, hold, items)))
     });
     printed?;
     Ok(listed?)
@@ -160,7 +164,7 @@ fn item(text: &str) -> Result<(String, u64), String> {
     Ok((name.to_owned(), amount(units)?))
 }
 
-/// Tabs part the items, since no name has one.
+/// Tabs separate the items, since no name has one.
 fn plain(hold: Hold, items: &[HoldItem<&str>]) -> String {
     let mut text = format!("state={}", hold.state());
     if hold.is_open() {

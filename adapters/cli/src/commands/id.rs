@@ -22,15 +22,15 @@ pub struct Arguments {
     count: u64,
     #[command(flatten)]
     text: TextOptions,
-    /// Hold this many worker ids, which multiplies the ids per tick [default: 1]
+    /// Use this many worker ids, which multiplies the ids per tick [default: 1]
     #[arg(long, env = "TALLYMARK_LANES", value_name = "K", allow_negative_numbers = true)]
     #[arg(value_parser = lanes)]
     lanes: Option<u16>,
-    /// Use exactly this worker id, which you keep unique among hosts
+    /// Use exactly this worker id; you must keep it unique among hosts
     #[arg(long, env = "TALLYMARK_WORKER", value_name = "N", allow_negative_numbers = true)]
     #[arg(value_parser = worker_id)]
     worker: Option<u32>,
-    /// Refuse a worker id that is not unique this far: host, subnet or global
+    /// Refuse a worker id that is not unique within this scope: host, subnet or global
     #[arg(long, env = "TALLYMARK_REQUIRE_SCOPE", value_name = "SCOPE")]
     require_scope: Option<Scope>,
     #[command(flatten)]
@@ -82,7 +82,7 @@ fn generator(arguments: &Arguments, format: Format, global: &Global) -> Result<I
 fn icicle(arguments: &Arguments, format: Format) -> Result<Icicle, Failure> {
     if arguments.lanes.is_some() || arguments.worker.is_some() || arguments.source.lease.is_some() {
         return Err(Failure::bad_input(
-            "--icicle goes with none of --lanes, --worker and --lease, nor their variables",
+            "--icicle cannot be combined with --lanes, --worker or --lease, or with their variables",
         ));
     }
     let layout = arguments.text.ids.given().unwrap_or(Layout::ICICLE);

@@ -18,7 +18,7 @@ mod worker;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind};
 use clap_complete::Shell;
 
-use crate::{args::Global, failure::Failure, output::Output, usage::complaint};
+use crate::{args::Global, failure::Failure, output::Output, usage::usage_error};
 
 /// Numbers that are never handed out twice: time-sorted ids, counters and escrow stock
 #[derive(Debug, Parser)]
@@ -48,7 +48,7 @@ pub enum Command {
     /// Limited stock, held in escrow
     #[command(subcommand)]
     Stock(stock::Command),
-    /// Reservations with a key, that end exactly once
+    /// Reservations that have a key and end exactly once
     #[command(subcommand)]
     Hold(hold::Command),
     /// Print everything in the store, in a form that import reads
@@ -83,7 +83,7 @@ impl Cli {
             if wants_help || !error.use_stderr() {
                 error.exit();
             }
-            Failure::BadInput(complaint(&error))
+            Failure::BadInput(usage_error(&error))
         })
     }
 }

@@ -1,4 +1,4 @@
-//! A server's pool of worker ids, reached through the server or straight in its store.
+//! A server's pool of worker ids, reached through the server or directly in its store.
 
 use clap::Args;
 use serde_json::json;
@@ -9,9 +9,9 @@ use tallymark_pool::{PoolSnapshot, PoolWorker, WorkerPool, WorkerUse};
 use crate::{args::Global, failure::Failure, output::Output};
 
 #[derive(Debug, Args)]
-pub struct Place {
-    // Not clap's variable, which would turn the listing of a client's folder into the server's.
-    /// The server whose pool it is [default: the pool in --store, or else TALLYMARK_SERVER's]
+pub struct PoolLocation {
+    // `open` reads TALLYMARK_SERVER. If clap did, `worker list` on a client would list the pool.
+    /// The server that keeps the pool [default: the pool in --store, or else TALLYMARK_SERVER's]
     #[arg(long, value_name = "URL")]
     server: Option<String>,
 }
@@ -21,7 +21,7 @@ pub enum Pool {
     OnServer(Client),
 }
 
-impl Place {
+impl PoolLocation {
     pub fn is_given(&self) -> bool {
         self.server.is_some()
     }
@@ -29,7 +29,7 @@ impl Place {
     pub fn open(&self, global: &Global) -> Result<Pool, Failure> {
         let variable = std::env::var("TALLYMARK_SERVER")
             .ok()
-            .filter(|url| is_http_url(url) && !global.names_a_store());
+            .filter(|url| is_http_url(url) && !global.has_store_url());
         match self.server.as_deref().or(variable.as_deref()) {
             Some(url) => Ok(Pool::OnServer(global.client(url)?)),
             None => Pool::of(&global.open_store()?, global),
@@ -38,7 +38,7 @@ impl Place {
 }
 
 impl Pool {
-    /// That of the store that the global options name.
+    /// The pool of the store that the global options name.
     pub fn of(store: &Store, global: &Global) -> Result<Self, Failure> {
         Ok(match global.store_server() {
             Some(url) => Self::OnServer(global.client(url)?),

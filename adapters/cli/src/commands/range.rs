@@ -1,14 +1,14 @@
 use clap::Args;
 use serde_json::json;
 
-use crate::{args::TextOptions, failure::Failure, output::Output, times::GivenTime};
+use crate::{args::TextOptions, failure::Failure, output::Output, times::TimeArgument};
 
 #[derive(Debug, Args)]
 pub struct Arguments {
     /// The first day or moment: 2026-12-01, 2026-12-01T08:30:00Z, or now
-    from: GivenTime,
+    from: TimeArgument,
     /// The last day or moment, which is included whole
-    to: GivenTime,
+    to: TimeArgument,
     #[command(flatten)]
     text: TextOptions,
 }

@@ -23,7 +23,7 @@ pub enum Command {
     Script,
 }
 
-/// Of the options only the layout has a variable: one left set would give all nodes one shard id.
+/// Only the URL and the layout have variables. One for the shard id could give it to every node.
 #[derive(Debug, Args)]
 pub struct Init {
     /// The node, as redis://HOST:PORT
@@ -46,7 +46,7 @@ pub struct Init {
     /// How long a lease lasts unless it is renewed [default: 30s]
     #[arg(long, value_name = "T", value_parser = parse_duration)]
     lease_time: Option<Duration>,
-    /// No earlier pool has leases out, so ids need not start ahead of the clock
+    /// Declare that no earlier pool has live leases, so ids need not start ahead of the clock
     #[arg(long)]
     first: bool,
 }
@@ -65,12 +65,12 @@ pub fn run(command: &Command, output: &mut Output) -> Result<(), Failure> {
     if not_before > now {
         let lead = roughly(not_before.since(now));
         warn(format_args!(
-            "for {lead}, leased ids will lead the clock, to stay above those of any earlier pool \
-             whose leases were no longer"
+            "for {lead}, leased ids will lead the clock, to stay above the ids of any earlier pool \
+             with the same or a shorter lease time"
         ));
     } else if init.first {
         warn(
-            "keep --first out of scripts: run again after Redis has lost its data, it repeats ids",
+            "keep --first out of scripts: if it runs again after Redis has lost its data, ids repeat",
         );
     }
     let (first, last, lease_ms) = (workers.start(), workers.end(), lease_time.as_millis() as u64);

@@ -18,20 +18,20 @@ use crate::{
     values::{lanes, worker_range},
 };
 
-/// For the store, and for connections that are being refused.
+/// File descriptors kept for the store, and for connections that are being refused.
 const SPARE_FILES: u64 = 128;
 const SHORTEST_GOOD_TOKEN: usize = 16;
 
 #[derive(Debug, Args)]
 #[command(
-    after_help = "Anywhere but on loopback it needs TALLYMARK_TOKEN, TALLYMARK_READ_TOKEN or --no-auth. \
-                        Spaces part several tokens. The pool keeps its settings from run to run."
+    after_help = "On any address but loopback, the server needs TALLYMARK_TOKEN, TALLYMARK_READ_TOKEN or --no-auth. \
+                        Separate several tokens with spaces. The pool keeps its settings from run to run."
 )]
 pub struct Arguments {
     /// The address to listen on, with or without a port [default: 127.0.0.1]
     #[arg(long, env = "TALLYMARK_LISTEN", value_name = "ADDR", value_parser = listen)]
     listen: Option<(IpAddr, Option<u16>)>,
-    /// 0 takes any that is free [default: 18001]
+    /// The port to listen on; 0 takes any free one [default: 18001]
     #[arg(long, env = "TALLYMARK_PORT", value_parser = port, allow_negative_numbers = true)]
     port: Option<Port>,
     /// A token that may only read
@@ -45,11 +45,11 @@ pub struct Arguments {
     allow: Vec<String>,
     #[command(flatten)]
     ids: LayoutOption,
-    /// Give out only these worker ids: the lower half for good, the upper on lease [default: all]
+    /// Give out only these worker ids: the lower half permanently, the upper on lease [default: all]
     #[arg(long, env = "TALLYMARK_WORKERS", value_name = "FIRST-LAST", value_parser = two_or_more)]
     #[arg(conflicts_with_all = ["permanent_workers", "lease_workers"])]
     workers: Option<RangeInclusive<u32>>,
-    /// The worker ids to give out for good
+    /// The worker ids to give out permanently
     #[arg(long, env = "TALLYMARK_PERMANENT_WORKERS", value_name = "FIRST-LAST", value_parser = worker_range)]
     permanent_workers: Option<RangeInclusive<u32>>,
     /// The worker ids to lease
@@ -58,13 +58,13 @@ pub struct Arguments {
     /// How long a lease lasts unless it is renewed [default: 30s]
     #[arg(long, env = "TALLYMARK_LEASE_TIME", value_name = "T", value_parser = parse_duration)]
     lease_time: Option<Duration>,
-    /// How many worker ids of each range one ipu may have [default: half of the range]
+    /// How many worker ids of each range one owner (an address and user) may have [default: half of the range]
     #[arg(long, env = "TALLYMARK_MAX_PER_OWNER", value_name = "N", value_parser = value_parser!(u32).range(1..))]
     max_per_owner: Option<u32>,
     /// Lease this many worker ids for the server's own ids, which multiplies their rate [default: 1]
     #[arg(long, env = "TALLYMARK_LANES", value_name = "K", value_parser = lanes, allow_negative_numbers = true)]
     lanes: Option<u16>,
-    /// Where the day of a Sid begins [default: the pool's, or +00:00]
+    /// The UTC offset of Sids [default: the pool's, or +00:00]
     #[arg(long, env = "TALLYMARK_UTC_OFFSET", allow_hyphen_values = true, value_name = "+HH:MM")]
     utc_offset: Option<UtcOffset>,
     /// Refuse connections beyond this many [default: 2048]
@@ -88,16 +88,16 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
     let failed = |why: io::Error| Failure::Failed(format!("cannot start: {why}"));
     let runtime = tokio::runtime::Runtime::new().map_err(failed)?;
     let served = runtime.block_on(async {
-        // First, so that a signal is never fatal once the address has been printed.
+        // Set up first, so that any signal after the address is printed shuts down cleanly.
         let shutdown = shutdown_signal().map_err(failed)?;
         let server = Server::bind(store, settings).await?;
         let url = format!("http://{}", server.address());
-        // Nobody has to read it.
+        // The server runs even if standard output is closed.
         let _ = output.result(&url, || json!({ "url": url })).and_then(|()| output.flush());
         server.run(shutdown).await;
         Ok(())
     });
-    // A call to a store that is down need not be waited out.
+    // Do not wait for calls to a store that is down.
     runtime.shutdown_timeout(Duration::from_secs(1));
     served
 }
@@ -116,13 +116,18 @@ fn settings(arguments: &Arguments, global: &Global) -> Result<Settings, Failure>
     {
         tracing::warn!("a token of under {SHORTEST_GOOD_TOKEN} characters can be guessed");
     }
+    if arguments.no_auth && (global.token.is_some() || arguments.read_token.is_some()) {
+        return Err(Failure::bad_input(
+            "--no-auth cannot be combined with --token, --read-token or their variables",
+        ));
+    }
     (settings.is_open, settings.allow) = (arguments.no_auth, arguments.allow.clone());
 
     settings.layout = arguments.ids.given();
     settings.permanent_workers = arguments.permanent_workers.clone();
     settings.lease_workers = arguments.lease_workers.clone();
     if let Some((first, last)) = arguments.workers.clone().map(RangeInclusive::into_inner) {
-        // Java can use worker id 0 unasked.
+        // idworker's Java client can use worker id 0 without asking for it.
         let skips_zero =
             settings.layout.is_none_or(|layout| layout == Layout::IDWORKER) && last > 1;
         let (lowest, half) = (first.max(skips_zero.into()), first + (last - first).div_ceil(2));
@@ -140,12 +145,12 @@ fn settings(arguments: &Arguments, global: &Global) -> Result<Settings, Failure>
 
 /// Text that is all spaces stays one token, to be refused: it must not turn the check off.
 fn tokens(text: &Option<String>) -> Vec<String> {
-    let parted: Vec<String> =
+    let split: Vec<String> =
         text.iter().flat_map(|text| text.split_whitespace()).map(Into::into).collect();
-    if parted.is_empty() { text.iter().cloned().collect() } else { parted }
+    if split.is_empty() { text.iter().cloned().collect() } else { split }
 }
 
-/// Clients must never take the last files, which the store needs.
+/// Clients must never take the last file descriptors, which the store needs.
 fn connections_that_fit(wanted: u32) -> u32 {
     let needed = u64::from(wanted) + SPARE_FILES;
     let files = rlimit::increase_nofile_limit(needed).unwrap_or(needed).min(needed);
@@ -154,7 +159,7 @@ fn connections_that_fit(wanted: u32) -> u32 {
         tracing::warn!(
             files,
             connections = most,
-            "the limit on open files lowers that on connections"
+            "the limit on open files lowers the limit on connections"
         );
     }
     most
@@ -189,7 +194,7 @@ fn listen(text: &str) -> Result<(IpAddr, Option<u16>), String> {
 }
 
 fn port(text: &str) -> Result<Port, String> {
-    // Kubernetes sets the variable to this beside a service that is called tallymark.
+    // Kubernetes sets TALLYMARK_PORT to such a URL if a service is called tallymark.
     if text.starts_with("tcp://") {
         return Ok(Port(None));
     }

@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use tallymark::{CounterStore, HoldStore, Request, Stock, StockOp, StockOutcome};
 
 use crate::{
-    args::{Global, Once},
+    args::{Global, RequestKey},
     failure::{Failure, warn},
     output::{Output, print_listing},
     values::{amount, positive},
@@ -22,7 +22,7 @@ pub enum Command {
         #[arg(long, env = "TALLYMARK_RESET", value_parser = BoolishValueParser::new())]
         reset: bool,
         #[command(flatten)]
-        once: Once,
+        request_key: RequestKey,
     },
     /// Print a stock's figures
     Show {
@@ -36,7 +36,7 @@ pub enum Command {
         /// The stock's name
         name: String,
         #[command(flatten)]
-        once: Once,
+        request_key: RequestKey,
     },
     /// Move units from available to reserved, all or none, and print how many
     Reserve {
@@ -46,13 +46,13 @@ pub enum Command {
         #[arg(long, env = "TALLYMARK_PARTIAL", value_parser = BoolishValueParser::new())]
         partial: bool,
     },
-    /// Move units from reserved to completed, for good
+    /// Move units from reserved to completed, permanently
     Complete(Units),
     /// Move units from reserved back to available
     Release(Units),
-    /// Add available units; also how a return is booked
+    /// Add available units, such as a delivery or a return
     Restock(Units),
-    /// Take away as many of the units as are available, and print how many
+    /// Remove up to N available units, and print how many
     Withdraw(Units),
 }
 
@@ -64,22 +64,26 @@ pub struct Units {
     #[arg(value_name = "N", value_parser = positive, allow_negative_numbers = true)]
     units: u64,
     #[command(flatten)]
-    once: Once,
+    request_key: RequestKey,
 }
 
 impl Units {
-    fn with(self, op: fn(u64) -> StockOp) -> (String, StockOp, Once) {
-        (self.name, op(self.units), self.once)
+    fn with(self, op: fn(u64) -> StockOp) -> (String, StockOp, RequestKey) {
+        (self.name, op(self.units), self.request_key)
     }
 }
 
 pub fn run(command: Command, global: &Global, output: &mut Output) -> Result<(), Failure> {
     let mut store = global.open_store()?;
-    let (name, op, once) = match command {
-        Command::Init { name, units, reset: false, once } => (name, StockOp::Init(units), once),
-        Command::Init { name, units, reset: true, once } => (name, StockOp::Reset(units), once),
-        Command::Show { name } => (name, StockOp::Get, Once::default()),
-        Command::Delete { name, once } => (name, StockOp::Delete, once),
+    let (name, op, request_key) = match command {
+        Command::Init { name, units, reset: false, request_key } => {
+            (name, StockOp::Init(units), request_key)
+        }
+        Command::Init { name, units, reset: true, request_key } => {
+            (name, StockOp::Reset(units), request_key)
+        }
+        Command::Show { name } => (name, StockOp::Get, RequestKey::default()),
+        Command::Delete { name, request_key } => (name, StockOp::Delete, request_key),
         Command::Reserve { of, partial: false } => of.with(StockOp::Reserve),
         Command::Reserve { of, partial: true } => of.with(StockOp::ReservePartial),
         Command::Complete(of) => of.with(StockOp::Complete),
@@ -95,7 +99,7 @@ pub fn run(command: Command, global: &Global, output: &mut Output) -> Result<(),
             );
         }
     };
-    let reply = store.apply_request(once.mark(Request::stock(&name, op)));
+    let reply = store.apply_request(request_key.attach(Request::stock(&name, op)));
     let outcome = reply.and_then(|reply| Ok(reply.stock()?));
     print(&name, op, outcome.map_err(|error| Failure::about(&name, error))?, output)
 }

@@ -2,16 +2,16 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 use tallymark::{Repair, SystemClock, UnixMillis, UtcOffset, WorkerFolder, WorkerInfo};
 
-use super::pool::{self, Place};
+use super::pool::{self, PoolLocation};
 use crate::{
     args::{Global, LayoutOption},
-    failure::{Failure, harmless, tell, warn},
+    failure::{Failure, escape_controls, tell, warn},
     output::Output,
-    times::{GivenTime, roughly},
+    times::{TimeArgument, roughly},
     values::worker_id,
 };
 
-/// A window that ends this far ahead is more than a crash explains.
+/// A window that ends this far ahead cannot be explained by a crash.
 pub const FAR_AHEAD_MS: u64 = 10_000;
 
 #[derive(Debug, Args)]
@@ -26,11 +26,11 @@ pub struct Arguments {
 enum Command {
     /// Print each worker id with its state, scope, origin and the end of its window
     List {
-        /// Print those of the store's pool, with their owners, in place of the folder's
+        /// List the store's pool, with owners, instead of the worker folder
         #[arg(long)]
         pool: bool,
         #[command(flatten)]
-        place: Place,
+        location: PoolLocation,
     },
     /// Take a worker id of the pool out of use, or settle a conflict
     Retire {
@@ -40,30 +40,30 @@ enum Command {
         #[arg(long, value_name = "NAME")]
         owner: Option<String>,
         #[command(flatten)]
-        place: Place,
+        location: PoolLocation,
     },
-    /// Let a retired worker id be given out again. Its last owner must have stopped for good
+    /// Let a retired worker id be given out again. Its last owner must have stopped permanently
     Free {
         #[arg(value_parser = worker_id, allow_negative_numbers = true)]
         worker: u32,
-        /// Your word that none of its ids carries this time (UTC, or now) or a later one
+        /// You guarantee that all of its ids are from before this time (UTC, or now)
         #[arg(long, value_name = "TIME")]
-        not_before: GivenTime,
+        not_before: TimeArgument,
         #[command(flatten)]
-        place: Place,
+        location: PoolLocation,
     },
-    /// Bring back windows that a wrong clock left in the future
+    /// Move back windows that a wrong clock left in the future
     ///
     /// Set the clock right first. No id can repeat: the times already used stay on record, and
-    /// later windows step over them.
+    /// later windows skip them.
     Repair {
         /// The worker id [default: every one that needs it]
         #[arg(value_parser = worker_id, allow_negative_numbers = true)]
         worker: Option<u32>,
-        /// Rewrite the worker's file, even a damaged one, on your word that none of its ids
-        /// carries this time (UTC, or now) or a later one. If that is untrue, ids can repeat
+        /// Rewrite the worker's file, even a damaged one. You guarantee that all of its ids are
+        /// from before this time (UTC, or now). If that is untrue, ids can repeat
         #[arg(long, requires = "worker", value_name = "TIME")]
-        not_before: Option<GivenTime>,
+        not_before: Option<TimeArgument>,
     },
 }
 
@@ -76,7 +76,7 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
         Ok::<_, Failure>(folder)
     };
     match &arguments.command {
-        Command::List { pool, place } if *pool || place.is_given() => place
+        Command::List { pool, location } if *pool || location.is_given() => location
             .open(global)?
             .snapshot()?
             .workers
@@ -85,11 +85,11 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
         Command::List { .. } => {
             folder()?.list()?.iter().try_for_each(|info| print_info(info, output))
         }
-        Command::Retire { worker, owner, place } => {
-            pool::print(&place.open(global)?.retire(*worker, owner.as_deref())?, output)
+        Command::Retire { worker, owner, location } => {
+            pool::print(&location.open(global)?.retire(*worker, owner.as_deref())?, output)
         }
-        Command::Free { worker, not_before, place } => pool::print(
-            &place.open(global)?.free(*worker, not_before.start(UtcOffset::UTC))?,
+        Command::Free { worker, not_before, location } => pool::print(
+            &location.open(global)?.free(*worker, not_before.start(UtcOffset::UTC))?,
             output,
         ),
         &Command::Repair { worker: Some(worker), not_before: Some(time) } => {
@@ -115,7 +115,7 @@ fn print_info(info: &WorkerInfo, output: &mut Output) -> Result<(), Failure> {
             )
         }
         Err(error) => output.result(
-            format_args!("{worker} unreadable {}", harmless(error)),
+            format_args!("{worker} unreadable {}", escape_controls(error)),
             || json!({ "worker": worker, "state": "unreadable", "error": error.to_string() }),
         ),
     }

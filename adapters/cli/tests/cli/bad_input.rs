@@ -64,7 +64,7 @@ fn bad_input_gets_one_line_and_status_2_and_changes_nothing() {
         ("tallymark counter next n redis://:secret@localhost", "unexpected argument"),
         ("tallymark id --lease redis+sentinel://localhost", "master's name"),
         ("tallymark id --lease redis://localhost:1 --worker 1", "a lease cannot be combined"),
-        ("tallymark id --icicle redis://localhost:1 --lanes 2", "--icicle goes with"),
+        ("tallymark id --icicle redis://localhost:1 --lanes 2", "--icicle cannot be combined"),
         ("tallymark id --icicle redis://localhost:1 --format sid", "have Sids"),
         ("tallymark redis init redis://localhost:1 --shard 1024", "0 to 1023"),
         ("tallymark redis init redis://localhost:1 --workers 0-9", "worker id 0"),

@@ -20,7 +20,10 @@ impl Report {
             }
             (_, left_ms @ ..TEN_YEARS_MS) => (
                 Status::Warn,
-                format!("{layout} ends in {}, at {last}; plan a move to another", roughly(left_ms)),
+                format!(
+                    "{layout} ends in {}, at {last}; plan a move to another layout",
+                    roughly(left_ms)
+                ),
             ),
             _ => (Status::Ok, format!("{layout} is valid until {last}")),
         };
@@ -37,9 +40,9 @@ impl Report {
         self.add(status, check, message);
 
         let (status, message) = match found.locking {
-            Some(Ok(())) => (Status::Ok, "a lock keeps a second holder out".into()),
+            Some(Ok(())) => (Status::Ok, "a lock excludes a second process".into()),
             Some(Err(error)) => (Status::Fail, format!("{error}; point {flag} at a local disk")),
-            None => (Status::Skip, "no file could be made to try".into()),
+            None => (Status::Skip, "no test file could be created".into()),
         };
         self.add(status, &format!("{check} locking"), message);
 
@@ -52,10 +55,10 @@ impl Report {
             FileSystem::Volatile(name) => (
                 Status::Warn,
                 format!(
-                    "{name} is lost on a reboot or with its container; point {flag} at a disk that lasts"
+                    "{name} is lost on a reboot or with its container; point {flag} at a persistent disk"
                 ),
             ),
-            _ => (Status::Skip, "this system does not tell its kind".into()),
+            _ => (Status::Skip, "this system does not report the type".into()),
         };
         self.add(status, &format!("{check} file system"), message);
     }
@@ -101,7 +104,11 @@ impl Report {
             );
         }
         if let Some(offset) = folder.sid_offset()? {
-            self.add(Status::Ok, "Sids", format!("this folder's have the UTC offset {offset}"));
+            self.add(
+                Status::Ok,
+                "Sids",
+                format!("this folder's Sids have the UTC offset {offset}"),
+            );
         }
         if folder.is_used_by_java()? {
             let message =

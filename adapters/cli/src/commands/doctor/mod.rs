@@ -12,7 +12,7 @@ use tallymark_http::is_http_url;
 
 use crate::{
     args::{Global, LayoutOption, SourceOptions},
-    failure::{Failure, harmless},
+    failure::{Failure, escape_controls},
     output::Output,
 };
 
@@ -39,12 +39,12 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
         Err(error) => report.add(Status::Fail, "worker folder", error),
     }
     match global.open_store() {
-        Ok(store) if !global.names_a_store() && !store.folder().is_some_and(Path::exists) => {
+        Ok(store) if !global.has_store_url() && !store.folder().is_some_and(Path::exists) => {
             report.add(Status::Skip, "store", "none is set, and the default one has not been used");
         }
         Ok(store) => report.store(store),
         Err(Failure::Failed(why)) => report.add(Status::Fail, "store", why),
-        Err(Failure::BadInput(why)) if !global.names_a_store() => {
+        Err(Failure::BadInput(why)) if !global.has_store_url() => {
             report.add(Status::Skip, "store", why)
         }
         Err(failure) => return Err(failure),
@@ -91,7 +91,7 @@ impl Report {
         for (status, check, message) in &self.0 {
             let status = format!("{status:?}").to_lowercase();
             output.result(
-                format_args!("{status:4}  {check}: {}", harmless(message)),
+                format_args!("{status:4}  {check}: {}", escape_controls(message)),
                 || json!({ "status": status, "check": check, "message": message }),
             )?;
         }

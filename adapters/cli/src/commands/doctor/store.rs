@@ -11,11 +11,11 @@ impl Report {
             self.folder("store", "--store", folder);
         }
         let findings = store.inspect();
-        // Every check below would only say so again, each after its own wait.
-        let is_out_of_reach = findings.iter().any(|found| found.severity == Severity::Fail)
+        // If the store is unreachable, each check below would wait and then fail the same way.
+        let is_unreachable = findings.iter().any(|found| found.severity == Severity::Fail)
             && store.folder().is_none();
         self.findings("", findings);
-        if is_out_of_reach {
+        if is_unreachable {
             return;
         }
         let (mut counters, mut stocks) = (0, 0);

@@ -9,15 +9,15 @@ use crate::{
     failure::{Failure, warn},
     intel_hex,
     output::Output,
-    times::GivenTime,
+    times::TimeArgument,
     values::worker_id,
 };
 
 const DAY_MS: u64 = 86_400_000;
-/// Formats that a programmer would expect of such a name, and not get.
+/// Extensions of formats that this command does not write, so it refuses such file names.
 const OTHER_FORMATS: [&str; 7] = ["elf", "srec", "s19", "s28", "s37", "mot", "uf2"];
 
-/// None of these has a variable: this host's own worker id must never end up on every device.
+/// No option has a variable, since this host's own worker id must never end up on every device.
 #[derive(Debug, Args)]
 pub struct Arguments {
     /// The device's worker id, which no other device or host may have
@@ -33,7 +33,7 @@ pub struct Arguments {
     /// The file to write: Intel HEX if it ends in .hex or .ihex, else binary
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
-    /// Where the region starts, as the programmer sees it; Intel HEX needs it
+    /// Where the region starts, as the flash programmer sees it; Intel HEX needs it
     #[arg(long, value_parser = size)]
     address: Option<u32>,
     /// The size of an erase page: the driver's ERASE_SIZE
@@ -45,10 +45,10 @@ pub struct Arguments {
     /// The driver's WRITE_SIZE, or its READ_SIZE if that is larger
     #[arg(long, value_name = "BYTES", default_value_t = 4, value_parser = size)]
     write_size: u32,
-    /// No id will carry an earlier time (UTC). It must be past all ids of this worker id so far
+    /// No id will carry an earlier time (UTC). It must be later than every id made with this worker id
     /// [default: one default window from now]
     #[arg(long, value_name = "TIME")]
-    not_before: Option<GivenTime>,
+    not_before: Option<TimeArgument>,
     #[command(flatten)]
     ids: LayoutOption,
 }

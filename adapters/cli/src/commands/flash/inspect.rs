@@ -30,27 +30,27 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, output: &mut Output) -> Result<(), Failure> {
     let (segments, shown) = (read_dump(&arguments.dump)?, arguments.dump.display());
-    let (mut regions, mut troubles) = (0, Vec::new());
+    let (mut regions, mut problems) = (0, Vec::new());
     for segment in &segments {
         let mut from = 0;
         while let Some(region) = find_region(&segment.bytes, from) {
             (regions, from) = (regions + 1, region.range().end);
             match print_region(segment, &region, output) {
-                Err(Failure::Refused(why)) => troubles.push(why),
+                Err(Failure::Refused(why)) => problems.push(why),
                 printed => printed?,
             }
         }
     }
     let is_blank = |segment: &Segment| segment.bytes.iter().all(|&byte| byte == 0xFF);
-    match (regions, troubles.is_empty()) {
+    match (regions, problems.is_empty()) {
         (0, _) if segments.iter().all(is_blank) => {
             Err(Failure::Refused(format!("{shown} is blank: the device is not provisioned")))
         }
         (0, _) => Err(Failure::Failed(format!(
-            "{shown} has no readable Tallymark region: it is foreign, or its headers are damaged"
+            "{shown} has no readable Tallymark region: it holds other data, or its headers are damaged"
         ))),
         (_, true) => Ok(()),
-        (_, false) => Err(Failure::Failed(troubles.join("; "))),
+        (_, false) => Err(Failure::Failed(problems.join("; "))),
     }
 }
 
@@ -84,7 +84,7 @@ fn print_region(
     output: &mut Output,
 ) -> Result<(), Failure> {
     let address = format!("{:#x}", segment.address + region.range().start as u64);
-    let trouble = |why: &dyn std::fmt::Display| Failure::Refused(format!("at {address}, {why}"));
+    let problem = |why: &dyn std::fmt::Display| Failure::Refused(format!("at {address}, {why}"));
     let (mut identity, mut entries) = (None, BTreeMap::new());
     let read = region.read(&segment.bytes, |record| match record {
         Record::Worker(found) => identity = Some(found),
@@ -97,9 +97,9 @@ fn print_region(
         Ok(wear) => Some(wear.erases),
         Err(FlashError::Damaged) => None,
         Err(FlashError::Driver(_)) => {
-            return Err(trouble(&"the dump has only a part of the region"));
+            return Err(problem(&"the dump has only a part of the region"));
         }
-        Err(error) => return Err(trouble(&error)),
+        Err(error) => return Err(problem(&error)),
     };
 
     let kind = if region.is_store() { "store" } else { "worker" };
@@ -111,12 +111,12 @@ fn print_region(
         plain += &format!(" worker={worker} window_end={window_end}");
         (object["worker"], object["window_end"]) = (worker.into(), window_end.to_string().into());
     } else if !region.is_store() && erases.is_some() {
-        return Err(trouble(&FlashError::<()>::NotProvisioned));
+        return Err(problem(&FlashError::<()>::NotProvisioned));
     }
     output.result(plain, || object)?;
     entries.into_iter().try_for_each(|((_, name), value)| print_entry(&name, value, output))?;
     erases.map(drop).ok_or_else(|| {
-        trouble(&"the region is damaged, and the true figures may be later than those shown")
+        problem(&"the region is damaged, and the true figures may be later than those shown")
     })
 }
 
