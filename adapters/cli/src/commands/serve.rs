@@ -7,7 +7,7 @@ use std::{
 
 use clap::{Args, builder::BoolishValueParser, value_parser};
 use serde_json::json;
-use tallymark::{Layout, UtcOffset, parse_duration};
+use tallymark::{ErrorKind, Layout, UtcOffset, parse_duration};
 use tallymark_server::{Server, Settings};
 use tracing::level_filters::LevelFilter;
 
@@ -85,12 +85,20 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
         .log_internal_errors(false)
         .init();
     let (settings, store) = (settings(arguments, global)?, global.open_store()?);
+    let has_token = !settings.tokens.is_empty() || !settings.read_tokens.is_empty();
+    let is_unprotected =
+        !has_token && !settings.is_open && !settings.listen.ip().to_canonical().is_loopback();
     let failed = |why: io::Error| Failure::Failed(format!("cannot start: {why}"));
     let runtime = tokio::runtime::Runtime::new().map_err(failed)?;
     let served = runtime.block_on(async {
         // Set up first, so that any signal after the address is printed shuts down cleanly.
         let shutdown = shutdown_signal().map_err(failed)?;
-        let server = Server::bind(store, settings).await?;
+        let server = Server::bind(store, settings).await.map_err(|error| match error.kind() {
+            ErrorKind::InvalidInput if is_unprotected => {
+                Failure::bad_input(format!("{error}; --no-auth opens it to everyone"))
+            }
+            _ => error.into(),
+        })?;
         let url = format!("http://{}", server.address());
         // The server runs even if standard output is closed.
         let _ = output.result(&url, || json!({ "url": url })).and_then(|()| output.flush());
