@@ -33,6 +33,8 @@ pub struct PoolConfigUpdate {
     pub permanent: Option<Workers>,
     pub leases: Option<Workers>,
     pub lease_time: Option<Duration>,
+    /// Refuses to change a pool that has given out a worker id.
+    pub only_if_unused: bool,
 }
 
 /// The default range of leases.
@@ -146,8 +148,11 @@ pub(crate) fn apply_update(
     let leases_differ = |old: &PoolConfig| {
         (old.layout, &old.leases, old.lease_time) != (layout, &config.leases, lease_time)
     };
-    if old.as_ref().is_none_or(|old| !fields.has("used") && leases_differ(old)) {
+    let differs = old.as_ref().is_some_and(leases_differ);
+    if old.is_none() || differs && !fields.has("used") {
         start(fields, &config, policy)?;
+    } else if differs && update.only_if_unused {
+        return Err(Error::new(ErrorKind::Refused, "it has been used"));
     } else if old.is_some_and(|old| old.lease_time > lease_time) {
         check_no_longer_lease(fields, &config)?;
     }

@@ -197,6 +197,7 @@ impl Service {
             permanent: settings.permanent_workers.clone(),
             leases: settings.lease_workers.clone(),
             lease_time: settings.lease_time,
+            only_if_unused: false,
         };
         let snapshot = off_runtime(move || pool.open(&update)).await?;
         if let Some((stored, given)) = snapshot.sid_offset.zip(settings.utc_offset) {

@@ -63,10 +63,7 @@ impl Pool {
         Ok(Self(Arc::new(Address::parse(url)?)))
     }
 
-    /// Creates the pool, or gives one that exists the settings that are named.
-    ///
-    /// It refuses another layout once the pool has been used, and a shorter lease time while a longer
-    /// lease is out.
+    /// Creates the pool. One that exists is kept, and takes other settings only before its first lease.
     pub fn init(&self, settings: &PoolSettings) -> Result<PoolInfo, Error> {
         let (layout, workers, lease_time) = settings.resolved()?;
         let mut client = self.client();
@@ -118,7 +115,7 @@ impl Pool {
         Lease::new(self.client())
     }
 
-    /// Changes the settings by the same rule as a server does.
+    /// Changes an unused pool's settings, by the same rule as a server does.
     fn change(&self, settings: &PoolSettings, found: &PoolInfo) -> Result<(), Error> {
         let policy =
             if settings.is_first { MissingPoolPolicy::New } else { MissingPoolPolicy::MayBeLost };
@@ -126,6 +123,8 @@ impl Pool {
             layout: settings.layout,
             leases: settings.workers.clone(),
             lease_time: settings.lease_time,
+            // Meant for another Redis, it could move this pool onto that one's worker ids.
+            only_if_unused: true,
             ..PoolConfigUpdate::default()
         };
         let pool = WorkerPool::of(&store_at(self.0.clone(), DEFAULT_RETENTION, policy))?;

@@ -110,7 +110,7 @@ pub fn check_retention(retention: Duration) -> Result<(), Error> {
     fits.then_some(()).ok_or_else(|| Error::new(ErrorKind::InvalidInput, message))
 }
 
-/// One of a store's name spaces.
+/// One of a store's four tables. Other kinds of data will come through new methods, and not as tables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "named for what they keep")]
 pub enum Table {

@@ -74,7 +74,7 @@ impl Side {
             Step::Configure(update) => {
                 (settings.layout, settings.lease_time) = (update.layout, update.lease_time);
                 settings.workers.clone_from(&update.leases);
-                let outcome = match self.is_lua {
+                let outcome = match self.is_lua && update.only_if_unused {
                     true => self.direct.init(&settings).map(drop),
                     false => self.pool.open(&update).map(drop),
                 };
@@ -114,7 +114,12 @@ fn request(token: u64, layout: Layout, clock: u64, next: u64) -> LeaseRequest {
 
 fn update(workers: RangeInclusive<u32>, lease_ms: u64) -> PoolConfigUpdate {
     let lease_time = Some(Duration::from_millis(lease_ms));
-    PoolConfigUpdate { leases: Some(workers), lease_time, ..PoolConfigUpdate::default() }
+    PoolConfigUpdate {
+        leases: Some(workers),
+        lease_time,
+        only_if_unused: true,
+        ..PoolConfigUpdate::default()
+    }
 }
 
 /// On a grid, give or take a millisecond, so that times often meet the ends of leases.
@@ -129,6 +134,7 @@ fn random_update(random: &mut Rng) -> PoolConfigUpdate {
         layout: [None, None, Some(Layout::IDWORKER), Some(Layout::TWITTER)][random.usize(..4)],
         leases: all.leases.filter(|_| random.bool()),
         lease_time: all.lease_time.filter(|_| random.bool()),
+        only_if_unused: random.u32(..3) == 0,
         ..all
     }
 }

@@ -6,6 +6,7 @@ use tallymark::{
     Grant, Layout, Scope, SystemClock, UnixMillis, WindowRequest, WorkerIdSource,
     redis::{Lease, Pool, PoolSettings},
 };
+use tallymark_pool::{PoolConfigUpdate, WorkerPool};
 use tallymark_redis_rig::{Mischief, Proxy, Server, wait_until};
 
 use crate::assert_fails;
@@ -52,18 +53,25 @@ fn the_pool_gives_its_layout_and_refuses_others() {
 }
 
 #[test]
-fn a_used_pool_takes_another_range_and_a_shorter_lease_time_once_its_leases_have_ended() {
+fn only_a_server_changes_a_used_pool_and_shortens_its_leases_once_they_have_ended() {
     let server = Server::start("");
     let pool = init(&server.url(), 1..=2, 30, true);
     let (mut lease, grant) = acquired(&pool, SystemClock::read());
-    init(&server.url(), 1..=1, 60, false);
-    assert_fails(builder(&server.url()).build(), NoWorkerId, "no worker id is free");
+    let mut other = PoolSettings::default();
+    other.workers = Some(1..=1);
+    assert_fails(pool.init(&other), Refused, "it has been used");
 
-    let mut shorter = PoolSettings::default();
-    shorter.lease_time = Some(Duration::from_secs(1));
-    assert_fails(pool.init(&shorter), Refused, "1 is on a longer lease");
+    let served = WorkerPool::of(&tallymark::open(&server.url()).unwrap()).unwrap();
+    let serve = |lease_s| {
+        let lease_time = Some(Duration::from_secs(lease_s));
+        served.open(&PoolConfigUpdate { leases: Some(1..=1), lease_time, ..Default::default() })
+    };
+    serve(60).unwrap();
+    assert_fails(builder(&server.url()).build(), NoWorkerId, "no worker id is free");
+    assert_fails(serve(1), Refused, "1 is on a longer lease");
     lease.release(&grant, grant.window.from).unwrap();
-    let info = pool.init(&shorter).unwrap();
+    serve(1).unwrap();
+    let info = pool.info().unwrap();
     assert_eq!((info.workers, info.lease_time), (1..=1, Duration::from_secs(1)));
 }
 
