@@ -4,14 +4,14 @@ use std::process::Command;
 
 use crate::{
     run::{Outcome, cargo, root, run, target_dir},
-    workspace::EVERYTHING,
+    workspace::for_the_host,
 };
 
 /// The program, the soak and the C library.
 pub fn build() -> Outcome {
     // With an example, cargo chooses features as it does for the tests, and so shares their builds.
     let targets = "--lib --bin tallymark --bin tallymark-soak --example ids";
-    run(&mut cargo(&format!("build {EVERYTHING} {targets}")))
+    run(&mut cargo(&format!("build {} {targets}", for_the_host()?)))
 }
 
 /// One that has been built, with none of the caller's settings.

@@ -4,26 +4,26 @@ use crate::{
     boards, c_firmware,
     run::{Outcome, cargo, run, target_dir},
     targets::{BARE_TARGETS, OTHER_SYSTEMS, cargo_for},
-    workspace::{self, EVERYTHING},
+    workspace::{self, EVERYTHING, for_the_host},
 };
 
 /// The crates that call the operating system and need no C compiler for it.
 const PORTABLE: [&str; 4] = ["tallymark-core", "tallymark-std", "tallymark-file", "tallymark-pool"];
 
 pub fn all_tests() -> Outcome {
-    run(&mut cargo(&format!("nextest run {EVERYTHING}")))
+    run(&mut cargo(&format!("nextest run {}", for_the_host()?)))
 }
 
 /// Without the long ones, which `.config/nextest.toml` names.
 pub fn ordinary_tests() -> Outcome {
-    run(&mut cargo(&format!("nextest run {EVERYTHING} --profile ordinary")))
+    run(&mut cargo(&format!("nextest run {} --profile ordinary", for_the_host()?)))
 }
 
 pub fn docs() -> Outcome {
     for selection in [EVERYTHING, "--locked -p tallymark"] {
         run(cargo(&format!("doc {selection} --no-deps")).env("RUSTDOCFLAGS", "-D warnings"))?;
     }
-    run(&mut cargo(&format!("test {EVERYTHING} --doc")))
+    run(&mut cargo(&format!("test {} --doc", for_the_host()?)))
 }
 
 /// No feature, then each alone. The other steps cover all of them together.

@@ -54,6 +54,16 @@ pub fn selection(packages: &[Package]) -> String {
     packages.iter().map(|it| format!("-p {} ", it.name)).collect()
 }
 
+/// Every crate with every feature but `defmt`, whose symbols a shared library cannot be linked with.
+pub fn for_the_host() -> Outcome<String> {
+    let mut arguments = String::from("--locked --workspace --features=");
+    for Package { name, features, .. } in packages()? {
+        let features = features.keys().filter(|it| *it != "defmt");
+        arguments.extend(features.map(|feature| format!("{name}/{feature},")));
+    }
+    Ok(arguments)
+}
+
 fn metadata<T: DeserializeOwned>(manifest: &str, field: &str) -> Outcome<T> {
     let mut metadata = cargo("metadata --no-deps --format-version 1 --manifest-path");
     let all: Value = read_output(metadata.arg(manifest))?.parse().map_err(in_words)?;
