@@ -87,10 +87,8 @@ fn acquire(
             last.until.max(UnixMillis(fields.require("not_before")?)).max(wanted.next.min(now));
         let expires = now.plus(config.lease_ms());
         let until = from.max(expires);
-        fields.put_lease_record(
-            worker,
-            LeaseRecord { token: Some(wanted.token), from, until, expires },
-        )?;
+        let lease = LeaseRecord { token: Some(wanted.token), from, until, expires };
+        fields.put_lease_record(worker, lease)?;
         fields.put("cursor", worker);
         fields.put("used", 1);
         return Ok(LeaseGrant::new(worker, Window { from, until }, lease_time));

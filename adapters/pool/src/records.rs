@@ -129,20 +129,18 @@ impl Fields<'_> {
                 false => self.remove(&mark),
             }
         }
-        let mut lease_record = self.lease_record(worker)?;
+        let mut lease = self.lease_record(worker)?;
         self.rely_on(&format!("w{worker}"));
-        if record.is_taken() && lease_record.token.is_some() {
+        if record.is_taken() && lease.token.is_some() {
             // Its holder finds that out at the next renewal.
-            self.put_lease_record(
-                worker,
-                LeaseRecord { token: None, expires: UnixMillis(0), ..lease_record },
-            )?;
+            (lease.token, lease.expires) = (None, UnixMillis(0));
+            self.put_lease_record(worker, lease)?;
         } else if !record.is_taken()
             && config.leases.contains(&worker)
-            && record.not_before > lease_record.until
+            && record.not_before > lease.until
         {
-            (lease_record.until, lease_record.expires) = (record.not_before, record.not_before);
-            self.put_lease_record(worker, lease_record)?;
+            (lease.until, lease.expires) = (record.not_before, record.not_before);
+            self.put_lease_record(worker, lease)?;
         }
         Ok(())
     }
@@ -167,15 +165,15 @@ impl Fields<'_> {
     pub(crate) fn put_lease_record(
         &mut self,
         worker: u32,
-        lease_record: LeaseRecord,
+        lease: LeaseRecord,
     ) -> Result<(), Error> {
         if let Some(old) = self.lease_record(worker)?.token {
             self.remove(&format!("t{old}"));
         }
-        if let Some(token) = lease_record.token {
+        if let Some(token) = lease.token {
             self.put(&format!("t{token}"), worker);
         }
-        self.put(&format!("w{worker}"), lease_record);
+        self.put(&format!("w{worker}"), lease);
         Ok(())
     }
 

@@ -1,10 +1,8 @@
-use std::{
-    io::{BufWriter, Write},
-    ops::ControlFlow,
-};
+use std::io::{BufWriter, Write};
 
-use tallymark::{Error, ErrorKind, Store};
+use tallymark::{Entry, Error, Store};
 use tallymark_pool::{PoolSnapshot, WorkerPool};
+use tallymark_std::backend::continue_if;
 
 use crate::{Event, Stage, TransferError::Output, csv, json, pool_file};
 
@@ -33,20 +31,19 @@ pub fn export(
     output: impl Write,
     mut on_event: impl FnMut(Event),
 ) -> Result<ExportReport, Error> {
-    let (first_line, to_line): (_, fn(_) -> _) = match format {
+    let (first_line, to_line): (_, fn(&Entry) -> _) = match format {
         ExportFormat::Json => (json::first_line(), json::write),
         ExportFormat::Csv => (csv::first_line(), csv::write),
     };
     let (mut output, mut entries, mut written) = (BufWriter::new(output), 0, Ok(()));
     let mut write = |line| writeln!(output, "{line}").map_err(|why| Error::from(Output(why)));
-    let unknown = || Error::new(ErrorKind::NewerFormat, "the store has an unknown kind of entry");
     write(first_line)?;
     on_event(Event::Started(Stage::Writing, None));
     let listed = store.snapshot(|entry| {
         entries += 1;
         on_event(Event::Progressed(1));
-        written = to_line(entry).ok_or_else(unknown).and_then(&mut write);
-        if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        written = write(to_line(&entry));
+        continue_if(written.is_ok())
     });
     written.and(listed)?;
     if format == ExportFormat::Json {

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use tallymark::{
     Entry, Hold, HoldItem, HoldState, KeyRecord, Outcome, Stock, StockOutcome, UnixMillis,
 };
+use tallymark_core::table::OutcomeView;
+use tallymark_std::EntryView;
 
 use crate::{
     VERSION, check_version,
@@ -55,35 +57,41 @@ pub fn last_line(entries: u64) -> String {
     to_line(&Line::End { entries })
 }
 
-/// `None` for a kind of entry that this format lacks.
-pub fn write(entry: Entry) -> Option<String> {
+pub fn write(entry: &Entry) -> String {
     let figures =
         |stock: Stock| (stock.available(), stock.reserved(), stock.completed(), stock.held());
-    Some(to_line(&match entry {
-        Entry::Counter { name, value } => Line::Counter { name, value: value.to_string() },
-        Entry::Stock { name, stock } => {
+    let name = entry.name().to_owned();
+    to_line(&match EntryView::of(entry) {
+        EntryView::Counter(value) => Line::Counter { name, value: value.to_string() },
+        EntryView::Stock(stock) => {
             let (available, reserved, completed, held) = figures(stock);
             Line::Stock { name, available, reserved, completed, held }
         }
-        Entry::Hold { key, hold, items } => {
+        EntryView::Hold(hold, items) => {
             let item = |HoldItem { name, units, completed }| Item { name, units, completed };
             let (state, due_ms) = (hold.state().to_string(), hold.due().map(|due| due.0));
-            Line::Hold { key, state, due_ms, items: items.into_iter().map(item).collect() }
+            Line::Hold {
+                key: name,
+                state,
+                due_ms,
+                items: items.iter().cloned().map(item).collect(),
+            }
         }
-        Entry::Key { key, record } => {
-            let outcome = match record.outcome {
-                Outcome::Counter(value) => Some(KeyOutcome::Counter { value: value.to_string() }),
-                Outcome::Stock(StockOutcome { moved, stock, .. }) => {
+        EntryView::Key(record) => {
+            let outcome = match OutcomeView::of(record.outcome) {
+                OutcomeView::Counter(value) => {
+                    Some(KeyOutcome::Counter { value: value.to_string() })
+                }
+                OutcomeView::Stock(StockOutcome { moved, stock, .. }) => {
                     let (available, reserved, completed, held) = figures(stock);
                     Some(KeyOutcome::Stock { moved, available, reserved, completed, held })
                 }
-                _ => None,
+                OutcomeView::Hold(_) | OutcomeView::Done => None,
             };
             let fingerprint = format!("{:016x}", record.fingerprint);
-            Line::Key { key, fingerprint, due_ms: record.kept_until.0, outcome }
+            Line::Key { key: name, fingerprint, due_ms: record.kept_until.0, outcome }
         }
-        _ => return None,
-    }))
+    })
 }
 
 pub fn read(text: impl BufRead, visit: Visit<'_>) -> Result<(), ReadError> {

@@ -39,18 +39,18 @@ pub use event::{Event, Stage};
 pub use export::{ExportFormat, ExportReport, export, export_pool, export_pool_snapshot};
 pub use import::{ImportOptions, ImportReport, PoolImportReport, import, import_pool};
 pub use source::Source;
-use tallymark::Entry;
+use tallymark::{Entry, backend::Table};
 
 /// The version of every export format.
 const VERSION: u64 = 1;
 
 /// An entry's kind, as an export spells it.
 fn kind(entry: &Entry) -> &'static str {
-    match entry {
-        Entry::Counter { .. } => "counter",
-        Entry::Stock { .. } => "stock",
-        Entry::Hold { .. } => "hold",
-        _ => "key",
+    match Table::of(entry) {
+        Table::Counters => "counter",
+        Table::Stocks => "stock",
+        Table::Holds => "hold",
+        Table::Keys => "key",
     }
 }
 

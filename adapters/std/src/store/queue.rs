@@ -130,21 +130,19 @@ impl Shared {
 
 impl State {
     fn join(&mut self, backend: &Arc<dyn Backend>, requests: &[Request<'_>]) -> Ticket {
-        let has_room = |group: &&CommitGroup| group.requests.len() + requests.len() <= MAX_BATCH;
-        let last = self.groups.back().filter(has_room).is_some().then(|| self.groups.pop_back());
-        let mut group = last.flatten().unwrap_or_else(|| CommitGroup {
-            backend: backend.clone(),
-            requests: OwnedRequests::default(),
-            shared_answers: Arc::default(),
-        });
+        if self.groups.back().is_none_or(|last| last.requests.len() + requests.len() > MAX_BATCH) {
+            let (requests, shared_answers) = Default::default();
+            self.groups.push_back(CommitGroup {
+                backend: backend.clone(),
+                requests,
+                shared_answers,
+            });
+        }
+        let last = self.groups.len() - 1;
+        let group = &mut self.groups[last];
         let first = group.requests.len();
         requests.iter().for_each(|request| group.requests.push(request));
-        let ticket = Ticket {
-            shared_answers: group.shared_answers.clone(),
-            places: first..group.requests.len(),
-        };
-        self.groups.push_back(group);
-        ticket
+        Ticket { shared_answers: group.shared_answers.clone(), places: first..group.requests.len() }
     }
 }
 

@@ -1,4 +1,5 @@
 use tallymark::Entry;
+use tallymark_std::EntryView;
 
 use super::{COLUMNS, Column, escape};
 use crate::{VERSION, json, kind};
@@ -8,24 +9,26 @@ pub fn first_line() -> String {
     format!("\u{FEFF}{}", COLUMNS.join(","))
 }
 
-pub fn write(entry: Entry) -> Option<String> {
+pub fn write(entry: &Entry) -> String {
     let mut cells: [String; COLUMNS.len()] = Default::default();
     let mut set = |column: Column, text: String| cells[column as usize] = text;
-    set(Column::Kind, kind(&entry).into());
+    set(Column::Kind, kind(entry).into());
     set(Column::Name, quoted(escape::escape(entry.name())));
     set(Column::Format, VERSION.to_string());
-    match entry {
-        Entry::Counter { value, .. } => set(Column::Value, exact(value)),
-        Entry::Stock { stock, .. } => {
+    match EntryView::of(entry) {
+        EntryView::Counter(value) => set(Column::Value, exact(value)),
+        EntryView::Stock(stock) => {
             set(Column::Available, exact(stock.available()));
             set(Column::Reserved, exact(stock.reserved()));
             set(Column::Completed, exact(stock.completed()));
             set(Column::Held, exact(stock.held()));
         }
         // Some spreadsheets split at semicolons. In JSON they occur only inside strings.
-        other => set(Column::Details, quoted(json::write(other)?.replace(';', "\\u003b"))),
+        EntryView::Hold(..) | EntryView::Key(_) => {
+            set(Column::Details, quoted(json::write(entry).replace(';', "\\u003b")))
+        }
     }
-    Some(cells.join(","))
+    cells.join(",")
 }
 
 fn exact(number: impl ToString) -> String {

@@ -2,8 +2,9 @@
 
 use tallymark::{
     CounterOp, Entry, Error, HoldItem, HoldOp, MAX_BATCH, Op, Refusal, Reply, Request, StockOp,
-    Store, StoreError,
+    Store, StoreError, backend::Table,
 };
+use tallymark_std::EntryView;
 
 use super::{check::Summary, is_hold_or_key};
 use crate::source::Entries;
@@ -46,11 +47,11 @@ pub fn send(store: &Store, requests: &[Request<'_>]) -> Result<Vec<Result<Reply,
 
 /// The request that reads what the store has under an entry's name.
 pub fn read_request(entry: &Entry) -> Request<'_> {
-    let op = match entry {
-        Entry::Counter { .. } => Op::Counter(CounterOp::Get),
-        Entry::Stock { .. } => Op::Stock(StockOp::Get),
-        Entry::Hold { .. } => Op::Hold(HoldOp::Get),
-        _ => Op::GetKey,
+    let op = match Table::of(entry) {
+        Table::Counters => Op::Counter(CounterOp::Get),
+        Table::Stocks => Op::Stock(StockOp::Get),
+        Table::Holds => Op::Hold(HoldOp::Get),
+        Table::Keys => Op::GetKey,
     };
     Request::new(entry.name(), op)
 }
@@ -61,14 +62,13 @@ pub fn write_request<'a>(
     items: &'a [HoldItem<&'a str>],
     replace: bool,
 ) -> Request<'a> {
-    let op = match *entry {
-        Entry::Counter { value, .. } if replace => Op::Counter(CounterOp::Set(value)),
-        Entry::Counter { value, .. } => Op::Counter(CounterOp::Create(value)),
-        Entry::Stock { stock, .. } if replace => Op::Stock(StockOp::Set(stock)),
-        Entry::Stock { stock, .. } => Op::Stock(StockOp::Create(stock)),
-        Entry::Hold { hold, .. } => Op::Hold(HoldOp::Restore { hold, items }),
-        Entry::Key { record, .. } => Op::RestoreKey(record),
-        _ => return read_request(entry),
+    let op = match EntryView::of(entry) {
+        EntryView::Counter(value) if replace => Op::Counter(CounterOp::Set(value)),
+        EntryView::Counter(value) => Op::Counter(CounterOp::Create(value)),
+        EntryView::Stock(stock) if replace => Op::Stock(StockOp::Set(stock)),
+        EntryView::Stock(stock) => Op::Stock(StockOp::Create(stock)),
+        EntryView::Hold(hold, _) => Op::Hold(HoldOp::Restore { hold, items }),
+        EntryView::Key(record) => Op::RestoreKey(record),
     };
     Request::new(entry.name(), op)
 }
