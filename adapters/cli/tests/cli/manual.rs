@@ -121,7 +121,8 @@ fn the_samples_of_input_are_read() {
 /// So that a new block fails here until a test takes it on. `text` is notation, or output.
 #[test]
 fn every_block_of_the_manual_has_a_test() {
-    let doc_tests = fs::read_to_string(root().join("adapters/facade/lib.rs")).unwrap();
+    let crates = ["adapters/facade/lib.rs", "adapters/transfer/src/lib.rs"];
+    let doc_tests = crates.map(|path| fs::read_to_string(root().join(path)).unwrap()).concat();
     let pages = fs::read_dir(root().join("docs")).unwrap();
     let pages = pages.map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
     for page in pages.filter(|page| page.ends_with(".md")).chain(["README.md".into()]) {

@@ -284,7 +284,8 @@ fn the_lease_time_is_not_shortened_under_a_lease_that_is_acquired_meanwhile() {
 
         let store = tallymark::open(&format!("{}?group=true", server.url())).unwrap();
         let store = Store::new(Interrupted(store, Mutex::new(Some(side.provider))));
-        let shortened = WorkerPool::of(&store).unwrap().open(&update(1..=last, 1000));
+        let shorter = PoolConfigUpdate { only_if_unused: false, ..update(1..=last, 1000) };
+        let shortened = WorkerPool::of(&store).unwrap().open(&shorter);
         assert_fails(shortened, ErrorKind::Refused, "longer lease");
     }
 }
