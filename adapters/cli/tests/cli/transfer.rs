@@ -178,6 +178,7 @@ fn a_key_that_was_used_for_something_else_in_the_store_is_a_conflict() {
             "hold create h u=1; $t hold release h",
             "other items",
         ),
+        ("hold create h s=1", "hold create h s=1; $t hold complete h", "is completed in the store"),
     ] {
         let home = Home::on_sqlite();
         home.out(&format!(
@@ -191,6 +192,19 @@ fn a_key_that_was_used_for_something_else_in_the_store_is_a_conflict() {
         }
         home.out("tallymark export | cmp - before");
     }
+}
+
+#[test]
+fn a_damaged_hold_fails_only_an_import_that_has_it() {
+    let home = Home::on_sqlite();
+    home.out(
+        "set -e; tallymark counter next n --key k; tallymark export > early.json
+         tallymark stock init s 3; tallymark hold create h s=1; tallymark export > late.json",
+    );
+    let file = rusqlite::Connection::open(home.path(".local/share/tallymark/store.db")).unwrap();
+    file.execute_batch("UPDATE holds SET crc = 1").unwrap();
+    assert_eq!(home.out("tallymark import early.json"), "added=0 replaced=0 unchanged=2 kept=0\n");
+    home.sh("tallymark import late.json").failed(1, "fails its checksum");
 }
 
 #[test]

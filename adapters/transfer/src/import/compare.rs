@@ -6,7 +6,9 @@ use std::{
     ops::ControlFlow::Continue,
 };
 
-use tallymark::{Entry, Error, HoldItem, HoldStore, Outcome, Stock, Store, SystemClock};
+use tallymark::{
+    Entry, Error, ErrorKind, HoldItem, HoldState, HoldStore, Outcome, Stock, Store, SystemClock,
+};
 
 use super::{is_hold_or_key, requests::items_of};
 
@@ -50,13 +52,14 @@ impl<'a> Comparer<'a> {
                 self.counter(value, stored)
             }
             (Entry::Stock { name, stock }, stored) => self.stock(name, *stock, stored),
-            (Entry::Hold { .. }, Some(_)) if !self.is_listed(entry)? => {
-                keep("has other items or amounts in the store")
-            }
             (Entry::Hold { hold, .. }, Some(Outcome::Hold(stored)))
-                if !hold.is_open() && stored.state() != hold.state() =>
+                if stored.state() != hold.state()
+                    && (!hold.is_open() || stored.state() == HoldState::Completed) =>
             {
                 keep(format!("is {} in the store", stored.state()))
+            }
+            (Entry::Hold { .. }, Some(_)) if !self.is_listed(entry)? => {
+                keep("has other items or amounts in the store")
             }
             (Entry::Hold { hold, items, .. }, stored) if hold.is_open() => {
                 self.open_hold(items, stored.is_some())
@@ -160,14 +163,21 @@ impl<'a> Comparer<'a> {
         };
         if self.listed.is_none() {
             let (mut store, mut listed) = (self.store.clone(), HashSet::new());
-            store.list_holds("", &mut |key, _, items| {
+            let holds = store.list_holds("", &mut |key, _, items| {
                 listed.insert(of_hold(key, items));
                 Continue(())
-            })?;
-            store.list_keys("", &mut |key, it| {
+            });
+            let keys = store.list_keys("", &mut |key, it| {
                 listed.insert(of_key(key, it.fingerprint));
                 Continue(())
-            })?;
+            });
+            // A listing reports damage after its sound entries. One that the file needs has failed its read.
+            let is_damage = |error: &Error| error.kind() == ErrorKind::Damaged;
+            [holds, keys]
+                .into_iter()
+                .filter_map(Result::err)
+                .find(|it| !is_damage(it))
+                .map_or(Ok(()), Err)?;
             self.listed = Some(listed);
         }
         let hash = match entry {
