@@ -1,6 +1,7 @@
 use crate::{
     CounterOp, Hold, HoldItem, HoldOp, HoldOutcome, Name, Refusal, Stock, StockOp, StockOutcome,
     UnixMillis,
+    table::{Effect, Verb},
 };
 
 /// One operation for a [`HoldStore`](crate::HoldStore), as plain data.
@@ -107,14 +108,9 @@ impl<'a> Request<'a> {
     }
 
     /// Whether it only asks for the present state.
+    #[inline]
     pub const fn is_read(&self) -> bool {
-        matches!(
-            self.op,
-            Op::Counter(CounterOp::Get)
-                | Op::Stock(StockOp::Get)
-                | Op::Hold(HoldOp::Get)
-                | Op::GetKey
-        )
+        matches!(Verb::of(self.op).0.spec().effect, Effect::Reads)
     }
 
     /// Refuses a request that is wrong in itself, whatever the store holds.

@@ -8,6 +8,6 @@ mod operations;
 mod refusals;
 mod views;
 
-pub use operations::{Arguments, BadArguments, Offered, Param, ReplyKind, Spec, Verb};
+pub use operations::{Arguments, BadArguments, Effect, Offered, Param, ReplyKind, Spec, Verb};
 pub use refusals::{RefusalClass, RefusalDetails};
 pub use views::{OpView, OutcomeView};

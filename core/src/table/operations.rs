@@ -3,7 +3,7 @@ use core::time::Duration;
 use crate::{CounterOp, Hold, HoldItem, HoldOp, KeyRecord, Op, Stock, StockOp};
 
 macro_rules! operations {
-    ($($verb:ident $name:literal [$($param:ident),*] $reply:ident $offered:ident;)*) => {
+    ($($verb:ident $name:literal [$($param:ident),*] $effect:ident $reply:ident $offered:ident;)*) => {
         /// An operation, without its arguments.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Verb { $(#[doc = $name] $verb,)* }
@@ -20,6 +20,7 @@ macro_rules! operations {
                     Self::$verb => Spec {
                         name: $name,
                         params: &[$(Param::$param),*],
+                        effect: Effect::$effect,
                         reply: ReplyKind::$reply,
                         offered: Offered::$offered,
                     },
@@ -30,29 +31,29 @@ macro_rules! operations {
 }
 
 operations! {
-    CounterGet    "counter_get"    []               Counter  Everywhere;
-    CounterNext   "counter_next"   [Step, LastUsed] Counter  Everywhere;
-    CounterSet    "counter_set"    [Value]          Counter  Everywhere;
-    CounterCreate "counter_create" [Value]          Counter  ForImports;
-    CounterDelete "counter_delete" []               Counter  Everywhere;
-    StockGet      "stock_get"      []               Stock    Everywhere;
-    StockInit     "stock_init"     [Units, Reset]   Stock    Everywhere;
-    StockReserve  "stock_reserve"  [Units, Partial] Stock    Everywhere;
-    StockComplete "stock_complete" [Units]          Stock    Everywhere;
-    StockRelease  "stock_release"  [Units]          Stock    Everywhere;
-    StockRestock  "stock_restock"  [Units]          Stock    Everywhere;
-    StockWithdraw "stock_withdraw" [Units]          Stock    Everywhere;
-    StockDelete   "stock_delete"   []               Stock    Everywhere;
-    StockCreate   "stock_create"   [Stock]          Stock    ForImports;
-    StockSet      "stock_set"      [Stock]          Stock    ForImports;
-    HoldGet       "hold_get"       []               Hold     Everywhere;
-    HoldCreate    "hold_create"    [Items, Ttl]     Hold     Everywhere;
-    HoldComplete  "hold_complete"  [Items]          Hold     Everywhere;
-    HoldRelease   "hold_release"   []               Hold     Everywhere;
-    HoldExtend    "hold_extend"    [Ttl]            Hold     Everywhere;
-    HoldRestore   "hold_restore"   [Hold]           Hold     ForImports;
-    KeyGet        "key_get"        []               Recorded ForImports;
-    KeyRestore    "key_restore"    [Record]         Done     ForImports;
+    CounterGet    "counter_get"    []               Reads  Counter  Everywhere;
+    CounterNext   "counter_next"   [Step, LastUsed] Writes Counter  Everywhere;
+    CounterSet    "counter_set"    [Value]          Writes Counter  Everywhere;
+    CounterCreate "counter_create" [Value]          Writes Counter  ForImports;
+    CounterDelete "counter_delete" []               Writes Counter  Everywhere;
+    StockGet      "stock_get"      []               Reads  Stock    Everywhere;
+    StockInit     "stock_init"     [Units, Reset]   Writes Stock    Everywhere;
+    StockReserve  "stock_reserve"  [Units, Partial] Writes Stock    Everywhere;
+    StockComplete "stock_complete" [Units]          Writes Stock    Everywhere;
+    StockRelease  "stock_release"  [Units]          Writes Stock    Everywhere;
+    StockRestock  "stock_restock"  [Units]          Writes Stock    Everywhere;
+    StockWithdraw "stock_withdraw" [Units]          Writes Stock    Everywhere;
+    StockDelete   "stock_delete"   []               Writes Stock    Everywhere;
+    StockCreate   "stock_create"   [Stock]          Writes Stock    ForImports;
+    StockSet      "stock_set"      [Stock]          Writes Stock    ForImports;
+    HoldGet       "hold_get"       []               Reads  Hold     Everywhere;
+    HoldCreate    "hold_create"    [Items, Ttl]     Writes Hold     Everywhere;
+    HoldComplete  "hold_complete"  [Items]          Writes Hold     Everywhere;
+    HoldRelease   "hold_release"   []               Writes Hold     Everywhere;
+    HoldExtend    "hold_extend"    [Ttl]            Writes Hold     Everywhere;
+    HoldRestore   "hold_restore"   [Hold]           Writes Hold     ForImports;
+    KeyGet        "key_get"        []               Reads  Recorded ForImports;
+    KeyRestore    "key_restore"    [Record]         Writes Done     ForImports;
 }
 
 macro_rules! params {
@@ -107,10 +108,21 @@ pub struct Spec {
     pub name: &'static str,
     /// The arguments that it takes, beside the name and the request key.
     pub params: &'static [Param],
+    /// Whether it can change the store.
+    pub effect: Effect,
     /// What it gives.
     pub reply: ReplyKind,
     /// Which interfaces have it.
     pub offered: Offered,
+}
+
+/// Whether an operation can change the store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// It ignores a request key, and a read-only token may send it.
+    Reads,
+    /// It may change something.
+    Writes,
 }
 
 /// Which kind of [`Outcome`](crate::Outcome) an operation gives.

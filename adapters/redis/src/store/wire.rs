@@ -16,7 +16,7 @@ use crate::address::Address;
 const _: () = {
     let mut at = 0;
     while at < Verb::ALL.len() {
-        assert!(Verb::ALL[at].spec().params.len() <= 2);
+        assert!(Verb::ALL[at].spec().params.len() <= 2, "main.lua takes two arguments");
         at += 1;
     }
 };
