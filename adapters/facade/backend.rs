@@ -2,7 +2,7 @@
 //!
 //! | to provide | implement |
 //! |---|---|
-//! | counters, stock and holds | [`Backend`], and pass it to [`Store::new`](crate::Store::new) |
+//! | counters, stock and holds | [`Backend`], and pass it to [`Store::new`] |
 //! | the same on tables and transactions, with Tallymark's rules | [`Database`] and [`Tables`] too |
 //! | a pool of worker ids, which a server needs | [`PoolStorage`] |
 //! | leases by rules of your own | [`LeaseProvider`] |
@@ -40,13 +40,15 @@
 //!     }
 //! }
 //!
-//! register_scheme("counted", |_| Ok(Store::new(Counting(InMemory::new().open()?))))?;
+//! let memory = InMemory::new().open()?;
+//! register_scheme("counted", move |_| Ok(Store::new(Counting(memory.clone()))))?;
 //! assert_eq!(tallymark::open("counted:")?.next("invoice")?, 1);
 //! assert_eq!(REQUESTS.load(Relaxed), 1);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 pub use tallymark_pool::Leases;
+use tallymark_pool::{PoolConfigUpdate, WorkerPool};
 pub use tallymark_std::{
     backend::{
         Backend, Database, FieldChange, HeldLease, LeaseGrant, LeaseProvider, LeaseRequest,
@@ -58,3 +60,22 @@ pub use tallymark_std::{
 };
 
 pub use crate::schemes::{OpenRequest, register_scheme};
+use crate::{Error, Layout, Store};
+
+/// Gives a store a pool of worker ids for `layout`, unless it has one, so that generators can lease
+/// from it without a server. It refuses to change the layout of a pool that has been used.
+///
+/// ```
+/// use tallymark::{Builder, InMemory, Layout, backend};
+///
+/// let store = InMemory::new().open()?;
+/// backend::create_pool(&store, Layout::TWITTER)?;
+/// backend::register_scheme("test", move |_| Ok(store.clone()))?;
+/// let id = Builder::new().lease("test:").build()?.next_id()?;
+/// assert_eq!(Layout::TWITTER.decode(id)?.worker, 512);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn create_pool(store: &Store, layout: Layout) -> Result<(), Error> {
+    let update = PoolConfigUpdate { layout: Some(layout), ..PoolConfigUpdate::default() };
+    WorkerPool::of(store)?.open(&update).map(drop)
+}

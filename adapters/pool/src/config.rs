@@ -105,7 +105,8 @@ impl PoolConfig {
     }
 
     pub(crate) fn existing(fields: &Fields) -> Result<Self, Error> {
-        let message = "there is no pool of worker ids; `tallymark serve` creates it";
+        let message =
+            "there is no pool of worker ids; a server creates it when it starts on this store";
         Self::read(fields)?.ok_or_else(|| Error::new(ErrorKind::Other, message))
     }
 
