@@ -113,7 +113,7 @@ pub enum Scope {
     Host,
     /// Among hosts whose IPv4 addresses differ in the worker id's bits.
     Subnet,
-    /// Everywhere: one authority assigned it.
+    /// Everywhere: one source assigned it for all hosts.
     Global,
 }
 

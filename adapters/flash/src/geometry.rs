@@ -23,7 +23,7 @@ pub(crate) enum Kind {
 
 /// What follows from the chip and the records alone, so it is known when compiling.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Shape {
+pub(crate) struct Geometry {
     pub kind: Kind,
     pub word: u32,
     pub page: u32,
@@ -32,15 +32,15 @@ pub(crate) struct Shape {
     pub bank_len: u32,
 }
 
-/// Inlined throughout, so that a chip's shape folds to constants.
-impl Shape {
+/// Inlined throughout, so that a chip's geometry folds to constants.
+impl Geometry {
     /// Banks are the fewest pages that hold `names` records twice over, so that at least half of
     /// each bank takes new writes.
     pub const fn new(kind: Kind, word: u32, page: u32, record_len: u32, names: u32) -> Self {
-        let mut shape = Self { kind, word, page, record_len, bank_len: 0 };
-        let needed = shape.first_slot() + (2 * names + 2) * shape.slot_len();
-        shape.bank_len = needed.next_multiple_of(page);
-        shape
+        let mut geometry = Self { kind, word, page, record_len, bank_len: 0 };
+        let needed = geometry.first_slot() + (2 * names + 2) * geometry.slot_len();
+        geometry.bank_len = needed.next_multiple_of(page);
+        geometry
     }
 
     #[inline(always)]
@@ -78,10 +78,10 @@ pub(crate) struct Region {
 }
 
 impl Region {
-    pub fn new(shape: &Shape, range: Range<u32>, capacity: usize) -> Option<Self> {
+    pub fn new(geometry: &Geometry, range: Range<u32>, capacity: usize) -> Option<Self> {
         let whole_pages =
-            range.start.is_multiple_of(shape.page) && range.end.is_multiple_of(shape.page);
-        let banks = u16::try_from(range.end.checked_sub(range.start)? / shape.bank_len).ok()?;
+            range.start.is_multiple_of(geometry.page) && range.end.is_multiple_of(geometry.page);
+        let banks = u16::try_from(range.end.checked_sub(range.start)? / geometry.bank_len).ok()?;
         (whole_pages && banks >= 2 && range.end as usize <= capacity)
             .then_some(Self { start: range.start, banks })
     }

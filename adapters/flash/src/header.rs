@@ -8,7 +8,7 @@
 //! Every later version keeps the first three bytes, and a CRC in the last four of these 24.
 
 use crate::{
-    geometry::{Kind, MAX_WORD, Shape},
+    geometry::{Geometry, Kind, MAX_WORD},
     record::WORKER_LEN,
 };
 
@@ -21,14 +21,14 @@ const VERSION: u8 = 1;
 pub(crate) struct Header([u32; 5]);
 
 impl Header {
-    pub fn new(shape: &Shape, sequence: u32, bank: u16, banks: u16) -> Self {
+    pub fn new(geometry: &Geometry, sequence: u32, bank: u16, banks: u16) -> Self {
         let [t, m] = MAGIC;
         Self([
-            u32::from_le_bytes([t, m, VERSION, shape.kind as u8]),
+            u32::from_le_bytes([t, m, VERSION, geometry.kind as u8]),
             sequence,
-            shape.bank_len,
+            geometry.bank_len,
             u32::from(bank) | u32::from(banks) << 16,
-            shape.record_len | shape.word << 8,
+            geometry.record_len | geometry.word << 8,
         ])
     }
 
@@ -65,17 +65,17 @@ impl Header {
     }
 
     /// Whether it is the header that `bank` of such a region would have.
-    pub fn fits(&self, shape: &Shape, bank: u16, banks: u16) -> bool {
-        self.0.iter().eq(&Self::new(shape, self.sequence(), bank, banks).0)
+    pub fn fits(&self, geometry: &Geometry, bank: u16, banks: u16) -> bool {
+        self.0.iter().eq(&Self::new(geometry, self.sequence(), bank, banks).0)
     }
 
-    /// The shape that it describes, taking each bank for one page.
-    pub fn shape(&self) -> Option<Shape> {
+    /// The geometry that it describes, taking each bank for one page.
+    pub fn geometry(&self) -> Option<Geometry> {
         let kind =
             [Kind::Worker, Kind::Store].into_iter().find(|&kind| kind as u32 == self.0[0] >> 24)?;
         let (bank_len, record_len, word) = (self.0[2], self.0[4] & 0xFF, self.0[4] >> 8);
-        let shape = Shape { kind, word, page: bank_len, record_len, bank_len };
+        let geometry = Geometry { kind, word, page: bank_len, record_len, bank_len };
         let sound = (1..=MAX_WORD).contains(&word) && record_len >= WORKER_LEN;
-        (sound && bank_len >= shape.first_slot() + 2 * shape.slot_len()).then_some(shape)
+        (sound && bank_len >= geometry.first_slot() + 2 * geometry.slot_len()).then_some(geometry)
     }
 }

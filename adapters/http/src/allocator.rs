@@ -24,7 +24,7 @@ const TIMEOUT_WITH_A_FALLBACK: Duration = Duration::from_secs(1);
 /// A server that was out of reach is not tried for this long, so that each lane need not wait for it.
 const STAYS_UNREACHABLE_FOR: Duration = Duration::from_secs(2);
 /// A worker id that is given can be of no use here: worker 0, or one that a neighbour holds.
-const MOST_ALLOCATIONS: u32 = 4;
+const MAX_ALLOCATIONS: u32 = 4;
 /// How long to wait for the server's first answer, before the first id and before a short program ends.
 const WAIT_FOR_FIRST_SYNC: Duration = Duration::from_millis(100);
 
@@ -159,7 +159,7 @@ impl Allocator {
                 return Ok(grant);
             }
         }
-        for _ in 0..MOST_ALLOCATIONS {
+        for _ in 0..MAX_ALLOCATIONS {
             let (worker, mut ownership) = server.allocate(&owner)?;
             if server.is_original() {
                 // It records an allocation late, so racing callers can be given the same one.

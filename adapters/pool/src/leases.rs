@@ -22,7 +22,7 @@ const RENEWALS_A_LEASE: u32 = 6;
 /// A lease that is not released merely runs out, so an exiting process does not wait long.
 const RELEASE_TIMEOUT: Duration = Duration::from_millis(200);
 /// How long to wait for the pool's clock to let a window reach the generator's next tick.
-const MOST_WAIT_MS: u64 = 2000;
+const MAX_WAIT_MS: u64 = 2000;
 
 /// A smaller token was probably not chosen at random, and two holders of one token would share a lease.
 pub const LEAST_TOKEN: u64 = 1 << 32;
@@ -104,7 +104,7 @@ impl Leases {
             if has_asked {
                 // No window ends more than a lease after the pool's time.
                 let wait_ms = needed.since(end);
-                if wait_ms + started.elapsed().as_millis() as u64 > MOST_WAIT_MS + 2 * tick_ms {
+                if wait_ms + started.elapsed().as_millis() as u64 > MAX_WAIT_MS + 2 * tick_ms {
                     let location = locked(&self.shared.provider).location();
                     let message = format!(
                         "{location}: its clock is too far behind the next id, at {needed}; set the clocks right"

@@ -8,7 +8,7 @@ use tallymark_std::{Error, ErrorKind};
 use crate::{PoolConfig, fields::Fields};
 
 /// Further owners would tell an operator nothing more, and would let the record grow without bound.
-const MOST_OWNERS: usize = 16;
+const MAX_OWNERS: usize = 16;
 /// The value of `xWORKER` when it is only the owners that keep it from being leased.
 const WITHDRAWN: &str = "owned";
 
@@ -85,7 +85,7 @@ impl OwnerRecord {
     }
 
     pub fn add(&mut self, owner: Owner) {
-        if !self.has(owner.kind, &owner.name) && self.owners.len() < MOST_OWNERS {
+        if !self.has(owner.kind, &owner.name) && self.owners.len() < MAX_OWNERS {
             self.owners.push(owner);
         }
     }

@@ -40,9 +40,9 @@ use crate::{
 
 const LONGEST_HEAD: usize = 16 << 10;
 /// The size of a connection's input buffer, and of its output buffer.
-const MOST_BUFFERED: usize = 64 << 10;
+const MAX_BUFFERED: usize = 64 << 10;
 /// How many connections over the limit can be told so at once. Further ones are just closed.
-const MOST_BEING_REFUSED: usize = 64;
+const MAX_BEING_REFUSED: usize = 64;
 /// Closing with unread input would reset the connection, and the reply could be lost.
 const LINGER: Duration = Duration::from_millis(500);
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
@@ -65,7 +65,7 @@ pub(crate) async fn serve(
     let (mut shutdown, mut open) = (pin!(shutdown), JoinSet::new());
     // Dropping a connection's sender asks it to end.
     let mut stoppers = HashMap::new();
-    let refusing = Arc::new(Semaphore::new(MOST_BEING_REFUSED));
+    let refusing = Arc::new(Semaphore::new(MAX_BEING_REFUSED));
     loop {
         dispatcher.service.metrics.connections.set(open.len() as i64);
         let accepted = tokio::select! {
@@ -123,10 +123,10 @@ impl Dispatcher {
             activity.set_handling(false);
             Ok::<_, Infallible>(response)
         };
-        let lapse = {
+        let timed_out = {
             let mut builder = http1::Builder::new();
             builder
-                .max_buf_size(MOST_BUFFERED)
+                .max_buf_size(MAX_BUFFERED)
                 .max_header_size(LONGEST_HEAD)
                 .header_read_timeout(None);
             let socket = TokioIo::new(Watched { stream: &mut stream, activity });
@@ -142,12 +142,12 @@ impl Dispatcher {
                     }
                     () = &mut second => match activity.tick() {
                         None => second.set(sleep(Duration::from_secs(1))),
-                        lapse => break lapse,
+                        timed_out => break timed_out,
                     }
                 }
             }
         };
-        match lapse {
+        match timed_out {
             Some(Timeout::Silent) => {}
             Some(Timeout::SlowHead) => {
                 let detail = format!("a request's head must arrive within {SLOW_SECONDS} s");

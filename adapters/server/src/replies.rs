@@ -12,8 +12,8 @@ use tokio::sync::watch;
 use crate::response::ApiError;
 
 const KEEP_FOR: Duration = Duration::from_secs(60);
-const MOST_SESSIONS: usize = 10_000;
-const MOST_BYTES: usize = 8 << 20;
+const MAX_SESSIONS: usize = 10_000;
+const MAX_BYTES: usize = 8 << 20;
 
 /// `None` while the batch is under way.
 pub(crate) type Slot = Option<Result<Bytes, ApiError>>;
@@ -90,8 +90,8 @@ impl Replies {
     fn forget_some(&mut self) {
         while let Some(&(session, queued_at)) = self.queue.front()
             && (queued_at.elapsed() > KEEP_FOR
-                || self.last.len() > MOST_SESSIONS
-                || self.bytes > MOST_BYTES)
+                || self.last.len() > MAX_SESSIONS
+                || self.bytes > MAX_BYTES)
         {
             self.queue.pop_front();
             match self.last.get(&session) {

@@ -29,7 +29,7 @@ impl SqlError {
     pub fn at(self, path: &Path) -> Error {
         let shown = path.display();
         let damaged = |how: &dyn Display| {
-            let remedy = "restore a backup, or rescue what an export as CSV can read";
+            let remedy = "restore a backup, or export the store as CSV to rescue its sound entries";
             (ErrorKind::Damaged, format!("{shown} is damaged: {how}; {remedy}"))
         };
         let (kind, message) = match &self {

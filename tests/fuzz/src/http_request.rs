@@ -15,7 +15,7 @@ use tallymark_wire::Problem;
 use crate::support::lines;
 
 /// Enough of a stream of ids.
-const MOST_READ: u64 = 1 << 14;
+const MAX_READ: u64 = 1 << 14;
 /// With these it would rightly wait for more.
 const FRAMING: [&str; 3] = ["content-length", "expect", "transfer-encoding"];
 
@@ -34,7 +34,7 @@ pub fn check(input: &[u8]) {
     );
     let (mut stream, mut reply) = (TcpStream::connect(*SERVER).unwrap(), Vec::new());
     stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).unwrap();
-    stream.take(MOST_READ).read_to_end(&mut reply).unwrap();
+    stream.take(MAX_READ).read_to_end(&mut reply).unwrap();
 
     let reply = String::from_utf8_lossy(&reply);
     let (head, body) = reply.split_once("\r\n\r\n").expect("a reply");

@@ -8,7 +8,7 @@ use tallymark_core::{
 };
 
 /// The store has room for a hold and a request key for each.
-pub const MOST_ORDERS: u32 = 250;
+pub const MAX_ORDERS: u32 = 250;
 pub const STOCKS: [&str; 2] = ["a", "b"];
 pub const FIRST_UNITS: u64 = 12;
 

@@ -11,7 +11,7 @@ use crate::{
     leases::Leases,
     network::Network,
     node::{Node, Storage},
-    shop::{MOST_ORDERS, Order, STOCKS, Shop},
+    shop::{MAX_ORDERS, Order, STOCKS, Shop},
 };
 
 /// So few worker ids and sequence numbers that any overlap soon shows.
@@ -124,7 +124,7 @@ impl World {
             7 => self.nodes[at].clock.set_right(self.now),
             8 => self.nodes[at].process.ids.release(),
             _ if self.nodes[at].paused_until > self.now => {}
-            9..15 => self.trade(at, step * MOST_ORDERS / STEPS > self.orders),
+            9..15 => self.trade(at, step * MAX_ORDERS / STEPS > self.orders),
             _ => drop(self.take_ids(at)?),
         }
         self.checker.borrow_mut().audit(&mut self.shop.borrow_mut())

@@ -8,9 +8,9 @@ use tallymark_core::{Clock, UnixMillis};
 use crate::ClockFixture;
 
 /// An RTC chip tells whole seconds.
-const MOST_ERROR_MS: u64 = 2000;
+const MAX_ERROR_MS: u64 = 2000;
 /// Some systems' timers tick every 16 ms.
-const MOST_DRIFT_MS: u64 = 20;
+const MAX_DRIFT_MS: u64 = 20;
 
 /// A reading, between the true times just before and just after it. A busy machine only widens those.
 fn read<F: ClockFixture>(fixture: &F, clock: &mut F::Clock) -> [UnixMillis; 3] {
@@ -25,18 +25,18 @@ fn assert_keeps_pace(fixture: &impl ClockFixture, steps: u32, step: Duration) {
         let [before, reading, after] = read(fixture, &mut clock);
         let (least, most) = (before.since(first_after), after.since(first_before));
         let counted = reading.since(first);
-        let keeps_pace = least <= counted + MOST_DRIFT_MS && counted <= most + MOST_DRIFT_MS;
+        let keeps_pace = least <= counted + MAX_DRIFT_MS && counted <= most + MAX_DRIFT_MS;
         assert!(keeps_pace, "the clock counted {counted} ms while {least} ms passed");
     }
     let passed = fixture.true_time().since(first_before);
-    assert!(passed > 4 * MOST_DRIFT_MS, "the fixture let only {passed} ms pass");
+    assert!(passed > 4 * MAX_DRIFT_MS, "the fixture let only {passed} ms pass");
 }
 
 pub fn it_tells_the_true_time_or_says_that_it_does_not(fixture: &impl ClockFixture) {
     let mut clock = fixture.open();
     for _ in 0..2 {
         let [before, reading, after] = read(fixture, &mut clock);
-        let is_right = before.since(reading).max(reading.since(after)) <= MOST_ERROR_MS;
+        let is_right = before.since(reading).max(reading.since(after)) <= MAX_ERROR_MS;
         assert!(is_right || !clock.is_true_time(), "{reading} is not the true time, {before}");
         fixture.pass_time(Duration::from_millis(50));
     }

@@ -14,7 +14,7 @@ use tallymark::{
 use super::race_with;
 use crate::{LeaseFixture, SourceFixture};
 
-const MOST_WORKERS: usize = 16;
+const MAX_WORKERS: usize = 16;
 const SECOND: Duration = Duration::from_secs(1);
 
 type Lease = (HeldLease, LeaseGrant);
@@ -65,7 +65,7 @@ pub(super) fn lease_all(provider: &mut dyn LeaseProvider, now: UnixMillis) -> BT
     let mut leases = BTreeMap::new();
     while let Some(lease @ ((worker, _), _)) = try_lease(provider, now) {
         assert!(leases.insert(worker, lease).is_none(), "worker id {worker} was leased twice");
-        assert!(leases.len() <= MOST_WORKERS, "the fixture has over {MOST_WORKERS} worker ids");
+        assert!(leases.len() <= MAX_WORKERS, "the fixture has over {MAX_WORKERS} worker ids");
     }
     leases
 }

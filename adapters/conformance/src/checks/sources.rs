@@ -12,7 +12,7 @@ const WINDOW_MS: u32 = 20_000;
 const SECOND: Duration = Duration::from_secs(1);
 /// After this, a worker id whose source was dropped is free.
 const LONGEST_LEASE: Duration = Duration::from_mins(61);
-const MOST_WORKERS: usize = 16;
+const MAX_WORKERS: usize = 16;
 
 /// A grant, and the number of the acquisition that it came from.
 #[derive(Clone, Copy, Debug)]
@@ -86,7 +86,7 @@ impl<'a, F: SourceFixture> Audit<'a, F> {
     /// since passing time would hide an end that was forgotten.
     fn acquire_again(&mut self, worker: u32) -> Held {
         for _ in 0..2 {
-            for _ in 0..=MOST_WORKERS {
+            for _ in 0..=MAX_WORKERS {
                 match self.try_acquire() {
                     Ok(held) if held.grant.worker == worker => return held,
                     Ok(other) => self.release(other, 1),

@@ -1,13 +1,13 @@
 //! A slice that stands in for a chip.
 
-use crate::{blocking::medium::Medium, geometry::Shape};
+use crate::{blocking::medium::Medium, geometry::Geometry};
 
 /// A region reaches past the end of its image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct CutShort;
 
-pub(super) struct Bytes<'a>(pub Access<'a>, pub Shape);
+pub(super) struct Bytes<'a>(pub Access<'a>, pub Geometry);
 
 pub(super) enum Access<'a> {
     Read(&'a [u8]),
@@ -24,7 +24,7 @@ impl Bytes<'_> {
 impl Medium for Bytes<'_> {
     type Error = CutShort;
 
-    fn shape(&self) -> Shape {
+    fn geometry(&self) -> Geometry {
         self.1
     }
 

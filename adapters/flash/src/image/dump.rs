@@ -9,7 +9,7 @@ use super::{
 use crate::{
     FlashError, Identity,
     blocking::journal::Journal,
-    geometry::{Kind, Region, Shape},
+    geometry::{Geometry, Kind, Region},
     header::{HEADER_LEN, Header},
     record::{self, Buffer, LARGE_BUFFER},
 };
@@ -46,13 +46,13 @@ pub fn find_region(dump: &[u8], from: usize) -> Option<FoundRegion> {
     (from..dump.len()).find_map(|at| {
         let copy = dump.get(at..)?;
         let header = Header::decode(copy).filter(|_| record::verify(copy, HEADER_LEN).is_some())?;
-        let copy_len = header.shape().map_or(0, |shape| shape.padded(HEADER_LEN) as usize);
+        let copy_len = header.geometry().map_or(0, |geometry| geometry.padded(HEADER_LEN) as usize);
         let has_twin =
             copy.get(copy_len..).and_then(|twin| record::verify(twin, HEADER_LEN)).is_some();
         // Alone and that far into a page, it is the second copy of a header whose first is damaged.
         let is_second = !has_twin && at % PAGE_SIZES.start as usize == copy_len;
         let bank_start = if is_second { at - copy_len } else { at };
-        let before = header.shape().map_or(0, |shape| shape.bank_len as usize);
+        let before = header.geometry().map_or(0, |geometry| geometry.bank_len as usize);
         let start = bank_start.checked_sub(before.checked_mul(header.bank().into())?);
         // A region that ended before its own bank would be found again and again.
         let start = start.filter(|_| header.bank() < header.banks());
@@ -63,15 +63,16 @@ pub fn find_region(dump: &[u8], from: usize) -> Option<FoundRegion> {
 impl FoundRegion {
     /// Where it is in the dump.
     pub fn range(&self) -> Range<usize> {
-        let len =
-            |shape: Shape| (shape.bank_len as usize).saturating_mul(self.header.banks().into());
-        let len = self.header.shape().map_or(0, len).max(PAGE_SIZES.start as usize);
+        let len = |geometry: Geometry| {
+            (geometry.bank_len as usize).saturating_mul(self.header.banks().into())
+        };
+        let len = self.header.geometry().map_or(0, len).max(PAGE_SIZES.start as usize);
         self.start..self.start.saturating_add(len)
     }
 
     /// Whether it is a store's, not a worker's.
     pub fn is_store(&self) -> bool {
-        self.header.shape().is_some_and(|shape| shape.kind == Kind::Store)
+        self.header.geometry().is_some_and(|geometry| geometry.kind == Kind::Store)
     }
 
     /// Visits the records as firmware would read them, so that a later one replaces an earlier.
@@ -84,11 +85,11 @@ impl FoundRegion {
         if self.header.is_newer() {
             return Err(FlashError::NewerFormat);
         }
-        let shape = self.header.shape().ok_or(FlashError::Mismatch)?;
+        let geometry = self.header.geometry().ok_or(FlashError::Mismatch)?;
         let bytes = dump.get(self.range()).ok_or(FlashError::Driver(CutShort))?;
         let len = u32::try_from(bytes.len()).map_err(|_| FlashError::Mismatch)?;
-        let region = Region::new(&shape, 0..len, bytes.len()).ok_or(FlashError::Mismatch)?;
-        let mut journal = Journal { medium: Bytes(Access::Read(bytes), shape), region };
+        let region = Region::new(&geometry, 0..len, bytes.len()).ok_or(FlashError::Mismatch)?;
+        let mut journal = Journal { medium: Bytes(Access::Read(bytes), geometry), region };
         let head = journal.mount(&mut Buffer([0; LARGE_BUFFER]).0, |record| {
             let entry = || Value::decode(record).map(|(name, value)| Record::Entry(name, value));
             visit(

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     FlashError, Identity,
     blocking::{journal::Journal, medium::Medium},
-    geometry::{Kind, MAX_WORD, Region, Shape},
+    geometry::{Geometry, Kind, MAX_WORD, Region},
     record::{Buffer, SMALL_BUFFER, WORKER_LEN},
     wear::default_window_ms,
 };
@@ -35,7 +35,7 @@ pub enum GeometryError {
 /// The region of a [`FlashWorker`](crate::FlashWorker), for a chip that is not at hand.
 #[derive(Clone, Copy, Debug)]
 pub struct WorkerImage {
-    shape: Shape,
+    geometry: Geometry,
     region: Region,
     len: u32,
 }
@@ -51,8 +51,8 @@ impl WorkerImage {
         if !PAGE_SIZES.contains(&page_size) || divides != [true; 2] {
             return Err(GeometryError::PageSize);
         }
-        let shape = Shape::new(Kind::Worker, write_size, page_size, WORKER_LEN, 1);
-        let least = 2 * shape.bank_len / page_size;
+        let geometry = Geometry::new(Kind::Worker, write_size, page_size, WORKER_LEN, 1);
+        let least = 2 * geometry.bank_len / page_size;
         if pages < least {
             return Err(GeometryError::TooFewPages { least });
         }
@@ -60,8 +60,8 @@ impl WorkerImage {
             .checked_mul(pages)
             .filter(|&len| len <= MAX_IMAGE_LEN)
             .ok_or(GeometryError::TooLarge)?;
-        let region = Region::new(&shape, 0..len, usize::MAX).ok_or(GeometryError::TooLarge)?;
-        Ok(Self { shape, region, len })
+        let region = Region::new(&geometry, 0..len, usize::MAX).ok_or(GeometryError::TooLarge)?;
+        Ok(Self { geometry, region, len })
     }
 
     /// The region's size in bytes.
@@ -71,7 +71,7 @@ impl WorkerImage {
 
     /// The window that firmware has by default with this region.
     pub fn default_window_ms(&self) -> u32 {
-        default_window_ms(&self.shape, self.region.banks)
+        default_window_ms(&self.geometry, self.region.banks)
     }
 
     /// Fills `bytes`, which has the region's size, with a provisioned region.
@@ -85,12 +85,12 @@ impl WorkerImage {
         Identity { worker, window_end: not_before }.encode(&mut record.0)?;
         bytes.fill(0xFF);
         let mut journal =
-            Journal { medium: Bytes(Access::Write(bytes), self.shape), region: self.region };
+            Journal { medium: Bytes(Access::Write(bytes), self.geometry), region: self.region };
         journal.wipe()?;
         let mut head = journal.format()?;
         journal.append(&mut head, &mut record.0)?;
         // A programmer writes even the blank words, which some chips cannot write again. A spoiled
         // seal slot closes the bank, so firmware starts in one that it has erased itself.
-        journal.medium.write(self.shape.seal_slot(), &[0]).map_err(FlashError::Driver)
+        journal.medium.write(self.geometry.seal_slot(), &[0]).map_err(FlashError::Driver)
     }
 }

@@ -10,7 +10,7 @@ use core::{marker::PhantomData, ops::Range};
 
 use super::{
     NorFlash, maybe_async,
-    medium::{Chip, Contents, Medium, Pair},
+    medium::{Chip, Medium, Pair, RecordSet},
 };
 use crate::{
     FlashError,
@@ -36,9 +36,9 @@ pub(crate) struct Head {
     bank: u16,
 }
 
-impl<F: NorFlash, C: Contents> Journal<Chip<F, C>> {
+impl<F: NorFlash, C: RecordSet> Journal<Chip<F, C>> {
     pub fn on_chip(flash: F, range: Range<u32>) -> Result<Self, FlashError<F::Error>> {
-        let region = Region::new(&Chip::<F, C>::SHAPE, range, flash.capacity());
+        let region = Region::new(&Chip::<F, C>::GEOMETRY, range, flash.capacity());
         Ok(Self { region: region.ok_or(FlashError::BadRegion)?, medium: Chip(flash, PhantomData) })
     }
 }
@@ -51,17 +51,17 @@ impl<M: Medium> Journal<M> {
         buffer: &mut [u8],
         mut visit: impl FnMut(&[u8]) -> Outcome<(), M>,
     ) -> Outcome<Head, M> {
-        let shape = self.medium.shape();
+        let geometry = self.medium.geometry();
         let Some(mut head) = self.newest_bank(buffer).await? else {
             return Err(self.why_no_bank(buffer).await?);
         };
-        let (mut at, mut damaged) = (shape.first_slot(), false);
-        while at <= shape.seal_slot() {
+        let (mut at, mut damaged) = (geometry.first_slot(), false);
+        while at <= geometry.seal_slot() {
             let pair = self
                 .medium
-                .read_pair(self.start_of(head.bank) + at, shape.record_len, buffer)
+                .read_pair(self.start_of(head.bank) + at, geometry.record_len, buffer)
                 .await?;
-            at += shape.slot_len();
+            at += geometry.slot_len();
             if pair != Pair::Blank {
                 head.next = head.next.max(at);
             }
@@ -70,14 +70,14 @@ impl<M: Medium> Journal<M> {
             } else if pair.is_readable() {
                 visit(buffer)?;
                 // A worker's record replaces all before it; a store's may have been any name's.
-                damaged &= shape.kind == Kind::Store;
+                damaged &= geometry.kind == Kind::Store;
             }
         }
         if damaged {
             return Err(FlashError::Damaged);
         }
         if head.sequence > 0 && !self.read_seal_before(&head, buffer).await?.is_readable() {
-            head.next = shape.seal_slot();
+            head.next = geometry.seal_slot();
         }
         Ok(head)
     }
@@ -100,13 +100,13 @@ impl<M: Medium> Journal<M> {
     }
 
     pub fn is_full(&self, head: &Head) -> bool {
-        head.next >= self.medium.shape().seal_slot()
+        head.next >= self.medium.geometry().seal_slot()
     }
 
     pub async fn append(&mut self, head: &mut Head, record: &mut [u8]) -> Outcome<(), M> {
-        let (at, shape) = (self.start_of(head.bank) + head.next, self.medium.shape());
-        head.next += shape.slot_len();
-        self.medium.write_pair(at, shape.record_len, record).await
+        let (at, geometry) = (self.start_of(head.bank) + head.next, self.medium.geometry());
+        head.next += geometry.slot_len();
+        self.medium.write_pair(at, geometry.record_len, record).await
     }
 
     /// Moves `head` to the next bank, erased, for the caller to copy the live records into.
@@ -120,13 +120,13 @@ impl<M: Medium> Journal<M> {
     /// Puts `head` in force. If the old bank's seal slot is spoiled, it is full at once.
     pub async fn finish_switch(&mut self, head: &mut Head, buffer: &mut [u8]) -> Outcome<(), M> {
         self.write_header(head).await?;
-        let shape = self.medium.shape();
+        let geometry = self.medium.geometry();
         if self.read_seal_before(head, buffer).await? != Pair::Blank {
-            head.next = shape.seal_slot();
+            head.next = geometry.seal_slot();
             return Ok(());
         }
         buffer.iter_mut().take(1).for_each(|tag| *tag = SEAL);
-        self.medium.write_pair(self.seal_before(head), shape.record_len, buffer).await
+        self.medium.write_pair(self.seal_before(head), geometry.record_len, buffer).await
     }
 
     pub async fn wipe(&mut self) -> Outcome<(), M> {
@@ -134,12 +134,12 @@ impl<M: Medium> Journal<M> {
     }
 
     fn start_of(&self, bank: u16) -> u32 {
-        self.region.start + u32::from(bank) * self.medium.shape().bank_len
+        self.region.start + u32::from(bank) * self.medium.geometry().bank_len
     }
 
     /// Looks at every page, so that banks of another size are noticed too.
     async fn newest_bank(&mut self, buffer: &mut [u8]) -> Outcome<Option<Head>, M> {
-        let (shape, mut newest) = (self.medium.shape(), None::<Head>);
+        let (geometry, mut newest) = (self.medium.geometry(), None::<Head>);
         let (mut at, mut bank) = (self.region.start, 0);
         while bank < self.region.banks {
             let pair = self.medium.read_pair(at, HEADER_LEN, buffer).await?;
@@ -147,29 +147,32 @@ impl<M: Medium> Journal<M> {
                 if header.is_newer() {
                     return Err(FlashError::NewerFormat);
                 }
-                if at != self.start_of(bank) || !header.fits(&shape, bank, self.region.banks) {
+                if at != self.start_of(bank) || !header.fits(&geometry, bank, self.region.banks) {
                     return Err(FlashError::Mismatch);
                 }
                 let sequence = header.sequence();
                 if newest.is_none_or(|head| head.sequence < sequence) {
                     // A bank that hangs on one copy of its header takes no more records.
-                    let next =
-                        if pair == Pair::Whole { shape.first_slot() } else { shape.seal_slot() };
+                    let next = if pair == Pair::Whole {
+                        geometry.first_slot()
+                    } else {
+                        geometry.seal_slot()
+                    };
                     newest = Some(Head { sequence, next, bank });
                 }
             }
-            at += shape.page;
+            at += geometry.page;
             bank += u16::from(at == self.start_of(bank + 1));
         }
         Ok(newest)
     }
 
     async fn why_no_bank(&mut self, buffer: &mut [u8]) -> Outcome<FlashError<M::Error>, M> {
-        let shape = self.medium.shape();
+        let geometry = self.medium.geometry();
         for bank in 0..self.region.banks {
-            for slot in 0..shape.slots() {
-                let at = self.start_of(bank) + shape.first_slot() + slot * shape.slot_len();
-                if self.medium.read_pair(at, shape.record_len, buffer).await?.is_readable() {
+            for slot in 0..geometry.slots() {
+                let at = self.start_of(bank) + geometry.first_slot() + slot * geometry.slot_len();
+                if self.medium.read_pair(at, geometry.record_len, buffer).await?.is_readable() {
                     return Ok(FlashError::Damaged);
                 }
             }
@@ -181,23 +184,25 @@ impl<M: Medium> Journal<M> {
 
     /// Even if it reads as blank: an erase that was cut can leave it so, and unfit to write.
     async fn erase_bank(&mut self, head: &mut Head) -> Outcome<(), M> {
-        head.next = self.medium.shape().first_slot();
+        head.next = self.medium.geometry().first_slot();
         self.medium.erase_and_check(self.start_of(head.bank), self.start_of(head.bank + 1)).await
     }
 
     /// Where the bank before that of `head` has its seal.
     fn seal_before(&self, head: &Head) -> u32 {
         let after = if head.bank == 0 { self.region.banks } else { head.bank };
-        self.start_of(after - 1) + self.medium.shape().seal_slot()
+        self.start_of(after - 1) + self.medium.geometry().seal_slot()
     }
 
     async fn read_seal_before(&mut self, head: &Head, buffer: &mut [u8]) -> Outcome<Pair, M> {
-        self.medium.read_pair(self.seal_before(head), self.medium.shape().record_len, buffer).await
+        self.medium
+            .read_pair(self.seal_before(head), self.medium.geometry().record_len, buffer)
+            .await
     }
 
     async fn write_header(&mut self, head: &Head) -> Outcome<(), M> {
         let mut buffer = Buffer([0; SMALL_BUFFER]);
-        Header::new(&self.medium.shape(), head.sequence, head.bank, self.region.banks)
+        Header::new(&self.medium.geometry(), head.sequence, head.bank, self.region.banks)
             .encode(&mut buffer.0);
         self.medium.write_pair(self.start_of(head.bank), HEADER_LEN, &mut buffer.0).await
     }

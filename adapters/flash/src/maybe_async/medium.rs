@@ -5,16 +5,16 @@ use core::marker::PhantomData;
 use super::{NorFlash, maybe_async};
 use crate::{
     FlashError,
-    geometry::{Kind, MAX_WORD, Shape},
+    geometry::{Geometry, Kind, MAX_WORD},
     record::{self, Buffer, SMALL_BUFFER},
 };
 
-/// Flash with a shape: a chip, or an image of one.
+/// Flash with a geometry: a chip, or an image of one.
 #[maybe_async(AFIT)]
 pub(crate) trait Medium {
     type Error;
 
-    fn shape(&self) -> Shape;
+    fn geometry(&self) -> Geometry;
 
     async fn read(&mut self, at: u32, bytes: &mut [u8]) -> Result<(), Self::Error>;
 
@@ -29,7 +29,7 @@ pub(crate) trait Medium {
         len: u32,
         buffer: &mut [u8],
     ) -> Result<Pair, FlashError<Self::Error>> {
-        let second_at = at + self.shape().padded(len);
+        let second_at = at + self.geometry().padded(len);
         let second = self.read_copy(second_at, len, buffer).await?;
         Ok(match (self.read_copy(at, len, buffer).await?, second) {
             (Found::Valid(_), Found::Valid(_)) => Pair::Whole,
@@ -52,7 +52,7 @@ pub(crate) trait Medium {
         buffer: &mut [u8],
     ) -> Result<Found, FlashError<Self::Error>> {
         let copy =
-            buffer.get_mut(..self.shape().padded(len) as usize).ok_or(FlashError::BadRegion)?;
+            buffer.get_mut(..self.geometry().padded(len) as usize).ok_or(FlashError::BadRegion)?;
         self.read(at, copy).await.map_err(FlashError::Driver)?;
         if copy.iter().all(|&byte| byte == 0xFF) {
             return Ok(Found::Blank);
@@ -68,7 +68,7 @@ pub(crate) trait Medium {
         buffer: &mut [u8],
     ) -> Result<(), FlashError<Self::Error>> {
         let crc = record::sign(buffer, len).ok_or(FlashError::BadRegion)?;
-        let padded = self.shape().padded(len);
+        let padded = self.geometry().padded(len);
         for at in [at, at + padded] {
             let copy = buffer.get(..padded as usize).ok_or(FlashError::BadRegion)?;
             self.write(at, copy).await.map_err(FlashError::Driver)?;
@@ -80,7 +80,7 @@ pub(crate) trait Medium {
     }
 
     async fn is_blank(&mut self, from: u32, to: u32) -> Result<bool, FlashError<Self::Error>> {
-        let (mut buffer, word) = (Buffer([0; SMALL_BUFFER]), self.shape().word);
+        let (mut buffer, word) = (Buffer([0; SMALL_BUFFER]), self.geometry().word);
         let (mut at, stride) = (from, MAX_WORD / word * word);
         while at < to {
             if self.read_copy(at, stride.min(to - at), &mut buffer.0).await? != Found::Blank {
@@ -123,7 +123,7 @@ impl Pair {
 }
 
 /// The records that a region holds.
-pub(crate) trait Contents {
+pub(crate) trait RecordSet {
     const KIND: Kind;
     const RECORD_LEN: u32;
     const NAMES: u32;
@@ -132,23 +132,23 @@ pub(crate) trait Contents {
 #[derive(Debug)]
 pub(crate) struct Chip<F, C>(pub F, pub PhantomData<C>);
 
-impl<F: NorFlash, C: Contents> Chip<F, C> {
-    pub const SHAPE: Shape = {
+impl<F: NorFlash, C: RecordSet> Chip<F, C> {
+    pub const GEOMETRY: Geometry = {
         let word = if F::WRITE_SIZE > F::READ_SIZE { F::WRITE_SIZE } else { F::READ_SIZE };
         assert!(word <= MAX_WORD as usize, "flash is read and written in 1 to 32 bytes");
         assert!(word.is_multiple_of(F::WRITE_SIZE) && word.is_multiple_of(F::READ_SIZE));
         assert!(F::ERASE_SIZE.is_multiple_of(word));
-        Shape::new(C::KIND, word as u32, F::ERASE_SIZE as u32, C::RECORD_LEN, C::NAMES)
+        Geometry::new(C::KIND, word as u32, F::ERASE_SIZE as u32, C::RECORD_LEN, C::NAMES)
     };
 }
 
 #[maybe_async(AFIT)]
-impl<F: NorFlash, C: Contents> Medium for Chip<F, C> {
+impl<F: NorFlash, C: RecordSet> Medium for Chip<F, C> {
     type Error = F::Error;
 
     #[inline]
-    fn shape(&self) -> Shape {
-        Self::SHAPE
+    fn geometry(&self) -> Geometry {
+        Self::GEOMETRY
     }
 
     async fn read(&mut self, at: u32, bytes: &mut [u8]) -> Result<(), F::Error> {

@@ -6,7 +6,7 @@ use super::{
     CounterStore, NorFlash,
     journal::{Head, Journal},
     maybe_async,
-    medium::{Chip, Contents},
+    medium::{Chip, RecordSet},
 };
 use crate::{
     FlashError,
@@ -29,7 +29,7 @@ pub struct FlashStore<F, const N: usize, const NAME_LEN: usize = 16> {
 #[derive(Debug)]
 struct Entries<const N: usize, const NAME_LEN: usize>;
 
-impl<const N: usize, const NAME_LEN: usize> Contents for Entries<N, NAME_LEN> {
+impl<const N: usize, const NAME_LEN: usize> RecordSet for Entries<N, NAME_LEN> {
     const KIND: Kind = Kind::Store;
     const RECORD_LEN: u32 = {
         assert!(NAME_LEN >= 1 && NAME_LEN <= Name::MAX_LEN, "NAME_LEN is from 1 to 200");
@@ -42,7 +42,7 @@ impl<const N: usize, const NAME_LEN: usize> Contents for Entries<N, NAME_LEN> {
 impl<F: NorFlash, const N: usize, const NAME_LEN: usize> FlashStore<F, N, NAME_LEN> {
     /// The smallest region for this store, in bytes. Wear is spread over a larger one in steps of
     /// half of this.
-    pub const MIN_REGION_LEN: u32 = 2 * Chip::<F, Entries<N, NAME_LEN>>::SHAPE.bank_len;
+    pub const MIN_REGION_LEN: u32 = 2 * Chip::<F, Entries<N, NAME_LEN>>::GEOMETRY.bank_len;
 
     /// Takes `region`, whole pages given as offsets into `flash`. Nothing is read yet.
     pub fn new(flash: F, region: Range<u32>) -> Result<Self, FlashError<F::Error>> {

@@ -6,7 +6,7 @@ use super::{
     NorFlash, WorkerIdSource,
     journal::{Head, Journal},
     maybe_async,
-    medium::{Chip, Contents},
+    medium::{Chip, RecordSet},
 };
 use crate::{
     FlashError, Identity,
@@ -33,7 +33,7 @@ pub struct FlashWorker<F> {
 #[derive(Debug)]
 struct OneIdentity;
 
-impl Contents for OneIdentity {
+impl RecordSet for OneIdentity {
     const KIND: Kind = Kind::Worker;
     const RECORD_LEN: u32 = WORKER_LEN;
     const NAMES: u32 = 1;
@@ -44,7 +44,7 @@ impl<F: NorFlash> FlashWorker<F> {
     /// Takes `region`, two or more whole pages given as offsets into `flash`. Nothing is read yet.
     pub fn new(flash: F, region: Range<u32>) -> Result<Self, FlashError<F::Error>> {
         let journal = Journal::on_chip(flash, region)?;
-        let window_ms = default_window_ms(&Chip::<F, OneIdentity>::SHAPE, journal.region.banks);
+        let window_ms = default_window_ms(&Chip::<F, OneIdentity>::GEOMETRY, journal.region.banks);
         Ok(Self {
             journal,
             head: None,

@@ -19,7 +19,7 @@ use crate::{
     service::Service,
 };
 
-const MOST_IDS: u64 = 100_000_000;
+const MAX_IDS: u64 = 100_000_000;
 const IDS_IN_A_PART: u64 = 2048;
 
 #[derive(Deserialize, IntoParams)]
@@ -118,8 +118,8 @@ pub(super) async fn many(
     headers: HeaderMap,
     _: NoBody,
 ) -> Served {
-    if !(1..=MOST_IDS).contains(&query.count) {
-        return Err(ApiError::bad(format!("in the query: count must be from 1 to {MOST_IDS}")));
+    if !(1..=MAX_IDS).contains(&query.count) {
+        return Err(ApiError::bad(format!("in the query: count must be from 1 to {MAX_IDS}")));
     }
     let format = query.format.map(|it| it.0).unwrap_or_default();
     let accept = headers.get(ACCEPT).and_then(|accept| accept.to_str().ok()).unwrap_or("");

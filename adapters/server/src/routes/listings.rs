@@ -20,8 +20,8 @@ use crate::{
     service::Service,
 };
 
-const MOST_ENTRIES: usize = 1000;
-const MOST_ITEMS_OF_HOLDS: usize = 5000;
+const MAX_ENTRIES: usize = 1000;
+const MAX_ITEMS_OF_HOLDS: usize = 5000;
 /// A search that takes longer gives what it has, and where to go on.
 const LONGEST_SEARCH: Duration = Duration::from_millis(250);
 const SNAPSHOT_PART: usize = 32 << 10;
@@ -116,8 +116,8 @@ pub(super) async fn hold(service: &Service, key: String) -> Result<Option<Entry>
 async fn page(service: &Service, table: Table, paging: Paging) -> Served {
     let (limit, after) = (paging.limit.unwrap_or(100), paging.after.unwrap_or_default());
     let search = paging.search.map(|search| search.to_lowercase());
-    if !(1..=MOST_ENTRIES).contains(&limit) {
-        return Err(ApiError::bad(format!("in the query: limit must be from 1 to {MOST_ENTRIES}")));
+    if !(1..=MAX_ENTRIES).contains(&limit) {
+        return Err(ApiError::bad(format!("in the query: limit must be from 1 to {MAX_ENTRIES}")));
     } else if paging.key.is_some() {
         return Err(ApiError::bad("in the query: key can only be used to list holds"));
     }
@@ -127,7 +127,7 @@ async fn page(service: &Service, table: Table, paging: Paging) -> Served {
         store.list(table, Span::After(&after), &mut |entry| {
             let is_wanted =
                 search.as_ref().is_none_or(|it| entry.name().to_lowercase().contains(it));
-            let is_full = page.entries.len() == limit || items >= MOST_ITEMS_OF_HOLDS;
+            let is_full = page.entries.len() == limit || items >= MAX_ITEMS_OF_HOLDS;
             if is_wanted && is_full || last.is_some() && started.elapsed() > LONGEST_SEARCH {
                 page.next = last.take();
                 return Break(());
