@@ -154,7 +154,7 @@ fn utf16_without_mark(start: &[u8]) -> Option<&'static Encoding> {
 pub fn unreadable(name: &str, why: io::Error) -> Error {
     let is_missing = why.kind() == io::ErrorKind::NotFound;
     let kind = if is_missing { ErrorKind::InvalidInput } else { ErrorKind::Io };
-    Error::new(kind, format!("cannot read {name}: {why}"))
+    Error::with_source(kind, format!("cannot read {name}: {why}"), why)
 }
 
 pub fn no_copy(name: &str, why: io::Error) -> Error {
@@ -163,5 +163,5 @@ pub fn no_copy(name: &str, why: io::Error) -> Error {
         "cannot keep a temporary copy of {name} in {}: {why}; set TMPDIR to a writable folder with room",
         folder.display()
     );
-    Error::new(ErrorKind::Io, message)
+    Error::with_source(ErrorKind::Io, message, why)
 }
