@@ -156,11 +156,9 @@ mod host_lock {
 mod host_lock {
     use std::path::Path;
 
-    use crate::{
-        Error,
-        error::IoContext,
-        os::{Attempt, LockFile},
-    };
+    use tallymark_std::{Error, IoContext};
+
+    use crate::os::{Attempt, LockFile};
 
     pub type Lock = LockFile;
 
