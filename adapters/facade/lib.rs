@@ -82,7 +82,8 @@ pub use {
     },
     tallymark_std::{
         Answer, CachedCounter, Entry, Error, ErrorKind, Finding, IdGenerator, InMemory, MAX_BATCH,
-        MAX_LANES, Severity, SharedIdGenerator, Store, SystemClock, Warning, parse_duration,
+        MAX_LANES, Severity, SharedIdGenerator, Store, StoreStatus, SuspendReason, SystemClock,
+        Warning, parse_duration,
     },
 };
 

@@ -16,11 +16,15 @@ use std::{
 };
 
 use crc32fast::hash as checksum;
-use tallymark_std::{Error, ErrorKind, IoContext};
+use tallymark_std::{Error, ErrorKind, IoContext, SUSPENDED_OFFSET};
 
 use crate::os::{LockFile, lock_folder, read_start, sync_folder, write_all_at};
 
 const VERSION: u32 = 1;
+/// The version of the records in a store that has moved.
+const MOVED: u32 = VERSION + SUSPENDED_OFFSET as u32;
+/// The name under which a new file is written, before it gets its own.
+pub(crate) const DRAFT: &str = ".draft";
 const COPY_LEN: usize = 512;
 const CRC_KEY: &str = " crc32=";
 
@@ -57,7 +61,7 @@ impl Kind {
         if fs::symlink_metadata(path).is_ok() {
             return Ok(());
         }
-        let (draft, bytes) = (folder.join(".draft"), self.encode(0, body)?);
+        let (draft, bytes) = (folder.join(DRAFT), self.encode(VERSION, 0, body)?);
         let _ = fs::remove_file(&draft);
         let written = fs::File::create_new(&draft).and_then(|mut file| {
             file.write_all(&bytes)?;
@@ -81,20 +85,36 @@ impl Kind {
 
     /// Replaces `old`, which was read under the lock that the caller still holds.
     pub fn write(self, file: &LockFile, old: &Record, body: &str, sync: bool) -> Result<(), Error> {
+        self.write_as(VERSION, file, old, body, sync)
+    }
+
+    /// Gives `old` the version that older releases refuse, or its plain version again.
+    pub fn mark_moved(self, file: &LockFile, old: &Record, is_moved: bool) -> Result<(), Error> {
+        self.write_as(if is_moved { MOVED } else { VERSION }, file, old, &old.body, true)
+    }
+
+    fn write_as(
+        self,
+        version: u32,
+        file: &LockFile,
+        old: &Record,
+        body: &str,
+        sync: bool,
+    ) -> Result<(), Error> {
         if old.is_new() {
             // Whoever created the file may have died before its name was durable.
             sync_folder(folder_of(file.path()))?;
         }
         if let Some(stale) = old.stale_copy {
             // Otherwise this write could tear the only good copy.
-            let copy = self.encode(old.generation, &old.body)?;
+            let copy = self.encode(version, old.generation, &old.body)?;
             write_at(file, stale * COPY_LEN, &copy[..COPY_LEN], true)
                 .doing("write", file.path())?;
         }
         let generation = old.generation.saturating_add(1);
-        if let Err(error) = write_at(file, 0, &self.encode(generation, body)?, sync) {
+        if let Err(error) = write_at(file, 0, &self.encode(version, generation, body)?, sync) {
             // The caller hears of a failure, so take back what may have reached the cache.
-            let _ = write_at(file, 0, &self.encode(old.generation, &old.body)?, sync);
+            let _ = write_at(file, 0, &self.encode(version, old.generation, &old.body)?, sync);
             return Err(error).doing("write", file.path());
         }
         Ok(())
@@ -102,7 +122,7 @@ impl Kind {
 
     /// Replaces whatever a damaged file holds.
     pub fn overwrite(self, file: &LockFile, body: &str) -> Result<(), Error> {
-        write_at(file, 0, &self.encode(0, body)?, true).doing("write", file.path())
+        write_at(file, 0, &self.encode(VERSION, 0, body)?, true).doing("write", file.path())
     }
 
     pub fn damaged(self, path: &Path) -> Error {
@@ -110,11 +130,16 @@ impl Kind {
     }
 
     /// Both copies.
-    fn encode(self, generation: u64, body: &str) -> Result<[u8; 2 * COPY_LEN], Error> {
+    fn encode(
+        self,
+        version: u32,
+        generation: u64,
+        body: &str,
+    ) -> Result<[u8; 2 * COPY_LEN], Error> {
         let too_long = |_| Error::new(ErrorKind::Other, "a record outgrew its sector");
         let mut bytes = [b' '; 2 * COPY_LEN];
         let mut line = io::Cursor::new(&mut bytes[..COPY_LEN - 1]);
-        write!(line, "tallymark-{} {VERSION} generation={generation} {body}", self.name)
+        write!(line, "tallymark-{} {version} generation={generation} {body}", self.name)
             .map_err(too_long)?;
         let crc = checksum(&line.get_ref()[..line.position() as usize]);
         write!(line, "{CRC_KEY}{crc:08x}").map_err(too_long)?;
@@ -135,7 +160,7 @@ impl Kind {
             valid.then_some((version.parse::<u32>().ok()?, rest))
         };
         match checked() {
-            Some((VERSION, mut rest)) => {
+            Some((VERSION | MOVED, mut rest)) => {
                 Ok(take_field(&mut rest, "generation").map(|generation| (generation, rest)))
             }
             Some((version, _)) if version > VERSION => Err(newer_format(path)),

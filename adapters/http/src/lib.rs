@@ -10,6 +10,7 @@ mod idworker;
 mod pool;
 mod properties;
 mod reporter;
+mod status;
 mod store;
 #[cfg(feature = "tls")]
 mod tls;

@@ -5,7 +5,7 @@ use std::{ops::ControlFlow, sync::Mutex};
 use reqwest::Method;
 use tallymark_core::{Request, StoreError};
 use tallymark_std::{
-    Answer, Backoff, Error, ErrorKind, Finding, Severity, Store,
+    Answer, Backoff, Error, ErrorKind, Finding, Severity, Store, StoreStatus,
     backend::{Backend, LeaseProvider, Span, Table, Visit},
     os::{ProcessLocal, locked, random},
     outcome_unknown,
@@ -113,6 +113,18 @@ impl Backend for HttpBackend {
             Ok(_) => Finding::new(Severity::Ok, "server", format!("{url} and its store answer")),
             Err(error) => Finding::new(Severity::Fail, "server", error),
         }]
+    }
+
+    fn status(&self) -> Result<StoreStatus, Error> {
+        self.client.status()
+    }
+
+    fn replace_status(&self, old: &StoreStatus, new: &StoreStatus) -> Result<bool, Error> {
+        self.client.replace_status(old, new)
+    }
+
+    fn upgrade(&self) -> Result<bool, Error> {
+        self.client.upgrade()
     }
 }
 

@@ -26,6 +26,8 @@ pub(crate) const STORE: &str = concat!(
     module!("node", ""),
     "local records = ",
     module!("store/records", ""),
+    "local status = ",
+    module!("store/status", "records"),
     "local function load_rules(now, kept_until)\n",
     "local operations = {}\n",
     "local integers = ",
@@ -35,7 +37,7 @@ pub(crate) const STORE: &str = concat!(
     "local stocks = ",
     module!("store/stocks", "operations, records"),
     "local holds = ",
-    module!("store/holds", "operations, records, stocks, now, kept_until"),
+    module!("store/holds", "operations, records, stocks, now, kept_until, status.is_suspended"),
     // A listing is always alone in its call, and other calls are faster without its functions.
     "if ARGV[7] and ARGV[7]:find('^list_') then local _ = ",
     module!("store/listings", "operations, records, stocks, now"),
@@ -44,8 +46,10 @@ pub(crate) const STORE: &str = concat!(
     ", ",
     module!("store/sweep", "records, stocks, holds, now"),
     "end\n",
-    "return ",
-    module!("store/main", "node, records, load_rules"),
+    "local function load_admin() return ",
+    module!("store/admin", "status"),
+    "end return ",
+    module!("store/main", "node, records, status, load_rules, load_admin"),
 );
 
 #[derive(Debug)]

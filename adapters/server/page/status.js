@@ -92,6 +92,13 @@ async function refreshPool() {
   showPool({ layout, permanent, leases, workers: used });
 }
 
+const showSuspension = whenChanged(({ suspended, remedy }) => {
+  find('#suspension').textContent = suspended ? `${remedy[0].toUpperCase()}${remedy.slice(1)}.` : '';
+  find('#suspension').hidden = !suspended;
+});
+
+const refreshStatus = async () => showSuspension(await get('status'));
+
 function counterCells({ value }) {
   return [element('td', '', value)];
 }
@@ -177,7 +184,8 @@ function showState(error) {
   find('#login').hidden = !needsToken;
 }
 
-const refreshers = [refreshPool, pagedTable('stocks', stockCells), pagedTable('counters', counterCells)];
+const tables = [pagedTable('stocks', stockCells), pagedTable('counters', counterCells)];
+const refreshers = [refreshStatus, refreshPool, ...tables];
 const refreshAll = () => Promise.all(refreshers.map((refresh) => refresh())).then(() => showState(), showState);
 
 find('#pasted').addEventListener('input', decode);

@@ -51,6 +51,7 @@ pub(crate) fn refusal(error: Error) -> ApiError {
         ErrorKind::Damaged
         | ErrorKind::NewerFormat
         | ErrorKind::RolledBack
+        | ErrorKind::Suspended
         | ErrorKind::NoWorkerId
         | ErrorKind::Clock => error.into(),
         _ => ApiError::new("unavailable", error),

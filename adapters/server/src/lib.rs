@@ -27,6 +27,7 @@ mod routes;
 mod service;
 mod settings;
 mod socket;
+mod suspension;
 
 use std::{fmt, net::SocketAddr, sync::Arc};
 

@@ -10,6 +10,7 @@ use prometheus_client::{
     },
     registry::Registry,
 };
+use tallymark::{StoreStatus, SuspendReason};
 use tallymark_pool::{PoolSnapshot, WorkerUse};
 
 use crate::routes::Area;
@@ -25,6 +26,7 @@ pub(crate) struct Metrics {
     usual: Vec<(Counter, Histogram)>,
     workers: Family<Label, Gauge>,
     free_workers: Family<Label, Gauge>,
+    suspended: Family<Label, Gauge>,
     pub up: Family<Label, Gauge>,
     pub ids: Counter,
     pub connections: Gauge,
@@ -58,6 +60,13 @@ impl Metrics {
             it.free_workers.clone(),
         );
         registry.register("up", "Whether this part works", it.up.clone());
+        registry.register(
+            "suspended",
+            "Whether the store is suspended for this reason. If moved, use the new store. If \
+             importing, let the import finish or run it again. Otherwise correct the counters and \
+             stock, then run `tallymark resume`",
+            it.suspended.clone(),
+        );
         registry.register("connections", "Open connections", it.connections.clone());
         registry.register(
             "connections_refused",
@@ -86,6 +95,14 @@ impl Metrics {
             self.free_workers
                 .get_or_create(&[("range", name)])
                 .set((range.clone().count() - taken) as i64);
+        }
+    }
+
+    pub fn show_status(&self, status: &StoreStatus) {
+        for &reason in SuspendReason::ALL {
+            self.suspended
+                .get_or_create(&[("reason", reason.name())])
+                .set(status.has(reason).into());
         }
     }
 

@@ -10,6 +10,7 @@ use std::{
 
 use tallymark::{
     Answer, AsyncStore, CounterOp, Error, ErrorKind, Layout, Request, Store, StoreError,
+    SuspendReason,
 };
 use tallymark_pool::{PoolConfigUpdate, PoolSnapshot, WorkerPool, check_layout, check_sid_offset};
 use tallymark_std::{backend::LeaseProvider, off_runtime};
@@ -21,6 +22,7 @@ use tokio::{
 
 use crate::{
     Settings, health::Health, lanes::Lanes, metrics::Metrics, replies::Replies, response::ApiError,
+    suspension::Suspension,
 };
 
 /// How long a request may wait for the store. It exceeds Redis's default timeout, so that the client
@@ -40,6 +42,7 @@ pub(crate) struct Service {
     pub store: AsyncStore,
     pub pool: WorkerPool,
     pub store_health: Health,
+    pub suspension: Arc<Suspension>,
     /// A change has failed, so the probe must make one: a full disk still reads.
     doubts_writing: AtomicBool,
     /// Set once the pool has been opened.
@@ -50,6 +53,7 @@ pub(crate) struct Service {
     pub bytes_at_work: Arc<Semaphore>,
     pub snapshots: Arc<Semaphore>,
     listings: Arc<Semaphore>,
+    administration: Arc<Semaphore>,
     /// Requests wait here for the pool, and not each on a thread.
     provider: Arc<sync::Mutex<Box<dyn LeaseProvider>>>,
 }
@@ -62,6 +66,7 @@ impl Service {
             settings,
             store: store.into(),
             store_health: Health::new("store"),
+            suspension: Arc::default(),
             doubts_writing: false.into(),
             lanes: sync::OnceCell::new(),
             metrics: Metrics::new(),
@@ -70,6 +75,7 @@ impl Service {
             bytes_at_work: Arc::new(Semaphore::new(BYTES_AT_ONCE)),
             snapshots: Arc::new(Semaphore::new(SNAPSHOTS_AT_ONCE)),
             listings: Arc::new(Semaphore::new(LISTINGS_AT_ONCE)),
+            administration: Arc::new(Semaphore::new(1)),
             provider: Arc::new(pool.lease_provider().into()),
             pool,
         })
@@ -77,7 +83,7 @@ impl Service {
 
     /// Opens the pool. A store that is only out of reach is not an error.
     pub async fn start(&self) -> Result<(), Error> {
-        match self.probe().await {
+        match self.try_the_store().await {
             Err(error)
                 if !matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::OutcomeUnknown) =>
             {
@@ -124,12 +130,47 @@ impl Service {
 
     pub async fn batch(&self, requests: &[Request<'_>]) -> Result<Vec<Answer>, ApiError> {
         self.store_health.check()?;
+        let resumed_ms = self.suspension.resumed_ms();
         let answers = timeout(STORE_TIMEOUT, self.store.batch(requests)).await;
-        let has_failed = |answer: &Answer| matches!(answer, Err(StoreError::Store(_)));
-        if !matches!(&answers, Ok(Ok(answers)) if !answers.iter().any(has_failed)) {
-            self.doubts_writing.store(true, Relaxed);
+        let answers = answers.inspect_err(|_| self.doubts_writing.store(true, Relaxed));
+        let answers = answers.map_err(|_| late(requests.iter().all(Request::is_read)))??;
+        let failure = answers.iter().find_map(|answer| match answer {
+            Err(StoreError::Store(error)) => Some(error.kind()),
+            _ => None,
+        });
+        match failure {
+            None | Some(ErrorKind::Suspended) => {}
+            // Before the reply, so that whoever gets it finds the store suspended.
+            Some(ErrorKind::RolledBack) if !self.suspension.has(SuspendReason::RolledBack) => {
+                let _ = timeout(STORE_TIMEOUT, self.record_loss(resumed_ms)).await;
+            }
+            Some(ErrorKind::RolledBack) => {}
+            Some(_) => self.doubts_writing.store(true, Relaxed),
         }
-        Ok(answers.map_err(|_| late(requests.iter().all(Request::is_read)))??)
+        Ok(answers)
+    }
+
+    /// For calls on the store as a whole, which are tried even while it seems to be down.
+    pub async fn administer<T: Send + 'static>(
+        &self,
+        may_change: bool,
+        work: impl FnOnce(&Store) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, ApiError> {
+        let working = async {
+            let permit = self.administration.clone().acquire_owned().await;
+            let (store, suspension) = (self.store.blocking(), self.suspension.clone());
+            off_runtime(move || {
+                let done = work(&store)?;
+                if may_change {
+                    // So that readiness follows at once. The next probe reports a failure.
+                    let _ = suspension.refresh(&store);
+                }
+                drop(permit);
+                Ok(done)
+            })
+            .await
+        };
+        Ok(timeout(STORE_TIMEOUT, working).await.map_err(|_| late(!may_change))??)
     }
 
     pub async fn with_pool<T: Send + 'static>(
@@ -163,15 +204,25 @@ impl Service {
     }
 
     async fn probe(&self) -> Result<(), Error> {
-        let (outcome, pool) = (self.try_the_store().await, self.pool.clone());
-        if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::RolledBack) {
-            // If this fails, so will the next probe, which tries again.
-            let _ = off_runtime(move || pool.signal_rollback()).await;
+        let resumed_ms = self.suspension.resumed_ms();
+        match self.try_the_store().await {
+            Err(error) if error.kind() == ErrorKind::RolledBack => {
+                // If this fails, so will the next probe, which tries again.
+                self.record_loss(resumed_ms).await.map_err(|_| error)?;
+                self.try_the_store().await
+            }
+            outcome => outcome,
         }
-        outcome
+    }
+
+    async fn record_loss(&self, resumed_ms: u64) -> Result<(), Error> {
+        let (store, suspension) = (self.store.blocking(), self.suspension.clone());
+        off_runtime(move || suspension.record_loss(&store, resumed_ms)).await
     }
 
     async fn try_the_store(&self) -> Result<(), Error> {
+        let (store, suspension) = (self.store.blocking(), self.suspension.clone());
+        let status = off_runtime(move || suspension.refresh(&store)).await?;
         let lanes = self.lanes.get_or_try_init(|| self.open_pool()).await?;
         // This read waits in the same queue as changes. Damage to its one row is not an outage.
         let answers = self.store.batch(&[Request::counter("tallymark", CounterOp::Get)]).await?;
@@ -180,7 +231,10 @@ impl Service {
         {
             return Err(error.clone());
         }
-        let (pool, writes) = (self.pool.clone(), self.doubts_writing.swap(false, Relaxed));
+        let (pool, writes) = (
+            self.pool.clone(),
+            !status.has(SuspendReason::Moved) && self.doubts_writing.swap(false, Relaxed),
+        );
         let tried = off_runtime(move || {
             writes.then(|| pool.try_writing()).transpose().and_then(|_| pool.snapshot())
         });

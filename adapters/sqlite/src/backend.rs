@@ -2,7 +2,7 @@ use std::{path::Path, sync::Mutex};
 
 use tallymark_core::{Request, UnixMillis, ledger::Moment};
 use tallymark_std::{
-    Answer, Error, Finding,
+    Answer, Error, Finding, MAX_BATCH, StoreStatus,
     backend::{Backend, Database, PoolStorage, Span, Table, Visit},
     os::ProcessLocal,
 };
@@ -13,6 +13,7 @@ use crate::{
     error::SqlError,
     inspect,
     pool::Rows,
+    schema, status,
     tables::SqlTables,
 };
 
@@ -46,12 +47,32 @@ impl Backend for SqliteBackend {
         self.database.path().parent()
     }
 
+    fn atomic_batch_len(&self) -> usize {
+        MAX_BATCH
+    }
+
     fn pool(&self) -> Option<&dyn PoolStorage> {
         Some(self)
     }
 
     fn inspect(&self) -> Vec<Finding> {
         vec![inspect::file(&self.database)]
+    }
+
+    fn status(&self) -> Result<StoreStatus, Error> {
+        self.database.transact(Intent::Read, status::read)
+    }
+
+    fn replace_status(&self, old: &StoreStatus, new: &StoreStatus) -> Result<bool, Error> {
+        // A resume with a mistyped name must not create a store.
+        if !new.is_suspended() && !self.database.exists()? {
+            return Ok(*old == StoreStatus::default());
+        }
+        self.database.transact(Intent::Write, |db| status::replace(db, old, new))
+    }
+
+    fn upgrade(&self) -> Result<bool, Error> {
+        self.database.transact(Intent::Write, schema::upgrade)
     }
 }
 

@@ -13,6 +13,7 @@ mod pool;
 mod rows;
 mod scan;
 mod schema;
+mod status;
 mod table;
 mod tables;
 

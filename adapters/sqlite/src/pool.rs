@@ -9,9 +9,12 @@ use tallymark_std::{
     os::locked,
 };
 
-use crate::{backend::SqliteBackend, database::Intent, error::SqlError, rows::checksum, schema};
+use crate::{
+    backend::SqliteBackend, database::Intent, error::SqlError, rows::checksum, schema, status,
+};
 
 const SUM: &str = "";
+const PUT: &str = "REPLACE INTO pool VALUES (?, ?, ?)";
 
 /// Every field, and the sum of their checksums.
 #[derive(Debug, Default)]
@@ -37,6 +40,7 @@ impl PoolStorage for SqliteBackend {
             let mut changes = step(&rows.fields, self.now())?;
             changes.retain(FieldChange::is_write);
             if !changes.is_empty() {
+                status::refuse_if_moved(db)?;
                 rows.write(db, changes)?;
             }
             Ok(rows)
@@ -69,7 +73,7 @@ impl Rows {
         if !schema::has_pool(db)? {
             schema::add_pool(db)?;
         }
-        let mut put = db.prepare_cached("REPLACE INTO pool VALUES (?, ?, ?)")?;
+        let mut put = db.prepare_cached(PUT)?;
         for change in changes {
             let FieldChange { name, old, new } = &change;
             let [old_crc, new_crc] = [old, new].map(|it| it.as_ref().map_or(0, |it| crc(name, it)));
@@ -80,9 +84,23 @@ impl Rows {
             };
             change.apply(&mut self.fields);
         }
-        let text = self.sum.to_string();
-        Ok(put.execute((SUM, &text, crc(SUM, &text))).map(drop)?)
+        write_sum(db, self.sum)
     }
+}
+
+pub(crate) fn write_sum(db: &Connection, sum: i64) -> Result<(), SqlError> {
+    let text = sum.to_string();
+    Ok(db.prepare_cached(PUT)?.execute((SUM, &text, crc(SUM, &text))).map(drop)?)
+}
+
+/// Brings the pool, if there is one, to format 2.
+pub(crate) fn upgrade(db: &Connection) -> Result<(), SqlError> {
+    let mut rows = read(db)?;
+    let Some(old) = rows.fields.get("format").cloned() else { return Ok(()) };
+    rows.write(
+        db,
+        vec![FieldChange { name: "format".into(), old: Some(old), new: Some("2".into()) }],
+    )
 }
 
 pub(crate) fn read(db: &Connection) -> Result<Rows, SqlError> {

@@ -1,29 +1,74 @@
-use rusqlite::Connection;
+//! The tables that each version has, and the migrations between them.
 
-use crate::{chain::Chain, error::SqlError};
+use rusqlite::Connection;
+use tallymark_std::SUSPENDED_OFFSET;
+
+use crate::{chain::Chain, error::SqlError, pool};
 
 /// "Tmrk".
 const APPLICATION_ID: i64 = 0x546D_726B;
-/// A file stays at this version until it gets a pool, so that older releases go on sharing it.
+/// Such a file stays at this version until it gets a pool, so that older releases go on sharing it.
 const WITHOUT_POOL: i64 = 1;
-pub(crate) const VERSION: i64 = 2;
+const WITH_POOL: i64 = 2;
+pub(crate) const VERSION: i64 = 3;
+
+/// What a file's `user_version` says.
+#[derive(Clone, Copy)]
+pub(crate) struct Version {
+    pub number: i64,
+    pub is_suspended: bool,
+}
+
+impl Version {
+    /// Part of every transaction, since another process may migrate the file while it is open here.
+    pub fn read(db: &Connection) -> Result<Self, SqlError> {
+        let stored: i64 =
+            db.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0))?;
+        let is_suspended = stored > SUSPENDED_OFFSET.into();
+        match stored - i64::from(is_suspended) * i64::from(SUSPENDED_OFFSET) {
+            number @ WITHOUT_POOL..=VERSION => Ok(Self { number, is_suspended }),
+            number if number > VERSION => Err(SqlError::Newer(number)),
+            _ => Err(SqlError::Damaged(format!("its schema version is {stored}"))),
+        }
+    }
+
+    pub fn write(self, db: &Connection) -> Result<(), SqlError> {
+        let stored = self.number + i64::from(self.is_suspended) * i64::from(SUSPENDED_OFFSET);
+        Ok(db.pragma_update(None, "user_version", stored)?)
+    }
+}
 
 pub(crate) fn create(db: &Connection) -> Result<(), SqlError> {
     db.execute_batch(include_str!("schema.sql"))?;
     Chain::<i64>::new(db).write_head()?;
     Chain::<tallymark_core::Stock>::new(db).write_head()?;
     db.pragma_update(None, "application_id", APPLICATION_ID)?;
-    Ok(db.pragma_update(None, "user_version", WITHOUT_POOL)?)
+    Version { number: WITHOUT_POOL, is_suspended: false }.write(db)?;
+    upgrade(db).map(drop)
 }
 
 /// The migration from version 1 to 2, inside the caller's transaction.
 pub(crate) fn add_pool(db: &Connection) -> Result<(), SqlError> {
     db.execute_batch(include_str!("pool.sql"))?;
-    Ok(db.pragma_update(None, "user_version", VERSION)?)
+    pool::write_sum(db, 0)?;
+    Version { number: WITH_POOL, ..Version::read(db)? }.write(db)
+}
+
+/// The migration to the newest version, inside the caller's transaction. False if it has that already.
+pub(crate) fn upgrade(db: &Connection) -> Result<bool, SqlError> {
+    let version = Version::read(db)?;
+    if version.number == VERSION {
+        return Ok(false);
+    }
+    if version.number == WITHOUT_POOL {
+        add_pool(db)?;
+    }
+    pool::upgrade(db)?;
+    Version { number: VERSION, ..version }.write(db).map(|()| true)
 }
 
 pub(crate) fn has_pool(db: &Connection) -> Result<bool, SqlError> {
-    Ok(check_version(db)? > WITHOUT_POOL)
+    Ok(Version::read(db)?.number > WITHOUT_POOL)
 }
 
 pub(crate) fn check_owner(db: &Connection) -> Result<(), SqlError> {
@@ -33,11 +78,6 @@ pub(crate) fn check_owner(db: &Connection) -> Result<(), SqlError> {
     }
 }
 
-/// Part of every transaction, since a newer release may migrate the file while it is open here.
 pub(crate) fn check_version(db: &Connection) -> Result<i64, SqlError> {
-    match db.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0))? {
-        version @ WITHOUT_POOL..=VERSION => Ok(version),
-        version if version > VERSION => Err(SqlError::Newer(version)),
-        version => Err(SqlError::Damaged(format!("its schema version is {version}"))),
-    }
+    Ok(Version::read(db)?.number)
 }

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use rusqlite::Connection;
 use tallymark_core::{Hold, HoldItem, KeyRecord, Stock, UnixMillis, ledger::Ledger};
 use tallymark_std::{
-    Entry,
+    Entry, StoreStatus,
     backend::{Span, Table, Tables, Visit},
 };
 
@@ -14,6 +14,7 @@ use crate::{
     error::SqlError,
     rows::{self, HoldRow, Linked, Row},
     scan::scan,
+    status,
     table::BufferedTable,
 };
 
@@ -61,6 +62,10 @@ impl<'db> SqlTables<'db> {
 }
 
 impl Tables for SqlTables<'_> {
+    fn suspension(&mut self) -> Result<Option<StoreStatus>, SqlError> {
+        status::suspension(self.db)
+    }
+
     fn scan(
         &mut self,
         table: Table,

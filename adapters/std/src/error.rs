@@ -45,8 +45,11 @@ pub enum ErrorKind {
     Unavailable,
     /// The change may or may not have been applied. With a request key, it is safe to repeat.
     OutcomeUnknown,
-    /// The store has lost changes that it acknowledged, so it could repeat values.
+    /// The store has lost changes that it acknowledged, so it could repeat values. It is
+    /// suspended, or will be once a process that saw the loss reaches it.
     RolledBack,
+    /// The store is suspended, because it was restored or moved, or an import has not finished.
+    Suspended,
 }
 
 impl Error {

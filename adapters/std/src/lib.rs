@@ -31,7 +31,10 @@ pub use generator::{
     IdGenerator, MAX_LANES, Setup, SharedIdGenerator, keep_until_exit, process_wide,
 };
 pub use in_memory::InMemory;
-pub use store::{Answer, Entry, EntryView, MAX_BATCH, Store};
+pub use store::{
+    Answer, Entry, EntryView, IMPORT_CHECKPOINT, MAX_BATCH, SUSPENDED_OFFSET, Store, StoreStatus,
+    SuspendReason,
+};
 pub use warning::{Warner, Warning};
 #[cfg(feature = "tokio")]
 pub use {generator::AsyncIdGenerator, runtime::off_runtime, store::AsyncStore};

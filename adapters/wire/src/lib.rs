@@ -24,6 +24,7 @@ mod operation;
 mod pool;
 mod problem;
 mod scalar;
+mod status;
 mod verb;
 
 use tallymark_std::{Error, ErrorKind};
@@ -36,8 +37,9 @@ pub use self::{
         Acquire, Enrol, Free, Holding, Info, Lease, Owner, Pool, Range, Release, Renew, Renewal,
         Renewed, Retire, SidOffset, Worker,
     },
-    problem::Problem,
+    problem::{NoSuchRoute, Problem},
     scalar::{Exact, Text},
+    status::{Changed, ReplaceStatus, Resume, Resumed, Status},
     verb::Verb,
 };
 

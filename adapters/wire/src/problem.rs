@@ -1,5 +1,7 @@
 //! Errors, and their stable codes.
 
+use std::fmt;
+
 use tallymark_core::{
     HoldState, Refusal, StoreError,
     table::{RefusalClass, RefusalDetails},
@@ -29,6 +31,18 @@ wire! {
     }
 }
 
+/// The cause of the error from a server that is older than a route.
+#[derive(Debug)]
+pub struct NoSuchRoute;
+
+impl fmt::Display for NoSuchRoute {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("there is no such route")
+    }
+}
+
+impl std::error::Error for NoSuchRoute {}
+
 /// The first row of a kind is the one that the server uses for it.
 const KINDS: &[(ErrorKind, u16, &str)] = &[
     (ErrorKind::InvalidInput, 400, "bad_request"),
@@ -49,6 +63,7 @@ const KINDS: &[(ErrorKind, u16, &str)] = &[
     (ErrorKind::Unavailable, 429, "busy"),
     (ErrorKind::OutcomeUnknown, 503, "outcome_unknown"),
     (ErrorKind::RolledBack, 503, "rolled_back"),
+    (ErrorKind::Suspended, 503, "suspended"),
     (ErrorKind::Other, 404, "not_found"),
     (ErrorKind::Other, 405, "method_not_allowed"),
 ];
@@ -85,7 +100,11 @@ impl Problem {
         }
         let kind =
             KINDS.iter().find(|row| row.2 == self.code).map_or(ErrorKind::Other, |row| row.0);
-        StoreError::Store(Error::new(kind, format!("{url}: {}", self.detail)))
+        let message = format!("{url}: {}", self.detail);
+        StoreError::Store(match self.code.as_str() {
+            "not_found" => Error::with_source(kind, message, NoSuchRoute),
+            _ => Error::new(kind, message),
+        })
     }
 
     /// The same, as a plain error.

@@ -11,8 +11,10 @@ mod import;
 mod pool;
 mod range;
 mod redis;
+mod resume;
 mod serve;
 mod stock;
+mod upgrade;
 mod worker;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind};
@@ -55,6 +57,10 @@ pub enum Command {
     Export(export::Arguments),
     /// Add an export, a CSV of counters or stock, or an idworker server's folder to the store
     Import(import::Arguments),
+    /// Open a suspended store again, once its counters and stock are up to date
+    Resume(resume::Arguments),
+    /// Bring the store to the newest format, once every process that uses it runs this release
+    Upgrade,
     /// The worker ids in the worker folder, or in a server's pool
     Worker(worker::Arguments),
     /// Serve worker ids, ids, counters, stock and holds over HTTP
@@ -99,6 +105,8 @@ impl Command {
             Self::Hold(command) => hold::run(&command, global, output),
             Self::Export(arguments) => export::run(&arguments, global),
             Self::Import(arguments) => import::run(&arguments, global, output),
+            Self::Resume(arguments) => resume::run(&arguments, global, output),
+            Self::Upgrade => upgrade::run(global, output),
             Self::Worker(arguments) => worker::run(&arguments, global, output),
             Self::Serve(arguments) => serve::run(&arguments, global, output),
             Self::Redis(command) => redis::run(&command, output),

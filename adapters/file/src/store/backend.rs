@@ -4,10 +4,11 @@ use std::path::Path;
 
 use tallymark_core::{CounterStore, Name, Reply, Request, StoreError, table::OpView};
 use tallymark_std::{
-    Answer, Entry, Error, ErrorKind, Store,
+    Answer, Entry, Error, ErrorKind, Store, StoreStatus,
     backend::{Backend, Span, Table, Visit},
 };
 
+use super::status;
 use crate::FileStore;
 
 #[derive(Debug)]
@@ -62,6 +63,15 @@ impl Backend for Files {
 
     fn folder(&self) -> Option<&Path> {
         Some(self.0.folder())
+    }
+
+    fn status(&self) -> Result<StoreStatus, Error> {
+        self.0.shared.folder.check_still_there()?;
+        status::read(self.0.folder())
+    }
+
+    fn replace_status(&self, old: &StoreStatus, new: &StoreStatus) -> Result<bool, Error> {
+        status::replace(self.0.folder(), old, new)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt::{Debug, Write};
 
 use sha2::{Digest, Sha256};
-use tallymark_core::{CounterOp, Refusal, Stock, StockOp, StockOutcome};
+use tallymark_core::{CounterOp, Refusal, Request, Stock, StockOp, StockOutcome};
 
 use crate::record::{Kind, take_field};
 
@@ -21,6 +21,8 @@ pub(super) trait Stored: Copy + PartialEq + Debug {
     const GET: Self::Op;
 
     fn apply(op: Self::Op, state: Option<Self>) -> Result<(Option<Self>, Self::Outcome), Refusal>;
+
+    fn request(name: &str, op: Self::Op) -> Request<'_>;
 
     /// Each is followed by a space.
     fn put_fields(&self, body: &mut String);
@@ -82,6 +84,10 @@ impl Stored for i64 {
         op.apply(state)
     }
 
+    fn request(name: &str, op: CounterOp) -> Request<'_> {
+        Request::counter(name, op)
+    }
+
     fn put_fields(&self, body: &mut String) {
         let _ = write!(body, "value={self} ");
     }
@@ -101,6 +107,10 @@ impl Stored for Stock {
 
     fn apply(op: StockOp, state: Option<Self>) -> Result<(Option<Self>, StockOutcome), Refusal> {
         op.apply(state)
+    }
+
+    fn request(name: &str, op: StockOp) -> Request<'_> {
+        Request::stock(name, op)
     }
 
     fn put_fields(&self, body: &mut String) {

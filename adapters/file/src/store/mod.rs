@@ -1,6 +1,7 @@
 mod backend;
 mod entry;
 mod group;
+mod status;
 mod table;
 
 use std::{

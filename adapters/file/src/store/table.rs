@@ -7,10 +7,10 @@ use std::{
     sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-use tallymark_core::{Name, Refusal, StoreError};
-use tallymark_std::{Error, ErrorKind, IoContext, os::ProcessLocal, outcome_unknown};
+use tallymark_core::{Name, StoreError};
+use tallymark_std::{Error, ErrorKind, IoContext, StoreStatus, os::ProcessLocal, outcome_unknown};
 
-use super::{entry::Stored, group::Groups};
+use super::{entry::Stored, group::Groups, status};
 use crate::{
     os::{LockFile, file_names},
     record::Record,
@@ -29,7 +29,7 @@ pub(super) struct Folder {
 
 impl Folder {
     /// A folder that was unmounted or deleted must not pass for an empty one.
-    fn check_still_there(&self) -> Result<(), Error> {
+    pub fn check_still_there(&self) -> Result<(), Error> {
         if self.has_existed.load(Relaxed) {
             self.path.metadata().doing("find the store", &self.path)?;
         }
@@ -59,7 +59,7 @@ impl<E: Stored> Table<E> {
             return Ok(E::apply(op, state)?.1);
         }
         let serve = |changes: &[Change<E::Op>]| match commit::<E>(folder, name, changes) {
-            Ok(outcomes) => outcomes.into_iter().map(|outcome| Ok(outcome?)).collect(),
+            Ok(outcomes) => outcomes,
             Err(error) => changes.iter().map(|_| Err(StoreError::Store(error.clone()))).collect(),
         };
         self.0.get().submit(name, Change { op, sync }, serve).unwrap_or_else(|| {
@@ -110,12 +110,15 @@ fn commit<E: Stored>(
     folder: &Folder,
     name: &str,
     changes: &[Change<E::Op>],
-) -> Result<Vec<Result<E::Outcome, Refusal>>, Error> {
+) -> Result<Vec<Reply<E>>, Error> {
     let path = folder.path.join(E::file_name(name));
+    let apply_all = |state| {
+        Ok::<_, Error>(apply_all::<E>(&status::suspension(&folder.path)?, name, state, changes))
+    };
     for _ in 0..MAX_ATTEMPTS {
         let Some(file) = LockFile::open(&path)? else {
             folder.check_still_there()?;
-            match apply_all::<E>(None, changes) {
+            match apply_all(None)? {
                 (None, outcomes) => return Ok(outcomes),
                 _ => E::KIND.create(&path, &E::encode(name, None))?,
             }
@@ -130,7 +133,8 @@ fn commit<E: Stored>(
         if before.is_none() && !file.is_in_place()? {
             continue;
         }
-        let (after, outcomes) = apply_all(before, changes);
+        // The status is read under the name's lock, so a move that marks this file misses no change.
+        let (after, outcomes) = apply_all(before)?;
         // Also when the changes cancel out: what was read may not be on disk yet.
         if outcomes.iter().any(Result::is_ok) {
             let sync = changes.iter().any(|change| change.sync);
@@ -146,16 +150,18 @@ fn commit<E: Stored>(
 }
 
 fn apply_all<E: Stored>(
+    status: &StoreStatus,
+    name: &str,
     mut state: Option<E>,
     changes: &[Change<E::Op>],
-) -> (Option<E>, Vec<Result<E::Outcome, Refusal>>) {
-    let mut outcomes = Vec::with_capacity(changes.len());
-    for change in changes {
-        outcomes.push(E::apply(change.op, state).map(|(after, outcome)| {
-            state = after;
-            outcome
-        }));
-    }
+) -> (Option<E>, Vec<Reply<E>>) {
+    let apply = |change: &Change<E::Op>| {
+        status.check(&E::request(name, change.op))?;
+        let (after, outcome) = E::apply(change.op, state)?;
+        state = after;
+        Ok(outcome)
+    };
+    let outcomes = changes.iter().map(apply).collect();
     (state, outcomes)
 }
 

@@ -1,6 +1,6 @@
 -- The core's hold state machine. Items are text: UNITS COMPLETED NAME and a tab, for each.
 
-local operations, records, stocks, now, kept_until = ...
+local operations, records, stocks, now, kept_until, is_suspended = ...
 local NEVER = -1
 local RECORD = '^(%-?%d+) (%l+)\t(.+)$'
 local STATES = { open = true, completed = true, released = true, expired = true }
@@ -24,8 +24,9 @@ local function parse_items(text)
     end
 end
 
+-- No hold expires while the store is suspended.
 local function is_due(hold)
-    return hold.due ~= NEVER and hold.due <= now
+    return hold.due ~= NEVER and hold.due <= now and not (is_suspended and hold.state == 'open')
 end
 
 local function answer(mark, hold)

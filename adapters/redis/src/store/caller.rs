@@ -1,4 +1,4 @@
-//! Calls the store's script, at most once for each change, and remembers the store's version.
+//! Calls the store's script, at most once for each change.
 
 use std::{
     sync::Arc,
@@ -6,9 +6,13 @@ use std::{
 };
 
 use redis::Cmd;
-use tallymark_std::{Error, ErrorKind, SystemClock, os::random, outcome_unknown};
+use tallymark_std::{Error, ErrorKind, StoreStatus, SystemClock, os::random, outcome_unknown};
 
-use super::wire::{garbled, reply_text};
+use super::{
+    proof::Proof,
+    status::Suspension,
+    wire::{garbled, reply_text},
+};
 use crate::{
     address::Address,
     link::{Call, Link},
@@ -17,20 +21,62 @@ use crate::{
 
 #[derive(Clone, Copy)]
 pub(super) struct CallOptions {
-    /// It may change something, so it must not be applied twice.
-    pub session: bool,
+    pub kind: CallKind,
     /// Its answer depends on holds having expired.
     pub sweep: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum CallKind {
+    Read,
+    Change,
+    /// Changes that a suspended store takes, unless it has moved.
+    Repair,
+    /// Reads the status.
+    Status,
+    /// Changes the status or the format.
+    Admin,
+}
+
+impl CallKind {
+    /// Whether it may change something, and so must not be applied twice.
+    fn needs_session(self) -> bool {
+        !matches!(self, Self::Read | Self::Status)
+    }
+
+    fn is_about_entries(self) -> bool {
+        !matches!(self, Self::Status | Self::Admin)
+    }
+}
+
+pub(super) enum Reply {
+    /// The reply's lines after the first.
+    Answered(String),
+    /// None of the requests was applied.
+    Refused(Suspension),
+}
+
+/// What the attempts at one call have found out so far.
+#[derive(Default)]
+struct Attempts {
+    may_have_run: bool,
+    sweep_cursor: String,
+    /// The script asked for it. Otherwise it is left out, as a missing key stalls a slot's migration.
+    names_pool: bool,
+    suspends_empty_store: bool,
 }
 
 #[derive(Debug)]
 pub(super) struct Caller {
     pub link: Link,
     script: Script,
-    keys: [String; 2],
+    keys: [String; 3],
     retention_ms: u64,
-    /// The term and the version of the last reply.
-    pub seen: (String, u64),
+    /// The store's version in the last reply.
+    pub version: u64,
+    pub proof: Proof,
+    /// Whether it has made a repair since it was orphaned.
+    pub has_repaired: bool,
     session: Option<Session>,
     /// The node's clock minus ours. It is 0 until the node refuses a session.
     skew_ms: i64,
@@ -48,108 +94,175 @@ impl Caller {
     pub fn new(address: Arc<Address>, retention: Duration) -> Self {
         Self {
             script: Script::new(script::STORE),
-            keys: ["store", "index"].map(|name| address.key(name)),
+            keys: ["store", "index", "pool"].map(|name| address.key(name)),
             link: Link::new(address),
             retention_ms: retention.as_millis() as u64,
-            seen: (String::new(), 0),
+            version: 0,
+            proof: Proof::default(),
+            has_repaired: false,
             session: None,
             skew_ms: 0,
         }
     }
 
-    /// Gives the reply's lines after the first.
+    /// Gives the reply's lines after the first. For a call that has no part which could pass alone.
     pub fn call(
         &mut self,
         options: CallOptions,
         requests: impl Fn(&mut Cmd),
     ) -> Result<String, Error> {
-        let mut may_have_run = false;
-        self.call_until_answered(options, &mut may_have_run, &requests).map_err(|error| {
-            if !(may_have_run && options.session) || error.kind() == ErrorKind::RolledBack {
-                return error;
+        if options.kind.is_about_entries()
+            && let Some(refusal) = self.refusal_of_this_handle()?.filter(|it| it.refuses_reads)
+        {
+            return Err(refusal.error);
+        }
+        match self.try_call(options, requests)? {
+            Reply::Answered(lines) => Ok(lines),
+            Reply::Refused(refusal) => Err(refusal.error),
+        }
+    }
+
+    pub fn try_call(
+        &mut self,
+        options: CallOptions,
+        requests: impl Fn(&mut Cmd),
+    ) -> Result<Reply, Error> {
+        let mut attempts = Attempts::default();
+        let reply = self.call_until_answered(options, &mut attempts, &requests);
+        let is_in_doubt = attempts.may_have_run && options.kind.needs_session();
+        let as_told = |error: Error| match is_in_doubt && error.kind() != ErrorKind::RolledBack {
+            true => outcome_unknown(error),
+            false => error,
+        };
+        match reply.map_err(as_told)? {
+            Reply::Refused(it) => Ok(Reply::Refused(Suspension { error: as_told(it.error), ..it })),
+            answered => {
+                self.has_repaired |= options.kind == CallKind::Repair;
+                Ok(answered)
             }
-            outcome_unknown(error)
-        })
+        }
     }
 
     fn call_until_answered(
         &mut self,
         options: CallOptions,
-        may_have_run: &mut bool,
+        attempts: &mut Attempts,
         requests: &impl Fn(&mut Cmd),
-    ) -> Result<String, Error> {
-        let (mut sessions_refused, mut sweep_cursor) = (0, String::new());
+    ) -> Result<Reply, Error> {
+        let mut sessions_refused = 0;
         // Every attempt has the same number, so that Redis recognises a late copy.
-        if options.session {
+        if options.kind.needs_session() {
             self.number_the_call()?;
         }
         loop {
-            let mut reply = self.send(options, &sweep_cursor, may_have_run, requests)?;
+            let mut reply = self.send(options, attempts, requests)?;
             let first_len = reply.find('\n').unwrap_or(reply.len());
             let mut words = reply[..first_len].split(' ');
-            let (status, number) = (
+            let (word, number) = (
                 words.next().unwrap_or(""),
                 words.next().and_then(|word| word.parse::<u64>().ok()),
             );
-            match (status, number) {
-                ("ok" | "more", Some(version)) => {
-                    self.seen.1 = version;
-                    words.next().inspect(|&term| self.seen.0 = term.into());
-                    let is_answered = status == "ok";
+            match (word, number) {
+                ("ok" | "more" | "suspended", Some(version)) => {
+                    self.learn(version, words)?;
+                    let (is_answered, is_suspended) = (word == "ok", word == "suspended");
                     reply.drain(..reply.len().min(first_len + 1));
                     if is_answered {
-                        return Ok(reply);
-                    } else if reply <= sweep_cursor {
+                        return Ok(Reply::Answered(reply));
+                    } else if is_suspended {
+                        return self.suspension(&reply).map(Reply::Refused);
+                    } else if reply <= attempts.sweep_cursor {
                         // A cursor that does not rise would make the call loop.
                         return Err(garbled(&self.link.address));
                     }
-                    sweep_cursor = reply;
+                    attempts.sweep_cursor = reply;
                 }
-                ("session", Some(time)) if !*may_have_run && sessions_refused < 3 => {
+                ("session", Some(time)) if !attempts.may_have_run && sessions_refused < 3 => {
                     self.skew_ms = time.cast_signed() - SystemClock::read().0.cast_signed();
                     (self.session, sessions_refused) = (None, sessions_refused + 1);
                     self.number_the_call()?;
                 }
-                _ => return Err(self.failure(status)),
+                ("pool", _) if !attempts.names_pool => attempts.names_pool = true,
+                ("missing", _) if self.proof.knew_store && !attempts.suspends_empty_store => {
+                    if self.proof.exists() && !self.link.address.creates_store {
+                        attempts.suspends_empty_store = true;
+                        continue;
+                    }
+                    self.proof.orphan();
+                    self.has_repaired = false;
+                    match options.kind {
+                        CallKind::Read | CallKind::Change => {
+                            return Ok(Reply::Refused(self.orphaned()));
+                        }
+                        // These pass an orphaned handle, which has no proof to send any more.
+                        CallKind::Repair | CallKind::Status | CallKind::Admin => {
+                            attempts.suspends_empty_store = true;
+                        }
+                    }
+                }
+                _ => return Err(self.failure(word)),
             }
         }
     }
 
+    fn learn<'a>(
+        &mut self,
+        version: u64,
+        words: impl Iterator<Item = &'a str>,
+    ) -> Result<(), Error> {
+        let address = &self.link.address;
+        self.version = version;
+        self.proof.learn(version, words).ok_or_else(|| garbled(address))?;
+        self.proof.knew_store |= self.proof.exists() || (version > 0 && address.replicas == 0);
+        Ok(())
+    }
+
+    fn suspension(&self, text: &str) -> Result<Suspension, Error> {
+        let (address, status) = (&self.link.address, text.parse::<StoreStatus>()?);
+        let cause = status.check_open().err().ok_or_else(|| garbled(address))?;
+        let error = Error::new(cause.kind(), format!("{address}: {cause}"));
+        Ok(Suspension { status, error, refuses_reads: false })
+    }
+
     fn send(
         &mut self,
-        options: CallOptions,
-        sweep_cursor: &str,
-        may_have_run: &mut bool,
+        CallOptions { kind, sweep }: CallOptions,
+        attempts: &mut Attempts,
         requests: &impl Fn(&mut Cmd),
     ) -> Result<String, Error> {
-        let address = &self.link.address;
-        let (waits, must_exist) = (options.session && address.replicas > 0, !address.creates_store);
+        let (address, proof) = (&self.link.address, &self.proof);
+        let waits = kind.needs_session() && address.replicas > 0;
+        // With a proof, the script sees for itself that the store is gone.
+        let must_exist = !proof.exists()
+            && (proof.knew_store || (!address.creates_store && kind.is_about_entries()));
         let keys = self.keys.each_ref().map(String::as_str);
         let call = Call {
             script: &self.script,
-            keys: &keys,
+            keys: &keys[..if attempts.names_pool || kind == CallKind::Admin { 3 } else { 2 }],
             waits_for_replicas: waits,
             retry_for: address.timeout,
         };
-        let reply = self.link.call(&call, may_have_run, |command, is_first| {
-            command.arg(&self.seen.0).arg(self.seen.1);
-            match self.session.as_ref().filter(|_| options.session) {
+        let reply = self.link.call(&call, &mut attempts.may_have_run, |command, is_first| {
+            command.arg(&proof.term).arg(proof.version);
+            match self.session.as_ref().filter(|_| kind.needs_session()) {
                 Some(session) => command.arg(&session.field).arg(session.calls),
                 None => command.arg("").arg(""),
             };
-            // WAIT covers only this connection's writes, so a repeat has to make one.
             let flags = [
                 (is_first, 'n'),
-                (options.sweep, 's'),
+                (sweep, 's'),
                 (waits, 'w'),
-                (must_exist && self.seen.0.is_empty(), 'e'),
+                (must_exist, 'e'),
+                (attempts.suspends_empty_store, 'x'),
+                (kind == CallKind::Repair, 'r'),
+                (!kind.is_about_entries(), 'a'),
             ];
             let mut flags: String =
                 flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).collect();
-            if !sweep_cursor.is_empty() {
-                flags.extend([" ", sweep_cursor]);
+            if !attempts.sweep_cursor.is_empty() {
+                flags.extend([" ", &attempts.sweep_cursor]);
             }
-            requests(command.arg(flags).arg(self.retention_ms));
+            requests(command.arg(flags).arg(format!("{} {}", self.retention_ms, proof.resumed_ms)));
         });
         reply.map(reply_text)
     }
@@ -170,20 +283,21 @@ impl Caller {
     }
 
     fn failure(&mut self, status: &str) -> Error {
-        let (address, [data, index]) = (&self.link.address, &self.keys);
+        let (address, [data, index, _]) = (&self.link.address, &self.keys);
         let (kind, why) = match status {
-            "rollback" => (
-                ErrorKind::RolledBack,
-                "it has lost changes that this client saw, by a rollback, an eviction or a flush; correct the \
-                 counters and stock, then open the store again"
-                    .into(),
-            ),
             "evicted" => (
                 ErrorKind::RolledBack,
-                format!("one of {data} and {index} was evicted or deleted; restore a backup, or delete the other to start from nothing"),
+                format!(
+                    "one of {data} and {index} was evicted or deleted; restore a backup, or delete the other to start from nothing"
+                ),
             ),
-            "missing" => (ErrorKind::RolledBack, format!("{data} is missing, and the URL says create=false")),
-            "newer" => (ErrorKind::NewerFormat, format!("{data} is from a newer release; upgrade Tallymark")),
+            "missing" => {
+                (ErrorKind::RolledBack, format!("{data} is missing, and the URL says create=false"))
+            }
+            "newer" => (
+                ErrorKind::NewerFormat,
+                format!("{data} is from a newer release; upgrade Tallymark"),
+            ),
             "session" => {
                 self.session = None;
                 (ErrorKind::Unavailable, "its clock jumped, or the call took too long".into())

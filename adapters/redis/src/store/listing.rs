@@ -7,7 +7,11 @@ use tallymark_std::{
     backend::{Span, Table, Visit},
 };
 
-use super::{RedisBackend, caller::CallOptions, wire};
+use super::{
+    RedisBackend,
+    caller::{CallKind, CallOptions},
+    wire,
+};
 
 /// The first letters of the fields, in the order of [`Table::ALL`].
 const KINDS: [&str; 4] = ["c", "s", "h", "k"];
@@ -46,7 +50,7 @@ impl<'a> Listing<'a> {
 
     fn visit_tables(&mut self) -> Result<(), Error> {
         let backend = self.backend;
-        let seen = || backend.with_caller(|caller| caller.seen.clone());
+        let seen = || backend.with_caller(|caller| caller.version);
         let before = seen();
         for table in Table::ALL {
             if self.visit_pages(table, Span::After(""), false)?.is_break() {
@@ -84,7 +88,7 @@ impl<'a> Listing<'a> {
     }
 
     fn page(&self, request: [&str; 3], sweep: bool) -> Result<String, Error> {
-        let options = CallOptions { session: false, sweep };
+        let options = CallOptions { kind: CallKind::Read, sweep };
         self.backend
             .with_caller(|caller| caller.call(options, |command| _ = command.arg(&request[..])))
     }

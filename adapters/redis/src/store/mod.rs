@@ -2,6 +2,8 @@
 
 mod caller;
 mod listing;
+mod proof;
+mod status;
 mod wire;
 
 use std::{
@@ -11,7 +13,7 @@ use std::{
 
 use tallymark_core::{Request, StoreError};
 use tallymark_std::{
-    Answer, Error, Finding, Store,
+    Answer, Error, Finding, Store, StoreStatus,
     backend::{
         Backend, LeaseProvider, MissingPoolPolicy, PoolStorage, Span, Table, Visit,
         check_retention, sees_holds,
@@ -20,7 +22,7 @@ use tallymark_std::{
 };
 
 use self::{
-    caller::{CallOptions, Caller},
+    caller::{CallKind, CallOptions, Caller, Reply},
     listing::Listing,
 };
 use crate::{
@@ -64,27 +66,58 @@ impl RedisBackend {
         work(caller.get_or_insert_with(|| Caller::new(self.address.clone(), self.retention)))
     }
 
-    /// One call, and one answer for each request.
+    /// One answer for each request. It takes one call, unless the store is suspended.
     fn send(&self, requests: &[&Request<'_>]) -> Result<Vec<Answer>, Error> {
-        let options = CallOptions {
-            session: !requests.iter().all(|request| request.is_read()),
-            sweep: requests.iter().any(|request| sees_holds(request)),
-        };
-        let lines = self
-            .with_caller(|caller| caller.call(options, |command| wire::write(command, requests)))?;
+        self.with_caller(|caller| {
+            let mut refusal = caller.refusal_of_this_handle()?;
+            loop {
+                let check = |request| refusal.as_ref().map_or(Ok(()), |it| it.check(request));
+                let checks: Vec<_> = requests.iter().map(|request| check(request)).collect();
+                let admitted = passed(requests.iter().copied(), &checks);
+                let kind = match admitted.iter().all(|request| request.is_read()) {
+                    true => CallKind::Read,
+                    false if refusal.is_some() => CallKind::Repair,
+                    false => CallKind::Change,
+                };
+                let options = CallOptions { kind, sweep: admitted.iter().any(|it| sees_holds(it)) };
+                if admitted.is_empty() {
+                    return Ok(merge(checks, Vec::new()));
+                }
+                match caller.try_call(options, |command| wire::write(command, &admitted))? {
+                    Reply::Answered(lines) => {
+                        return Ok(merge(checks, self.read_answers(&lines, admitted.len())?));
+                    }
+                    Reply::Refused(again) if refusal.is_some() => return Err(again.error),
+                    Reply::Refused(first) => refusal = Some(first),
+                }
+            }
+        })
+    }
+
+    fn read_answers(&self, lines: &str, expected: usize) -> Result<Vec<Answer>, Error> {
         let answers: Option<Vec<_>> =
             lines.split('\n').map(|line| wire::read_answer(&self.address, line)).collect();
-        answers
-            .filter(|answers| answers.len() == requests.len())
-            .ok_or_else(|| wire::garbled(&self.address))
+        answers.filter(|it| it.len() == expected).ok_or_else(|| wire::garbled(&self.address))
     }
+}
+
+type Check = Result<(), StoreError<Error>>;
+
+fn passed<T>(requests: impl Iterator<Item = T>, checks: &[Check]) -> Vec<T> {
+    requests.zip(checks).filter(|(_, check)| check.is_ok()).map(|(request, _)| request).collect()
+}
+
+/// `answers` are those of the requests that passed their checks.
+fn merge(checks: Vec<Check>, answers: Vec<Answer>) -> Vec<Answer> {
+    let mut answers = answers.into_iter();
+    let answer = |check: Check| check.map_or_else(|why| Some(Err(why)), |()| answers.next());
+    checks.into_iter().map_while(answer).collect()
 }
 
 impl Backend for RedisBackend {
     fn run(&self, requests: &[Request<'_>]) -> Vec<Answer> {
-        let checks: Vec<_> = requests.iter().map(Request::check).collect();
-        let valid = requests.iter().zip(&checks).filter(|(_, check)| check.is_ok());
-        let valid: Vec<_> = valid.map(|(request, _)| request).collect();
+        let checks: Vec<_> = requests.iter().map(|request| Ok(request.check()?)).collect();
+        let valid = passed(requests.iter(), &checks);
         let mut answers = Vec::with_capacity(valid.len());
         while answers.len() < valid.len() {
             let (rest, mut weight) = (&valid[answers.len()..], 0);
@@ -100,11 +133,7 @@ impl Backend for RedisBackend {
                 Err(error) => answers.resize(valid.len(), Err(StoreError::Store(error))),
             }
         }
-        let mut answers = answers.into_iter();
-        let answer = |check: Result<(), _>| {
-            check.map_or_else(|why| Some(Err(StoreError::Refused(why))), |()| answers.next())
-        };
-        checks.into_iter().map_while(answer).collect()
+        merge(checks, answers)
     }
 
     fn list(&self, table: Table, span: Span<'_>, visit: Visit<'_>) -> Result<(), Error> {
@@ -113,6 +142,10 @@ impl Backend for RedisBackend {
 
     fn snapshot(&self, visit: Visit<'_>) -> Result<(), Error> {
         Listing::new(self, visit).of_everything()
+    }
+
+    fn atomic_batch_len(&self) -> usize {
+        MAX_CALL_WEIGHT
     }
 
     fn pool(&self) -> Option<&dyn PoolStorage> {
@@ -126,8 +159,20 @@ impl Backend for RedisBackend {
     fn inspect(&self) -> Vec<Finding> {
         self.with_caller(|caller| {
             // Finds the group's node. The calls that follow report a failure.
-            let _ = caller.call(CallOptions { session: false, sweep: false }, |_| {});
+            let _ = caller.status();
             inspect::node(&mut caller.link)
         })
+    }
+
+    fn status(&self) -> Result<StoreStatus, Error> {
+        self.with_caller(Caller::status)
+    }
+
+    fn replace_status(&self, old: &StoreStatus, new: &StoreStatus) -> Result<bool, Error> {
+        self.with_caller(|caller| caller.replace_status(old, new))
+    }
+
+    fn upgrade(&self) -> Result<bool, Error> {
+        self.with_caller(Caller::upgrade)
     }
 }

@@ -10,6 +10,7 @@ mod listings;
 mod monitoring;
 mod openapi;
 mod page;
+mod status;
 mod stocks;
 mod workers;
 
@@ -101,6 +102,9 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         .routes(routes!(workers::retire))
         .routes(routes!(workers::free))
         .routes(routes!(workers::enrol))
+        .routes(routes!(status::status, status::replace))
+        .routes(routes!(status::resume))
+        .routes(routes!(status::upgrade))
         .routes(routes!(monitoring::info))
         .split_for_parts();
     openapi::complete(&mut document);

@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use axum::{Router, extract::State, response::Response, routing::get};
+use serde::Deserialize;
+use tallymark::{StoreStatus, SuspendReason};
 use tallymark_wire::{Info, Text};
 
 use super::Shared;
 use crate::{
+    input::Query,
     response::{ApiError, Served, TEXT, json, typed},
     service::Service,
 };
@@ -22,8 +25,28 @@ pub(super) async fn info(State(service): Shared) -> Served {
     Ok(json(&Info { version: env!("CARGO_PKG_VERSION").into(), layout: Text(service.layout()?) }))
 }
 
-/// It needs no token, so it names the part and leaves the reason to the log.
-async fn ready(State(service): Shared) -> Served {
+#[derive(Deserialize)]
+struct Readiness {
+    #[serde(rename = "for")]
+    purpose: Option<Purpose>,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Purpose {
+    /// Ids and leases, which a suspended store still serves unless it has moved.
+    Ids,
+}
+
+/// It needs no token, so it leaves every address and path to the log.
+async fn ready(State(service): Shared, Query(Readiness { purpose }): Query<Readiness>) -> Served {
+    let mut status = StoreStatus::default();
+    service.suspension.last_seen().reasons().for_each(|reason| status.suspend(reason, ""));
+    if purpose != Some(Purpose::Ids) || status.has(SuspendReason::Moved) {
+        status
+            .check_open()
+            .map_err(|why| ApiError::new("unavailable", format!("down: store; {why}")))?;
+    }
     match parts(&service).iter().find(|(_, is_up)| !is_up) {
         Some((part, _)) => Err(ApiError::new("unavailable", format!("down: {part}"))),
         None => Ok(typed(TEXT, "ok\n")),
@@ -31,7 +54,10 @@ async fn ready(State(service): Shared) -> Served {
 }
 
 async fn metrics(State(service): Shared) -> Response {
+    let status = service.suspension.last_seen();
+    service.metrics.show_status(&status);
     for (part, is_up) in parts(&service) {
+        let is_up = is_up && !(part == "store" && status.is_suspended());
         service.metrics.up.get_or_create(&[("part", part)]).set(is_up.into());
     }
     typed("application/openmetrics-text; version=1.0.0; charset=utf-8", service.metrics.to_text())

@@ -8,7 +8,7 @@ use tallymark_core::{
 };
 
 use super::{Span, Table, Visit, continue_if, sees_holds};
-use crate::{Answer, Entry, EntryView, Error};
+use crate::{Answer, Entry, EntryView, Error, StoreStatus};
 
 /// Bounds the time and memory of one transaction when many holds are due at once.
 const ITEMS_A_SWEEP: usize = 10_000;
@@ -56,7 +56,7 @@ pub trait Database: Sized {
         damage.map_or(Ok(()), Err)
     }
 
-    /// Expires every hold that is due.
+    /// Expires every hold that is due, unless the store is suspended.
     fn expire_holds(&self) -> Result<(), Error> {
         commit(self, &[], true).map(drop)
     }
@@ -74,9 +74,15 @@ pub trait Database: Sized {
     }
 }
 
-/// A [`Ledger`] whose rows can also be read in order. Neither method is called after a write in the
+/// A [`Ledger`] whose rows can also be read in order. None of these methods is called after a write in the
 /// same transaction.
 pub trait Tables: Ledger {
+    /// The store's status, if it is suspended. No transaction that got `None` may commit after
+    /// [`Backend::replace_status`](super::Backend::replace_status) has suspended the store.
+    fn suspension(&mut self) -> Result<Option<StoreStatus>, Self::Error> {
+        Ok(None)
+    }
+
     /// Visits the rows in `span`, in the byte order of their names, until `visit` returns `Break`.
     /// A damaged row is visited as an error.
     fn scan(
@@ -127,14 +133,24 @@ fn commit<D: Database>(
         (!requests.iter().all(Request::is_read), SweepCursor::default());
     loop {
         let step = db.transact(expects_writes, |tables, moment| {
-            if sweeps && let Some(last) = sweep(db, tables, moment, &after)? {
+            let status = tables.suspension()?.unwrap_or_default();
+            let moment = if status.is_suspended() { moment.without_expiry() } else { moment };
+            if sweeps
+                && !status.is_suspended()
+                && let Some(last) = sweep(db, tables, moment, &after)?
+            {
                 return Ok(Continue(last));
             }
-            let answer = |request| match moment.apply(tables, request) {
-                Ok(reply) => Ok(Ok(reply)),
-                Err(StoreError::Refused(refusal)) => Ok(Err(refusal.into())),
-                Err(StoreError::Store(error)) => {
-                    Ok(Err(StoreError::Store(db.as_row_damage(error)?)))
+            let answer = |request| {
+                if let Err(refusal) = status.check(request) {
+                    return Ok(Err(refusal));
+                }
+                match moment.apply(tables, request) {
+                    Ok(reply) => Ok(Ok(reply)),
+                    Err(StoreError::Refused(refusal)) => Ok(Err(refusal.into())),
+                    Err(StoreError::Store(error)) => {
+                        Ok(Err(StoreError::Store(db.as_row_damage(error)?)))
+                    }
                 }
             };
             requests.iter().map(answer).collect::<Result<_, _>>().map(Break)

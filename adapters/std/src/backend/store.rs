@@ -9,7 +9,7 @@ use std::{
 use tallymark_core::{Hold, Request, table::OpView};
 
 use super::{Finding, LeaseProvider, PoolStorage};
-use crate::{Answer, Entry, Error, ErrorKind};
+use crate::{Answer, Entry, Error, ErrorKind, StoreStatus};
 
 /// The storage behind a [`Store`](crate::Store). Its calls may block.
 ///
@@ -61,6 +61,12 @@ pub trait Backend: Debug + Send + Sync + RefUnwindSafe {
         self.wrapped().is_none_or(Backend::shares_commits)
     }
 
+    /// How many requests on counters and stock one call of [`run`](Self::run) applies as one step,
+    /// so that a crash leaves all of them or none. By default it is 1.
+    fn atomic_batch_len(&self) -> usize {
+        self.wrapped().map_or(1, Backend::atomic_batch_len)
+    }
+
     /// An error of the kind [`ErrorKind::Unsupported`] if it keeps no holds or request keys.
     fn require_holds(&self) -> Result<(), Error> {
         self.wrapped().map_or(Ok(()), Backend::require_holds)
@@ -84,6 +90,27 @@ pub trait Backend: Debug + Send + Sync + RefUnwindSafe {
     /// Health checks that are particular to this back end, shown by `tallymark doctor`.
     fn inspect(&self) -> Vec<Finding> {
         self.wrapped().map_or_else(Vec::new, Backend::inspect)
+    }
+
+    /// What [`replace_status`](Self::replace_status) last stored. By default it is never suspended.
+    fn status(&self) -> Result<StoreStatus, Error> {
+        self.wrapped().map_or_else(|| Ok(StoreStatus::default()), Backend::status)
+    }
+
+    /// Stores `new` durably and returns true if the status is `old`; otherwise returns false.
+    ///
+    /// From then on, [`run`](Self::run) must [check](StoreStatus::check) each request against
+    /// it, and no hold may expire while it is suspended. By default the
+    /// error is of the kind [`ErrorKind::Unsupported`].
+    fn replace_status(&self, old: &StoreStatus, new: &StoreStatus) -> Result<bool, Error> {
+        let message = "this kind of store cannot be suspended or resumed";
+        let inner = self.wrapped().ok_or_else(|| Error::new(ErrorKind::Unsupported, message))?;
+        inner.replace_status(old, new)
+    }
+
+    /// As [`Store::upgrade`](crate::Store::upgrade). By default there is only one format.
+    fn upgrade(&self) -> Result<bool, Error> {
+        self.wrapped().map_or(Ok(false), Backend::upgrade)
     }
 }
 

@@ -16,7 +16,7 @@ use tallymark_core::{
 
 use self::tables::MemoryTables;
 use crate::{
-    Answer, Error, ErrorKind, Store, SystemClock,
+    Answer, Error, ErrorKind, MAX_BATCH, Store, StoreStatus, SystemClock,
     backend::{
         Backend, Database, MissingPoolPolicy, PoolStep, PoolStorage, Span, Table, Visit,
         check_retention,
@@ -140,8 +140,21 @@ impl Backend for MemoryBackend {
         Self::new(self.settings.clone().clock(move || now), copy).list_tables(visit)
     }
 
+    fn atomic_batch_len(&self) -> usize {
+        MAX_BATCH
+    }
+
     fn pool(&self) -> Option<&dyn PoolStorage> {
         Some(self)
+    }
+
+    fn status(&self) -> Result<StoreStatus, Error> {
+        Ok(self.lock(&self.tables)?.status.clone())
+    }
+
+    fn replace_status(&self, old: &StoreStatus, new: &StoreStatus) -> Result<bool, Error> {
+        let status = &mut self.lock(&self.tables)?.status;
+        Ok((status == old).then(|| status.clone_from(new)).is_some())
     }
 }
 

@@ -10,7 +10,7 @@ use std::{
 use tallymark_core::{Hold, HoldItem, KeyRecord, Stock, UnixMillis, ledger::Ledger};
 
 use crate::{
-    Entry,
+    Entry, StoreStatus,
     backend::{Span, Table, Tables, Visit},
 };
 
@@ -19,6 +19,7 @@ type Done<T = ()> = Result<T, Infallible>;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct MemoryTables {
+    pub status: StoreStatus,
     counters: BTreeMap<String, i64>,
     stocks: BTreeMap<String, Stock>,
     holds: BTreeMap<String, (Hold, Items)>,
@@ -41,6 +42,10 @@ impl MemoryTables {
 }
 
 impl Tables for MemoryTables {
+    fn suspension(&mut self) -> Done<Option<StoreStatus>> {
+        Ok(self.status.is_suspended().then(|| self.status.clone()))
+    }
+
     fn scan(
         &mut self,
         table: Table,

@@ -5,6 +5,7 @@ mod asynchronous;
 mod entry;
 mod owned;
 mod queue;
+mod status;
 
 use std::{ops::ControlFlow, path::Path, sync::Arc};
 
@@ -15,16 +16,21 @@ use tallymark_core::{
 
 #[cfg(feature = "tokio")]
 pub use self::asynchronous::AsyncStore;
-pub use self::entry::{Entry, EntryView};
 use self::{entry::SKIP, queue::Queue};
+pub use self::{
+    entry::{Entry, EntryView},
+    status::{IMPORT_CHECKPOINT, SUSPENDED_OFFSET, StoreStatus, SuspendReason},
+};
 use crate::{
-    Error, ErrorKind,
+    Error, ErrorKind, SystemClock,
     backend::{Backend, Finding, Span, Table, Visit},
     os::ProcessLocal,
 };
 
 /// The most requests in one batch.
 pub const MAX_BATCH: usize = 10_000;
+
+const STATUS_ATTEMPTS: usize = 100;
 
 /// What became of one request in a batch.
 pub type Answer = Result<Reply, StoreError<Error>>;
@@ -75,6 +81,57 @@ impl Store {
     /// Runs the checks that are particular to this kind of store. They may read all of it.
     pub fn inspect(&self) -> Vec<Finding> {
         self.0.backend.inspect()
+    }
+
+    /// Whether it is suspended, and why.
+    pub fn status(&self) -> Result<StoreStatus, Error> {
+        self.0.backend.status()
+    }
+
+    /// Changes the status in one atomic and durable step, and returns what `change` returned. Once
+    /// it has suspended the store, no change that was under way can still be applied.
+    ///
+    /// `change` runs again if another process changed the status meanwhile.
+    pub fn update_status<T>(
+        &self,
+        mut change: impl FnMut(&mut StoreStatus) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        for _ in 0..STATUS_ATTEMPTS {
+            let old = self.status()?;
+            let mut new = old.clone();
+            let done = change(&mut new)?;
+            // Even if they are equal: the old one may not be durable yet.
+            if self.0.backend.replace_status(&old, &new)? {
+                return Ok(done);
+            }
+        }
+        let message = "other processes keep changing the store's status; try again";
+        Err(Error::new(ErrorKind::Unavailable, message))
+    }
+
+    /// Lifts every suspension, and returns the status that it had. Running processes go on.
+    ///
+    /// Bring the counters and stock up to date first: whatever the store has forgotten will be
+    /// given out again. A store that has moved is resumed only with `force`, since the new store
+    /// gives out the same values.
+    pub fn resume(&self, force: bool) -> Result<StoreStatus, Error> {
+        self.update_status(|status| {
+            if status.has(SuspendReason::Moved) && !force {
+                let message = "the store has moved, and would give out the same values as the new \
+                    one; force the resume only if the new store was never used";
+                return Err(Error::new(ErrorKind::Refused, message));
+            }
+            let before = status.clone();
+            before.reasons().for_each(|reason| status.lift(reason));
+            status.resumed_ms = SystemClock::read().0.max(before.resumed_ms.saturating_add(1));
+            Ok(before)
+        })
+    }
+
+    /// Brings the store and its pool to the newest format in one atomic step, and says whether that
+    /// changed anything. Older releases refuse the store from then on.
+    pub fn upgrade(&self) -> Result<bool, Error> {
+        self.0.backend.upgrade()
     }
 }
 

@@ -19,9 +19,6 @@ pub fn run(
     store: &Store,
     reporter: &mut Reporter<'_>,
 ) -> Result<(), Error> {
-    if reporter.report.added + reporter.report.replaced == 0 && plan.done_before.is_none() {
-        return Ok(());
-    }
     let save = |done| plan.checkpoint.iter().try_for_each(|it| store.clone().set_counter(it, done));
     if plan.done_before.is_none() {
         save(0)?;

@@ -7,6 +7,7 @@ mod compare;
 mod plan;
 mod pool;
 mod requests;
+mod suspension;
 
 use tallymark::{Entry, Error, Store};
 
@@ -53,8 +54,8 @@ pub struct ImportReport {
 /// request keys is imported whole or refused with [`TransferError::Conflicts`], since they are valid
 /// only beside the counters and stock that they were exported with.
 ///
-/// Do not use the store until this has succeeded: a counter that is still missing starts at 0. To
-/// finish an import that was interrupted, run it again.
+/// An import that takes several steps suspends the store until it has finished, since a counter that
+/// is still missing would start at 0. To finish one that was interrupted, run it again.
 pub fn import(
     source: &mut Source<'_>,
     store: &Store,
@@ -76,7 +77,13 @@ pub fn import(
         Reporter { name, on_event: &mut on_event, report: ImportReport::default(), warnings: 0 };
     let plan = plan::make(file, &summary, store, options.replace, &mut reporter)?;
     if !options.dry_run {
-        apply::run(&plan, file, &summary, store, &mut reporter)?;
+        if plan.has_work() {
+            if suspension::is_needed(&plan, &summary, store) {
+                suspension::begin(&summary, store, reporter.on_event)?;
+            }
+            apply::run(&plan, file, &summary, store, &mut reporter)?;
+        }
+        suspension::end(&summary, store)?;
     }
     Ok(reporter.report)
 }

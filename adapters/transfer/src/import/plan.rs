@@ -1,6 +1,7 @@
 //! Decides what becomes of every entry, and writes nothing.
 
-use tallymark::{CounterStore, Error, ErrorKind, Store};
+use tallymark::{CounterStore, Entry, Error, ErrorKind, Store};
+use tallymark_std::IMPORT_CHECKPOINT;
 
 use super::{
     Reporter,
@@ -19,6 +20,15 @@ pub struct Plan {
     pub checkpoint: Option<String>,
     /// The checkpoint's value, if an earlier run left it.
     pub done_before: Option<i64>,
+    /// How many entries are added or replaced.
+    pub writes: usize,
+    pub writes_counters: bool,
+}
+
+impl Plan {
+    pub fn has_work(&self) -> bool {
+        self.writes > 0 || self.done_before.is_some()
+    }
 }
 
 pub fn make(
@@ -28,11 +38,11 @@ pub fn make(
     replace: bool,
     reporter: &mut Reporter<'_>,
 ) -> Result<Plan, Error> {
-    let name = || format!("tallymark: unfinished import {:016x}", summary.digest);
+    let name = || format!("{IMPORT_CHECKPOINT}{:016x}", summary.digest);
     let checkpoint = summary.has_holds_or_keys.then(name);
     let done_before = checkpoint.as_ref().map_or(Ok(None), |name| store.clone().counter(name))?;
     let mut comparer = Comparer::new(store, replace, checkpoint.is_some(), done_before.is_some());
-    let mut actions = Vec::new();
+    let (mut actions, mut writes, mut writes_counters) = (Vec::new(), 0, false);
     (reporter.on_event)(Event::Started(Stage::Comparing, Some(summary.entries)));
     in_batches(file, summary, |batch| {
         let reads: Vec<_> = batch.iter().map(|(_, entry)| read_request(entry)).collect();
@@ -55,6 +65,10 @@ pub fn make(
             {
                 return Err(used_too_early(name));
             }
+            if matches!(action, Action::Add | Action::Replace) {
+                writes += 1;
+                writes_counters |= matches!(entry, Entry::Counter { .. });
+            }
             actions.push(action);
         }
         (reporter.on_event)(Event::Progressed(batch.len() as u64));
@@ -65,13 +79,14 @@ pub fn make(
     if checkpoint.is_some() && done_before.is_none() && reporter.report.kept > 0 {
         return Err(TransferError::Conflicts(reporter.report.kept).into());
     }
-    Ok(Plan { actions, checkpoint, done_before })
+    Ok(Plan { actions, checkpoint, done_before, writes, writes_counters })
 }
 
 pub fn used_too_early(checkpoint: &str) -> Error {
     let message = format!(
         "the store was changed before this import had finished, so its holds and request keys are left \
-         out; see what was issued meanwhile, then delete the counter {checkpoint:?}, or import into an empty store"
+         out; see what was issued meanwhile, then delete the counter {checkpoint:?} and run \
+         `tallymark resume`, or import into an empty store"
     );
     Error::new(ErrorKind::Refused, message)
 }

@@ -2,7 +2,8 @@
 
 use tallymark::{
     CounterOp, Entry, Error, HoldItem, HoldOp, MAX_BATCH, Op, Refusal, Reply, Request, StockOp,
-    Store, StoreError, backend::Table,
+    Store, StoreError,
+    backend::{Backend, Table},
 };
 use tallymark_std::EntryView;
 
@@ -42,7 +43,9 @@ pub fn send(store: &Store, requests: &[Request<'_>]) -> Result<Vec<Result<Reply,
         Err(StoreError::Refused(refusal)) => Ok(Err(refusal)),
         Err(StoreError::Store(error)) => Err(error),
     };
-    store.batch(requests)?.into_iter().map(unless_failed).collect()
+    // Past the queue, where other callers' requests could push these into two steps.
+    let backend = store.wrapped().unwrap_or(store);
+    backend.run(requests).into_iter().map(unless_failed).collect()
 }
 
 /// The request that reads what the store has under an entry's name.

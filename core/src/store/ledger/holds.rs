@@ -80,11 +80,15 @@ impl Moment {
 
     fn present_hold<L: Ledger>(self, ledger: &mut L, key: &str) -> LedgerResult<Found<L>, L> {
         match ledger.hold(key).map_err(StoreError::Store)? {
-            Some((hold, items)) if hold.is_due(self.now) && hold.is_open() => {
+            Some((hold, items)) if hold.is_open() && self.must_expire(hold) => {
                 Ok(Some((self.end(ledger, key, HoldState::Expired, &items)?, items)))
             }
-            found => Ok(found.filter(|(hold, _)| !hold.is_due(self.now))),
+            found => Ok(found.filter(|(hold, _)| hold.is_open() || !hold.is_due(self.now))),
         }
+    }
+
+    fn must_expire(self, open: Hold) -> bool {
+        self.expires_holds && open.is_due(self.now)
     }
 
     fn create<L: Ledger>(
@@ -126,7 +130,7 @@ impl Moment {
                     let held = stock.with_held(stock.held() + item.units);
                     held.map_err(|_| Refusal::ItemNotReserved { item: at })
                 })?;
-                match hold.is_due(self.now) {
+                match self.must_expire(hold) {
                     true => self.end(ledger, key, HoldState::Expired, &items)?,
                     false => hold,
                 }

@@ -55,6 +55,7 @@ pub trait Ledger {
 pub struct Moment {
     now: UnixMillis,
     kept_until: UnixMillis,
+    expires_holds: bool,
 }
 
 type LedgerResult<T, L> = Result<T, StoreError<<L as Ledger>::Error>>;
@@ -63,7 +64,14 @@ impl Moment {
     /// Holds that end at this moment, and request keys used in it, are kept for `retention`: at
     /// least a millisecond, and at most [`Hold::MAX_TTL`].
     pub fn new(now: UnixMillis, retention: Duration) -> Self {
-        Self { now, kept_until: now.plus(whole_millis(retention.min(Hold::MAX_TTL)).max(1)) }
+        let kept_until = now.plus(whole_millis(retention.min(Hold::MAX_TTL)).max(1));
+        Self { now, kept_until, expires_holds: true }
+    }
+
+    /// The same moment for a suspended store, in which a hold that is due stays open.
+    #[must_use]
+    pub const fn without_expiry(self) -> Self {
+        Self { expires_holds: false, ..self }
     }
 
     /// The time of the step.

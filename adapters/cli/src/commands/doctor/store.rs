@@ -18,6 +18,10 @@ impl Report {
         if is_unreachable {
             return;
         }
+        match store.status() {
+            Ok(status) => self.findings("", vec![status.finding()]),
+            Err(error) => self.add(Status::Fail, "suspension", error),
+        }
         let (mut counters, mut stocks) = (0, 0);
         let tally = |count: &mut u64| {
             *count += 1;

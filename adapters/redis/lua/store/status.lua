@@ -1,0 +1,41 @@
+-- The store's format and its status, whose text is that of `StoreStatus`. A suspended store adds
+-- 1000 to its format, so that older releases refuse it.
+
+local records = ...
+local status = { NEWEST = 2, OFFSET = 1000, resumed = 0, text = '' }
+
+function status.has(word)
+    return ('\t' .. status.text .. '\t'):find('\t' .. word .. '[ \t]') ~= nil
+end
+
+local function learn(text)
+    status.text = text
+    status.resumed = tonumber(('\t' .. text):match('\tresumed (%d+)') or 0)
+end
+
+function status.set(text)
+    learn(text)
+    -- Every item but these two is a reason.
+    local reasons = ('\t' .. text):gsub('\tresumed [^\t]*', ''):gsub('\tarrived [^\t]*', '')
+    status.is_suspended = #reasons > 1
+    records.put('#status', text ~= '' and text)
+end
+
+-- Puts the format, for a store that is about to be written.
+function status.put_format()
+    local format = tostring(status.format + (status.is_suspended and status.OFFSET or 0))
+    if format ~= records.get('#format') then
+        records.put('#format', format)
+    end
+end
+
+-- Returns false if the store has a format that is not known here.
+function status.load(format)
+    local number = tonumber(format) or 0
+    status.is_suspended = number > status.OFFSET
+    status.format = number % status.OFFSET
+    learn(records.get('#status') or '')
+    return number < 2 * status.OFFSET and (status.format == 1 or status.format == status.NEWEST)
+end
+
+return status

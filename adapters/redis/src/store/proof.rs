@@ -1,0 +1,44 @@
+//! What a handle knows of its store's history, by which it can tell that something was lost.
+
+#[derive(Debug, Default)]
+pub(super) struct Proof {
+    /// The term and the version of a change that was acknowledged. The term is empty without one.
+    pub term: String,
+    pub version: u64,
+    /// When the store was last resumed. A later resume voids the proof.
+    pub resumed_ms: u64,
+    /// It has seen the store exist, in a state that no failover should take back.
+    pub knew_store: bool,
+    /// The store that it knew was found empty. That fails this handle alone, until a resume.
+    pub is_orphaned: bool,
+}
+
+impl Proof {
+    /// Takes the words that follow the store's version in a reply. The fast path gives none.
+    pub fn learn<'a>(
+        &mut self,
+        version: u64,
+        mut words: impl Iterator<Item = &'a str>,
+    ) -> Option<()> {
+        let Some(resumed) = words.next() else {
+            self.version = version;
+            return Some(());
+        };
+        let resumed: u64 = resumed.parse().ok()?;
+        self.is_orphaned &= resumed <= self.resumed_ms;
+        if !self.is_orphaned {
+            self.resumed_ms = resumed;
+        }
+        words.next().unwrap_or_default().clone_into(&mut self.term);
+        self.version = words.next().map_or(Ok(0), str::parse).ok()?;
+        Some(())
+    }
+
+    pub fn exists(&self) -> bool {
+        !self.term.is_empty()
+    }
+
+    pub fn orphan(&mut self) {
+        *self = Self { resumed_ms: self.resumed_ms, is_orphaned: true, ..Self::default() };
+    }
+}

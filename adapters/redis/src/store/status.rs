@@ -1,0 +1,77 @@
+//! Reads and changes the store's status, and sorts the requests that a suspended store takes.
+
+use tallymark_core::{Request, StoreError};
+use tallymark_std::{Error, ErrorKind, StoreStatus, SuspendReason};
+
+use super::{
+    caller::{CallKind, CallOptions, Caller},
+    wire::garbled,
+};
+
+/// Why changes are refused.
+pub(super) struct Suspension {
+    pub status: StoreStatus,
+    /// What a refused request gets.
+    pub error: Error,
+    pub refuses_reads: bool,
+}
+
+impl Suspension {
+    pub fn check(&self, request: &Request<'_>) -> Result<(), StoreError<Error>> {
+        let passes =
+            self.status.check(request).is_ok() && !(self.refuses_reads && request.is_read());
+        passes.then_some(()).ok_or_else(|| StoreError::Store(self.error.clone()))
+    }
+}
+
+impl Caller {
+    pub fn status(&mut self) -> Result<StoreStatus, Error> {
+        Ok(self.status_and_text()?.0)
+    }
+
+    pub fn replace_status(&mut self, old: &StoreStatus, new: &StoreStatus) -> Result<bool, Error> {
+        // The script adds a reason without sorting, so it is given its own text to compare.
+        let (status, text) = self.status_and_text()?;
+        Ok(status == *old
+            && self.admin(CallKind::Admin, &["status_set", &text, &new.to_string()])? == "+")
+    }
+
+    pub fn upgrade(&mut self) -> Result<bool, Error> {
+        Ok(self.admin(CallKind::Admin, &["upgrade"])? == "+")
+    }
+
+    /// What this handle refuses of its own accord, because the store that it knew was emptied.
+    pub fn refusal_of_this_handle(&mut self) -> Result<Option<Suspension>, Error> {
+        if self.proof.is_orphaned {
+            // Shows whether the store was resumed meanwhile.
+            self.status()?;
+        }
+        Ok(self.proof.is_orphaned.then(|| self.orphaned()))
+    }
+
+    /// Reads work again once the handle has made a repair.
+    pub fn orphaned(&self) -> Suspension {
+        let message = format!(
+            "{}: it has lost changes that this client saw, by a flush, an eviction or a restart; \
+             correct the counters and stock, then run `tallymark resume` or open the store again",
+            self.link.address
+        );
+        let mut status = StoreStatus::default();
+        status.suspend(SuspendReason::RolledBack, "");
+        let error = Error::new(ErrorKind::RolledBack, message);
+        Suspension { status, error, refuses_reads: !self.has_repaired }
+    }
+
+    fn status_and_text(&mut self) -> Result<(StoreStatus, String), Error> {
+        let reply = self.admin(CallKind::Status, &["status_get"])?;
+        let text = reply.strip_prefix('=').ok_or_else(|| garbled(&self.link.address))?;
+        let status: StoreStatus = text.parse()?;
+        // The store itself now says so, to every handle.
+        self.proof.is_orphaned &= !status.has(SuspendReason::RolledBack);
+        Ok((status, text.into()))
+    }
+
+    fn admin(&mut self, kind: CallKind, request: &[&str]) -> Result<String, Error> {
+        self.call(CallOptions { kind, sweep: false }, |command| _ = command.arg(request))
+    }
+}

@@ -1,0 +1,54 @@
+//! Keeps a store suspended while an import is half done.
+
+use tallymark::{Error, ErrorKind, Store, SuspendReason, backend::Backend};
+
+use super::{check::Summary, plan::Plan};
+use crate::{Event, event::OnEvent};
+
+/// Whether every write of the plan is applied together, or none is.
+pub fn is_one_step(plan: &Plan, summary: &Summary, store: &Store) -> bool {
+    let is_one_batch = summary.entries <= tallymark::MAX_BATCH as u64;
+    plan.checkpoint.is_none()
+        && (plan.writes <= 1 || (is_one_batch && plan.writes <= store.atomic_batch_len()))
+}
+
+/// A counter that is still missing starts at 0, and a missing key applies its request again. A
+/// stock that is still missing only refuses.
+pub fn is_needed(plan: &Plan, summary: &Summary, store: &Store) -> bool {
+    (plan.writes_counters || plan.checkpoint.is_some()) && !is_one_step(plan, summary, store)
+}
+
+pub fn begin(summary: &Summary, store: &Store, on_event: OnEvent<'_>) -> Result<(), Error> {
+    let suspended = store.update_status(|status| {
+        if status.has(SuspendReason::Moved) {
+            return status.check_open();
+        }
+        status.suspend(SuspendReason::Importing, &mark(summary));
+        Ok(())
+    });
+    match suspended {
+        Err(why) if why.kind() == ErrorKind::Unsupported => {
+            on_event(Event::Warning(format!(
+                "{why}; do not use it until this import has finished"
+            )));
+            Ok(())
+        }
+        suspended => suspended,
+    }
+}
+
+/// Also ends the suspension of an earlier run of the same import.
+pub fn end(summary: &Summary, store: &Store) -> Result<(), Error> {
+    let mark = mark(summary);
+    if !store.status()?.suspensions().any(|found| found == (SuspendReason::Importing, &mark)) {
+        return Ok(());
+    }
+    store.update_status(|status| {
+        status.finish_import(&mark);
+        Ok(())
+    })
+}
+
+fn mark(summary: &Summary) -> String {
+    format!("{:016x}", summary.digest)
+}
