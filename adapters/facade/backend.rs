@@ -65,6 +65,9 @@ use crate::{Error, Layout, Store};
 /// Gives a store a pool of worker ids for `layout`, unless it has one, so that generators can lease
 /// from it without a server. It refuses to change the layout of a pool that has been used.
 ///
+/// The leases of a new pool begin one lease time ahead, above any that a lost pool granted, unless
+/// its storage [says](PoolStorage::missing_pool_policy) that it never had one.
+///
 /// ```
 /// use tallymark::{Builder, InMemory, Layout, backend};
 ///
@@ -72,10 +75,12 @@ use crate::{Error, Layout, Store};
 /// backend::create_pool(&store, Layout::TWITTER)?;
 /// backend::register_scheme("test", move |_| Ok(store.clone()))?;
 /// let id = Builder::new().lease("test:").build()?.next_id()?;
-/// assert_eq!(Layout::TWITTER.decode(id)?.worker, 512);
+/// assert!((512..=1023).contains(&Layout::TWITTER.decode(id)?.worker));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn create_pool(store: &Store, layout: Layout) -> Result<(), Error> {
-    let update = PoolConfigUpdate { layout: Some(layout), ..PoolConfigUpdate::default() };
+    let policy = store.pool().map(PoolStorage::missing_pool_policy);
+    let is_first = policy == Some(MissingPoolPolicy::New);
+    let update = PoolConfigUpdate { layout: Some(layout), is_first, ..PoolConfigUpdate::default() };
     WorkerPool::of(store)?.open(&update).map(drop)
 }

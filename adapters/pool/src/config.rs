@@ -2,10 +2,10 @@
 
 use std::{fmt::Display, ops::RangeInclusive, time::Duration};
 
-use tallymark_core::{Layout, UtcOffset};
-use tallymark_std::{Error, ErrorKind, backend::MissingPoolPolicy};
+use tallymark_core::{Layout, UnixMillis, UtcOffset};
+use tallymark_std::{Error, ErrorKind, SUSPENDED_OFFSET, backend::NEWEST_POOL_FORMAT};
 
-use crate::fields::Fields;
+use crate::{fields::Fields, leases::MAX_WAIT_MS};
 
 /// How long a lease lasts unless it is renewed.
 pub const DEFAULT_LEASE_TIME: Duration = Duration::from_secs(30);
@@ -35,6 +35,29 @@ pub struct PoolConfigUpdate {
     pub lease_time: Option<Duration>,
     /// Refuses to change a pool that has given out a worker id.
     pub only_if_unused: bool,
+    /// The caller's word that no earlier pool has live leases, so that a new one need not start ahead.
+    pub is_first: bool,
+}
+
+/// What a pool starts with, if it is new.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Start {
+    pub format: u32,
+    pub random: u64,
+}
+
+impl Start {
+    /// For a pool that is in no store.
+    pub const NEWEST: Self = Self { format: NEWEST_POOL_FORMAT, random: 0 };
+
+    pub fn cursor(self, config: &PoolConfig) -> u32 {
+        random_cursor(&config.leases, self.random)
+    }
+}
+
+/// Where a new pool's leases begin. Two pools that know nothing of each other then seldom collide.
+pub fn random_cursor(leases: &Workers, random: u64) -> u32 {
+    leases.start() + (random % (u64::from(leases.end() - leases.start()) + 1)) as u32
 }
 
 /// The default range of leases.
@@ -79,15 +102,37 @@ pub fn check_sid_offset(
     })
 }
 
+impl Fields<'_> {
+    /// `None` if there is no pool.
+    pub(crate) fn format(&self) -> Result<Option<u32>, Error> {
+        let moved = u32::from(SUSPENDED_OFFSET);
+        let Some(stored) = self.get("format")?.filter(|&it| it != moved) else { return Ok(None) };
+        let format = u32::checked_sub(stored, moved).unwrap_or(stored);
+        let message = "the pool is from a newer release; upgrade Tallymark";
+        let is_known = (1..=NEWEST_POOL_FORMAT).contains(&format);
+        is_known.then_some(Some(format)).ok_or_else(|| Error::new(ErrorKind::NewerFormat, message))
+    }
+
+    /// A Redis store that moves adds to its pool's format, so that older releases lease nothing from it.
+    pub(crate) fn has_moved(&self) -> Result<bool, Error> {
+        Ok(self.format()? != self.get("format")?)
+    }
+
+    /// No new lease begins earlier.
+    pub(crate) fn pool_not_before(&self) -> Result<UnixMillis, Error> {
+        self.require("not_before").map(UnixMillis)
+    }
+
+    pub(crate) fn raise_not_before(&mut self, time: UnixMillis) -> Result<(), Error> {
+        self.put("not_before", time.0.max(self.get("not_before")?.unwrap_or(0)));
+        Ok(())
+    }
+}
+
 impl PoolConfig {
     pub(crate) fn read(fields: &Fields) -> Result<Option<Self>, Error> {
-        match fields.get::<u32>("format")? {
-            None => return Ok(None),
-            Some(1) => {}
-            Some(_) => {
-                let message = "the pool is from a newer release; upgrade Tallymark";
-                return Err(Error::new(ErrorKind::NewerFormat, message));
-            }
+        if fields.format()?.is_none() {
+            return Ok(None);
         }
         let layout = fields.require("layout")?;
         let leases = fields.require("first")?..=fields.require("last")?;
@@ -113,6 +158,11 @@ impl PoolConfig {
     pub(crate) fn lease_ms(&self) -> u64 {
         self.lease_time.as_millis() as u64
     }
+
+    /// No window ends more than a lease time ahead, so a holder would wait too long for one that began later.
+    pub(crate) fn latest_start(&self, now: UnixMillis) -> UnixMillis {
+        now.plus(self.lease_ms() + MAX_WAIT_MS)
+    }
 }
 
 /// The rule for changing a pool's settings, on every store.
@@ -123,13 +173,9 @@ impl PoolConfig {
 pub(crate) fn apply_update(
     fields: &mut Fields,
     update: &PoolConfigUpdate,
-    policy: MissingPoolPolicy,
+    start: Start,
 ) -> Result<PoolConfig, Error> {
     let old = PoolConfig::read(fields)?;
-    if old.is_none() && policy == MissingPoolPolicy::Lost {
-        let message = "the pool is missing, and the URL says create=false";
-        return Err(Error::new(ErrorKind::RolledBack, message));
-    }
     let layout = update.layout.or(old.as_ref().map(|old| old.layout)).unwrap_or(Layout::IDWORKER);
     if let Some(old) = old.as_ref().filter(|_| fields.has("used")) {
         check_layout(old.layout, Some(layout))?;
@@ -151,7 +197,11 @@ pub(crate) fn apply_update(
     };
     let differs = old.as_ref().is_some_and(leases_differ);
     if old.is_none() || differs && !fields.has("used") {
-        start(fields, &config, policy)?;
+        // Above any window that a lost pool with these settings granted.
+        let lead_ms = if update.is_first { 0 } else { config.lease_ms() };
+        fields.raise_not_before(fields.now.plus(lead_ms))?;
+        fields.put("format", fields.format()?.unwrap_or(start.format));
+        fields.put("cursor", start.cursor(&config));
     } else if differs && update.only_if_unused {
         return Err(Error::new(ErrorKind::Refused, "it has been used"));
     } else if old.is_some_and(|old| old.lease_time > lease_time) {
@@ -159,16 +209,6 @@ pub(crate) fn apply_update(
     }
     write(fields, &config, chosen.is_some())?;
     Ok(config)
-}
-
-/// Starts a pool that is new, or unused, above any window that a lost pool with these settings granted.
-fn start(fields: &mut Fields, config: &PoolConfig, policy: MissingPoolPolicy) -> Result<(), Error> {
-    let lead_ms = if policy == MissingPoolPolicy::New { 0 } else { config.lease_ms() };
-    let not_before = fields.get("not_before")?.unwrap_or(0).max(fields.now.plus(lead_ms).0);
-    fields.put("format", 1);
-    fields.put("not_before", not_before);
-    fields.put("cursor", config.leases.end());
-    Ok(())
 }
 
 fn write(fields: &mut Fields, config: &PoolConfig, keeps_permanent: bool) -> Result<(), Error> {

@@ -27,6 +27,13 @@ impl<'a> Fields<'a> {
         self.touched.into_iter().map(change).collect()
     }
 
+    /// Every field, as the step has left it.
+    pub fn into_map(self) -> HashMap<String, String> {
+        let mut all = self.stored.clone();
+        self.into_changes().into_iter().for_each(|change| change.apply(&mut all));
+        all
+    }
+
     pub fn have_changed(&self) -> bool {
         self.touched.iter().any(|(name, new)| self.stored.get(name) != new.as_ref())
     }

@@ -22,7 +22,7 @@ const RENEWALS_A_LEASE: u32 = 6;
 /// A lease that is not released merely runs out, so an exiting process does not wait long.
 const RELEASE_TIMEOUT: Duration = Duration::from_millis(200);
 /// How long to wait for the pool's clock to let a window reach the generator's next tick.
-const MAX_WAIT_MS: u64 = 2000;
+pub(crate) const MAX_WAIT_MS: u64 = 2000;
 
 /// A smaller token was probably not chosen at random, and two holders of one token would share a lease.
 pub const LEAST_TOKEN: u64 = 1 << 32;

@@ -8,7 +8,14 @@ use tallymark_std::{
     backend::{HeldLease, LeaseGrant, LeaseProvider, LeaseRequest},
 };
 
-use crate::{PoolConfig, WorkerPool, fields::Fields, records::LeaseRecord};
+use crate::{
+    PoolConfig, WorkerPool, fields::Fields, leases::MAX_WAIT_MS, records::LeaseRecord,
+    stretches::Stretches,
+};
+
+/// Why there is no lease, when every worker id was passed over.
+pub const ALL_AHEAD: &str = "every worker id may have been used up to a time that is far ahead of \
+    the pool's clock; check the clocks, and run `tallymark doctor`, which says how to repair the pool";
 
 /// Why a client whose clock is `ahead_ms` of the pool's gets no lease.
 pub fn clock_is_off(ahead_ms: i64) -> String {
@@ -73,27 +80,49 @@ fn acquire(
     {
         return Ok(LeaseGrant::new(worker, window, lease_time));
     }
+    // A `next` in the future must not push the window past one lease time.
+    let earliest = fields.pool_not_before()?.max(wanted.next.min(now));
+    let (expires, latest) = (now.plus(config.lease_ms()), config.latest_start(now));
+    let (mut is_any_ahead, mut is_any_leased) = (false, false);
     // Round robin, so that a worker id is reused as late as possible.
     for worker in in_turn(&config.leases, fields.require("cursor")?) {
         let last = fields.lease_record(worker)?;
-        // The owner record is checked too, in case the `x` field was lost.
-        if last.expires > now
-            || fields.has(&format!("x{worker}"))
-            || fields.owner_record(worker)?.is_taken()
-        {
+        if last.expires > now && last.expires <= latest {
+            is_any_leased = true;
             continue;
         }
-        let from =
-            last.until.max(UnixMillis(fields.require("not_before")?)).max(wanted.next.min(now));
-        let expires = now.plus(config.lease_ms());
-        let until = from.max(expires);
+        // The owner record is checked too, in case the `x` field was lost.
+        if fields.has(&format!("x{worker}")) || fields.owner_record(worker)?.is_taken() {
+            continue;
+        }
+        let whole = Window { from: last.until.max(earliest), until: expires };
+        let Window { from, until } = fit(whole, &fields.times_to_skip(worker)?, wanted.next);
+        if from.max(last.expires) > latest {
+            is_any_ahead = true;
+            continue;
+        }
         let lease = LeaseRecord { token: Some(wanted.token), from, until, expires };
-        fields.put_lease_record(worker, lease)?;
+        fields.put_next_lease(worker, lease, fields.used_times(worker)?)?;
         fields.put("cursor", worker);
         fields.put("used", 1);
-        return Ok(LeaseGrant::new(worker, Window { from, until }, lease_time));
+        return Ok(LeaseGrant::new(worker, lease.window(), lease_time));
     }
-    Err(Error::new(ErrorKind::NoWorkerId, "no worker id is free"))
+    Err(match is_any_ahead && !is_any_leased {
+        true => Error::new(ErrorKind::Clock, ALL_AHEAD),
+        false => Error::new(ErrorKind::NoWorkerId, "no worker id is free"),
+    })
+}
+
+/// Starts a window after the used times that its holder would reach at once, and ends it before the rest.
+fn fit(Window { mut from, mut until }: Window, used: &Stretches, next: UnixMillis) -> Window {
+    for stretch in used.iter() {
+        if stretch.from < from.max(next).plus(MAX_WAIT_MS) {
+            from = from.max(stretch.until);
+        } else {
+            until = until.min(stretch.from);
+        }
+    }
+    Window { from, until: until.max(from) }
 }
 
 fn renew(
@@ -107,8 +136,12 @@ fn renew(
     }
     let new =
         LeaseRecord { until: old.until.max(expires), expires: old.expires.max(expires), ..old };
+    // Its holder goes on to the end of the window that it has, and then acquires anew.
+    if fields.times_to_skip(held.0)?.overlap(new.window()) {
+        return Ok(None);
+    }
     fields.put_lease_record(held.0, new)?;
-    Ok(Some(Window { from: new.from, until: new.until }))
+    Ok(Some(new.window()))
 }
 
 fn release(

@@ -6,22 +6,29 @@
 //!
 //! This crate is internal, and may change in any release.
 
+mod backup;
 mod config;
 mod fields;
+mod history;
 mod leases;
 mod leasing;
 mod permanent;
 mod records;
+mod repair;
 mod snapshot;
+mod stretches;
 mod worker_pool;
 
+pub use backup::PoolBackup;
 pub use config::{
     DEFAULT_LEASE_TIME, PoolConfig, PoolConfigUpdate, check_layout, check_leases, check_sid_offset,
-    upper_half,
+    random_cursor, upper_half,
 };
+pub use history::UsedAhead;
 pub use leases::{LEAST_TOKEN, Leases};
-pub use leasing::clock_is_off;
+pub use leasing::{ALL_AHEAD, clock_is_off};
 pub use permanent::{Allocation, OwnerLimit, Synced};
 pub use records::{Owner, OwnerKind};
+pub use repair::Rewound;
 pub use snapshot::{Imported, PoolSnapshot, PoolWorker, WorkerUse};
-pub use worker_pool::WorkerPool;
+pub use worker_pool::{MOVED, WorkerPool};

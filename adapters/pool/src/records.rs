@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use tallymark_core::{Name, UnixMillis};
+use tallymark_core::{Name, UnixMillis, Window};
 use tallymark_std::{Error, ErrorKind};
 
 use crate::{PoolConfig, fields::Fields};
@@ -96,6 +96,15 @@ impl OwnerRecord {
 }
 
 impl LeaseRecord {
+    /// With no holder, and no time of its own: the next lease begins at `end` or later.
+    pub fn ended_at(end: UnixMillis) -> Self {
+        Self { from: end, until: end, ..Self::default() }
+    }
+
+    pub fn window(&self) -> Window {
+        Window { from: self.from, until: self.until }
+    }
+
     /// Whether its holder may still stamp ids.
     pub fn is_live(&self, now: UnixMillis) -> bool {
         self.token.is_some() && self.until.max(self.expires) > now
@@ -178,7 +187,13 @@ impl Fields<'_> {
     }
 
     /// The time before which an earlier holder of either kind may have stamped ids.
+    /// An owner cannot skip the times that a repair has left ahead, as a lease does.
     pub(crate) fn not_before(&self, worker: u32) -> Result<UnixMillis, Error> {
+        Ok(self.last_end(worker)?.max(self.recorded_times(Some(worker))?.end()))
+    }
+
+    /// Where its next lease begins at the earliest.
+    pub(crate) fn last_end(&self, worker: u32) -> Result<UnixMillis, Error> {
         Ok(self.owner_record(worker)?.not_before.max(self.lease_record(worker)?.until))
     }
 }

@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 
 use tallymark_core::{UnixMillis, UtcOffset};
-use tallymark_std::{Error, SystemClock, backend::MissingPoolPolicy};
+use tallymark_std::{Error, SystemClock};
 
 use crate::{
-    Owner, OwnerKind, PoolConfig, PoolConfigUpdate, WorkerPool, check_sid_offset, config,
-    fields::Fields, permanent::claim,
+    Owner, OwnerKind, PoolConfig, PoolConfigUpdate, UsedAhead, WorkerPool, check_sid_offset,
+    config::{self, Start},
+    fields::Fields,
+    permanent::claim,
 };
 
 /// Everything in a pool, apart from the tokens of its leases.
@@ -16,11 +18,15 @@ use crate::{
 pub struct PoolSnapshot {
     pub config: PoolConfig,
     pub now: UnixMillis,
+    /// No new lease begins earlier.
+    pub not_before: UnixMillis,
     /// 0 before the first.
     pub last_allocated: u32,
     pub sid_offset: Option<UtcOffset>,
     /// In rising order, without those that are free to be given out now.
     pub workers: Vec<PoolWorker>,
+    /// What repairs have left for leases to skip.
+    pub used_ahead: Vec<UsedAhead>,
 }
 
 /// One worker id of a pool.
@@ -68,7 +74,7 @@ impl PoolSnapshot {
     pub fn of_hosts(hosts: BTreeMap<u32, Vec<String>>, last_allocated: u32) -> Result<Self, Error> {
         let (now, none) = (SystemClock::read(), HashMap::new());
         let (mut blank, update) = (Fields::new(&none, now), PoolConfigUpdate::default());
-        let config = config::apply_update(&mut blank, &update, MissingPoolPolicy::New)?;
+        let config = config::apply_update(&mut blank, &update, Start::NEWEST)?;
         let owner = |name| Owner { kind: OwnerKind::Host, name, since: now };
         let entry = |(worker, names): (u32, Vec<String>)| PoolWorker {
             worker,
@@ -79,7 +85,8 @@ impl PoolSnapshot {
             window_ms: None,
         };
         let workers = hosts.into_iter().map(entry).collect();
-        Ok(Self { config, now, last_allocated, sid_offset: None, workers })
+        let (not_before, used_ahead) = (UnixMillis(0), Vec::new());
+        Ok(Self { config, now, not_before, last_allocated, sid_offset: None, workers, used_ahead })
     }
 
     pub(crate) fn read(fields: &Fields, config: PoolConfig) -> Result<Self, Error> {
@@ -89,7 +96,9 @@ impl PoolSnapshot {
         workers.retain(|it| it.state != WorkerUse::Free || it.not_before > fields.now);
         let last_allocated = fields.get("last_allocated")?.unwrap_or(0);
         let sid_offset = fields.get("sid_offset")?;
-        Ok(Self { config, now: fields.now, last_allocated, sid_offset, workers })
+        let (now, not_before) = (fields.now, fields.pool_not_before()?);
+        let used_ahead = fields.used_ahead()?;
+        Ok(Self { config, now, not_before, last_allocated, sid_offset, workers, used_ahead })
     }
 }
 
@@ -115,7 +124,9 @@ impl PoolWorker {
             1 if !record.is_retired && !is_left_out => WorkerUse::Permanent,
             _ => WorkerUse::Conflict,
         };
-        let (is_retired, not_before) = (record.is_retired, fields.not_before(worker)?);
+        let is_retired = record.is_retired;
+        let not_before =
+            if record.is_taken() { fields.not_before(worker)? } else { fields.last_end(worker)? };
         let window_ms = fields.get(&format!("d{worker}"))?;
         Ok(Self { worker, state, is_retired, owners: record.owners, not_before, window_ms })
     }
@@ -135,14 +146,12 @@ impl WorkerPool {
         had_leases: bool,
         is_dry_run: bool,
     ) -> Result<Imported, Error> {
-        // An import is how a lost pool is put back.
-        let is_new = self.storage()?.missing_pool_policy() == MissingPoolPolicy::New;
-        let policy = if is_new { MissingPoolPolicy::New } else { MissingPoolPolicy::MayBeLost };
+        let start = self.start()?;
         let import = |fields: &mut Fields| {
-            let imported = import(fields, other, policy)?;
+            let imported = import(fields, other, start)?;
             if had_leases {
-                let after_them = fields.now.plus(PoolConfig::existing(fields)?.lease_ms());
-                fields.put("not_before", after_them.0.max(fields.require("not_before")?));
+                fields
+                    .raise_not_before(fields.now.plus(PoolConfig::existing(fields)?.lease_ms()))?;
             }
             Ok(imported)
         };
@@ -153,18 +162,14 @@ impl WorkerPool {
     }
 }
 
-fn import(
-    fields: &mut Fields,
-    other: &PoolSnapshot,
-    policy: MissingPoolPolicy,
-) -> Result<Imported, Error> {
+fn import(fields: &mut Fields, other: &PoolSnapshot, start: Start) -> Result<Imported, Error> {
     let PoolConfig { layout, permanent, leases, lease_time } = other.config.clone();
     let mut update = PoolConfigUpdate { layout: Some(layout), ..PoolConfigUpdate::default() };
     if PoolConfig::read(fields)?.is_none() {
         update.permanent = Some(permanent).filter(|range| !range.is_empty());
         (update.leases, update.lease_time) = (Some(leases), Some(lease_time));
     }
-    let config = config::apply_update(fields, &update, policy)?;
+    let config = config::apply_update(fields, &update, start)?;
     if let Some(offset) = other.sid_offset {
         check_sid_offset("the store", fields.get("sid_offset")?.unwrap_or(offset), offset)?;
         fields.put("sid_offset", offset);
@@ -179,6 +184,7 @@ fn import(
         let now = PoolWorker::read(fields, entry.worker)?;
         imported.conflicts.extend((now.state == WorkerUse::Conflict).then_some(now));
     }
+    other.used_ahead.iter().try_for_each(|&used| fields.add_used_ahead(used))?;
     for worker in config.permanent {
         imported.free += usize::from(PoolWorker::read(fields, worker)?.state == WorkerUse::Free);
     }

@@ -3,14 +3,18 @@ use std::sync::{Arc, Mutex};
 use tallymark_core::UtcOffset;
 use tallymark_std::{
     Error, ErrorKind, Store,
-    backend::{Backend, LeaseProvider, PoolStorage},
+    backend::{Backend, LeaseProvider, MissingPoolPolicy, PoolStorage},
     os::{locked, random},
 };
 
 use crate::{
-    PoolConfig, PoolConfigUpdate, PoolSnapshot, check_sid_offset, config,
+    PoolConfig, PoolConfigUpdate, PoolSnapshot, check_sid_offset,
+    config::{self, Start},
     fields::{Fields, damaged},
 };
+
+/// Why a pool refuses every change, when its store cannot say more.
+pub const MOVED: &str = "the store has moved, with its pool of worker ids; use the new one";
 
 /// The pool in a store. Clones are handles to it.
 #[derive(Clone, Debug)]
@@ -18,6 +22,7 @@ pub struct WorkerPool {
     store: Store,
     /// The pool's random number and its highest revision so far, which show a wipe and a rollback.
     seen: Arc<Mutex<Option<(u64, u64)>>>,
+    seed: Option<u64>,
 }
 
 impl WorkerPool {
@@ -30,14 +35,23 @@ impl WorkerPool {
 
     /// The same for any store. One that is a server's client can still provide leases.
     pub fn unchecked(store: &Store) -> Self {
-        Self { store: store.clone(), seen: Arc::default() }
+        Self { store: store.clone(), seen: Arc::default(), seed: None }
+    }
+
+    /// Picks the first worker id to lease by `seed`, and not at random, so that a simulation can be replayed.
+    pub fn seeded(self, seed: u64) -> Self {
+        Self { seed: Some(seed), ..self }
     }
 
     /// Creates the pool if need be, and gives it the settings that `update` names.
     pub fn open(&self, update: &PoolConfigUpdate) -> Result<PoolSnapshot, Error> {
-        let policy = self.storage()?.missing_pool_policy();
+        let (policy, start) = (self.storage()?.missing_pool_policy(), self.start()?);
         self.step(true, |fields| {
-            config::apply_update(fields, update, policy)
+            if policy == MissingPoolPolicy::Lost && fields.format()?.is_none() {
+                let message = "the pool is missing, and the URL says create=false";
+                return Err(Error::new(ErrorKind::RolledBack, message));
+            }
+            config::apply_update(fields, update, start)
                 .and_then(|config| PoolSnapshot::read(fields, config))
         })
     }
@@ -83,6 +97,11 @@ impl WorkerPool {
         self.store.pool().ok_or_else(|| Error::new(ErrorKind::Unsupported, message))
     }
 
+    pub(crate) fn start(&self) -> Result<Start, Error> {
+        let format = self.storage()?.new_pool_format()?;
+        Ok(Start { format, random: self.seed.map_or_else(random, Ok)? })
+    }
+
     pub(crate) fn read<T>(
         &self,
         look: impl Fn(&Fields, PoolConfig) -> Result<T, Error>,
@@ -125,12 +144,16 @@ impl WorkerPool {
                                and worker ids right, then restart every replica";
                     return Err(Error::new(ErrorKind::RolledBack, why));
                 }
+                if may_write && fields.has_moved()? {
+                    return Err(Error::new(ErrorKind::Suspended, MOVED));
+                }
                 let outcome = work(fields)?;
                 if fields.have_changed() {
                     let (identity, last): (u64, u64) =
                         revision.map_or_else(|| random().map(|it| (it, 0)), Ok)?;
                     // It must differ from the last, as that is how a change is noticed.
                     let next = last.checked_add(1).ok_or_else(|| damaged("revision"))?;
+                    fields.rely_on("format");
                     fields.put("identity", identity);
                     fields.put("revision", next);
                     revision = Some((identity, next));

@@ -9,7 +9,7 @@ function node.now()
 end
 
 -- The replication id changes with a restart or a failover. Returns nil if INFO is denied. On a
--- replica, returns nil and an error reply.
+-- replica, returns nil and an error reply. The third value is the number of connected replicas.
 function node.replication_id()
     local info = redis.pcall('INFO', 'replication')
     if type(info) ~= 'string' then
@@ -17,7 +17,7 @@ function node.replication_id()
     elseif info:find('role:slave', 1, true) then
         return nil, redis.error_reply('READONLY this node is a replica')
     end
-    return info:match('master_replid:(%x+)')
+    return info:match('master_replid:(%x+)'), nil, tonumber(info:match('connected_slaves:(%d+)'))
 end
 
 return node

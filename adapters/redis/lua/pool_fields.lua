@@ -2,12 +2,14 @@
 --
 --   read                              ->  the time, then each field and its value
 --   commit NONCE (FIELD OLD NEW)...   ->  1, or 0 if a field is no longer OLD; '' is no value
+--   store_format                      ->  the format of the store, whose hash is the key instead
 
 local node = ...
 local POOL, action, is_new_connection, nonce = KEYS[1], ARGV[1], ARGV[2] == '1', ARGV[3]
 
-if is_new_connection then
-    local _, refusal = node.replication_id()
+local replication_id, refusal
+if is_new_connection or action == 'commit' and redis.call('HEXISTS', POOL, 'format') == 0 then
+    replication_id, refusal = node.replication_id()
     if refusal then
         return refusal
     end
@@ -15,6 +17,8 @@ end
 
 if action == 'read' then
     return { string.format('%.0f', (node.now())), redis.call('HGETALL', POOL) }
+elseif action == 'store_format' then
+    return redis.call('HGET', KEYS[1], '#format')
 end
 
 -- A commit whose reply was lost finds its own nonce.
@@ -27,6 +31,11 @@ if redis.call('HGET', POOL, 'commit') ~= nonce then
     -- Written first: Redis checks its memory limit only until a script's first write.
     redis.call('HSET', POOL, 'commit', nonce)
     for at = 4, #ARGV, 3 do
+        -- Without this, a new pool would seem to have come through a failover.
+        local creates = ARGV[at] == 'format' and ARGV[at + 1] == '' and ARGV[at + 2] ~= ''
+        if creates and replication_id then
+            redis.call('HSET', POOL, 'history', replication_id)
+        end
         if ARGV[at + 2] == '' then
             redis.call('HDEL', POOL, ARGV[at])
         else

@@ -12,8 +12,14 @@ macro_rules! module {
     };
 }
 
-pub(crate) const POOL: &str =
-    concat!("local node = ", module!("node", ""), "return ", module!("pool", "node"));
+pub(crate) const POOL: &str = concat!(
+    "local node = ",
+    module!("node", ""),
+    "local stretches = ",
+    module!("stretches", ""),
+    "return ",
+    module!("pool", "node, stretches")
+);
 
 pub(crate) const POOL_FIELDS: &str =
     concat!("local node = ", module!("node", ""), "return ", module!("pool_fields", "node"));

@@ -252,6 +252,7 @@ impl Service {
             leases: settings.lease_workers.clone(),
             lease_time: settings.lease_time,
             only_if_unused: false,
+            is_first: settings.is_first,
         };
         let snapshot = off_runtime(move || pool.open(&update)).await?;
         if let Some((stored, given)) = snapshot.sid_offset.zip(settings.utc_offset) {

@@ -30,6 +30,9 @@ pub struct Settings {
     pub lease_workers: Option<RangeInclusive<u32>>,
     /// How long a lease lasts unless it is renewed. Default: 30 seconds.
     pub lease_time: Option<Duration>,
+    /// Set it only if no earlier pool for these ids has live leases. Without it, the leases of a pool
+    /// that the server creates begin one lease time ahead of the clock, above any that a lost pool granted.
+    pub is_first: bool,
     /// How many worker ids one `ipu` may have of each range. Default: half of it.
     pub max_per_owner: Option<u32>,
     /// How many worker ids the server leases for the ids that it makes itself. Default: 1.
@@ -52,6 +55,7 @@ impl Default for Settings {
             permanent_workers: None,
             lease_workers: None,
             lease_time: None,
+            is_first: false,
             max_per_owner: None,
             lanes: 1,
             utc_offset: None,

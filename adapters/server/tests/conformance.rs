@@ -37,6 +37,7 @@ impl Default for Served {
         // The server leases one of them itself.
         settings.lease_workers = Some(512..=516);
         settings.lease_time = Some(Duration::from_mins(10));
+        settings.is_first = true;
         let server = runtime.block_on(Server::bind(store.open().unwrap(), settings)).unwrap();
         let url = format!("http://:s%2Fcret@{}?timeout=60s", server.address());
         runtime.spawn(server.run(std::future::pending()));

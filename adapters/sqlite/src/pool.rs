@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use rusqlite::{Connection, OptionalExtension};
 use tallymark_std::{
     Error,
-    backend::{FieldChange, MissingPoolPolicy, PoolStep, PoolStorage},
+    backend::{FieldChange, NEWEST_POOL_FORMAT, PoolStep, PoolStorage},
     os::locked,
 };
 
@@ -15,6 +15,8 @@ use crate::{
 
 const SUM: &str = "";
 const PUT: &str = "REPLACE INTO pool VALUES (?, ?, ?)";
+/// Releases that know only pools of format 1 read the schema up to this version.
+const LAST_WITH_POOL_1: i64 = 2;
 
 /// Every field, and the sum of their checksums.
 #[derive(Debug, Default)]
@@ -51,8 +53,9 @@ impl PoolStorage for SqliteBackend {
         Ok(())
     }
 
-    fn missing_pool_policy(&self) -> MissingPoolPolicy {
-        MissingPoolPolicy::New
+    fn new_pool_format(&self) -> Result<u32, Error> {
+        let version = self.database.transact(Intent::Read, schema::check_version)?;
+        Ok(if version <= LAST_WITH_POOL_1 { 1 } else { NEWEST_POOL_FORMAT })
     }
 }
 

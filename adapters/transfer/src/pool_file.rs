@@ -10,6 +10,8 @@ use tallymark_wire as wire;
 use crate::{VERSION, check_version, source::ReadError, spool::Spool};
 
 const FORMAT: &str = "tallymark-pool";
+/// Only for a pool that was repaired: an older release would drop the times that its leases skip.
+const WITH_USED_AHEAD: u64 = 2;
 
 #[derive(Deserialize, Serialize)]
 struct File<P> {
@@ -19,7 +21,8 @@ struct File<P> {
 }
 
 pub fn write(pool: PoolSnapshot) -> String {
-    let file = File { format: FORMAT.into(), version: VERSION, pool: wire::Pool::from(pool) };
+    let version = if pool.used_ahead.is_empty() { VERSION } else { WITH_USED_AHEAD };
+    let file = File { format: FORMAT.into(), version, pool: wire::Pool::from(pool) };
     serde_json::to_string(&file).expect("plain fields")
 }
 
@@ -30,7 +33,10 @@ pub fn begins(start: &[u8]) -> bool {
 
 pub fn read(spool: &mut Spool<'_>) -> Result<PoolSnapshot, ReadError> {
     // The version comes first, since a newer pool may not parse.
-    check_version(parse::<IgnoredAny>(spool)?.version).map_err(ReadError::InFile)?;
+    match parse::<IgnoredAny>(spool)?.version {
+        WITH_USED_AHEAD => {}
+        version => check_version(version).map_err(ReadError::InFile)?,
+    }
     let unknown = || ReadError::InFile("it has an unknown state or kind of owner".into());
     parse::<wire::Pool>(spool)?.pool.into_snapshot().ok_or_else(unknown)
 }

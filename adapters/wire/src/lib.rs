@@ -35,7 +35,7 @@ pub use self::{
     operation::{Item, Lists, Operation, RestoredHold, pairs},
     pool::{
         Acquire, Enrol, Free, Holding, Info, Lease, Owner, Pool, Range, Release, Renew, Renewal,
-        Renewed, Retire, SidOffset, Worker,
+        Renewed, Retire, SidOffset, UsedAhead, Worker,
     },
     problem::{NoSuchRoute, Problem},
     scalar::{Exact, Text},

@@ -2,7 +2,7 @@
 
 use std::{ops::RangeInclusive, time::Duration};
 
-use tallymark_core::{Layout, UnixMillis, UtcOffset};
+use tallymark_core::{Layout, UnixMillis, UtcOffset, Window};
 use tallymark_pool as pool;
 use tallymark_pool::{OwnerKind, PoolConfig, PoolSnapshot, PoolWorker, WorkerUse};
 
@@ -51,11 +51,24 @@ wire! {
         pub lease_ms: u64,
         /// The store's clock.
         pub now_ms: u64,
+        /// No new lease begins earlier.
+        #[serde(default)]
+        pub not_before_ms: u64,
         pub last_allocated: u32,
         #[cfg_attr(feature = "schema", schema(value_type = Option<String>))]
         pub sid_offset: Option<Text<UtcOffset>>,
         /// In rising order, without those that are free to be given out now.
         pub workers: Vec<Worker>,
+        /// Times in the future that a wrong clock has used, and that leases skip.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub used_ahead: Vec<UsedAhead>,
+    }
+
+    pub struct UsedAhead {
+        /// Null for every worker id.
+        pub worker: Option<u32>,
+        pub from_ms: u64,
+        pub until_ms: u64,
     }
 
     #[serde(deny_unknown_fields)]
@@ -190,18 +203,24 @@ impl Worker {
 }
 
 impl From<PoolSnapshot> for Pool {
-    fn from(
-        PoolSnapshot { config, now, last_allocated, sid_offset, workers }: PoolSnapshot,
-    ) -> Self {
+    fn from(snapshot: PoolSnapshot) -> Self {
+        let PoolSnapshot { config, now, last_allocated, sid_offset, workers, .. } = snapshot;
+        let used = |pool::UsedAhead { worker, window }| UsedAhead {
+            worker,
+            from_ms: window.from.0,
+            until_ms: window.until.0,
+        };
         Self {
             layout: Text(config.layout),
             permanent_range: (!config.permanent.is_empty()).then(|| (&config.permanent).into()),
             lease_range: (&config.leases).into(),
             lease_ms: config.lease_time.as_millis() as u64,
             now_ms: now.0,
+            not_before_ms: snapshot.not_before.0,
             last_allocated,
             sid_offset: sid_offset.map(Text),
             workers: workers.into_iter().map(Into::into).collect(),
+            used_ahead: snapshot.used_ahead.into_iter().map(used).collect(),
         }
     }
 }
@@ -215,7 +234,13 @@ impl Pool {
             leases: self.lease_range.first..=self.lease_range.last,
             lease_time: Duration::from_millis(self.lease_ms),
         };
+        let used = |UsedAhead { worker, from_ms, until_ms }| pool::UsedAhead {
+            worker,
+            window: Window { from: UnixMillis(from_ms), until: UnixMillis(until_ms) },
+        };
         Some(PoolSnapshot {
+            not_before: UnixMillis(self.not_before_ms),
+            used_ahead: self.used_ahead.into_iter().map(used).collect(),
             config,
             now: UnixMillis(self.now_ms),
             last_allocated: self.last_allocated,

@@ -27,6 +27,7 @@ pub fn run(scratch: &Path) {
     let peer = Running::start(Command::new(&program).arg(EMPTY_SERVER));
     let mut serve = Command::new(program.with_file_name("tallymark"));
     serve.env_clear().args(["serve", "--port", "0", "--lanes", "32", "--log-level", "warn"]);
+    serve.arg("--first");
     let ours = Running::start(serve.arg(format!("--store=sqlite:{}/store.db", scratch.display())));
 
     let [mut empty, mut ids, mut counter] = [&peer, &ours, &ours].map(|server| Load::on(&server.1));

@@ -31,6 +31,7 @@ impl Leases {
         pool.open(&PoolConfigUpdate {
             layout: Some(layout),
             lease_time,
+            is_first: true,
             ..PoolConfigUpdate::default()
         })
         .unwrap();

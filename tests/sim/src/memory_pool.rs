@@ -7,7 +7,7 @@ use tallymark_core::{Request, UnixMillis};
 use tallymark_pool::WorkerPool;
 use tallymark_std::{
     Answer, Error, Store,
-    backend::{Backend, MissingPoolPolicy, PoolStep, PoolStorage, Span, Table, Visit},
+    backend::{Backend, PoolStep, PoolStorage, Span, Table, Visit},
 };
 
 /// A store that has only a pool's fields, and a clock. Clones are handles to it.
@@ -22,7 +22,7 @@ impl MemoryPool {
 
     /// The real rules, on it.
     pub fn pool(&self) -> WorkerPool {
-        WorkerPool::of(&Store::new(self.clone())).unwrap()
+        WorkerPool::of(&Store::new(self.clone())).unwrap().seeded(0)
     }
 
     pub(crate) fn set_time(&self, now: UnixMillis) {
@@ -39,10 +39,6 @@ impl PoolStorage for MemoryPool {
         let (stored, now) = &mut *self.0.lock().unwrap();
         step(stored, *now)?.into_iter().for_each(|change| change.apply(stored));
         Ok(())
-    }
-
-    fn missing_pool_policy(&self) -> MissingPoolPolicy {
-        MissingPoolPolicy::New
     }
 }
 

@@ -58,6 +58,10 @@ pub struct Arguments {
     /// How long a lease lasts unless it is renewed [default: 30s]
     #[arg(long, env = "TALLYMARK_LEASE_TIME", value_name = "T", value_parser = parse_duration)]
     lease_time: Option<Duration>,
+    // No variable: if it were left set, a restart on an empty store would repeat ids.
+    /// Declare that no earlier pool has live leases, so a new pool's ids need not start ahead of the clock
+    #[arg(long)]
+    first: bool,
     /// How many worker ids of each range one owner (an address and user) may have [default: half of the range]
     #[arg(long, env = "TALLYMARK_MAX_PER_OWNER", value_name = "N", value_parser = value_parser!(u32).range(1..))]
     max_per_owner: Option<u32>,
@@ -144,6 +148,7 @@ fn settings(arguments: &Arguments, global: &Global) -> Result<Settings, Failure>
             (Some(lowest..=half - 1), Some(half..=last));
     }
     (settings.lease_time, settings.max_per_owner) = (arguments.lease_time, arguments.max_per_owner);
+    settings.is_first = arguments.first;
     (settings.lanes, settings.utc_offset) =
         (arguments.lanes.unwrap_or(settings.lanes), arguments.utc_offset);
     settings.max_connections =

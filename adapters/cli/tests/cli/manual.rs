@@ -25,7 +25,7 @@ const SCENES: [(&str, &str); 8] = [
     ("docs/server-clients.md", "host ids 1; serve"),
     (
         "docs/server.md",
-        "serve; for claim in 7:1 8:2 9:2; do curl \"localhost:18001/sync?ipu=10.0.0.${claim%:*}.app&ids=${claim#*:}\"; done
+        "serve --lease-workers 513-513; for claim in 7:1 8:2 9:2; do curl \"localhost:18001/sync?ipu=10.0.0.${claim%:*}.app&ids=${claim#*:}\"; done
          kill $!; wait $!",
     ),
 ];

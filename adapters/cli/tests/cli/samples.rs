@@ -84,12 +84,12 @@ fn the_sqlite_file() {
     assert_holds_keys_and_owners(&home, &format!("{store} {THEN}"));
 
     let db = rusqlite::Connection::open(home.path("store-2.db")).unwrap();
-    let newer_pool = "REPLACE INTO pool VALUES ('format', '2', ?1)";
+    let newer_pool = "REPLACE INTO pool VALUES ('format', '3', ?1)";
     let crc = |text: &str| i64::from(crc32fast::hash(text.as_bytes()).cast_signed());
     let sum: String =
         db.query_row("SELECT value FROM pool WHERE name = ''", [], |row| row.get(0)).unwrap();
-    let sum = (sum.parse::<i64>().unwrap() + crc("format2") - crc("format1")).to_string();
-    db.execute(newer_pool, [crc("format2")]).unwrap();
+    let sum = (sum.parse::<i64>().unwrap() + crc("format3") - crc("format1")).to_string();
+    db.execute(newer_pool, [crc("format3")]).unwrap();
     db.execute("REPLACE INTO pool VALUES ('', ?, ?)", (&sum, crc(&sum))).unwrap();
     drop(db);
     assert_refused_untouched(
@@ -129,7 +129,7 @@ fn the_redis_keys() {
         ),
         ("store", "#format", &["counter next invoice", "hold release open"]),
     ] {
-        redis.run::<()>(&format!("HSET tallymark:{{default}}:{key} {field} 2"));
+        redis.run::<()>(&format!("HSET tallymark:{{default}}:{key} {field} 3"));
         for command in commands {
             assert_refused_untouched(&home, &format!("{store} tallymark {command}"), &show);
         }
@@ -173,7 +173,7 @@ fn the_flash_regions() {
 fn newer_exports_change_nothing() {
     let home = with_samples();
     for file in ["export-1.json", "pool-1.json"] {
-        let newer = format!(r#"sed 's/"version":1/"version":2/' {file}"#);
+        let newer = format!(r#"sed 's/"version":1/"version":3/' {file}"#);
         home.sh(&format!("{newer} | tallymark import - --store sqlite:new.db"))
             .failed(2, "upgrade");
         assert!(!home.path("new.db").exists());

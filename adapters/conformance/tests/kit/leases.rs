@@ -17,6 +17,7 @@ impl<const WORKERS: u32, const LEASE_MINUTES: u64> Default for Pool<WORKERS, LEA
         let settings = PoolConfigUpdate {
             leases: Some(1..=WORKERS),
             lease_time: Some(Duration::from_mins(LEASE_MINUTES)),
+            is_first: true,
             ..PoolConfigUpdate::default()
         };
         pool.open(&settings).unwrap();

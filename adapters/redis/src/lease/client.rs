@@ -4,7 +4,7 @@ use std::{str::FromStr, sync::Arc, time::Duration};
 
 use redis::Cmd;
 use tallymark_core::{Layout, UnixMillis, UtcOffset, Window};
-use tallymark_pool::{check_sid_offset, clock_is_off};
+use tallymark_pool::{ALL_AHEAD, MOVED, check_sid_offset, clock_is_off};
 use tallymark_std::{
     Error, ErrorKind,
     backend::{HeldLease, LeaseGrant, LeaseProvider, LeaseRequest},
@@ -55,8 +55,9 @@ impl Client {
             waits_for_replicas: action != "release",
             retry_for: retry_for.unwrap_or(self.link.address.timeout),
         };
+        let replicas = self.link.address.replicas;
         let reply: Vec<String> = self.link.call(&call, &mut false, |command, is_first| {
-            arguments(command.arg(action).arg(is_first));
+            arguments(command.arg(action).arg(is_first).arg(replicas));
         })?;
         let mut fields =
             ReplyFields { fields: reply.into_iter(), address: self.link.address.clone() };
@@ -68,6 +69,8 @@ impl Client {
                 format!("the pool {key} is missing; create it with `tallymark redis init`"),
             ),
             "full" => (ErrorKind::NoWorkerId, "no worker id is free".into()),
+            "ahead" => (ErrorKind::Clock, ALL_AHEAD.into()),
+            "moved" => (ErrorKind::Suspended, MOVED.into()),
             "newer" => (
                 ErrorKind::NewerFormat,
                 format!("{key} is from a newer release; upgrade Tallymark"),

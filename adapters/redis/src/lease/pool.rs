@@ -2,17 +2,23 @@ use std::{ops::RangeInclusive, sync::Arc, time::Duration};
 
 use redis::cmd;
 use tallymark_core::{Layout, UnixMillis, ledger::DEFAULT_RETENTION};
-use tallymark_pool::{DEFAULT_LEASE_TIME, PoolConfigUpdate, WorkerPool, check_leases, upper_half};
+use tallymark_pool::{
+    DEFAULT_LEASE_TIME, PoolConfigUpdate, WorkerPool, check_leases, random_cursor, upper_half,
+};
 use tallymark_std::{
     Error, ErrorKind, Finding,
-    backend::{LeaseProvider, MissingPoolPolicy},
+    backend::{LeaseProvider, MissingPoolPolicy, PoolStorage},
+    os::random,
 };
 
 use super::{
-    Lease,
+    Lease, RedisPool,
     client::{Client, ReplyFields},
 };
 use crate::{address::Address, icicle::SHARD_KEY, inspect, store::store_at};
+
+/// [`Pool::init`] creates a pool whatever the URL says.
+const POLICY: MissingPoolPolicy = MissingPoolPolicy::MayBeLost;
 
 /// The pool of worker ids in one Redis, or in one group of a cluster. Each call connects anew.
 #[derive(Clone, Debug)]
@@ -68,9 +74,11 @@ impl Pool {
         let (layout, workers, lease_time) = settings.resolved()?;
         let mut client = self.client();
         let shard = self.shard_to_be(&mut client, settings.shard)?;
+        let format = RedisPool::new(self.0.clone(), POLICY).new_pool_format()?;
+        let cursor = random_cursor(&workers, random()?);
         let found = read_info(client.call("init", |command| {
-            let command = command.arg(layout.to_string()).arg(workers.start()).arg(workers.end());
-            command.arg(lease_time.as_millis() as u64).arg(settings.is_first)
+            command.arg(format).arg(layout.to_string()).arg(workers.start()).arg(workers.end());
+            command.arg(lease_time.as_millis() as u64).arg(cursor).arg(settings.is_first)
         })?)?;
         if !settings.accepts(&found) {
             self.change(settings, &found)?;
@@ -117,17 +125,16 @@ impl Pool {
 
     /// Changes an unused pool's settings, by the same rule as a server does.
     fn change(&self, settings: &PoolSettings, found: &PoolInfo) -> Result<(), Error> {
-        let policy =
-            if settings.is_first { MissingPoolPolicy::New } else { MissingPoolPolicy::MayBeLost };
         let update = PoolConfigUpdate {
             layout: settings.layout,
             leases: settings.workers.clone(),
             lease_time: settings.lease_time,
             // Meant for another Redis, it could move this pool onto that one's worker ids.
             only_if_unused: true,
+            is_first: settings.is_first,
             ..PoolConfigUpdate::default()
         };
-        let pool = WorkerPool::of(&store_at(self.0.clone(), DEFAULT_RETENTION, policy))?;
+        let pool = WorkerPool::of(&store_at(self.0.clone(), DEFAULT_RETENTION, POLICY))?;
         pool.open(&update).map(drop).map_err(|error| match error.kind() {
             ErrorKind::InvalidInput | ErrorKind::Refused => {
                 let PoolInfo { layout, workers, lease_time, .. } = found;

@@ -9,8 +9,8 @@ use std::{
 use redis::{Cmd, FromRedisValue};
 use tallymark_core::UnixMillis;
 use tallymark_std::{
-    Error, ErrorKind,
-    backend::{FieldChange, MissingPoolPolicy, PoolStep, PoolStorage},
+    Error, ErrorKind, SUSPENDED_OFFSET,
+    backend::{FieldChange, MissingPoolPolicy, NEWEST_POOL_FORMAT, PoolStep, PoolStorage},
     os::{ProcessLocal, locked, random},
     outcome_unknown,
 };
@@ -45,9 +45,10 @@ impl RedisPool {
         action: &str,
         arguments: impl Fn(&mut Cmd),
     ) -> Result<T, Error> {
+        let key = self.address.key(if action == "store_format" { "store" } else { "pool" });
         let call = Call {
             script: &self.script,
-            keys: &[&self.address.key("pool")],
+            keys: &[&key],
             waits_for_replicas: action == "commit",
             retry_for: self.address.timeout,
         };
@@ -97,5 +98,13 @@ impl PoolStorage for RedisPool {
 
     fn missing_pool_policy(&self) -> MissingPoolPolicy {
         self.policy
+    }
+
+    fn new_pool_format(&self) -> Result<u32, Error> {
+        let mut link = locked(self.link.get());
+        let link = link.get_or_insert_with(|| Link::new(self.address.clone()));
+        let stored: Option<u16> = self.call(link, "store_format", |_| {})?;
+        let is_old = stored.is_some_and(|format| format % SUSPENDED_OFFSET == 1);
+        Ok(if is_old { 1 } else { NEWEST_POOL_FORMAT })
     }
 }

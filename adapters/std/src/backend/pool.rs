@@ -4,6 +4,9 @@ use tallymark_core::UnixMillis;
 
 use crate::Error;
 
+/// The version of the pool's fields that a new store gets.
+pub const NEWEST_POOL_FORMAT: u32 = 2;
+
 /// Keeps a pool of worker ids: a map from names to texts. Tallymark's rules decide what is in it.
 /// Names have only ASCII letters, digits and underscores. A text can have any character but NUL, and
 /// is never empty.
@@ -21,6 +24,12 @@ pub trait PoolStorage {
     /// What it means if there is no pool. The default is safe for any storage.
     fn missing_pool_policy(&self) -> MissingPoolPolicy {
         MissingPoolPolicy::MayBeLost
+    }
+
+    /// The format of a pool that is created now: by default the newest. A store that releases
+    /// without format 2 may still share gives 1.
+    fn new_pool_format(&self) -> Result<u32, Error> {
+        Ok(NEWEST_POOL_FORMAT)
     }
 }
 
@@ -44,7 +53,8 @@ pub struct FieldChange {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum MissingPoolPolicy {
-    /// It never had one, so a new pool can start at the present time.
+    /// It never had one, so `create_pool` can start one at the present time. A server does not rely
+    /// on that, as it may have been started on the wrong store.
     New,
     /// It may have lost one whose leases are still in use, so a new pool starts one lease time ahead.
     MayBeLost,

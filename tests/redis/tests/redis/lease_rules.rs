@@ -34,6 +34,7 @@ enum Step {
     Claim(u32),
     Retire(u32),
     Free(u32, u64),
+    Repair,
 }
 
 /// One pool. On the Lua side it is used as a Redis client does, and on the other as a server on
@@ -90,6 +91,10 @@ impl Side {
             Step::Claim(worker) => {
                 self.pool.sync("host", None, &[worker], Some(99)).map(|_| done("claimed"))?
             }
+            Step::Repair => match &self.pool.repair(None, None)?[..] {
+                [] => done("sound"),
+                rewound => ("repaired", format!("{rewound:?}")),
+            },
             Step::Retire(worker) => self.pool.retire(worker, None).map(|_| done("retired"))?,
             Step::Free(worker, from) => {
                 self.pool.retire(worker, None)?;
@@ -107,7 +112,7 @@ impl Side {
 }
 
 /// From a client whose clock stands still at `clock`.
-fn request(token: u64, layout: Layout, clock: u64, next: u64) -> LeaseRequest {
+pub fn request(token: u64, layout: Layout, clock: u64, next: u64) -> LeaseRequest {
     let reading = (UnixMillis(clock), Instant::now() + Duration::from_secs(3600));
     LeaseRequest::new(token, layout, UnixMillis(next), reading)
 }
@@ -148,7 +153,8 @@ fn random_step(random: &mut Rng, now: u64, fields: &BTreeMap<String, String>) ->
     leases.push((worker, token));
     random.shuffle(&mut leases);
     match random.u32(..100) {
-        0..40 => Step::Acquire {
+        0..4 => Step::Repair,
+        4..40 => Step::Acquire {
             token,
             layout: if random.u32(..20) == 0 {
                 Layout::JS53
@@ -181,13 +187,15 @@ fn lua_and_rust_agree_on_seeded_histories() {
         for side in &mut sides {
             side.apply(&Step::Configure(update(2..=5, LEASE_MS))).unwrap();
         }
-        // Only Lua looks for failovers. Without this, `LeaveOut` would seem to follow one.
-        let history = &sides[0].fields(&mut redis)["history"];
-        let () = redis.hset(&sides[1].key, "history", history).unwrap();
+        for side in &sides {
+            let () = redis.hset(&side.key, "format", if seed % 5 == 0 { 1 } else { 2 }).unwrap();
+            let () = redis.hset(&side.key, "cursor", 0).unwrap();
+        }
         let mut fields = sides[0].fields(&mut redis);
         for at in 0..100 {
             if random.u32(..4) == 0 {
-                now = near(&mut random, now, -3..=5);
+                let seconds = if random.u32(..6) == 0 { -40..=30 } else { -3..=5 };
+                now = near(&mut random, now, seconds);
                 server.set_clock(0, now.cast_signed());
             }
             let step = match at < seed % 3 {
@@ -195,7 +203,12 @@ fn lua_and_rust_agree_on_seeded_histories() {
                 false => random_step(&mut random, now, &fields),
             };
             let [lua, rust] = sides.each_mut().map(|side| {
-                (side.apply(&step).map_err(|error| error.kind()), side.fields(&mut redis))
+                let answer = side.apply(&step).map_err(|error| error.kind());
+                // An unused pool's is random.
+                if !fields.contains_key("used") && !matches!(answer, Ok(("granted", _))) {
+                    let () = redis.hset(&side.key, "cursor", seed % 8).unwrap();
+                }
+                (answer, side.fields(&mut redis))
             });
             assert_eq!(lua, rust, "seed {seed}, step {at}, at {now}: {step:?} on {fields:?}");
             seen.insert(lua.0.map_or_else(|kind| format!("{kind:?}"), |(word, _)| word.into()));
@@ -203,7 +216,7 @@ fn lua_and_rust_agree_on_seeded_histories() {
         }
     }
     let expected = "Clock, InvalidInput, NoWorkerId, Refused, claimed, configured, freed, granted, \
-                    left out, lost, not configured, released, renewed, retired";
+                    left out, lost, not configured, released, renewed, repaired, retired, sound";
     assert_eq!(Vec::from_iter(seen).join(", "), expected);
 }
 

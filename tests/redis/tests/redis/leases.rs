@@ -11,11 +11,16 @@ use tallymark_redis_rig::{Mischief, Proxy, Server, wait_until};
 
 use crate::assert_fails;
 
+/// Its first lease is of the lowest worker id.
 fn init(url: &str, workers: RangeInclusive<u32>, lease_s: u64, is_first: bool) -> Pool {
     let (pool, mut settings) = (Pool::at(url).unwrap(), PoolSettings::default());
     (settings.workers, settings.is_first) = (Some(workers), is_first);
     settings.lease_time = Some(Duration::from_secs(lease_s));
-    pool.init(&settings).map(|_| pool).unwrap()
+    pool.init(&settings).unwrap();
+    let client = redis::Client::open(url.split('?').next().unwrap());
+    let set = ["HSET", "tallymark:{default}:pool", "cursor", "0"];
+    redis::Cmd::new().arg(&set[..]).exec(&mut client.unwrap()).unwrap();
+    pool
 }
 
 fn builder(url: &str) -> Builder {
@@ -44,7 +49,7 @@ fn the_pool_gives_its_layout_and_refuses_others() {
 
     let ids = builder(&server.url()).lanes(3).build_shared().unwrap();
     assert_eq!((ids.config().layout, ids.scope()), (Layout::TWITTER, Some(Scope::Global)));
-    assert_eq!(Layout::TWITTER.decode(ids.next_id().unwrap()).unwrap().worker, 512);
+    assert!(Layout::TWITTER.decode(ids.next_id().unwrap()).unwrap().worker >= 512);
     assert_eq!(pool.init(&PoolSettings::default()).unwrap().leased, 3);
     assert_fails(builder(&server.url()).layout(Layout::IDWORKER).build(), InvalidInput, "twitter");
     assert_fails(pool.lease().acquire(&request_at(SystemClock::read())), InvalidInput, "twitter");
@@ -204,7 +209,7 @@ fn a_stale_replica_does_not_reissue_a_lease_that_it_never_saw() {
     let master = Server::start("");
     let replica = Server::start(&format!("replicaof 127.0.0.1 {}", master.port));
     let pool = init(&master.url(), 1..=1, 30, true);
-    wait_until("the replica", || replica.says("HGET tallymark:{default}:pool format", "1"));
+    wait_until("the replica", || replica.says("HGET tallymark:{default}:pool format", "2"));
     replica.run::<()>("REPLICAOF NO ONE");
     let (_, unseen) = acquired(&pool, SystemClock::read());
     let (_, next) = acquired(&Pool::at(&replica.url()).unwrap(), SystemClock::read());
@@ -231,7 +236,7 @@ fn a_pool_of_format_1_opens_and_a_newer_one_is_refused() {
         "HSET tallymark:{default}:pool format 1 layout idworker first 7 last 8 lease_ms 30000";
     server.run::<()>(&format!("{pool} not_before 0 cursor 8 history old x7 1"));
     assert_eq!(builder(&server.url()).build().unwrap().grants()[0].worker, 8);
-    server.run::<()>("HSET tallymark:{default}:pool format 2");
+    server.run::<()>("HSET tallymark:{default}:pool format 3");
     assert_fails(builder(&server.url()).build(), NewerFormat, "upgrade");
 }
 

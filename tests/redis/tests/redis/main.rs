@@ -6,6 +6,7 @@ mod deployments;
 mod icicle;
 mod lease_rules;
 mod leases;
+mod pool_backup;
 mod store;
 
 use tallymark::{Error, ErrorKind};

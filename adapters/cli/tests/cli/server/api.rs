@@ -25,7 +25,8 @@ fn ids_come_in_every_form_and_decode() {
         for id in [one.as_str().unwrap(), &many[4999]] {
             let decoded = server.json(&format!("GET /v1/decode?id=%22{id}%22+"), "");
             assert!(
-                decoded["format"] == format && [512, 513].iter().any(|it| decoded["worker"] == *it),
+                decoded["format"] == format
+                    && server.leased().iter().any(|it| decoded["worker"] == *it),
                 "{decoded}"
             );
             all.push(decoded["id"].as_str().unwrap().parse::<u64>().unwrap());

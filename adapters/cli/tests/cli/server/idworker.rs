@@ -66,10 +66,8 @@ fn a_full_pool_refuses_and_one_owner_cannot_drain_it(store: &str) {
     server.ask("PUT /v1/devices/1", "").is_problem(409, "pool_full");
 
     // The server itself has the first lease.
-    assert_eq!(
-        [0; 3].map(|_| server.json("POST /v1/leases", "")["worker"].clone()),
-        [105, 106, 107]
-    );
+    (0..3).for_each(|_| drop(server.json("POST /v1/leases", "")));
+    assert_eq!(server.leased(), [104, 105, 106, 107]);
     server.ask("POST /v1/leases", "").is_problem(409, "pool_full");
     home.sh(&format!("tallymark id --lease {}", server.url)).failed(1, "no worker id is free");
 }
@@ -95,7 +93,8 @@ fn a_fleet_moves_with_its_folder_and_keeps_every_worker_id(store: &str) {
     assert_eq!(server.text("/see"), "0005");
     assert_eq!(server.text("/list?ipu=10.0.0.1.app"), "0000,0005,0006,0512");
     assert_eq!([server.text("/inc?ipu=u"), server.text("/inc?ipu=u")], ["0008", "0010"]);
-    assert_eq!([6, 512, 513].map(|it| server.state_of(it)), ["conflict", "permanent", "leased"]);
+    assert_eq!([6, 512].map(|it| server.state_of(it)), ["conflict", "permanent"]);
+    assert!(matches!(server.leased()[..], [513..=1023]));
     let dense = home.sh(
         "mkdir dense; touch dense/a.lock.0{001..599}; tallymark import dense --store sqlite:d.db",
     );

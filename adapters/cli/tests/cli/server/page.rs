@@ -28,9 +28,10 @@ fn the_page_shows_the_pool_and_the_store_and_keeps_up_with_them() {
     let browser = Browser::start();
     browser.open(&server.url);
     browser.wait_for("#worker-legend", "1,020 free\n1 permanent\n1 leased\n1 in conflict");
-    let cells = browser.value(
-        "[0, 1, 2, 3, 512, 1023].map(at => document.querySelector('#map').children[at].className)",
-    );
+    let (leased, free) = (server.leased()[0], server.leased()[0] ^ 1);
+    let cells = browser.value(&format!(
+        "[0, 1, 2, 3, {leased}, {free}].map(at => document.querySelector('#map').children[at].className)",
+    ));
     assert_eq!(cells, json!(["outside", "permanent", "conflict", "free", "leased", "free"]));
     assert_eq!(browser.text("#conflicts"), "2: in conflict (a, <img src=x>)");
     browser.wait_for("#stocks tbody", "60 / 30 / 10");

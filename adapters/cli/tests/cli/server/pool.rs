@@ -21,8 +21,14 @@ on_both_stores!(
 fn a_lease_is_its_holders_alone_and_the_next_window_follows_it(store: &str) {
     let home = Home::new();
     let server = Serving::start(&home, &format!("{store} --lease-workers 600-601 --lease-time 3s"));
+    // The one that the server has not taken for itself.
+    let worker = server.leased()[0] ^ 1;
+    let release = |mut body: Value| {
+        body["worker"] = worker.into();
+        server.json("POST /v1/leases/release", &body.to_string())
+    };
     let renew = |token: &str| {
-        let body = json!({ "leases": [{ "worker": 601, "token": token }] });
+        let body = json!({ "leases": [{ "worker": worker, "token": token }] });
         server.json("POST /v1/leases/renew", &body.to_string())["leases"][0]["until_ms"].as_u64()
     };
     let first = server.json("POST /v1/leases", r#"{"token":"5000000001"}"#);
@@ -30,21 +36,18 @@ fn a_lease_is_its_holders_alone_and_the_next_window_follows_it(store: &str) {
         server.json("POST /v1/leases", r#"{"token":"5000000001"}"#)["from_ms"],
         first["from_ms"]
     );
-    server.json(
-        "POST /v1/leases/release",
-        r#"{"worker":601,"token":"5000000002","used_until_ms":0}"#,
-    );
+    release(json!({ "token": "5000000002", "used_until_ms": 0 }));
     assert_eq!(renew("5000000002"), None);
     let end = renew("5000000001").unwrap();
 
     let mut second = Value::Null;
     wait_until("the lease to lapse", || {
         second = server.ask("POST /v1/leases", r#"{"token":"5000000002"}"#).json();
-        second["worker"] == 601
+        second["worker"] == worker
     });
     assert!(second["from_ms"].as_u64().unwrap() >= end && renew("5000000001").is_none());
     // With no time given the whole window counts as used, and no more than that.
-    server.json("POST /v1/leases/release", r#"{"worker":601,"token":"5000000002"}"#);
+    release(json!({ "token": "5000000002" }));
     let from = server.json("POST /v1/leases", "")["from_ms"].as_u64().unwrap();
     assert!((second["until_ms"].as_u64().unwrap()..SystemClock::read().0 + 3001).contains(&from));
 
@@ -60,16 +63,16 @@ fn a_worker_id_that_is_claimed_while_on_lease_is_withdrawn(store: &str) {
     let lease = Builder::new().lease(pool.unwrap_or(&server.url)).on_warning(|_| {});
     let mut ids = lease.build().unwrap();
     let mut worker = || Layout::IDWORKER.decode(ids.next_id().unwrap()).unwrap().worker;
-    assert_eq!(worker(), 601);
-    let synced = server.ask("GET /sync?ipu=java&ids=0601,0602", "");
-    assert!(synced.head.contains("tallymark-contested: 0601\n"), "{synced:?}");
-    assert_eq!([601, 602].map(|it| server.state_of(it)), ["conflict", "permanent"]);
-    wait_until("the holder to move", || worker() == 603);
+    let [held, next, last] = [0, 1, 2].map(|step| 600 + (worker() + step) % 4);
+    let synced = server.ask(&format!("GET /sync?ipu=java&ids={held:04},{next:04}"), "");
+    assert!(synced.head.contains(&format!("tallymark-contested: {held:04}\n")), "{synced:?}");
+    assert_eq!([held, next].map(|it| server.state_of(it)), ["conflict", "permanent"]);
+    wait_until("the holder to move", || worker() == last);
     assert_eq!(lease.build().unwrap_err().kind(), ErrorKind::NoWorkerId);
 
-    let settled = home.out(&format!("tallymark worker retire 601 --owner lease=lease {store}"));
+    let settled = home.out(&format!("tallymark worker retire {held} --owner lease=lease {store}"));
     assert!(
-        settled.starts_with("601 permanent") && settled.ends_with("\thost=java\n"),
+        settled.starts_with(&format!("{held} permanent")) && settled.ends_with("\thost=java\n"),
         "{settled}"
     );
 }
@@ -87,22 +90,21 @@ fn a_retired_worker_id_comes_back_only_when_freed(store: &str) {
     server.ask("GET /inc?ipu=c", "").is_problem(409, "pool_full");
 
     assert_eq!(server.text("/sync?ipu=a&ids=0001"), "");
-    assert!(
-        worker("list")
-            .stdout
-            .starts_with("1 conflict retired\thost=a\n2 permanent\thost=b\n3 leased")
-    );
+    let lane = server.leased()[0];
+    let listed = format!("1 conflict retired\thost=a\n2 permanent\thost=b\n{lane} leased");
+    assert!(worker("list").stdout.starts_with(&listed));
     worker("free 1 --not-before now").failed(3, "since it was retired");
 
     let soon = SystemClock::read().plus(3000);
-    for number in [1, 4] {
+    let spare = if lane == 3 { 4 } else { 3 };
+    for number in [1, spare] {
         worker(&format!("retire {number}"));
         assert_eq!(worker(&format!("free {number} --not-before {soon}")).status, Some(0));
     }
     wait_until("its time", || server.ask("GET /inc?ipu=c", "").body == "0001");
     assert!(SystemClock::read() >= soon);
     let lease = server.json("POST /v1/leases", r#"{"next_ms":0}"#);
-    assert!(lease["worker"] == 4 && lease["from_ms"].as_u64().unwrap() >= soon.0, "{lease}");
+    assert!(lease["worker"] == spare && lease["from_ms"].as_u64().unwrap() >= soon.0, "{lease}");
 }
 
 fn a_device_always_gets_its_own_worker_id(store: &str) {
@@ -171,16 +173,17 @@ fn a_pool_moves_by_export_and_import(store: &str) {
     let server = Serving::start(&home, "--store sqlite:moved.db");
     assert_eq!(server.text("/list"), "10.0.0.7.app:0001,0200;10.0.0.8.two words:0001");
     assert_eq!(
-        [1, 2, 3, 4, 201].map(|it| server.state_of(it)),
-        ["conflict", "permanent", "retired", "left_out", "leased"]
+        [1, 2, 3, 4].map(|it| server.state_of(it)),
+        ["conflict", "permanent", "retired", "left_out"]
     );
+    assert!(matches!(server.leased()[..], [201..=299]));
     let (now, device) = (SystemClock::read().0, server.json("PUT /v1/devices/AA:01", ""));
     assert!(device["worker"] == 2 && device["not_before_ms"].as_u64().unwrap() >= now + 86_400_000);
     // The pool that it came from may still have leases out.
     assert!(server.json("POST /v1/leases", "")["from_ms"].as_u64().unwrap() >= started.0 + 30_000);
     assert_eq!(server.text("/inc?ipu=a"), "0051");
     server.ask("PUT /v1/sid-offset", r#"{"utc_offset":"+00:00"}"#).is_problem(400, "bad_request");
-    home.sh("sed 's/\"version\":1/\"version\":2/' pool.json | tallymark import -")
+    home.sh("sed 's/\"version\":1/\"version\":3/' pool.json | tallymark import -")
         .failed(2, "upgrade");
 }
 

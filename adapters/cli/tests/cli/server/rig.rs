@@ -25,12 +25,18 @@ pub struct Serving {
 }
 
 impl Serving {
+    /// With `--first`, so that ids do not lead the clock.
     pub fn start(home: &Home, options: &str) -> Self {
         Self::start_under("", home, options)
     }
 
     /// `wrapper` is a command that becomes the program.
     pub fn start_under(wrapper: &str, home: &Home, options: &str) -> Self {
+        Self::start_exactly(wrapper, home, &format!("--first {options}"))
+    }
+
+    /// With no option but the port and these.
+    pub fn start_exactly(wrapper: &str, home: &Home, options: &str) -> Self {
         let (port, _claim) = free_port();
         let mut command = home.command(&format!(
             "exec {wrapper} tallymark serve --port {port} {options} 2>>log-{port}"
@@ -107,6 +113,14 @@ impl Serving {
         let pool = self.json("GET /v1/workers", "");
         let entry = pool["workers"].as_array().unwrap().iter().find(|it| it["worker"] == worker);
         entry.map_or("free", |entry| entry["state"].as_str().unwrap()).into()
+    }
+
+    /// The worker ids that are on lease, in rising order.
+    pub fn leased(&self) -> Vec<u64> {
+        let pool = self.json("GET /v1/workers", "");
+        let leased =
+            pool["workers"].as_array().unwrap().iter().filter(|it| it["state"] == "leased");
+        leased.map(|it| it["worker"].as_u64().unwrap()).collect()
     }
 
     pub fn wait_for_readiness(&self, status: u16) {
