@@ -44,6 +44,23 @@ def test_the_processwire_modules_on_a_stand_in(home, vendor, redis_port, serve):
     phpunit(vendor, "ModulesTest.php", REDIS_PORT=str(redis_port), WEB_PORT=str(web_port))
 
 
+WITHOUT_COMPOSER = r"""
+require_once "ThreadsafeCountersBase.php";
+echo ThreadsafeCountersKIND::next('page'), ' ', ThreadsafeCountersKIND::next('page', 2, 40), ' ';
+$seats = new ThreadsafeKINDCounter('seats');
+$seats->init(100, true);
+echo $seats->reserve(5), ' ', $seats->reserve(200, ThreadsafeCountersBase::ALLOW_PARTIAL_XFER);
+"""
+
+
+@pytest.mark.parametrize("folder", ["", "aliases"])
+@pytest.mark.parametrize("url", ["file", "redis"], indirect=True)
+def test_thread_safe_counters_need_no_composer(monkeypatch, url, folder):
+    monkeypatch.setenv("TALLYMARK_STORE", url)
+    script = WITHOUT_COMPOSER.replace("KIND", url.split(":")[0].title())
+    assert run("php", f"-dinclude_path={ROOT}/adapters/php/{folder}", "-r", script) == "1 42 5 95"
+
+
 def test_a_script_releases_its_worker_id_when_it_ends(vendor):
     script = r"require 'vendor/autoload.php'; echo Tallymark\Id::next();"
     ran = [subprocess.run(["php", "-r", script], capture_output=True, text=True) for _ in range(3)]
@@ -67,12 +84,13 @@ def test_what_is_missing_is_named(vendor, monkeypatch, options, library, advice)
 def fpm(home, vendor, serve):
     """Starts PHP-FPM with these settings, for a user whose home cannot be written."""
 
-    def start(*settings):
+    def start(*settings, script=SCRIPT, children=3):
         port = free_port()
-        (home / "index.php").write_text(SCRIPT)
+        (home / "index.php").write_text(script)
         (home / "fpm.conf").write_text(
             f"[global]\nerror_log = {home}/fpm.log\n[test]\nlisten = 127.0.0.1:{port}\n"
-            f"pm = static\npm.max_children = 3\nuser = {getpass.getuser()}\nenv[HOME] = /proc/www\n"
+            f"pm = static\npm.max_children = {children}\nuser = {getpass.getuser()}\n"
+            "env[HOME] = /proc/www\n"
         )
         program = max(glob.glob("/usr/sbin/php-fpm*"))
         serve(

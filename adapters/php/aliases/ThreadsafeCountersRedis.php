@@ -2,9 +2,12 @@
 
 declare(strict_types=1);
 
+require_once dirname(__DIR__) . '/autoload.php';
+
 class ThreadsafeCountersRedis extends ThreadsafeCountersBase
 {
     protected const SCHEME = 'redis';
+    protected const MODULE = 'ThreadsafeRedisCounters';
 
     /**
      * Names the Redis for this request, for counters and for ThreadsafeRedisCounter.

@@ -22,6 +22,12 @@ final class Argument
         return $isWhole ? (int) $value : throw new TypeError('expected an int, not this ' . get_debug_type($value));
     }
 
+    /** The same, but the digits may have leading zeros, as those of a page's name or an invoice often do. */
+    public static function padded(mixed $value): int
+    {
+        return self::integer(is_string($value) ? preg_replace('/^(-?)0+(?=\d)/', '$1', $value) : $value);
+    }
+
     public static function optionalInteger(mixed $value): ?int
     {
         return $value === null ? null : self::integer($value);

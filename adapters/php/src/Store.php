@@ -35,9 +35,10 @@ final class Store
     public function next(string $name, mixed $step = 1, mixed $lastUsed = null, ?string $requestKey = null): int
     {
         [$step, $used] = [Argument::integer($step), null];
-        if ($lastUsed !== null) {
+        // PDO gives false where there is no row.
+        if ($lastUsed !== null && $lastUsed !== false) {
             $used = Native::array('int64_t', 1);
-            $used[0] = Argument::integer($lastUsed);
+            $used[0] = Argument::padded($lastUsed);
         }
         return Native::result('int64_t', 'counter_next', $this->handle, $name, $step, $used, $requestKey);
     }

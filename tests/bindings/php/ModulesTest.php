@@ -5,7 +5,7 @@
 declare(strict_types=1);
 
 use PHPUnit\Framework\TestCase;
-use ProcessWire\{InputfieldWrapper, ThreadsafeFileCounters, ThreadsafeRedisCounters, WireData, WireException};
+use ProcessWire\{InputfieldWrapper, Modules, ThreadsafeFileCounters, ThreadsafeRedisCounters, WireData, WireException};
 
 require __DIR__ . '/stand_in.php';
 foreach (glob('vendor/tallymark/tallymark/processwire/*/*.module.php') as $module) {
@@ -46,6 +46,33 @@ final class ModulesTest extends TestCase
         $this->assertSame(['address', 'port', 'Status'], [$address->name, $port->name, $status->label]);
         $module->set('address', '127.0.0.1/<b>');
         $this->assertSame('What needs fixing', self::page($module)[2]->label);
+    }
+
+    public function testTheClassesOfThreadSafeCountersUseTheInstalledModules(): void
+    {
+        mkdir('site');
+        $redis = new ThreadsafeRedisCounters();
+        $redis->set('address', '127.0.0.1');
+        $redis->set('port', getenv('REDIS_PORT'));
+        foreach (['File' => self::files(getcwd() . '/site/', '/'), 'Redis' => $redis] as $kind => $module) {
+            try {
+                new ("Threadsafe{$kind}Counter")('tickets');
+                $this->fail('there was a default place');
+            } catch (Tallymark\NotSetUp $error) {
+                $this->assertStringContainsString("install the module Threadsafe{$kind}Counters", $error->getMessage());
+            }
+            Modules::$installed["Threadsafe{$kind}Counters"] = $module;
+            (new ("Threadsafe{$kind}Counter")('tickets'))->init(3, true);
+            // As a template names them, which is in ProcessWire's namespace.
+            $tickets = new ("ProcessWire\\Threadsafe{$kind}Counter")('tickets');
+            $this->assertSame(3, $tickets->reserve(5, ProcessWire\ThreadsafeCountersBase::ALLOW_PARTIAL_XFER));
+            $this->assertSame(3, $module->stock('tickets')->reserved());
+            $this->assertSame([1, 2], [["ProcessWire\\ThreadsafeCounters$kind", 'next']('page'), $module->next('page')]);
+        }
+        // A site that has named a place goes on counting there.
+        putenv('TALLYMARK_STORE=file:' . getcwd() . '/named');
+        $this->assertSame(1, ThreadsafeCountersFile::next('page'));
+        putenv('TALLYMARK_STORE');
     }
 
     private static function files(string $path, string $url): ThreadsafeFileCounters

@@ -34,14 +34,29 @@ class WireData
 
     public function wire(string|object $what): object
     {
-        $modules = new class {
-            public function get(string $type): object
-            {
-                return (object) ['type' => $type];
-            }
-        };
-        return is_object($what) ? $what : ['config' => self::$config, 'modules' => $modules][$what];
+        return is_object($what) ? $what : wire($what);
     }
+}
+
+class Modules
+{
+    /** @var array<string, Module> */
+    public static array $installed = [];
+
+    public function isInstalled(string $name): bool
+    {
+        return isset(self::$installed[$name]);
+    }
+
+    public function get(string $name): object
+    {
+        return self::$installed[$name] ?? (object) ['type' => $name];
+    }
+}
+
+function wire(string $name): object
+{
+    return $name === 'config' ? WireData::$config : new Modules();
 }
 
 class InputfieldWrapper

@@ -44,7 +44,8 @@ class ThreadsafeFileCounters extends WireData implements Module, ConfigurableMod
     public function store(): Store
     {
         if (!class_exists(Store::class)) {
-            throw new WireException("Install the Composer package tallymark/tallymark in the site's root folder.");
+            throw new WireException("Install the Composer package tallymark/tallymark in the site's root folder, "
+                . 'or require its autoload.php in site/config.php.');
         }
         $this->store ?? $this->closeToTheWeb();
         return $this->store ??= new Store('file:' . $this->folder());

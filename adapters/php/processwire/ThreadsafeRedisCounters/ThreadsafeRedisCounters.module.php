@@ -49,7 +49,8 @@ class ThreadsafeRedisCounters extends WireData implements Module, ConfigurableMo
     public function store(): Store
     {
         if (!class_exists(Store::class)) {
-            throw new WireException("Install the Composer package tallymark/tallymark in the site's root folder.");
+            throw new WireException("Install the Composer package tallymark/tallymark in the site's root folder, "
+                . 'or require its autoload.php in site/config.php.');
         }
         if (trim((string) $this->address) === '') {
             throw new WireException("Give Redis's address on the settings page of ThreadsafeRedisCounters.");
