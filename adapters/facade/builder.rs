@@ -11,8 +11,8 @@ use crate::{
     server::ServerSettings,
 };
 
-/// In a folder that Java uses, a generator waits for the clock for up to a window and this long.
-const JAVA_TOLERANCE_MS: u32 = 3_000;
+/// Unless told otherwise, a generator that never leads waits for the clock for up to a window and this long.
+const TOLERANCE_MS: u32 = 3_000;
 
 /// Makes generators. Every setting is optional, and is checked on building.
 ///
@@ -118,8 +118,8 @@ impl Builder {
         Self { required_scope: Some(scope), ..self }
     }
 
-    /// Default: [`ClockPolicy::Lead`]; in a folder that Java has used, [`ClockPolicy::NeverLead`]
-    /// with a tolerance of the window and three seconds.
+    /// Default: [`ClockPolicy::Lead`]; in a folder that [expects Java](WorkerFolder::expects_java),
+    /// [`ClockPolicy::NeverLead`] with a tolerance of the window and three seconds.
     pub fn clock_policy(self, policy: ClockPolicy) -> Self {
         Self { clock_policy: Some(policy), ..self }
     }
@@ -142,7 +142,7 @@ impl Builder {
         self
     }
 
-    /// The offset of Sids. Default: UTC; in a folder that Java has used, it must be given.
+    /// The offset of Sids. Default: UTC; in a folder that expects Java, it must be given.
     pub fn utc_offset(self, offset: UtcOffset) -> Self {
         Self { utc_offset: Some(offset), ..self }
     }
@@ -223,6 +223,11 @@ impl Builder {
         Ok(setup)
     }
 
+    /// With a tolerance that lets a restart after a crash wait out the old window.
+    pub(crate) fn never_lead(&self) -> ClockPolicy {
+        ClockPolicy::NeverLead { tolerance_ms: self.config.window_ms.saturating_add(TOLERANCE_MS) }
+    }
+
     /// Everything that can be refused before a file is touched.
     fn check(&self, config: &Config) -> Result<(), Error> {
         let (layout, lanes) = (config.layout, config.lanes);
@@ -254,9 +259,12 @@ impl Builder {
 
     fn on_worker_files(&self, mut config: Config) -> Result<Setup, Error> {
         let folder = self.worker_folder()?;
-        if self.clock_policy.is_none() && folder.is_used_by_java()? {
-            let tolerance_ms = config.window_ms.saturating_add(JAVA_TOLERANCE_MS);
-            config.clock_policy = ClockPolicy::NeverLead { tolerance_ms };
+        match self.clock_policy {
+            None if folder.expects_java()? => config.clock_policy = self.never_lead(),
+            Some(ClockPolicy::Lead) if folder.expects_java()? => {
+                self.warner.warn(&Warning::LeadBesideJava);
+            }
+            _ => {}
         }
 
         let (sid_folder, offset) = (folder.clone(), self.utc_offset);

@@ -5,12 +5,12 @@ use std::{
     str::FromStr,
 };
 
-use crate::{Builder, Error, ErrorKind};
+use crate::{Builder, ClockPolicy, Error, ErrorKind, parse_duration};
 
 type Set = fn(Builder, &OsStr) -> Result<Builder, String>;
 
 /// The settings that have a text form, for variables and for other languages.
-const SETTINGS: [(&str, Set); 11] = [
+const SETTINGS: [(&str, Set); 12] = [
     ("layout", |builder, value| Ok(builder.layout(parse(value)?))),
     ("worker", |builder, value| Ok(builder.worker(parse(value)?))),
     ("lease", |builder, value| Ok(builder.lease(parse::<String>(value)?))),
@@ -22,6 +22,7 @@ const SETTINGS: [(&str, Set); 11] = [
     ("lanes", |builder, value| Ok(builder.lanes(parse(value)?))),
     ("require_scope", |builder, value| Ok(builder.require_scope(parse(value)?))),
     ("utc_offset", |builder, value| Ok(builder.utc_offset(parse(value)?))),
+    ("clock_policy", set_clock_policy),
 ];
 
 impl Builder {
@@ -40,6 +41,7 @@ impl Builder {
     /// | `TALLYMARK_LANES` | [`lanes`](Self::lanes) |
     /// | `TALLYMARK_REQUIRE_SCOPE` | [`require_scope`](Self::require_scope) |
     /// | `TALLYMARK_UTC_OFFSET` | [`utc_offset`](Self::utc_offset) |
+    /// | `TALLYMARK_CLOCK_POLICY` | [`clock_policy`](Self::clock_policy): `lead`, `never-lead`, or with a tolerance `never-lead:30s` |
     pub fn from_env() -> Result<Self, Error> {
         SETTINGS.iter().try_fold(Self::new(), |builder, (name, set)| {
             let name = format!("TALLYMARK_{}", name.to_ascii_uppercase());
@@ -83,6 +85,21 @@ impl Builder {
             None => self,
         }
     }
+}
+
+fn set_clock_policy(builder: Builder, value: &OsStr) -> Result<Builder, String> {
+    let text = parse::<String>(value)?.to_ascii_lowercase();
+    let policy = match text.split_once(':') {
+        None if text == "lead" => ClockPolicy::Lead,
+        None if text == "never-lead" => builder.never_lead(),
+        Some(("never-lead", tolerance)) => {
+            let tolerance = parse_duration(tolerance).map_err(|why| why.to_string())?;
+            let tolerance_ms = tolerance.as_millis().try_into().unwrap_or(u32::MAX);
+            ClockPolicy::NeverLead { tolerance_ms }
+        }
+        _ => return Err("expected lead, never-lead, or a tolerance as in never-lead:30s".into()),
+    };
+    Ok(builder.clock_policy(policy))
 }
 
 /// The same words as the command line takes.

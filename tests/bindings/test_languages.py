@@ -3,8 +3,9 @@
 import subprocess
 import sys
 
+import pytest
 import tallymark
-from conftest import BUILD, ROOT, compile_c
+from conftest import BUILD, ROOT, compile_c, run
 
 PYTHON = """
 import tallymark
@@ -65,3 +66,20 @@ def test_nothing_repeats_and_nothing_is_oversold(home, url, vendor, monkeypatch)
     assert sorted(int(line[-2]) for line in lines) == list(range(1, 961))
     assert sum(int(line[-1]) for line in lines) == 700
     assert store.stock("seats") == tallymark.Stock(0, 0, 700, 0, True)
+
+
+def test_each_language_sets_the_clock_policy(vendor, monkeypatch):
+    run(BUILD / "tallymark", "id", "--worker=7")
+    run(BUILD / "tallymark", "worker", "repair", "7", "--not-before=2099-01-01")
+    monkeypatch.setenv("TALLYMARK_WORKER", "7")
+    with pytest.raises(tallymark.Error, match="behind"):
+        with tallymark.Generator(clock_policy="never-lead") as ids:
+            ids.next_id()
+    # PHP hands the setting to the C library.
+    php = r"""require 'vendor/autoload.php';
+        try { (new Tallymark\Generator(clockPolicy: POLICY))->nextId(); echo 'led'; }
+        catch (Tallymark\Failure $it) { echo $it->errorCode; }"""
+    assert run("php", "-r", php.replace("POLICY", "'never-lead:1s'")) == "clock"
+    monkeypatch.setenv("TALLYMARK_CLOCK_POLICY", "never-lead")
+    assert run("php", "-r", php.replace("POLICY", "null")) == "clock"
+    assert run("php", "-r", php.replace("POLICY", "'lead'")) == "led"

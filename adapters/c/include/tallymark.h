@@ -206,7 +206,8 @@ tallymark_status tallymark_decode(const char *id,
 tallymark_status tallymark_decode_id(uint64_t id, const char *layout, tallymark_parts *parts);
 
 // Makes a generator, and acquires its worker ids. The settings change those of the environment: layout,
-// worker, lanes, worker_dir, claim_dir, server, lease, token, take_over, require_scope, utc_offset.
+// worker, lanes, worker_dir, claim_dir, server, lease, token, take_over, require_scope, utc_offset,
+// clock_policy.
 tallymark_status tallymark_generator_new(const tallymark_setting *settings,
                                          size_t count,
                                          tallymark_generator **generator);

@@ -17,7 +17,8 @@ static SHARED: Shared<tallymark_generator> = Shared::new();
 pub struct tallymark_generator(SharedIdGenerator);
 
 /// Makes a generator, and acquires its worker ids. The settings change those of the environment: layout,
-/// worker, lanes, worker_dir, claim_dir, server, lease, token, take_over, require_scope, utc_offset.
+/// worker, lanes, worker_dir, claim_dir, server, lease, token, take_over, require_scope, utc_offset,
+/// clock_policy.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tallymark_generator_new(
     settings: *const tallymark_setting,

@@ -13,5 +13,6 @@ pub use idworker_folder::IdworkerFolder;
 pub use os::{FileSystem, FolderReport, create_folder, inspect_folder, sync_folder};
 pub use store::FileStore;
 pub use worker::{
-    Origin, Ownership, Repair, ReportedWorker, WorkerFiles, WorkerFolder, WorkerInfo, WorkerState,
+    JAVA_PROPERTIES, Origin, Ownership, Repair, ReportedWorker, WorkerFiles, WorkerFolder,
+    WorkerInfo, WorkerState,
 };

@@ -16,6 +16,7 @@ use tallymark_std::{Error, ErrorKind, Warner, Warning, os::locked};
 use crate::{
     client::{CallError, Client},
     idworker::{Idworker, answer},
+    naming::{Names, Naming},
     reporter::Reporter,
 };
 
@@ -32,7 +33,6 @@ const WAIT_FOR_FIRST_SYNC: Duration = Duration::from_millis(100);
 #[derive(Debug)]
 pub struct Allocator {
     reporter: Arc<Reporter>,
-    takes_over: bool,
     /// When the server was last found out of reach.
     unreachable_at: Option<Instant>,
     has_confirmed: bool,
@@ -45,11 +45,15 @@ impl Allocator {
     /// With `takes_over`, it uses worker ids that the server has for this host's name although the
     /// folder does not.
     pub fn new(client: Client, folder: WorkerFolder, warner: Warner, takes_over: bool) -> Self {
-        let reporter =
-            Arc::new(Reporter { client, folder, warner, ownerships_heard: Mutex::default() });
+        let reporter = Arc::new(Reporter {
+            client,
+            folder,
+            warner,
+            takes_over,
+            ownerships_heard: Mutex::default(),
+        });
         Self {
             reporter,
-            takes_over,
             unreachable_at: None,
             has_confirmed: false,
             has_waited: false,
@@ -135,22 +139,20 @@ impl Allocator {
         request: &WindowRequest,
         may_fall_back: bool,
     ) -> Result<Grant, CallError> {
-        let Reporter { client, folder, ownerships_heard, .. } = &*self.reporter;
+        let Reporter { client, folder, ownerships_heard, takes_over, .. } = &*self.reporter;
         let has_one_free = || folder.list().is_ok_and(|list| list.iter().any(|it| !it.held));
         let time_limit = match may_fall_back && has_one_free() {
             true => client.timeout().min(TIMEOUT_WITH_A_FALLBACK),
             false => client.timeout(),
         };
         let server = Idworker::greet(client, request.layout, time_limit)?;
-        let owner = server.name_for(&folder.owner());
         if !self.has_confirmed {
             let mut reported = folder.reported_workers().map_err(answer)?;
-            if self.takes_over {
+            if *takes_over {
                 let known = folder.list().map_err(answer)?;
-                let mut workers = server.workers_of(&owner)?;
-                workers.retain(|&worker| worker != 0 && known.iter().all(|it| it.worker != worker));
-                reported
-                    .extend(workers.into_iter().map(|worker| ReportedWorker::new(worker, &owner)));
+                let is_new = |worker| worker != 0 && known.iter().all(|it| it.worker != worker);
+                let hosts = Naming::new(&server, folder)?.hosts_workers()?;
+                reported.extend(hosts.into_iter().filter(|report| is_new(report.worker)));
             }
             // First, so that the server does not give out what this host has.
             self.reporter.sync(&server, &reported)?;
@@ -159,12 +161,14 @@ impl Allocator {
                 return Ok(grant);
             }
         }
+        let owner = Naming::new(&server, folder)?.for_allocations();
         for _ in 0..MAX_ALLOCATIONS {
             let (worker, mut ownership) = server.allocate(&owner)?;
             if server.is_original() {
                 // It records an allocation late, so racing callers can be given the same one.
-                let report = ReportedWorker::new(worker, &owner);
-                ownership = server.sync(&[report])?.remove(&worker).unwrap_or(Ownership::Contested);
+                let report = (Names { owner: owner.clone(), former: None }, vec![worker]);
+                ownership =
+                    server.sync([report].into())?.remove(&worker).unwrap_or(Ownership::Contested);
             }
             locked(ownerships_heard).remove(&worker);
             if let Some(grant) = files.acquire_given(worker, &ownership, request).map_err(answer)? {

@@ -5,26 +5,36 @@ use std::{collections::BTreeMap, str::FromStr, time::Duration};
 
 use reqwest::Method;
 use tallymark_core::{Layout, UnixMillis};
-use tallymark_file::{Ownership, ReportedWorker};
+use tallymark_file::Ownership;
 use tallymark_std::{Error, ErrorKind};
-use tallymark_wire::header;
+use tallymark_wire::{header, owner::twin};
 
 use crate::{
     client::{CallError, Client, escaped},
+    naming::Names,
     transport::Reply,
 };
 
 /// A server that has answered `/see`.
 pub(crate) struct Idworker<'a> {
     client: &'a Client,
-    is_original: bool,
+    kind: ServerKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ServerKind {
+    /// It never changes or forgets an owner.
+    Original,
+    /// An earlier release of ours, to which an owner's two names are two owners.
+    WithoutTwins,
+    Current,
 }
 
 impl Client {
     /// Whether it answers idworker's protocol in this layout, and is the original server.
     pub fn is_original(&self, layout: Layout) -> Result<bool, Error> {
         let greeted = Idworker::greet(self, layout, self.timeout());
-        greeted.map(|server| server.is_original).map_err(|failure| failure.error)
+        greeted.map(|server| server.is_original()).map_err(|failure| failure.error)
     }
 }
 
@@ -36,37 +46,35 @@ impl<'a> Idworker<'a> {
         time_limit: Duration,
     ) -> Result<Self, CallError> {
         let reply = client.attempt(Method::GET, "/see", time_limit, |request| request)?;
-        let server = Self { client, is_original: !reply.headers.contains_key(header::LAYOUT) };
+        let kind =
+            match [header::LAYOUT, header::TWIN_SUFFIX].map(|it| reply.headers.contains_key(it)) {
+                [false, _] => ServerKind::Original,
+                [true, false] => ServerKind::WithoutTwins,
+                [true, true] => ServerKind::Current,
+            };
+        let server = Self { client, kind };
         server.one_worker(&reply)?;
         let theirs = server.header(&reply, header::LAYOUT)?.unwrap_or(Layout::IDWORKER);
         // The original knows no layout, only that worker ids have ten bits.
-        if theirs != layout && !(server.is_original && layout.max_worker() >= theirs.max_worker()) {
+        if theirs != layout && !(server.is_original() && layout.max_worker() >= theirs.max_worker())
+        {
             let message = format!("{}: its layout is {theirs}, not {layout}", client.url());
             return Err(answer(Error::new(ErrorKind::InvalidInput, message)));
         }
         Ok(server)
     }
 
-    pub fn is_original(&self) -> bool {
-        self.is_original
+    pub fn kind(&self) -> ServerKind {
+        self.kind
     }
 
-    /// The name under which `owner` is given worker ids.
-    pub fn name_for(&self, owner: &str) -> String {
-        // The original forgets the worker ids of any other user name, and gives them out again.
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
-        let is_unfit = |c: char| {
-            if self.is_original { !is_plain(c) } else { c.is_control() || ";:,".contains(c) }
-        };
-        let user_at = owner.match_indices('.').nth(3).map_or(0, |(at, _)| at + 1);
-        let (address, user) = owner.split_at(user_at);
-        // Short enough for the worker file.
-        format!("{address}{}", user[..user.floor_char_boundary(100)].replace(is_unfit, "_"))
+    pub fn is_original(&self) -> bool {
+        self.kind == ServerKind::Original
     }
 
     pub fn allocate(&self, owner: &str) -> Result<(u32, Ownership), CallError> {
         let reply = self.get(&format!("/inc?ipu={}", escaped(owner))).map_err(|mut failure| {
-            if self.is_original && failure.is_answer && failure.is_in_doubt {
+            if self.is_original() && failure.is_answer && failure.is_in_doubt {
                 let message = format!("{}, as it does when no worker id is free", failure.error);
                 failure.error = Error::new(ErrorKind::NoWorkerId, message);
             }
@@ -80,19 +88,14 @@ impl<'a> Idworker<'a> {
     }
 
     /// Reports these worker ids, and gives the ownership of those that the server can speak for.
-    pub fn sync(&self, reported: &[ReportedWorker]) -> Result<BTreeMap<u32, Ownership>, CallError> {
-        let (mut by_owner, mut ownerships) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::new());
-        for ReportedWorker { worker, owner, former, .. } in reported {
-            // The original cannot change an owner, and has Java's files under their own names.
-            let names = match self.is_original {
-                true => (former.as_ref().unwrap_or(owner).clone(), None),
-                false => (self.name_for(owner), former.as_deref()),
-            };
-            by_owner.entry(names).or_default().push(*worker);
-        }
-        for ((owner, former), workers) in by_owner {
+    pub fn sync(
+        &self,
+        by_names: BTreeMap<Names, Vec<u32>>,
+    ) -> Result<BTreeMap<u32, Ownership>, CallError> {
+        let mut ownerships = BTreeMap::new();
+        for (Names { owner, former }, workers) in by_names {
             let ids = workers.iter().map(|worker| format!("{worker:04}")).collect::<Vec<_>>();
-            let was = former.map(|former| format!("&was={}", escaped(former))).unwrap_or_default();
+            let was = former.map(|former| format!("&was={}", escaped(&former))).unwrap_or_default();
             let reply =
                 self.get(&format!("/sync?ipu={}&ids={}{was}", escaped(&owner), ids.join(",")))?;
             let (recorded, sole) = (self.workers(self.text(&reply)?)?, self.sole(&owner, &reply)?);
@@ -111,12 +114,16 @@ impl<'a> Idworker<'a> {
         Ok(ownerships)
     }
 
-    /// From `U1:0010,0320;U2:0110`.
+    /// From `U1:0010,0320;U2:0110`. The twin name is no other owner: Java reports our lock files under it.
     fn own_and_others(&self, owner: &str) -> Result<(Vec<u32>, Vec<u32>), CallError> {
         let (reply, mut own, mut others) = (self.get("/list")?, Vec::new(), Vec::new());
         for entry in self.text(&reply)?.split_terminator(';') {
             let (name, workers) = entry.rsplit_once(':').ok_or_else(|| self.unexpected(entry))?;
-            (if name == owner { &mut own } else { &mut others }).extend(self.workers(workers)?);
+            if name == owner {
+                own.extend(self.workers(workers)?);
+            } else if name != twin(owner) {
+                others.extend(self.workers(workers)?);
+            }
         }
         Ok((own, others))
     }

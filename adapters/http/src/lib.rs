@@ -7,6 +7,7 @@ mod address;
 mod allocator;
 mod client;
 mod idworker;
+mod naming;
 mod pool;
 mod properties;
 mod reporter;

@@ -3,12 +3,10 @@
 use std::{fs, io, path::Path};
 
 use tallymark_core::Layout;
-use tallymark_file::WorkerFolder;
+use tallymark_file::{JAVA_PROPERTIES, WorkerFolder};
 use tallymark_std::{Error, ErrorKind, IoContext};
 
 use crate::Client;
-
-const FILE: &str = "idworker-client.properties";
 
 /// The server at `url`; none if that is `none`; and with no `url`, Java's.
 pub fn choose_server(
@@ -27,7 +25,8 @@ pub fn choose_server(
 /// From the file in the working folder, or else the one in `worker_dir`.
 fn configured(worker_dir: &Path, token: Option<&str>) -> Result<Option<Client>, Error> {
     // The working folder may be anyone's, so a server that it names is not given the token.
-    for (path, token) in [(FILE.into(), None), (worker_dir.join(FILE), token)] {
+    for (path, token) in [(JAVA_PROPERTIES.into(), None), (worker_dir.join(JAVA_PROPERTIES), token)]
+    {
         let bytes = match fs::read(&path) {
             Err(error) if is_absent(&error, &path) => continue,
             read => read.doing("read", &path)?,

@@ -16,6 +16,7 @@ use tallymark_std::{Backoff, SystemClock, Warner, Warning, os::locked};
 use crate::{
     client::{CallError, Client},
     idworker::{Idworker, answer},
+    naming::Naming,
 };
 
 const SYNC_EVERY: Duration = Duration::from_secs(60);
@@ -25,6 +26,8 @@ pub(crate) struct Reporter {
     pub client: Client,
     pub folder: WorkerFolder,
     pub warner: Warner,
+    /// Whether the folder is to use the worker ids that the server has for this host, whoever else does.
+    pub takes_over: bool,
     /// What the server has said of worker ids that may be held, so that their holder writes it down.
     pub ownerships_heard: Mutex<BTreeMap<u32, Ownership>>,
 }
@@ -62,20 +65,23 @@ impl Reporter {
         server: &Idworker<'_>,
         reported: &[ReportedWorker],
     ) -> Result<(), CallError> {
-        let ownerships = server.sync(reported)?;
+        let (mut naming, mut by_names) = (Naming::new(server, &self.folder)?, BTreeMap::new());
+        for report @ &ReportedWorker { worker, .. } in reported {
+            if !self.takes_over && naming.is_exposed(report)? {
+                self.withdraw(worker, &Warning::OfferedToJava { worker });
+            } else {
+                by_names.entry(naming.names(report)?).or_insert_with(Vec::new).push(worker);
+            }
+        }
+        let ownerships = server.sync(by_names)?;
         for report @ &ReportedWorker { worker, .. } in reported {
             let ownership = match ownerships.get(&worker) {
                 Some(Ownership::Contested) => {
-                    if !matches!(
-                        locked(&self.ownerships_heard).insert(worker, Ownership::Contested),
-                        Some(Ownership::Contested)
-                    ) {
-                        self.warner.warn(&Warning::Contested { worker });
-                    }
-                    Ownership::Contested
+                    self.withdraw(worker, &Warning::Contested { worker });
+                    continue;
                 }
                 Some(Ownership::Sole { owner, .. })
-                    if report.former.as_ref().is_some_and(|it| it != owner) =>
+                    if report.is_from_server && report.known_as() != owner =>
                 {
                     let renamed =
                         Ownership::Sole { owner: owner.clone(), not_before: UnixMillis(0) };
@@ -93,5 +99,13 @@ impl Reporter {
             let _ = self.folder.record_ownership(worker, &ownership);
         }
         Ok(())
+    }
+
+    fn withdraw(&self, worker: u32, warning: &Warning) {
+        let before = locked(&self.ownerships_heard).insert(worker, Ownership::Contested);
+        if !matches!(before, Some(Ownership::Contested)) {
+            self.warner.warn(warning);
+        }
+        let _ = self.folder.record_ownership(worker, &Ownership::Contested);
     }
 }

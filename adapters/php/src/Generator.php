@@ -14,7 +14,11 @@ final class Generator
 {
     private readonly CData $handle;
 
-    /** A setting that is left out comes from its TALLYMARK_* variable, or is the default. */
+    /**
+     * A setting that is left out comes from its TALLYMARK_* variable, or is the default.
+     *
+     * @param ?string $clockPolicy "lead", "never-lead", or with a tolerance "never-lead:30s".
+     */
     public function __construct(
         ?string $workerDir = null,
         ?string $layout = null,
@@ -27,6 +31,7 @@ final class Generator
         ?string $requireScope = null,
         ?string $utcOffset = null,
         ?string $claimDir = null,
+        ?string $clockPolicy = null,
     ) {
         try {
             $this->handle = Settings::handle('generator', [
@@ -41,6 +46,7 @@ final class Generator
                 'require_scope' => $requireScope,
                 'utc_offset' => $utcOffset,
                 'claim_dir' => $claimDir,
+                'clock_policy' => $clockPolicy,
             ]);
         } catch (Failure $failure) {
             // A temporary folder would do until it was cleaned, and then ids could repeat.

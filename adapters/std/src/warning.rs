@@ -38,6 +38,13 @@ pub enum Warning {
         /// The worker id.
         worker: u32,
     },
+    /// The server offers a worker id to Java clients that use another folder, so it is given up.
+    OfferedToJava {
+        /// The worker id.
+        worker: u32,
+    },
+    /// Ids are allowed to lead the clock in a folder that Java uses, or is set up to use.
+    LeadBesideJava,
     /// A worker id from a server was given to another address: the host has moved, or its folder is a copy.
     Moved {
         /// The worker id.
@@ -78,6 +85,15 @@ impl fmt::Display for Warning {
                 f,
                 "the server has retired worker id {worker}, or knows of another owner, whose ids \
                  can equal this host's; giving it up. Delete its lock file if Java runs here"
+            ),
+            Self::OfferedToJava { worker } => write!(
+                f,
+                "the server has worker id {worker} under the name that Java clients of this host \
+                 and user go by, so one with another worker folder can take it; giving it up"
+            ),
+            Self::LeadBesideJava => f.write_str(
+                "Java uses this worker folder, and can repeat ids that lead the clock; set the \
+                 clock policy (TALLYMARK_CLOCK_POLICY) to never-lead",
             ),
             Self::Moved { worker } => write!(
                 f,

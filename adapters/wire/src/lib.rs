@@ -21,6 +21,7 @@ macro_rules! wire {
 mod answer;
 mod entry;
 mod operation;
+pub mod owner;
 mod pool;
 mod problem;
 mod scalar;
@@ -50,6 +51,8 @@ pub const MAX_BODY: usize = 2 << 20;
 pub mod header {
     /// On the replies of idworker's routes: the pool's layout.
     pub const LAYOUT: &str = "tallymark-layout";
+    /// On the same: the suffix that tells an owner's [twin](crate::owner) name.
+    pub const TWIN_SUFFIX: &str = "tallymark-twin-suffix";
     /// On `/inc` and `/sync`: the Unix milliseconds before which no id may be stamped.
     pub const NOT_BEFORE: &str = "tallymark-not-before";
     /// On `/sync`: the worker ids that are not this owner's alone.

@@ -41,6 +41,9 @@ static void ids(void) {
     CHECK(shared == again);
     INVALID(tallymark_generator_new(&(tallymark_setting){"wroker", "7"}, 1, &other));
     INVALID(tallymark_generator_new(&(tallymark_setting){"worker", "1024"}, 1, &other));
+    INVALID(tallymark_generator_new(&(tallymark_setting){"clock_policy", "wait"}, 1, &other));
+    OK(tallymark_generator_new(&(tallymark_setting){"clock_policy", "never-lead"}, 1, &other));
+    tallymark_generator_free(other);
     INVALID(tallymark_generator_new(NULL, 1, &other));
 
     OK(tallymark_decode_id(1050118621198921728, "twitter", &parts));

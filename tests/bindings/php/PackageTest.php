@@ -45,6 +45,7 @@ final class PackageTest extends TestCase
         ThreadsafeCountersRedis::configure('127.0.0.1', (int) getenv('REDIS_PORT'));
         $next = ["ThreadsafeCounters$kind", 'next'];
         $this->assertSame([1, 6, 101, 102, -1], [$next('c'), $next('c', 5), $next('c', 1, 100), $next('c', 1, 0), $next('../d', -1, 0)]);
+        $this->assertSame([1, 43, 44], [$next('p', 1, false), $next('p', 1, '000042'), $next('p', 1, '000')]);
 
         $stock = new ("Threadsafe{$kind}Counter")('tickets');
         $this->assertFalse($stock->exists());
@@ -128,6 +129,8 @@ final class PackageTest extends TestCase
             [$invalid, fn () => new Store('file:~www/counters')],
             [TypeError::class, fn (Store $store) => $store->hold('h')->create(['s' => 1], true)],
             [$invalid, fn () => new Generator(worker: -1)],
+            [$invalid, fn () => new Generator(clockPolicy: 'wait')],
+            [TypeError::class, fn (Store $store) => $store->next('c', 1, '0x2A')],
             [$invalid, fn () => Id::decode('1.49347E+14')],
             [$invalid, fn () => ThreadsafeCountersRedis::configure('db/0?prefix=x')],
             [TypeError::class, fn (Store $store) => $store->hold('h')->create(['s' => true])],

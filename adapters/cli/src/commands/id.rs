@@ -33,6 +33,10 @@ pub struct Arguments {
     /// Refuse a worker id that is not unique within this scope: host, subnet or global
     #[arg(long, env = "TALLYMARK_REQUIRE_SCOPE", value_name = "SCOPE")]
     require_scope: Option<Scope>,
+    /// When the clock is behind the last id: lead it, or wait for it with never-lead, for 5s or as in
+    /// never-lead:30s [default: lead; never-lead in a folder that Java uses]
+    #[arg(long, env = "TALLYMARK_CLOCK_POLICY", value_name = "POLICY")]
+    clock_policy: Option<String>,
     #[command(flatten)]
     source: SourceOptions,
     /// Use the worker ids that the server has for this address and user, as Java does. Ids repeat if
@@ -65,8 +69,11 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
 }
 
 fn generator(arguments: &Arguments, format: Format, global: &Global) -> Result<IdGenerator, Error> {
-    global
-        .builder(arguments.text.ids.given())
+    let mut builder = global.builder(arguments.text.ids.given());
+    if let Some(policy) = &arguments.clock_policy {
+        builder = builder.with_setting("clock_policy", policy)?;
+    }
+    builder
         .require_format(format)
         .with_some(arguments.text.utc_offset, Builder::utc_offset)
         .with_some(arguments.lanes, Builder::lanes)

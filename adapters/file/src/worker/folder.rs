@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 use tallymark_core::{FieldOrder, Layout};
 use tallymark_std::{Error, ErrorKind, IoContext};
 
+use super::java::JAVA_FOLDER;
 use crate::os::file_names;
 
 /// A folder of worker files, as seen by one layout.
@@ -36,7 +37,7 @@ impl WorkerFolder {
                 return Err(Error::new(ErrorKind::InvalidInput, message));
             }
             (Some(path), _) => absolute(path)?,
-            (None, Some(home)) if home.is_absolute() => home.join(".idworkers"),
+            (None, Some(home)) if home.is_absolute() => home.join(JAVA_FOLDER),
             (None, _) => {
                 let message = "this user has no home folder; set TALLYMARK_WORKER_DIR";
                 return Err(Error::new(ErrorKind::InvalidInput, message));

@@ -50,15 +50,13 @@ pub(crate) fn owner_and_worker(file_name: &str) -> Option<(&str, u32)> {
 }
 
 impl WorkerFolder {
-    /// Whether idworker's Java client has used this folder. It knows nothing of windows, so ids
-    /// must not lead the clock here, and it makes Sids in local time.
-    pub fn is_used_by_java(&self) -> Result<bool, Error> {
-        let names = self.java_names()?;
-        Ok(names.iter().any(|name| self.is_javas(name)))
-    }
-
     pub(super) fn is_javas(&self, name: &JavaName) -> bool {
         !self.made_dir().join(&name.file_name).exists()
+    }
+
+    /// Makes a lock file that we made count as Java's.
+    pub(super) fn cede_to_java(&self, file_name: impl AsRef<Path>) {
+        let _ = fs::remove_file(self.made_dir().join(file_name));
     }
 
     pub(super) fn java_names(&self) -> Result<Vec<JavaName>, Error> {
@@ -102,9 +100,7 @@ impl WorkerFolder {
                 Attempt::Held => held.push(file),
                 Attempt::Busy => return Ok(false),
                 Attempt::BusyByPosixLock => {
-                    // Java holds a lock file that we made, so from now on it counts as Java's.
-                    let _ =
-                        path.file_name().map(|name| fs::remove_file(self.made_dir().join(name)));
+                    self.cede_to_java(path.file_name().unwrap_or_default());
                     return Ok(false);
                 }
             }

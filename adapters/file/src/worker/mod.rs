@@ -3,6 +3,7 @@
 mod admin;
 mod claim;
 mod folder;
+mod java;
 mod lock_files;
 mod locked;
 mod ownership;
@@ -13,6 +14,7 @@ mod windows;
 
 pub use admin::{Repair, WorkerInfo};
 pub use folder::WorkerFolder;
+pub use java::JAVA_PROPERTIES;
 pub(crate) use lock_files::owner_and_worker;
 pub use ownership::{Ownership, ReportedWorker};
 pub use source::WorkerFiles;

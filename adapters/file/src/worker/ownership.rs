@@ -20,6 +20,8 @@ pub struct ReportedWorker {
     pub owner: String,
     /// The name that the server has it under, if this host no longer has that address.
     pub former: Option<String>,
+    /// Whether a server gave or confirmed it, so that the folder has stored its name there.
+    pub is_from_server: bool,
     /// Whether the server's confirmation would make it global. It would not for a fallback from the
     /// address, ours or Java's: containers that share an address and a user would all be confirmed.
     pub awaits_confirmation: bool,
@@ -38,7 +40,13 @@ pub enum Ownership {
 impl ReportedWorker {
     /// One that is new to the folder.
     pub fn new(worker: u32, owner: &str) -> Self {
-        Self { worker, owner: owner.into(), former: None, awaits_confirmation: true }
+        let owner = owner.into();
+        Self { worker, owner, former: None, is_from_server: false, awaits_confirmation: true }
+    }
+
+    /// The name that it was last reported under, as far as the folder knows.
+    pub fn known_as(&self) -> &str {
+        self.former.as_ref().unwrap_or(&self.owner)
     }
 }
 
@@ -85,7 +93,8 @@ impl WorkerFolder {
                 && state.scope == Scope::Host
                 && self.may_choose(worker);
             self.layout().check_worker(worker).ok()?;
-            Some(ReportedWorker { worker, owner, former, awaits_confirmation })
+            let is_from_server = state.origin == Origin::Server;
+            Some(ReportedWorker { worker, owner, former, is_from_server, awaits_confirmation })
         };
         Ok(self.list()?.into_iter().filter_map(report).collect())
     }

@@ -37,6 +37,10 @@ impl WorkerFolder {
                 "Java has used {folder} and writes Sids in local time; set the UTC offset \
                  (TALLYMARK_UTC_OFFSET) to that of Java"
             ),
+            None if given.is_none() && self.expects_java()? => format!(
+                "Java is set up to use {folder} and writes Sids in local time; set the UTC offset \
+                 (TALLYMARK_UTC_OFFSET) to that of Java"
+            ),
             _ => return Ok(()),
         };
         Err(Error::new(ErrorKind::InvalidInput, message))

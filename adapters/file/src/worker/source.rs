@@ -268,7 +268,7 @@ impl WorkerFiles {
     }
 
     fn wait_out_java(&self) -> Result<(), Error> {
-        if self.folder.is_used_by_java()? {
+        if self.folder.expects_java()? {
             thread::sleep(JAVA_HANDOVER);
         }
         Ok(())

@@ -52,6 +52,7 @@ class Generator:
     """Makes ids that rise strictly. Threads can share it, and a forked child acquires anew.
 
     A setting that is left out comes from its TALLYMARK_* variable, or is the default.
+    `clock_policy` is "lead", "never-lead", or with a tolerance "never-lead:30s".
     """
 
     def __init__(
@@ -68,6 +69,7 @@ class Generator:
         take_over: bool | None = None,
         require_scope: Literal["host", "subnet", "global"] | None = None,
         utc_offset: str | None = None,
+        clock_policy: str | None = None,
     ) -> None:
         settings = {
             "layout": layout,
@@ -81,6 +83,7 @@ class Generator:
             "take_over": None if take_over is None else str(flag(take_over)),
             "require_scope": require_scope,
             "utc_offset": utc_offset,
+            "clock_policy": clock_policy,
         }
         self._native = _native.Generator(
             [(name, it) for name, it in settings.items() if it is not None]

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use axum::{Router, extract::State, http::HeaderValue, routing::get};
 use serde::Deserialize;
 use tallymark_pool::OwnerKind;
-use tallymark_wire::header;
+use tallymark_wire::{header, owner};
 
 use super::Shared;
 use crate::{
@@ -72,9 +72,10 @@ async fn sync(State(service): Shared, Query(query): Query<Parameters>) -> Served
     if named.is_empty() {
         return reply(&service, String::new(), &[]);
     }
-    let was = query.was.clone();
+    // Java reports every lock file in its folder, those that we made too. That is no second owner.
+    let was = query.was.clone().unwrap_or_else(|| owner::twin(&ipu));
     let synced =
-        service.with_pool(move |pool, _| pool.sync(&ipu, was.as_deref(), &named, most)).await?;
+        service.with_pool(move |pool, _| pool.sync(&ipu, Some(&was), &named, most)).await?;
     let (contested, not_before) = (digits(&synced.contested), synced.not_before.0.to_string());
     if !contested.is_empty() {
         tracing::warn!(workers = contested, ipu = query.ipu, "conflict");
@@ -101,7 +102,8 @@ fn digits(workers: &[u32]) -> String {
 fn reply(service: &Service, text: String, headers: &[(&'static str, String)]) -> Served {
     let (mut response, layout) =
         (typed(TEXT, text), (header::LAYOUT, service.layout()?.to_string()));
-    for (name, value) in headers.iter().chain([&layout]) {
+    let suffix = (header::TWIN_SUFFIX, owner::SUFFIX.into());
+    for (name, value) in headers.iter().chain([&layout, &suffix]) {
         response
             .headers_mut()
             .insert(*name, HeaderValue::from_str(value).expect("digits and letters"));

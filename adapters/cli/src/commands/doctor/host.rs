@@ -110,9 +110,8 @@ impl Report {
                 format!("this folder's Sids have the UTC offset {offset}"),
             );
         }
-        if folder.is_used_by_java()? {
-            let message =
-                "Java uses this folder, so ids never lead the clock and Sids need --utc-offset";
+        if folder.expects_java()? {
+            let message = "Java uses this folder or is set up to, so ids never lead the clock and Sids need --utc-offset";
             self.add(Status::Ok, "idworker", message);
         }
         Ok(())

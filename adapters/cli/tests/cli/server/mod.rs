@@ -6,6 +6,7 @@ mod client;
 mod faults;
 mod http;
 mod idworker;
+mod java;
 mod limits;
 mod original;
 mod page;

@@ -21,10 +21,9 @@ pub fn answering(reply: impl Fn(&str) -> (u16, String) + Send + 'static) -> Stri
                 continue;
             };
             let (status, body) = reply(target);
-            let _ = write!(
-                stream,
-                "HTTP/1.0 {status} X\r\nContent-Type: text/html; charset=UTF-8\r\n\r\n{body}"
-            );
+            let head =
+                format!("Content-Type: text/html; charset=UTF-8\r\nContent-Length: {}", body.len());
+            let _ = write!(stream, "HTTP/1.0 {status} X\r\n{head}\r\n\r\n{body}");
         }
     });
     url
@@ -35,6 +34,7 @@ fn original(inc: (u16, &'static str), list: String) -> String {
         "/see" => (200, "0000".into()),
         "/inc" => (inc.0, inc.1.into()),
         "/sync" => (200, target.split("ids=").nth(1).unwrap().into()),
+        "/list" if target.contains("ipu=") => (200, String::new()),
         "/list" => (200, list.clone()),
         _ => (200, "bad request".into()),
     });
@@ -43,7 +43,7 @@ fn original(inc: (u16, &'static str), list: String) -> String {
 
 #[test]
 fn its_allocations_and_its_word_on_javas_files_are_taken() {
-    let owners = format!("10.9.9.9.other:0300;{}:0301,0042,0300", owner());
+    let owners = format!("10.9.9.9.other:0300;{0}:0301,0300;{0}--tallymark:0042", owner());
     let (server, host) = (original((200, "0042"), owners), Home::new());
     assert_eq!(take(&host, &server), global(42));
 
@@ -57,7 +57,7 @@ fn its_allocations_and_its_word_on_javas_files_are_taken() {
 
 #[test]
 fn its_errors_are_errors_whatever_their_status() {
-    let owners = format!("10.9.9.9.other:0007;{}:0000,0007", owner());
+    let owners = format!("10.9.9.9.other:0007;{}--tallymark:0000,0007", owner());
     for (inc, said) in [
         ((200, "ipu is required"), "ipu is required"),
         ((200, "bad request"), "bad request"),
