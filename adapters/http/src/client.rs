@@ -9,7 +9,7 @@ use std::{
 };
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::{Method, RequestBuilder, header::CONTENT_TYPE};
+use reqwest::{Method, RequestBuilder, StatusCode, header::CONTENT_TYPE};
 use serde::de::DeserializeOwned;
 use tallymark_std::{Backoff, Error, ErrorKind, outcome_unknown};
 use tallymark_wire::Problem;
@@ -120,7 +120,8 @@ impl Client {
 
     pub(crate) fn refusal(&self, reply: &Reply) -> CallError {
         let (url, status) = (self.url(), reply.status);
-        if let Ok(problem) = serde_json::from_slice::<Problem>(&reply.body) {
+        let problem = serde_json::from_slice::<Problem>(&reply.body).ok();
+        if let Some(problem) = problem.as_ref().filter(|it| is_conclusive(it, reply)) {
             let error = problem.to_error(url);
             return CallError {
                 is_in_doubt: error.kind() == ErrorKind::OutcomeUnknown,
@@ -129,11 +130,12 @@ impl Client {
             };
         }
         let is_answer = !matches!(status.as_u16(), 502..=504);
+        let said = problem.map_or(status.to_string(), |it| format!("{status}: {}", it.detail));
         let error = match is_answer {
-            true => Error::new(ErrorKind::Other, format!("{url} answered {status}")),
-            false => Error::new(ErrorKind::Unavailable, format!("cannot reach {url}: {status}")),
+            true => Error::new(ErrorKind::Other, format!("{url} answered {said}")),
+            false => Error::new(ErrorKind::Unavailable, format!("cannot reach {url}: {said}")),
         };
-        CallError { error, is_in_doubt: status.is_server_error(), is_answer }
+        CallError { error, is_in_doubt: may_follow_a_change(status), is_answer }
     }
 
     pub(crate) fn parse<T: DeserializeOwned>(&self, body: &[u8]) -> Result<T, Error> {
@@ -159,6 +161,22 @@ impl CallError {
     pub fn into_error(self) -> Error {
         if self.is_in_doubt { outcome_unknown(self.error) } else { self.error }
     }
+}
+
+/// Whether a gateway can answer so after it has passed the request on.
+fn may_follow_a_change(status: StatusCode) -> bool {
+    status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT
+}
+
+/// Whether `problem` says what became of the request. A gateway's own JSON can have the same fields,
+/// and the code of a later release may mean anything.
+fn is_conclusive(problem: &Problem, reply: &Reply) -> bool {
+    let kind = reply.headers.get(CONTENT_TYPE).map_or(&[][..], |kind| kind.as_bytes());
+    let is_the_servers = kind.starts_with(b"application/problem+json")
+        && reply.status == problem.status
+        && matches!(problem.status, 408 | 500 | 501 | 503)
+        && Problem::codes().any(|code| code == problem.code);
+    is_the_servers || !may_follow_a_change(reply.status)
 }
 
 pub(crate) fn with_json(request: RequestBuilder, body: Option<&[u8]>) -> RequestBuilder {

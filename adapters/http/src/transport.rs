@@ -147,6 +147,9 @@ impl Runner {
 
         let ((_stop, stopped), (ready, started)) = (oneshot::channel(), mpsc::sync_channel(1));
         let serve = move || -> Result<(), io::Error> {
+            // hyper and rustls write with `writev`, and SIGPIPE would kill a host that is not Rust.
+            #[cfg(unix)]
+            nix::sys::signal::SigSet::from(nix::sys::signal::SIGPIPE).thread_block()?;
             let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
             let client = builder.build().map_err(io::Error::other)?;
             let _ = ready.send((client, runtime.handle().clone()));

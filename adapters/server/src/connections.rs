@@ -126,6 +126,8 @@ impl Dispatcher {
         let timed_out = {
             let mut builder = http1::Builder::new();
             builder
+                // A client may close its sending side and still wait for the reply.
+                .half_close(true)
                 .max_buf_size(MAX_BUFFERED)
                 .max_header_size(LONGEST_HEAD)
                 .header_read_timeout(None);

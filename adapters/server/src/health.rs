@@ -3,10 +3,14 @@ use std::sync::{
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-use tallymark::{Error, ErrorKind};
-use tallymark_std::os::locked;
+use tallymark::{Error, ErrorKind, Store};
+use tallymark_std::{backend::Backend, os::locked};
+use tokio::time::timeout;
 
-use crate::response::ApiError;
+use crate::{
+    response::ApiError,
+    service::{SILENT, STORE_TIMEOUT},
+};
 
 /// Whether a part worked when it was last tried. While it does not, requests are refused at once,
 /// and do not pile up behind it.
@@ -30,6 +34,20 @@ impl Health {
         }
     }
 
+    /// Notes how `probe` ends. The part is down while it is late, and it is still awaited, so that
+    /// probes do not pile up.
+    pub async fn follow(&self, probe: impl Future<Output = Result<(), Error>>) {
+        let mut probe = std::pin::pin!(probe);
+        let outcome = match timeout(STORE_TIMEOUT, &mut probe).await {
+            Ok(outcome) => outcome,
+            Err(_) => {
+                self.note(Err(Error::new(ErrorKind::Unavailable, SILENT)));
+                probe.await
+            }
+        };
+        self.note(outcome);
+    }
+
     pub fn note(&self, outcome: Result<(), Error>) {
         let (part, new) = (self.part, outcome.err().map(refusal));
         let mut why = locked(&self.why);
@@ -42,6 +60,15 @@ impl Health {
         }
         self.is_down.store(new.is_some(), Relaxed);
         *why = new;
+    }
+}
+
+/// Takes a local store's write lock, and writes nothing. SQLite still reads while a process is stopped
+/// inside a transaction.
+pub(crate) fn try_locking(store: &Store) -> Result<(), Error> {
+    match store.folder().and(store.pool()) {
+        Some(storage) => storage.update(true, &mut |_, _| Ok(Vec::new())),
+        None => Ok(()),
     }
 }
 

@@ -73,7 +73,7 @@ impl Lanes {
 
     pub async fn prepare(&self) {
         let generator = self.generator.as_blocking().clone();
-        self.health.note(off_runtime(move || generator.prepare()).await);
+        self.health.follow(off_runtime(move || generator.prepare())).await;
     }
 
     pub async fn one(&self) -> Result<Id, ApiError> {

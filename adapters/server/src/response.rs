@@ -9,6 +9,8 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use serde::Serialize;
+use tallymark::Request;
+use tallymark_core::table::OpView;
 use tallymark_wire::Problem;
 pub(crate) use tallymark_wire::to_json;
 
@@ -31,6 +33,19 @@ impl ApiError {
 
     pub fn bad(detail: impl ToString) -> Self {
         Self::new("bad_request", detail)
+    }
+
+    /// Lets clients retry after an unknown outcome, if that cannot apply any of `requests` twice.
+    pub fn of_requests(self, requests: &[Request<'_>]) -> Self {
+        let is_repeatable = |request: &Request<'_>| {
+            let is_on_a_hold = matches!(OpView::of(request.op), OpView::Hold(_));
+            request.key.is_some() || request.is_read() || is_on_a_hold
+        };
+        if requests.iter().all(is_repeatable) {
+            self.0.of_a_repeatable_request().into()
+        } else {
+            self
+        }
     }
 }
 

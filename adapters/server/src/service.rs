@@ -101,16 +101,7 @@ impl Service {
         loop {
             let is_up = self.store_health.check().is_ok();
             sleep(if is_up { PROBE_EVERY } else { PROBE_WHILE_DOWN_EVERY }).await;
-            let mut probe = std::pin::pin!(self.probe());
-            // A late probe is still awaited, so that probes do not pile up.
-            let outcome = match timeout(STORE_TIMEOUT, &mut probe).await {
-                Ok(outcome) => outcome,
-                Err(_) => {
-                    self.store_health.note(Err(Error::new(ErrorKind::Unavailable, SILENT)));
-                    probe.await
-                }
-            };
-            self.store_health.note(outcome);
+            self.store_health.follow(self.probe()).await;
         }
     }
 
@@ -231,6 +222,8 @@ impl Service {
         {
             return Err(error.clone());
         }
+        let store = self.store.blocking();
+        off_runtime(move || crate::health::try_locking(&store)).await?;
         let (pool, writes) = (
             self.pool.clone(),
             !status.has(SuspendReason::Moved) && self.doubts_writing.swap(false, Relaxed),
@@ -268,7 +261,7 @@ impl Service {
     }
 }
 
-const SILENT: &str = "the store does not answer in time";
+pub(crate) const SILENT: &str = "the store does not answer in time";
 
 /// Work that is under way can still commit after its request has been given up.
 fn late(changes_nothing: bool) -> ApiError {

@@ -61,7 +61,8 @@ const KINDS: &[(ErrorKind, u16, &str)] = &[
     (ErrorKind::Unavailable, 503, "unavailable"),
     (ErrorKind::Unavailable, 408, "too_slow"),
     (ErrorKind::Unavailable, 429, "busy"),
-    (ErrorKind::OutcomeUnknown, 503, "outcome_unknown"),
+    // curl, gateways and many libraries repeat a request after 500 and 502 to 504, but not 501.
+    (ErrorKind::OutcomeUnknown, 501, "outcome_unknown"),
     (ErrorKind::RolledBack, 503, "rolled_back"),
     (ErrorKind::Suspended, 503, "suspended"),
     (ErrorKind::Other, 404, "not_found"),
@@ -78,6 +79,14 @@ impl Problem {
     /// Every code that there is.
     pub fn codes() -> impl Iterator<Item = &'static str> {
         KINDS.iter().map(|row| row.2).chain(RefusalDetails::CODES.iter().copied())
+    }
+
+    /// For a request that is safe to repeat, where an unknown outcome may invite a retry.
+    pub fn of_a_repeatable_request(self) -> Self {
+        match &*self.code {
+            "outcome_unknown" => Self::with_status(503, &self.code, &self.detail),
+            _ => self,
+        }
     }
 
     fn with_status(status: u16, code: &str, detail: impl ToString) -> Self {

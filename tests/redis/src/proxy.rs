@@ -23,6 +23,10 @@ pub enum Mischief {
     CutReplies(u32),
     /// The same, for the next that has this word in it.
     CutReplyTo(&'static str),
+    /// The same, for all that have this word in them.
+    CutEachReplyTo(&'static str),
+    /// Lets the next script run, and sends this in place of its reply.
+    ReplaceReply(&'static str),
     /// Lets the next script run, and says nothing more on that connection.
     SwallowReply,
     /// Keeps the next script back until [`Proxy::deliver_late`], and closes the connection.
@@ -90,7 +94,12 @@ impl Shared {
             while matches!(from.read(&mut bytes), Ok(len @ 1..) if pass(&bytes[..len])) {}
             let _ = [client, server].map(|stream| stream.shutdown(Shutdown::Both));
         };
+        let replacement = Mutex::new(None::<&str>);
         let reply = |bytes: &[u8]| {
+            if let Some(text) = *replacement.lock().unwrap() {
+                let _ = { client }.write_all(text.as_bytes());
+                return false;
+            }
             !cuts.load(SeqCst) && (swallows.load(SeqCst) || { client }.write_all(bytes).is_ok())
         };
         let request = |bytes: &[u8]| {
@@ -107,6 +116,10 @@ impl Shared {
                 (Mischief::CutReplyTo(word), true) if has(word) => {
                     cuts.store(true, SeqCst);
                     *mischief = Mischief::None;
+                }
+                (Mischief::CutEachReplyTo(word), true) if has(word) => cuts.store(true, SeqCst),
+                (Mischief::ReplaceReply(text), true) => {
+                    (*replacement.lock().unwrap(), *mischief) = (Some(text), Mischief::None);
                 }
                 (Mischief::SwallowReply, true) => {
                     swallows.store(true, SeqCst);

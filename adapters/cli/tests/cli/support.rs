@@ -72,6 +72,13 @@ impl Home {
         command
     }
 
+    /// Keeps a write transaction open until the connection is dropped, as a stopped process would.
+    pub fn lock_sqlite(&self, file: &str) -> rusqlite::Connection {
+        let db = rusqlite::Connection::open(self.path(file)).unwrap();
+        db.execute_batch("PRAGMA busy_timeout = 60000; BEGIN IMMEDIATE").unwrap();
+        db
+    }
+
     /// The output of a script that must succeed.
     #[track_caller]
     pub fn out(&self, script: &str) -> String {

@@ -101,15 +101,15 @@ async fn run(
     if access < Access::Write && !requests.iter().all(|request| request.is_read()) {
         return Err(read_only());
     }
-    let results: Vec<Answer> =
-        service.batch(&requests).await?.into_iter().map(Into::into).collect();
+    let answers = service.batch(&requests).await.map_err(|error| error.of_requests(&requests))?;
+    let results: Vec<Answer> = answers.into_iter().map(Into::into).collect();
     if let Some(Answer::Failed { error: first }) = results.first()
-        && first.status == 503
+        && matches!(first.status, 501 | 503)
         && results
             .iter()
             .all(|it| matches!(it, Answer::Failed { error } if error.code == first.code))
     {
-        return Err(first.clone().into());
+        return Err(ApiError::from(first.clone()).of_requests(&requests));
     }
     Ok(to_json(&Results { results }).into_boxed_slice().into())
 }

@@ -131,8 +131,11 @@ async fn apply(service: &Service, name: &str, op: Op<'_>, key: &Key) -> Result<R
     let request = Request::new(name, op);
     let request = key.0.as_deref().map_or(request, |key| request.with_key(key));
     request.check()?;
-    let answer = service.batch(&[request]).await?.pop();
-    Ok(answer.ok_or_else(|| ApiError::new("outcome_unknown", "the store gave no answer"))??)
+    let reply = service.batch(&[request]).await.and_then(|mut answers| {
+        let missing = || ApiError::new("outcome_unknown", "the store gave no answer");
+        Ok(answers.pop().ok_or_else(missing)??)
+    });
+    reply.map_err(|error| error.of_requests(&[request]))
 }
 
 async fn serve(service: &Service, name: &str, op: Op<'_>, key: &Key) -> Served {

@@ -1,7 +1,8 @@
 //! Kills, outages and lost replies.
 
 use std::{
-    io::Write,
+    io::{Read, Write},
+    net::Shutdown,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     thread,
     time::Duration,
@@ -201,4 +202,96 @@ fn a_server_that_is_not_there_changes_nothing() {
     let (port, _claim) = tallymark_redis_rig::free_port();
     let mut store = tallymark::open(&format!("http://127.0.0.1:{port}")).unwrap();
     assert_eq!(Error::from(store.next("c").unwrap_err()).kind(), ErrorKind::Unavailable);
+}
+
+#[test]
+fn only_a_change_that_is_safe_to_repeat_invites_a_retry_when_its_outcome_is_unknown() {
+    let (home, redis) = (Home::new(), Redis::start(""));
+    let proxy = Proxy::to(redis.port);
+    let options = format!("--store {}?timeout=300ms --lease-time 1h", proxy.url());
+    let server = Serving::start(&home, &options);
+    let batch = r#"{"operations":[{"op":"counter_next","name":"lost"}]}"#;
+    for (request, body, status) in [
+        ("POST /v1/stocks/lost/reserve", r#"{"units":2}"#, 501),
+        ("POST /v1/stocks/lost/reserve\nIdempotency-Key: a", r#"{"units":2}"#, 503),
+        ("POST /v1/holds/lost/release", "", 503),
+        ("POST /v1/batch", batch, 501),
+        ("POST /v1/batch\nIdempotency-Key: b", batch, 503),
+    ] {
+        proxy.set(Mischief::CutEachReplyTo("lost"));
+        let mut response = server.ask(request, body);
+        // Under load, so short a timeout can fail a probe.
+        wait_until("the store to be up", || {
+            let is_up = response.json()["code"] != "unavailable";
+            if !is_up {
+                response = server.ask(request, body);
+            }
+            is_up
+        });
+        response.is_problem(status, "outcome_unknown");
+        assert_eq!(response.head.contains("retry-after"), status == 503, "{request}");
+    }
+    home.sh(&format!("tallymark counter next lost --store {}?timeout=2s", server.url))
+        .failed(1, "outcome unknown");
+}
+
+#[test]
+fn a_gateways_own_error_does_not_say_that_nothing_changed() {
+    let home = Home::on_sqlite();
+    let server = Serving::start(&home, "");
+    let proxy = Proxy::to(server.port);
+    let mut store = tallymark::open(&format!("http://127.0.0.1:{}", proxy.port)).unwrap();
+    let errors = [
+        (504, "problem+json", "gateway_timeout"),
+        (504, "problem+json", "unavailable"),
+        (503, "json", "unavailable"),
+        (503, "problem+json", "upstream_reset"),
+    ];
+    let reply = |(status, kind, code)| {
+        let body = format!(r#"{{"status":{status},"code":"{code}","detail":"upstream failed"}}"#);
+        let head = format!("content-type: application/{kind}\r\ncontent-length: {}", body.len());
+        Mischief::ReplaceReply(
+            format!("HTTP/1.1 {status} \r\n{head}\r\nconnection: close\r\n\r\n{body}").leak(),
+        )
+    };
+    for (value, error) in (1..).zip(errors) {
+        proxy.set(reply(error));
+        assert_eq!((store.next("c").unwrap(), proxy.is_calm()), (value, true), "{error:?}");
+    }
+    for status in [408, 500] {
+        proxy.set(reply((status, "problem+json", "upstream_timeout")));
+        assert_eq!(Error::from(store.next("c").unwrap_err()).kind(), ErrorKind::OutcomeUnknown);
+    }
+    assert_eq!(store.counter("c").unwrap(), Some(6));
+}
+
+#[test]
+fn a_client_that_half_closes_gets_its_reply() {
+    let home = Home::on_sqlite();
+    let server = Serving::start(&home, "");
+    for value in 1..=20 {
+        let mut stream = connect(server.port).unwrap();
+        stream
+            .write_all(b"POST /v1/counters/c/next HTTP/1.1\r\nContent-Length: 2\r\n\r\n{}")
+            .unwrap();
+        stream.shutdown(Shutdown::Write).unwrap();
+        assert_eq!(read_response(&stream).unwrap().json()["value"], value.to_string());
+        assert_eq!(stream.read(&mut [0]).unwrap(), 0);
+    }
+}
+
+#[test]
+fn it_is_not_ready_while_another_process_keeps_sqlite_locked() {
+    let home = Home::on_sqlite();
+    // The first has no lease to renew, and no request comes that could fail.
+    let idle = Serving::start(&home, "--store sqlite:idle.db --lease-time 1h");
+    let renewing = Serving::start(&home, "--store sqlite:renewing.db --lease-time 1s");
+    let holders = ["idle.db", "renewing.db"].map(|file| home.lock_sqlite(file));
+    idle.wait_for_readiness(503);
+    wait_until("the ids to be down", || renewing.text("/metrics").contains("up{part=\"ids\"} 0"));
+    drop(holders);
+    for server in [idle, renewing] {
+        server.wait_for_readiness(200);
+        server.json("POST /v1/id", "");
+    }
 }
