@@ -12,7 +12,7 @@
 --
 -- A COUNT of 0 issues nothing, and only tells the shard and the time. The errors are:
 --
---   ERR icicle busy N     this millisecond's ids are used up; call again in N microseconds
+--   ERR icicle busy N     there are no more ids just now; call again in N microseconds
 --   ERR icicle behind N   the node's clock stepped back; it will catch up in N milliseconds
 --   ERR icicle shard ...  the shard id is missing, or not from 0 to 1023
 --   ERR icicle state ...  another of the keys has a value that it should not
@@ -20,6 +20,10 @@
 
 local SHARD, SEQUENCE, LOCK, LATEST = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local LAST_SEQUENCE = 4095
+-- Callers do not pass this key, and an ACL may deny it, so a failure to use it is ignored.
+local TURN = LATEST .. ':turn'
+-- Icicle's client gives up after five attempts in about 15 ms.
+local TURN_MS, LAST_DURING_TURN = 20, 2047
 
 local function refuse(format, ...)
     return redis.error_reply('ERR icicle ' .. string.format(format, ...))
@@ -63,11 +67,29 @@ if is_locked or would_repeat then
     return refuse('busy %d', 1000 - micros % 1000)
 end
 
-local last = math.min(previous + count, LAST_SEQUENCE)
+-- Full batches keep the lock set without a break, which starves Icicle's own script. So once that has
+-- been refused it gets a turn, in which we leave it half of the sequence, and so do not set the lock.
+local last, refusals_seen = math.min(previous + count, LAST_SEQUENCE), nil
+if last > LAST_DURING_TURN then
+    local turn_began
+    turn_began, refusals_seen = tostring(redis.pcall('GET', TURN)):match('^(%d+) (%d+)$')
+    if turn_began and math.abs(now - turn_began) < TURN_MS then
+        last = LAST_DURING_TURN
+    end
+end
+if last <= previous then
+    return refuse('busy %d', 1000 - micros % 1000)
+end
+
 local latest = string.format('%.0f %d', now, last)
 if last == LAST_SEQUENCE then
     redis.call('SET', LOCK, string.format('%.0f', now), 'PXAT', string.format('%.0f', now + 1))
     redis.call('MSET', SEQUENCE, -1, LATEST, latest)
+    -- A refusal writes nothing, but Redis counts errors by their first word, which is "Icicle:".
+    local refusals = tostring(redis.pcall('INFO', 'errorstats')):match('errorstat_Icicle_?:count=(%d+)')
+    if refusals and refusals ~= refusals_seen then
+        redis.pcall('SET', TURN, string.format('%.0f %s', now, refusals))
+    end
 else
     redis.call('MSET', SEQUENCE, last, LATEST, latest)
     if stored[3] then
