@@ -61,6 +61,8 @@ mod no_setup;
 #[cfg(feature = "tokio")]
 pub mod nonblocking;
 #[cfg(feature = "std")]
+mod path_url;
+#[cfg(feature = "std")]
 mod schemes;
 #[cfg(feature = "std")]
 mod server;

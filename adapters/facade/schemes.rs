@@ -2,14 +2,19 @@
 
 use std::{
     fmt,
+    path::Path,
     sync::{Arc, Mutex},
     time::Duration,
 };
 
-use tallymark_std::os::{locked, while_in_a_library};
+use tallymark_std::{
+    IoContext,
+    os::{locked, while_in_a_library},
+};
 
 use crate::{
     Error, ErrorKind, FileStore, Store, backend::check_retention, ledger::DEFAULT_RETENTION,
+    path_url::PathUrl,
 };
 
 type Open = fn(&OpenRequest<'_>) -> Result<Store, Error>;
@@ -119,18 +124,22 @@ fn open(
 }
 
 fn file(request: &OpenRequest<'_>) -> Result<Store, Error> {
-    Ok(FileStore::open(plain_path("file", "DIR", request.rest)?)?.into())
+    let url = PathUrl::parse("file", "DIR", request.rest)?;
+    url.check_found(tallymark_file::has_had_records)?;
+    Ok(FileStore::open(url.path)?.into())
 }
 
 fn sqlite(request: &OpenRequest<'_>) -> Result<Store, Error> {
-    match request.rest {
-        ":memory:" => Err(invalid("a SQLite store needs a file: sqlite:FILE")),
-        path => sqlite_at(Some(plain_path("sqlite", "FILE", path)?), request.retention),
+    let url = PathUrl::parse("sqlite", "FILE", request.rest)?;
+    if url.path.as_os_str() == ":memory:" {
+        return Err(invalid("a SQLite store needs a file: sqlite:FILE"));
     }
+    url.check_found(|path| path.try_exists().doing("find", path))?;
+    sqlite_at(Some(url.path), request.retention)
 }
 
 #[cfg_attr(not(feature = "sqlite"), expect(unused_variables))]
-fn sqlite_at(path: Option<&str>, retention: Duration) -> Result<Store, Error> {
+fn sqlite_at(path: Option<&Path>, retention: Duration) -> Result<Store, Error> {
     #[cfg(feature = "sqlite")]
     return crate::Sqlite::new(path.map_or_else(default_file, |path| Ok(path.into()))?)
         .retention(retention)
@@ -158,24 +167,6 @@ fn server(request: &OpenRequest<'_>) -> Result<Store, Error> {
 #[cfg(not(feature = "http"))]
 pub(crate) fn no_http_client() -> Error {
     invalid("this build has no HTTP client; turn on tallymark's http feature")
-}
-
-fn plain_path<'a>(scheme: &str, word: &str, path: &'a str) -> Result<&'a str, Error> {
-    Err(invalid(match path {
-        "" | "//" => {
-            let what = if word == "DIR" { "folder" } else { "file" };
-            format!("the store's {what} is missing after {scheme}:")
-        }
-        // A shell leaves `~` alone in the middle of a word, and a folder of that name in each
-        // working directory would start every counter anew.
-        _ if path == "~" || path.starts_with("~/") => {
-            format!("write {scheme}:$HOME/{word}, as nothing expands the ~ in {scheme}:~/{word}")
-        }
-        _ if path.starts_with("//") && !path.starts_with("///") => format!(
-            "write {scheme}:{word} or {scheme}:/{word}, as {scheme}://{word} would name a host"
-        ),
-        _ => return Ok(path.strip_prefix("//").unwrap_or(path)),
-    }))
 }
 
 #[cfg(feature = "sqlite")]

@@ -10,7 +10,9 @@ mod store;
 mod worker;
 
 pub use idworker_folder::IdworkerFolder;
-pub use os::{FileSystem, FolderReport, create_folder, inspect_folder, sync_folder};
+pub use os::{
+    FileSystem, FolderReport, create_folder, has_had_records, inspect_folder, sync_folder,
+};
 pub use store::FileStore;
 pub use worker::{
     JAVA_PROPERTIES, Origin, Ownership, Repair, ReportedWorker, WorkerFiles, WorkerFolder,

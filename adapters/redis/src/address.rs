@@ -97,6 +97,12 @@ impl Address {
         };
         for option in query.split('&').filter(|option| !option.is_empty()) {
             let (name, value) = option.split_once('=').unwrap_or((option, ""));
+            // The option would become part of a prefix or a group, and so name an empty store.
+            if value.split_once('?').is_some_and(|(_, rest)| rest.contains('=')) {
+                return Err(invalid(
+                    "separate options with &; to keep a ? in a prefix or group that is in use, write %3F",
+                ));
+            }
             address.set(name, decoded(value)?)?;
         }
         address.check().map(|()| address)

@@ -5,12 +5,16 @@
 
 mod address;
 mod connect;
+mod connection;
 mod icicle;
 mod inspect;
 mod lease;
 mod link;
 mod script;
+mod socket;
 mod store;
+#[cfg(feature = "tls")]
+mod tls;
 
 pub use icicle::{Icicle, IcicleNode, NodeError};
 pub use inspect::inspect;

@@ -9,12 +9,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use redis::{Cmd, Connection, FromRedisValue, RedisError, cmd};
+use redis::{Cmd, FromRedisValue, RedisError, cmd};
 use tallymark_std::{Backoff, Error, ErrorKind};
 
 use crate::{
     address::{Address, Host, Topology},
     connect,
+    connection::{Connection, FULL},
     script::Script,
 };
 
@@ -83,11 +84,18 @@ impl Link {
 
     /// Sends one command to the node of the last script, or else to any.
     pub fn query<T: FromRedisValue>(&mut self, command: &Cmd) -> Result<T, Error> {
-        let reply = self.connected().and_then(|open| command.query(&mut open.connection));
-        reply.map_err(|error| {
-            self.open.take_if(|_| error.code().is_none());
-            self.error(CallError::Redis(error))
-        })
+        let mut backoff = Backoff::for_network();
+        loop {
+            let error = match self.connected().and_then(|open| open.connection.query(command)) {
+                Ok(reply) => return Ok(reply),
+                Err(error) => error,
+            };
+            let is_full = code(&error) == Some("FULL");
+            self.open.take_if(|_| is_full || error.code().is_none());
+            if !(is_full && backoff.wait(self.address.timeout)) {
+                return Err(self.error(CallError::Redis(error)));
+            }
+        }
     }
 
     fn attempt<T: FromRedisValue>(
@@ -101,12 +109,12 @@ impl Link {
         let open = self.connected().map_err(CallError::Redis)?;
         let mut run = |verb: &str, script: &str| {
             if open.is_asking {
-                cmd("ASKING").exec(&mut open.connection)?;
+                open.connection.query::<()>(&cmd("ASKING"))?;
             }
             let mut command = Cmd::with_capacity(16, 256);
             command.arg(verb).arg(script).arg(call.keys.len()).arg(call.keys);
             arguments(&mut command, !open.has_run_a_script);
-            command.query(&mut open.connection)
+            open.connection.query(&command)
         };
         let reply = match run("EVALSHA", &call.script.sha) {
             Err(error) if error.code() == Some("NOSCRIPT") => run("EVAL", call.script.source),
@@ -118,7 +126,7 @@ impl Link {
         })?;
         open.has_run_a_script = true;
         if replicas > 0 {
-            let reached = cmd("WAIT").arg(replicas).arg(wait_ms).query::<u16>(&mut open.connection);
+            let reached = open.connection.query::<u16>(cmd("WAIT").arg(replicas).arg(wait_ms));
             if !reached.as_ref().is_ok_and(|&reached| reached >= replicas) {
                 *may_have_run = true;
                 return Err(reached.map_or_else(CallError::Redis, CallError::TooFewReplicas));
@@ -177,7 +185,7 @@ impl Link {
                 true
             }
             Some("TRYAGAIN" | "LOADING" | "BUSY" | "NOREPLICAS") => true,
-            Some("READONLY" | "MASTERDOWN" | "CLUSTERDOWN" | "UNBLOCKED") => {
+            Some("READONLY" | "MASTERDOWN" | "CLUSTERDOWN" | "UNBLOCKED" | "FULL") => {
                 self.open = None;
                 self.hosts.rotate_left(1);
                 true
@@ -261,6 +269,7 @@ const DAMAGED: &str = "tallymark damaged: ";
 fn code(error: &RedisError) -> Option<&str> {
     match error.code().zip(error.detail()) {
         Some((_, detail)) if detail.contains(DAMAGED) => Some("DAMAGED"),
+        Some(("ERR", detail)) if detail.contains(FULL) => Some("FULL"),
         Some(("ERR", detail)) => {
             let inner = ["READONLY", "WRONGTYPE", "NOREPLICAS", "OOM", "MISCONF"];
             inner.into_iter().find(|code| detail.contains(code)).or(Some("ERR"))

@@ -8,7 +8,7 @@ use std::{
 
 use rusqlite::Connection;
 use tallymark_std::{
-    Backoff, Error, ErrorKind, IoContext,
+    Backoff, Error, ErrorKind, IoContext, LockWait,
     os::{NoFork, while_in_a_library},
 };
 
@@ -108,12 +108,13 @@ impl DatabaseFile {
         &self,
         mut attempt: impl FnMut(&NoFork) -> Result<T, SqlError>,
     ) -> Result<T, Error> {
-        let mut backoff = Backoff::new(FIRST_PAUSE, LONGEST_PAUSE);
+        let (mut backoff, mut waiting) = (Backoff::new(FIRST_PAUSE, LONGEST_PAUSE), None);
         loop {
             let outcome = attempt(&while_in_a_library());
             if !outcome.as_ref().is_err_and(SqlError::is_busy) || !backoff.wait(self.lock_timeout) {
                 return outcome.map_err(|error| error.at(&self.path));
             }
+            waiting.get_or_insert_with(|| LockWait::begin(&self.path));
         }
     }
 

@@ -1,6 +1,10 @@
 use tallymark_std::{Error, Finding, Severity};
 
-use crate::{database::DatabaseFile, error::SqlError, pool, schema};
+use crate::{
+    database::{DatabaseFile, Intent},
+    error::SqlError,
+    pool, schema,
+};
 
 /// Has SQLite walk every page and index.
 pub(crate) fn file(database: &DatabaseFile) -> Finding {
@@ -15,6 +19,8 @@ fn check(database: &DatabaseFile) -> Result<String, Error> {
     if !database.exists()? {
         return Ok(format!("{shown} does not exist yet; the first change creates it"));
     }
+    // Reads go on while a process is stopped inside a transaction.
+    database.transact(Intent::Write, |_| Ok(()))?;
     database.freeze()?.read(|db| {
         match db.query_row("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0))? {
             verdict if verdict == "ok" => {

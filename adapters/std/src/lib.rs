@@ -14,6 +14,7 @@ mod duration;
 mod error;
 mod generator;
 mod in_memory;
+mod long_wait;
 pub mod os;
 #[cfg(feature = "tokio")]
 mod runtime;
@@ -31,6 +32,7 @@ pub use generator::{
     IdGenerator, MAX_LANES, Setup, SharedIdGenerator, keep_until_exit, process_wide,
 };
 pub use in_memory::InMemory;
+pub use long_wait::{LockWait, on_long_wait};
 pub use store::{
     Answer, Entry, EntryView, IMPORT_CHECKPOINT, MAX_BATCH, SUSPENDED_OFFSET, Store, StoreStatus,
     SuspendReason,

@@ -142,7 +142,21 @@ impl fmt::Debug for Warner {
 /// Without the stream's lock, which a forked child may have inherited from another thread.
 #[cfg(unix)]
 fn tell(line: &[u8]) {
-    let _ = nix::unistd::write(io::stderr(), line);
+    use std::os::fd::AsFd;
+
+    use nix::{
+        errno::Errno,
+        poll::{PollFd, PollFlags, PollTimeout, poll},
+    };
+
+    let stderr = io::stderr();
+    let mut watched = [PollFd::new(stderr.as_fd(), PollFlags::POLLOUT)];
+    let _ = poll(&mut watched, PollTimeout::ZERO);
+    // If its reader has gone, SIGPIPE would kill a host that is not Rust.
+    let broken = PollFlags::POLLERR | PollFlags::POLLHUP;
+    if !watched[0].revents().is_some_and(|events| events.intersects(broken)) {
+        while nix::unistd::write(&stderr, line) == Err(Errno::EINTR) {}
+    }
 }
 
 /// Unlike `eprintln!`, this does not panic when standard error is closed.

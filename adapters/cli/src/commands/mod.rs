@@ -96,6 +96,10 @@ impl Cli {
 
 impl Command {
     pub fn run(self, global: &Global, output: &mut Output) -> Result<(), Failure> {
+        tallymark_std::on_long_wait(match self {
+            Self::Serve(_) => |message| tracing::warn!("{message}"),
+            _ => |message| crate::failure::warn(message),
+        });
         match self {
             Self::Id(arguments) => id::run(&arguments, global, output),
             Self::Decode(arguments) => decode::run(&arguments, output),

@@ -1,4 +1,10 @@
-//! `counter` and `stock`.
+//! `counter` and `stock`, and the stores on disk that they use.
+
+use std::{
+    fs::File,
+    io::{BufRead, BufReader},
+    process::Stdio,
+};
 
 use serde_json::json;
 
@@ -49,4 +55,58 @@ fn racing_buyers_take_exactly_the_stock() {
     let script = "tallymark stock init seats 10
         for i in $(seq 40); do tallymark stock reserve seats 1 & done | grep -c 1";
     assert_eq!(Home::new().numbers(script), [10]);
+}
+
+#[test]
+fn create_false_refuses_a_missing_store_and_opens_one_that_exists() {
+    for scheme in ["sqlite", "file"] {
+        let home = Home::new();
+        let next = |rest: &str| format!("tallymark counter next n --store '{scheme}:{rest}'");
+        home.sh(&next("s?create=false")).failed(1, "create=false");
+        for wrong in
+            ["s?mode=rw", "s?create=no", "s?create", "s?create=true&ca=/a/b", "?create=true"]
+        {
+            assert_eq!(home.sh(&next(wrong)).status, Some(2), "{wrong}");
+        }
+        assert_eq!(home.out("ls -A"), "");
+        let urls = ["s?create=true", "s?create=false", "s", "s?create=false\n"];
+        assert_eq!(home.numbers(&urls.map(next).join(" && ")), [1, 2, 3, 4]);
+
+        // Names that only look like options: those that exist, and those with no word after the `?`.
+        home.out("mv s 's?create=false'; mkdir 'a?b=c'");
+        let urls = ["s?create=false", "a?b=c/s", "a?b=c/s?create=false", "why?.db"];
+        assert_eq!(home.numbers(&urls.map(next).join(" && ")), [5, 1, 2, 1]);
+    }
+    let home = Home::new();
+    home.sh("mkdir -p mount/lost+found; tallymark counter next n --store file:mount?create=false")
+        .failed(1, "create=false");
+    home.sh("tallymark counter next n --store 'redis://127.0.0.1:1?group=a?create=false'")
+        .failed(2, "separate options with &");
+}
+
+#[test]
+fn a_long_wait_for_another_process_is_reported_and_then_ends_well() {
+    let home = Home::new();
+    home.out("tallymark counter next n; tallymark counter next n --store sqlite:s.db");
+    let file = File::open(home.path(home.out("ls store/*.counter").trim_end())).unwrap();
+    file.lock().unwrap();
+    let holders = (file, home.lock_sqlite("s.db"));
+    let commands = [
+        ("counter list", ".counter"),
+        ("export", ".counter"),
+        ("doctor", ".counter"),
+        ("doctor --store sqlite:s.db", "s.db"),
+        ("counter next n --store sqlite:s.db", "s.db"),
+    ];
+    let mut waiting = commands.map(|(command, _)| {
+        let mut command = home.command(&format!("exec timeout 60 tallymark {command}"));
+        command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap()
+    });
+    for (child, (command, file)) in waiting.iter_mut().zip(commands) {
+        let mut line = String::new();
+        BufReader::new(child.stderr.as_mut().unwrap()).read_line(&mut line).unwrap();
+        assert!(line.contains("still waiting for") && line.contains(file), "{command}: {line}");
+    }
+    drop(holders);
+    assert!(waiting.iter_mut().all(|child| child.wait().unwrap().success()));
 }

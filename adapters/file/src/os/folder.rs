@@ -19,6 +19,15 @@ pub(crate) fn lock_folder(folder: &Path) -> Result<LockFile, Error> {
     Ok(lock)
 }
 
+/// Whether records were ever added to `folder`. A mount point with nothing mounted exists too.
+pub fn has_had_records(folder: &Path) -> Result<bool, Error> {
+    // A copy made with `*` lacks the lock file.
+    let is_ours = |name: &String| {
+        name == ".lock" || [".counter", ".stock"].iter().any(|end| name.ends_with(end))
+    };
+    Ok(file_names(folder)?.iter().any(is_ours))
+}
+
 /// Creates `folder` and its parents, so that they outlast a power cut.
 pub fn create_folder(folder: &Path) -> Result<(), Error> {
     fs::create_dir_all(folder).doing("create the folder", folder)?;

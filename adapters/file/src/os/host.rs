@@ -36,7 +36,12 @@ impl Host {
 /// Java asks the user database, not the environment.
 #[cfg(unix)]
 fn user_name() -> Option<String> {
-    Some(nix::unistd::User::from_uid(nix::unistd::getuid()).ok()??.name)
+    loop {
+        match nix::unistd::User::from_uid(nix::unistd::getuid()) {
+            Err(nix::errno::Errno::EINTR) => {}
+            found => return Some(found.ok()??.name),
+        }
+    }
 }
 
 #[cfg(not(unix))]

@@ -5,9 +5,10 @@ use std::{
 };
 
 use fs2::FileExt;
-use tallymark_std::{Error, IoContext, os::PrivateFile};
+use tallymark_std::{Error, IoContext, LockWait, os::PrivateFile};
 
-// Called by path, because `File` has methods of the same names.
+/// One of `FileExt`'s methods. They are called by path, because `File` has methods of the same names.
+type Lock = fn(&File) -> io::Result<()>;
 
 /// An open file that can be locked, until it is dropped.
 #[derive(Debug)]
@@ -61,14 +62,18 @@ impl LockFile {
     }
 
     pub fn wait_exclusive(&self) -> Result<(), Error> {
-        self.wait(FileExt::lock_exclusive)
+        self.wait(FileExt::try_lock_exclusive, FileExt::lock_exclusive)
     }
 
     pub fn wait_shared(&self) -> Result<(), Error> {
-        self.wait(FileExt::lock_shared)
+        self.wait(FileExt::try_lock_shared, FileExt::lock_shared)
     }
 
-    fn wait(&self, lock: fn(&File) -> io::Result<()>) -> Result<(), Error> {
+    fn wait(&self, try_lock: Lock, lock: Lock) -> Result<(), Error> {
+        if granted(try_lock(&self.file)).doing("lock", &self.path)? {
+            return Ok(());
+        }
+        let _waiting = LockWait::begin(&self.path);
         loop {
             match lock(&self.file) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}

@@ -7,6 +7,7 @@ use std::{
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     thread,
+    time::Duration,
 };
 
 use tallymark::{
@@ -15,7 +16,7 @@ use tallymark::{
     HoldStore, Store,
     redis::{Icicle, Pool, PoolSettings},
 };
-use tallymark_redis_rig::{Server, wait_until};
+use tallymark_redis_rig::{Server, racing, wait_until};
 
 use crate::{assert_distinct, assert_fails};
 
@@ -78,6 +79,30 @@ fn passwords_and_users_work_and_never_show() {
     assert!(!format!("{error:?}").contains("s3cret"));
 }
 
+/// The server at `url` admits one client.
+fn waits_for_a_free_connection(url: &str) {
+    let mut only_client = open(url);
+    let first = only_client.next("n").unwrap();
+    let impatient = format!("{url}&timeout=1s");
+    assert_fails(open(&impatient).next("n"), Unavailable, "max number of clients");
+    thread::scope(|scope| {
+        let waiting = scope.spawn(|| open(&format!("{url}&timeout=60s")).next("n"));
+        thread::sleep(Duration::from_millis(200));
+        drop(only_client);
+        assert_eq!(waiting.join().unwrap().unwrap(), first + 1);
+    });
+}
+
+#[test]
+fn a_redis_at_its_limit_of_clients_is_unavailable_and_tried_again() {
+    racing(3, |at| {
+        let (setting, login, db) =
+            [("", "", 0), ("", "", 1), ("requirepass s3cret", ":s3cret@", 0)][at];
+        let server = Server::start(&format!("maxclients 1\n{setting}"));
+        waits_for_a_free_connection(&format!("redis://{login}127.0.0.1:{}/{db}?", server.port));
+    });
+}
+
 #[test]
 fn tls_checks_both_sides() {
     let folder = tempfile::tempdir().unwrap();
@@ -96,13 +121,13 @@ fn tls_checks_both_sides() {
     );
     let at = folder.path().display();
     let server = Server::start(&format!(
-        "port 0\ntls-port PORT\ntls-cert-file {at}/node.pem\ntls-key-file {at}/node.key\ntls-ca-cert-file {at}/ca.pem"
+        "maxclients 1\nport 0\ntls-port PORT\ntls-cert-file {at}/node.pem\ntls-key-file {at}/node.key\ntls-ca-cert-file {at}/ca.pem"
     ));
     let url = format!(
         "rediss://127.0.0.1:{}?ca={at}/ca.pem&cert={at}/node.pem&key={at}/node.key",
         server.port
     );
-    assert_eq!(open(&url).next("n").unwrap(), 1);
+    waits_for_a_free_connection(&url);
     for wrong in [url.replace("ca.pem", "other.pem"), url.replace("node.", "other."), server.url()]
     {
         assert_fails(open(&wrong).next("n"), Unavailable, "127.0.0.1");

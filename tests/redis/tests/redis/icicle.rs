@@ -1,17 +1,17 @@
-use std::{collections::BTreeSet, thread};
+use std::{collections::BTreeSet, thread, time::Duration};
 
 use tallymark::{
     ErrorKind::*,
     Id, Layout, SystemClock, UnixMillis,
     redis::{Icicle, IcicleNode, NodeError},
 };
-use tallymark_redis_rig::{Mischief, Proxy, Server, wait_until};
+use tallymark_redis_rig::{Mischief, Proxy, Server, racing, wait_until};
 
 use crate::{assert_distinct, assert_fails};
 
 /// A client that keeps Icicle's own rule: it tests only whether the lock exists, and records no time.
 const BY_ICICLES_RULE: &str = "
-    if redis.call('GET', KEYS[3]) then return redis.error_reply('ERR icicle busy 500') end
+    if redis.call('GET', KEYS[3]) then return redis.error_reply('Icicle: it is locked') end
     local last = redis.call('INCRBY', KEYS[2], ARGV[1])
     local reply = { last - ARGV[1] + 1, math.min(last, 4095), redis.call('GET', KEYS[1]) + 0 }
     if reply[2] == 4095 then
@@ -21,8 +21,8 @@ const BY_ICICLES_RULE: &str = "
     for _, part in ipairs(redis.call('TIME')) do reply[#reply + 1] = part + 0 end
     return reply";
 
-/// Another Redis client, which may bring another script.
-struct Bare(redis::Connection, Option<&'static str>);
+/// Another Redis client.
+struct Bare(redis::Connection);
 
 impl IcicleNode for Bare {
     fn name(&self) -> String {
@@ -36,13 +36,24 @@ impl IcicleNode for Bare {
         arguments: &[&str],
     ) -> Result<Vec<i64>, NodeError> {
         let mut command = redis::cmd("EVAL");
-        Ok(command
-            .arg(self.1.unwrap_or(script))
-            .arg(keys.len())
-            .arg(keys)
-            .arg(arguments)
-            .query(&mut self.0)?)
+        Ok(command.arg(script).arg(keys.len()).arg(keys).arg(arguments).query(&mut self.0)?)
     }
+}
+
+/// A call as Icicle's Java client makes it: five attempts of two tries each, with growing pauses.
+/// `None` if it gives up.
+fn as_icicles_client(node: &mut Bare, count: u64, mut pause: impl FnMut(u64)) -> Option<Vec<Id>> {
+    let reply = (0..5).find_map(|attempt| {
+        let mut ask = || node.eval(BY_ICICLES_RULE, Icicle::KEYS, &[&count.to_string()]).ok();
+        ask().or_else(ask).or_else(|| {
+            pause(attempt * attempt);
+            None
+        })
+    })?;
+    let [first, last, shard, seconds, micros] = reply[..] else { panic!("{reply:?}") };
+    let time = UnixMillis((seconds * 1000 + micros / 1000) as u64);
+    let id = |sequence| Layout::ICICLE.compose(time, shard as u32, sequence as u32).unwrap();
+    Some((first..=last).map(id).collect())
 }
 
 fn with_shard(server: Server, shard: &str) -> Server {
@@ -78,16 +89,50 @@ fn one_id_a_batch_or_exactly_n_carry_the_nodes_time_and_shard() {
 #[test]
 fn it_is_safe_beside_a_client_that_keeps_icicles_rule() {
     let server = with_shard(Server::start(""), "7");
-    let take = |(script, size)| {
-        let node = Bare(server.connection().unwrap(), script);
-        let mut icicle = Icicle::with_nodes(vec![Box::new(node)]).unwrap().with_attempts(100_000);
-        thread::spawn(move || {
-            Vec::from_iter((0..200).flat_map(|_| icicle.next_batch(size).unwrap()))
-        })
+    let ids = racing(4, |at| {
+        let (mut node, size) = (Bare(server.connection().unwrap()), [1500, 4096, 1000, 7][at]);
+        if at < 2 {
+            let mut icicle = Icicle::with_nodes(vec![Box::new(node)]).unwrap().with_attempts(100);
+            return Vec::from_iter((0..100).flat_map(|_| icicle.next_batch(size).unwrap()));
+        }
+        let pause = |ms| thread::sleep(Duration::from_millis(ms));
+        (0..200).filter_map(|_| as_icicles_client(&mut node, size, pause)).flatten().collect()
+    });
+    assert!(ids.iter().all(|ids| !ids.is_empty()));
+    assert_distinct(ids.concat());
+}
+
+#[test]
+fn icicles_client_is_not_starved_by_full_batches() {
+    let server = with_shard(Server::with_clock(), "7");
+    let [mut ours, mut theirs] = [(); 2].map(|()| Bare(server.connection().unwrap()));
+    let (mut now, mut ids) = (SystemClock::read().0 as i64, Vec::new());
+    // The clock moves only here, and ours is always first in a millisecond.
+    let mut pass = |ms| {
+        let mut taken = 0;
+        for _ in 0..ms {
+            now += 1;
+            server.set_clock(0, now);
+            if let Ok(reply) = ours.eval(Icicle::SCRIPT, Icicle::KEYS, &["4096"]) {
+                let id = |at| Layout::ICICLE.compose(UnixMillis(now as u64), 7, at as u32).unwrap();
+                ids.extend((reply[0]..=reply[1]).map(id));
+                taken += reply[1] - reply[0] + 1;
+            }
+        }
+        taken
     };
-    let old = Some(BY_ICICLES_RULE);
-    let threads = [(None, 1500), (old, 1000), (None, 4096), (old, 7)].map(take);
-    assert_distinct(threads.map(|thread| thread.join().unwrap()).concat());
+    assert_eq!(pass(3), 3 * 4096);
+    assert!(!server.run::<bool>("EXISTS tallymark-icicle-1:turn"));
+    let (mut their_ids, mut ours_meanwhile) = (Vec::new(), 0);
+    for (call, count) in (0..30).zip([1, 4096, 1, 500, 1].into_iter().cycle()) {
+        let given = as_icicles_client(&mut theirs, count, |ms| ours_meanwhile += pass(ms));
+        their_ids.extend(given.expect("it gave up"));
+        ours_meanwhile += pass(call % 7);
+    }
+    assert!(ours_meanwhile > their_ids.len() as i64);
+    pass(45);
+    assert_eq!(pass(3), 3 * 4096);
+    assert_distinct([ids, their_ids].concat());
 }
 
 #[test]
@@ -128,6 +173,20 @@ fn a_dead_node_is_passed_over_and_taken_back() {
     assert_fails(take(1), Unavailable, "in 5 attempts");
     proxies[1].set(Mischief::None);
     assert_eq!(take(1).unwrap(), [2].into());
+}
+
+#[test]
+fn a_node_at_its_limit_of_clients_is_passed_over_and_taken_back() {
+    let servers = ["1", "2"].map(|shard| with_shard(Server::start(""), shard));
+    let mut last_client = servers[0].connection().unwrap();
+    let settings = ["SET", "requirepass", "s3cret"];
+    redis::cmd("CONFIG").arg(&settings).exec(&mut last_client).unwrap();
+    redis::cmd("CONFIG").arg(&["SET", "maxclients", "1"]).exec(&mut last_client).unwrap();
+    let urls = [servers[0].url().replace("//", "//:s3cret@"), servers[1].url()];
+    let mut icicle = Icicle::connect(urls).unwrap();
+    assert_eq!(shards((0..10).map(|_| icicle.next_id().unwrap())), [2].into());
+    drop(last_client);
+    wait_until("the node to be taken back", || shards(icicle.next_id()) == [1].into());
 }
 
 #[test]

@@ -1,0 +1,86 @@
+//! One connection to one host. The client crate packs the commands and parses the replies.
+//!
+//! Its own connection fails when a signal arrives, raises SIGPIPE over TLS, and takes any error in
+//! place of `AUTH`'s reply for a wrong password.
+
+use std::{
+    io::{Read, Write},
+    time::Duration,
+};
+
+use redis::{Cmd, ErrorKind, FromRedisValue, Parser, RedisError, RedisResult, cmd};
+
+use crate::{
+    address::{Host, Login, Tls},
+    socket::Socket,
+};
+
+/// Part of what Redis tells a client over its limit, just before it closes the connection.
+pub(crate) const FULL: &str = "max number of clients";
+
+/// Drop it after an error that is not a reply, since the reply may still come.
+pub(crate) struct Connection {
+    stream: Box<dyn Stream>,
+    parser: Parser,
+}
+
+trait Stream: Read + Write + Send + Sync {}
+
+impl<T: Read + Write + Send + Sync> Stream for T {}
+
+impl Connection {
+    pub fn open(
+        host: &Host,
+        login: &Login,
+        db: u16,
+        tls: Option<&Tls>,
+        timeout: Duration,
+    ) -> RedisResult<Self> {
+        if host.name.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_unspecified()) {
+            let why = "cannot connect to a wildcard address; name the host";
+            return Err((ErrorKind::InvalidClientConfig, why).into());
+        }
+        let stream: Box<dyn Stream> = match tls {
+            #[cfg(feature = "tls")]
+            Some(tls) => Box::new(crate::tls::connect(host, tls, timeout)?),
+            #[cfg(not(feature = "tls"))]
+            Some(_) => return Err((ErrorKind::InvalidClientConfig, "this build has no TLS").into()),
+            None => Box::new(Socket::connect(host, timeout)?),
+        };
+        let mut connection = Self { stream, parser: Parser::new() };
+        connection.log_in(login)?;
+        if db != 0 {
+            connection.query::<()>(cmd("SELECT").arg(db))?;
+        }
+        // A failed handshake then cannot be taken for a change whose reply was lost.
+        match connection.query::<()>(&cmd("PING")) {
+            Err(error) if error.code() != Some("NOPERM") => Err(error),
+            _ => Ok(connection),
+        }
+    }
+
+    pub fn query<T: FromRedisValue>(&mut self, command: &Cmd) -> RedisResult<T> {
+        self.stream.write_all(&command.get_packed_command())?;
+        self.stream.flush()?;
+        let reply = self.parser.parse_value(&mut self.stream)?;
+        Ok(T::from_redis_value(reply.extract_error()?)?)
+    }
+
+    fn log_in(&mut self, login: &Login) -> RedisResult<()> {
+        let Some(password) = &login.password else { return Ok(()) };
+        let says = |error: &RedisError, words| error.detail().is_some_and(|it| it.contains(words));
+        let reply = match self.query(cmd("AUTH").arg(&login.user).arg(password)) {
+            // Some proxies know no users.
+            Err(error) if login.user.is_some() && says(&error, "wrong number of arguments") => {
+                self.query(cmd("AUTH").arg(password))
+            }
+            reply => reply,
+        };
+        reply.map_err(|error| match error.code() {
+            Some("ERR") if !says(&error, FULL) => {
+                (ErrorKind::AuthenticationFailed, "AUTH was refused").into()
+            }
+            _ => error,
+        })
+    }
+}
