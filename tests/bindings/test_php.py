@@ -141,6 +141,40 @@ def test_under_fpm_handles_outlive_a_request(home, fpm, preloads):
     assert "give an absolute path" in fetch("folder=workers")
 
 
+COUNTS_ON_REDIS = r"""<?php
+require __DIR__ . '/vendor/autoload.php';
+ThreadsafeCountersRedis::configure('127.0.0.1', (int) $_GET['port']);
+try {
+    isset($_GET['resume']) && ThreadsafeCountersRedis::store()->resume();
+    $answer = ThreadsafeCountersRedis::next('invoice', 1, $_GET['last_used'] ?? null);
+} catch (Tallymark\Suspended $error) {
+    $answer = $error->errorCode;
+}
+echo json_encode([getmypid(), $answer]);
+"""
+
+
+@pytest.mark.parametrize("notices_first", [False, True])
+def test_under_fpm_last_used_recovers_from_deleted_keys(fpm, redis_port, notices_first):
+    fetch, processes = fpm("ffi.enable=1", script=COUNTS_ON_REDIS, children=1), set()
+
+    def take(query=""):
+        process, answer = fetch(f"port={redis_port}&{query}")
+        processes.add(process)
+        return answer
+
+    assert [take(), take("last_used=40")] == [1, 41]
+    for last_used in [41, 43]:
+        run("redis-cli", "-p", str(redis_port), "FLUSHALL")
+        if notices_first:
+            assert take() == "rolled_back"
+        for value in [last_used, last_used + 1]:
+            assert take(f"last_used={value:06}") == value + 1
+    # Nothing says that the other counters are right again, until a resume does.
+    assert [take(), take("resume"), take()] == ["rolled_back", 46, 47]
+    assert len(processes) == 1
+
+
 def test_under_fpm_a_missing_ffi_setting_is_named(home, fpm):
     said = fpm("ffi.enable=preload")(f"folder={home}/workers")
     assert "NotSetUp" in said and "ffi.enable=true" in said and "preload.php" in said

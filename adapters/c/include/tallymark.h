@@ -40,10 +40,12 @@ typedef enum {
   TALLYMARK_UNAVAILABLE = 10,
   // The change may or may not have been applied. With a request key, it is safe to repeat.
   TALLYMARK_OUTCOME_UNKNOWN = 11,
-  // The store has lost changes that it acknowledged.
+  // The store has lost changes that it acknowledged, and is suspended for that.
   TALLYMARK_ROLLED_BACK = 12,
   // Anything else, a fault in the library included.
   TALLYMARK_FAILED = 13,
+  // The store was restored or has moved, or an import has not finished. Nothing changed.
+  TALLYMARK_SUSPENDED = 14,
 } tallymark_status;
 
 // Whether a hold has ended, and how.
@@ -53,6 +55,18 @@ typedef enum {
   TALLYMARK_RELEASED = 2,
   TALLYMARK_EXPIRED = 3,
 } tallymark_hold_state;
+
+// Why a store is suspended. Each is one bit of a set, and later releases may add to them.
+typedef enum {
+  // Its contents now live in another store. It refuses repairs and leases too.
+  TALLYMARK_REASON_MOVED = 1,
+  // It has lost changes that it acknowledged.
+  TALLYMARK_REASON_ROLLED_BACK = 2,
+  // An import, a restore or a move into it has not finished.
+  TALLYMARK_REASON_IMPORTING = 4,
+  // It was restored from a backup, and lacks whatever followed that.
+  TALLYMARK_REASON_RESTORED = 8,
+} tallymark_reason;
 
 // Makes ids that rise strictly.
 typedef struct tallymark_generator tallymark_generator;
@@ -309,6 +323,22 @@ tallymark_status tallymark_store_shared(const char *url,
 
 // Frees a handle from tallymark_store_open. It may be NULL.
 void tallymark_store_free(tallymark_store *store);
+
+// Gives the set of tallymark_reason for which the store is suspended; 0 if it is open.
+tallymark_status tallymark_store_status(const tallymark_store *store, uint32_t *reasons);
+
+// Fails as a change would if the store is suspended, with the reasons and the remedy as the message.
+tallymark_status tallymark_store_check_open(const tallymark_store *store);
+
+// Lifts every suspension. Set the counters and stock right first, or what the store has forgotten is given
+// out again. A store that has moved is refused without `force`. `lifted`, the reasons that it had, may be NULL.
+tallymark_status tallymark_store_resume(const tallymark_store *store,
+                                        bool force,
+                                        uint32_t *lifted);
+
+// Brings the store and its pool to the newest format, which older releases refuse. `changed` may be NULL.
+tallymark_status tallymark_store_upgrade(const tallymark_store *store,
+                                         bool *changed);
 
 #ifdef __cplusplus
 }  // extern "C"

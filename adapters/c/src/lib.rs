@@ -13,3 +13,4 @@ mod shared;
 mod status;
 mod stock;
 mod store;
+mod suspension;

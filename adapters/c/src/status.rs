@@ -35,10 +35,12 @@ pub enum tallymark_status {
     TALLYMARK_UNAVAILABLE = 10,
     /// The change may or may not have been applied. With a request key, it is safe to repeat.
     TALLYMARK_OUTCOME_UNKNOWN = 11,
-    /// The store has lost changes that it acknowledged.
+    /// The store has lost changes that it acknowledged, and is suspended for that.
     TALLYMARK_ROLLED_BACK = 12,
     /// Anything else, a fault in the library included.
     TALLYMARK_FAILED = 13,
+    /// The store was restored or has moved, or an import has not finished. Nothing changed.
+    TALLYMARK_SUSPENDED = 14,
 }
 
 #[derive(Default)]
@@ -107,6 +109,7 @@ fn status_of(error: &Error) -> tallymark_status {
         ErrorKind::Unavailable => TALLYMARK_UNAVAILABLE,
         ErrorKind::OutcomeUnknown => TALLYMARK_OUTCOME_UNKNOWN,
         ErrorKind::RolledBack => TALLYMARK_ROLLED_BACK,
+        ErrorKind::Suspended => TALLYMARK_SUSPENDED,
         _ => TALLYMARK_FAILED,
     }
 }

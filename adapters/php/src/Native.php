@@ -38,6 +38,7 @@ final class Native
             $library->TALLYMARK_REFUSED, $library->TALLYMARK_NOT_FOUND => new Refused($message, $code),
             $library->TALLYMARK_UNAVAILABLE => new Unavailable($message, $code),
             $library->TALLYMARK_OUTCOME_UNKNOWN => new OutcomeUnknown($message, $code),
+            $library->TALLYMARK_SUSPENDED, $library->TALLYMARK_ROLLED_BACK => new Suspended($message, $code),
             default => new Failure($message, $code),
         };
     }
@@ -79,6 +80,12 @@ final class Native
             }
         }
         return $structs;
+    }
+
+    /** A value of an enum, by its name without `TALLYMARK_`. */
+    public static function constant(string $name): int
+    {
+        return self::library()->{"TALLYMARK_$name"};
     }
 
     public static function text(CData $characters): string

@@ -12,6 +12,9 @@ use FFI\CData;
  */
 final class Store
 {
+    /** Why a store can be suspended, the gravest first. */
+    private const REASONS = ['moved', 'rolled_back', 'importing', 'restored'];
+
     private readonly CData $handle;
 
     /**
@@ -75,9 +78,45 @@ final class Store
         return new Hold($this, $key);
     }
 
+    /** @return array{suspended: bool, reasons: list<string>} The gravest reason comes first. */
+    public function status(): array
+    {
+        return self::statusFrom(Native::result('uint32_t', 'store_status', $this->handle));
+    }
+
+    /** Throws Suspended, with the reasons and the remedy, if the store is suspended. */
+    public function checkOpen(): void
+    {
+        Native::call('store_check_open', $this->handle);
+    }
+
+    /**
+     * Lifts every suspension. Set the counters and stock right first, or what the store has forgotten is
+     * given out again. A store that has moved is refused without $force.
+     *
+     * @return array{suspended: bool, reasons: list<string>} The status that it had.
+     */
+    public function resume(mixed $force = false): array
+    {
+        return self::statusFrom(Native::result('uint32_t', 'store_resume', $this->handle, Argument::flag($force)));
+    }
+
+    /** Brings the store to the newest format, which older releases refuse, and says whether that changed it. */
+    public function upgrade(): bool
+    {
+        return Native::result('bool', 'store_upgrade', $this->handle);
+    }
+
     /** @internal */
     public function handle(): CData
     {
         return $this->handle;
+    }
+
+    /** @return array{suspended: bool, reasons: list<string>} */
+    private static function statusFrom(int $bits): array
+    {
+        $isSet = fn (string $reason): bool => ($bits & Native::constant('REASON_' . strtoupper($reason))) !== 0;
+        return ['suspended' => $bits !== 0, 'reasons' => array_values(array_filter(self::REASONS, $isSet))];
     }
 }

@@ -15,6 +15,7 @@ typedef enum {
   TALLYMARK_OUTCOME_UNKNOWN = 11,
   TALLYMARK_ROLLED_BACK = 12,
   TALLYMARK_FAILED = 13,
+  TALLYMARK_SUSPENDED = 14,
 } tallymark_status;
 
 typedef enum {
@@ -23,6 +24,13 @@ typedef enum {
   TALLYMARK_RELEASED = 2,
   TALLYMARK_EXPIRED = 3,
 } tallymark_hold_state;
+
+typedef enum {
+  TALLYMARK_REASON_MOVED = 1,
+  TALLYMARK_REASON_ROLLED_BACK = 2,
+  TALLYMARK_REASON_IMPORTING = 4,
+  TALLYMARK_REASON_RESTORED = 8,
+} tallymark_reason;
 
 typedef struct tallymark_generator tallymark_generator;
 
@@ -221,3 +229,11 @@ tallymark_status tallymark_store_shared(const char *url,
                                         const tallymark_store **store);
 
 void tallymark_store_free(tallymark_store *store);
+
+tallymark_status tallymark_store_status(const tallymark_store *store, uint32_t *reasons);
+
+tallymark_status tallymark_store_check_open(const tallymark_store *store);
+
+tallymark_status tallymark_store_resume(const tallymark_store *store, bool force, uint32_t *lifted);
+
+tallymark_status tallymark_store_upgrade(const tallymark_store *store, bool *changed);

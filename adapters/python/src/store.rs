@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use pyo3::{exceptions::PyValueError, prelude::*, types::PyDict};
-use tallymark::{Hold, HoldStore, Refusal, Reply};
+use tallymark::{Hold, HoldStore, Refusal, Reply, StoreStatus, SuspendReason};
 use tallymark_core::table::{Arguments, Param, Verb};
 use tallymark_ffi as ffi;
 
@@ -73,6 +73,24 @@ impl Store {
             Ok(found)
         })
     }
+
+    /// Gives the reasons for which it is suspended.
+    fn status(&self, py: Python<'_>) -> PyResult<Vec<&'static str>> {
+        waiting(py, || self.0.status().map(reasons))
+    }
+
+    fn check_open(&self, py: Python<'_>) -> PyResult<()> {
+        waiting(py, || self.0.status()?.check_open())
+    }
+
+    /// Gives the reasons that it lifted.
+    fn resume(&self, py: Python<'_>, force: bool) -> PyResult<Vec<&'static str>> {
+        waiting(py, || self.0.resume(force).map(reasons))
+    }
+
+    fn upgrade(&self, py: Python<'_>) -> PyResult<bool> {
+        waiting(py, || self.0.upgrade())
+    }
 }
 
 impl Store {
@@ -121,6 +139,10 @@ impl Store {
 
 fn described(hold: Hold, changed: bool) -> HoldReply {
     (hold.state().name(), hold.expires().map(|time| time.0), changed)
+}
+
+fn reasons(status: StoreStatus) -> Vec<&'static str> {
+    status.reasons().map(SuspendReason::name).collect()
 }
 
 fn unknown(word: &str) -> PyErr {

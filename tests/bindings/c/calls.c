@@ -1,20 +1,6 @@
-// Every call of the C library, on the store that the argument names.
+// Every call of the C library but those of suspension.c, on the store that the argument names.
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include "tallymark.h"
-
-#define CHECK(holds) ((holds) ? (void)0 : fail(__LINE__))
-#define OK(call) CHECK((call) == TALLYMARK_OK)
-#define FAILS(call, status, code) CHECK((call) == TALLYMARK_##status && !strcmp(tallymark_last_code(), code))
-#define INVALID(call) CHECK((call) == TALLYMARK_INVALID_INPUT && *tallymark_last_error())
-
-static void fail(int line) {
-    fprintf(stderr, "line %d: %s\n", line, tallymark_last_error());
-    exit(1);
-}
+#include "check.h"
 
 static void ids(void) {
     tallymark_setting settings[] = {{"layout", "twitter"}, {"worker", "7"}};

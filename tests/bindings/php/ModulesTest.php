@@ -26,6 +26,16 @@ final class ModulesTest extends TestCase
         $this->assertStringContainsString('All is well', self::page(self::files(getcwd() . '/assets/', '/closed/none.x/'))[0]->value);
     }
 
+    public function testThePageSaysIfTheStoreIsSuspended(): void
+    {
+        mkdir('restored/counters', recursive: true);
+        file_put_contents('restored/counters/suspended', 'tallymark-status 1 crc32=' . hash('crc32b', 'restored') . " restored\n");
+        $module = self::files(getcwd() . '/restored/', '/closed/none.x/');
+        $this->assertStringContainsString('restored from a backup', self::page($module)[0]->value);
+        $module->store()->resume();
+        $this->assertStringContainsString('All is well', self::page($module)[0]->value);
+    }
+
     public function testAFolderThatCannotBeMadeIsNamedAsText(): void
     {
         $module = self::files('/proc/<b>/', '/');

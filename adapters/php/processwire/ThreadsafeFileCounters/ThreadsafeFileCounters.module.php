@@ -76,6 +76,7 @@ class ThreadsafeFileCounters extends WireData implements Module, ConfigurableMod
             return [$error->getMessage()];
         }
         try {
+            $this->store()->checkOpen();
             $this->store()->counter('tallymark');
         } catch (\Exception $error) {
             $problems[] = $error->getMessage();

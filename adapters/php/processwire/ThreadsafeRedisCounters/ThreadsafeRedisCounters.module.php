@@ -79,6 +79,7 @@ class ThreadsafeRedisCounters extends WireData implements Module, ConfigurableMo
     public function problems(): array
     {
         try {
+            $this->store()->checkOpen();
             $this->store()->counter('tallymark');
             return [];
         } catch (\Exception $error) {

@@ -17,10 +17,19 @@ class OutcomeUnknown(Error):
     """The change may or may not have been applied. With a request key, it is safe to repeat."""
 
 
+class Suspended(Error):
+    """The store may have forgotten something, so it takes only repairs until it is resumed.
+
+    Nothing changed. The code is "rolled_back" if it has lost changes, and otherwise "suspended".
+    """
+
+
 def make(message: str, code: str, is_refusal: bool) -> Error:
     by_code: dict[str, type[Error]] = {
         "unavailable": Unavailable,
         "outcome_unknown": OutcomeUnknown,
+        "suspended": Suspended,
+        "rolled_back": Suspended,
     }
     error = Refused(message) if is_refusal else by_code.get(code, Error)(message)
     error.code = code

@@ -25,6 +25,18 @@ class Stock:
     exhausted: bool
 
 
+@dataclass(frozen=True)
+class StoreStatus:
+    """Why a store is suspended, gravest first: "moved", "rolled_back", "importing", "restored"."""
+
+    reasons: tuple[str, ...]
+
+    @property
+    def suspended(self) -> bool:
+        """Whether there is any reason."""
+        return bool(self.reasons)
+
+
 class Store:
     """Counters, stock and holds, at sqlite:FILE, file:DIR, redis://HOST or http://HOST:PORT.
 
@@ -128,6 +140,26 @@ class Store:
         """A hold that is open or has lately ended."""
         found = self._native.read_hold(key)
         return None if found is None else Hold(self._native, key, found[0])
+
+    def status(self) -> StoreStatus:
+        """Whether it is suspended, and why."""
+        return StoreStatus(tuple(self._native.status()))
+
+    def check_open(self) -> None:
+        """Raises Suspended, with the reasons and the remedy, if it is suspended."""
+        self._native.check_open()
+
+    def resume(self, *, force: bool = False) -> StoreStatus:
+        """Lifts every suspension, and gives the status that it had.
+
+        Set the counters and stock right first, or what the store has forgotten is given out again.
+        A store that has moved raises Refused without `force`.
+        """
+        return StoreStatus(tuple(self._native.resume(flag(force))))
+
+    def upgrade(self) -> bool:
+        """Brings it to the newest format, which older releases refuse. True if that changed it."""
+        return self._native.upgrade()
 
     def _stock(self, operation: str, name: str, request_key: str | None, **arguments: int) -> Stock:
         return Stock(*self._native.stock(operation, name, request_key, **arguments)[1])
