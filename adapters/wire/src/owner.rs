@@ -4,7 +4,7 @@
 //! folder it lives in. So our client goes by that name with a suffix.
 
 /// Fits the original server's pattern for names.
-pub const SUFFIX: &str = "--tallymark";
+pub const SUFFIX: &str = "__tallymark";
 
 /// The name that Java goes by, given either of the two.
 pub fn javas(name: &str) -> &str {

@@ -177,7 +177,7 @@ fn a_folder_at_another_address_takes_its_worker_id_along_so_a_copy_is_a_conflict
     let (worker, _, said) = take(&host, &option);
     assert!(worker == 312 && said.contains("if the worker folder is a copy"), "{said}");
     wait_until("the move", || take(&host, &option) == global(312));
-    assert_eq!(server.text("/list"), format!("{}--tallymark:0312", owner()));
+    assert_eq!(server.text("/list"), format!("{}__tallymark:0312", owner()));
     server.text(former);
     wait_until("it to be given up", || take(&host, &option).0 == 1);
 }

@@ -208,7 +208,7 @@ fn a_worker_id_under_javas_name_is_out_of_its_reach_before_java_comes() {
         let host = Home::new();
         let option = format!("--server {} --worker-dir other", server.url);
         leave_worker_under_javas_name(&host, "other", &server);
-        let listed = format!("/list?ipu={}--tallymark", owner());
+        let listed = format!("/list?ipu={}__tallymark", owner());
         wait_until("the sync", || {
             take(&host, &option).0 == kept && !server.get(&listed).is_empty()
         });

@@ -43,7 +43,7 @@ fn original(inc: (u16, &'static str), list: String) -> String {
 
 #[test]
 fn its_allocations_and_its_word_on_javas_files_are_taken() {
-    let owners = format!("10.9.9.9.other:0300;{0}:0301,0300;{0}--tallymark:0042", owner());
+    let owners = format!("10.9.9.9.other:0300;{0}:0301,0300;{0}__tallymark:0042", owner());
     let (server, host) = (original((200, "0042"), owners), Home::new());
     assert_eq!(take(&host, &server), global(42));
 
@@ -57,7 +57,7 @@ fn its_allocations_and_its_word_on_javas_files_are_taken() {
 
 #[test]
 fn its_errors_are_errors_whatever_their_status() {
-    let owners = format!("10.9.9.9.other:0007;{}--tallymark:0000,0007", owner());
+    let owners = format!("10.9.9.9.other:0007;{}__tallymark:0000,0007", owner());
     for (inc, said) in [
         ((200, "ipu is required"), "ipu is required"),
         ((200, "bad request"), "bad request"),
