@@ -251,7 +251,9 @@ impl Builder {
 
     fn on_leases(&self, config: Config, pool: WorkerPool) -> Setup {
         let (sid_pool, offset) = (pool.clone(), self.utc_offset.unwrap_or_default());
-        let mut setup = Setup::new(config, move || Leases::new(pool.lease_provider()));
+        let warner = self.warner.clone();
+        let leases = move || Leases::with_warner(pool.lease_provider(), warner.clone());
+        let mut setup = Setup::new(config, leases);
         setup.check_sids =
             Some(Arc::new(move || sid_pool.lease_provider().admit_sid_offset(offset)));
         setup

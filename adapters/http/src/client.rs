@@ -16,6 +16,7 @@ use tallymark_wire::Problem;
 
 use crate::{
     address::Address,
+    pool::PoolsMet,
     transport::{Reply, Transport, TransportError},
 };
 
@@ -28,6 +29,7 @@ struct Shared {
     transport: Transport,
     /// Until then a refused connection is more likely a wrong address than a restart.
     has_connected: AtomicBool,
+    pools_met: PoolsMet,
 }
 
 /// A call that did not succeed.
@@ -44,7 +46,11 @@ impl Client {
     /// A token in the URL wins over `token`.
     pub fn new(url: &str, token: Option<&str>) -> Result<Self, Error> {
         let transport = Transport::new(Address::parse(url, token)?);
-        Ok(Self(Arc::new(Shared { transport, has_connected: false.into() })))
+        Ok(Self(Arc::new(Shared {
+            transport,
+            has_connected: false.into(),
+            pools_met: PoolsMet::default(),
+        })))
     }
 
     /// Its URL, without the token.
@@ -54,6 +60,10 @@ impl Client {
 
     pub(crate) fn transport(&self) -> &Transport {
         &self.0.transport
+    }
+
+    pub(crate) fn pools_met(&self) -> &PoolsMet {
+        &self.0.pools_met
     }
 
     pub(crate) fn timeout(&self) -> Duration {

@@ -1,19 +1,41 @@
 //! A server's pool: leases, devices, and what operators do.
 
-use std::time::Duration;
+use std::{sync::Mutex, time::Duration};
 
 use reqwest::Method;
-use serde::{Serialize, de::IgnoredAny};
+use serde::{
+    Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use tallymark_core::{Enrolment, Layout, UnixMillis, UtcOffset, Window};
-use tallymark_pool::{PoolSnapshot, PoolWorker};
+use tallymark_pool::{PoolSnapshot, PoolWorker, Rewound};
 use tallymark_std::{
-    Error, ErrorKind,
+    Error, ErrorKind, Warning,
     backend::{HeldLease, LeaseGrant, LeaseProvider, LeaseRequest},
+    os::locked,
 };
 use tallymark_wire as wire;
 use tallymark_wire::{Text, to_json};
 
 use crate::client::{Client, escaped, with_json};
+
+/// The pools that have answered at one URL, and how many of them a warning has covered.
+#[derive(Debug, Default)]
+pub(crate) struct PoolsMet(Mutex<(Vec<u64>, usize)>);
+
+impl PoolsMet {
+    /// A server of an older release names no pool.
+    fn note(&self, identity: Option<Text<u64>>) {
+        let (met, _) = &mut *locked(&self.0);
+        let new = identity.map(|it| it.0).filter(|identity| !met.contains(identity));
+        met.extend(new);
+    }
+
+    fn has_news(&self) -> bool {
+        let (met, reported) = &mut *locked(&self.0);
+        met.len() > std::mem::replace(reported, met.len()).max(1)
+    }
+}
 
 impl Client {
     /// The pool as it stands.
@@ -51,17 +73,37 @@ impl Client {
         self.change_worker(worker, "free", &wire::Free { not_before_ms: not_before.0 })
     }
 
+    /// Brings back the worker ids that a wrong clock has left in the future.
+    pub fn repair(
+        &self,
+        worker: Option<u32>,
+        wrong_from: Option<UnixMillis>,
+    ) -> Result<Vec<Rewound>, Error> {
+        let body = wire::Repair { worker, wrong_from_ms: wrong_from.map(|time| time.0) };
+        let done: wire::Repaired = self.post_once("/v1/workers/repair", &body)?;
+        Ok(done.rewound.into_iter().map(Into::into).collect())
+    }
+
     fn change_worker(
         &self,
         worker: u32,
         verb: &str,
         body: &impl Serialize,
     ) -> Result<PoolWorker, Error> {
-        let (path, body) = (format!("/v1/workers/{worker}/{verb}"), to_json(body));
+        let entry: wire::Worker = self.post_once(&format!("/v1/workers/{worker}/{verb}"), body)?;
+        entry.into_entry().ok_or_else(|| self.garbled())
+    }
+
+    fn post_once<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<T, Error> {
+        let body = to_json(body);
         let sent =
-            self.attempt(Method::POST, &path, self.timeout(), |it| with_json(it, Some(&body)));
+            self.attempt(Method::POST, path, self.timeout(), |it| with_json(it, Some(&body)));
         let reply = sent.map_err(|failure| failure.into_error())?;
-        self.parse::<wire::Worker>(&reply.body)?.into_entry().ok_or_else(|| self.garbled())
+        self.parse(&reply.body)
     }
 }
 
@@ -71,7 +113,9 @@ impl LeaseProvider for Client {
     }
 
     fn layout(&mut self) -> Result<Layout, Error> {
-        Ok(self.get::<wire::Info>("/v1/info")?.layout.0)
+        let info: wire::Info = self.get("/v1/info")?;
+        self.pools_met().note(info.pool);
+        Ok(info.layout.0)
     }
 
     fn admit_sid_offset(&mut self, offset: UtcOffset) -> Result<(), Error> {
@@ -90,6 +134,7 @@ impl LeaseProvider for Client {
             };
             with_json(request, Some(&to_json(&body)))
         })?;
+        self.pools_met().note(lease.pool);
         let window = Window { from: UnixMillis(lease.from_ms), until: UnixMillis(lease.until_ms) };
         Ok(LeaseGrant::new(lease.worker, window, Duration::from_millis(lease.lease_ms)))
     }
@@ -104,6 +149,7 @@ impl LeaseProvider for Client {
         let body = to_json(&wire::Renew { leases: leases.collect() });
         let renewed: wire::Renewed =
             self.repeatable(Method::POST, "/v1/leases/renew", Some(&body), time_limit)?;
+        self.pools_met().note(renewed.pool);
         let ends = renewed.leases.iter().map(|lease| lease.until_ms.map(UnixMillis));
         let is_ours = renewed.leases.iter().map(|it| it.worker).eq(held.iter().map(|it| it.0));
         is_ours.then(|| ends.collect()).ok_or_else(|| self.garbled())
@@ -122,5 +168,10 @@ impl LeaseProvider for Client {
         });
         self.repeatable::<IgnoredAny>(Method::POST, "/v1/leases/release", Some(&body), time_limit)
             .map(drop)
+    }
+
+    fn take_warnings(&mut self) -> Vec<Warning> {
+        let warning = || Warning::AnotherPool { url: self.url().into() };
+        Vec::from_iter(self.pools_met().has_news().then(warning))
     }
 }

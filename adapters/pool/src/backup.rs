@@ -8,7 +8,7 @@ use tallymark_std::{Error, ErrorKind};
 use crate::{
     PoolConfig, PoolConfigUpdate, PoolSnapshot, WorkerPool, check_sid_offset,
     config::{self, Start},
-    fields::Fields,
+    fields::{Fields, damaged},
     permanent::claim,
     records::LeaseRecord,
 };
@@ -42,11 +42,7 @@ impl WorkerPool {
     /// after the later of now and the backup.
     pub fn restore(&self, backup: &PoolBackup) -> Result<(), Error> {
         let start = self.start()?;
-        self.step(true, |fields| {
-            let config = backup.merge_into(fields, start)?;
-            fields.put("cursor", start.cursor(&config));
-            fields.raise_not_before(fields.now.plus(config.lease_ms()))
-        })
+        self.step(true, |fields| backup.restore_into(fields, start))
     }
 
     /// Whether restoring would add nothing to the pool. It changes nothing, and fails where
@@ -67,6 +63,21 @@ impl PoolBackup {
         PoolSnapshot::read(&fields, PoolConfig::existing(&fields)?)
     }
 
+    /// A plain copy, which is cheap enough to take every second.
+    pub(crate) fn unchecked(fields: &Fields) -> Self {
+        Self { taken_at: fields.now, fields: fields.clone().into_map() }
+    }
+
+    pub(crate) fn format(&self) -> Result<u32, Error> {
+        self.as_fields().format()?.ok_or_else(|| damaged("format"))
+    }
+
+    pub(crate) fn restore_into(&self, fields: &mut Fields, start: Start) -> Result<(), Error> {
+        let config = self.merge_into(fields, start)?;
+        fields.put("cursor", start.cursor(&config));
+        fields.raise_not_before(fields.now.plus(config.lease_ms()))
+    }
+
     fn as_fields(&self) -> Fields<'_> {
         Fields::new(&self.fields, self.taken_at)
     }
@@ -80,7 +91,7 @@ impl PoolBackup {
             let LeaseRecord { from, until, .. } = fields.lease_record(worker)?;
             copy.put_lease_record(worker, LeaseRecord { from, until, ..LeaseRecord::default() })?;
         }
-        let backup = Self { taken_at: fields.now, fields: copy.into_map() };
+        let backup = Self::unchecked(&copy);
         backup.check().map(|()| Some(backup))
     }
 

@@ -5,7 +5,7 @@ use std::{
 };
 
 use tallymark_core::UnixMillis;
-use tallymark_std::{Error, ErrorKind, backend::FieldChange};
+use tallymark_std::{Error, ErrorKind, StoreStatus, backend::FieldChange};
 
 /// All of a pool during one step: named texts, none of them empty. docs/formats.md lists them.
 #[derive(Clone, Debug)]
@@ -15,11 +15,13 @@ pub(crate) struct Fields<'a> {
     touched: BTreeMap<String, Option<String>>,
     /// The store's clock.
     pub now: UnixMillis,
+    /// The store's status, from just before the step.
+    pub status: StoreStatus,
 }
 
 impl<'a> Fields<'a> {
     pub fn new(stored: &'a HashMap<String, String>, now: UnixMillis) -> Self {
-        Self { stored, touched: BTreeMap::new(), now }
+        Self { stored, touched: BTreeMap::new(), now, status: StoreStatus::default() }
     }
 
     pub fn into_changes(self) -> Vec<FieldChange> {
@@ -62,6 +64,11 @@ impl<'a> Fields<'a> {
 
     pub fn put(&mut self, name: &str, value: impl Display) {
         self.touched.insert(name.into(), Some(value.to_string()));
+    }
+
+    /// Makes this step a change, at whose end the next revision is put here.
+    pub fn ask_for_revision(&mut self) {
+        self.put("revision", "");
     }
 
     pub fn remove(&mut self, name: &str) {

@@ -12,7 +12,7 @@ use std::{
 
 use tallymark_core::{Extension, Grant, Scope, UnixMillis, WindowRequest, WorkerIdSource};
 use tallymark_std::{
-    Error, ErrorKind,
+    Error, ErrorKind, Warner,
     backend::{HeldLease, LeaseGrant, LeaseProvider, LeaseRequest},
     os::{locked, random},
 };
@@ -45,12 +45,20 @@ struct Shared {
     provider: Mutex<Box<dyn LeaseProvider>>,
     /// The end of each window, by worker id and token. Never locked during a call.
     ends: Mutex<BTreeMap<HeldLease, UnixMillis>>,
+    warner: Warner,
 }
 
 impl Leases {
-    /// Holds nothing yet.
+    /// Holds nothing yet. The provider's warnings go to standard error.
     pub fn new(provider: Box<dyn LeaseProvider>) -> Self {
-        let shared = Arc::new(Shared { provider: Mutex::new(provider), ends: Mutex::default() });
+        Self::with_warner(provider, Warner::default())
+    }
+
+    /// For `Builder` and the server. It is not public API.
+    #[doc(hidden)]
+    pub fn with_warner(provider: Box<dyn LeaseProvider>, warner: Warner) -> Self {
+        let (provider, ends) = (Mutex::new(provider), Mutex::default());
+        let shared = Arc::new(Shared { provider, ends, warner });
         Self {
             shared,
             renewer: None,
@@ -127,6 +135,7 @@ impl WorkerIdSource for Leases {
         let wanted = LeaseRequest::new(token, request.layout, request.next, reading);
         let LeaseGrant { worker, window, lease_time, .. } =
             locked(&self.shared.provider).acquire(&wanted)?;
+        self.shared.pass_on_warnings();
         locked(&self.shared.ends).insert((worker, token), window.until);
         self.is_unreachable = false;
         if self.renewer.is_none() {
@@ -155,6 +164,12 @@ impl WorkerIdSource for Leases {
 }
 
 impl Shared {
+    /// No lock is held while the program's handler runs.
+    fn pass_on_warnings(&self) {
+        let warnings = locked(&self.provider).take_warnings();
+        warnings.iter().for_each(|warning| self.warner.warn(warning));
+    }
+
     /// Renews every lease in one call, and forgets those that are lost.
     fn renew(&self, retry_for: Option<Duration>) -> Result<(), Error> {
         let mut provider = locked(&self.provider);
@@ -171,6 +186,8 @@ impl Shared {
                 (_, None) => {}
             }
         }
+        drop((ends, provider));
+        self.pass_on_warnings();
         Ok(())
     }
 }

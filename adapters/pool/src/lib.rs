@@ -12,6 +12,7 @@ mod fields;
 mod history;
 mod leases;
 mod leasing;
+mod loss;
 mod permanent;
 mod records;
 mod repair;

@@ -147,6 +147,8 @@ fn allocate(
     kind: OwnerKind,
     name: &str,
 ) -> Result<Allocation, Error> {
+    // A suspended store may have forgotten an owner.
+    fields.status.check_open()?;
     for worker in in_turn(&config.permanent, fields.get("last_allocated")?.unwrap_or(0)) {
         let not_before = fields.not_before(worker)?;
         if fields.owner_record(worker)?.is_taken()

@@ -96,6 +96,9 @@ fn rewind_pool(
 }
 
 impl PoolSnapshot {
+    /// The name of [`clock_finding`](Self::clock_finding)'s check.
+    pub const CLOCK_CHECK: &str = "pool clock";
+
     /// Says what is wrong if worker ids cannot be leased because their time has not come.
     pub fn clock_finding(&self) -> Option<Finding> {
         let (leases, latest) = (&self.config.leases, self.config.latest_start(self.now));
@@ -118,6 +121,6 @@ impl PoolSnapshot {
              repair the pool",
             self.now
         );
-        Some(Finding::new(severity, "pool clock", message))
+        Some(Finding::new(severity, Self::CLOCK_CHECK, message))
     }
 }

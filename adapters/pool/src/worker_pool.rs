@@ -2,7 +2,7 @@ use std::sync::{Arc, Mutex};
 
 use tallymark_core::UtcOffset;
 use tallymark_std::{
-    Error, ErrorKind, Store,
+    Error, ErrorKind, Store, StoreStatus, SuspendReason,
     backend::{Backend, LeaseProvider, MissingPoolPolicy, PoolStorage},
     os::{locked, random},
 };
@@ -11,6 +11,7 @@ use crate::{
     PoolConfig, PoolConfigUpdate, PoolSnapshot, check_sid_offset,
     config::{self, Start},
     fields::{Fields, damaged},
+    loss::{Loss, Memory, Proof},
 };
 
 /// Why a pool refuses every change, when its store cannot say more.
@@ -19,9 +20,8 @@ pub const MOVED: &str = "the store has moved, with its pool of worker ids; use t
 /// The pool in a store. Clones are handles to it.
 #[derive(Clone, Debug)]
 pub struct WorkerPool {
-    store: Store,
-    /// The pool's random number and its highest revision so far, which show a wipe and a rollback.
-    seen: Arc<Mutex<Option<(u64, u64)>>>,
+    pub(crate) store: Store,
+    pub(crate) memory: Arc<Mutex<Memory>>,
     seed: Option<u64>,
 }
 
@@ -35,7 +35,7 @@ impl WorkerPool {
 
     /// The same for any store. One that is a server's client can still provide leases.
     pub fn unchecked(store: &Store) -> Self {
-        Self { store: store.clone(), seen: Arc::default(), seed: None }
+        Self { store: store.clone(), memory: Arc::default(), seed: None }
     }
 
     /// Picks the first worker id to lease by `seed`, and not at random, so that a simulation can be replayed.
@@ -43,17 +43,32 @@ impl WorkerPool {
         Self { seed: Some(seed), ..self }
     }
 
-    /// Creates the pool if need be, and gives it the settings that `update` names.
+    /// Creates the pool if need be, and gives it the settings that `update` names. One that has
+    /// moved is only read.
     pub fn open(&self, update: &PoolConfigUpdate) -> Result<PoolSnapshot, Error> {
+        if self.store.status()?.has(SuspendReason::Moved) && self.exists()? {
+            return self.snapshot();
+        }
         let (policy, start) = (self.storage()?.missing_pool_policy(), self.start()?);
         self.step(true, |fields| {
             if policy == MissingPoolPolicy::Lost && fields.format()?.is_none() {
                 let message = "the pool is missing, and the URL says create=false";
                 return Err(Error::new(ErrorKind::RolledBack, message));
             }
+            fields.identify()?;
             config::apply_update(fields, update, start)
                 .and_then(|config| PoolSnapshot::read(fields, config))
         })
+    }
+
+    /// Whether the store has a pool yet.
+    pub fn exists(&self) -> Result<bool, Error> {
+        self.step(false, |fields| Ok(fields.format()?.is_some()))
+    }
+
+    /// The random number that tells this pool from any other, once this handle has opened it.
+    pub fn identity(&self) -> Option<u64> {
+        locked(&self.memory).proof.map(|proof| proof.identity)
     }
 
     /// Records the offset of the pool's Sids, by default UTC, and refuses any other.
@@ -66,22 +81,10 @@ impl WorkerPool {
         })
     }
 
-    /// Makes every running replica refuse as this one does, since they may not have seen what was lost.
-    pub fn signal_rollback(&self) -> Result<(), Error> {
-        let known = locked(&self.seen).map(|(identity, _)| identity);
-        self.transact(true, |fields| {
-            if known.is_some() && fields.get("identity")? == known {
-                fields.put("identity", random()?);
-            }
-            Ok(())
-        })
-    }
-
     /// Shows whether the store takes changes.
     pub fn try_writing(&self) -> Result<(), Error> {
-        // Any change will do, and `step` then puts the next revision there.
         self.change(|fields, _| {
-            fields.put("revision", "");
+            fields.ask_for_revision();
             Ok(())
         })
     }
@@ -116,67 +119,100 @@ impl WorkerPool {
         self.step(true, |fields| work(fields, PoolConfig::existing(fields)?))
     }
 
-    fn transact(
-        &self,
-        may_write: bool,
-        mut work: impl FnMut(&mut Fields) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        self.storage()?.update(may_write, &mut |stored, now| {
-            let mut fields = Fields::new(stored, now);
-            work(&mut fields).map(|()| fields.into_changes())
-        })
-    }
-
-    /// Every change touches the revision, so that no two of them interleave.
+    /// Runs `work` atomically, on a pool that has everything that it has acknowledged to this handle.
     pub(crate) fn step<T>(
         &self,
         may_write: bool,
         work: impl Fn(&mut Fields) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let (storage, seen, mut done) = (self.storage()?, *locked(&self.seen), None);
-        self.transact(may_write, |fields| {
-            let mut attempt = || {
-                let mut revision = fields.get("identity")?.zip(fields.get("revision")?);
-                if seen.is_some_and(|seen| {
-                    revision.is_none_or(|now| now.0 != seen.0 || now.1 < seen.1)
-                }) {
-                    let why = "it has lost changes that a server acknowledged; put its counters, stock \
-                               and worker ids right, then restart every replica";
-                    return Err(Error::new(ErrorKind::RolledBack, why));
+        let mut has_recovered = false;
+        loop {
+            let proof = locked(&self.memory).proof;
+            let status = self.store.status()?;
+            let proof = proof.filter(|proof| proof.resumed_ms >= status.resumed_ms);
+            match self.attempt(may_write, &status, proof, &work)? {
+                Ok((outcome, proof)) => {
+                    proof.inspect(|&proof| locked(&self.memory).learn(proof));
+                    return Ok(outcome);
                 }
-                if may_write && fields.has_moved()? {
-                    return Err(Error::new(ErrorKind::Suspended, MOVED));
+                Err(_) if has_recovered => {
+                    let message = "it keeps losing changes; try again";
+                    return Err(self.located(Error::new(ErrorKind::RolledBack, message)));
                 }
-                let outcome = work(fields)?;
-                if fields.have_changed() {
-                    let (identity, last): (u64, u64) =
-                        revision.map_or_else(|| random().map(|it| (it, 0)), Ok)?;
-                    // It must differ from the last, as that is how a change is noticed.
-                    let next = last.checked_add(1).ok_or_else(|| damaged("revision"))?;
-                    fields.rely_on("format");
-                    fields.put("identity", identity);
-                    fields.put("revision", next);
-                    revision = Some((identity, next));
+                Err(loss) if may_write => self.recover(loss, &status)?,
+                // A master that has been replaced still answers reads, but no replica confirms its writes.
+                Err(_) => {
+                    if let Err(loss) = self.attempt(true, &status, proof, |_| Ok(()))? {
+                        self.recover(loss, &status)?;
+                    }
                 }
-                Ok((outcome, revision))
-            };
-            done = Some(attempt().map_err(|error| located(error, storage))?);
-            Ok(())
+            }
+            has_recovered = true;
+        }
+    }
+
+    /// Gives the outcome, and the new proof if it was a write.
+    pub(crate) fn attempt<T>(
+        &self,
+        may_write: bool,
+        status: &StoreStatus,
+        proof: Option<Proof>,
+        work: impl Fn(&mut Fields) -> Result<T, Error>,
+    ) -> Result<Attempt<T>, Error> {
+        if may_write && status.has(SuspendReason::Moved) {
+            status.check_open()?;
+        }
+        let run = |fields: &mut Fields| {
+            ["format", "identity", "revision"].iter().for_each(|name| fields.rely_on(name));
+            if let Some(loss) = proof.map(|proof| proof.loss(fields)).transpose()?.flatten() {
+                return Ok(Err(loss));
+            } else if !may_write {
+                return Ok(Ok((work(fields)?, None)));
+            } else if fields.has_moved()? {
+                return Err(Error::new(ErrorKind::Suspended, MOVED));
+            }
+            let before = fields.version()?;
+            let outcome = work(fields)?;
+            let resumed_ms = status.resumed_ms;
+            let proof = |(identity, revision)| Proof { identity, revision, resumed_ms };
+            Ok(Ok((outcome, next_version(fields, before)?.map(proof))))
+        };
+        let mut done = None;
+        self.storage()?.update(may_write, &mut |stored, now| {
+            let mut fields = Fields::new(stored, now);
+            fields.status = status.clone();
+            done = Some(run(&mut fields).map_err(|error| self.located(error))?);
+            Ok(fields.into_changes())
         })?;
-        let (outcome, revision) =
-            done.ok_or_else(|| Error::new(ErrorKind::Other, "the store gave no answer"))?;
-        let mut seen = locked(&self.seen);
-        *seen = revision.max(*seen);
-        Ok(outcome)
+        done.ok_or_else(|| Error::new(ErrorKind::Other, "the store gave no answer"))
+    }
+
+    /// Names the store in errors that are its fault.
+    pub(crate) fn located(&self, error: Error) -> Error {
+        use ErrorKind::{Damaged, NewerFormat, Other, RolledBack};
+        match error.kind() {
+            kind @ (Damaged | NewerFormat | RolledBack | Other) => {
+                Error::with_source(kind, format!("{}: {error}", self.location()), error)
+            }
+            _ => error,
+        }
     }
 }
 
-/// Names the store in errors that are its fault.
-fn located(error: Error, storage: &dyn PoolStorage) -> Error {
-    match error.kind() {
-        ErrorKind::Damaged | ErrorKind::NewerFormat | ErrorKind::RolledBack | ErrorKind::Other => {
-            Error::with_source(error.kind(), format!("{}: {error}", storage.location()), error)
-        }
-        _ => error,
+type Attempt<T> = Result<(T, Option<Proof>), Loss>;
+
+/// Every change touches the revision, so that no two of them interleave.
+fn next_version(
+    fields: &mut Fields,
+    before: Option<(u64, u64)>,
+) -> Result<Option<(u64, u64)>, Error> {
+    if !fields.have_changed() {
+        return Ok(before);
     }
+    let (identity, last) = before.map_or_else(|| random().map(|identity| (identity, 0)), Ok)?;
+    // It must differ from the last, as that is how a change is noticed.
+    let revision = last.checked_add(1).ok_or_else(|| damaged("revision"))?;
+    fields.put("identity", identity);
+    fields.put("revision", revision);
+    Ok(Some((identity, revision)))
 }

@@ -8,7 +8,8 @@ local node = ...
 local POOL, action, is_new_connection, nonce = KEYS[1], ARGV[1], ARGV[2] == '1', ARGV[3]
 
 local replication_id, refusal
-if is_new_connection or action == 'commit' and redis.call('HEXISTS', POOL, 'format') == 0 then
+-- A proxy can lead an open connection to a replica, whose lag is no loss.
+if is_new_connection or action == 'read' or redis.call('HEXISTS', POOL, 'format') == 0 then
     replication_id, refusal = node.replication_id()
     if refusal then
         return refusal

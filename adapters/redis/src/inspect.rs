@@ -10,6 +10,9 @@ use tallymark_std::{
 
 use crate::{address::Address, link::Link};
 
+const NO_SYNC_ON_REWRITE: &str = "nothing is synced while Redis rewrites its log or saves a snapshot, \
+    so a power cut then loses changes, and values repeat; set no-appendfsync-on-rewrite no";
+
 /// Checks a node's version, eviction, persistence and replication. An error is a bad URL.
 pub fn inspect(url: &str) -> Result<Vec<Finding>, Error> {
     Ok(node(&mut Link::new(Arc::new(Address::parse(url)?))))
@@ -34,8 +37,12 @@ pub(crate) fn node(link: &mut Link) -> Vec<Finding> {
             .ok()
             .map(|(_, value)| value)
     };
-    let persistence =
-        persistence(field("aof_enabled") == "1", setting("appendfsync"), setting("save"));
+    let pauses_syncing = setting("no-appendfsync-on-rewrite").is_some_and(|value| value == "yes");
+    let has_log = field("aof_enabled") == "1";
+    let persistence = match persistence(has_log, setting("appendfsync"), setting("save")) {
+        (Severity::Ok, _) if pauses_syncing => (Warn, NO_SYNC_ON_REWRITE.into()),
+        found => found,
+    };
     let replicas = field("connected_slaves").parse().unwrap_or(0);
     [
         ("Redis", version(&link.address, field("redis_version"))),
@@ -79,7 +86,14 @@ fn persistence(has_log: bool, sync: Option<String>, save: Option<String>) -> (Se
     (Warn, format!("{loss}, and values then repeat; set appendonly yes and appendfsync always"))
 }
 
+/// The fewest replicas that make a majority of the nodes with their master. Only one side of a split
+/// can have that many.
+pub(crate) fn replicas_against_a_split(connected: u16) -> u16 {
+    connected.div_ceil(2)
+}
+
 fn replication(role: &str, connected: u16, wanted: u16) -> (Severity, String) {
+    let needed = replicas_against_a_split(connected);
     match connected {
         _ if role != "master" => (Fail, "this node is a replica; name its master".into()),
         _ if connected < wanted => {
@@ -87,6 +101,14 @@ fn replication(role: &str, connected: u16, wanted: u16) -> (Severity, String) {
         }
         0 => (Severity::Ok, "there are no replicas to fail over to".into()),
         _ if connected == wanted => (Severity::Ok, "every replica acknowledges each change".into()),
+        _ if wanted > 0 && wanted < needed => (
+            Warn,
+            format!(
+                "with replicas={wanted} of {connected}, a split in the network can leave two masters, \
+                 which give out the same values and ids; replicas={needed} prevents that, and with \
+                 replicas={connected} no failover loses a change"
+            ),
+        ),
         _ => (Warn, format!("a failover can lose changes; add replicas={connected} to the URL")),
     }
 }

@@ -45,10 +45,11 @@ impl Lanes {
                 format!("{} lanes do not fit in {size} leased worker ids", settings.lanes);
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }
+        let to_log = || Warner::new(|warning| tracing::warn!("{warning}"));
         let mut setup = Setup::new(generator_config(config.layout, settings)?, move || {
-            Leases::new(pool.lease_provider())
+            Leases::with_warner(pool.lease_provider(), to_log())
         });
-        setup.warner = Warner::new(|warning| tracing::warn!("{warning}"));
+        setup.warner = to_log();
         let generator = SharedIdGenerator::unstarted(setup)?.into();
         Ok(Self {
             layout: config.layout,

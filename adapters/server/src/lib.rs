@@ -21,6 +21,7 @@ mod health;
 mod input;
 mod lanes;
 mod metrics;
+mod opening;
 mod replies;
 mod response;
 mod routes;

@@ -12,7 +12,7 @@ use tallymark::{
     Answer, AsyncStore, CounterOp, Error, ErrorKind, Layout, Request, Store, StoreError,
     SuspendReason,
 };
-use tallymark_pool::{PoolConfigUpdate, PoolSnapshot, WorkerPool, check_layout, check_sid_offset};
+use tallymark_pool::{PoolSnapshot, WorkerPool, check_layout};
 use tallymark_std::{backend::LeaseProvider, off_runtime};
 use tallymark_wire::MAX_BODY;
 use tokio::{
@@ -21,8 +21,8 @@ use tokio::{
 };
 
 use crate::{
-    Settings, health::Health, lanes::Lanes, metrics::Metrics, replies::Replies, response::ApiError,
-    suspension::Suspension,
+    Settings, health::Health, lanes::Lanes, metrics::Metrics, opening, replies::Replies,
+    response::ApiError, suspension::Suspension,
 };
 
 /// How long a request may wait for the store. It exceeds Redis's default timeout, so that the client
@@ -83,7 +83,7 @@ impl Service {
 
     /// Opens the pool. A store that is only out of reach is not an error.
     pub async fn start(&self) -> Result<(), Error> {
-        match self.try_the_store().await {
+        match async { self.try_the_pool(self.try_the_store().await?).await }.await {
             Err(error)
                 if !matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::OutcomeUnknown) =>
             {
@@ -196,14 +196,15 @@ impl Service {
 
     async fn probe(&self) -> Result<(), Error> {
         let resumed_ms = self.suspension.resumed_ms();
-        match self.try_the_store().await {
+        let lanes = match self.try_the_store().await {
             Err(error) if error.kind() == ErrorKind::RolledBack => {
                 // If this fails, so will the next probe, which tries again.
                 self.record_loss(resumed_ms).await.map_err(|_| error)?;
                 self.try_the_store().await
             }
             outcome => outcome,
-        }
+        };
+        self.try_the_pool(lanes?).await
     }
 
     async fn record_loss(&self, resumed_ms: u64) -> Result<(), Error> {
@@ -211,9 +212,9 @@ impl Service {
         off_runtime(move || suspension.record_loss(&store, resumed_ms)).await
     }
 
-    async fn try_the_store(&self) -> Result<(), Error> {
+    async fn try_the_store(&self) -> Result<&Lanes, Error> {
         let (store, suspension) = (self.store.blocking(), self.suspension.clone());
-        let status = off_runtime(move || suspension.refresh(&store)).await?;
+        off_runtime(move || suspension.refresh(&store)).await?;
         let lanes = self.lanes.get_or_try_init(|| self.open_pool()).await?;
         // This read waits in the same queue as changes. Damage to its one row is not an outage.
         let answers = self.store.batch(&[Request::counter("tallymark", CounterOp::Get)]).await?;
@@ -224,12 +225,17 @@ impl Service {
         }
         let store = self.store.blocking();
         off_runtime(move || crate::health::try_locking(&store)).await?;
+        Ok(lanes)
+    }
+
+    /// The pool suspends the store by itself when it has proof of a loss.
+    async fn try_the_pool(&self, lanes: &Lanes) -> Result<(), Error> {
         let (pool, writes) = (
             self.pool.clone(),
-            !status.has(SuspendReason::Moved) && self.doubts_writing.swap(false, Relaxed),
+            !self.suspension.has(SuspendReason::Moved) && self.doubts_writing.swap(false, Relaxed),
         );
         let tried = off_runtime(move || {
-            writes.then(|| pool.try_writing()).transpose().and_then(|_| pool.snapshot())
+            writes.then(|| pool.try_writing()).transpose().and_then(|_| pool.watch())
         });
         let snapshot =
             tried.await.inspect_err(|_| _ = self.doubts_writing.fetch_or(writes, Relaxed))?;
@@ -238,26 +244,12 @@ impl Service {
     }
 
     async fn open_pool(&self) -> Result<Lanes, Error> {
-        let (pool, settings) = (self.pool.clone(), &self.settings);
-        let update = PoolConfigUpdate {
-            layout: settings.layout,
-            permanent: settings.permanent_workers.clone(),
-            leases: settings.lease_workers.clone(),
-            lease_time: settings.lease_time,
-            only_if_unused: false,
-            is_first: settings.is_first,
-        };
-        let snapshot = off_runtime(move || pool.open(&update)).await?;
-        if let Some((stored, given)) = snapshot.sid_offset.zip(settings.utc_offset) {
-            check_sid_offset("the store", stored, given)?;
-        }
-        tracing::info!(
-            layout = %snapshot.config.layout,
-            permanent = ?snapshot.config.permanent,
-            leases = ?snapshot.config.leases,
-            "pool opened"
-        );
-        Lanes::new(&self.pool, &snapshot.config, settings)
+        let (pool, settings) = (self.pool.clone(), self.settings.clone());
+        let snapshot = off_runtime(move || opening::open_pool(&pool, &settings)).await?;
+        let lanes = Lanes::new(&self.pool, &snapshot.config, &self.settings)?;
+        let store = self.store.blocking();
+        tokio::task::spawn_blocking(move || opening::log_findings(&store, &snapshot));
+        Ok(lanes)
     }
 }
 

@@ -25,6 +25,18 @@ pub enum Warning {
         /// The worker id.
         worker: u32,
     },
+    /// One URL has answered for two pools of worker ids, which know nothing of each other's leases.
+    AnotherPool {
+        /// The URL, without its token.
+        url: String,
+    },
+    /// Too few of a Redis's replicas must acknowledge a lease to keep two masters from granting it.
+    TooFewReplicas {
+        /// How many its URL waits for.
+        wanted: u16,
+        /// The fewest that prevent it.
+        needed: u16,
+    },
     /// Worker id 0 was asked for in the `idworker` layout.
     WorkerZero,
     /// A window could not be shown to the host's other worker folders.
@@ -99,6 +111,17 @@ impl fmt::Display for Warning {
                 f,
                 "worker id {worker} was given to another address; if the worker folder is a copy, \
                  delete it now, as both hosts make the same ids"
+            ),
+            Self::AnotherPool { url } => write!(
+                f,
+                "{url} has answered for two different pools of worker ids. Unless its store was just \
+                 replaced or moved, the servers at this URL have separate stores, and their ids can be \
+                 equal; give them all the same store"
+            ),
+            Self::TooFewReplicas { wanted, needed } => write!(
+                f,
+                "with replicas={wanted}, a split in Redis's network can leave two masters that lease \
+                 the same worker ids; put replicas={needed} or more in the URL"
             ),
             Self::WorkerZero => {
                 f.write_str("idworker's Java client can use worker id 0 without locking it")

@@ -36,7 +36,7 @@ pub use self::{
     operation::{Item, Lists, Operation, RestoredHold, pairs},
     pool::{
         Acquire, Enrol, Free, Holding, Info, Lease, Owner, Pool, Range, Release, Renew, Renewal,
-        Renewed, Retire, SidOffset, UsedAhead, Worker,
+        Renewed, Repair, Repaired, Retire, Rewound, SidOffset, UsedAhead, Worker,
     },
     problem::{NoSuchRoute, Problem},
     scalar::{Exact, Text},

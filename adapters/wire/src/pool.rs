@@ -14,6 +14,10 @@ wire! {
         pub version: String,
         #[cfg_attr(feature = "schema", schema(value_type = String))]
         pub layout: Text<Layout>,
+        /// A random number that tells this pool from any other.
+        #[cfg_attr(feature = "schema", schema(value_type = Option<String>))]
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub pool: Option<Text<u64>>,
     }
 
     pub struct Range {
@@ -84,6 +88,27 @@ wire! {
     }
 
     #[serde(deny_unknown_fields)]
+    pub struct Repair {
+        /// Default: every one that needs it.
+        pub worker: Option<u32>,
+        /// Your word that the wrong clock never showed an earlier time. It is needed only for worker
+        /// ids that were spoiled before the pool was upgraded.
+        pub wrong_from_ms: Option<u64>,
+    }
+
+    pub struct Rewound {
+        /// Null for the time before which no lease begins.
+        pub worker: Option<u32>,
+        pub old_end_ms: u64,
+        /// Null if it was left alone, because every time up to the old end may have been used.
+        pub new_end_ms: Option<u64>,
+    }
+
+    pub struct Repaired {
+        pub rewound: Vec<Rewound>,
+    }
+
+    #[serde(deny_unknown_fields)]
     pub struct SidOffset {
         #[cfg_attr(feature = "schema", schema(value_type = String, examples("+08:00")))]
         pub utc_offset: Text<UtcOffset>,
@@ -124,6 +149,10 @@ wire! {
         pub until_ms: u64,
         /// How long it lasts unless it is renewed.
         pub lease_ms: u64,
+        /// A random number that tells this pool from any other.
+        #[cfg_attr(feature = "schema", schema(value_type = Option<String>))]
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub pool: Option<Text<u64>>,
     }
 
     #[serde(deny_unknown_fields)]
@@ -146,6 +175,10 @@ wire! {
 
     pub struct Renewed {
         pub leases: Vec<Renewal>,
+        /// A random number that tells this pool from any other.
+        #[cfg_attr(feature = "schema", schema(value_type = Option<String>))]
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub pool: Option<Text<u64>>,
     }
 
     #[serde(deny_unknown_fields)]
@@ -199,6 +232,18 @@ impl Worker {
             not_before: UnixMillis(self.not_before_ms),
             window_ms: self.window_ms,
         })
+    }
+}
+
+impl From<pool::Rewound> for Rewound {
+    fn from(pool::Rewound { worker, old_end, new_end }: pool::Rewound) -> Self {
+        Self { worker, old_end_ms: old_end.0, new_end_ms: new_end.map(|end| end.0) }
+    }
+}
+
+impl From<Rewound> for pool::Rewound {
+    fn from(Rewound { worker, old_end_ms, new_end_ms }: Rewound) -> Self {
+        Self { worker, old_end: UnixMillis(old_end_ms), new_end: new_end_ms.map(UnixMillis) }
     }
 }
 

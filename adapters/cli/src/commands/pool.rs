@@ -4,9 +4,13 @@ use clap::Args;
 use serde_json::json;
 use tallymark::{Error, Store, UnixMillis};
 use tallymark_http::{Client, is_http_url};
-use tallymark_pool::{PoolSnapshot, PoolWorker, WorkerPool, WorkerUse};
+use tallymark_pool::{PoolSnapshot, PoolWorker, Rewound, WorkerPool, WorkerUse};
 
-use crate::{args::Global, failure::Failure, output::Output};
+use crate::{
+    args::Global,
+    failure::{Failure, tell},
+    output::Output,
+};
 
 #[derive(Debug, Args)]
 pub struct PoolLocation {
@@ -67,6 +71,17 @@ impl Pool {
         }
     }
 
+    pub fn repair(
+        &self,
+        worker: Option<u32>,
+        wrong_from: Option<UnixMillis>,
+    ) -> Result<Vec<Rewound>, Error> {
+        match self {
+            Self::InStore(pool) => pool.repair(worker, wrong_from),
+            Self::OnServer(client) => client.repair(worker, wrong_from),
+        }
+    }
+
     pub fn has_permanent_workers(&self) -> bool {
         let is_permanent = |entry: &PoolWorker| entry.is_retired || !entry.owners.is_empty();
         self.snapshot().is_ok_and(|snapshot| snapshot.workers.iter().any(is_permanent))
@@ -90,4 +105,36 @@ pub fn print(entry: &PoolWorker, output: &mut Output) -> Result<(), Failure> {
             .collect();
         json!({ "worker": worker, "state": state, "retired": entry.is_retired, "not_before": time, "owners": owners })
     })
+}
+
+/// Prints what was repaired, and fails if anything was left.
+pub fn print_repair(done: &[Rewound], output: &mut Output) -> Result<(), Failure> {
+    for &Rewound { worker, old_end, new_end } in done {
+        let Some(new_end) = new_end else { continue };
+        let (new, old) = (new_end.to_string(), old_end.to_string());
+        match worker {
+            Some(worker) => output.result(
+                format_args!("{worker} window_end={new} was={old}"),
+                || json!({ "worker": worker, "window_end": new, "was": old }),
+            ),
+            None => output.result(
+                format_args!("pool not_before={new} was={old}"),
+                || json!({ "worker": null, "not_before": new, "was": old }),
+            ),
+        }?;
+    }
+    let left = Vec::from_iter(done.iter().filter(|it| it.new_end.is_none()).map(|it| it.old_end));
+    let Some(earliest) = left.iter().min() else {
+        tell(match done {
+            [] => "no worker id needs repair",
+            _ => "restart any server or client that made ids while the clock was wrong",
+        });
+        return Ok(());
+    };
+    Err(Failure::Refused(format!(
+        "{} worker ids were not repaired: they may have used every time from now to {earliest} or \
+         later. Check the clock. If they were spoiled before the pool was upgraded, it has no record \
+         of their earlier leases; give the earliest time that the wrong clock showed, with --wrong-from",
+        left.len()
+    )))
 }

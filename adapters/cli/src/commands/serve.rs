@@ -89,6 +89,7 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
         .log_internal_errors(false)
         .init();
     let (settings, store) = (settings(arguments, global)?, global.open_store()?);
+    store.folder().inspect(|folder| super::doctor::log_store_folder(folder));
     let has_token = !settings.tokens.is_empty() || !settings.read_tokens.is_empty();
     let is_unprotected =
         !has_token && !settings.is_open && !settings.listen.ip().to_canonical().is_loopback();

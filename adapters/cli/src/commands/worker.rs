@@ -63,7 +63,17 @@ enum Command {
         /// Rewrite the worker's file, even a damaged one. You guarantee that all of its ids are
         /// from before this time (UTC, or now). If that is untrue, ids can repeat
         #[arg(long, requires = "worker", value_name = "TIME")]
+        #[arg(conflicts_with_all = ["pool", "server", "wrong_from"])]
         not_before: Option<TimeArgument>,
+        /// Repair the store's pool instead of the worker folder
+        #[arg(long)]
+        pool: bool,
+        /// For a pool that was spoiled before it was upgraded: you guarantee that the wrong clock
+        /// never showed an earlier time (UTC). If that is untrue, ids can repeat
+        #[arg(long, requires = "pool", value_name = "TIME")]
+        wrong_from: Option<TimeArgument>,
+        #[command(flatten)]
+        location: PoolLocation,
     },
 }
 
@@ -92,7 +102,13 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
             &location.open(global)?.free(*worker, not_before.start(UtcOffset::UTC))?,
             output,
         ),
-        &Command::Repair { worker: Some(worker), not_before: Some(time) } => {
+        Command::Repair { worker, pool, wrong_from, location, .. }
+            if *pool || location.is_given() =>
+        {
+            let wrong_from = wrong_from.map(|time| time.start(UtcOffset::UTC));
+            pool::print_repair(&location.open(global)?.repair(*worker, wrong_from)?, output)
+        }
+        &Command::Repair { worker: Some(worker), not_before: Some(time), .. } => {
             let (folder, time) = (folder()?, time.start(UtcOffset::UTC));
             folder.layout().check_time(time).map_err(Failure::bad_input)?;
             print_repair(worker, folder.reset(worker, time)?, output)

@@ -75,6 +75,9 @@ fn doctor_warns_of_eviction_and_of_missing_persistence() {
         "{ran:?}"
     );
 
+    careful.run::<()>("CONFIG SET no-appendfsync-on-rewrite yes");
+    assert!(doctor(&careful.url()).stdout.contains("warn  Redis persistence: nothing is synced"));
+
     let ran = doctor("redis://:secret@127.0.0.1:1");
     assert!(
         ran.stdout.contains("fail  Redis: Redis at 127.0.0.1:1")

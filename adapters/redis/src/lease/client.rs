@@ -6,12 +6,13 @@ use redis::Cmd;
 use tallymark_core::{Layout, UnixMillis, UtcOffset, Window};
 use tallymark_pool::{ALL_AHEAD, MOVED, check_sid_offset, clock_is_off};
 use tallymark_std::{
-    Error, ErrorKind,
+    Error, ErrorKind, Warning,
     backend::{HeldLease, LeaseGrant, LeaseProvider, LeaseRequest},
 };
 
 use crate::{
     address::Address,
+    inspect::replicas_against_a_split,
     link::{Call, Link},
     script::{self, Script},
 };
@@ -21,6 +22,9 @@ pub(crate) struct Client {
     pub link: Link,
     script: Script,
     key: String,
+    /// How many replicas the node had at the last acquisition.
+    connected_replicas: u16,
+    has_warned: bool,
 }
 
 /// What follows the `ok` of a reply.
@@ -32,7 +36,8 @@ pub(super) struct ReplyFields {
 impl Client {
     pub fn new(address: Arc<Address>) -> Self {
         let script = Script::new(script::POOL);
-        Self { script, key: address.key("pool"), link: Link::new(address) }
+        let (key, link) = (address.key("pool"), Link::new(address));
+        Self { script, key, link, connected_replicas: 0, has_warned: false }
     }
 
     pub(super) fn call(
@@ -117,7 +122,9 @@ impl LeaseProvider for Client {
         })?;
         let worker = fields.next()?;
         let window = Window { from: UnixMillis(fields.next()?), until: UnixMillis(fields.next()?) };
-        Ok(LeaseGrant::new(worker, window, Duration::from_millis(fields.next()?)))
+        let lease_time = Duration::from_millis(fields.next()?);
+        self.connected_replicas = fields.next()?;
+        Ok(LeaseGrant::new(worker, window, lease_time))
     }
 
     fn renew(
@@ -137,6 +144,15 @@ impl LeaseProvider for Client {
     ) -> Result<(), Error> {
         self.call_within(retry_for, "release", |command| command.arg(held).arg(used_until.0))
             .map(drop)
+    }
+
+    /// Only for a URL that waits for replicas, and so seems to be safe.
+    fn take_warnings(&mut self) -> Vec<Warning> {
+        let wanted = self.link.address.replicas;
+        let needed = replicas_against_a_split(self.connected_replicas);
+        let warns = (1..needed).contains(&wanted) && !self.has_warned;
+        self.has_warned |= warns;
+        Vec::from_iter(warns.then_some(Warning::TooFewReplicas { wanted, needed }))
     }
 }
 

@@ -6,7 +6,7 @@ use tallymark_pool::{
     DEFAULT_LEASE_TIME, PoolConfigUpdate, WorkerPool, check_leases, random_cursor, upper_half,
 };
 use tallymark_std::{
-    Error, ErrorKind, Finding,
+    Error, ErrorKind, Finding, Severity,
     backend::{LeaseProvider, MissingPoolPolicy, PoolStorage},
     os::random,
 };
@@ -110,12 +110,19 @@ impl Pool {
         self.client().layout()
     }
 
-    /// Checks the settings of the node that has the pool.
+    /// Checks the settings of the node that has the pool, and whether a wrong clock has spoiled any
+    /// worker ids.
     pub fn inspect(&self) -> Vec<Finding> {
         let mut client = self.client();
         // Follows redirections to that node. `inspect::node` reports a failure.
         let _ = client.layout();
-        inspect::node(&mut client.link)
+        let mut findings = inspect::node(&mut client.link);
+        if findings.iter().all(|found| found.severity < Severity::Fail) {
+            // `info` reports a pool that is missing or damaged.
+            let snapshot = self.rules().and_then(|pool| pool.snapshot());
+            findings.extend(snapshot.ok().and_then(|snapshot| snapshot.clock_finding()));
+        }
+        findings
     }
 
     /// A source of worker ids for one generator. `Builder::lease` is the short way.
@@ -134,8 +141,7 @@ impl Pool {
             is_first: settings.is_first,
             ..PoolConfigUpdate::default()
         };
-        let pool = WorkerPool::of(&store_at(self.0.clone(), DEFAULT_RETENTION, POLICY))?;
-        pool.open(&update).map(drop).map_err(|error| match error.kind() {
+        self.rules()?.open(&update).map(drop).map_err(|error| match error.kind() {
             ErrorKind::InvalidInput | ErrorKind::Refused => {
                 let PoolInfo { layout, workers, lease_time, .. } = found;
                 let message = format!(
@@ -149,6 +155,10 @@ impl Pool {
             }
             _ => error,
         })
+    }
+
+    fn rules(&self) -> Result<WorkerPool, Error> {
+        WorkerPool::of(&store_at(self.0.clone(), DEFAULT_RETENTION, POLICY))
     }
 
     fn client(&self) -> Client {

@@ -40,6 +40,7 @@ pub(super) async fn acquire(State(service): Shared, Json(body, _): Json<Acquire>
         from_ms: window.from.0,
         until_ms: window.until.0,
         lease_ms: lease_time.as_millis() as u64,
+        pool: service.pool.identity().map(Text),
     }))
 }
 
@@ -55,7 +56,7 @@ pub(super) async fn renew(State(service): Shared, Json(body, _): Json<Renew>) ->
     let ends = body.leases.iter().zip(ends);
     let leases =
         ends.map(|(lease, end)| Renewal { worker: lease.worker, until_ms: end.map(|end| end.0) });
-    Ok(json(&Renewed { leases: leases.collect() }))
+    Ok(json(&Renewed { leases: leases.collect(), pool: service.pool.identity().map(Text) }))
 }
 
 /// End a lease, once nothing stamps ids with it

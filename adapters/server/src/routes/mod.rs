@@ -101,6 +101,7 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         .routes(routes!(workers::list))
         .routes(routes!(workers::retire))
         .routes(routes!(workers::free))
+        .routes(routes!(workers::repair))
         .routes(routes!(workers::enrol))
         .routes(routes!(status::status, status::replace))
         .routes(routes!(status::resume))

@@ -22,7 +22,8 @@ pub(super) fn router() -> Router<Arc<Service>> {
 /// Show the server's release and layout
 #[utoipa::path(get, tag = "server", path = "/v1/info", responses((status = 200, body = Info)))]
 pub(super) async fn info(State(service): Shared) -> Served {
-    Ok(json(&Info { version: env!("CARGO_PKG_VERSION").into(), layout: Text(service.layout()?) }))
+    let (layout, pool) = (Text(service.layout()?), service.pool.identity().map(Text));
+    Ok(json(&Info { version: env!("CARGO_PKG_VERSION").into(), layout, pool }))
 }
 
 #[derive(Deserialize)]

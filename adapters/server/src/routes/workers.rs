@@ -1,7 +1,7 @@
 use axum::extract::State;
 use serde::Serialize;
 use tallymark::UnixMillis;
-use tallymark_wire::{Enrol, Free, Pool, Retire, Worker};
+use tallymark_wire::{Enrol, Free, Pool, Repair, Repaired, Retire, Worker};
 use utoipa::ToSchema;
 
 use super::Shared;
@@ -53,6 +53,16 @@ pub(super) async fn free(
     let entry = service.with_pool(move |pool, _| pool.free(worker, not_before)).await?;
     tracing::info!(worker, %not_before, "freed");
     Ok(json(&Worker::from(entry)))
+}
+
+/// Bring back the worker ids that a wrong clock has left in the future
+#[utoipa::path(post, tag = "workers", path = "/v1/workers/repair",
+    request_body = Option<Repair>, responses((status = 200, body = Repaired)))]
+pub(super) async fn repair(State(service): Shared, Json(body, _): Json<Repair>) -> Served {
+    let (worker, wrong_from) = (body.worker, body.wrong_from_ms.map(UnixMillis));
+    let done = service.with_pool(move |pool, _| pool.repair(worker, wrong_from)).await?;
+    tracing::info!(count = done.iter().filter(|it| it.new_end.is_some()).count(), "repaired");
+    Ok(json(&Repaired { rewound: done.into_iter().map(Into::into).collect() }))
 }
 
 /// Give a device its worker id

@@ -5,7 +5,7 @@ use std::{
 
 use tallymark_core::{Layout, UnixMillis, UtcOffset, Window};
 
-use crate::Error;
+use crate::{Error, Warning};
 
 /// Leases out worker ids, each with a window of time in which its holder may stamp ids.
 ///
@@ -38,6 +38,11 @@ pub trait LeaseProvider: Debug + Send {
         used_until: UnixMillis,
         retry_for: Option<Duration>,
     ) -> Result<(), Error>;
+
+    /// What its calls have found that an operator should hear of, since this was last called.
+    fn take_warnings(&mut self) -> Vec<Warning> {
+        Vec::new()
+    }
 }
 
 /// A worker id, and the token with which it was acquired.

@@ -7,6 +7,8 @@ mod icicle;
 mod lease_rules;
 mod leases;
 mod pool_backup;
+mod pool_clock;
+mod pool_failover;
 mod store;
 
 use tallymark::{Error, ErrorKind};

@@ -9,6 +9,7 @@ use clap::Args;
 use serde_json::json;
 use tallymark::{Finding, Severity, SystemClock};
 use tallymark_http::is_http_url;
+use tallymark_pool::PoolSnapshot;
 
 use crate::{
     args::{Global, LayoutOption, SourceOptions},
@@ -42,7 +43,7 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
         Ok(store) if !global.has_store_url() && !store.folder().is_some_and(Path::exists) => {
             report.add(Status::Skip, "store", "none is set, and the default one has not been used");
         }
-        Ok(store) => report.store(store),
+        Ok(store) => report.store(store, global),
         Err(Failure::Failed(why)) => report.add(Status::Fail, "store", why),
         Err(Failure::BadInput(why)) if !global.has_store_url() => {
             report.add(Status::Skip, "store", why)
@@ -58,6 +59,19 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
         report.icicle(&arguments.source.icicle)?;
     }
     report.print(output)
+}
+
+/// Logs what is wrong with the folder of a server's store. The server checks the store itself.
+pub fn log_store_folder(folder: &Path) {
+    let mut report = Report::default();
+    report.folder("store", "--store", folder);
+    for (status, check, reason) in report.0 {
+        match status {
+            Status::Ok | Status::Skip => {}
+            Status::Warn => tracing::warn!(check, reason, "doctor"),
+            Status::Fail => tracing::error!(check, reason, "doctor"),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,7 +91,10 @@ impl Report {
     }
 
     fn findings(&mut self, prefix: &str, findings: Vec<Finding>) {
-        for finding in findings {
+        for mut finding in findings {
+            if finding.check == PoolSnapshot::CLOCK_CHECK {
+                finding.message += " with `tallymark worker repair --pool`";
+            }
             let status = match finding.severity {
                 Severity::Ok => Status::Ok,
                 Severity::Warn => Status::Warn,

@@ -4,9 +4,10 @@ use tallymark::{CounterStore, Error, ErrorKind, Severity, Store};
 use tallymark_transfer::inspect_holds;
 
 use super::{Report, Status};
+use crate::args::Global;
 
 impl Report {
-    pub(super) fn store(&mut self, mut store: Store) {
+    pub(super) fn store(&mut self, mut store: Store, global: &Global) {
         if let Some(folder) = store.folder() {
             self.folder("store", "--store", folder);
         }
@@ -22,6 +23,7 @@ impl Report {
             Ok(status) => self.findings("", vec![status.finding()]),
             Err(error) => self.add(Status::Fail, "suspension", error),
         }
+        self.pool_of(&store, global);
         let (mut counters, mut stocks) = (0, 0);
         let tally = |count: &mut u64| {
             *count += 1;

@@ -114,14 +114,21 @@ fn a_wiped_pool_is_not_given_out_again() {
     let (home, redis) = (Home::new(), Redis::start(""));
     let server = Serving::start(&home, &format!("--store {}", redis.url()));
     assert_eq!(server.text("/inc?ipu=a"), "0001");
+    let lease = server.json("POST /v1/leases", "");
+    wait_until("a probe", || server.text("/metrics").contains("workers{state=\"permanent\"} 1"));
     redis.run::<()>("FLUSHALL");
     server.ask("GET /inc?ipu=b", "").is_problem(503, "rolled_back");
-    home.sh(&format!("tallymark serve --port 0 --store {}?create=false", redis.url()))
-        .failed(1, "create=false");
-    // However far another replica gets in a new pool.
+    // Another replica is refused too, and leases go on, above those that were lost.
     let other = Serving::start(&home, &format!("--store {}", redis.url()));
-    (0..10).for_each(|_| drop(other.text("/inc?ipu=c")));
-    server.ask("GET /inc?ipu=b", "").is_problem(503, "rolled_back");
+    other.ask("GET /inc?ipu=b", "").is_problem(503, "rolled_back");
+    assert!(other.json("POST /v1/leases", "")["from_ms"].as_u64() >= lease["until_ms"].as_u64());
+    home.out(&format!("tallymark resume --store {}", redis.url()));
+    assert_eq!([&server, &other].map(|it| it.text("/inc?ipu=b")), ["0002", "0003"]);
+
+    drop((server, other));
+    redis.run::<()>("FLUSHALL");
+    let start = format!("tallymark serve --port 0 --store {}?create=false", redis.url());
+    home.sh(&start).failed(1, "create=false");
 }
 
 #[test]

@@ -8,9 +8,11 @@ mod http;
 mod idworker;
 mod java;
 mod limits;
+mod new_pools;
 mod original;
 mod page;
 mod pool;
+mod pool_clock;
 pub mod rig;
 mod safety;
 
