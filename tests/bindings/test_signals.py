@@ -12,7 +12,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -39,18 +39,20 @@ class Host:
         assert select.select([self.process.stdout], [], [], 60)[0], "the call never ended"
         return self.process.stdout.readline().decode().strip()
 
-    def __enter__(self) -> "Host":
-        return self
 
-    def __exit__(self, failure: type | None, *_: object) -> None:
-        if failure:
-            self.process.kill()
-        self.process.stdin.close()
-        assert self.process.wait(60) == 0 or failure
+@contextmanager
+def hosting(url: str, stderr: int | None = None) -> Iterator[Host]:
+    host = Host(url, stderr)
+    try:
+        yield host
+        host.process.stdin.close()
+        assert host.process.wait(60) == 0
+    finally:
+        host.process.kill()
 
 
 class Relay:
-    """Stands before a server, perhaps with TLS, and keeps its replies back while `is_open` is clear."""
+    """A proxy, perhaps with TLS, that keeps replies back while `is_open` is clear."""
 
     def __init__(self, url: str, tls: bool) -> None:
         self.listener = socket.create_server(("127.0.0.1", 0))
@@ -107,7 +109,7 @@ def closed_pipe() -> Iterator[int]:
 @with_and_without_tls
 def test_an_idle_connection_is_reset(url: str, tls: bool) -> None:
     relay = Relay(url, tls)
-    with Host(relay.url + "30s") as host:
+    with hosting(relay.url + "30s") as host:
         assert host.call() == "1"
         relay.must_reset.set()
         assert relay.has_reset.wait(60)
@@ -121,7 +123,7 @@ def test_an_idle_connection_is_reset(url: str, tls: bool) -> None:
 def test_a_slow_reply_outlasts_signals_and_a_stop(url: str, tls: bool) -> None:
     relay = Relay(url, tls)
     relay.is_open.clear()
-    with Host(relay.url + "30s") as host:
+    with hosting(relay.url + "30s") as host:
 
         def disturb() -> None:
             assert relay.is_holding.wait(60)
@@ -138,14 +140,14 @@ def test_a_slow_reply_outlasts_signals_and_a_stop(url: str, tls: bool) -> None:
 def test_signals_do_not_put_off_a_timeout(url: str, tls: bool) -> None:
     relay = Relay(url, tls)
     relay.is_open.clear()
-    with Host(relay.url + "500ms") as host:
+    with hosting(relay.url + "500ms") as host:
         error = host.call()
         assert "did not answer in time" in error or "deadline has elapsed" in error
 
 
 @pytest.mark.parametrize("url", ["file", "sqlite"], indirect=True)
 def test_a_wait_for_a_lock_outlasts_signals(home: Path, url: str) -> None:
-    with Host(url) as host:
+    with hosting(url) as host:
         assert host.call() == "1"
         if url.startswith("file:"):
             holder = next(home.glob("store/*.counter")).open()
@@ -162,8 +164,8 @@ def test_a_wait_for_a_lock_outlasts_signals(home: Path, url: str) -> None:
 
 
 def test_nobody_reads_the_warnings(monkeypatch: pytest.MonkeyPatch, closed_pipe: int) -> None:
-    monkeypatch.setenv("TALLYMARK_WORKER_ID", "0")
-    with Host("file:store", stderr=subprocess.PIPE) as host:
+    monkeypatch.setenv("TALLYMARK_WORKER", "0")
+    with hosting("file:store", stderr=subprocess.PIPE) as host:
         assert host.call() == "1" and b"warning" in host.process.stderr.readline()
-    with Host("file:store", stderr=closed_pipe) as host:
+    with hosting("file:store", stderr=closed_pipe) as host:
         assert host.call() == "2"

@@ -67,8 +67,8 @@ if is_locked or would_repeat then
     return refuse('busy %d', 1000 - micros % 1000)
 end
 
--- Full batches keep the lock set without a break, which starves Icicle's own script. So once that has
--- been refused it gets a turn, in which we leave it half of the sequence, and so do not set the lock.
+-- Full batches keep the lock set without a break, which starves Icicle's own script. So once that
+-- has been refused it gets a turn, in which we leave it half of the sequence, and set no lock.
 local last, refusals_seen = math.min(previous + count, LAST_SEQUENCE), nil
 if last > LAST_DURING_TURN then
     local turn_began
@@ -86,7 +86,8 @@ if last == LAST_SEQUENCE then
     redis.call('SET', LOCK, string.format('%.0f', now), 'PXAT', string.format('%.0f', now + 1))
     redis.call('MSET', SEQUENCE, -1, LATEST, latest)
     -- A refusal writes nothing, but Redis counts errors by their first word, which is "Icicle:".
-    local refusals = tostring(redis.pcall('INFO', 'errorstats')):match('errorstat_Icicle_?:count=(%d+)')
+    local errors = tostring(redis.pcall('INFO', 'errorstats'))
+    local refusals = errors:match('errorstat_Icicle_?:count=(%d+)')
     if refusals and refusals ~= refusals_seen then
         redis.pcall('SET', TURN, string.format('%.0f %s', now, refusals))
     end
