@@ -117,7 +117,11 @@ impl Global {
     }
 
     pub fn open_store(&self) -> Result<Store, Failure> {
-        let options = self.store.iter().fold(StoreOptions::new(), StoreOptions::url);
+        self.open_store_at(self.store.as_deref())
+    }
+
+    pub fn open_store_at(&self, url: Option<&str>) -> Result<Store, Failure> {
+        let options = url.into_iter().fold(StoreOptions::new(), StoreOptions::url);
         let options = self.token.iter().fold(options, StoreOptions::token);
         Ok(self.retention.into_iter().fold(options, StoreOptions::retention).open()?)
     }

@@ -103,6 +103,20 @@ impl Backend for HttpBackend {
         ))
     }
 
+    fn remote_pool(&self) -> Result<Option<String>, Error> {
+        match self.client.get::<wire::PoolBackup>("/v1/workers/backup") {
+            Err(error) if error.cause_as::<wire::NoSuchRoute>().is_some() => {
+                let message = format!(
+                    "{} runs an older release, which cannot give all of its pool of worker ids; \
+                     name the server's own store",
+                    self.client.url()
+                );
+                Err(Error::new(ErrorKind::Unsupported, message))
+            }
+            reply => Ok(reply?.text),
+        }
+    }
+
     fn lease_provider(&self) -> Option<Box<dyn LeaseProvider>> {
         Some(Box::new(self.client.clone()))
     }

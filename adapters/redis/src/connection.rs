@@ -5,7 +5,7 @@
 
 use std::{
     io::{Read, Write},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use redis::{Cmd, ErrorKind, FromRedisValue, Parser, RedisError, RedisResult, cmd};
@@ -64,6 +64,30 @@ impl Connection {
         self.stream.flush()?;
         let reply = self.parser.parse_value(&mut self.stream)?;
         Ok(T::from_redis_value(reply.extract_error()?)?)
+    }
+
+    /// Sends a command whose reply is an array too large to keep, and returns its length. Each
+    /// element must then be taken with [`next_element`](Self::next_element).
+    ///
+    /// Redis builds all of it before it sends any, so this waits for `patience`.
+    pub fn query_array(&mut self, command: &Cmd, patience: Duration) -> RedisResult<u64> {
+        self.stream.write_all(&command.get_packed_command())?;
+        self.stream.flush()?;
+        let (started, mut mark) = (Instant::now(), [0]);
+        while let Err(error) = self.stream.read_exact(&mut mark) {
+            let error = RedisError::from(error);
+            if !error.is_timeout() || started.elapsed() > patience {
+                return Err(error);
+            }
+        }
+        // The rest of an array's first line reads as an integer. Anything else is an error reply.
+        let mark = if mark == *b"*" { *b":" } else { mark };
+        let reply = self.parser.parse_value(mark.as_slice().chain(&mut self.stream))?;
+        Ok(u64::from_redis_value(reply.extract_error()?)?)
+    }
+
+    pub fn next_element(&mut self) -> RedisResult<Vec<u8>> {
+        Ok(Vec::from_redis_value(self.parser.parse_value(&mut self.stream)?)?)
     }
 
     fn log_in(&mut self, login: &Login) -> RedisResult<()> {

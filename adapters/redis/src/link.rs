@@ -22,6 +22,8 @@ use crate::{
 const SENTINEL_TIMEOUT: Duration = Duration::from_millis(200);
 /// After a failover the old master goes on answering for some seconds, and all of that is lost.
 const ASK_SENTINELS_EVERY: Duration = Duration::from_millis(500);
+/// How long Redis may take to build a large reply.
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 pub(crate) struct Link {
     pub address: Arc<Address>,
@@ -96,6 +98,25 @@ impl Link {
                 return Err(self.error(CallError::Redis(error)));
             }
         }
+    }
+
+    /// Sends one command to the node of the last script, and visits the pairs of its reply as they
+    /// arrive. It uses up the link, since a part of the reply may be left unread.
+    pub fn stream_pairs(
+        mut self,
+        command: &Cmd,
+        mut visit: impl FnMut(Vec<u8>, Vec<u8>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let patience = self.address.timeout.max(LONGEST_PAUSE);
+        let streamed = self.connected().and_then(|OpenConnection { connection, .. }| {
+            for _ in 0..connection.query_array(command, patience)? / 2 {
+                if let Err(error) = visit(connection.next_element()?, connection.next_element()?) {
+                    return Ok(Err(error));
+                }
+            }
+            Ok(Ok(()))
+        });
+        streamed.map_err(|error| self.error(CallError::Redis(error)))?
     }
 
     fn attempt<T: FromRedisValue>(

@@ -24,6 +24,9 @@ pub(crate) const POOL: &str = concat!(
 pub(crate) const POOL_FIELDS: &str =
     concat!("local node = ", module!("node", ""), "return ", module!("pool_fields", "node"));
 
+pub(crate) const BEFORE_SNAPSHOT: &str =
+    concat!("local node = ", module!("node", ""), "return ", module!("before_snapshot", "node"));
+
 pub(crate) const STORE: &str = concat!(
     "local fast_reply = ",
     module!("store/next", ""),

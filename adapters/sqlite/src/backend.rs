@@ -2,7 +2,7 @@ use std::{path::Path, sync::Mutex};
 
 use tallymark_core::{Request, UnixMillis, ledger::Moment};
 use tallymark_std::{
-    Answer, Error, Finding, MAX_BATCH, StoreStatus,
+    Answer, Error, Finding, MAX_BATCH, SnapshotSpool, StoreStatus,
     backend::{Backend, Database, PoolStorage, Span, Table, Visit},
     os::ProcessLocal,
 };
@@ -39,8 +39,11 @@ impl Backend for SqliteBackend {
             return Ok(());
         }
         self.expire_holds()?;
-        Snapshot { store: self, frozen: self.database.freeze()?, now: self.now() }
-            .list_tables(visit)
+        let snapshot = Snapshot { store: self, frozen: self.database.freeze()?, now: self.now() };
+        // The log cannot be recycled while a snapshot is open, so that must not wait for `visit`.
+        let spool = SnapshotSpool::new(self.folder());
+        let (spool, listed) = spool.fill(move |spool| snapshot.list_tables(spool))?;
+        spool.replay(visit).and(listed)
     }
 
     fn folder(&self) -> Option<&Path> {

@@ -18,6 +18,8 @@ mod long_wait;
 pub mod os;
 #[cfg(feature = "tokio")]
 mod runtime;
+#[cfg(feature = "spool")]
+mod snapshot_spool;
 mod store;
 mod warning;
 
@@ -33,6 +35,8 @@ pub use generator::{
 };
 pub use in_memory::InMemory;
 pub use long_wait::{LockWait, on_long_wait};
+#[cfg(feature = "spool")]
+pub use snapshot_spool::{SnapshotSpool, snapshot_order};
 pub use store::{
     Answer, Entry, EntryView, IMPORT_CHECKPOINT, MAX_BATCH, SUSPENDED_OFFSET, Store, StoreStatus,
     SuspendReason,

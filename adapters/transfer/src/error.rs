@@ -6,7 +6,7 @@ use tallymark::{Error, ErrorKind};
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum TransferError {
-    /// The writer of an export failed.
+    /// The writer of an export or a backup failed.
     #[error("cannot write the output: {0}")]
     Output(#[source] io::Error),
     /// The file's holds do not add up, or the store cannot keep holds. The rest can be imported

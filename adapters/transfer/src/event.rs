@@ -14,11 +14,11 @@ pub enum Event {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Stage {
-    /// The file is checked for mistakes.
+    /// The file, or the store that is to be moved, is checked for mistakes.
     Checking,
-    /// The file is compared with the store.
+    /// The file is compared with the store, or the old store with the new one.
     Comparing,
-    /// Entries are written, to the store or to the export.
+    /// Entries are written, to a store or to a file.
     Writing,
 }
 

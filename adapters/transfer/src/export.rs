@@ -10,7 +10,7 @@ use crate::{Event, Stage, TransferError::Output, csv, json, pool_file};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ExportFormat {
-    /// One JSON object a line. Import notices if it is cut off, so it suits backups.
+    /// One JSON object a line. Import notices if it is cut off.
     Json,
     /// A table for spreadsheets.
     Csv,

@@ -176,6 +176,12 @@ fn entry(line: Line) -> Result<Entry, String> {
     })
 }
 
-fn to_line(line: &impl Serialize) -> String {
+/// The first string value of a file that begins with an object, however it is laid out. In each of
+/// our formats, that is the format's name.
+pub fn format_named(start: &[u8]) -> Option<&[u8]> {
+    start.strip_prefix(b"{")?.split(|&byte| byte == b'"').nth(3)
+}
+
+pub fn to_line(line: &impl Serialize) -> String {
     serde_json::to_string(line).expect("plain fields")
 }

@@ -1,4 +1,5 @@
-//! Exports a Tallymark store as JSON or CSV, and imports such a file into another store.
+//! Backs up, restores and moves a Tallymark store. It also exports one as JSON or CSV, and imports
+//! such a file into another store.
 //!
 //! Nothing here prints. Each function returns a report, and passes progress and warnings to a
 //! callback as [`Event`]s.
@@ -22,22 +23,29 @@
 //! # Ok::<(), tallymark::Error>(())
 //! ```
 
+mod backup;
 mod balance;
+mod copy;
 mod csv;
 mod error;
 mod event;
 mod export;
 mod import;
+mod inventory;
 mod json;
+mod move_store;
 mod pool_file;
 mod source;
 mod spool;
+mod stores;
 
+pub use backup::{Backup, BackupReport, backup, backup_to_file, restore};
 pub use balance::inspect_holds;
 pub use error::TransferError;
 pub use event::{Event, Stage};
 pub use export::{ExportFormat, ExportReport, export, export_pool, export_pool_snapshot};
 pub use import::{ImportOptions, ImportReport, PoolImportReport, import, import_pool};
+pub use move_store::{MoveReport, move_store};
 pub use source::Source;
 use tallymark::{Entry, backend::Table};
 

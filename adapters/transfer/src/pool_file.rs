@@ -7,7 +7,7 @@ use serde::{
 use tallymark_pool::PoolSnapshot;
 use tallymark_wire as wire;
 
-use crate::{VERSION, check_version, source::ReadError, spool::Spool};
+use crate::{VERSION, check_version, json, source::ReadError, spool::Spool};
 
 const FORMAT: &str = "tallymark-pool";
 /// Only for a pool that was repaired: an older release would drop the times that its leases skip.
@@ -26,9 +26,8 @@ pub fn write(pool: PoolSnapshot) -> String {
     serde_json::to_string(&file).expect("plain fields")
 }
 
-/// Whether the first string value in a file is the format's name, however the file is laid out.
 pub fn begins(start: &[u8]) -> bool {
-    start.starts_with(b"{") && start.split(|&byte| byte == b'"').nth(3) == Some(FORMAT.as_bytes())
+    json::format_named(start) == Some(FORMAT.as_bytes())
 }
 
 pub fn read(spool: &mut Spool<'_>) -> Result<PoolSnapshot, ReadError> {

@@ -10,7 +10,7 @@ use tallymark_file::IdworkerFolder;
 use tallymark_pool::PoolSnapshot;
 
 use crate::{
-    csv,
+    backup, csv,
     error::invalid,
     json, pool_file,
     spool::{Spool, no_copy, unreadable},
@@ -86,6 +86,11 @@ impl<'a> Content<'a> {
             start if pool_file::begins(start) => {
                 return pool_file::read(&mut spool).map(Self::Pool);
             }
+            start if backup::begins(start) => {
+                return Err(ReadError::InFile(
+                    "it is a backup, which `tallymark restore` reads".into(),
+                ));
+            }
             [b'{', ..] => None,
             [b'[', rest @ ..] if rest.trim_ascii_start().starts_with(b"{") => {
                 let why = "it is a JSON array, but an export has one JSON object a line; \
@@ -121,7 +126,7 @@ impl Entries<'_> {
 }
 
 impl ReadError {
-    fn about(self, name: &str) -> Error {
+    pub(crate) fn about(self, name: &str) -> Error {
         match self {
             Self::AtLine(line, why) => invalid(at_line(name, line, why)),
             Self::InFile(why) => invalid(format!("{name}: {why}")),

@@ -28,6 +28,8 @@ pub struct Spool<'a> {
     pub name: String,
     /// The first block of the text, without leading white space.
     pub start: Vec<u8>,
+    /// The first block of the input, before it is decoded.
+    pub raw_start: Vec<u8>,
     input: BufReader<Box<dyn Read + Send + 'a>>,
     copy: File,
     /// Kept, so that a later pass cannot read on past the bad row.
@@ -53,6 +55,7 @@ impl<'a> Spool<'a> {
             previous_byte: b'\n',
             has_utf8: Encoding::for_bom(&raw).is_some(),
             first_windows_1252_line: None,
+            raw_start: raw,
             name,
         })
     }
@@ -87,6 +90,9 @@ impl<'a> Spool<'a> {
         for byte in self.input.by_ref().bytes() {
             let byte = byte.map_err(|why| unreadable(&self.name, why))?;
             match (mem::replace(&mut self.previous_byte, byte), byte) {
+                (_, 0) if self.start.starts_with(b"{") => {
+                    return Err(self.not_text(&format!("line {} is damaged", self.line)));
+                }
                 (_, 0) => return Err(self.not_text("it is not text; save it as CSV")),
                 (b'\r', b'\n') => {}
                 (_, b'\r' | b'\n') => return Ok(Some([&row[..], b"\n"].concat())),

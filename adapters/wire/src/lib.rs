@@ -35,8 +35,8 @@ pub use self::{
     entry::{Entry, HeldItem, Page, Record, SnapshotLine},
     operation::{Item, Lists, Operation, RestoredHold, pairs},
     pool::{
-        Acquire, Enrol, Free, Holding, Info, Lease, Owner, Pool, Range, Release, Renew, Renewal,
-        Renewed, Repair, Repaired, Retire, Rewound, SidOffset, UsedAhead, Worker,
+        Acquire, Enrol, Free, Holding, Info, Lease, Owner, Pool, PoolBackup, Range, Release, Renew,
+        Renewal, Renewed, Repair, Repaired, Retire, Rewound, SidOffset, UsedAhead, Worker,
     },
     problem::{NoSuchRoute, Problem},
     scalar::{Exact, Text},

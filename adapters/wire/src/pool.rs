@@ -75,6 +75,11 @@ wire! {
         pub until_ms: u64,
     }
 
+    pub struct PoolBackup {
+        /// The pool's lines of a backup, or null if the store has no pool.
+        pub text: Option<String>,
+    }
+
     #[serde(deny_unknown_fields)]
     pub struct Retire {
         /// Drops only this owner's claim, unless it is the last.

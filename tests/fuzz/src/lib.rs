@@ -5,6 +5,7 @@
 
 #![expect(missing_docs, reason = "each module documents its one function")]
 
+pub mod backup_file;
 pub mod cli_text;
 pub mod enrolment;
 pub mod flash_image;

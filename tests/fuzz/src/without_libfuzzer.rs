@@ -25,7 +25,7 @@ macro_rules! tests {
 }
 
 tests! {
-    cli_text enrolment flash_image http_reply http_request id_text import_file intel_hex
+    backup_file cli_text enrolment flash_image http_reply http_request id_text import_file intel_hex
     pool_fields record_file redis_keys redis_reply rtc_registers settings sqlite_file sqlite_rows
     urls worker_file worker_folder
 }

@@ -13,7 +13,7 @@ use crate::{
 
 #[derive(Debug, Args)]
 pub struct Arguments {
-    /// JSON shows if it was cut off, so it suits backups; CSV suits spreadsheets
+    /// JSON shows if it was cut off; CSV suits spreadsheets
     #[arg(long, value_enum, ignore_case = true, default_value = "json")]
     format: Format,
     /// Print a server's pool of worker ids, in place of counters, stock and holds

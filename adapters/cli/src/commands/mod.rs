@@ -1,5 +1,6 @@
 //! The command line's top level, and one module for each command.
 
+mod backup;
 mod counter;
 mod decode;
 mod doctor;
@@ -8,9 +9,11 @@ mod flash;
 mod hold;
 mod id;
 mod import;
+mod move_store;
 mod pool;
 mod range;
 mod redis;
+mod restore;
 mod resume;
 mod serve;
 mod stock;
@@ -53,6 +56,12 @@ pub enum Command {
     /// Reservations that have a key and end exactly once
     #[command(subcommand)]
     Hold(hold::Command),
+    /// Write the store and its pool of worker ids to a file, as of one moment, while it is in use
+    Backup(backup::Arguments),
+    /// Fill an empty store from a backup, and leave it suspended until it is brought up to date
+    Restore(restore::Arguments),
+    /// Suspend the store for good, copy it to an empty one, compare them, and open the new one
+    Move(move_store::Arguments),
     /// Print everything in the store, in a form that import reads
     Export(export::Arguments),
     /// Add an export, a CSV of counters or stock, or an idworker server's folder to the store
@@ -107,6 +116,9 @@ impl Command {
             Self::Counter(command) => counter::run(command, global, output),
             Self::Stock(command) => stock::run(command, global, output),
             Self::Hold(command) => hold::run(&command, global, output),
+            Self::Backup(arguments) => backup::run(&arguments, global, output),
+            Self::Restore(arguments) => restore::run(&arguments, global, output),
+            Self::Move(arguments) => move_store::run(&arguments, global, output),
             Self::Export(arguments) => export::run(&arguments, global),
             Self::Import(arguments) => import::run(&arguments, global, output),
             Self::Resume(arguments) => resume::run(&arguments, global, output),

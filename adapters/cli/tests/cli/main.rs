@@ -1,5 +1,6 @@
 //! The program, run as its users run it.
 
+mod backup;
 mod bad_input;
 mod flash;
 mod holds;
@@ -7,6 +8,7 @@ mod ids;
 mod interfaces;
 mod maintenance;
 mod manual;
+mod moving;
 mod redis;
 mod samples;
 mod server;

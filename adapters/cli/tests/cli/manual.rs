@@ -7,7 +7,7 @@ use tallymark::Layout;
 use crate::{server::rig::Serving, support::Home};
 
 /// What a page takes for granted. `host NAME N` gives a name to 127.0.0.N.
-const SCENES: [(&str, &str); 8] = [
+const SCENES: [(&str, &str); 9] = [
     ("README.md", ""),
     (
         "docs/from-idworker.md",
@@ -21,6 +21,7 @@ const SCENES: [(&str, &str); 8] = [
         "docs/moving-data.md",
         "for name in a b c; do tallymark counter next $name --store file:shop; done",
     ),
+    ("docs/operations.md", "redis db 2"),
     ("docs/redis.md", "redis db 2"),
     ("docs/server-clients.md", "host ids 1; serve"),
     (

@@ -12,7 +12,7 @@ const SHOP: &str = r#"set -e; t=tallymark
     $t hold create open s=2 'a;=b=1' --ttl 1h --key click; $t hold create lasting s=3
     $t hold create paid s=2; $t hold complete paid s=1; $t export > all.json"#;
 
-fn shop() -> Home {
+pub fn shop() -> Home {
     let home = Home::on_sqlite();
     home.out(SHOP);
     home

@@ -61,3 +61,8 @@ function operations.list_all()
     end
     return '=', table.concat(lines, '\n')
 end
+
+-- The store's version and its term, one of which differs after any change.
+function operations.list_version()
+    return '=', (records.get('#version') or 0) .. ' ' .. (records.get('#term') or '')
+end

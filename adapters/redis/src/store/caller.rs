@@ -72,8 +72,6 @@ pub(super) struct Caller {
     script: Script,
     keys: [String; 3],
     retention_ms: u64,
-    /// The store's version in the last reply.
-    pub version: u64,
     pub proof: Proof,
     /// Whether it has made a repair since it was orphaned.
     pub has_repaired: bool,
@@ -97,7 +95,6 @@ impl Caller {
             keys: ["store", "index", "pool"].map(|name| address.key(name)),
             link: Link::new(address),
             retention_ms: retention.as_millis() as u64,
-            version: 0,
             proof: Proof::default(),
             has_repaired: false,
             session: None,
@@ -211,7 +208,6 @@ impl Caller {
         words: impl Iterator<Item = &'a str>,
     ) -> Result<(), Error> {
         let address = &self.link.address;
-        self.version = version;
         self.proof.learn(version, words).ok_or_else(|| garbled(address))?;
         self.proof.knew_store |= self.proof.exists() || (version > 0 && address.replicas == 0);
         Ok(())

@@ -1,9 +1,9 @@
-//! Listings and snapshots. They visit every sound entry before they report a damaged one.
+//! Listings. They visit every sound entry before they report a damaged one.
 
-use std::ops::ControlFlow::{self, Continue};
+use std::ops::ControlFlow;
 
 use tallymark_std::{
-    Error, ErrorKind,
+    Entry, Error,
     backend::{Span, Table, Visit},
 };
 
@@ -14,70 +14,44 @@ use super::{
 };
 
 /// The first letters of the fields, in the order of [`Table::ALL`].
-const KINDS: [&str; 4] = ["c", "s", "h", "k"];
+pub(super) const KINDS: [&str; 4] = ["c", "s", "h", "k"];
 
 pub(super) struct Listing<'a> {
     backend: &'a RedisBackend,
-    visit: Visit<'a>,
     /// The first damaged record that was passed over.
     damage: Option<Error>,
 }
 
 impl<'a> Listing<'a> {
-    pub fn new(backend: &'a RedisBackend, visit: Visit<'a>) -> Self {
-        Self { backend, visit, damage: None }
+    pub fn new(backend: &'a RedisBackend) -> Self {
+        Self { backend, damage: None }
     }
 
-    pub fn of_table(mut self, table: Table, span: Span<'_>) -> Result<(), Error> {
-        let _ = self.visit_pages(table, span, table.sees_holds())?;
+    pub fn of_table(mut self, table: Table, span: Span<'_>, visit: Visit<'_>) -> Result<(), Error> {
+        let _ = self.visit_pages(table, span, table.sees_holds(), visit)?;
+        self.finish()
+    }
+
+    pub fn finish(self) -> Result<(), Error> {
         self.damage.map_or(Ok(()), Err)
     }
 
-    /// A small store is read in one call. A large one is read in pages, and must not change meanwhile.
-    pub fn of_everything(mut self) -> Result<(), Error> {
-        let reply = self.page(["list_all", "", ""], true)?;
-        let mut lines: Vec<_> = reply.split('\n').skip(1).collect();
-        // A tab sorts before anything in a name.
-        lines.sort_unstable_by_key(|line| {
-            (KINDS.iter().position(|kind| line.starts_with(kind)), *line)
-        });
-        let _ = self.visit_lines(lines.into_iter());
-        if !reply.starts_with('=') {
-            self.visit_tables()?;
-        }
-        self.damage.map_or(Ok(()), Err)
-    }
-
-    fn visit_tables(&mut self) -> Result<(), Error> {
-        let backend = self.backend;
-        let seen = || backend.with_caller(|caller| caller.version);
-        let before = seen();
-        for table in Table::ALL {
-            if self.visit_pages(table, Span::After(""), false)?.is_break() {
-                return Ok(());
-            }
-        }
-        let address = &backend.address;
-        let message =
-            format!("{address}: the store changed while it was read; stop its users first");
-        (seen() == before).then_some(()).ok_or_else(|| Error::new(ErrorKind::Unavailable, message))
-    }
-
-    fn visit_pages(
+    pub fn visit_pages(
         &mut self,
         table: Table,
         span: Span<'_>,
         sweep: bool,
+        visit: Visit<'_>,
     ) -> Result<ControlFlow<()>, Error> {
         let (operation, mut name) = match span {
             Span::After(name) => ("list_after", name.to_owned()),
             Span::Only(name) => ("list_one", name.to_owned()),
         };
         loop {
-            let page = self.page([operation, &name, KINDS[table as usize]], sweep)?;
+            let page = page(self.backend, [operation, &name, KINDS[table as usize]], sweep)?;
             let mut lines = page.split('\n');
             let more_after = lines.next().and_then(|first| first.get(2..));
-            let flow = self.visit_lines(lines);
+            let flow = self.visit_lines(lines, visit);
             match more_after.filter(|_| flow.is_continue()) {
                 Some(next) if *next > *name => name = next.to_owned(),
                 // Names that do not rise would make the listing loop.
@@ -87,21 +61,31 @@ impl<'a> Listing<'a> {
         }
     }
 
-    fn page(&self, request: [&str; 3], sweep: bool) -> Result<String, Error> {
-        let options = CallOptions { kind: CallKind::Read, sweep };
-        self.backend
-            .with_caller(|caller| caller.call(options, |command| _ = command.arg(&request[..])))
+    pub fn visit_lines<'b>(
+        &mut self,
+        lines: impl Iterator<Item = &'b str>,
+        visit: Visit<'_>,
+    ) -> ControlFlow<()> {
+        lines.filter_map(|line| self.sound_entry(line)).try_for_each(visit)
     }
 
-    fn visit_lines<'b>(&mut self, lines: impl Iterator<Item = &'b str>) -> ControlFlow<()> {
-        for line in lines {
-            if let Some(entry) = wire::read_entry(line) {
-                (self.visit)(entry)?;
-            } else if self.damage.is_none() {
-                let field = line.split_once('\t').map_or(line, |(field, _)| field);
-                self.damage = Some(wire::damaged(&self.backend.address, field));
-            }
+    /// A line that is not one is noted as damage.
+    pub fn sound_entry(&mut self, line: &str) -> Option<Entry> {
+        let entry = wire::read_entry(line);
+        if entry.is_none() && self.damage.is_none() {
+            let field = line.split_once('\t').map_or(line, |(field, _)| field);
+            self.damage = Some(wire::damaged(&self.backend.address, field));
         }
-        Continue(())
+        entry
     }
+}
+
+/// Runs an operation of listings.lua.
+pub(super) fn page(
+    backend: &RedisBackend,
+    request: [&str; 3],
+    sweep: bool,
+) -> Result<String, Error> {
+    let options = CallOptions { kind: CallKind::Read, sweep };
+    backend.with_caller(|caller| caller.call(options, |command| _ = command.arg(&request[..])))
 }

@@ -3,6 +3,7 @@
 mod caller;
 mod listing;
 mod proof;
+mod snapshot;
 mod status;
 mod wire;
 
@@ -137,11 +138,11 @@ impl Backend for RedisBackend {
     }
 
     fn list(&self, table: Table, span: Span<'_>, visit: Visit<'_>) -> Result<(), Error> {
-        Listing::new(self, visit).of_table(table, span)
+        Listing::new(self).of_table(table, span, visit)
     }
 
     fn snapshot(&self, visit: Visit<'_>) -> Result<(), Error> {
-        Listing::new(self, visit).of_everything()
+        snapshot::visit(self, visit)
     }
 
     fn atomic_batch_len(&self) -> usize {

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use tallymark::{HoldOp, Request};
 use tallymark_std::backend::{Backend, Span, Table, continue_if};
 use tallymark_wire::{Entry, Page, SnapshotLine};
-use tokio::{sync::mpsc, task::spawn_blocking};
+use tokio::{sync::mpsc, task::spawn_blocking, time::timeout};
 use utoipa::IntoParams;
 
 use super::Shared;
@@ -25,6 +25,7 @@ const MAX_ITEMS_OF_HOLDS: usize = 5000;
 /// A search that takes longer gives what it has, and where to go on.
 const LONGEST_SEARCH: Duration = Duration::from_millis(250);
 const SNAPSHOT_PART: usize = 32 << 10;
+const SNAPSHOT_KEEP_ALIVE: Duration = Duration::from_millis(500);
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -77,7 +78,7 @@ pub(super) async fn snapshot(State(service): Shared) -> Served {
     service.store_health.check()?;
     let permit = service.snapshots.clone().try_acquire_owned();
     let permit = permit.map_err(|_| ApiError::new("busy", "too many snapshots are under way"))?;
-    let (store, (sender, mut parts)) = (service.store.blocking(), mpsc::channel(2));
+    let (store, (sender, parts)) = (service.store.blocking(), mpsc::channel(2));
     spawn_blocking(move || {
         let (mut part, mut count) = (Vec::new(), 0);
         let mut send = |line: SnapshotLine, is_last: bool| {
@@ -94,8 +95,11 @@ pub(super) async fn snapshot(State(service): Shared) -> Served {
         let _ = send(listed.map_or_else(failed, |()| SnapshotLine::End { end: count }), true);
         drop(permit);
     });
-    let parts = stream::poll_fn(move |context| {
-        parts.poll_recv(context).map(|it| it.map(Ok::<_, Infallible>))
+    // A large store is read whole before its first entry comes. Meanwhile spaces, which JSON allows
+    // before a value, keep the client from giving up.
+    let parts = stream::unfold(parts, |mut parts| async {
+        let part = timeout(SNAPSHOT_KEEP_ALIVE, parts.recv()).await;
+        Some((Ok::<_, Infallible>(part.unwrap_or_else(|_| Some(b" ".into()))?), parts))
     });
     Ok(typed("application/x-ndjson", Body::from_stream(parts)))
 }

@@ -99,6 +99,7 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         .routes(routes!(leases::release))
         .routes(routes!(leases::sid_offset))
         .routes(routes!(workers::list))
+        .routes(routes!(workers::backup))
         .routes(routes!(workers::retire))
         .routes(routes!(workers::free))
         .routes(routes!(workers::repair))

@@ -1,7 +1,8 @@
 use axum::extract::State;
 use serde::Serialize;
 use tallymark::UnixMillis;
-use tallymark_wire::{Enrol, Free, Pool, Repair, Repaired, Retire, Worker};
+use tallymark_pool::WorkerPool;
+use tallymark_wire::{Enrol, Free, Pool, PoolBackup, Repair, Repaired, Retire, Worker};
 use utoipa::ToSchema;
 
 use super::Shared;
@@ -25,6 +26,13 @@ struct Enrolment {
 #[utoipa::path(get, tag = "workers", path = "/v1/workers", responses((status = 200, body = Pool)))]
 pub(super) async fn list(State(service): Shared) -> Served {
     Ok(json(&Pool::from(service.snapshot().await?)))
+}
+
+/// Give all that the pool knows, for a backup or a move
+#[utoipa::path(get, tag = "workers", path = "/v1/workers/backup", responses((status = 200, body = PoolBackup)))]
+pub(super) async fn backup(State(service): Shared) -> Served {
+    let backup = service.administer(false, |store| WorkerPool::of(store)?.backup()).await?;
+    Ok(json(&PoolBackup { text: backup.map(|backup| backup.to_string()) }))
 }
 
 /// Take a worker id out of use, or settle a conflict by dropping one owner

@@ -8,7 +8,7 @@ use tallymark_core::{
 };
 
 use super::{Span, Table, Visit, continue_if, sees_holds};
-use crate::{Answer, Entry, EntryView, Error, StoreStatus};
+use crate::{Answer, Entry, Error, StoreStatus};
 
 /// Bounds the time and memory of one transaction when many holds are due at once.
 const ITEMS_A_SWEEP: usize = 10_000;
@@ -238,7 +238,7 @@ fn read_page<D: Database>(
                 // Names that do not rise are damage, and must not make a listing loop.
                 page.more_after =
                     (len >= PAGE_LEN && entry.name() > from).then(|| entry.name().into());
-                page.entries.extend(is_kept(&entry, now).then_some(entry));
+                page.entries.extend(entry.is_retained(now).then_some(entry));
             }
             Err(Ok(damage)) => _ = page.damage.get_or_insert(damage),
             Err(Err(error)) => failure = Some(error),
@@ -250,13 +250,4 @@ fn read_page<D: Database>(
 
 fn weight(entry: &Entry) -> usize {
     if let Entry::Hold { items, .. } = entry { items.len() } else { 1 }
-}
-
-/// Ended holds and request keys count as missing once their time has passed.
-fn is_kept(entry: &Entry, now: UnixMillis) -> bool {
-    match EntryView::of(entry) {
-        EntryView::Counter(_) | EntryView::Stock(_) => true,
-        EntryView::Hold(hold, _) => hold.is_open() || !hold.is_due(now),
-        EntryView::Key(record) => record.kept_until > now,
-    }
 }

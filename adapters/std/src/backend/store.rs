@@ -82,6 +82,12 @@ pub trait Backend: Debug + Send + Sync + RefUnwindSafe {
         self.wrapped()?.pool()
     }
 
+    /// For a server's client: the backup of that server's pool, as text. It is not public API.
+    #[doc(hidden)]
+    fn remote_pool(&self) -> Result<Option<String>, Error> {
+        self.wrapped().map_or(Ok(None), Backend::remote_pool)
+    }
+
     /// Its own way to lease worker ids. With none, Tallymark's rules run on its [`pool`](Self::pool).
     fn lease_provider(&self) -> Option<Box<dyn LeaseProvider>> {
         self.wrapped()?.lease_provider()

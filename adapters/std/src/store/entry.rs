@@ -1,6 +1,6 @@
 use std::ops::ControlFlow;
 
-use tallymark_core::{Hold, HoldItem, KeyRecord, Stock};
+use tallymark_core::{Hold, HoldItem, KeyRecord, Stock, UnixMillis};
 
 type Flow = ControlFlow<()>;
 pub(super) const SKIP: Flow = ControlFlow::Continue(());
@@ -45,6 +45,20 @@ impl Entry {
             Self::Counter { name, .. } | Self::Stock { name, .. } => name,
             Self::Hold { key, .. } | Self::Key { key, .. } => key,
         }
+    }
+
+    /// When a store drops it, if it is an ended hold or a request key.
+    pub fn retained_until(&self) -> Option<UnixMillis> {
+        match EntryView::of(self) {
+            EntryView::Counter(_) | EntryView::Stock(_) => None,
+            EntryView::Hold(hold, _) => hold.due().filter(|_| !hold.is_open()),
+            EntryView::Key(record) => Some(record.kept_until),
+        }
+    }
+
+    /// False once [that time](Self::retained_until) has come. It then counts as missing.
+    pub fn is_retained(&self, now: UnixMillis) -> bool {
+        self.retained_until().is_none_or(|until| until > now)
     }
 
     pub(super) fn visit_counter(&self, visit: &mut dyn FnMut(&str, i64) -> Flow) -> Flow {

@@ -12,6 +12,10 @@ mod suspension;
 use tallymark::{Entry, Error, Store};
 
 pub use self::pool::{PoolImportReport, import_pool};
+pub(crate) use self::{
+    pool::conflict_warning,
+    requests::{items_of, send, write_request},
+};
 use crate::{
     Event, Source, TransferError,
     error::invalid,

@@ -1,7 +1,7 @@
 //! Worker ids: those of an idworker server's folder, or of another pool.
 
 use tallymark::{Error, Store};
-use tallymark_pool::WorkerPool;
+use tallymark_pool::{PoolWorker, WorkerPool};
 
 use crate::{Event, Source, error::invalid, source::Content};
 
@@ -35,11 +35,7 @@ pub fn import_pool(
         Content::Entries(_) => return Err(invalid("the source has no worker ids; use `import`")),
     };
     let imported = WorkerPool::of(store)?.import(pool, had_leases, dry_run)?;
-    let conflicts = imported.conflicts.iter().map(|entry| {
-        let owners: Vec<_> = entry.owners.iter().map(|owner| &owner.name).collect();
-        let retired = if entry.is_retired { ", and is retired" } else { "" };
-        format!("worker id {} is in conflict: it has the owners {owners:?}{retired}", entry.worker)
-    });
+    let conflicts = imported.conflicts.iter().map(conflict_warning);
     warnings.iter().cloned().chain(conflicts).map(Event::Warning).for_each(on_event);
     Ok(PoolImportReport {
         added: imported.added.into(),
@@ -47,4 +43,10 @@ pub fn import_pool(
         conflicts: imported.conflicts.len() as u64,
         free: imported.free as u64,
     })
+}
+
+pub fn conflict_warning(entry: &PoolWorker) -> String {
+    let owners: Vec<_> = entry.owners.iter().map(|owner| &owner.name).collect();
+    let retired = if entry.is_retired { ", and is retired" } else { "" };
+    format!("worker id {} is in conflict: it has the owners {owners:?}{retired}", entry.worker)
 }

@@ -204,6 +204,21 @@ fn a_snapshot_is_of_one_moment_and_does_not_hold_up_writers() {
 }
 
 #[test]
+fn a_snapshot_whose_reader_stalls_does_not_let_the_log_grow() {
+    let host = Host::new();
+    let mut store = settings(&host).without_sync().open().unwrap();
+    store.next("n").unwrap();
+    let stall = |_| {
+        (0..5000).for_each(|_| _ = store.clone().next("n").unwrap());
+        ControlFlow::Continue(())
+    };
+    store.snapshot(stall).unwrap();
+    // SQLite recycles the log at 1,000 pages. Each change adds one of 4 KiB.
+    assert!(std::fs::metadata(host.path("store.db-wal")).unwrap().len() < 8 << 20);
+    assert_eq!(store.counter("n").unwrap(), Some(5001));
+}
+
+#[test]
 fn reads_and_refusals_create_nothing() {
     let host = Host::new();
     let mut store = Sqlite::new(host.path("new/store.db")).open().unwrap();

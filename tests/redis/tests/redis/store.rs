@@ -1,8 +1,13 @@
 //! The store while replies, scripts and data get lost.
 
-use std::{ops::ControlFlow, thread, time::Duration};
+use std::{
+    ops::ControlFlow,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    thread,
+    time::Duration,
+};
 
-use tallymark::{CounterOp, CounterStore, ErrorKind::*, HoldStore, Request, Store};
+use tallymark::{CounterOp, CounterStore, Entry, ErrorKind::*, HoldStore, Request, Store};
 use tallymark_redis_rig::{Mischief, Proxy, Server, wait_until};
 
 use crate::{DATA, assert_distinct, assert_fails};
@@ -209,27 +214,57 @@ fn old_holds_and_keys_leave_redis() {
 }
 
 #[test]
-fn a_large_snapshot_says_if_the_store_changed_under_it() {
-    let server = Server::start("");
-    let store = open(&server.url());
-    for names in Vec::from_iter((0..60_000).map(|name| name.to_string())).chunks(10_000) {
-        store
-            .batch(&Vec::from_iter(
-                names.iter().map(|name| Request::counter(name, CounterOp::Set(1))),
-            ))
-            .unwrap();
+fn a_large_snapshot_is_of_one_moment_while_the_store_changes() {
+    let acl = "user reader on >pw ~tallymark:* +eval +evalsha +time +info +hget +hmget +hlen +hgetall \
+               +zscore +zrangebylex";
+    let server = Server::start(acl);
+    let mut store = open(&server.url());
+    let names = Vec::from_iter((0..60_000).map(|name| format!("{name:05}")));
+    for names in names.chunks(10_000) {
+        let set = names.iter().map(|name| Request::counter(name, CounterOp::Set(0)));
+        store.batch(&Vec::from_iter(set)).unwrap();
     }
-    let count = |disturb_at| {
-        let mut count = 0;
-        let visit = |_| {
-            count += 1;
-            (count == disturb_at).then(|| open(&server.url()).next("0").unwrap());
+    let reader = open(&format!("redis://reader:pw@127.0.0.1:{}?timeout=30s", server.port));
+    let snapshot = || {
+        let mut entries = Vec::new();
+        let listed = reader.snapshot(|entry| {
+            entries.push(entry);
             ControlFlow::Continue(())
-        };
-        store.snapshot(visit).map(|()| count)
+        });
+        listed.map(|()| entries)
     };
-    assert_eq!(count(0).unwrap(), 60_000);
-    assert_fails(count(5), Unavailable, "changed while");
+    assert!(snapshot().unwrap().iter().map(Entry::name).eq(&names));
+    assert!(!server.says("INFO commandstats", "cmdstat_hgetall"));
+
+    // Each step raises the first, a middle and the last counter.
+    let (writer, is_done) = (open(&server.url()), AtomicBool::new(false));
+    let [whole, evicting, damaged] = thread::scope(|scope| {
+        scope.spawn(|| {
+            for step in (1..).take_while(|_| !is_done.load(Relaxed)) {
+                let set = |at: usize| Request::counter(&names[at], CounterOp::Set(step));
+                writer.batch(&[0, 30_000, 59_999].map(set)).unwrap();
+            }
+        });
+        wait_until("the writer", || store.counter("00000").unwrap() > Some(0));
+        let whole = snapshot();
+        let used = server.run::<String>("INFO memory");
+        let used = used.lines().find_map(|it| it.strip_prefix("used_memory:")).unwrap();
+        server.run::<()>("CONFIG SET maxmemory-policy allkeys-lru");
+        let limit = used.parse::<u64>().unwrap() + (2 << 20);
+        server.run::<()>(&format!("CONFIG SET maxmemory {limit}"));
+        let evicting = snapshot();
+        server.run::<()>("CONFIG SET maxmemory 0");
+        server.run::<()>(&format!("HSET {DATA} c59998 x"));
+        let damaged = snapshot();
+        is_done.store(true, Relaxed);
+        [whole, evicting, damaged]
+    });
+    let whole = whole.unwrap();
+    let value = |at| if let Entry::Counter { value, .. } = whole[at] { value } else { 0 };
+    assert!(value(0) > 0 && value(0) == value(30_000) && value(0) == value(59_999));
+    assert!(whole.iter().map(Entry::name).eq(&names));
+    assert_fails(evicting, Unavailable, "noeviction");
+    assert_fails(damaged, Damaged, "c59998");
 }
 
 #[test]

@@ -1,0 +1,39 @@
+use std::{io, path::PathBuf};
+
+use clap::Args;
+use serde_json::json;
+use tallymark_transfer::{BackupReport, backup, backup_to_file};
+
+use crate::{
+    args::Global,
+    failure::{Failure, warn},
+    output::Output,
+    progress::{Progress, show_events},
+};
+
+#[derive(Debug, Args)]
+pub struct Arguments {
+    /// The file to write, which may be an earlier backup; - is standard output
+    file: PathBuf,
+}
+
+pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
+    let (store, is_piped) = (global.open_store()?, arguments.file.as_os_str() == "-");
+    // A closed pipe is a failure here, as it leaves the backup cut short.
+    let report = match is_piped {
+        true => backup(&store, io::stdout(), show_events(Progress::of_output))?,
+        false => backup_to_file(&store, &arguments.file, show_events(Progress::of_work))?,
+    };
+    if report.entries == 0 && !report.has_pool {
+        warn("the store is empty");
+    }
+    if is_piped { Ok(()) } else { print(&report, output) }
+}
+
+pub fn print(report: &BackupReport, output: &mut Output) -> Result<(), Failure> {
+    let BackupReport { taken, entries, has_pool, .. } = report;
+    output.result(
+        format_args!("entries={entries} pool={has_pool} taken={taken}"),
+        || json!({ "entries": entries, "pool": has_pool, "taken": taken.to_string() }),
+    )
+}

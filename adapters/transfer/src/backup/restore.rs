@@ -1,0 +1,158 @@
+use std::{fmt, fs::File, io::Read, path::Path};
+
+use tallymark::{
+    Error, ErrorKind, Store, StoreStatus,
+    SuspendReason::{Importing, Moved, Restored},
+};
+
+use super::{
+    BackupReport, add_suspensions,
+    format::{self, Summary},
+};
+use crate::{
+    Event, Stage,
+    copy::{Copier, check_marked, is_marked},
+    error::invalid,
+    inventory::Inventory,
+    source::{ReadError, Visit},
+    spool::{Spool, unreadable},
+    stores::{Sink, has_entries, location, time_of},
+};
+
+/// A backup that has been read to its end, and found whole.
+///
+/// It is copied to the temporary folder as it is checked, so what is restored is what was checked.
+pub struct Backup<'a> {
+    spool: Spool<'a>,
+    summary: Summary,
+    inventory: Inventory,
+}
+
+impl<'a> Backup<'a> {
+    /// Reads and checks a backup. One that is damaged or cut short is
+    /// [invalid input](ErrorKind::InvalidInput).
+    pub fn open(path: impl AsRef<Path>, on_event: impl FnMut(Event)) -> Result<Self, Error> {
+        let name = path.as_ref().display().to_string();
+        Self::from_reader(&name, File::open(path).map_err(|why| unreadable(&name, why))?, on_event)
+    }
+
+    /// Like [`open`](Self::open), for a stream. Messages call it `name`.
+    pub fn from_reader(
+        name: &str,
+        input: impl Read + Send + 'a,
+        mut on_event: impl FnMut(Event),
+    ) -> Result<Self, Error> {
+        let (mut spool, mut inventory) = (Spool::new(name.into(), input)?, Inventory::default());
+        if !format::begins(&spool.start) {
+            return Err(invalid(format!(
+                "{name} does not begin as a backup does; {}",
+                advice(&spool.raw_start)
+            )));
+        }
+        on_event(Event::Started(Stage::Checking, None));
+        let summary = read(&mut spool, &mut |line, entry| {
+            on_event(Event::Progressed(1));
+            inventory.add(&entry).map_err(|why| format::damaged(line, &why).about(name))
+        })?;
+        inventory.check_balance().map_err(|why| ReadError::InFile(why).about(name))?;
+        Ok(Self { spool, summary, inventory })
+    }
+
+    /// What it has.
+    pub fn report(&self) -> BackupReport {
+        let Summary { taken, pool, .. } = &self.summary;
+        BackupReport { taken: *taken, entries: self.inventory.entries, has_pool: pool.is_some() }
+    }
+}
+
+impl fmt::Debug for Backup<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Backup").field(&self.report()).finish()
+    }
+}
+
+/// Fills a store that has no entries from a backup, and adds the backup's pool of worker ids to its own.
+///
+/// The store is left suspended as [`Restored`], since whatever followed the backup may be given out
+/// again: bring it up to date, then [resume](Store::resume) it. It also takes over the reasons for
+/// which the backup's store was suspended. To finish a restore that was interrupted, run it again.
+pub fn restore(
+    backup: &mut Backup<'_>,
+    store: &Store,
+    mut on_event: impl FnMut(Event),
+) -> Result<(), Error> {
+    let Backup { spool, summary, inventory } = backup;
+    let mark = format!("backup {}", summary.checksum);
+    let is_done = |it: &StoreStatus| it.detail(Restored) == Some(&mark) && !is_marked(it, &mark);
+    let status = store.status()?;
+    if is_done(&status) {
+        on_event(Event::Warning("this backup has been restored already; nothing changed".into()));
+        return Ok(());
+    }
+    inventory.check_fits(summary.pool.as_ref(), store)?;
+    if !is_marked(&status, &mark) {
+        claim(store, &mark)?;
+    }
+
+    let mut entries = |sink: Sink<'_>| read(spool, &mut |_, entry| sink(entry)).map(drop);
+    let expected = inventory.entries;
+    let mut copier = Copier { target: store, mark: &mark, expected, on_event: &mut on_event };
+    copier.write(&mut entries)?;
+    copier.compare(&mut entries, || time_of(store))?;
+    summary.pool.iter().try_for_each(|pool| copier.add_pool(pool))?;
+    store.update_status(|status| {
+        if !is_done(status) {
+            check_marked(status, &mark)?;
+            add_suspensions(status, &summary.status);
+            status.finish_import(&mark);
+            status.suspend(Restored, &mark);
+        }
+        Ok(())
+    })
+}
+
+/// Suspends a store that has no entries.
+fn claim(store: &Store, mark: &str) -> Result<(), Error> {
+    let refuse = |why: &str| {
+        let message =
+            format!("nothing was restored: {} {why}; restore into a new store", location(store));
+        Err(Error::new(ErrorKind::Refused, message))
+    };
+    if has_entries(store)? {
+        return refuse("is not empty");
+    }
+    store.update_status(|status| match status.has(Moved) {
+        true => refuse("has moved"),
+        false => {
+            status.suspend(Importing, mark);
+            Ok(())
+        }
+    })?;
+    // Someone may have used it in between.
+    if has_entries(store)? {
+        store.update_status(|status| {
+            status.finish_import(mark);
+            Ok(())
+        })?;
+        return refuse("is in use");
+    }
+    Ok(())
+}
+
+fn read(spool: &mut Spool<'_>, visit: Visit<'_>) -> Result<Summary, Error> {
+    let summary = spool.rewound().map_err(ReadError::Io).and_then(|it| format::read(it, visit));
+    summary.map_err(|error| error.about(&spool.name))
+}
+
+fn advice(start: &[u8]) -> &'static str {
+    match start {
+        [] => "it is empty",
+        [0x1f, 0x8b, ..] | [b'P', b'K', ..] | [0x28, 0xb5, ..] | [0xfd, b'7', ..] => {
+            "unpack it first"
+        }
+        _ if start.starts_with(b"SQLite format") => {
+            "it is a SQLite store, so run `tallymark backup` on it, and restore the result"
+        }
+        _ => "`tallymark backup` writes one, and `tallymark import` reads exports and CSV files",
+    }
+}

@@ -1,0 +1,73 @@
+//! What a store or a backup has, and whether another store could take it.
+
+use tallymark::{
+    Entry, Error, ErrorKind, Store,
+    backend::{Backend, Table},
+};
+use tallymark_pool::{PoolBackup, WorkerPool};
+use tallymark_std::snapshot_order;
+
+use crate::{
+    balance::Balance,
+    import::{items_of, write_request},
+    kind,
+};
+
+/// Counts and checks entries that come in the order of a snapshot, with no memory for each one.
+#[derive(Default)]
+pub struct Inventory {
+    pub entries: u64,
+    has_holds_or_keys: bool,
+    last: (usize, String),
+    balance: Balance,
+}
+
+impl Inventory {
+    pub fn add(&mut self, entry: &Entry) -> Result<(), String> {
+        let about = |why| format!("the {} {:?} {why}", kind(entry), entry.name());
+        let request = write_request(entry, &items_of(entry), false).check();
+        request.map_err(|why| about(format!("is not valid: {why}")))?;
+        let (table, name) = snapshot_order(entry);
+        if (table, name) <= (self.last.0, &self.last.1) {
+            return Err(about("is repeated or out of order".into()));
+        }
+        self.last.0 = table;
+        name.clone_into(&mut self.last.1);
+        self.entries += 1;
+        self.has_holds_or_keys |= matches!(Table::of(entry), Table::Holds | Table::Keys);
+        self.balance.add(entry);
+        Ok(())
+    }
+
+    /// Call this after the last entry.
+    pub fn check_balance(&self) -> Result<(), String> {
+        let why = "the held units of a stock are not those of its open holds";
+        self.balance.is_even().then_some(()).ok_or_else(|| why.into())
+    }
+
+    /// Refuses a store that cannot keep these entries and this pool. It changes nothing.
+    pub fn check_fits(&self, pool: Option<&PoolBackup>, target: &Store) -> Result<(), Error> {
+        let unfit = |what: &str, why: Error| {
+            let message = format!("nothing was changed, as {what} would be lost: {why}");
+            Error::with_source(ErrorKind::Unsupported, message, why)
+        };
+        if self.has_holds_or_keys {
+            target.require_holds().map_err(|why| unfit("the holds and request keys", why))?;
+        }
+        let Some(pool) = pool else { return Ok(()) };
+        let what = match target.lease_provider() {
+            Some(_) => "the pool of worker ids, which only a server's own store can take,",
+            None => "the pool of worker ids",
+        };
+        let target = WorkerPool::of(target).map_err(|why| unfit(what, why))?;
+        target.covers(pool).map(drop)
+    }
+}
+
+/// The error for a store whose own entries fail these checks.
+pub fn unsound(why: String) -> Error {
+    let message = format!(
+        "the store cannot be copied, as {why}; see `tallymark doctor`, and rescue it with a CSV export"
+    );
+    Error::new(ErrorKind::Damaged, message)
+}
