@@ -59,6 +59,14 @@ if now < tonumber(latest_time) then
     return refuse('behind %.0f', tonumber(latest_time) - now)
 end
 
+-- Icicle's script sets its lock and then reads the time. If the node stalls in between, its last
+-- ids may be of this very millisecond, with the lock expired. It leaves -1 where we leave no key.
+if stored[2] == '-1' then
+    redis.call('SET', LATEST, string.format('%.0f %d', now, LAST_SEQUENCE))
+    redis.call('DEL', SEQUENCE)
+    return refuse('busy %d', 1000 - micros % 1000)
+end
+
 -- Icicle's lock lasts about two milliseconds. Ours says when it was set, and so costs only one.
 local is_locked = stored[3] and now <= (tonumber(stored[3]) or now)
 -- A lock may also have expired before the clock stepped back into its millisecond.
@@ -84,7 +92,8 @@ end
 local latest = string.format('%.0f %d', now, last)
 if last == LAST_SEQUENCE then
     redis.call('SET', LOCK, string.format('%.0f', now), 'PXAT', string.format('%.0f', now + 1))
-    redis.call('MSET', SEQUENCE, -1, LATEST, latest)
+    redis.call('SET', LATEST, latest)
+    redis.call('DEL', SEQUENCE)
     -- A refusal writes nothing, but Redis counts errors by their first word, which is "Icicle:".
     local errors = tostring(redis.pcall('INFO', 'errorstats'))
     local refusals = errors:match('errorstat_Icicle_?:count=(%d+)')

@@ -136,6 +136,24 @@ fn icicles_client_is_not_starved_by_full_batches() {
 }
 
 #[test]
+fn a_batch_that_icicles_script_stamps_after_its_lock_has_expired_is_not_repeated() {
+    let server = with_shard(Server::with_clock(), "7");
+    let (now, mut node) = (SystemClock::read().0 as i64, Bare(server.connection().unwrap()));
+    let take = |node: &mut Bare| node.eval(Icicle::SCRIPT, Icicle::KEYS, &["4096"]);
+    server.set_clock(0, now);
+    take(&mut node).unwrap();
+    server.set_clock(0, now + 50);
+    as_icicles_client(&mut node, 4096, |_| {}).unwrap();
+    // As after a stall between its SET and its TIME.
+    server.run::<()>("DEL icicle-generator-lock");
+    for _ in 0..2 {
+        assert!(take(&mut node).unwrap_err().to_string().contains("icicle busy"));
+    }
+    server.set_clock(0, now + 51);
+    assert_eq!(take(&mut node).unwrap()[..2], [0, 4095]);
+}
+
+#[test]
 fn a_node_whose_clock_steps_back_repeats_nothing() {
     let server = with_shard(Server::with_clock(), "1");
     let (now, mut icicle) =
