@@ -134,7 +134,8 @@ impl Link {
             }
             let mut command = Cmd::with_capacity(16, 256);
             command.arg(verb).arg(script).arg(call.keys.len()).arg(call.keys);
-            arguments(&mut command, !open.has_run_a_script);
+            // A node that lacks the script may be another one, behind a proxy.
+            arguments(&mut command, !open.has_run_a_script || verb == "EVAL");
             open.connection.query(&command)
         };
         let reply = match run("EVALSHA", &call.script.sha) {

@@ -37,6 +37,8 @@ pub(crate) const STORE: &str = concat!(
     module!("store/records", ""),
     "local status = ",
     module!("store/status", "records"),
+    "local history = ",
+    module!("store/history", "records, status"),
     "local function load_rules(now, kept_until)\n",
     "local operations = {}\n",
     "local integers = ",
@@ -58,7 +60,7 @@ pub(crate) const STORE: &str = concat!(
     "local function load_admin() return ",
     module!("store/admin", "status"),
     "end return ",
-    module!("store/main", "node, records, status, load_rules, load_admin"),
+    module!("store/main", "node, records, status, history, load_rules, load_admin"),
 );
 
 #[derive(Debug)]

@@ -14,8 +14,9 @@ local function set_pool_format(format)
         return redis.call('HDEL', POOL, 'format')
     end
     redis.call('HSET', POOL, 'format', tostring(format))
-    if redis.call('HEXISTS', POOL, 'revision') == 1 then
-        redis.call('HINCRBY', POOL, 'revision', 1)
+    local revision = tonumber(redis.call('HGET', POOL, 'revision'))
+    if revision then
+        redis.call('HSET', POOL, 'revision', string.format('%.0f', revision + 1))
     end
 end
 

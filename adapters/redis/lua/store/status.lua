@@ -21,8 +21,11 @@ function status.set(text)
     records.put('#status', text ~= '' and text)
 end
 
--- Puts the format, for a store that is about to be written.
+-- For a store that will be written. Beside an older pool, a new one has the older format too.
 function status.put_format()
+    status.format = status.format
+        or tonumber(redis.call('HGET', KEYS[3], 'format') or 0) % status.OFFSET == 1 and 1
+        or status.NEWEST
     local format = tostring(status.format + (status.is_suspended and status.OFFSET or 0))
     if format ~= records.get('#format') then
         records.put('#format', format)

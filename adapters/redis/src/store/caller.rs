@@ -63,7 +63,7 @@ struct Attempts {
     sweep_cursor: String,
     /// The script asked for it. Otherwise it is left out, as a missing key stalls a slot's migration.
     names_pool: bool,
-    suspends_empty_store: bool,
+    suspends_if_emptied: bool,
 }
 
 #[derive(Debug)]
@@ -73,8 +73,6 @@ pub(super) struct Caller {
     keys: [String; 3],
     retention_ms: u64,
     pub proof: Proof,
-    /// Whether it has made a repair since it was orphaned.
-    pub has_repaired: bool,
     session: Option<Session>,
     /// The node's clock minus ours. It is 0 until the node refuses a session.
     skew_ms: i64,
@@ -96,7 +94,6 @@ impl Caller {
             link: Link::new(address),
             retention_ms: retention.as_millis() as u64,
             proof: Proof::default(),
-            has_repaired: false,
             session: None,
             skew_ms: 0,
         }
@@ -134,7 +131,7 @@ impl Caller {
         match reply.map_err(as_told)? {
             Reply::Refused(it) => Ok(Reply::Refused(Suspension { error: as_told(it.error), ..it })),
             answered => {
-                self.has_repaired |= options.kind == CallKind::Repair;
+                self.proof.has_repaired |= options.kind == CallKind::Repair;
                 Ok(answered)
             }
         }
@@ -161,7 +158,9 @@ impl Caller {
             );
             match (word, number) {
                 ("ok" | "more" | "suspended", Some(version)) => {
-                    self.learn(version, words)?;
+                    let address = &self.link.address;
+                    let learned = self.proof.learn(version, address.replicas == 0, words);
+                    learned.ok_or_else(|| garbled(address))?;
                     let (is_answered, is_suspended) = (word == "ok", word == "suspended");
                     reply.drain(..reply.len().min(first_len + 1));
                     if is_answered {
@@ -180,37 +179,19 @@ impl Caller {
                     self.number_the_call()?;
                 }
                 ("pool", _) if !attempts.names_pool => attempts.names_pool = true,
-                ("missing", _) if self.proof.knew_store && !attempts.suspends_empty_store => {
-                    if self.proof.exists() && !self.link.address.creates_store {
-                        attempts.suspends_empty_store = true;
-                        continue;
-                    }
+                // With create=false, the operator has said that nobody empties this store.
+                ("emptied", _) if !attempts.suspends_if_emptied && !self.link.address.creates_store => {
+                    attempts.suspends_if_emptied = true;
+                }
+                ("emptied", _) if !self.proof.origin.is_empty() => {
                     self.proof.orphan();
-                    self.has_repaired = false;
-                    match options.kind {
-                        CallKind::Read | CallKind::Change => {
-                            return Ok(Reply::Refused(self.orphaned()));
-                        }
-                        // These pass an orphaned handle, which has no proof to send any more.
-                        CallKind::Repair | CallKind::Status | CallKind::Admin => {
-                            attempts.suspends_empty_store = true;
-                        }
+                    if matches!(options.kind, CallKind::Read | CallKind::Change) {
+                        return Ok(Reply::Refused(self.orphaned()));
                     }
                 }
                 _ => return Err(self.failure(word)),
             }
         }
-    }
-
-    fn learn<'a>(
-        &mut self,
-        version: u64,
-        words: impl Iterator<Item = &'a str>,
-    ) -> Result<(), Error> {
-        let address = &self.link.address;
-        self.proof.learn(version, words).ok_or_else(|| garbled(address))?;
-        self.proof.knew_store |= self.proof.exists() || (version > 0 && address.replicas == 0);
-        Ok(())
     }
 
     fn suspension(&self, text: &str) -> Result<Suspension, Error> {
@@ -228,9 +209,7 @@ impl Caller {
     ) -> Result<String, Error> {
         let (address, proof) = (&self.link.address, &self.proof);
         let waits = kind.needs_session() && address.replicas > 0;
-        // With a proof, the script sees for itself that the store is gone.
-        let must_exist = !proof.exists()
-            && (proof.knew_store || (!address.creates_store && kind.is_about_entries()));
+        let must_exist = !address.creates_store && proof.origin.is_empty() && kind.is_about_entries();
         let keys = self.keys.each_ref().map(String::as_str);
         let call = Call {
             script: &self.script,
@@ -249,7 +228,7 @@ impl Caller {
                 (sweep, 's'),
                 (waits, 'w'),
                 (must_exist, 'e'),
-                (attempts.suspends_empty_store, 'x'),
+                (attempts.suspends_if_emptied, 'x'),
                 (kind == CallKind::Repair, 'r'),
                 (!kind.is_about_entries(), 'a'),
             ];
@@ -258,7 +237,8 @@ impl Caller {
             if !attempts.sweep_cursor.is_empty() {
                 flags.extend([" ", &attempts.sweep_cursor]);
             }
-            requests(command.arg(flags).arg(format!("{} {}", self.retention_ms, proof.resumed_ms)));
+            let known = format!("{} {} {}", self.retention_ms, proof.resumed_ms, proof.origin);
+            requests(command.arg(flags).arg(known));
         });
         reply.map(reply_text)
     }

@@ -7,17 +7,22 @@ pub(super) struct Proof {
     pub version: u64,
     /// When the store was last resumed. A later resume voids the proof.
     pub resumed_ms: u64,
-    /// It has seen the store exist, in a state that no failover should take back.
-    pub knew_store: bool,
-    /// The store that it knew was found empty. That fails this handle alone, until a resume.
+    /// Tells the store from one that is begun anew under its keys. Empty until the handle knows a
+    /// state that no failover should take back.
+    pub origin: String,
+    /// The store that it knew was emptied. That fails this handle alone, until a resume.
     pub is_orphaned: bool,
+    /// Whether it has made a repair since then.
+    pub has_repaired: bool,
 }
 
 impl Proof {
     /// Takes the words that follow the store's version in a reply. The fast path gives none.
+    /// `trusts_reads` is false if a change counts only once replicas have it.
     pub fn learn<'a>(
         &mut self,
         version: u64,
+        trusts_reads: bool,
         mut words: impl Iterator<Item = &'a str>,
     ) -> Option<()> {
         let Some(resumed) = words.next() else {
@@ -29,13 +34,12 @@ impl Proof {
         if !self.is_orphaned {
             self.resumed_ms = resumed;
         }
+        let origin = words.next()?;
         words.next().unwrap_or_default().clone_into(&mut self.term);
         self.version = words.next().map_or(Ok(0), str::parse).ok()?;
+        let is_known = !self.term.is_empty() || (version > 0 && trusts_reads);
+        if is_known { origin } else { "" }.clone_into(&mut self.origin);
         Some(())
-    }
-
-    pub fn exists(&self) -> bool {
-        !self.term.is_empty()
     }
 
     pub fn orphan(&mut self) {

@@ -59,7 +59,7 @@ impl Caller {
         let mut status = StoreStatus::default();
         status.suspend(SuspendReason::RolledBack, "");
         let error = Error::new(ErrorKind::RolledBack, message);
-        Suspension { status, error, refuses_reads: !self.has_repaired }
+        Suspension { status, error, refuses_reads: !self.proof.has_repaired }
     }
 
     fn status_and_text(&mut self) -> Result<(StoreStatus, String), Error> {
