@@ -85,6 +85,19 @@ macro_rules! __group {
             damage::any_number_of_due_holds_on_a_damaged_stock_delay_no_other,
         );
     };
+    (suspension: $fixture:ty) => {
+        $crate::__tests!($fixture:
+            suspension::only_reads_and_repairs_pass_until_it_is_resumed,
+            suspension::a_moved_store_refuses_repairs_and_needs_force,
+            suspension::racing_changes_of_the_status_are_all_kept,
+            suspension::no_change_is_applied_once_it_has_moved,
+        );
+    };
+    (hold_suspension: $fixture:ty) => {
+        $crate::__tests!($fixture:
+            suspension::no_hold_expires_until_it_is_resumed,
+        );
+    };
     (pool: $fixture:ty) => {
         $crate::__tests!($fixture:
             pools::any_text_is_stored_and_outlives_its_handle,

@@ -52,6 +52,8 @@ pub use fixtures::{
 /// | `batches` | a [`Store`](tallymark::Store) with holds and no limit on its size | [`TimedFixture`] and `Sync` |
 /// | `damage` | a `Store` that notices a damaged entry | [`DamageFixture`] |
 /// | `hold_damage` | the same, with holds and no limit on its size | [`DamageFixture`] and [`TimedFixture`] |
+/// | `suspension` | a `Store` that can be [suspended](tallymark::StoreStatus) | [`Fixture`] and `Sync` |
+/// | `hold_suspension` | the same, with holds | [`TimedFixture`] |
 /// | `pool` | a `Store` with a [pool](tallymark::backend::PoolStorage); includes `leases` | [`TimedFixture`] and `Sync` |
 /// | `leases` | a provider of leases; includes `source` and `shared_source` | [`LeaseFixture`] |
 /// | `source` | any source of worker ids | [`SourceFixture`] |

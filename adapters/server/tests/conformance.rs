@@ -90,4 +90,4 @@ impl LeaseFixture for Served {
     }
 }
 
-conformance!(Served: basics, durable, shared, holds, batches, damage, hold_damage, leases);
+conformance!(Served: basics, durable, shared, holds, batches, damage, hold_damage, leases, suspension, hold_suspension);

@@ -14,6 +14,8 @@ mod samples;
 mod server;
 mod stores;
 mod support;
+mod suspension;
 mod syncs;
 mod system_faults;
 mod transfer;
+mod upgrade;

@@ -8,12 +8,12 @@ use tallymark_redis_rig::Server as Redis;
 use crate::support::Home;
 
 /// Before any hold or key of the samples is due.
-const THEN: &str = "faketime 2026-12-25";
-const WHOLE_STORE: &str =
+pub const THEN: &str = "faketime 2026-12-25";
+pub const WHOLE_STORE: &str =
     "invoice\t4_\nticket\t1\nseats\tavailable=6 reserved=3 completed=1 exhausted=false\n";
-const LIST: &str = "tallymark counter list; tallymark stock list";
+pub const LIST: &str = "tallymark counter list; tallymark stock list";
 
-fn with_samples() -> Home {
+pub fn with_samples() -> Home {
     let home = Home::new();
     home.out(concat!("cp -r '", env!("CARGO_MANIFEST_DIR"), "/../../tests/samples/.' ."));
     home
@@ -98,7 +98,7 @@ fn the_sqlite_file() {
         "cksum store-2.db*",
     );
 
-    home.out(r"printf '\3' | dd of=store-2.db bs=1 seek=63 conv=notrunc");
+    home.out(r"printf '\4' | dd of=store-2.db bs=1 seek=63 conv=notrunc");
     assert_refused_untouched(
         &home,
         &format!("{store} tallymark counter next n"),
@@ -136,7 +136,7 @@ fn the_redis_keys() {
     }
 }
 
-fn assert_holds_keys_and_owners(home: &Home, prefix: &str) {
+pub fn assert_holds_keys_and_owners(home: &Home, prefix: &str) {
     let out = |command| home.out(&format!("{prefix} tallymark {command}"));
     assert_eq!(out("counter next ticket --key click"), "1\n");
     assert_eq!(out("hold show paid"), "state=completed\tseats=1/3\n");

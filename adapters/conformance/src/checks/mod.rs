@@ -16,6 +16,7 @@ pub mod pools;
 pub mod shared;
 pub mod sources;
 pub mod stock;
+pub mod suspension;
 
 use std::{
     fmt::Debug, ops::ControlFlow, panic::resume_unwind, sync::Barrier, thread, time::Duration,

@@ -84,7 +84,7 @@ impl SourceFixture for InFolder {
     }
 }
 
-conformance!(InFolder: basics, durable, shared, damage, source, shared_source);
+conformance!(InFolder: basics, durable, shared, damage, source, shared_source, suspension);
 
 /// The handles are clones, so their changes are committed in groups.
 mod clones {

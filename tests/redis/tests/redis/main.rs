@@ -10,6 +10,7 @@ mod pool_backup;
 mod pool_clock;
 mod pool_failover;
 mod store;
+mod suspension;
 
 use tallymark::{Error, ErrorKind};
 use tallymark_redis_rig::assert_distinct;

@@ -157,7 +157,8 @@ fn a_stale_replica_is_reported_however_far_others_have_counted_on_it() {
     for value in 2..10 {
         assert_eq!(early.next("n").unwrap(), value);
     }
-    assert_fails(late.next("n"), RolledBack, "rollback");
+    assert_fails(late.next("n"), RolledBack, "suspended");
+    assert_fails(early.next("n"), RolledBack, "suspended");
 }
 
 #[test]
@@ -290,7 +291,7 @@ fn keys_of_format_1_open_and_newer_ones_are_refused_untouched() {
     assert!(store.complete_hold("open").unwrap().changed);
     assert_eq!(store.stock("two words").unwrap(), tallymark::Stock::new(10, 0, 3).ok());
 
-    server.run::<()>(&format!("HSET {DATA} #format 2"));
+    server.run::<()>(&format!("HSET {DATA} #format 3"));
     let before: Vec<String> = server.run(&format!("HGETALL {DATA}"));
     assert_fails(store.next("invoice"), NewerFormat, "upgrade");
     assert_eq!(server.run::<Vec<String>>(&format!("HGETALL {DATA}")), before);

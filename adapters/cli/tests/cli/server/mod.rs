@@ -15,6 +15,7 @@ mod pool;
 mod pool_clock;
 pub mod rig;
 mod safety;
+mod suspension;
 
 /// Runs a test on SQLite and on Redis, given the options that name the store.
 #[macro_export]

@@ -1,0 +1,115 @@
+//! A server on a store that is suspended.
+
+use serde_json::json;
+use tallymark::SuspendReason;
+use tallymark_redis_rig::{Server as Redis, wait_until};
+
+use super::{browser::Browser, rig::Serving};
+use crate::{support::Home, suspension::suspend};
+
+const NEXT: &str = "POST /v1/counters/c/next";
+
+#[test]
+fn it_says_why_everywhere_serves_ids_and_repairs_and_goes_on_after_a_resume() {
+    let home = Home::on_sqlite();
+    let server = Serving::start(&home, "--store sqlite:s.db");
+    let (url, browser) = (format!("sqlite:{}", home.path("s.db").display()), Browser::start());
+    browser.open(&server.url);
+    suspend(&url, SuspendReason::Restored, "");
+    server.ask(NEXT, "").is_problem(503, "suspended");
+    server.wait_for_readiness(503);
+
+    let status = server.json("GET /v1/status", "");
+    assert_eq!((&status["suspended"], &status["reasons"]), (&json!(true), &json!(["restored"])));
+    let metrics = server.text("/metrics");
+    assert!(metrics.contains("tallymark_suspended{reason=\"restored\"} 1"), "{metrics}");
+    browser.wait_for("#suspension", "The store is suspended (restored)");
+    for text in [
+        status["remedy"].to_string(),
+        server.ask("GET /readyz", "").body,
+        server.logged("suspended")[0]["reason"].to_string(),
+        browser.text("#suspension"),
+        home.sh(&format!("tallymark doctor --store {}", server.url)).stdout,
+        metrics,
+    ] {
+        assert!(text.contains("restored") && text.contains("tallymark resume"), "{text}");
+    }
+
+    server.text("/readyz?for=ids");
+    server.ask("GET /readyz?for=more", "").is_problem(400, "bad_request");
+    server.json("POST /v1/id", "");
+    server.json("POST /v1/leases", "");
+    server.ask("GET /inc?ipu=a", "").is_problem(503, "suspended");
+    assert_eq!(server.json(NEXT, r#"{"last_used":6}"#)["value"], "7");
+
+    assert_eq!(server.json("POST /v1/resume", ""), json!({ "lifted": ["restored"] }));
+    server.text("/readyz");
+    assert_eq!(server.json(NEXT, "")["value"], "8");
+    assert_eq!(server.json("POST /v1/upgrade", ""), json!({ "changed": false }));
+    wait_until("the page", || browser.text("#suspension").is_empty());
+}
+
+#[test]
+fn on_a_moved_store_it_grants_no_lease_and_shows_the_new_address_only_to_a_token() {
+    let home = Home::on_sqlite();
+    let server = Serving::start(&home, "--store sqlite:s.db");
+    let url = format!("sqlite:{}", home.path("s.db").display());
+    suspend(&url, SuspendReason::Moved, "mark redis://inside");
+    server.ask("POST /v1/leases", "").is_problem(503, "suspended");
+    server.wait_for_readiness(503);
+    let ready = server.ask("GET /readyz?for=ids", "");
+    assert!(ready.status == 503 && ready.body.contains("moved") && !ready.body.contains("inside"));
+    assert!(server.text("/v1/status").contains("redis://inside"));
+    server.ask("POST /v1/resume", "").is_problem(409, "refused");
+    server.json("POST /v1/resume", r#"{"force":true}"#);
+    server.json("POST /v1/leases", "");
+}
+
+#[test]
+fn a_loss_that_a_server_saw_outlasts_that_server() {
+    for is_saved in [true, false] {
+        let (home, mut redis) = (Home::new(), Redis::start(""));
+        let store = format!("--store {}", redis.url());
+        let mut server = Serving::start(&home, &store);
+        server.json("PUT /v1/stocks/seats", r#"{"units":5}"#);
+        is_saved.then(|| redis.run::<()>("SAVE"));
+        server.json(NEXT, "");
+        server.json("POST /v1/stocks/seats/reserve", r#"{"units":5}"#);
+        redis.restart();
+        wait_until("the refusal", || server.ask(NEXT, "").body.contains("rolled_back"));
+
+        server.restart();
+        server.ask(NEXT, "").is_problem(503, "rolled_back");
+        home.sh(&format!("tallymark stock reserve seats 5 {store}")).failed(1, "rolled_back");
+        home.out(&format!("tallymark counter set c 1 {store} && tallymark resume {store}"));
+        assert_eq!(server.json(NEXT, "")["value"], "2");
+        server.wait_for_readiness(200);
+    }
+}
+
+#[test]
+fn a_planned_failover_under_load_stops_no_server() {
+    let (home, master) = (Home::new(), Redis::start(""));
+    let replica = Redis::start(&format!("replicaof 127.0.0.1 {}", master.port));
+    wait_until("the replica", || replica.says("INFO", "link_status:up"));
+    let sentinel = Redis::sentinel(&format!("sentinel monitor shop 127.0.0.1 {} 1", master.port));
+    let store = format!("--store 'redis+sentinel://127.0.0.1:{}/shop?replicas=1&timeout=2s'", sentinel.port);
+    let servers = [(); 2].map(|()| Serving::start(&home, &store));
+    let mut values = Vec::new();
+    let mut count = || {
+        let answers = servers.each_ref().map(|server| server.ask(NEXT, ""));
+        assert!(answers.iter().all(|it| !it.body.contains("rolled_back")), "{}", answers[0].body);
+        values.extend(answers.iter().filter(|it| it.status == 200).map(|it| it.body.clone()));
+        answers.iter().all(|it| it.status == 200)
+    };
+    wait_until("both servers", &mut count);
+    wait_until("the sentinel", || sentinel.try_run::<()>("SENTINEL FAILOVER shop").is_ok());
+    wait_until("the promotion", || (count(), replica.says("INFO", "role:master")).1);
+    // The old master still takes a write that no replica will have, and the other server reads it.
+    count();
+    // The sentinel would do this too, some seconds later.
+    master.run::<()>(&format!("REPLICAOF 127.0.0.1 {}", replica.port));
+    wait_until("both servers to go on", &mut count);
+    servers.iter().for_each(|server| server.wait_for_readiness(200));
+    tallymark_redis_rig::assert_many_distinct(values, 4);
+}
