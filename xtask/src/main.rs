@@ -15,6 +15,7 @@ mod oldest_rust;
 mod programs;
 mod python;
 mod release;
+mod released;
 mod run;
 mod rust;
 mod size;

@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use crate::{
+    released,
     run::{Outcome, cargo, root, run, target_dir},
     workspace::for_the_host,
 };
@@ -28,5 +29,6 @@ pub fn command(name: &str) -> Command {
 /// With debug assertions, and fast enough.
 pub fn soak(options: &[&str]) -> Outcome {
     build()?;
+    released::build()?;
     run(command("tallymark-soak").args(options))
 }

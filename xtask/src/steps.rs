@@ -45,7 +45,7 @@ pub const ALL: [Step; 14] = [
     step("loom", "every interleaving of the shared generator", &[CLIPPY, NEXTEST], rust::loom),
     step("tests", "every Rust test", FOR_TESTS, rust::all_tests),
     step("bindings", "the C, Python and PHP bindings", &[PYTHON, PHP, COMPOSER, REDIS, BINDINGS], bindings::test),
-    step("short-soak", "the soak, with 40 kills", &[REDIS, FAULTS], || programs::soak(&["--kills", "40"])),
+    step("short-soak", "the soak, with 40 kills", &[REDIS, FAULTS, GIT], || programs::soak(&["--kills", "40"])),
     step("packages", "installing from unoptimised packages", dist::NEEDS, dist::rehearse),
 ];
 

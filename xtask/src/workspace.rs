@@ -56,12 +56,16 @@ pub fn selection(packages: &[Package]) -> String {
 
 /// Every crate with every feature but `defmt`, whose symbols a shared library cannot be linked with.
 pub fn for_the_host() -> Outcome<String> {
+    Ok(all_of(&packages()?))
+}
+
+pub fn all_of(packages: &[Package]) -> String {
     let mut arguments = String::from("--locked --workspace --features=");
-    for Package { name, features, .. } in packages()? {
+    for Package { name, features, .. } in packages {
         let features = features.keys().filter(|it| *it != "defmt");
         arguments.extend(features.map(|feature| format!("{name}/{feature},")));
     }
-    Ok(arguments)
+    arguments
 }
 
 fn metadata<T: DeserializeOwned>(manifest: &str, field: &str) -> Outcome<T> {

@@ -6,15 +6,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tallymark_core::{Extension, Grant, Layout, Scope, UnixMillis, WindowRequest, WorkerIdSource};
-use tallymark_pool::{PoolConfigUpdate, WorkerPool};
+use tallymark_core::{Extension, Grant, Scope, UnixMillis, WindowRequest, WorkerIdSource};
+use tallymark_pool::WorkerPool;
 use tallymark_std::{Error, backend::LeaseRequest};
 
-use crate::{MemoryPool, network::Network, node::Failed};
+use crate::{network::Network, node::Failed};
 
 #[derive(Clone)]
 pub struct Leases {
-    memory: MemoryPool,
     pool: WorkerPool,
     network: Rc<Network>,
     tokens: Rc<Cell<u64>>,
@@ -23,23 +22,17 @@ pub struct Leases {
 }
 
 impl Leases {
-    /// The upper half of the layout's worker ids, for a second at a time.
-    pub fn new(layout: Layout, network: Rc<Network>) -> Self {
-        let memory = MemoryPool::default();
-        let pool = memory.pool();
-        let lease_time = Some(Duration::from_secs(1));
-        pool.open(&PoolConfigUpdate {
-            layout: Some(layout),
-            lease_time,
-            is_first: true,
-            ..PoolConfigUpdate::default()
-        })
-        .unwrap();
-        Self { memory, pool, network, tokens: Rc::default(), lost: Rc::default() }
+    pub fn new(pool: WorkerPool, network: Rc<Network>) -> Self {
+        Self { pool, network, tokens: Rc::default(), lost: Rc::default() }
     }
 
-    pub fn set_time(&self, now: UnixMillis) {
-        self.memory.set_time(now);
+    /// From another server, on the same network.
+    pub fn on(&self, pool: WorkerPool) -> Self {
+        Self { pool, ..self.clone() }
+    }
+
+    pub fn calm_the_network(&self) {
+        self.network.trouble.set(0);
     }
 
     fn call<T>(

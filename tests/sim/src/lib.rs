@@ -10,8 +10,10 @@ mod leases;
 mod memory_pool;
 mod network;
 mod node;
+mod operated;
 mod shop;
 mod world;
 
 pub use memory_pool::MemoryPool;
+pub use operated::run_operated;
 pub use world::{Sabotage, Tally, run};

@@ -1,10 +1,13 @@
-use std::{cell::RefCell, ops::AddAssign, rc::Rc};
+use std::{cell::RefCell, ops::AddAssign, rc::Rc, time::Duration};
 
 use tallymark_core::{
     ClockPolicy, Config, CounterStore, HoldState, Layout, TickPolicy, UnixMillis,
 };
+use tallymark_pool::PoolConfigUpdate;
+use tallymark_std::SuspendReason;
 
 use crate::{
+    MemoryPool,
     checker::{Checker, Verdict, require},
     clock::WrongClock,
     folder::Folder,
@@ -15,11 +18,11 @@ use crate::{
 };
 
 /// So few worker ids and sequence numbers that any overlap soon shows.
-const LAYOUTS: [&str; 2] = [
+pub(crate) const LAYOUTS: [&str; 2] = [
     "time=41,worker=3,sequence=2,tick=1ms,epoch=2025-01-01",
     "time=41,worker=3,sequence=3,tick=10ms,epoch=2025-01-01",
 ];
-const START: UnixMillis = UnixMillis(1_800_000_000_000);
+pub(crate) const START: UnixMillis = UnixMillis(1_800_000_000_000);
 const STEPS: u32 = 6000;
 /// Past the point at which a generator doubts a jump.
 const LONGEST_JUMP_MS: i64 = 100_000;
@@ -31,6 +34,10 @@ pub enum Sabotage {
     SkipTheWindowsWrite,
     DropTheRequestKey,
     RemoveTheLock,
+    /// The store is never suspended for this reason.
+    NeverRecord(SuspendReason),
+    StartANewPoolAtOnce,
+    NeverRepairThePool,
 }
 
 /// What happened in some worlds.
@@ -42,6 +49,8 @@ pub struct Tally {
     pub leases_lost: u64,
     pub ids: u64,
     pub holds_completed: u64,
+    pub operator_steps: u64,
+    pub operator_kills: u64,
 }
 
 struct World {
@@ -49,6 +58,7 @@ struct World {
     now: UnixMillis,
     server_clock: WrongClock,
     network: Rc<Network>,
+    pool: MemoryPool,
     leases: Leases,
     nodes: Vec<Node>,
     shop: Rc<RefCell<Shop>>,
@@ -80,7 +90,17 @@ impl World {
         let mut random = fastrand::Rng::with_seed(seed);
         let layout: Layout = random.choice(LAYOUTS).unwrap().parse().unwrap();
         let network = Rc::new(Network::new(random.fork()));
-        let leases = Leases::new(layout, network.clone());
+        let pool = MemoryPool::default();
+        // The upper half of the layout's worker ids, for a second at a time.
+        let update = PoolConfigUpdate {
+            layout: Some(layout),
+            lease_time: Some(Duration::from_secs(1)),
+            is_first: true,
+            ..PoolConfigUpdate::default()
+        };
+        let rules = pool.pool();
+        rules.open(&update).unwrap();
+        let leases = Leases::new(rules, network.clone());
         let folder =
             Folder::new(RefCell::new([2, 3].map(|worker| (worker, Default::default())).into()));
         // More nodes than worker ids, so that they take each other's over.
@@ -106,6 +126,7 @@ impl World {
             now: START,
             server_clock: WrongClock::at(START),
             network,
+            pool,
             leases,
             shop: Rc::new(Shop::new(sabotage != Some(Sabotage::DropTheRequestKey)).into()),
             checker: Rc::default(),
@@ -137,7 +158,7 @@ impl World {
             .map(|node| &node.clock)
             .chain([&self.server_clock])
             .for_each(|it| it.pass(ms));
-        self.leases.set_time(self.server_clock.read());
+        self.pool.set_time(self.server_clock.read());
     }
 
     fn inject(&mut self, at: usize) {
@@ -189,7 +210,7 @@ impl World {
 
     /// No process is restarted for it: each must recover from whatever state it is in.
     fn heal(&mut self) -> Verdict {
-        self.network.trouble.set(0);
+        self.leases.calm_the_network();
         for (at, node) in self.nodes.iter_mut().enumerate() {
             node.clock.set_right(self.now);
             if let Storage::Flash(chip) = &node.storage {
@@ -229,5 +250,7 @@ impl AddAssign for Tally {
         self.leases_lost += other.leases_lost;
         self.ids += other.ids;
         self.holds_completed += other.holds_completed;
+        self.operator_steps += other.operator_steps;
+        self.operator_kills += other.operator_kills;
     }
 }

@@ -107,7 +107,7 @@ fn check_that_the_clock_moves(clock: &Path) {
     fs::write(clock, "+0").unwrap();
 }
 
-fn on_a_wrong_clock(program: &Path, clock: &Path) -> Command {
+pub fn on_a_wrong_clock(program: &Path, clock: &Path) -> Command {
     let found = Command::new("faketime")
         .args(["-m", "-f", "+0", "printenv", "LD_PRELOAD"])
         .output()

@@ -3,6 +3,7 @@
 mod actor;
 mod books;
 mod fleet;
+mod operator;
 mod process;
 
 use std::{
@@ -24,6 +25,8 @@ use crate::{books::count_distinct, fleet::Fleet};
 const ACTOR: &str = "--actor";
 const INSIDE: &str = "--inside";
 const IDS_A_KILL: u64 = 1_000_000;
+/// A longer soak plays the operator's scenes more often.
+const KILLS_A_ROUND: u64 = 100;
 
 #[derive(Debug, Default)]
 struct Faults {
@@ -37,7 +40,10 @@ fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
     let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [ACTOR] => actor::run(),
-        [INSIDE, kills, aside] => soak(kills.parse().unwrap(), aside.as_ref()),
+        [INSIDE, kills, aside] => {
+            let kills = kills.parse().unwrap();
+            operator::run(1 + kills / KILLS_A_ROUND).and_then(|()| soak(kills, aside.as_ref()))
+        }
         [] => on_a_small_disk("1000"),
         ["--kills", kills] if kills.parse::<u64>().is_ok() => on_a_small_disk(kills),
         _ => Err("usage: cargo xtask soak [--kills N]".into()),
