@@ -120,6 +120,7 @@ fn an_interrupted_import_goes_on_from_its_checkpoint_unless_entries_have_gone() 
             rm -f new.db*; strace -o /dev/null -e inject=fsync:signal=KILL:when=$nth tallymark import all.json || :
             tallymark counter list | grep -q 'unfinished import.*32$' && break
         done
+        tallymark resume > /dev/null
         tallymark counter delete n; tallymark import all.json || echo $?; tallymark counter set n 1
         tallymark stock reserve s 1; tallymark counter next n; tallymark import all.json
         tallymark stock release s 2; tallymark hold complete lasting; tallymark counter list | grep -c import || :";

@@ -25,13 +25,13 @@ fn kind_of<T: Debug>(outcome: Result<T, impl Into<Error>>) -> ErrorKind {
 
 pub fn only_reads_and_repairs_pass_until_it_is_resumed(fixture: &impl Fixture<Store = Store>) {
     let mut store = fixture.open();
+    store.init("s", 5, false).unwrap();
     for (reason, kind) in [
         (SuspendReason::RolledBack, ErrorKind::RolledBack),
         (SuspendReason::Restored, ErrorKind::Suspended),
         (SuspendReason::Importing, ErrorKind::Suspended),
     ] {
         store.set_counter("n", 1).unwrap();
-        store.init("s", 5, true).unwrap();
         suspend(&fixture.open(), reason, "a note");
         assert_eq!(store.status().unwrap().detail(reason), Some("a note"));
 

@@ -142,13 +142,13 @@ fn a_rollback_that_one_replica_sees_stops_them_all() {
     replicas[0].json("POST /v1/counters/c/next", "");
     redis.restart();
     replicas[1].signal("CONT");
-    wait_until("the other to stop", || {
-        replicas[1].ask("GET /v1/counters/c", "").body.contains("rolled_back")
-    });
+    replicas[1].wait_for_readiness(503);
     replicas[1].restart();
+    replicas[1].ask("POST /v1/counters/c/next", "").is_problem(503, "rolled_back");
     assert_eq!(replicas[1].json("POST /v1/counters/c/next", r#"{"last_used":2}"#)["value"], "3");
-    thread::sleep(Duration::from_millis(1500));
-    replicas[1].text("/readyz");
+    replicas[1].json("POST /v1/resume", "");
+    replicas.iter().for_each(|replica| replica.wait_for_readiness(200));
+    assert_eq!(replicas[0].json("POST /v1/counters/c/next", "")["value"], "4");
 }
 
 #[test]
