@@ -21,7 +21,8 @@ pub fn build() -> Outcome {
         let packages = packages_of(&folder.join("Cargo.toml").to_string_lossy())?;
         // It shares the builds of our dependencies. Its own crates get another profile, so that they
         // build quickly, and do not take the place of ours.
-        let mut build = cargo(&format!("build {} --bin tallymark --example ids", all_of(&packages)));
+        let mut build =
+            cargo(&format!("build {} --bin tallymark --example ids", all_of(&packages)));
         for name in packages.iter().map(|package| &package.name) {
             for setting in ["opt-level=0", "debug=false", "debug-assertions=false"] {
                 build.arg(format!("--config=profile.dev.package.{name}.{setting}"));

@@ -46,7 +46,10 @@ fn each_sabotage_is_caught_with_its_seed() {
 fn an_operator_repeats_nothing_unawares_in_forty_worlds() {
     let mut tally = Tally::default();
     (0..40).for_each(|seed| tally += run_operated(seed, None).unwrap());
-    assert!(tally.operator_steps > 2000 && tally.operator_kills > 100 && tally.ids > 50_000, "{tally:?}");
+    assert!(
+        tally.operator_steps > 2000 && tally.operator_kills > 100 && tally.ids > 50_000,
+        "{tally:?}"
+    );
     assert_eq!(run_operated(7, None), run_operated(7, None));
 }
 
@@ -54,10 +57,12 @@ fn an_operator_repeats_nothing_unawares_in_forty_worlds() {
 fn each_guard_against_an_operator_is_missed_when_it_is_taken_out() {
     use SuspendReason::{Importing, Moved, Restored, RolledBack};
     let unrecorded = [Importing, Moved, Restored, RolledBack].map(Sabotage::NeverRecord);
-    for (sabotage, complaints) in unrecorded.map(|it| (it, &["invoice", "seat"][..])).into_iter().chain([
-        (Sabotage::StartANewPoolAtOnce, &[": id "][..]),
-        (Sabotage::NeverRepairThePool, &["gets no ids"]),
-    ]) {
+    for (sabotage, complaints) in
+        unrecorded.map(|it| (it, &["invoice", "seat"][..])).into_iter().chain([
+            (Sabotage::StartANewPoolAtOnce, &[": id "][..]),
+            (Sabotage::NeverRepairThePool, &["gets no ids"]),
+        ])
+    {
         let caught = (0..40).find_map(|seed| run_operated(seed, Some(sabotage)).err());
         let why = caught.unwrap_or_else(|| panic!("{sabotage:?} went unnoticed"));
         assert!(complaints.iter().any(|it| why.contains(it)), "{sabotage:?}: {why}");

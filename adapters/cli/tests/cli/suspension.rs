@@ -32,7 +32,12 @@ fn every_kind_of_store_gives_the_reason_and_the_remedy() {
         suspend(&url, SuspendReason::Restored, "");
         run("counter next n").failed(1, "suspended (restored)").failed(1, "`tallymark resume`");
         let doctor = run("doctor");
-        assert!(doctor.failed(1, "checks failed").stdout.contains("fail  suspension: the store is suspended (restored)"));
+        assert!(
+            doctor
+                .failed(1, "checks failed")
+                .stdout
+                .contains("fail  suspension: the store is suspended (restored)")
+        );
         assert_eq!(run("counter next n --last-used 7").stdout, "8\n");
         assert_eq!(run("resume").stdout, "resumed; it was suspended as restored\n");
         assert_eq!(run("resume --json").stdout, "{\"lifted\":[]}\n");
@@ -93,7 +98,8 @@ fn an_import_that_is_killed_leaves_the_store_suspended_until_that_import_has_fin
 
         assert_eq!(run("tallymark import other.csv").status, Some(0));
         run("tallymark counter next invoice").failed(1, "suspended (importing)");
-        let finished = run("tallymark import all.csv > /dev/null && tallymark counter next invoice");
+        let finished =
+            run("tallymark import all.csv > /dev/null && tallymark counter next invoice");
         assert_eq!(finished.stdout, "1042\n", "{finished:?}");
     }
 }

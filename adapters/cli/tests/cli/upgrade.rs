@@ -20,7 +20,8 @@ fn sqlite_formats(home: &Home, file: &str) -> (i64, Option<String>) {
 }
 
 fn redis_formats(redis: &Redis) -> [Option<u32>; 2] {
-    ["store #format", "pool format"].map(|it| redis.run(&format!("HGET tallymark:{{default}}:{it}")))
+    ["store #format", "pool format"]
+        .map(|it| redis.run(&format!("HGET tallymark:{{default}}:{it}")))
 }
 
 #[test]
@@ -39,7 +40,10 @@ fn a_sqlite_file_keeps_its_version_through_use_and_suspension_and_everything_thr
     assert_eq!([out("upgrade"), out("upgrade")], [UPGRADED, NEWEST]);
     assert_eq!(formats(), (1003, Some("2".into())));
     out("resume");
-    assert_eq!(home.out(&format!("{store} {THEN} bash -c '{LIST}'")), WHOLE_STORE.replace('_', "1"));
+    assert_eq!(
+        home.out(&format!("{store} {THEN} bash -c '{LIST}'")),
+        WHOLE_STORE.replace('_', "1")
+    );
     assert_holds_keys_and_owners(&home, &format!("{store} {THEN}"));
 }
 

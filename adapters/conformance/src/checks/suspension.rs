@@ -45,7 +45,8 @@ pub fn only_reads_and_repairs_pass_until_it_is_resumed(fixture: &impl Fixture<St
             Request::stock("s", StockOp::Set(Stock::new(2, 0, 3).unwrap())),
             Request::counter("n", CounterOp::Get),
         ]);
-        let kinds = answers.unwrap().into_iter().map(|it| it.err().map(|it| Error::from(it).kind()));
+        let kinds =
+            answers.unwrap().into_iter().map(|it| it.err().map(|it| Error::from(it).kind()));
         let refused = Some(kind);
         assert_eq!(Vec::from_iter(kinds), [refused, None, refused, refused, refused, None, None]);
         assert_eq!(all_stocks(&mut store), [("s".into(), [2, 0, 3])]);
@@ -73,7 +74,8 @@ pub fn a_moved_store_refuses_repairs_and_needs_force(fixture: &impl Fixture<Stor
 }
 
 pub fn racing_changes_of_the_status_are_all_kept(fixture: &(impl Fixture<Store = Store> + Sync)) {
-    let import = |store: &mut Store, at: usize| suspend(store, SuspendReason::Importing, &at.to_string());
+    let import =
+        |store: &mut Store, at: usize| suspend(store, SuspendReason::Importing, &at.to_string());
     race_with(|| fixture.open(), 4, import);
     assert_eq!(fixture.open().status().unwrap().suspensions().count(), 4);
 }

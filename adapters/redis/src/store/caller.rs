@@ -181,7 +181,9 @@ impl Caller {
                 }
                 ("pool", _) if !attempts.names_pool => attempts.names_pool = true,
                 // With create=false, the operator has said that nobody empties this store.
-                ("emptied", _) if !attempts.suspends_if_emptied && !self.link.address.creates_store => {
+                ("emptied", _)
+                    if !attempts.suspends_if_emptied && !self.link.address.creates_store =>
+                {
                     attempts.suspends_if_emptied = true;
                 }
                 ("emptied", _) if !self.proof.origin.is_empty() => {
@@ -210,7 +212,8 @@ impl Caller {
     ) -> Result<String, Error> {
         let (address, proof) = (&self.link.address, &self.proof);
         let waits = kind.needs_session() && address.replicas > 0;
-        let must_exist = !address.creates_store && proof.origin.is_empty() && kind.is_about_entries();
+        let must_exist =
+            !address.creates_store && proof.origin.is_empty() && kind.is_about_entries();
         let keys = self.keys.each_ref().map(String::as_str);
         let call = Call {
             script: &self.script,

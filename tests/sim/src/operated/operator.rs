@@ -62,7 +62,9 @@ impl World {
                 (self.operator.wrong_time, self.operator.replica) = (Some(self.shown()), None);
             }
             8 | 9 => self.begin(Job::MoveFrom(self.site.clone())),
-            _ => self.operator.backup.clone().into_iter().for_each(|it| self.begin(Job::Restore(it))),
+            _ => {
+                self.operator.backup.clone().into_iter().for_each(|it| self.begin(Job::Restore(it)))
+            }
         }
         Ok(())
     }

@@ -99,8 +99,16 @@ impl Site {
 
     pub fn replicate(&self) -> Replica {
         let (store, mut entries, mut pool) = (self.store(), Vec::new(), HashMap::new());
-        store.snapshot(|entry| { entries.push(entry); Continue(()) }).unwrap();
-        let mut read = |fields: &HashMap<_, _>, _| { pool.clone_from(fields); Ok(Vec::new()) };
+        store
+            .snapshot(|entry| {
+                entries.push(entry);
+                Continue(())
+            })
+            .unwrap();
+        let mut read = |fields: &HashMap<_, _>, _| {
+            pool.clone_from(fields);
+            Ok(Vec::new())
+        };
         store.pool().unwrap().update(false, &mut read).unwrap();
         Replica { entries, pool, status: store.status().unwrap() }
     }
@@ -129,7 +137,8 @@ impl Site {
 impl Connection {
     /// The last call of a life is applied, but its process never hears of that.
     fn call<T>(&self, work: impl FnOnce(&Store) -> Result<T, Error>) -> Result<T, Error> {
-        let (left, gone) = (self.1.fetch_sub(1, Relaxed), Error::new(ErrorKind::Unavailable, "gone"));
+        let (left, gone) =
+            (self.1.fetch_sub(1, Relaxed), Error::new(ErrorKind::Unavailable, "gone"));
         if left < 0 || self.0.is_lost.load(Relaxed) {
             return Err(gone);
         }

@@ -2,7 +2,10 @@
 
 use std::{fs, ops::ControlFlow::Break};
 
-use tallymark::{CounterStore, Error, ErrorKind, SuspendReason::{Moved, Restored}};
+use tallymark::{
+    CounterStore, Error, ErrorKind,
+    SuspendReason::{Moved, Restored},
+};
 use tallymark_redis_rig::{Proxy, Server as Redis, wait_until};
 
 use super::{
@@ -29,12 +32,18 @@ fn old_store(stage: &mut Stage) -> Result<String, String> {
 
 fn has_counters(url: &str) -> bool {
     let mut found = false;
-    let listed = tallymark::open(url).map(|mut it| it.list_counters("", &mut |_, _| { found = true; Break(()) }));
+    let listed = tallymark::open(url).map(|mut it| {
+        it.list_counters("", &mut |_, _| {
+            found = true;
+            Break(())
+        })
+    });
     listed.is_ok() && found
 }
 
 fn is_touched(url: &str) -> bool {
-    tallymark::open(url).and_then(|it| it.status()).is_ok_and(|it| it.is_suspended()) || has_counters(url)
+    tallymark::open(url).and_then(|it| it.status()).is_ok_and(|it| it.is_suspended())
+        || has_counters(url)
 }
 
 /// Kills a copy to `target` soon after its first write, or else among its entries.
@@ -93,7 +102,8 @@ pub fn killed_move(stage: &mut Stage) -> Verdict {
     stragglers.iter().chain([&old_ids]).for_each(|load| load.is_served(2));
     let mut hasty = None;
     if stage.is_released() {
-        fs::write(stage.path("saved"), stage.program.run(&format!("export --store {old}"))?).unwrap();
+        fs::write(stage.path("saved"), stage.program.run(&format!("export --store {old}"))?)
+            .unwrap();
         stage.program.run(&format!("import saved --store {new}"))?;
     } else {
         let words = format!("move --store {old} --to {new}");

@@ -94,9 +94,18 @@ pub fn url_of(port: u16) -> String {
 impl Stage {
     pub fn new(program: &Path, released: &Path) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let [program, released] =
-            [program, released].map(|path| Program { path: path.into(), home: folder.path().into() });
-        Self { program, released, books: Arc::default(), earlier: [0; 2], redis: None, stores: 0, ports: Vec::new(), folder }
+        let [program, released] = [program, released]
+            .map(|path| Program { path: path.into(), home: folder.path().into() });
+        Self {
+            program,
+            released,
+            books: Arc::default(),
+            earlier: [0; 2],
+            redis: None,
+            stores: 0,
+            ports: Vec::new(),
+            folder,
+        }
     }
 
     /// The last release has no `backup`, `restore` or `move`, so its operator exports and imports.
@@ -121,7 +130,11 @@ impl Stage {
 
     pub fn redis(&mut self) -> String {
         self.stores += 1;
-        format!("{}?group={}", self.redis.get_or_insert_with(|| Redis::start("")).url(), self.stores)
+        format!(
+            "{}?group={}",
+            self.redis.get_or_insert_with(|| Redis::start("")).url(),
+            self.stores
+        )
     }
 
     pub fn any_store(&mut self) -> String {
@@ -148,7 +161,8 @@ impl Stage {
 
     /// One generator, which keeps its lease for as long as it can.
     pub fn lease_through(&self, port: u16) -> Load {
-        let (builder, books) = (Builder::new().lease(url_of(port)).on_warning(|_| {}), self.books.clone());
+        let (builder, books) =
+            (Builder::new().lease(url_of(port)).on_warning(|_| {}), self.books.clone());
         let mut generator = None;
         Load::start(move || {
             generator = generator.take().or_else(|| builder.build().ok());

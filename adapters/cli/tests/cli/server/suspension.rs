@@ -93,7 +93,10 @@ fn a_planned_failover_under_load_stops_no_server() {
     let replica = Redis::start(&format!("replicaof 127.0.0.1 {}", master.port));
     wait_until("the replica", || replica.says("INFO", "link_status:up"));
     let sentinel = Redis::sentinel(&format!("sentinel monitor shop 127.0.0.1 {} 1", master.port));
-    let store = format!("--store 'redis+sentinel://127.0.0.1:{}/shop?replicas=1&timeout=2s'", sentinel.port);
+    let store = format!(
+        "--store 'redis+sentinel://127.0.0.1:{}/shop?replicas=1&timeout=2s'",
+        sentinel.port
+    );
     let servers = [(); 2].map(|()| Serving::start(&home, &store));
     let mut values = Vec::new();
     let mut count = || {
