@@ -8,12 +8,15 @@
 use std::{collections::BTreeMap, ops::ControlFlow};
 
 use tallymark::{
-    Entry, Error, ErrorKind, Hold, HoldItem, KeyRecord, Stock,
+    Entry, Error, ErrorKind, Hold, HoldItem, KeyRecord, Stock, StoreStatus,
     backend::{Span, Table, Tables, text},
     ledger::Ledger,
 };
 
 type Items = Vec<HoldItem<String>>;
+
+/// The name of a table, and of its one row.
+const STATUS: &str = "status";
 
 /// Values stay as text until they are needed, so a damaged one fails only those who need it.
 #[derive(Default)]
@@ -62,6 +65,14 @@ impl Rows {
             None => self.table(table).remove(name),
         };
         self.have_changed |= old != value;
+    }
+
+    pub fn status(&mut self) -> Result<StoreStatus, Error> {
+        self.table(STATUS).get(STATUS).map_or("", String::as_str).parse()
+    }
+
+    pub fn put_status(&mut self, status: &StoreStatus) {
+        self.put(STATUS, STATUS, Some(status.to_string()));
     }
 
     fn get<T>(
@@ -122,6 +133,10 @@ impl Ledger for Rows {
 }
 
 impl Tables for Rows {
+    fn suspension(&mut self) -> Result<Option<StoreStatus>, Error> {
+        Ok(Some(self.status()?).filter(StoreStatus::is_suspended))
+    }
+
     fn scan(
         &mut self,
         table: Table,

@@ -1,7 +1,7 @@
 use std::{collections::HashMap, fmt, panic::RefUnwindSafe, path::Path, time::Duration};
 
 use tallymark::{
-    Answer, Error, ErrorKind, Request, SystemClock, UnixMillis,
+    Answer, Error, ErrorKind, Request, StoreStatus, SystemClock, UnixMillis,
     backend::{Backend, Database, PoolStep, PoolStorage, Span, Table, Visit},
     ledger::Moment,
 };
@@ -81,6 +81,14 @@ impl Backend for TextStore {
 
     fn pool(&self) -> Option<&dyn PoolStorage> {
         Some(self)
+    }
+
+    fn status(&self) -> Result<StoreStatus, Error> {
+        self.file.update(Rows::status)
+    }
+
+    fn replace_status(&self, old: &StoreStatus, new: &StoreStatus) -> Result<bool, Error> {
+        self.file.update(|rows| Ok((rows.status()? == *old).then(|| rows.put_status(new)).is_some()))
     }
 }
 
