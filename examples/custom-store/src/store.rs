@@ -88,7 +88,8 @@ impl Backend for TextStore {
     }
 
     fn replace_status(&self, old: &StoreStatus, new: &StoreStatus) -> Result<bool, Error> {
-        self.file.update(|rows| Ok((rows.status()? == *old).then(|| rows.put_status(new)).is_some()))
+        self.file
+            .update(|rows| Ok((rows.status()? == *old).then(|| rows.put_status(new)).is_some()))
     }
 }
 
