@@ -159,7 +159,6 @@ impl Caller {
             match (word, number) {
                 ("ok" | "more" | "suspended", Some(version)) => {
                     let address = &self.link.address;
-                    self.version = version;
                     let learned = self.proof.learn(version, address.replicas == 0, words);
                     learned.ok_or_else(|| garbled(address))?;
                     let (is_answered, is_suspended) = (word == "ok", word == "suspended");
