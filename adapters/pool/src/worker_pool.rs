@@ -55,6 +55,9 @@ impl WorkerPool {
                 let message = "the pool is missing, and the URL says create=false";
                 return Err(Error::new(ErrorKind::RolledBack, message));
             }
+            if fields.format()?.is_none() {
+                fields.status.check_no_move_into()?;
+            }
             fields.identify()?;
             config::apply_update(fields, update, start)
                 .and_then(|config| PoolSnapshot::read(fields, config))

@@ -81,11 +81,11 @@ impl Service {
         })
     }
 
-    /// Opens the pool. A store that is only out of reach is not an error.
+    /// Opens the pool. A store that is out of reach, or that a move is still filling, is not an error.
     pub async fn start(&self) -> Result<(), Error> {
         match async { self.try_the_pool(self.try_the_store().await?).await }.await {
             Err(error)
-                if !matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::OutcomeUnknown) =>
+                if !matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::OutcomeUnknown | ErrorKind::Suspended) =>
             {
                 return Err(error);
             }

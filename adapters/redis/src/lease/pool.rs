@@ -72,6 +72,7 @@ impl Pool {
     /// Creates the pool. One that exists is kept, and takes other settings only before its first lease.
     pub fn init(&self, settings: &PoolSettings) -> Result<PoolInfo, Error> {
         let (layout, workers, lease_time) = settings.resolved()?;
+        store_at(self.0.clone(), DEFAULT_RETENTION, POLICY).status()?.check_no_move_into()?;
         let mut client = self.client();
         let shard = self.shard_to_be(&mut client, settings.shard)?;
         let format = RedisPool::new(self.0.clone(), POLICY).new_pool_format()?;

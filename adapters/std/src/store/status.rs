@@ -85,8 +85,8 @@ impl StoreStatus {
         self.suspensions().find(|found| found.0 == reason).map(|found| found.1)
     }
 
-    /// Adds a reason. The detail of an import is a mark of its own, and that of a move is its mark,
-    /// a space and the new store's URL. Any reason but an import replaces its earlier detail.
+    /// Adds a reason. The detail of an import is a mark of its own. A move has `MARK URL` in the old
+    /// store, and is the import `MARK from URL` in the new. Any reason but an import replaces its earlier detail.
     pub fn suspend(&mut self, reason: SuspendReason, detail: &str) {
         if reason != SuspendReason::Importing {
             self.lift(reason);
@@ -135,6 +135,13 @@ impl StoreStatus {
             Ok(()) => Finding::new(Severity::Ok, "suspension", "the store is open"),
             Err(error) => Finding::new(Severity::Fail, "suspension", error),
         }
+    }
+
+    /// An error while a move into this store has not finished. The old store may still be granting
+    /// leases, so this one must not start a pool of its own.
+    pub fn check_no_move_into(&self) -> Result<(), Error> {
+        let mut imports = self.suspensions().filter(|found| found.0 == SuspendReason::Importing);
+        if imports.any(|(_, mark)| mark.contains(" from ")) { self.check_open() } else { Ok(()) }
     }
 
     fn explain(&self, reason: SuspendReason) -> String {

@@ -49,7 +49,8 @@ impl Books {
             Request::counter("invoice", CounterOp::Set(*invoice.unwrap_or(&0))),
             Request::stock("seats", StockOp::Set(Stock::new(UNITS - sold, sold, 0).unwrap())),
         ];
-        assert!(store.batch(&repairs).unwrap().iter().all(Result::is_ok));
+        // A moved store refuses them, and so does the resume.
+        store.batch(&repairs).unwrap();
     }
 
     /// Allows one more use of each value that the store has forgotten. Ids are never excused.

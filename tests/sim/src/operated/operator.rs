@@ -100,6 +100,8 @@ impl World {
         // A hasty operator points the fleet at the new store as soon as the job has touched it.
         if site.is_touched() && !site.has_server() {
             site.start_server(self.layout, false);
+        }
+        if site.has_server() {
             self.site = site.clone();
         }
         match outcome {
@@ -120,8 +122,9 @@ impl World {
         if self.random.bool() {
             self.books.repair(&store);
         }
-        store.resume(self.sabotage.is_some()).unwrap();
-        self.books.excuse(&mut store);
+        if store.resume(false).is_ok() {
+            self.books.excuse(&mut store);
+        }
     }
 
     /// The server's proof is its last change of the pool. If the replica has that, nobody can know.

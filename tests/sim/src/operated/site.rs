@@ -68,6 +68,7 @@ impl Site {
         Store::new(Connection(self.machine.clone(), life.clone()))
     }
 
+    /// None starts while a move has yet to bring the pool.
     pub fn start_server(&mut self, layout: Layout, is_first: bool) {
         let pool = WorkerPool::of(&self.store()).unwrap();
         let update = PoolConfigUpdate {
@@ -76,8 +77,10 @@ impl Site {
             is_first: is_first || self.machine.sabotage == Some(Sabotage::StartANewPoolAtOnce),
             ..PoolConfigUpdate::default()
         };
-        pool.open(&update).and_then(|_| pool.watch()).unwrap();
-        self.server = Some(pool);
+        match pool.open(&update).and_then(|_| pool.watch()) {
+            Err(error) if error.kind() == ErrorKind::Suspended => {}
+            opened => self.server = Some(opened.map(|_| pool).unwrap()),
+        }
     }
 
     pub fn pool(&self) -> WorkerPool {

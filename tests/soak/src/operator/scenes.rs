@@ -123,7 +123,7 @@ pub fn killed_move(stage: &mut Stage) -> Verdict {
 
 /// With only one worker id to lease besides the server's, so that luck hides nothing.
 pub fn empty_start(stage: &mut Stage) -> Verdict {
-    let (port, options) = (stage.port(), "--lease-time=10s --lease-workers=512..513");
+    let (port, options) = (stage.port(), "--lease-time=10s --lease-workers=512-513");
     let stores = [stage.sqlite(), stage.sqlite()];
     let first = if stage.is_released() { "" } else { " --first" };
     let server = stage.program.serve(port, &format!("{options} --store {}{first}", stores[0]));
@@ -173,7 +173,7 @@ fn has_counters_on(redis: &Redis) -> bool {
 
 pub fn wrong_clock(stage: &mut Stage) -> Verdict {
     let (port, store) = (stage.port(), stage.sqlite());
-    let options = format!("{LEASES} --lease-workers=512..514 --store {store}");
+    let options = format!("{LEASES} --lease-workers=512-514 --store {store}");
     let id = format!("id --lease {store}");
     let on_the_wrong_clock = |words: &str| {
         let plain = stage.program.command(words);

@@ -116,3 +116,15 @@ fn a_planned_failover_under_load_stops_no_server() {
     servers.iter().for_each(|server| server.wait_for_readiness(200));
     tallymark_redis_rig::assert_many_distinct(values, 4);
 }
+
+#[test]
+fn no_pool_is_started_in_a_store_that_a_move_has_yet_to_fill() {
+    let (home, redis) = (Home::new(), Redis::start(""));
+    suspend(&redis.url(), SuspendReason::Importing, "mark from sqlite:old.db");
+    home.sh(&format!("tallymark redis init {}", redis.url())).failed(1, "suspended (importing)");
+    let server = Serving::start(&home, &format!("--store {}", redis.url()));
+    server.ask("POST /v1/leases", "").is_problem(503, "suspended");
+    server.ask("GET /readyz?for=ids", "").is_problem(503, "unavailable");
+    server.json("POST /v1/resume", "");
+    server.wait_for_readiness(200);
+}
