@@ -85,7 +85,10 @@ impl Service {
     pub async fn start(&self) -> Result<(), Error> {
         match async { self.try_the_pool(self.try_the_store().await?).await }.await {
             Err(error)
-                if !matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::OutcomeUnknown | ErrorKind::Suspended) =>
+                if !matches!(
+                    error.kind(),
+                    ErrorKind::Unavailable | ErrorKind::OutcomeUnknown | ErrorKind::Suspended
+                ) =>
             {
                 return Err(error);
             }

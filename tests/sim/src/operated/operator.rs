@@ -111,7 +111,8 @@ impl World {
                 self.operator.job = Some((job, site));
             }
             // The real code notices that its status was tampered with. The clients will show the harm.
-            Err(_) if self.sabotage.is_some() => {}
+            Err(_) if self.sabotage.is_some() && site.has_server() => {}
+            Err(_) if self.sabotage.is_some() => self.start_on_an_empty_store(),
             Err(error) => return Err(format!("running it again did not finish it: {error}")),
         }
         Ok(())

@@ -174,7 +174,7 @@ fn has_counters_on(redis: &Redis) -> bool {
 pub fn wrong_clock(stage: &mut Stage) -> Verdict {
     let (port, store) = (stage.port(), stage.sqlite());
     let options = format!("{LEASES} --lease-workers=512-514 --store {store}");
-    let id = format!("id --lease {store}");
+    let id = format!("id --lease http://127.0.0.1:{port}?timeout=30s");
     let on_the_wrong_clock = |words: &str| {
         let plain = stage.program.command(words);
         let mut command = on_a_wrong_clock(plain.get_program().as_ref(), &stage.path("clock"));
@@ -184,15 +184,16 @@ pub fn wrong_clock(stage: &mut Stage) -> Verdict {
     fs::write(stage.path("clock"), "+365d").unwrap();
     let serve = on_the_wrong_clock(&format!("serve --port={port} --log-level=off {options}"));
     let server = Process::start(serve, None);
-    let through = format!("id --lease {}", url_of(port));
     for _ in 0..3 {
-        wait_until("an id", || output(&mut on_the_wrong_clock(&through)).is_ok());
+        wait_until("an id", || output(&mut on_the_wrong_clock(&id)).is_ok());
     }
     drop(server);
-    require(stage.program.run(&id).is_err(), "the pool was not spoiled")?;
-    let _ = stage.program.run(&format!("worker repair --pool --store {store}"));
     let _server = stage.program.serve(port, &options);
-    stage.program.run(&through).map_err(|why| format!("no ids: {}", why.trim()))?;
+    let refusal = stage.program.run(&id).err().unwrap_or_default();
+    require(refusal.contains("clock"), &format!("the pool was not spoiled: {refusal}"))?;
+    // The last release has no such repair.
+    let _ = stage.program.run(&format!("worker repair --pool --store {store}"));
+    stage.program.run(&id).map_err(|why| format!("no ids: {}", why.trim()))?;
     stage.lease_through(port).is_served(50);
     Ok(())
 }
