@@ -157,7 +157,7 @@ impl World {
 
     fn lose_the_store(&mut self) {
         // An export has no status, so the operator who imports one answers for what its store lacked.
-        if self.site.store().status().unwrap().is_suspended() {
+        if self.site.store().status().is_ok_and(|status| status.is_suspended()) {
             self.books.excuse(&mut self.site.store());
         }
         self.site.lose();
