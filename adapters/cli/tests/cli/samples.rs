@@ -179,3 +179,27 @@ fn newer_exports_change_nothing() {
         assert!(!home.path("new.db").exists());
     }
 }
+
+#[test]
+fn suspended_stores() {
+    let (home, redis) = (with_samples(), Redis::start(""));
+    home.out(&format!("redis-cli -p {} < redis-2.txt", redis.port));
+    for (url, reason) in [
+        ("file:files-moved-1", "(moved): it has moved to /srv/new"),
+        (&redis.url(), "(restored)"),
+        ("sqlite:store-3.db", "(restored)"),
+    ] {
+        let run = |command| home.sh(&format!("{THEN} tallymark {command} --store {url}"));
+        run("counter next invoice").failed(1, reason);
+        assert_eq!(run("resume --force").status, Some(0));
+        assert_eq!(run("counter next invoice").stdout, "42\n");
+    }
+    assert_eq!(
+        home.out(&format!("tallymark hold complete open --store {}", redis.url())),
+        "completed\n"
+    );
+    assert_holds_keys_and_owners(
+        &home,
+        &format!("export TALLYMARK_STORE=sqlite:store-3.db; {THEN}"),
+    );
+}
