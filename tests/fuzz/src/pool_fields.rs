@@ -31,4 +31,10 @@ pub fn check(input: &[u8]) {
     let _ = (pool.enrol("AA:01", 1000), pool.sync("10.0.0.7.app", None, &[1, 201], None));
     let _ = (pool.retire(2, None), pool.free(3, NOW), pool.admit_sids(None));
     let _ = (pool.open(&PoolConfigUpdate::default()), pool.import(&before, true, false));
+    let _ = (before.clock_finding(), pool.repair(None, None), pool.repair(None, Some(NOW)));
+    if let Ok(Some(backup)) = pool.backup() {
+        let restored = pool::with_fields(Default::default());
+        restored.restore(&backup).unwrap();
+        assert!(restored.covers(&backup).unwrap());
+    }
 }

@@ -150,6 +150,11 @@ fn settings(arguments: &Arguments, global: &Global) -> Result<Settings, Failure>
     }
     (settings.lease_time, settings.max_per_owner) = (arguments.lease_time, arguments.max_per_owner);
     settings.is_first = arguments.first;
+    if arguments.first {
+        tracing::warn!(
+            "keep --first out of scripts: if it runs again on an empty store, ids repeat"
+        );
+    }
     (settings.lanes, settings.utc_offset) =
         (arguments.lanes.unwrap_or(settings.lanes), arguments.utc_offset);
     settings.max_connections =

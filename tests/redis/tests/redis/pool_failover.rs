@@ -7,7 +7,7 @@ use tallymark::{
     ErrorKind::*,
     Layout, Store, SuspendReason, SystemClock, Warning,
     backend::{LeaseGrant, LeaseProvider},
-    redis::inspect,
+    redis::{Pool, PoolSettings, inspect},
 };
 use tallymark_pool::{LEAST_TOKEN, PoolConfigUpdate, WorkerPool};
 use tallymark_redis_rig::{Proxy, Server, wait_until};
@@ -58,7 +58,7 @@ fn a_failover_that_leaves_the_connection_open_does_not_reissue_a_lease() {
 fn of_four_nodes_one_replica_gets_a_warning_and_two_keep_both_halves_from_leasing() {
     let [master, a, b, c] = [(); 4].map(|()| Server::start(""));
     [&a, &b, &c].into_iter().for_each(|replica| follow(replica, &master));
-    serving(&master.url());
+    Pool::at(&master.url()).unwrap().init(&PoolSettings::default()).unwrap();
     for (replicas, expected) in [(1, 1), (2, 0)] {
         let (url, (warn, warnings)) = (format!("{}?replicas={replicas}", master.url()), channel());
         let builder = Builder::new().lease(&url).on_warning(move |it| _ = warn.send(it.clone()));

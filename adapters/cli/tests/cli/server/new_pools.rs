@@ -24,17 +24,13 @@ fn only_first_lets_a_new_pools_ids_start_at_the_clock(store: &str) {
 #[test]
 fn a_restart_on_a_new_file_repeats_no_id_of_a_client_that_goes_on() {
     let home = Home::new();
-    let options = "--store sqlite:store.db --lease-workers 600-601";
-    let mut server = Serving::start_exactly("", &home, options);
-    let builder = Builder::new().lease(&server.url).on_warning(|_| {});
-    let (mut before, mut ids) = (builder.build().unwrap(), Vec::new());
-    let held = before.grants()[0];
-    server.kill();
+    let options = "--store sqlite:store.db --lease-workers 600-601 --lease-time 1h";
+    let client = |server: &Serving| Builder::new().lease(&server.url).on_warning(|_| {}).build();
+    let mut before = client(&Serving::start(&home, options)).unwrap();
     home.out("rm store.db*");
-    let restarted = SystemClock::read();
-    server.restart();
-    let mut after = builder.build().unwrap();
-    assert!(after.grants()[0].window.from >= held.window.until.max(restarted.plus(30_000)));
+    let server = Serving::start_exactly("", &home, options);
+    let (mut after, mut ids) = (client(&server).unwrap(), Vec::new());
+    assert!(after.grants()[0].window.from >= before.grants()[0].window.until);
     for _ in 0..20_000 {
         ids.extend([before.next_id().unwrap(), after.next_id().unwrap()]);
     }

@@ -20,9 +20,12 @@ fn assert_ids_follow_the_clock(home: &Home, url: &str) {
 
 /// Leases both worker ids twice, a year ahead.
 fn spoil(home: &Home, redis: &Redis) {
-    redis.set_clock(YEAR_MS.cast_signed(), 0);
-    let lease = format!("faketime -f +365d tallymark id --lease {}", redis.url());
-    home.out(&[&*lease; 4].join(" && "));
+    // A minute apart, so that a lease whose release was too slow has run out.
+    for ahead_ms in (0..4).map(|minute| YEAR_MS + minute * 60_000) {
+        redis.set_clock(ahead_ms.cast_signed(), 0);
+        let seconds = ahead_ms / 1000;
+        home.out(&format!("faketime -f +{seconds} tallymark id --lease {}", redis.url()));
+    }
     redis.set_clock(0, 0);
 }
 
