@@ -1,8 +1,10 @@
 //! The conformance kit, through a server on SQLite.
 
 use std::{
+    io::{BufRead, BufReader, Write},
+    net::TcpStream,
     sync::{
-        Arc,
+        Arc, Barrier,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
@@ -10,8 +12,8 @@ use std::{
 
 use rusqlite::Connection;
 use tallymark::{
-    Sqlite, Store, SystemClock, UnixMillis,
-    backend::{Backend, LeaseProvider},
+    Answer, CounterStore, Error, InMemory, Request, Sqlite, Store, SystemClock, UnixMillis,
+    backend::{Backend, LeaseProvider, Span, Table, Visit},
 };
 use tallymark_conformance::{DamageFixture, Fixture, LeaseFixture, TimedFixture, conformance};
 use tallymark_server::{Server, Settings};
@@ -91,3 +93,45 @@ impl LeaseFixture for Served {
 }
 
 conformance!(Served: basics, durable, shared, holds, batches, damage, hold_damage, leases, suspension, hold_suspension);
+
+#[test]
+fn a_snapshot_that_is_slow_to_begin_keeps_its_client_waiting() {
+    let runtime = Runtime::new().unwrap();
+    let (mut store, mut settings) = (InMemory::new().open().unwrap(), Settings::default());
+    store.next("n").unwrap();
+    settings.listen.set_port(0);
+    let gate = Arc::new(Barrier::new(2));
+    let gated = Store::new(GatedSnapshots(store, gate.clone()));
+    let server = runtime.block_on(Server::bind(gated, settings)).unwrap();
+    let mut client = TcpStream::connect(server.address()).unwrap();
+    runtime.spawn(server.run(std::future::pending()));
+
+    client.write_all(b"GET /v1/snapshot HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+    client.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+    let mut lines = BufReader::new(client).lines().map_while(Result::ok);
+    let has_waited = lines.any(|line| line == " ");
+    gate.wait();
+    assert!(has_waited && lines.any(|line| line == r#"{"end":1}"#));
+}
+
+#[derive(Debug)]
+struct GatedSnapshots(Store, Arc<Barrier>);
+
+impl Backend for GatedSnapshots {
+    fn run(&self, requests: &[Request<'_>]) -> Vec<Answer> {
+        self.0.run(requests)
+    }
+
+    fn list(&self, table: Table, span: Span<'_>, visit: Visit<'_>) -> Result<(), Error> {
+        self.0.list(table, span, visit)
+    }
+
+    fn wrapped(&self) -> Option<&dyn Backend> {
+        Some(&self.0)
+    }
+
+    fn snapshot(&self, visit: Visit<'_>) -> Result<(), Error> {
+        self.1.wait();
+        self.0.snapshot(visit)
+    }
+}

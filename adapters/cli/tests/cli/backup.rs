@@ -87,6 +87,27 @@ fn a_restore_that_is_killed_at_any_commit_is_suspended_and_finished_by_the_next(
 }
 
 #[test]
+fn a_log_that_a_killed_process_left_never_mixes_with_a_restore() {
+    let home = shop();
+    let mut server = Serving::start(&home, "--store sqlite:crashed.db");
+    server.json("POST /v1/counters/later/next", "");
+    server.kill();
+    home.out("test -s crashed.db-wal; mv crashed.db away.db");
+    let on = |script: &str| format!("export TALLYMARK_STORE=sqlite:crashed.db; {script}");
+    home.sh(&on("tallymark restore shop.backup")).failed(1, "crashed.db-wal");
+    home.out(&on(&format!("rm crashed.db-*; tallymark restore shop.backup && {SAME_AS_SHOP}")));
+}
+
+#[test]
+fn a_long_check_shows_its_progress_on_a_terminal() {
+    // The first part is more than a pipe holds, so the check has begun before the pause.
+    let script = "{ echo name,value; seq -f %.0f,1 4000; } | tallymark import - > /dev/null; tallymark backup b
+        script -qec '{ head -n 3000 b; sleep 0.7; tail -n +3001 b; } | tallymark restore - --check' /dev/null";
+    let shown = Home::on_sqlite().out(&format!("export TERM=xterm; {script}"));
+    assert!(shown.contains("entries checked"), "{shown}");
+}
+
+#[test]
 fn a_backup_of_a_suspended_store_carries_its_reasons() {
     let home = Home::new();
     home.out("tallymark counter next n");

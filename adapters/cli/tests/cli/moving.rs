@@ -29,11 +29,16 @@ const STATE: &str = r#"state() {
     esac
 }"#;
 
-/// Kills a move at its first call of `syscall`, another at its second, and so on. `NTH` in a URL is
-/// that number. `fill` and `check` are scripts, for the old store and the new.
-fn kill_at_each(home: &Home, syscall: &str, [from, to]: [&str; 2], [fill, check]: [&str; 2]) {
+/// Kills a move at its first call of `syscall`, another `step` calls later, and so on. `NTH` in a URL
+/// is that number. `fill` and `check` are scripts, for the old store and the new.
+fn kill_at_each(
+    home: &Home,
+    (syscall, step): (&str, usize),
+    [from, to]: [&str; 2],
+    [fill, check]: [&str; 2],
+) {
     let mut seen = Vec::<String>::new();
-    for nth in 1.. {
+    for nth in (1..).step_by(step) {
         let [from, to] = [from, to].map(|url| url.replace("NTH", &format!("{syscall}{nth}")));
         let script = format!(
             "{STATE}; export TALLYMARK_STORE='{from}'; to='{to}'; {{ {fill}; }} > /dev/null || exit
@@ -43,7 +48,7 @@ fn kill_at_each(home: &Home, syscall: &str, [from, to]: [&str; 2], [fill, check]
             test $(state $TALLYMARK_STORE)-$(state $to) = suspended-open && TALLYMARK_STORE=$to && {check}"
         );
         seen.push(home.out(&script).trim().into());
-        if !seen[nth - 1].starts_with("137 ") {
+        if seen.last().is_some_and(|state| !state.starts_with("137 ")) {
             break;
         }
     }
@@ -60,21 +65,27 @@ const FILL: &str = "tallymark restore shop.backup && tallymark resume";
 #[test]
 fn a_move_between_sqlite_files_that_is_killed_at_any_commit_is_finished_by_the_next() {
     let copy = "cp .local/share/tallymark/store.db ${TALLYMARK_STORE#sqlite:}";
-    kill_at_each(&shop(), "fsync", ["sqlite:NTH.db", "sqlite:new-NTH.db"], [copy, SAME_AS_SHOP]);
+    kill_at_each(
+        &shop(),
+        ("fsync", 1),
+        ["sqlite:NTH.db", "sqlite:new-NTH.db"],
+        [copy, SAME_AS_SHOP],
+    );
 }
 
 #[test]
-fn a_move_within_redis_that_is_killed_at_any_command_is_finished_by_the_next() {
+fn a_move_within_redis_that_is_killed_after_any_change_is_finished_by_the_next() {
     let redis = Redis::start("");
     let urls = ["NTH", "new-NTH"].map(|group| format!("{}?group={group}", redis.url()));
-    kill_at_each(&shop(), "sendto", [&urls[0], &urls[1]], [FILL, SAME_AS_SHOP]);
+    // Each change follows two commands or more that change nothing, so no state is passed over.
+    kill_at_each(&shop(), ("sendto", 3), [&urls[0], &urls[1]], [FILL, SAME_AS_SHOP]);
 }
 
 #[test]
 fn a_move_between_folders_that_is_killed_at_any_sync_is_finished_by_the_next() {
     let fill = "tallymark counter set n 41 && tallymark stock init s 3";
     let check = "test $(tallymark counter next n)-$(tallymark stock reserve s 3) = 42-3";
-    kill_at_each(&Home::new(), "fdatasync", ["file:NTH", "file:new-NTH"], [fill, check]);
+    kill_at_each(&Home::new(), ("fdatasync", 1), ["file:NTH", "file:new-NTH"], [fill, check]);
 }
 
 /// Takes an invoice number and sells a seat, in calls that are safe to repeat.
