@@ -94,11 +94,13 @@ fn a_stock_that_appears_after_the_plan_stops_the_import_before_its_holds() {
     let mut source = Source::from_reader("a", &file[..]).unwrap();
     let stopped = import(&mut source, &new, &ImportOptions::default(), |event| {
         if let Event::Started(Stage::Writing, _) = event {
-            new.batch(&[init, Request::stock("s", StockOp::Reserve(2))]).unwrap();
+            let figures = tallymark::Stock::new(2, 2, 0).unwrap();
+            new.batch(&[Request::stock("s", StockOp::Create(figures))]).unwrap();
         }
     });
     assert_eq!(stopped.unwrap_err().kind(), ErrorKind::Refused);
     assert!(!entries(&new).iter().any(|entry| matches!(entry, Entry::Hold { .. })));
+    assert!(new.status().unwrap().is_suspended());
 }
 
 #[test]
