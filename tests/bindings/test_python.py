@@ -51,7 +51,8 @@ def test_counters_and_stock(url):
     assert store.init("s", 9, reset=True).available == 9
     assert [store.reserve("s", 10), store.reserve("s", 10, partial=True)] == [0, 9]
     store.complete("s", 2), store.release("s", 4), store.restock("s", 5)
-    assert store.withdraw("s", 1) == 1
+    assert store.count_stock("s", 13).available == 10
+    assert store.withdraw("s", 2) == 2
     assert [astuple(store.delete_stock("s")), store.stock("s")] == [(8, 3, 2, 0, False), None]
 
 

@@ -303,6 +303,12 @@ tallymark_status tallymark_stock_withdraw(const tallymark_store *store,
                                           const char *request_key,
                                           uint64_t *moved);
 
+// Books a stocktake: `units` are unsold, the reserved ones included.
+tallymark_status tallymark_stock_count(const tallymark_store *store,
+                                       const char *name,
+                                       uint64_t units,
+                                       const char *request_key);
+
 // Deletes a stock that has no open holds.
 tallymark_status tallymark_stock_delete(const tallymark_store *store,
                                         const char *name,

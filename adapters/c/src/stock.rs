@@ -138,6 +138,18 @@ pub unsafe extern "C" fn tallymark_stock_withdraw(
     })
 }
 
+/// Books a stocktake: `units` are unsold, the reserved ones included.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tallymark_stock_count(
+    store: *const tallymark_store,
+    name: *const c_char,
+    units: u64,
+    request_key: *const c_char,
+) -> tallymark_status {
+    // SAFETY: the header's contract.
+    guard(|| unsafe { apply(store, name, Op::Stock(StockOp::Count(units)), request_key).map(drop) })
+}
+
 /// Deletes a stock that has no open holds.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tallymark_stock_delete(

@@ -14,6 +14,7 @@ macro_rules! __group {
             stock::units_move_as_the_table_says,
             stock::a_missing_stock_is_refused,
             stock::the_total_is_bounded,
+            stock::a_stocktake_counts_the_reserved_units_too,
             names::any_name_is_data,
             names::bad_names_are_refused,
             names::counters_and_stocks_have_separate_names,

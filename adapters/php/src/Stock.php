@@ -91,6 +91,12 @@ class Stock
         return Native::result('uint64_t', 'stock_withdraw', ...[...$this->with($units), $requestKey]);
     }
 
+    /** Books a stocktake: this many units are unsold, the reserved ones included. */
+    public function stocktake(mixed $units, ?string $requestKey = null): void
+    {
+        $this->move('stock_count', $units, $requestKey);
+    }
+
     public function delete(?string $requestKey = null): void
     {
         Native::call('stock_delete', $this->store->handle(), $this->name, $requestKey);

@@ -214,6 +214,11 @@ tallymark_status tallymark_stock_withdraw(const tallymark_store *store,
                                           const char *request_key,
                                           uint64_t *moved);
 
+tallymark_status tallymark_stock_count(const tallymark_store *store,
+                                       const char *name,
+                                       uint64_t units,
+                                       const char *request_key);
+
 tallymark_status tallymark_stock_delete(const tallymark_store *store,
                                         const char *name,
                                         const char *request_key);

@@ -106,6 +106,13 @@ pub trait CounterStore {
         Ok(self.apply_stock(Name::new(name)?, StockOp::Withdraw(units)).await?.moved)
     }
 
+    /// Books a stocktake: `units` are unsold, the reserved ones included. Completed units and holds stay.
+    ///
+    /// A late repeat would undo the sales since, so retry it only with a request key.
+    async fn count_stock(&mut self, name: &str, units: u64) -> Outcome<Stock, Self> {
+        Ok(self.apply_stock(Name::new(name)?, StockOp::Count(units)).await?.stock)
+    }
+
     /// Removes a stock, and returns its last figures if it existed.
     async fn delete_stock(&mut self, name: &str) -> Outcome<Option<Stock>, Self> {
         if_present(self.apply_stock(Name::new(name)?, StockOp::Delete).await.map(|done| done.stock))

@@ -37,6 +37,8 @@ pub enum Refusal {
     CounterExists,
     #[error("only {reserved} reserved outside holds")]
     TooFewOutsideHolds { reserved: u64 },
+    #[error("that is {shortfall} fewer than are reserved")]
+    BelowReserved { shortfall: u64 },
     #[error("the stock has open holds")]
     StockHeld,
     #[error("a key must have 1 to {} bytes, and no control characters", Name::MAX_LEN)]

@@ -40,6 +40,7 @@ impl Request<'_> {
                 StockOp::Delete => of(29, &[]),
                 StockOp::Create(stock) => of(30, &figures(stock)),
                 StockOp::Set(stock) => of(31, &figures(stock)),
+                StockOp::Count(units) => of(32, &[units]),
             },
             Op::Hold(op) => match op {
                 HoldOp::Get => of(40, &[]),

@@ -109,6 +109,8 @@ pub enum StockOp {
     Create(Stock),
     /// Like `Create`, and also replaces a stock that has no open holds.
     Set(Stock),
+    /// A stocktake: this many units are unsold, the reserved ones included. Refused if more are reserved.
+    Count(u64),
 }
 
 /// What a [`StockOp`] did.
@@ -159,6 +161,7 @@ impl StockOp {
         let moved = match self {
             Self::Reserve(_) if asked > stock.available => 0,
             Self::ReservePartial(_) | Self::Withdraw(_) => asked.min(stock.available),
+            Self::Count(_) => asked.abs_diff(stock.available + stock.reserved),
             _ => asked,
         };
         match self {
@@ -181,6 +184,11 @@ impl StockOp {
                 stock.available += moved;
             }
             Self::Withdraw(_) => stock.available -= moved,
+            Self::Count(_) => {
+                let below = Refusal::BelowReserved { shortfall: stock.reserved.abs_diff(asked) };
+                let available = asked.checked_sub(stock.reserved).ok_or(below)?;
+                stock.available = Stock::new(available, stock.reserved, stock.completed)?.available;
+            }
         }
         Ok((Some(stock), StockOutcome { moved, stock }))
     }
@@ -199,7 +207,8 @@ impl StockOp {
             | Self::Complete(units)
             | Self::Release(units)
             | Self::Restock(units)
-            | Self::Withdraw(units) => units,
+            | Self::Withdraw(units)
+            | Self::Count(units) => units,
         }
     }
 }

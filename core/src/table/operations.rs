@@ -43,6 +43,7 @@ operations! {
     StockRelease  "stock_release"  [Units]          Writes Stock    Everywhere;
     StockRestock  "stock_restock"  [Units]          Writes Stock    Everywhere;
     StockWithdraw "stock_withdraw" [Units]          Writes Stock    Everywhere;
+    StockCount    "stock_count"    [Units]          Writes Stock    Everywhere;
     StockDelete   "stock_delete"   []               Writes Stock    Everywhere;
     StockCreate   "stock_create"   [Stock]          Writes Stock    ForImports;
     StockSet      "stock_set"      [Stock]          Writes Stock    ForImports;
@@ -197,6 +198,7 @@ impl Verb {
                 StockOp::Release(n) => parts!(StockRelease, units: Some(n)),
                 StockOp::Restock(n) => parts!(StockRestock, units: Some(n)),
                 StockOp::Withdraw(n) => parts!(StockWithdraw, units: Some(n)),
+                StockOp::Count(n) => parts!(StockCount, units: Some(n)),
                 StockOp::Delete => parts!(StockDelete),
                 StockOp::Create(stock) => parts!(StockCreate, stock: Some(stock)),
                 StockOp::Set(stock) => parts!(StockSet, stock: Some(stock)),
@@ -244,6 +246,7 @@ impl Verb {
             Self::StockRelease => Stock(StockOp::Release(units?)),
             Self::StockRestock => Stock(StockOp::Restock(units?)),
             Self::StockWithdraw => Stock(StockOp::Withdraw(units?)),
+            Self::StockCount => Stock(StockOp::Count(units?)),
             Self::StockDelete => Stock(StockOp::Delete),
             Self::StockCreate => Stock(StockOp::Create(stock?)),
             Self::StockSet => Stock(StockOp::Set(stock?)),

@@ -56,6 +56,7 @@ refusals! {
     "stock_full"            Conflict  StockFull;
     "counter_exists"        Conflict  CounterExists;
     "too_few_outside_holds" Conflict  TooFewOutsideHolds { reserved: units };
+    "below_reserved"        Conflict  BelowReserved { shortfall: units };
     "stock_held"            Conflict  StockHeld;
     "bad_key"               BadInput  BadKey;
     "key_reused"            KeyReused KeyReused;

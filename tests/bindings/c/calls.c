@@ -71,7 +71,8 @@ static void stock(const tallymark_store *store) {
     CHECK(!tallymark_stock_reserve(store, "s", 10, true, NULL, &moved) && moved == 9);
     OK(tallymark_stock_complete(store, "s", 2, NULL));
     OK(tallymark_stock_release(store, "s", 4, NULL));
-    OK(tallymark_stock_restock(store, "s", 5, NULL));
+    OK(tallymark_stock_count(store, "s", 11, NULL));
+    OK(tallymark_stock_restock(store, "s", 1, NULL));
     CHECK(!tallymark_stock_withdraw(store, "s", 1, NULL, &moved) && moved == 1);
     OK(tallymark_stock_get(store, "s", &figures));
     CHECK(figures.available == 8 && figures.reserved == 3 && figures.completed == 2 && !figures.exhausted);

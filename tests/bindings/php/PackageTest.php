@@ -55,6 +55,8 @@ final class PackageTest extends TestCase
         $this->assertSame([5, 0, 95], [$stock->reserve(5), $stock->reserve(96), $stock->reserve(96, $partial)]);
         $this->assertSame([60, 30, 2, 32], [$stock->complete(60), $stock->release(30), $stock->restock(2), $stock->withdraw(50)]);
         $this->assertSame([0, 10, 60, false], [$stock->available(), $stock->reserved(), $stock->completed(), $stock->exhausted()]);
+        $stock->stocktake(13);
+        $this->assertSame(3, $stock->withdraw(50));
         $stock->complete(10);
         $this->assertTrue($stock->exhausted());
         $this->assertSame('stock_in_use', self::refusal(fn () => $stock->init(100, true)));

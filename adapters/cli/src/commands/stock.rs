@@ -54,6 +54,8 @@ pub enum Command {
     Restock(Units),
     /// Remove up to N available units, and print how many
     Withdraw(Units),
+    /// Book a stocktake: N units are unsold, the reserved ones included
+    Count(Units),
 }
 
 #[derive(Debug, Args)]
@@ -90,6 +92,7 @@ pub fn run(command: Command, global: &Global, output: &mut Output) -> Result<(),
         Command::Release(of) => of.with(StockOp::Release),
         Command::Restock(of) => of.with(StockOp::Restock),
         Command::Withdraw(of) => of.with(StockOp::Withdraw),
+        Command::Count(of) => of.with(StockOp::Count),
         Command::List => {
             return print_listing(
                 |visit| store.list_stocks("", visit),

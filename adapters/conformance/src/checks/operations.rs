@@ -112,7 +112,7 @@ fn give_sample(arguments: &mut Arguments<'static>, param: Param) {
         Param::Step => arguments.step = Some(5),
         Param::LastUsed => arguments.last_used = Some(100),
         Param::Value => arguments.value = Some(-7),
-        Param::Units => arguments.units = Some(3),
+        Param::Units => arguments.units = Some(4),
         Param::Partial => arguments.partial = Some(true),
         Param::Reset => arguments.reset = Some(true),
         Param::Items => arguments.items = Some(&[(ITEM, 1)]),

@@ -72,3 +72,17 @@ pub fn the_total_is_bounded(fixture: &impl Fixture) {
     assert_eq!(refusal(store.restock("s", u64::MAX)), Refusal::AmountTooLarge);
     assert_eq!(store.stock("s").unwrap().map(figures), Some([1, max - 2, 1]));
 }
+
+pub fn a_stocktake_counts_the_reserved_units_too(fixture: &impl Fixture) {
+    let mut store = fixture.open();
+    assert_eq!(refusal(store.count_stock("s", 1)), Refusal::NoStock);
+    store.init("s", 10, false).unwrap();
+    store.reserve("s", 5).unwrap();
+    store.complete("s", 2).unwrap();
+    for (unsold, available) in [(20, 17), (3, 0)] {
+        assert_eq!(store.count_stock("s", unsold).ok(), Stock::new(available, 3, 2).ok());
+    }
+    assert_eq!(refusal(store.count_stock("s", 1)), Refusal::BelowReserved { shortfall: 2 });
+    assert_eq!(refusal(store.count_stock("s", Stock::MAX_UNITS)), Refusal::StockFull);
+    assert_eq!(store.stock("s").unwrap(), Stock::new(0, 3, 2).ok());
+}

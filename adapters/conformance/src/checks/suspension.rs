@@ -103,6 +103,8 @@ pub fn no_hold_expires_until_it_is_resumed(fixture: &impl TimedFixture<Store = S
     assert_eq!(store.hold("h").unwrap(), Some(hold));
     assert_eq!(kind_of(store.complete_hold("h")), ErrorKind::Suspended);
     assert_eq!(all_stocks(&mut store), [("s".into(), [1, 2, 0])]);
+    assert_eq!(store.count_stock("s", 2).unwrap().available(), 0);
+    store.count_stock("s", 3).unwrap();
     let items = [tallymark::HoldItem { name: "other", units: 1, completed: 0 }];
     let repairs = [
         Request::stock("other", StockOp::Create(Stock::new(0, 1, 0).unwrap())),

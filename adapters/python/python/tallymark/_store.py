@@ -116,6 +116,10 @@ class Store:
         """Takes up to this many available units, and gives how many."""
         return self._native.stock("stock_withdraw", name, request_key, units=whole(units))[0]
 
+    def count_stock(self, name: str, units: int, *, request_key: str | None = None) -> Stock:
+        """Books a stocktake: this many units are unsold, the reserved ones included."""
+        return self._stock("stock_count", name, request_key, units=whole(units))
+
     def delete_stock(self, name: str, *, request_key: str | None = None) -> Stock | None:
         """Gives its last figures, if it existed."""
         return _if_present(lambda: self._stock("stock_delete", name, request_key))

@@ -136,6 +136,17 @@ operations.stock_restock = on_stock(function(name, stock, units)
     return moved(name, stock, units, nil, 'available')
 end)
 
+operations.stock_count = on_stock(function(name, stock, units)
+    local unsold = stock.available + stock.reserved
+    if units < stock.reserved then
+        return '!', string.format('below_reserved %.0f', stock.reserved - units)
+    elseif units > MAX_UNITS - stock.completed then
+        return '!', 'stock_full'
+    end
+    stock.available = units - stock.reserved
+    return moved(name, stock, math.abs(units - unsold))
+end)
+
 operations.stock_delete = on_stock(function(name, stock)
     if stock.held > 0 then
         return '!', 'stock_held'

@@ -83,6 +83,7 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         .routes(routes!(stocks::release))
         .routes(routes!(stocks::restock))
         .routes(routes!(stocks::withdraw))
+        .routes(routes!(stocks::count))
         .routes(routes!(holds::get, holds::create))
         .routes(routes!(holds::complete))
         .routes(routes!(holds::release))

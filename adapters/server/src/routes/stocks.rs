@@ -127,6 +127,18 @@ pub(super) async fn withdraw(
     take(&service, &name, Op::Stock(StockOp::Withdraw(body.units)), body.units, &key).await
 }
 
+/// Book a stocktake: this many units are unsold, the reserved ones included
+#[utoipa::path(post, tag = "stocks", path = "/v1/stocks/{name}/count", params(("name" = String, Path)),
+    request_body = Units, responses((status = 200, body = Reply)))]
+pub(super) async fn count(
+    State(service): Shared,
+    InPath(name): InPath,
+    key: Key,
+    Json(body, _): Json<Units>,
+) -> Served {
+    serve(&service, &name, Op::Stock(StockOp::Count(body.units)), &key).await
+}
+
 /// A caller who looks only at the status must not sell what was not reserved.
 async fn take(service: &Service, name: &str, op: Op<'_>, units: u64, key: &Key) -> Served {
     let done = apply(service, name, op, key).await?;

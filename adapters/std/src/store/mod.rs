@@ -112,13 +112,18 @@ impl Store {
     /// Lifts every suspension, and returns the status that it had. Running processes go on.
     ///
     /// Bring the counters and stock up to date first: whatever the store has forgotten will be
-    /// given out again. A store that has moved is resumed only with `force`, since the new store
-    /// gives out the same values.
+    /// given out again. A store that has moved, or that a move has not yet filled, is resumed only
+    /// with `force`, since the other store gives out the same values.
     pub fn resume(&self, force: bool) -> Result<StoreStatus, Error> {
         self.update_status(|status| {
             if status.has(SuspendReason::Moved) && !force {
                 let message = "the store has moved, and would give out the same values as the new \
                     one; force the resume only if the new store was never used";
+                return Err(Error::new(ErrorKind::Refused, message));
+            }
+            if status.check_no_move_into().is_err() && !force {
+                let message = "a move into this store has not finished, so entries are missing; run \
+                    the move again, and force the resume only if the old store is lost";
                 return Err(Error::new(ErrorKind::Refused, message));
             }
             let before = status.clone();

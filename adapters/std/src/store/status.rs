@@ -86,7 +86,8 @@ impl StoreStatus {
     }
 
     /// Adds a reason. The detail of an import is a mark of its own. A move has `MARK URL` in the old
-    /// store, and is the import `MARK from URL` in the new. Any reason but an import replaces its earlier detail.
+    /// store, and is the import `MARK from URL` in the new. A restore is the import `backup CHECKSUM`.
+    /// Any reason but an import replaces its earlier detail.
     pub fn suspend(&mut self, reason: SuspendReason, detail: &str) {
         if reason != SuspendReason::Importing {
             self.lift(reason);
@@ -106,10 +107,14 @@ impl StoreStatus {
 
     /// `Ok` if a store with this status carries out the request, and otherwise its answer.
     pub fn check(&self, request: &Request<'_>) -> Result<(), StoreError<Error>> {
-        if !self.is_suspended()
-            || request.is_read()
-            || (is_repair(request) && !self.has(SuspendReason::Moved))
-        {
+        let admits = match Repair::of(request) {
+            _ if !self.is_suspended() || request.is_read() => true,
+            _ if self.has(SuspendReason::Moved) => false,
+            // It would make the copy differ from its source.
+            Some(Repair::Corrects) => !self.imports().any(|it| is_move(it) || is_restore(it)),
+            repair => repair.is_some(),
+        };
+        if admits {
             return Ok(());
         }
         request.check()?;
@@ -123,9 +128,13 @@ impl StoreStatus {
             Some(SuspendReason::RolledBack) => ErrorKind::RolledBack,
             Some(_) => ErrorKind::Suspended,
         };
-        // What else ails a moved store is the new store's concern.
-        let shown = if self.has(SuspendReason::Moved) { 1 } else { usize::MAX };
-        let reasons: Vec<_> = self.reasons().take(shown).map(|it| self.explain(it)).collect();
+        let is_moved = self.has(SuspendReason::Moved);
+        let explain = |reason: SuspendReason| match reason {
+            // The remedies of the others would open it beside the new store.
+            _ if is_moved && reason != SuspendReason::Moved => format!("({})", reason.name()),
+            _ => self.explain(reason),
+        };
+        let reasons: Vec<_> = self.reasons().map(explain).collect();
         Err(Error::new(kind, format!("the store is suspended {}", reasons.join("; also "))))
     }
 
@@ -140,13 +149,17 @@ impl StoreStatus {
     /// An error while a move into this store has not finished. The old store may still be granting
     /// leases, so this one must not start a pool of its own.
     pub fn check_no_move_into(&self) -> Result<(), Error> {
-        let mut imports = self.suspensions().filter(|found| found.0 == SuspendReason::Importing);
-        if imports.any(|(_, mark)| mark.contains(" from ")) { self.check_open() } else { Ok(()) }
+        if self.imports().any(is_move) { self.check_open() } else { Ok(()) }
+    }
+
+    /// The marks of the imports, restores and moves into it that have not finished.
+    pub fn imports(&self) -> impl Iterator<Item = &str> {
+        self.suspensions().filter(|found| found.0 == SuspendReason::Importing).map(|found| found.1)
     }
 
     fn explain(&self, reason: SuspendReason) -> String {
-        const MEND: &str = "set its counters and stock to what your own records show, \
-            then run `tallymark resume`";
+        const MEND: &str = "correct it from your own records with `tallymark counter set` and \
+            `tallymark stock count`, then run `tallymark resume`";
         let detail = self.detail(reason).unwrap_or_default();
         let story = match reason {
             SuspendReason::Moved => {
@@ -157,11 +170,18 @@ impl StoreStatus {
                 )
             }
             SuspendReason::RolledBack => format!(
-                "it has lost changes that it had acknowledged, so values could repeat; {MEND}"
+                "it has lost changes that it had acknowledged, so values could repeat; restore a \
+                 backup if it is empty, {MEND}"
             ),
+            SuspendReason::Importing if self.imports().any(is_move) => {
+                "a move into it has not finished; wait for it, or run `tallymark move` again on the \
+                 old store if it was interrupted"
+                    .into()
+            }
             SuspendReason::Importing => {
-                "an import, restore or move into it has not finished; wait \
-                 for it, run it again if it was interrupted, or give it up with `tallymark resume`"
+                "an import or a restore has not finished; wait \
+                 for it, run it again if it was interrupted, or accept that entries are missing with \
+                 `tallymark resume`"
                     .into()
             }
             SuspendReason::Restored => format!(
@@ -230,18 +250,37 @@ impl FromStr for StoreStatus {
     }
 }
 
-/// Whether the caller states the right figures, so that the request relies on nothing that the
-/// store may have forgotten.
-fn is_repair(request: &Request<'_>) -> bool {
-    match request.op {
-        Op::Counter(CounterOp::Next { last_used, .. }) => last_used.is_some(),
-        Op::Counter(CounterOp::Delete) => request.name.starts_with(IMPORT_CHECKPOINT),
-        Op::Counter(CounterOp::Set(_) | CounterOp::Create(_))
-        | Op::Stock(StockOp::Set(_) | StockOp::Create(_))
-        | Op::Hold(HoldOp::Restore { .. })
-        | Op::RestoreKey(_) => true,
-        _ => false,
+/// A change whose caller states the right figures, so that it relies on nothing that the store may
+/// have forgotten.
+enum Repair {
+    /// It only adds what is missing, as a copy does.
+    Adds,
+    Corrects,
+}
+
+impl Repair {
+    fn of(request: &Request<'_>) -> Option<Self> {
+        match request.op {
+            Op::Counter(CounterOp::Create(_))
+            | Op::Stock(StockOp::Create(_))
+            | Op::Hold(HoldOp::Restore { .. })
+            | Op::RestoreKey(_) => Some(Self::Adds),
+            Op::Counter(CounterOp::Set(_) | CounterOp::Next { last_used: Some(_), .. })
+            | Op::Stock(StockOp::Set(_) | StockOp::Count(_)) => Some(Self::Corrects),
+            Op::Counter(CounterOp::Delete) if request.name.starts_with(IMPORT_CHECKPOINT) => {
+                Some(Self::Corrects)
+            }
+            _ => None,
+        }
     }
+}
+
+fn is_move(mark: &str) -> bool {
+    mark.contains(" from ")
+}
+
+fn is_restore(mark: &str) -> bool {
+    mark.starts_with("backup ")
 }
 
 fn one_line(text: &str) -> String {
