@@ -63,7 +63,7 @@ function history.state(is_acknowledged)
     if status.resumed ~= resumed then
         proof_term, proof_version, history.is_lost = '', 0, false
     end
-    if is_acknowledged and not history.is_lost then
+    if term and is_acknowledged and not history.is_lost then
         proof_term, proof_version = term, version
     elseif not history.is_lost then
         local acked_term, acked = (records.get('#acked') or ''):match('^(%x+) (%d+)$')

@@ -53,7 +53,9 @@ if history.was_emptied and not has('x') then
     return 'emptied'
 elseif has('e') and not format then
     return 'missing'
-elseif history.is_lost and not status.has('rolled_back') then
+end
+local suspends = history.is_lost and not status.has('rolled_back')
+if suspends then
     status.set(status.text == '' and 'rolled_back' or status.text .. '\trolled_back')
 end
 
@@ -66,7 +68,8 @@ local function reply(word, answers)
             return 'pool'
         end
         history.advance(replication_id, time[1] .. time[2] .. (replication_id or session))
-        if is_acknowledged and not has('w') then
+        -- A suspension is proof for whoever sees it, so that a second crash does not lift it.
+        if suspends or is_acknowledged and not has('w') then
             history.publish()
         end
         status.put_format()
@@ -111,7 +114,8 @@ else
     end
 end
 answers = table.concat(answers, '\n')
-if session ~= '' then
+-- An upgrade with nothing to do must not create a store.
+if session ~= '' and (format or not has('a') or answers ~= '\n=') then
     records.put(session, call .. answers)
 end
 local text = reply('ok', answers)

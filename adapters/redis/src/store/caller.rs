@@ -6,7 +6,9 @@ use std::{
 };
 
 use redis::Cmd;
-use tallymark_std::{Error, ErrorKind, StoreStatus, SystemClock, os::random, outcome_unknown};
+use tallymark_std::{
+    Error, ErrorKind, StoreStatus, SuspendReason, SystemClock, os::random, outcome_unknown,
+};
 
 use super::{
     proof::Proof,
@@ -196,8 +198,11 @@ impl Caller {
         }
     }
 
-    fn suspension(&self, text: &str) -> Result<Suspension, Error> {
+    fn suspension(&mut self, text: &str) -> Result<Suspension, Error> {
         let (address, status) = (&self.link.address, text.parse::<StoreStatus>()?);
+        if status.has(SuspendReason::Moved) {
+            self.proof.moved = Some(status.clone());
+        }
         let cause = status.check_open().err().ok_or_else(|| garbled(address))?;
         let error = Error::new(cause.kind(), format!("{address}: {cause}"));
         Ok(Suspension { status, error, refuses_reads: false })
@@ -212,7 +217,7 @@ impl Caller {
         let (address, proof) = (&self.link.address, &self.proof);
         let waits = kind.needs_session() && address.replicas > 0;
         let must_exist =
-            !address.creates_store && proof.origin.is_empty() && kind.is_about_entries();
+            !address.creates_store && proof.origin.is_empty() && kind != CallKind::Status;
         let keys = self.keys.each_ref().map(String::as_str);
         let call = Call {
             script: &self.script,

@@ -1,5 +1,7 @@
 //! What a handle knows of its store's history, by which it can tell that something was lost.
 
+use tallymark_std::{StoreStatus, SuspendReason::Moved};
+
 #[derive(Debug, Default)]
 pub(super) struct Proof {
     /// The term and the version of a change that was acknowledged. The term is empty without one.
@@ -14,6 +16,8 @@ pub(super) struct Proof {
     pub is_orphaned: bool,
     /// Whether it has made a repair since then.
     pub has_repaired: bool,
+    /// The status in which it last saw the store moved. Only a later resume undoes a move.
+    pub moved: Option<StoreStatus>,
 }
 
 impl Proof {
@@ -43,6 +47,17 @@ impl Proof {
     }
 
     pub fn orphan(&mut self) {
-        *self = Self { resumed_ms: self.resumed_ms, is_orphaned: true, ..Self::default() };
+        let (resumed_ms, moved) = (self.resumed_ms, self.moved.take());
+        *self = Self { resumed_ms, moved, is_orphaned: true, ..Self::default() };
+    }
+
+    /// Gives the detail of a move that the store has forgotten.
+    pub fn forgotten_move(&mut self, status: &StoreStatus) -> Option<String> {
+        if status.has(Moved) {
+            self.moved = Some(status.clone());
+            return None;
+        }
+        self.moved.take_if(|moved| status.resumed_ms > moved.resumed_ms);
+        self.moved.as_ref()?.detail(Moved).map(Into::into)
     }
 }

@@ -42,8 +42,8 @@ impl Caller {
 
     /// What this handle refuses of its own accord, because the store that it knew was emptied.
     pub fn refusal_of_this_handle(&mut self) -> Result<Option<Suspension>, Error> {
-        if self.proof.is_orphaned {
-            // Shows whether the store was resumed meanwhile.
+        if self.proof.is_orphaned || self.proof.moved.is_some() {
+            // Shows whether the store was resumed meanwhile, or has forgotten that it moved.
             self.status()?;
         }
         Ok(self.proof.is_orphaned.then(|| self.orphaned()))
@@ -62,13 +62,25 @@ impl Caller {
         Suspension { status, error, refuses_reads: !self.proof.has_repaired }
     }
 
+    /// Puts back the mark of a move, if a crash or a flush has taken it.
     fn status_and_text(&mut self) -> Result<(StoreStatus, String), Error> {
-        let reply = self.admin(CallKind::Status, &["status_get"])?;
-        let text = reply.strip_prefix('=').ok_or_else(|| garbled(&self.link.address))?;
-        let status: StoreStatus = text.parse()?;
-        // The store itself now says so, to every handle.
-        self.proof.is_orphaned &= !status.has(SuspendReason::RolledBack);
-        Ok((status, text.into()))
+        for _ in 0..3 {
+            let reply = self.admin(CallKind::Status, &["status_get"])?;
+            let text = reply.strip_prefix('=').ok_or_else(|| garbled(&self.link.address))?;
+            let mut status: StoreStatus = text.parse()?;
+            let Some(detail) = self.proof.forgotten_move(&status) else {
+                // The store itself now says so, to every handle.
+                self.proof.is_orphaned &= !status.has(SuspendReason::RolledBack);
+                return Ok((status, text.into()));
+            };
+            status.suspend(SuspendReason::Moved, &detail);
+            // So that a move which is run again does not take what is left for the whole.
+            status.suspend(SuspendReason::RolledBack, "");
+            self.admin(CallKind::Admin, &["status_set", text, &status.to_string()])?;
+        }
+        let message =
+            format!("{}: the store keeps forgetting that it has moved", self.link.address);
+        Err(Error::new(ErrorKind::Unavailable, message))
     }
 
     fn admin(&mut self, kind: CallKind, request: &[&str]) -> Result<String, Error> {
