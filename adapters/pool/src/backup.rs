@@ -15,8 +15,12 @@ use crate::{
 
 const NAME: &str = "tallymark-pool-backup";
 const VERSION: u32 = 1;
+/// What a restore has added to `not_before`, on the chance that the old pool went on leasing.
+const LEAD_FROM: &str = "lead_from";
+const LEAD_UNTIL: &str = "lead_until";
 /// These belong to one store, and say nothing of the worker ids.
-const LOCAL_FIELDS: [&str; 5] = ["identity", "revision", "history", "commit", "cursor"];
+const LOCAL_FIELDS: [&str; 7] =
+    ["identity", "revision", "history", "commit", "cursor", LEAD_FROM, LEAD_UNTIL];
 
 /// All that a pool knows at one moment, apart from the tokens of its leases: a holder acquires anew
 /// from the restored pool.
@@ -42,7 +46,16 @@ impl WorkerPool {
     /// after the later of now and the backup.
     pub fn restore(&self, backup: &PoolBackup) -> Result<(), Error> {
         let start = self.start()?;
-        self.step(true, |fields| backup.restore_into(fields, start))
+        self.step(true, |fields| {
+            let own = fields.without_restored_lead()?;
+            backup.restore_into(fields, start)?;
+            fields.put(
+                LEAD_FROM,
+                own.max(Some(backup.as_fields().require("not_before")?)).unwrap_or(0),
+            );
+            fields.put(LEAD_UNTIL, fields.require::<u64>("not_before")?);
+            Ok(())
+        })
     }
 
     /// Whether restoring would add nothing to the pool. It changes nothing, and fails where
@@ -53,6 +66,14 @@ impl WorkerPool {
             let mut trial = fields.clone();
             backup.merge_into(&mut trial, start).map(|_| !trial.have_changed())
         })
+    }
+}
+
+impl Fields<'_> {
+    /// `not_before` as it would be with no restore. A later failover or loss keeps its own lead.
+    pub(crate) fn without_restored_lead(&self) -> Result<Option<u64>, Error> {
+        let not_before = self.get("not_before")?;
+        if not_before == self.get(LEAD_UNTIL)? { self.get(LEAD_FROM) } else { Ok(not_before) }
     }
 }
 

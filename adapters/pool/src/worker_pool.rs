@@ -58,6 +58,11 @@ impl WorkerPool {
             if fields.format()?.is_none() {
                 fields.status.check_no_move_into()?;
             }
+            if update.is_first
+                && let Some(not_before) = fields.without_restored_lead()?
+            {
+                fields.put("not_before", not_before);
+            }
             fields.identify()?;
             config::apply_update(fields, update, start)
                 .and_then(|config| PoolSnapshot::read(fields, config))
