@@ -3,9 +3,7 @@
 //! No plan is needed, as it is for an import: every write adds only what is missing, and no hold
 //! expires in a suspended store. So a second run simply sends everything again.
 
-use tallymark::{
-    Entry, Error, ErrorKind, MAX_BATCH, Store, StoreStatus, SuspendReason, UnixMillis,
-};
+use tallymark::{Entry, Error, ErrorKind, MAX_BATCH, Store, StoreStatus, UnixMillis};
 use tallymark_pool::{PoolBackup, WorkerPool, WorkerUse};
 use tallymark_std::{SnapshotSpool, snapshot_order};
 
@@ -116,7 +114,7 @@ impl Copier<'_> {
 }
 
 pub fn is_marked(status: &StoreStatus, mark: &str) -> bool {
-    status.suspensions().any(|found| found == (SuspendReason::Importing, mark))
+    status.imports().any(|found| found == mark)
 }
 
 pub fn check_marked(status: &StoreStatus, mark: &str) -> Result<(), Error> {

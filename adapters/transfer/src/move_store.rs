@@ -99,7 +99,7 @@ impl Marks {
 
     /// Those of the unfinished move with this mark, if the target has it.
     fn on(target: &StoreStatus, random: &str) -> Option<Self> {
-        let on_target = imports(target).find(|it| it.split(' ').next() == Some(random))?;
+        let on_target = target.imports().find(|it| it.split(' ').next() == Some(random))?;
         let origin = on_target[random.len()..].into();
         let marks = Self { random: random.into(), on_target: on_target.into(), origin };
         (!target.has(Moved)).then_some(marks)
@@ -118,14 +118,14 @@ impl Marks {
     fn check_unclaimed(&self, status: &StoreStatus, target: &Store) -> Result<(), Error> {
         match () {
             () if status.has(Moved) => Err(unusable(target, "has itself moved")),
-            () if imports(status).all(|detail| self.is_of_source(detail)) => Ok(()),
+            () if status.imports().all(|detail| self.is_of_source(detail)) => Ok(()),
             () => Err(unusable(target, "has an unfinished import, restore or move of other data")),
         }
     }
 
     fn remove_all(&self, target: &mut StoreStatus) {
         let before = target.clone();
-        imports(&before).filter(|it| self.is_of_source(it)).for_each(|it| target.finish_import(it));
+        before.imports().filter(|it| self.is_of_source(it)).for_each(|it| target.finish_import(it));
     }
 }
 
@@ -247,10 +247,6 @@ impl Ends<'_> {
             Ok(status.clone())
         })
     }
-}
-
-fn imports(status: &StoreStatus) -> impl Iterator<Item = &str> {
-    status.suspensions().filter(|&(reason, _)| reason == Importing).map(|(_, detail)| detail)
 }
 
 fn refused(message: impl std::fmt::Display) -> Error {

@@ -6,7 +6,7 @@ use crate::{args::Global, failure::Failure, output::Output};
 
 #[derive(Debug, Args)]
 pub struct Arguments {
-    /// Resume a store that has moved; it repeats whatever the new store gives out
+    /// Resume a store that has moved, or that a move has not filled; it repeats whatever the other store gives out
     #[arg(long)]
     force: bool,
 }
@@ -19,7 +19,7 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
         })?;
     let lifted: Vec<_> = before.reasons().map(SuspendReason::name).collect();
     let plain = match &lifted[..] {
-        [] => "the store was not suspended".into(),
+        [] => "the store was not suspended; processes that saw it lose data now go on".into(),
         _ => format!("resumed; it was suspended as {}", lifted.join(", ")),
     };
     output.result(plain, || json!({ "lifted": lifted }))

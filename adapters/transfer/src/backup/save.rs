@@ -10,13 +10,14 @@ use tallymark::{Error, ErrorKind, Store};
 use tallymark_file::sync_folder;
 use tallymark_std::IoContext;
 
-use super::{BackupReport, backup, begins};
+use super::{Backup, BackupReport, backup, begins};
 use crate::{Event, error::invalid};
 
 /// Writes a [`backup`] beside `path`, syncs it, and renames it to `path`.
 ///
-/// It replaces an earlier backup, but no other file, and not with the backup of an empty store: a
-/// mistake in a path or a URL must not destroy anything. A pipe or a device is simply written to.
+/// It replaces an earlier backup, but no other file, and not with the backup of a store that is
+/// suspended or has lost all its entries: a mistake or a loss must not destroy the way back.
+/// A pipe or a device is simply written to.
 pub fn backup_to_file(
     store: &Store,
     path: impl AsRef<Path>,
@@ -47,9 +48,11 @@ pub fn backup_to_file(
     let draft = draft.prefix(".tallymark-backup-").suffix(".partial").tempfile_in(folder);
     let draft = draft.map_err(|why| io::Error::from(why.kind())).doing("write", given)?;
     let report = backup(store, draft.as_file(), on_event)?;
-    if replaces && report.entries == 0 && !report.has_pool {
+    let is_emptied = || report.entries == 0 && (!report.has_pool || has_entries(&path));
+    if replaces && (store.status()?.is_suspended() || is_emptied()) {
         let message = format!(
-            "the store is empty, so {} was left as it is; check the store's URL, or choose another name",
+            "the store is empty or suspended, so {} was left as it is; check the store's URL, or \
+             choose another name",
             given.display()
         );
         return Err(Error::new(ErrorKind::Refused, message));
@@ -60,6 +63,11 @@ pub fn backup_to_file(
     draft.as_file().sync_all().doing("sync", given)?;
     draft.persist(&path).map_err(io::Error::from).doing("write", given)?;
     sync_folder(folder).map(|()| report)
+}
+
+/// A server's store may rightly have only a pool. A backup that cannot be read is worth nothing.
+fn has_entries(earlier: &Path) -> bool {
+    Backup::open(earlier, |_| {}).is_ok_and(|backup| backup.report().entries > 0)
 }
 
 fn is_backup(path: &Path) -> io::Result<bool> {

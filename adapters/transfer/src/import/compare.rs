@@ -122,7 +122,9 @@ impl<'a> Comparer<'a> {
         if (self.is_resumed || !self.with_holds) && is_same(0) {
             (Action::Skip, None)
         } else if old.held() > 0 {
-            keep("differs, and has open holds in the store")
+            keep(
+                "differs, and has open holds in the store; correct it with `tallymark stock count`",
+            )
         } else if self.replace {
             let resells = stock.available() > available && reserved + completed > 0;
             let warning = "has units reserved or completed, which may be sold again";

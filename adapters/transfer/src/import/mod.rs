@@ -81,13 +81,20 @@ pub fn import(
         Reporter { name, on_event: &mut on_event, report: ImportReport::default(), warnings: 0 };
     let plan = plan::make(file, &summary, store, options.replace, &mut reporter)?;
     if !options.dry_run {
+        let stays_suspended = plan.keeps_a_lower_counter && suspension::was_begun(&summary, store)?;
         if plan.has_work() {
             if suspension::is_needed(&plan, &summary, store) {
                 suspension::begin(&summary, store, reporter.on_event)?;
             }
             apply::run(&plan, file, &summary, store, &mut reporter)?;
         }
-        suspension::end(&summary, store)?;
+        if stays_suspended {
+            let why = "the store stays suspended, as a counter in it is behind the file's; replace \
+                       that counter and run the import again, or run `tallymark resume`";
+            (reporter.on_event)(Event::Warning(why.into()));
+        } else {
+            suspension::end(&summary, store)?;
+        }
     }
     Ok(reporter.report)
 }

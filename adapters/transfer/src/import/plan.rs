@@ -1,6 +1,6 @@
 //! Decides what becomes of every entry, and writes nothing.
 
-use tallymark::{CounterStore, Entry, Error, ErrorKind, Store};
+use tallymark::{CounterStore, Entry, Error, ErrorKind, Outcome, Store};
 use tallymark_std::IMPORT_CHECKPOINT;
 
 use super::{
@@ -23,6 +23,8 @@ pub struct Plan {
     /// How many entries are added or replaced.
     pub writes: usize,
     pub writes_counters: bool,
+    /// One of the store's counters stays behind the file's, and so would repeat its values.
+    pub keeps_a_lower_counter: bool,
 }
 
 impl Plan {
@@ -43,6 +45,7 @@ pub fn make(
     let done_before = checkpoint.as_ref().map_or(Ok(None), |name| store.clone().counter(name))?;
     let mut comparer = Comparer::new(store, replace, checkpoint.is_some(), done_before.is_some());
     let (mut actions, mut writes, mut writes_counters) = (Vec::new(), 0, false);
+    let mut keeps_a_lower_counter = false;
     (reporter.on_event)(Event::Started(Stage::Comparing, Some(summary.entries)));
     in_batches(file, summary, |batch| {
         let reads: Vec<_> = batch.iter().map(|(_, entry)| read_request(entry)).collect();
@@ -69,6 +72,11 @@ pub fn make(
                 writes += 1;
                 writes_counters |= matches!(entry, Entry::Counter { .. });
             }
+            if let (Action::Keep, Entry::Counter { value, .. }, Some(Outcome::Counter(stored))) =
+                (action, entry, stored)
+            {
+                keeps_a_lower_counter |= stored.unsigned_abs() < value.unsigned_abs();
+            }
             actions.push(action);
         }
         (reporter.on_event)(Event::Progressed(batch.len() as u64));
@@ -79,7 +87,7 @@ pub fn make(
     if checkpoint.is_some() && done_before.is_none() && reporter.report.kept > 0 {
         return Err(TransferError::Conflicts(reporter.report.kept).into());
     }
-    Ok(Plan { actions, checkpoint, done_before, writes, writes_counters })
+    Ok(Plan { actions, checkpoint, done_before, writes, writes_counters, keeps_a_lower_counter })
 }
 
 pub fn used_too_early(checkpoint: &str) -> Error {

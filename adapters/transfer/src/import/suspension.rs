@@ -37,12 +37,16 @@ pub fn begin(summary: &Summary, store: &Store, on_event: OnEvent<'_>) -> Result<
     }
 }
 
-/// Also ends the suspension of an earlier run of the same import.
+/// Whether an earlier run of the same import has left the store suspended.
+pub fn was_begun(summary: &Summary, store: &Store) -> Result<bool, Error> {
+    Ok(store.status()?.imports().any(|found| found == mark(summary)))
+}
+
 pub fn end(summary: &Summary, store: &Store) -> Result<(), Error> {
-    let mark = mark(summary);
-    if !store.status()?.suspensions().any(|found| found == (SuspendReason::Importing, &mark)) {
+    if !was_begun(summary, store)? {
         return Ok(());
     }
+    let mark = mark(summary);
     store.update_status(|status| {
         status.finish_import(&mark);
         Ok(())

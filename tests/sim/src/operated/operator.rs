@@ -123,7 +123,8 @@ impl World {
         if self.random.bool() {
             self.books.repair(&store);
         }
-        if store.resume(false).is_ok() {
+        let force = self.sabotage == Some(Sabotage::NeverRecord(SuspendReason::Moved));
+        if store.resume(force).is_ok() {
             self.books.excuse(&mut store);
         }
     }

@@ -25,6 +25,13 @@ impl Report {
                 let whose =
                     if is_original { "idworker's original server" } else { "a Tallymark server" };
                 self.add(Status::Ok, "server", format!("{} answers, as {whose}", client.url()));
+                // A token that may not read the status is no fault of the server's.
+                if !is_original
+                    && let Ok(status) = tallymark_http::open_store(client).status()
+                    && status.is_suspended()
+                {
+                    self.findings("server's ", vec![status.finding()]);
+                }
             }
             Err(error) => self.add(Status::Fail, "server", error),
         }
