@@ -226,7 +226,8 @@ fn a_target_that_someone_else_writes_to_stays_closed() {
     for name in ["m", "n", "o"] {
         let (mut old, mut new) = (in_memory(), in_memory());
         old.set_counter("n", 41).unwrap();
-        let repair = || _ = new.clone().next_by(name, 1, Some(7)).unwrap();
+        let add = [tallymark::Request::counter(name, tallymark::CounterOp::Create(7))];
+        let repair = || assert!(new.batch(&add).unwrap()[0].is_ok());
         let error = move_and(&old, &new, Stage::Writing, repair).unwrap_err();
         assert!(error.to_string().contains(&format!("counter {name:?}")), "{error}");
         assert!(old.next("n").is_err() && new.next("n").is_err());

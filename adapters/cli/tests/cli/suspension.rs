@@ -5,7 +5,7 @@ use std::fs;
 use tallymark::{CounterStore, SuspendReason};
 use tallymark_redis_rig::Server as Redis;
 
-use crate::support::Home;
+use crate::{server::rig::Serving, support::Home};
 
 pub fn suspend(url: &str, reason: SuspendReason, detail: &str) {
     let suspended = tallymark::open(url).unwrap().update_status(|status| {
@@ -53,7 +53,30 @@ fn every_kind_of_store_gives_the_reason_and_the_remedy() {
 #[test]
 fn resume_and_upgrade_create_no_store() {
     let script = "for url in file:typo sqlite:typo.db; do tallymark resume --store $url && tallymark upgrade --store $url; done > /dev/null && ls";
-    assert_eq!(Home::new().out(script), "");
+    let (home, redis) = (Home::new(), Redis::start(""));
+    assert_eq!(home.out(script), "");
+    home.out(&format!("tallymark upgrade --store {}", redis.url()));
+    for command in ["resume", "upgrade"] {
+        home.sh(&format!("tallymark {command} --store {}?create=false", redis.url()))
+            .failed(1, "missing");
+    }
+    assert_eq!(redis.run::<u32>("DBSIZE"), 0);
+}
+
+#[test]
+fn the_last_good_backup_is_not_replaced_by_that_of_a_store_that_lost_its_entries() {
+    let home = Home::on_sqlite();
+    Serving::start(&home, "--store sqlite:s.db").stop();
+    let backup = "tallymark backup b --store sqlite:s.db";
+    home.out(&format!(
+        "{backup} && {backup} && tallymark counter set n 1 --store sqlite:s.db && {backup}"
+    ));
+    let good = fs::read(home.path("b")).unwrap();
+    home.sh(&format!("tallymark counter delete n --store sqlite:s.db && {backup}"))
+        .failed(3, "left as it is");
+    home.out("tallymark counter set other 1 --store sqlite:s.db");
+    suspend(&format!("sqlite:{}", home.path("s.db").display()), SuspendReason::RolledBack, "");
+    assert_eq!((home.sh(backup).status, fs::read(home.path("b")).unwrap()), (Some(3), good));
 }
 
 #[test]
@@ -98,6 +121,10 @@ fn an_import_that_is_killed_leaves_the_store_suspended_until_that_import_has_fin
 
         assert_eq!(run("tallymark import other.csv").status, Some(0));
         run("tallymark counter next invoice").failed(1, "suspended (importing)");
+        run("tallymark counter set invoice 3");
+        assert_eq!(run("tallymark import all.csv").status, Some(3));
+        run("tallymark counter next invoice").failed(1, "suspended (importing)");
+        run("tallymark counter set invoice 1041");
         let finished =
             run("tallymark import all.csv > /dev/null && tallymark counter next invoice");
         assert_eq!(finished.stdout, "1042\n", "{finished:?}");

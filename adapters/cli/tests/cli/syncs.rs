@@ -1,7 +1,11 @@
 //! kill -9 does not lose the page cache, so these replay a system-call trace on a disk that loses
 //! whatever was not synced, and look at that disk as each result is given.
 
-use std::{collections::BTreeMap, fs, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::Path,
+};
 
 use tallymark::{Id, Layout};
 use tallymark_redis_rig::wait_until;
@@ -23,6 +27,7 @@ struct Call {
 struct Unsynced {
     contents: BTreeMap<String, usize>,
     names: BTreeMap<String, usize>,
+    created: BTreeSet<String>,
     named_too_early: Vec<String>,
 }
 
@@ -177,7 +182,11 @@ impl Unsynced {
         match &*call.name {
             "write" | "pwrite64" => _ = self.contents.insert(call.path().into(), call.ended),
             "mkdir" | "mkdirat" => _ = self.names.insert(call.quoted(0), call.ended),
-            "open" | "openat" if call.rest.contains("O_CREAT") => {
+            "unlink" | "unlinkat" => _ = self.created.remove(&call.quoted(0)),
+            // SQLite opens its log in this way for each connection.
+            "open" | "openat"
+                if call.rest.contains("O_CREAT") && self.created.insert(call.quoted(0)) =>
+            {
                 self.names.insert(call.quoted(0), call.ended);
             }
             "rename" | "renameat" | "renameat2" => {

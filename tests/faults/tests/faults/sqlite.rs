@@ -111,7 +111,7 @@ fn a_file_that_is_cut_foreign_or_newer_is_refused_and_left_untouched() {
         (vec![0; whole.len()], ErrorKind::Damaged),
         (edited("DROP TABLE counters"), ErrorKind::Damaged),
         (edited("PRAGMA journal_mode = DELETE; PRAGMA application_id = 0"), ErrorKind::Damaged),
-        (edited("PRAGMA user_version = 3"), ErrorKind::NewerFormat),
+        (edited("PRAGMA user_version = 4"), ErrorKind::NewerFormat),
     ] {
         fs::write(&path, &content).unwrap();
         let counted = settings(&host).open().and_then(|mut store| Ok(store.next("invoice")?));
@@ -125,7 +125,7 @@ fn a_file_that_is_cut_foreign_or_newer_is_refused_and_left_untouched() {
 fn a_newer_schema_is_noticed_by_an_open_store() {
     let host = Host::new();
     let mut store = shop(&host);
-    sql(&host, "PRAGMA user_version = 3");
+    sql(&host, "PRAGMA user_version = 4");
     assert_eq!(failure(store.next("invoice")).kind(), ErrorKind::NewerFormat);
 }
 

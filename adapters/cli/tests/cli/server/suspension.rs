@@ -30,6 +30,7 @@ fn it_says_why_everywhere_serves_ids_and_repairs_and_goes_on_after_a_resume() {
         server.logged("suspended")[0]["reason"].to_string(),
         browser.text("#suspension"),
         home.sh(&format!("tallymark doctor --store {}", server.url)).stdout,
+        home.sh(&format!("tallymark doctor --server {}", server.url)).stdout,
         metrics,
     ] {
         assert!(text.contains("restored") && text.contains("tallymark resume"), "{text}");
@@ -80,6 +81,11 @@ fn a_loss_that_a_server_saw_outlasts_that_server() {
 
         server.restart();
         server.ask(NEXT, "").is_problem(503, "rolled_back");
+        // The suspension is lost too, and only the new server has seen it.
+        redis.restart();
+        wait_until("the next suspension", || {
+            redis.says("HGET tallymark:{default}:store #status", "rolled_back")
+        });
         home.sh(&format!("tallymark stock reserve seats 5 {store}")).failed(1, "rolled_back");
         home.out(&format!("tallymark counter set c 1 {store} && tallymark resume {store}"));
         assert_eq!(server.json(NEXT, "")["value"], "2");
@@ -125,6 +131,48 @@ fn no_pool_is_started_in_a_store_that_a_move_has_yet_to_fill() {
     let server = Serving::start(&home, &format!("--store {}", redis.url()));
     server.ask("POST /v1/leases", "").is_problem(503, "suspended");
     server.ask("GET /readyz?for=ids", "").is_problem(503, "unavailable");
-    server.json("POST /v1/resume", "");
+    server.ask("PUT /v1/counters/c", r#"{"value":1}"#).is_problem(503, "suspended");
+    home.sh(&format!("tallymark counter next c --last-used 6 --store {}", redis.url()))
+        .failed(1, "a move into it");
+    server.ask("POST /v1/resume", "").is_problem(409, "refused");
+    server.json("POST /v1/resume", r#"{"force":true}"#);
     server.wait_for_readiness(200);
+}
+
+#[test]
+fn a_server_puts_back_the_mark_of_a_move_that_redis_loses() {
+    for is_saved in [true, false] {
+        let (home, mut redis) = (Home::new(), Redis::start(""));
+        let store = format!("--store {}", redis.url());
+        let server = Serving::start(&home, &store);
+        server.json(NEXT, "");
+        is_saved.then(|| redis.run::<()>("SAVE"));
+        home.out(&format!("tallymark move {store} --to sqlite:new.db"));
+        server.wait_for_readiness(503);
+        redis.restart();
+        let mark = "HGET tallymark:{default}:store #status";
+        wait_until("the mark", || redis.says(mark, "moved"));
+        assert_eq!(server.ask("POST /v1/leases", "").status, 503);
+        assert_eq!(server.ask("GET /readyz?for=ids", "").status, 503);
+        home.sh(&format!("tallymark id --lease {}", redis.url())).failed(1, "moved");
+        home.sh(&format!("tallymark counter next c --last-used 1 {store}")).failed(1, "moved to");
+        home.sh(&format!("tallymark resume {store}")).failed(3, "--force");
+    }
+}
+
+#[test]
+fn first_waives_the_lead_of_a_moved_pool_but_not_that_of_a_restart_of_redis() {
+    let (home, mut redis) = (Home::on_sqlite(), Redis::start("appendonly yes"));
+    Serving::start(&home, "--lease-time 1h").stop();
+    let store = format!("--store {}", redis.url());
+    home.out(&format!("tallymark move --to {}", redis.url()));
+    let leads = |server: Serving| {
+        let from = server.json("POST /v1/leases", "")["from_ms"].as_u64().unwrap();
+        from > tallymark::SystemClock::read().0 + 1_800_000
+    };
+    assert!(leads(Serving::start_exactly("", &home, &store)));
+    assert!(!leads(Serving::start(&home, &store)));
+    redis.restart();
+    assert!(leads(Serving::start_exactly("", &home, &store)));
+    assert!(leads(Serving::start(&home, &store)));
 }
