@@ -18,7 +18,7 @@ end
 -- Compares what the client knows with the store. A resume that it has not seen voids all of that.
 function history.check()
     resumed = status.resumed
-    if resumed > tonumber(seen_resumed) then
+    if tonumber(resumed) > tonumber(seen_resumed) then
         proof_term, proof_version = '', 0
         return
     end
@@ -72,7 +72,7 @@ function history.state(is_acknowledged)
         end
     end
     local proof = proof_term ~= '' and ' ' .. proof_term .. ' ' .. proof_version or ''
-    return string.format(' %s %.0f %s', version or 0, status.resumed, origin() or '-') .. proof
+    return ' ' .. (version or '0') .. ' ' .. status.resumed .. ' ' .. (origin() or '-') .. proof
 end
 
 return history

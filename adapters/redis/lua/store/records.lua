@@ -6,6 +6,12 @@ local DATA, INDEX = KEYS[1], KEYS[2]
 local DAMAGED = 'tallymark damaged: the record '
 local records, stored, changed, order = {}, {}, {}, {}
 
+-- Every call needs these and its session, and one command is much cheaper than seven.
+local HEADER = { '#format', '#term', '#version', '#status', '#origin', '#acked', ARGV[3] }
+for at, value in ipairs(redis.call('HMGET', DATA, unpack(HEADER))) do
+    stored[HEADER[at]] = value ~= '' and value
+end
+
 local function padded(time)
     return string.format('%016.0f', time)
 end

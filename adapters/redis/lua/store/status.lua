@@ -2,7 +2,7 @@
 -- 1000 to its format, so that older releases refuse it.
 
 local records = ...
-local status = { NEWEST = 2, OFFSET = 1000, resumed = 0, text = '' }
+local status = { NEWEST = 2, OFFSET = 1000, resumed = '0', text = '' }
 
 function status.has(word)
     return ('\t' .. status.text .. '\t'):find('\t' .. word .. '[ \t]') ~= nil
@@ -10,7 +10,7 @@ end
 
 local function learn(text)
     status.text = text
-    status.resumed = tonumber(('\t' .. text):match('\tresumed (%d+)') or 0)
+    status.resumed = ('\t' .. text):match('\tresumed (%d+)') or '0'
 end
 
 function status.set(text)
@@ -26,9 +26,9 @@ function status.put_format()
     status.format = status.format
         or tonumber(redis.call('HGET', KEYS[3], 'format') or 0) % status.OFFSET == 1 and 1
         or status.NEWEST
-    local format = tostring(status.format + (status.is_suspended and status.OFFSET or 0))
-    if format ~= records.get('#format') then
-        records.put('#format', format)
+    local format = status.format + (status.is_suspended and status.OFFSET or 0)
+    if format ~= tonumber(records.get('#format')) then
+        records.put('#format', tostring(format))
     end
 end
 
@@ -37,7 +37,9 @@ function status.load(format)
     local number = tonumber(format) or 0
     status.is_suspended = number > status.OFFSET
     status.format = number % status.OFFSET
-    learn(records.get('#status') or '')
+    if records.get('#status') then
+        learn(records.get('#status'))
+    end
     return number < 2 * status.OFFSET and (status.format == 1 or status.format == status.NEWEST)
 end
 
