@@ -53,8 +53,10 @@ impl Connection {
             connection.query::<()>(cmd("SELECT").arg(db))?;
         }
         // A failed handshake then cannot be taken for a change whose reply was lost.
+        let is_denied =
+            |error: &RedisError| error.code() == Some("NOPERM") || says(error, "unknown command");
         match connection.query::<()>(&cmd("PING")) {
-            Err(error) if error.code() != Some("NOPERM") => Err(error),
+            Err(error) if !is_denied(&error) => Err(error),
             _ => Ok(connection),
         }
     }
@@ -92,7 +94,6 @@ impl Connection {
 
     fn log_in(&mut self, login: &Login) -> RedisResult<()> {
         let Some(password) = &login.password else { return Ok(()) };
-        let says = |error: &RedisError, words| error.detail().is_some_and(|it| it.contains(words));
         let reply = match self.query(cmd("AUTH").arg(&login.user).arg(password)) {
             // Some proxies know no users.
             Err(error) if login.user.is_some() && says(&error, "wrong number of arguments") => {
@@ -107,4 +108,8 @@ impl Connection {
             _ => error,
         })
     }
+}
+
+fn says(error: &RedisError, words: &str) -> bool {
+    error.detail().is_some_and(|detail| detail.contains(words))
 }

@@ -104,6 +104,12 @@ fn a_redis_at_its_limit_of_clients_is_unavailable_and_tried_again() {
 }
 
 #[test]
+fn a_redis_without_ping_works() {
+    let server = Server::start("rename-command PING \"\"");
+    assert_eq!(open(&server.url()).next("n").unwrap(), 1);
+}
+
+#[test]
 fn tls_checks_both_sides() {
     let folder = tempfile::tempdir().unwrap();
     let script = "set -e; new='openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2'
