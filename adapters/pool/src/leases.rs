@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    panic::AssertUnwindSafe,
     sync::{
         Arc, Mutex,
         mpsc::{RecvTimeoutError, Sender, channel},
@@ -45,7 +46,8 @@ struct Shared {
     provider: Mutex<Box<dyn LeaseProvider>>,
     /// The end of each window, by worker id and token. Never locked during a call.
     ends: Mutex<BTreeMap<HeldLease, UnixMillis>>,
-    warner: Warner,
+    /// Wrapped so that `Lease` stays unwind safe, as it was released.
+    warner: AssertUnwindSafe<Warner>,
 }
 
 impl Leases {
@@ -58,7 +60,7 @@ impl Leases {
     #[doc(hidden)]
     pub fn with_warner(provider: Box<dyn LeaseProvider>, warner: Warner) -> Self {
         let (provider, ends) = (Mutex::new(provider), Mutex::default());
-        let shared = Arc::new(Shared { provider, ends, warner });
+        let shared = Arc::new(Shared { provider, ends, warner: AssertUnwindSafe(warner) });
         Self {
             shared,
             renewer: None,

@@ -5,7 +5,6 @@
 
 use std::{
     io::{Read, Write},
-    panic::AssertUnwindSafe,
     time::{Duration, Instant},
 };
 
@@ -21,8 +20,7 @@ pub(crate) const FULL: &str = "max number of clients";
 
 /// Drop it after an error that is not a reply, since the reply may still come.
 pub(crate) struct Connection {
-    /// Wrapped so that `Lease` stays unwind safe, as it was released.
-    stream: AssertUnwindSafe<Box<dyn Stream>>,
+    stream: Box<dyn Stream>,
     parser: Parser,
 }
 
@@ -49,7 +47,7 @@ impl Connection {
             Some(_) => return Err((ErrorKind::InvalidClientConfig, "this build has no TLS").into()),
             None => Box::new(Socket::connect(host, timeout)?),
         };
-        let mut connection = Self { stream: AssertUnwindSafe(stream), parser: Parser::new() };
+        let mut connection = Self { stream, parser: Parser::new() };
         connection.log_in(login)?;
         if db != 0 {
             connection.query::<()>(cmd("SELECT").arg(db))?;
@@ -66,7 +64,7 @@ impl Connection {
     pub fn query<T: FromRedisValue>(&mut self, command: &Cmd) -> RedisResult<T> {
         self.stream.write_all(&command.get_packed_command())?;
         self.stream.flush()?;
-        let reply = self.parser.parse_value(&mut *self.stream)?;
+        let reply = self.parser.parse_value(&mut self.stream)?;
         Ok(T::from_redis_value(reply.extract_error()?)?)
     }
 
@@ -86,12 +84,12 @@ impl Connection {
         }
         // The rest of an array's first line reads as an integer. Anything else is an error reply.
         let mark = if mark == *b"*" { *b":" } else { mark };
-        let reply = self.parser.parse_value(mark.as_slice().chain(&mut *self.stream))?;
+        let reply = self.parser.parse_value(mark.as_slice().chain(&mut self.stream))?;
         Ok(u64::from_redis_value(reply.extract_error()?)?)
     }
 
     pub fn next_element(&mut self) -> RedisResult<Vec<u8>> {
-        Ok(Vec::from_redis_value(self.parser.parse_value(&mut *self.stream)?)?)
+        Ok(Vec::from_redis_value(self.parser.parse_value(&mut self.stream)?)?)
     }
 
     fn log_in(&mut self, login: &Login) -> RedisResult<()> {
