@@ -12,7 +12,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Method, RequestBuilder, StatusCode, header::CONTENT_TYPE};
 use serde::de::DeserializeOwned;
 use tallymark_std::{Backoff, Error, ErrorKind, outcome_unknown};
-use tallymark_wire::Problem;
+use tallymark_wire::{NoSuchRoute, Problem};
 
 use crate::{
     address::Address,
@@ -150,6 +150,15 @@ impl Client {
 
     pub(crate) fn parse<T: DeserializeOwned>(&self, body: &[u8]) -> Result<T, Error> {
         serde_json::from_slice(body).map_err(|_| self.garbled())
+    }
+
+    /// Explains a route that the server does not have. `lacks` completes "an older release, which".
+    pub(crate) fn if_older_release(&self, error: Error, lacks: &str) -> Error {
+        if error.cause_as::<NoSuchRoute>().is_none() {
+            return error;
+        }
+        let message = format!("{} runs an older release, which {lacks}", self.url());
+        Error::new(ErrorKind::Unsupported, message)
     }
 
     pub(crate) fn garbled(&self) -> Error {

@@ -1,7 +1,7 @@
 //! The status and the format of a server's store.
 
 use reqwest::Method;
-use tallymark_std::{Error, ErrorKind, StoreStatus};
+use tallymark_std::{Error, StoreStatus};
 use tallymark_wire::{self as wire, NoSuchRoute, to_json};
 
 use crate::Client;
@@ -29,15 +29,8 @@ impl Client {
     }
 
     fn administer(&self, method: Method, path: &str, body: Option<&[u8]>) -> Result<bool, Error> {
-        match self.repeatable::<wire::Changed>(method, path, body, None) {
-            Err(error) if error.cause_as::<NoSuchRoute>().is_some() => {
-                let message = format!(
-                    "{} runs an older release, which cannot suspend, resume or upgrade its store",
-                    self.url()
-                );
-                Err(Error::new(ErrorKind::Unsupported, message))
-            }
-            reply => Ok(reply?.changed),
-        }
+        let reply = self.repeatable::<wire::Changed>(method, path, body, None);
+        let lacks = "cannot suspend, resume or upgrade its store";
+        Ok(reply.map_err(|error| self.if_older_release(error, lacks))?.changed)
     }
 }

@@ -104,17 +104,9 @@ impl Backend for HttpBackend {
     }
 
     fn remote_pool(&self) -> Result<Option<String>, Error> {
-        match self.client.get::<wire::PoolBackup>("/v1/workers/backup") {
-            Err(error) if error.cause_as::<wire::NoSuchRoute>().is_some() => {
-                let message = format!(
-                    "{} runs an older release, which cannot give all of its pool of worker ids; \
-                     name the server's own store",
-                    self.client.url()
-                );
-                Err(Error::new(ErrorKind::Unsupported, message))
-            }
-            reply => Ok(reply?.text),
-        }
+        let reply = self.client.get::<wire::PoolBackup>("/v1/workers/backup");
+        let lacks = "cannot give all of its pool of worker ids; name the server's own store";
+        Ok(reply.map_err(|error| self.client.if_older_release(error, lacks))?.text)
     }
 
     fn lease_provider(&self) -> Option<Box<dyn LeaseProvider>> {

@@ -115,14 +115,8 @@ impl WorkerPool {
             if loss == Loss::OtherIdentity || loss == Loss::Missing && !is_server {
                 return Err(refusal);
             }
-            let suspend = |present: &mut StoreStatus| {
-                if present.resumed_ms <= status.resumed_ms && !present.has(RolledBack) {
-                    present.suspend(RolledBack, "");
-                }
-                Ok(())
-            };
             // The proof is kept, so the next call tries again.
-            self.store.update_status(suspend).map_err(|_| refusal)?;
+            self.store.record_loss(status.resumed_ms).map_err(|_| refusal)?;
         }
         self.put_back(status)
     }

@@ -210,9 +210,14 @@ impl Service {
         self.try_the_pool(lanes?).await
     }
 
+    /// For a loss that only this process may know of, such as that of all the store's keys.
     async fn record_loss(&self, resumed_ms: u64) -> Result<(), Error> {
         let (store, suspension) = (self.store.blocking(), self.suspension.clone());
-        off_runtime(move || suspension.record_loss(&store, resumed_ms)).await
+        off_runtime(move || {
+            store.record_loss(resumed_ms)?;
+            suspension.refresh(&store).map(drop)
+        })
+        .await
     }
 
     async fn try_the_store(&self) -> Result<&Lanes, Error> {

@@ -32,16 +32,4 @@ impl Suspension {
         }
         Ok(new)
     }
-
-    /// Has the store record a loss that only this process may know of, such as that of all its
-    /// keys. `resumed_ms` is from before the loss was seen, since a later resume has settled it.
-    pub fn record_loss(&self, store: &Store, resumed_ms: u64) -> Result<(), Error> {
-        store.update_status(|status| {
-            if status.resumed_ms <= resumed_ms && !status.has(SuspendReason::RolledBack) {
-                status.suspend(SuspendReason::RolledBack, "");
-            }
-            Ok(())
-        })?;
-        self.refresh(store).map(drop)
-    }
 }

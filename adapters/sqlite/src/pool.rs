@@ -15,8 +15,6 @@ use crate::{
 
 const SUM: &str = "";
 const PUT: &str = "REPLACE INTO pool VALUES (?, ?, ?)";
-/// Releases that know only pools of format 1 read the schema up to this version.
-const LAST_WITH_POOL_1: i64 = 2;
 
 /// Every field, and the sum of their checksums.
 #[derive(Debug, Default)]
@@ -55,7 +53,7 @@ impl PoolStorage for SqliteBackend {
 
     fn new_pool_format(&self) -> Result<u32, Error> {
         let version = self.database.transact(Intent::Read, schema::check_version)?;
-        Ok(if version <= LAST_WITH_POOL_1 { 1 } else { NEWEST_POOL_FORMAT })
+        Ok(if version <= schema::WITH_POOL { 1 } else { NEWEST_POOL_FORMAT })
     }
 }
 

@@ -9,7 +9,8 @@ use crate::{chain::Chain, error::SqlError, pool};
 const APPLICATION_ID: i64 = 0x546D_726B;
 /// Such a file stays at this version until it gets a pool, so that older releases go on sharing it.
 const WITHOUT_POOL: i64 = 1;
-const WITH_POOL: i64 = 2;
+/// Releases that know only pools of format 1 read the schema up to this version.
+pub(crate) const WITH_POOL: i64 = 2;
 pub(crate) const VERSION: i64 = 3;
 
 /// What a file's `user_version` says.
@@ -68,7 +69,7 @@ pub(crate) fn upgrade(db: &Connection) -> Result<bool, SqlError> {
 }
 
 pub(crate) fn has_pool(db: &Connection) -> Result<bool, SqlError> {
-    Ok(Version::read(db)?.number > WITHOUT_POOL)
+    Ok(check_version(db)? > WITHOUT_POOL)
 }
 
 pub(crate) fn check_owner(db: &Connection) -> Result<(), SqlError> {

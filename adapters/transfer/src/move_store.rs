@@ -21,7 +21,7 @@ use crate::{
     copy::{Copier, check_marked, is_marked},
     event::OnEvent,
     inventory::{Inventory, unsound},
-    stores::{Sink, has_entries, location, read_entries, read_pool, time_of},
+    stores::{Sink, finish_import, has_entries, location, read_entries, read_pool, time_of},
 };
 
 /// What [`move_store`] did.
@@ -209,10 +209,7 @@ impl Ends<'_> {
 
     /// Only for a mark that the source has never had.
     fn give_up(&self, marks: &Marks, why: Error) -> Result<(), Error> {
-        self.target.update_status(|status| {
-            status.finish_import(&marks.on_target);
-            Ok(())
-        })?;
+        finish_import(self.target, &marks.on_target)?;
         Err(why)
     }
 

@@ -1,4 +1,4 @@
-//! What a backup, a restore and a move ask of a store of any kind.
+//! What a backup, a restore, a move and an import ask of a store of any kind.
 
 use std::ops::ControlFlow::Break;
 
@@ -30,6 +30,14 @@ pub fn has_entries(store: &Store) -> Result<bool, Error> {
         })?;
     }
     Ok(found)
+}
+
+/// Lifts the suspension of the import, restore or move with this mark.
+pub fn finish_import(store: &Store, mark: &str) -> Result<(), Error> {
+    store.update_status(|status| {
+        status.finish_import(mark);
+        Ok(())
+    })
 }
 
 /// `None` if the store has no pool of worker ids.

@@ -109,6 +109,18 @@ impl Store {
         Err(Error::new(ErrorKind::Unavailable, message))
     }
 
+    /// Suspends it as rolled back, unless a resume has settled the loss. `resumed_ms` is the status's
+    /// from before the loss was seen. It is for the pool and the server, and is not public API.
+    #[doc(hidden)]
+    pub fn record_loss(&self, resumed_ms: u64) -> Result<(), Error> {
+        self.update_status(|status| {
+            if status.resumed_ms <= resumed_ms && !status.has(SuspendReason::RolledBack) {
+                status.suspend(SuspendReason::RolledBack, "");
+            }
+            Ok(())
+        })
+    }
+
     /// Lifts every suspension, and returns the status that it had. Running processes go on.
     ///
     /// Bring the counters and stock up to date first: whatever the store has forgotten will be

@@ -16,7 +16,7 @@ use crate::{
     inventory::Inventory,
     source::{ReadError, Visit},
     spool::{Spool, unreadable},
-    stores::{Sink, has_entries, location, time_of},
+    stores::{Sink, finish_import, has_entries, location, time_of},
 };
 
 /// A backup that has been read to its end, and found whole.
@@ -130,10 +130,7 @@ fn claim(store: &Store, mark: &str) -> Result<(), Error> {
     })?;
     // Someone may have used it in between.
     if has_entries(store)? {
-        store.update_status(|status| {
-            status.finish_import(mark);
-            Ok(())
-        })?;
+        finish_import(store, mark)?;
         return refuse("is in use");
     }
     Ok(())

@@ -3,10 +3,10 @@
 use tallymark::{Error, ErrorKind, Store, SuspendReason, backend::Backend};
 
 use super::{check::Summary, plan::Plan};
-use crate::{Event, event::OnEvent};
+use crate::{Event, copy::is_marked, event::OnEvent, stores::finish_import};
 
 /// Whether every write of the plan is applied together, or none is.
-pub fn is_one_step(plan: &Plan, summary: &Summary, store: &Store) -> bool {
+fn is_one_step(plan: &Plan, summary: &Summary, store: &Store) -> bool {
     let is_one_batch = summary.entries <= tallymark::MAX_BATCH as u64;
     plan.checkpoint.is_none()
         && (plan.writes <= 1 || (is_one_batch && plan.writes <= store.atomic_batch_len()))
@@ -39,18 +39,11 @@ pub fn begin(summary: &Summary, store: &Store, on_event: OnEvent<'_>) -> Result<
 
 /// Whether an earlier run of the same import has left the store suspended.
 pub fn was_begun(summary: &Summary, store: &Store) -> Result<bool, Error> {
-    Ok(store.status()?.imports().any(|found| found == mark(summary)))
+    Ok(is_marked(&store.status()?, &mark(summary)))
 }
 
 pub fn end(summary: &Summary, store: &Store) -> Result<(), Error> {
-    if !was_begun(summary, store)? {
-        return Ok(());
-    }
-    let mark = mark(summary);
-    store.update_status(|status| {
-        status.finish_import(&mark);
-        Ok(())
-    })
+    if was_begun(summary, store)? { finish_import(store, &mark(summary)) } else { Ok(()) }
 }
 
 fn mark(summary: &Summary) -> String {
