@@ -4,6 +4,7 @@
 //! |---|---|
 //! | counters, stock and holds | [`Backend`], and pass it to [`Store::new`] |
 //! | the same on tables and transactions, with Tallymark's rules | [`Database`] and [`Tables`] too |
+//! | a journal, and settings that the store keeps | [`JournalTable`] too |
 //! | a pool of worker ids, which a server needs | [`PoolStorage`] |
 //! | leases by rules of your own | [`LeaseProvider`] |
 //!
@@ -50,10 +51,11 @@
 pub use tallymark_pool::Leases;
 use tallymark_pool::{PoolConfigUpdate, WorkerPool};
 pub use tallymark_std::{
+    Setting,
     backend::{
-        Backend, Database, FieldChange, HeldLease, LeaseGrant, LeaseProvider, LeaseRequest,
-        MissingPoolPolicy, PoolStep, PoolStorage, Span, Table, Tables, Visit, check_retention,
-        text,
+        Backend, Call, CallAnswer, Database, FieldChange, HeldLease, JournalTable, LeaseGrant,
+        LeaseProvider, LeaseRequest, MissingPoolPolicy, PoolStep, PoolStorage, Span, Table, Tables,
+        Visit, check_restored_entries, check_retention, text,
     },
     os::ProcessLocal,
     outcome_unknown,

@@ -20,14 +20,14 @@
 #![cfg_attr(not(feature = "std"), no_std)]
 
 pub use tallymark_core::{
-    Clock, ClockPolicy, Codec, Config, ConfigError, CounterOp, CounterStore, Detected, Enrolment,
-    EnrolmentError, Extension, FieldOrder, FitError, FixedConfig, Format, Generator,
-    GeneratorError, Grant, Hold, HoldItem, HoldOp, HoldOutcome, HoldState, HoldStore, Id, IdError,
-    IdRange, IdText, KeyRecord, Keyed, Layout, LayoutError, LayoutSpec, MemoryFull, MemoryStore,
-    Name, OffsetError, Op, Outcome, ParseFormatError, ParseScopeError, Parts, Refusal, Reply,
-    Request, Scope, Settings, Stamped, Stock, StockOp, StockOutcome, StoreError, TextError,
-    TickPolicy, UnixMillis, UtcDateTime, UtcOffset, Window, WindowRequest, WorkerIdSource, asynch,
-    ledger,
+    Clock, ClockPolicy, Codec, Config, ConfigError, CounterName, CounterOp, CounterStore, Date,
+    Day, Detected, Enrolment, EnrolmentError, Extension, FieldOrder, FitError, FixedConfig, Format,
+    Generator, GeneratorError, Grant, Hold, HoldDetails, HoldItem, HoldOp, HoldOutcome, HoldState,
+    HoldStore, Id, IdError, IdRange, IdText, KeyRecord, Keyed, Layout, LayoutError, LayoutSpec,
+    MemoryFull, MemoryStore, Name, Number, NumberText, OffsetError, Op, Outcome, ParseFormatError,
+    ParseScopeError, Parts, Pattern, Refusal, Reply, Request, Scope, Settings, Stamped, Stock,
+    StockOp, StockOutcome, StoreError, TextError, TickPolicy, Transaction, TransactionError,
+    UnixMillis, UtcDateTime, UtcOffset, Window, WindowRequest, WorkerIdSource, asynch, ledger,
 };
 #[cfg(feature = "flash")]
 #[doc(inline)]
@@ -83,9 +83,10 @@ pub use {
         inspect_folder,
     },
     tallymark_std::{
-        Answer, CachedCounter, Entry, Error, ErrorKind, Finding, IdGenerator, InMemory, MAX_BATCH,
-        MAX_LANES, Severity, SharedIdGenerator, Store, StoreStatus, SuspendReason, SystemClock,
-        Warning, parse_duration,
+        Answer, CachedCounter, Cursor, Entry, Error, ErrorKind, Finding, HoldRecord, IdGenerator,
+        InMemory, JournalChange, JournalEntry, JournalItem, JournalKeep, JournalPage, JournalQuery,
+        MAX_BATCH, MAX_LANES, Severity, SharedIdGenerator, Store, StoreSettings, StoreStatus,
+        SuspendReason, SystemClock, TransactionAnswer, Warning, parse_duration,
     },
 };
 

@@ -1,6 +1,8 @@
 //! Gregorian dates. Date libraries stop at the year 9999; a 48-bit layout ends after it.
 
-use crate::UnixMillis;
+use core::{fmt, str::FromStr};
+
+use crate::{Refusal, UnixMillis, time::fields};
 
 pub(crate) const DAY_MS: u64 = 86_400_000;
 
@@ -51,16 +53,50 @@ impl From<UnixMillis> for UtcDateTime {
     }
 }
 
-#[derive(Clone, Copy)]
-pub(crate) struct Date {
-    pub year: u32,
-    pub month: u32,
-    pub day: u32,
+/// A day from 1970 to 9999. Its text is like `2026-11-30`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Date {
+    pub(crate) year: u32,
+    pub(crate) month: u32,
+    pub(crate) day: u32,
+}
+
+impl FromStr for Date {
+    type Err = Refusal;
+
+    fn from_str(text: &str) -> Result<Self, Refusal> {
+        let [year, month, day] = fields(text, '-', [4, 2, 2]).ok_or(Refusal::BadDate)?;
+        Self::new(year, month, day).ok_or(Refusal::BadDate)
+    }
+}
+
+impl fmt::Display for Date {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:04}-{:02}-{:02}", self.year, self.month, self.day)
+    }
 }
 
 impl Date {
+    /// That day, if it exists. Months and days count from 1.
+    pub fn new(year: u32, month: u32, day: u32) -> Option<Self> {
+        let date = Self { year, month, day };
+        // The day is bounded first, as it is added to a number of days.
+        (day <= 31 && date.to_days().is_some()).then_some(date)
+    }
+
+    /// The date in UTC at that time, unless it is after 9999.
+    pub fn in_utc(time: UnixMillis) -> Option<Self> {
+        Some(Self::from_days(time.0 / DAY_MS)).filter(|date| date.year <= 9999)
+    }
+
+    /// Its year, month and day.
+    pub const fn parts(self) -> (u32, u32, u32) {
+        (self.year, self.month, self.day)
+    }
+
     /// The date `days` after 1970-01-01, for any number of days that `u64` milliseconds span.
-    pub const fn from_days(days: u64) -> Self {
+    pub(crate) const fn from_days(days: u64) -> Self {
         let quarter_days = 4 * (days + DAYS_FROM_YEAR_ZERO_TO_1970) + 3;
         let century = (quarter_days / DAYS_IN_400_YEARS) as u32;
         let in_century = (quarter_days % DAYS_IN_400_YEARS) as u32 | 3;
@@ -76,7 +112,7 @@ impl Date {
     }
 
     /// Days since 1970-01-01; `None` for a date outside 1970 to 9999, or one that does not exist.
-    pub fn to_days(self) -> Option<u64> {
+    pub(crate) fn to_days(self) -> Option<u64> {
         if !(1970..=9999).contains(&self.year) || !(1..=12).contains(&self.month) {
             return None;
         }

@@ -6,7 +6,8 @@
 //! - [`CounterOp`] and [`StockOp`] are the arithmetic that a [`CounterStore`] makes durable.
 //! - [`ledger`] has the rules of holds and request keys, which a [`HoldStore`] makes durable.
 //!
-//! Most programs depend on the `tallymark` crate, which re-exports all of this but [`table`].
+//! Most programs depend on the `tallymark` crate, which re-exports all of this but [`table`] and
+//! [`step`].
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -36,7 +37,7 @@ mod time;
 mod utc_offset;
 
 pub use blocking::{CounterStore, HoldStore, Keyed, WorkerIdSource};
-pub use calendar::UtcDateTime;
+pub use calendar::{Date, UtcDateTime};
 pub use enrolment::{Enrolment, EnrolmentError};
 pub use generator::{
     ClockPolicy, Config, ConfigError, FixedConfig, Generator, GeneratorError, IdError, Settings,
@@ -46,8 +47,10 @@ pub use grant::{Extension, Grant, ParseScopeError, Scope, Window, WindowRequest}
 pub use id::{Id, IdRange, Stamped};
 pub use layout::{FieldOrder, FitError, Layout, LayoutError, LayoutSpec, Parts};
 pub use store::{
-    CounterOp, Hold, HoldItem, HoldOp, HoldOutcome, HoldState, KeyRecord, MemoryFull, MemoryStore,
-    Name, Op, Outcome, Refusal, Reply, Request, Stock, StockOp, StockOutcome, StoreError, ledger,
+    CounterName, CounterOp, Day, Hold, HoldDetails, HoldItem, HoldOp, HoldOutcome, HoldState,
+    KeyRecord, MemoryFull, MemoryStore, Name, Number, NumberText, Op, Outcome, Pattern, Refusal,
+    Reply, Request, Stock, StockOp, StockOutcome, StoreError, Transaction, TransactionError,
+    ledger, step,
 };
 pub use text::{Codec, Detected, Format, IdText, ParseFormatError, TextError};
 pub use time::{Clock, UnixMillis};

@@ -93,7 +93,11 @@ impl fmt::Display for UnixMillis {
     }
 }
 
-fn fields<const N: usize>(text: &str, separator: char, widths: [usize; N]) -> Option<[u32; N]> {
+pub(crate) fn fields<const N: usize>(
+    text: &str,
+    separator: char,
+    widths: [usize; N],
+) -> Option<[u32; N]> {
     let mut parts = text.split(separator);
     let mut values = [0; N];
     for (value, width) in values.iter_mut().zip(widths) {

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use tallymark_core::{
-    Hold, HoldState, KeyRecord, Outcome, Refusal, Request, Stock, UnixMillis,
+    Hold, HoldDetails, HoldState, KeyRecord, Outcome, Refusal, Request, Stock, UnixMillis,
     table::{Arguments, BadArguments, Param, RefusalDetails, Verb},
 };
 
@@ -20,8 +20,17 @@ fn given(params: &[Param]) -> Arguments<'static> {
             Param::Items => it.items = Some(&[("seats", 6)]),
             Param::Ttl => it.ttl = Some(Duration::from_secs(7)),
             Param::Stock => it.stock = Stock::new(8, 9, 10).ok(),
-            Param::Hold => it.hold = Some((Hold::new(HoldState::Open, None), &[])),
-            Param::Record => it.record = Some(KeyRecord::new(11, Outcome::Done, UnixMillis(12))),
+            Param::Hold => {
+                it.hold = Some((Hold::new(HoldState::Open, None), &[], HoldDetails::NONE))
+            }
+            Param::Record => {
+                it.record = Some((KeyRecord::new(11, Outcome::Done, UnixMillis(12)), &[]))
+            }
+            Param::Revision => it.revision = Some(13),
+            Param::KeepOpen => it.keep_open = Some(true),
+            Param::Date => it.date = "2026-11-30".parse().ok(),
+            // It excludes a date.
+            Param::TimeZone => it.time_zone = it.date.is_none().then_some("Europe/Berlin"),
         }
     }
     it
@@ -34,7 +43,7 @@ fn an_operation_is_taken_apart_as_it_was_put_together() {
         let op = verb.with(&arguments).unwrap();
         assert_eq!(Verb::of(op), (verb, arguments));
         assert_eq!(Verb::from_name(verb.spec().name), Some(verb));
-        let request = Request::new("name", op);
+        let request = Request::new("name {N}", op);
         assert_eq!(
             request.with_key("key").check() == request.check(),
             verb.takes_key(),
@@ -60,7 +69,12 @@ fn a_missing_or_foreign_argument_is_named() {
 
 #[test]
 fn a_refusal_is_restored_from_its_code_and_details() {
-    let all = RefusalDetails { item: Some(1), units: Some(2), state: Some(HoldState::Expired) };
+    let all = RefusalDetails {
+        item: Some(1),
+        units: Some(2),
+        state: Some(HoldState::Expired),
+        revision: Some(3),
+    };
     for &code in RefusalDetails::CODES {
         let refusal = all.into_refusal(code).unwrap();
         assert_eq!(refusal.code(), code);

@@ -71,7 +71,7 @@ impl Backend for HttpBackend {
         }
     }
 
-    fn snapshot(&self, visit: Visit<'_>) -> Result<(), Error> {
+    fn snapshot(&self, visit: Visit<'_>) -> Result<Option<tallymark_std::Cursor>, Error> {
         let (client, url) = (&self.client, format!("{}/v1/snapshot", self.client.url()));
         let opened = client.transport().open(client.timeout(), |it| it.get(url));
         let opened = opened.map_err(|failure| failure.error)?;
@@ -85,13 +85,15 @@ impl Backend for HttpBackend {
             for line in text[..whole].split_inclusive(|&byte| byte == b'\n') {
                 let flow = match client.parse(line)? {
                     wire::SnapshotLine::Entry(entry) => self.visit(entry, visit)?,
-                    wire::SnapshotLine::End { .. } => ControlFlow::Break(()),
+                    wire::SnapshotLine::End { cursor, .. } => {
+                        return Ok(cursor.and_then(|it| it.parse().ok()));
+                    }
                     wire::SnapshotLine::Failed { error } => {
                         return Err(error.to_error(client.url()));
                     }
                 };
                 if flow.is_break() {
-                    return Ok(());
+                    return Ok(None);
                 }
             }
             text.drain(..whole);

@@ -124,6 +124,9 @@ impl Store {
                     let ms = fitted(value.extract()?, "a time to live in ms")?;
                     arguments.ttl = Some(Duration::from_millis(ms));
                 }
+                Param::Revision | Param::KeepOpen | Param::Date | Param::TimeZone => {
+                    return Err(unknown(&name));
+                }
                 // Only imports have these.
                 Param::Stock | Param::Hold | Param::Record => return Err(unknown(&name)),
             }

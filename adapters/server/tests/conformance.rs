@@ -130,8 +130,8 @@ impl Backend for GatedSnapshots {
         Some(&self.0)
     }
 
-    fn snapshot(&self, visit: Visit<'_>) -> Result<(), Error> {
+    fn snapshot(&self, visit: Visit<'_>) -> Result<Option<tallymark::Cursor>, Error> {
         self.1.wait();
-        self.0.snapshot(visit)
+        Backend::snapshot(&self.0, visit)
     }
 }

@@ -1,9 +1,10 @@
 use std::{path::Path, sync::Mutex};
 
-use tallymark_core::{Request, UnixMillis, ledger::Moment};
+use tallymark_core::{Request, StoreError, UnixMillis, ledger::Moment};
 use tallymark_std::{
-    Answer, Error, Finding, MAX_BATCH, SnapshotSpool, StoreStatus,
-    backend::{Backend, Database, PoolStorage, Span, Table, Visit},
+    Answer, Cursor, Error, Finding, JournalEntry, JournalPage, JournalQuery, MAX_BATCH, Setting,
+    SnapshotSpool, StoreSettings, StoreStatus,
+    backend::{Backend, Call, CallAnswer, Database, PoolStorage, Span, Table, Visit},
     os::ProcessLocal,
 };
 
@@ -34,9 +35,9 @@ impl Backend for SqliteBackend {
         self.list_entries(table, span, visit)
     }
 
-    fn snapshot(&self, visit: Visit<'_>) -> Result<(), Error> {
+    fn snapshot(&self, visit: Visit<'_>) -> Result<Option<Cursor>, Error> {
         if !self.database.exists()? {
-            return Ok(());
+            return Ok(None);
         }
         self.expire_holds()?;
         let snapshot = Snapshot { store: self, frozen: self.database.freeze()?, now: self.now() };
@@ -44,6 +45,34 @@ impl Backend for SqliteBackend {
         let spool = SnapshotSpool::new(self.folder());
         let (spool, listed) = spool.fill(move |spool| snapshot.list_tables(spool))?;
         spool.replay(visit).and(listed)
+    }
+
+    fn run_calls(&self, calls: &[Call<'_>]) -> Vec<CallAnswer> {
+        self.apply_calls(calls)
+    }
+
+    fn expire_some(&self) -> Result<bool, Error> {
+        self.expire_some_holds()
+    }
+
+    fn settings(&self) -> Result<StoreSettings, Error> {
+        self.read_settings()
+    }
+
+    fn change_setting(&self, setting: Setting) -> Result<(), StoreError<Error>> {
+        self.write_setting(setting)
+    }
+
+    fn read_journal(&self, query: &JournalQuery) -> Result<JournalPage, StoreError<Error>> {
+        self.read_journal_page(query)
+    }
+
+    fn restore_journal(
+        &self,
+        after: Cursor,
+        entries: &[JournalEntry],
+    ) -> Result<(), StoreError<Error>> {
+        self.write_journal_page(after, entries)
     }
 
     fn folder(&self) -> Option<&Path> {

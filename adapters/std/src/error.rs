@@ -2,7 +2,7 @@ use std::{convert::Infallible, error, fmt, io, path::Path, sync::Arc};
 
 use tallymark_core::{
     ConfigError, FitError, GeneratorError, IdError, LayoutError, MemoryFull, OffsetError,
-    ParseFormatError, ParseScopeError, Refusal, StoreError, TextError,
+    ParseFormatError, ParseScopeError, Refusal, StoreError, TextError, TransactionError,
 };
 
 type Cause = Box<dyn error::Error + Send + Sync>;
@@ -189,6 +189,18 @@ impl From<StoreError<Self>> for Error {
         match error {
             StoreError::Refused(refusal) => refusal.into(),
             StoreError::Store(error) => error,
+        }
+    }
+}
+
+impl From<TransactionError<Self>> for Error {
+    fn from(error: TransactionError<Self>) -> Self {
+        let message = error.to_string();
+        match error.cause {
+            StoreError::Refused(refusal) => {
+                Self::with_source(Self::from(refusal).kind(), message, refusal)
+            }
+            StoreError::Store(cause) => Self::with_source(cause.kind(), message, cause),
         }
     }
 }

@@ -14,6 +14,7 @@ mod duration;
 mod error;
 mod generator;
 mod in_memory;
+mod journal;
 mod long_wait;
 pub mod os;
 #[cfg(feature = "tokio")]
@@ -21,26 +22,31 @@ mod runtime;
 #[cfg(feature = "spool")]
 mod snapshot_spool;
 mod store;
+mod time_zone;
 mod warning;
 
-pub use backend::{Finding, Severity};
+pub use backend::{Finding, Severity, TransactionAnswer};
 pub use backoff::Backoff;
 pub use cached::CachedCounter;
 pub use clock::SystemClock;
 pub use decimal_run::write_decimal_run;
-pub use duration::parse_duration;
+pub use duration::{duration_text, parse_duration};
 pub use error::{Error, ErrorKind, IoContext, outcome_unknown};
 pub use generator::{
     IdGenerator, MAX_LANES, Setup, SharedIdGenerator, keep_until_exit, process_wide,
 };
 pub use in_memory::InMemory;
+pub use journal::{
+    Cursor, JournalChange, JournalEntry, JournalItem, JournalKeep, JournalPage, JournalQuery,
+};
 pub use long_wait::{LockWait, on_long_wait};
 #[cfg(feature = "spool")]
 pub use snapshot_spool::{SnapshotSpool, snapshot_order};
 pub use store::{
-    Answer, Entry, EntryView, IMPORT_CHECKPOINT, MAX_BATCH, SUSPENDED_OFFSET, Store, StoreStatus,
-    SuspendReason,
+    Answer, Entry, EntryView, HoldRecord, IMPORT_CHECKPOINT, MAX_BATCH, SUSPENDED_OFFSET, Setting,
+    Store, StoreSettings, StoreStatus, SuspendReason,
 };
+pub use time_zone::date_of;
 pub use warning::{Warner, Warning};
 #[cfg(feature = "tokio")]
 pub use {generator::AsyncIdGenerator, runtime::off_runtime, store::AsyncStore};

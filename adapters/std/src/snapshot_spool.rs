@@ -150,8 +150,10 @@ fn to_line(entry: &Entry) -> String {
     let value = match EntryView::of(entry) {
         EntryView::Counter(value) => value.to_string(),
         EntryView::Stock(stock) => text::stock_to_text(stock),
-        EntryView::Hold(hold, items) => text::hold_to_text(hold, items).replace('\n', "\t"),
-        EntryView::Key(record) => text::key_record_to_text(record),
+        EntryView::Hold(hold, items, details) => {
+            text::hold_to_text(hold, items, details).replace('\n', "\t")
+        }
+        EntryView::Key(record, outcomes) => text::key_record_to_text(record, outcomes),
     };
     let (table, name) = snapshot_order(entry);
     format!("{table}{name}\t{value}\n")
@@ -164,7 +166,7 @@ fn from_line(line: &str) -> Option<Entry> {
 }
 
 fn size_in_memory(entry: &Entry) -> usize {
-    let items = if let Entry::Hold { items, .. } = entry { &items[..] } else { &[] };
+    let items = if let EntryView::Hold(_, items, _) = EntryView::of(entry) { items } else { &[] };
     let names = items.iter().map(|item| &*item.name).chain([entry.name()]);
     names.map(|name| name.len() + size_of::<Entry>()).sum()
 }

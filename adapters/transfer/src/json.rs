@@ -67,7 +67,7 @@ pub fn write(entry: &Entry) -> String {
             let (available, reserved, completed, held) = figures(stock);
             Line::Stock { name, available, reserved, completed, held }
         }
-        EntryView::Hold(hold, items) => {
+        EntryView::Hold(hold, items, _) => {
             let item = |HoldItem { name, units, completed }| Item { name, units, completed };
             let (state, due_ms) = (hold.state().to_string(), hold.due().map(|due| due.0));
             Line::Hold {
@@ -77,7 +77,7 @@ pub fn write(entry: &Entry) -> String {
                 items: items.iter().cloned().map(item).collect(),
             }
         }
-        EntryView::Key(record) => {
+        EntryView::Key(record, _) => {
             let outcome = match OutcomeView::of(record.outcome) {
                 OutcomeView::Counter(value) => {
                     Some(KeyOutcome::Counter { value: value.to_string() })
@@ -86,7 +86,7 @@ pub fn write(entry: &Entry) -> String {
                     let (available, reserved, completed, held) = figures(stock);
                     Some(KeyOutcome::Stock { moved, available, reserved, completed, held })
                 }
-                OutcomeView::Hold(_) | OutcomeView::Done => None,
+                OutcomeView::Hold(_) | OutcomeView::Number(_) | OutcomeView::Done => None,
             };
             let fingerprint = format!("{:016x}", record.fingerprint);
             Line::Key { key: name, fingerprint, due_ms: record.kept_until.0, outcome }

@@ -24,6 +24,9 @@ wire! {
         pub due_ms: Option<u64>,
         /// In RFC 3339, if it is open and has a time to live.
         pub expires: Option<String>,
+        /// How often its items have been changed.
+        #[serde(default)]
+        pub revision: u32,
     }
 
     #[serde(tag = "kind", rename_all = "lowercase")]
@@ -37,6 +40,14 @@ wire! {
         },
         Hold(HoldStatus),
         Done,
+        Number {
+            /// The pattern, filled in.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            text: Option<String>,
+            /// The counter's value.
+            value: Exact,
+            date: String,
+        },
     }
 
     pub struct Reply {
@@ -80,13 +91,14 @@ impl From<core::Hold> for HoldStatus {
     fn from(hold: core::Hold) -> Self {
         let (due_ms, expires) =
             (hold.due().map(|due| due.0), hold.expires().map(|it| it.to_string()));
-        Self { state: hold.state().name().into(), due_ms, expires }
+        Self { state: hold.state().name().into(), due_ms, expires, revision: hold.revision() }
     }
 }
 
 impl HoldStatus {
     pub fn to_hold(&self) -> Option<core::Hold> {
-        Some(core::Hold::new(HoldState::from_name(&self.state)?, self.due_ms.map(UnixMillis)))
+        let hold = core::Hold::new(HoldState::from_name(&self.state)?, self.due_ms.map(UnixMillis));
+        Some(hold.with_revision(self.revision))
     }
 }
 
@@ -96,6 +108,9 @@ impl From<core::Outcome> for Outcome {
             OutcomeView::Counter(value) => Self::Counter { value: Exact(value) },
             OutcomeView::Stock(it) => Self::Stock { moved: it.moved, figures: it.stock.into() },
             OutcomeView::Hold(hold) => Self::Hold(hold.into()),
+            OutcomeView::Number(it) => {
+                Self::Number { text: None, value: Exact(it.value), date: it.date.to_string() }
+            }
             OutcomeView::Done => Self::Done,
         }
     }
@@ -109,6 +124,9 @@ impl Outcome {
                 core::Outcome::Stock(StockOutcome::new(*moved, figures.to_stock().ok()?))
             }
             Self::Hold(status) => core::Outcome::Hold(status.to_hold()?),
+            Self::Number { value, date, .. } => {
+                core::Outcome::Number(core::Number::new(date.parse().ok()?, value.0))
+            }
             Self::Done => core::Outcome::Done,
         })
     }
@@ -120,14 +138,25 @@ impl From<core::Reply> for Reply {
     }
 }
 
-impl From<tallymark_std::Answer> for Answer {
-    fn from(answer: tallymark_std::Answer) -> Self {
-        answer
-            .map_or_else(|why| Self::Failed { error: why.into() }, |reply| Self::Done(reply.into()))
+impl Reply {
+    /// With the text of a number, for which it needs the request's pattern.
+    pub fn to(request: &core::Request<'_>, reply: core::Reply) -> Self {
+        let mut it = Self::from(reply);
+        if let (Outcome::Number { text, .. }, core::Op::Number(_)) = (&mut it.outcome, request.op) {
+            *text = reply.number(request.name).ok().map(|text| text.to_string());
+        }
+        it
     }
 }
 
 impl Answer {
+    pub fn to(request: &core::Request<'_>, answer: tallymark_std::Answer) -> Self {
+        answer.map_or_else(
+            |why| Self::Failed { error: why.into() },
+            |reply| Self::Done(Reply::to(request, reply)),
+        )
+    }
+
     pub fn into_answer(self, url: &str) -> Option<tallymark_std::Answer> {
         Some(match self {
             Self::Done(reply) => Ok(core::Reply::new(reply.outcome.to_outcome()?, reply.changed)),

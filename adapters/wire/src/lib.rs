@@ -20,19 +20,22 @@ macro_rules! wire {
 
 mod answer;
 mod entry;
+mod journal;
 mod operation;
 pub mod owner;
 mod pool;
 mod problem;
 mod scalar;
 mod status;
+mod transaction;
 mod verb;
 
 use tallymark_std::{Error, ErrorKind};
 
 pub use self::{
     answer::{Answer, Figures, HoldStatus, Outcome, Reply, Results},
-    entry::{Entry, HeldItem, Page, Record, SnapshotLine},
+    entry::{Details, Entry, HeldItem, Page, Record, SnapshotLine},
+    journal::{JournalEntry, JournalItem, JournalPage, Settings},
     operation::{Item, Lists, Operation, RestoredHold, pairs},
     pool::{
         Acquire, Enrol, Free, Holding, Info, Lease, Owner, Pool, PoolBackup, Range, Release, Renew,
@@ -41,6 +44,7 @@ pub use self::{
     problem::{NoSuchRoute, Problem},
     scalar::{Exact, Text},
     status::{Changed, ReplaceStatus, Resume, Resumed, Status},
+    transaction::Transaction,
     verb::Verb,
 };
 

@@ -28,6 +28,12 @@ wire! {
         /// How the hold ended.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub state: Option<String>,
+        /// The revision that the hold has.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub revision: Option<u32>,
+        /// Which of a transaction's operations it is about, from 0.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub operation: Option<usize>,
     }
 }
 
@@ -103,6 +109,7 @@ impl Problem {
             item: self.item.or(Some(0)),
             units: self.units.or(Some(0)),
             state: state.or(Some(HoldState::Open)),
+            revision: self.revision,
         };
         if let Some(refusal) = details.into_refusal(&self.code) {
             return refusal.into();
@@ -124,7 +131,7 @@ impl Problem {
 
 impl From<Refusal> for Problem {
     fn from(refusal: Refusal) -> Self {
-        let RefusalDetails { item, units, state } = RefusalDetails::of(refusal);
+        let RefusalDetails { item, units, state, revision } = RefusalDetails::of(refusal);
         let status = match RefusalClass::of(refusal) {
             RefusalClass::BadInput => 400,
             RefusalClass::NotFound => 404,
@@ -132,7 +139,7 @@ impl From<Refusal> for Problem {
             RefusalClass::KeyReused => 422,
         };
         let state = state.map(|state| state.name().into());
-        Self { item, units, state, ..Self::with_status(status, refusal.code(), refusal) }
+        Self { item, units, state, revision, ..Self::with_status(status, refusal.code(), refusal) }
     }
 }
 

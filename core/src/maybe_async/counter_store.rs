@@ -1,7 +1,10 @@
 use core::ops::ControlFlow;
 
 use super::maybe_async;
-use crate::{CounterOp, Name, Refusal, Stock, StockOp, StockOutcome, StoreError};
+use crate::{
+    CounterOp, Day, Name, Number, NumberText, Pattern, Refusal, Stock, StockOp, StockOutcome,
+    StoreError,
+};
 
 type Outcome<T, S> = Result<T, StoreError<<S as CounterStore>::Error>>;
 
@@ -47,6 +50,21 @@ pub trait CounterStore {
         last_used: Option<i64>,
     ) -> Outcome<i64, Self> {
         self.apply_counter(Name::new(name)?, CounterOp::Next { step, last_used }).await
+    }
+
+    /// Takes the next number of a [`Pattern`], such as `INV-{YYYY}-{N:6}`.
+    ///
+    /// It comes from the counter that [`Pattern::counter`] names, so it starts again at 1 whenever the
+    /// text around it changes.
+    async fn next_number<'p>(
+        &mut self,
+        pattern: &'p str,
+        day: Day<'_>,
+    ) -> Outcome<NumberText<'p>, Self> {
+        let pattern = Pattern::new(pattern)?;
+        let date = pattern.date_without_clock(day)?;
+        let value = self.next(pattern.counter(date).as_str()).await?;
+        Ok(pattern.fill(Number::new(date, value)))
     }
 
     /// A counter's value, if it exists.
@@ -129,6 +147,14 @@ impl<S: CounterStore + ?Sized> CounterStore for &mut S {
 
     async fn apply_stock(&mut self, name: Name<'_>, op: StockOp) -> Outcome<StockOutcome, Self> {
         S::apply_stock(self, name, op).await
+    }
+
+    async fn next_number<'p>(
+        &mut self,
+        pattern: &'p str,
+        day: Day<'_>,
+    ) -> Outcome<NumberText<'p>, Self> {
+        S::next_number(self, pattern, day).await
     }
 
     async fn list_counters(

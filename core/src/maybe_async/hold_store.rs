@@ -2,8 +2,8 @@ use core::{ops::ControlFlow, time::Duration};
 
 use super::{CounterStore, maybe_async};
 use crate::{
-    CounterOp, Hold, HoldItem, HoldOp, HoldOutcome, KeyRecord, Name, Refusal, Reply, Request,
-    Stock, StockOp, StockOutcome, StoreError,
+    CounterOp, Day, Hold, HoldItem, HoldOp, HoldOutcome, KeyRecord, Name, NumberText, Refusal,
+    Reply, Request, Stock, StockOp, StockOutcome, StoreError,
 };
 
 type Outcome<T, S> = Result<T, StoreError<<S as CounterStore>::Error>>;
@@ -43,7 +43,17 @@ pub trait HoldStore: CounterStore {
     where
         Self: Sized,
     {
-        Keyed { store: self, key }
+        Keyed { store: self, key: Some(key), note: None }
+    }
+
+    /// Gives one change a note of up to 200 bytes: `store.with_note("returned").restock("seats", 1)`.
+    ///
+    /// The journal keeps it, and so does a hold that is created with it.
+    fn with_note<'a>(&'a mut self, note: &'a str) -> Keyed<'a, Self>
+    where
+        Self: Sized,
+    {
+        Keyed { store: self, key: None, note: Some(note) }
     }
 
     /// Reserves all of `items`, pairs of a stock's name and units, or is refused.
@@ -72,6 +82,29 @@ pub trait HoldStore: CounterStore {
         Ok(self.apply_request(Request::hold(key, HoldOp::CompletePart(items))).await?.hold()?)
     }
 
+    /// These of a hold's units are final so far, and the rest stay held. See [`HoldOp::CompleteSoFar`].
+    async fn complete_hold_so_far(
+        &mut self,
+        key: &str,
+        items: &[(&str, u64)],
+    ) -> Outcome<HoldOutcome, Self> {
+        Ok(self.apply_request(Request::hold(key, HoldOp::CompleteSoFar(items))).await?.hold()?)
+    }
+
+    /// Gives an open hold exactly these items, or is refused and leaves it what it had. With a
+    /// `revision`, it is refused unless the hold has [that one](Hold::revision).
+    async fn change_hold(
+        &mut self,
+        key: &str,
+        items: &[(&str, u64)],
+        revision: Option<u32>,
+    ) -> Outcome<HoldOutcome, Self> {
+        Ok(self
+            .apply_request(Request::hold(key, HoldOp::Change { items, revision }))
+            .await?
+            .hold()?)
+    }
+
     /// Makes a hold's units available again. Refused if it was completed.
     async fn release_hold(&mut self, key: &str) -> Outcome<HoldOutcome, Self> {
         Ok(self.apply_request(Request::hold(key, HoldOp::Release)).await?.hold()?)
@@ -92,12 +125,14 @@ pub trait HoldStore: CounterStore {
 }
 
 /// A store whose changes carry one request key, so it is for one change and its retries: the same
-/// call made on it twice gets the same answer. See [`HoldStore::with_key`].
+/// call made on it twice gets the same answer. See [`HoldStore::with_key`]. It may carry a
+/// [note](HoldStore::with_note) instead.
 #[derive(Debug)]
 #[must_use = "the key applies to a call on this value"]
 pub struct Keyed<'a, S> {
     store: &'a mut S,
-    key: &'a str,
+    key: Option<&'a str>,
+    note: Option<&'a str>,
 }
 
 #[maybe_async(AFIT)]
@@ -110,6 +145,14 @@ impl<S: HoldStore> CounterStore for Keyed<'_, S> {
 
     async fn apply_stock(&mut self, name: Name<'_>, op: StockOp) -> Outcome<StockOutcome, Self> {
         Ok(self.apply_request(Request::stock(name.as_str(), op)).await?.stock()?)
+    }
+
+    async fn next_number<'p>(
+        &mut self,
+        pattern: &'p str,
+        day: Day<'_>,
+    ) -> Outcome<NumberText<'p>, Self> {
+        Ok(self.apply_request(Request::number(pattern, day)).await?.number(pattern)?)
     }
 
     async fn list_counters(
@@ -132,7 +175,8 @@ impl<S: HoldStore> CounterStore for Keyed<'_, S> {
 #[maybe_async(AFIT)]
 impl<S: HoldStore> HoldStore for Keyed<'_, S> {
     async fn apply_request(&mut self, request: Request<'_>) -> Outcome<Reply, Self> {
-        self.store.apply_request(request.with_key(self.key)).await
+        let (key, note) = (self.key.or(request.key), self.note.or(request.note));
+        self.store.apply_request(Request { key, note, ..request }).await
     }
 
     async fn read_hold(&mut self, key: &str, visit: VisitHold<'_, ()>) -> Outcome<(), Self> {

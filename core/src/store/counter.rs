@@ -24,6 +24,9 @@ pub enum CounterOp {
 }
 
 impl CounterOp {
+    /// Adds 1.
+    pub const NEXT: Self = Self::Next { step: 1, last_used: None };
+
     /// The counter's new state (`None` is missing), and the value for the caller.
     ///
     /// ```

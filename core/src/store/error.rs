@@ -1,5 +1,5 @@
 use crate::{
-    Hold, HoldState, Name, Stock,
+    Hold, HoldState, Name, Pattern, Stock, Transaction,
     table::{RefusalClass, RefusalDetails},
 };
 
@@ -75,6 +75,51 @@ pub enum Refusal {
     CompletedOtherwise,
     #[error("the hold has ended: it is {state}")]
     HoldEnded { state: HoldState },
+    #[error("the hold would have no units; release it instead")]
+    NothingToHold,
+    #[error("the hold cannot go below the {completed} of an item that are completed")]
+    BelowCompleted { completed: u64 },
+    #[error("the hold has been changed meanwhile, and is at revision {revision}")]
+    StaleRevision { revision: u32 },
+    #[error("a note can have at most {} bytes, and no control characters", Name::MAX_LEN)]
+    BadNote,
+    #[error("a transaction must have 1 to {} operations", Transaction::MAX_LEN)]
+    OperationCount,
+    #[error("an operation in a transaction cannot have a request key; give the transaction one")]
+    KeyInTransaction,
+    #[error("this operation serves to copy a store, and cannot be in a transaction")]
+    NotInTransaction,
+    #[error("in a transaction, a reserve or a withdrawal needs at least 1 unit")]
+    NoUnits,
+    #[error("this was done before, so the transaction was not applied")]
+    AlreadyApplied,
+    #[error(
+        "a pattern's fields are {{YYYY}}, {{YY}}, {{MM}}, {{DD}} and {{N}} or {{N:WIDTH}}; \
+         write {{{{ or }}}} for a brace"
+    )]
+    BadPattern,
+    #[error("a pattern must have exactly one {{N}} or {{N:WIDTH}}")]
+    NumberFieldCount,
+    #[error("the width in {{N:WIDTH}} must be from 1 to {}", Pattern::MAX_WIDTH)]
+    BadWidth,
+    #[error("a date must be a day from 1970 to 9999, written like 2026-11-30")]
+    BadDate,
+    #[error("this store has no calendar, so a pattern with a date needs to be given one")]
+    NoDate,
+    #[error("there is no such time zone; use a name like Europe/Berlin")]
+    UnknownTimeZone,
+    #[error("the store has an older format, which cannot do that; run `tallymark upgrade`")]
+    NeedsUpgrade,
+    #[error("the store's journal is off; turn it on with `tallymark journal keep`")]
+    JournalOff,
+    #[error("that is not a cursor; use the one of an entry in the journal")]
+    BadCursor,
+    #[error("the entries after that cursor are no longer kept")]
+    TrimmedCursor,
+    #[error(
+        "that cursor is from another store, or from entries that a restore or a rollback undid"
+    )]
+    ForeignCursor,
 }
 
 impl Refusal {

@@ -7,12 +7,12 @@ use core::hash::Hasher;
 use siphasher::sip::SipHasher24;
 
 use super::ledger::whole_millis;
-use crate::{CounterOp, HoldOp, Op, Request, Stock, StockOp};
+use crate::{CounterOp, Day, HoldOp, Op, Request, Stock, StockOp, Transaction};
 
 impl Request<'_> {
     /// A digest of the name and the operation that is the same in every store and release.
     ///
-    /// The order of a hold's items and its first time to live are not part of it.
+    /// The order of a hold's items, its first time to live and the note are not part of it.
     pub fn fingerprint(&self) -> u64 {
         let of = |tag, numbers: &[u64]| digest(tag, numbers, self.name);
         let figures = |stock: Stock| [stock.available(), stock.reserved(), stock.completed()];
@@ -44,22 +44,40 @@ impl Request<'_> {
             },
             Op::Hold(op) => match op {
                 HoldOp::Get => of(40, &[]),
-                HoldOp::Create { items, .. } => of(41, &[in_any_order(items.iter().copied())]),
+                HoldOp::Create { items, .. } => of(41, &[items_fingerprint(items.iter().copied())]),
                 HoldOp::Complete => of(42, &[]),
-                HoldOp::CompletePart(items) => of(43, &[in_any_order(items.iter().copied())]),
+                HoldOp::CompletePart(items) => of(43, &[items_fingerprint(items.iter().copied())]),
                 HoldOp::Release => of(44, &[]),
                 HoldOp::Extend(ttl) => of(45, &[whole_millis(ttl)]),
-                HoldOp::Restore { items, .. } => {
-                    of(46, &[in_any_order(items.iter().map(|item| (item.name, item.units)))])
+                HoldOp::Change { items, revision } => {
+                    let revision = revision.map_or(u64::MAX, u64::from);
+                    of(47, &[items_fingerprint(items.iter().copied()), revision])
+                }
+                HoldOp::CompleteSoFar(items) => of(48, &[items_fingerprint(items.iter().copied())]),
+                HoldOp::Restore { items, .. } | HoldOp::RestoreWithDetails { items, .. } => {
+                    of(46, &[items_fingerprint(items.iter().map(|item| (item.name, item.units)))])
                 }
             },
             Op::GetKey => of(60, &[]),
-            Op::RestoreKey(record) => of(61, &[record.fingerprint]),
+            Op::RestoreKey(record) | Op::RestoreTransactionKey(record, _) => {
+                of(61, &[record.fingerprint])
+            }
+            Op::Number(Day::Today) => of(70, &[]),
+            Op::Number(Day::TodayIn(zone)) => of(71, &[digest(254, &[], zone)]),
+            Op::Number(Day::On(date)) => of(72, &[date.year, date.month, date.day].map(u64::from)),
         }
     }
 }
 
-fn in_any_order<'a>(items: impl Iterator<Item = (&'a str, u64)>) -> u64 {
+impl Transaction<'_> {
+    /// A digest of its operations' [fingerprints](Request::fingerprint), in their order.
+    pub fn fingerprint(&self) -> u64 {
+        self.requests.iter().fold(0, |before, it| digest(80, &[before, it.fingerprint()], ""))
+    }
+}
+
+/// A digest of a hold's items, in any order.
+pub fn items_fingerprint<'a>(items: impl Iterator<Item = (&'a str, u64)>) -> u64 {
     items.map(|(name, units)| digest(255, &[units], name)).fold(0, u64::wrapping_add)
 }
 

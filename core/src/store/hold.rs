@@ -1,6 +1,6 @@
 use core::{fmt, time::Duration};
 
-use crate::{Name, Refusal, Stock, UnixMillis};
+use crate::UnixMillis;
 
 /// A reservation of one or more items under the caller's key. It ends exactly once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -8,6 +8,7 @@ use crate::{Name, Refusal, Stock, UnixMillis};
 pub struct Hold {
     state: HoldState,
     due: Option<UnixMillis>,
+    revision: u32,
 }
 
 /// Whether a [`Hold`] has ended, and how.
@@ -18,7 +19,7 @@ pub enum HoldState {
     Open,
     /// Its units were completed, in full or in part with the rest released.
     Completed,
-    /// Its units were given back.
+    /// Its units were given back, except any that had been completed.
     Released,
     /// Its time ran out, and its units were given back.
     Expired,
@@ -36,49 +37,56 @@ pub struct HoldItem<N> {
     pub completed: u64,
 }
 
-/// An operation on a hold. Items are pairs of a stock's name and a number of units.
+/// What a store knows of a [`Hold`] beside its state and its items.
 ///
-/// Repeating one moves nothing, and gives the hold's present state.
+/// A hold that was made before its store was upgraded has no time of creation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
-pub enum HoldOp<'a> {
-    /// Changes nothing.
-    Get,
-    /// Reserves all of the items, or is refused and records nothing.
-    Create {
-        /// A repeat must name the same ones, in any order.
-        items: &'a [(&'a str, u64)],
-        /// How long until it expires. A repeat's is ignored.
-        ttl: Option<Duration>,
-    },
-    /// Completes all of its units. Refused if it was released or has expired.
-    Complete,
-    /// Like `Complete` for these units, and releases the rest.
-    CompletePart(&'a [(&'a str, u64)]),
-    /// Gives its units back, as expiry also does. Refused if it was completed.
-    Release,
-    /// Makes it last at least this long from now. Refused if it has ended.
-    Extend(Duration),
-    /// Recreates a hold that another store listed. An open one takes over units that are reserved
-    /// outside holds.
-    Restore {
-        /// Its state.
-        hold: Hold,
-        /// Its items.
-        items: &'a [HoldItem<&'a str>],
-    },
+pub struct HoldDetails<N> {
+    /// When it was created.
+    pub created: Option<UnixMillis>,
+    /// When its end was written down.
+    pub ended: Option<UnixMillis>,
+    /// The note that it was created with.
+    pub note: Option<N>,
+    /// A digest of the items that it was created with, once they have changed. It tells a late repeat.
+    pub first_items: Option<u64>,
+    /// A digest of the totals that it was ended with, if more than those had been completed before.
+    pub last_items: Option<u64>,
 }
 
-/// What a [`HoldOp`] did.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-#[non_exhaustive]
-pub struct HoldOutcome {
-    /// The hold afterwards.
-    pub hold: Hold,
-    /// False for a repeat: of all the calls that complete one hold, only one gets true.
-    pub changed: bool,
+impl<N> HoldDetails<N> {
+    /// Nothing is known.
+    pub const NONE: Self =
+        Self { created: None, ended: None, note: None, first_items: None, last_items: None };
+
+    /// The same details with this note.
+    pub const fn with_note<M>(&self, note: Option<M>) -> HoldDetails<M> {
+        let Self { created, ended, first_items, last_items, .. } = *self;
+        HoldDetails { created, ended, note, first_items, last_items }
+    }
+}
+
+impl<N: AsRef<str>> HoldDetails<N> {
+    /// The same details with the note borrowed.
+    pub fn borrowed(&self) -> HoldDetails<&str> {
+        self.with_note(self.note.as_ref().map(AsRef::as_ref))
+    }
+}
+
+impl<'a> HoldDetails<&'a str> {
+    /// The same details with a copy of the note, such as a `String`.
+    pub fn into_owned<N: From<&'a str>>(self) -> HoldDetails<N> {
+        self.with_note(self.note.map(Into::into))
+    }
+}
+
+impl<N> HoldItem<N> {
+    /// Those of its units that are not completed. They are reserved while the hold is open.
+    pub const fn held(&self) -> u64 {
+        self.units.saturating_sub(self.completed)
+    }
 }
 
 impl Hold {
@@ -89,7 +97,18 @@ impl Hold {
 
     /// A hold as a store read it back. See [`due`](Self::due).
     pub const fn new(state: HoldState, due: Option<UnixMillis>) -> Self {
-        Self { state, due }
+        Self { state, due, revision: 0 }
+    }
+
+    /// The same hold with this [`revision`](Self::revision), as a store read it back.
+    #[must_use]
+    pub const fn with_revision(self, revision: u32) -> Self {
+        Self { revision, ..self }
+    }
+
+    /// How often its items have been [changed](crate::HoldOp::Change). A new hold has 0.
+    pub const fn revision(&self) -> u32 {
+        self.revision
     }
 
     /// Whether it has ended, and how.
@@ -115,17 +134,6 @@ impl Hold {
     /// Whether [`due`](Self::due) has come.
     pub fn is_due(&self, now: UnixMillis) -> bool {
         self.due.is_some_and(|due| due <= now)
-    }
-}
-
-impl HoldOutcome {
-    /// For the outcome of a create: refuses a repeat whose hold was released or has expired, so that
-    /// success always means that the caller has the units.
-    pub const fn require_held(self) -> Result<Self, Refusal> {
-        match self.hold.state {
-            state @ (HoldState::Released | HoldState::Expired) => Err(Refusal::HoldEnded { state }),
-            HoldState::Open | HoldState::Completed => Ok(self),
-        }
     }
 }
 
@@ -167,58 +175,4 @@ impl<'a> HoldItem<&'a str> {
     pub fn into_owned<N: From<&'a str>>(self) -> HoldItem<N> {
         HoldItem { name: self.name.into(), units: self.units, completed: self.completed }
     }
-}
-
-impl HoldOp<'_> {
-    pub(super) fn check(&self) -> Result<(), Refusal> {
-        match *self {
-            Self::Get | Self::Complete | Self::Release => Ok(()),
-            Self::Create { items, ttl } => {
-                check_items(items.iter().copied(), 1)?;
-                ttl.map_or(Ok(()), check_ttl)
-            }
-            Self::CompletePart(items) => {
-                check_items(items.iter().copied(), 0)?;
-                let completes_some = items.iter().any(|&(_, units)| units > 0);
-                completes_some.then_some(()).ok_or(Refusal::NothingToComplete)
-            }
-            Self::Extend(ttl) => check_ttl(ttl),
-            Self::Restore { hold, items } => {
-                check_items(items.iter().map(|item| (item.name, item.units)), 1)?;
-                let is_completed = hold.state == HoldState::Completed;
-                let is_sound = items.iter().all(|item| item.completed <= item.units)
-                    && items.iter().any(|item| item.completed > 0) == is_completed
-                    && hold.due.map_or(hold.is_open(), super::request::is_storable);
-                is_sound.then_some(()).ok_or(Refusal::BadRecord)
-            }
-        }
-    }
-}
-
-fn check_ttl(ttl: Duration) -> Result<(), Refusal> {
-    (Duration::from_millis(1)..=Hold::MAX_TTL).contains(&ttl).then_some(()).ok_or(Refusal::BadTtl)
-}
-
-fn check_items<'a>(
-    items: impl ExactSizeIterator<Item = (&'a str, u64)> + Clone,
-    least_units: u64,
-) -> Result<(), Refusal> {
-    if !(1..=Hold::MAX_ITEMS).contains(&items.len()) {
-        return Err(Refusal::ItemCount);
-    }
-    let mut greatest = "";
-    for (item, (name, units)) in (0u16..).zip(items.clone()) {
-        Name::new(name)?;
-        if units > Stock::MAX_UNITS {
-            return Err(Refusal::AmountTooLarge);
-        } else if units < least_units {
-            return Err(Refusal::EmptyItem { item });
-        } else if name > greatest {
-            // Sorted items are never searched.
-            greatest = name;
-        } else if items.clone().take(item.into()).any(|(earlier, _)| earlier == name) {
-            return Err(Refusal::RepeatedItem { item });
-        }
-    }
-    Ok(())
 }

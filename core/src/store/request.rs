@@ -1,7 +1,7 @@
 use crate::{
-    CounterOp, Hold, HoldItem, HoldOp, HoldOutcome, Name, Refusal, Stock, StockOp, StockOutcome,
-    UnixMillis,
-    table::{Effect, Verb},
+    CounterOp, Day, Hold, HoldItem, HoldOp, HoldOutcome, Name, Number, NumberText, Pattern,
+    Refusal, Stock, StockOp, StockOutcome, UnixMillis,
+    table::{Borrowed, Effect, Verb},
 };
 
 /// One operation for a [`HoldStore`](crate::HoldStore), as plain data.
@@ -16,12 +16,16 @@ use crate::{
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub struct Request<'a> {
-    /// The name of the counter or stock, or the key of the hold.
+    /// The name of the counter or stock, the key of the hold, or the pattern of the number.
     pub name: &'a str,
     /// What to do.
     pub op: Op<'a>,
     /// The request key. Reads ignore it.
     pub key: Option<&'a str>,
+    /// A note for the journal. A hold also keeps the one that it is created with.
+    pub note: Option<&'a str>,
+    /// The name of the token that a server got the request with, for the journal.
+    pub token_name: Option<&'a str>,
 }
 
 /// What a [`Request`] asks for.
@@ -39,6 +43,10 @@ pub enum Op<'a> {
     GetKey,
     /// Recreates a request key that another store listed. The request's name is that key.
     RestoreKey(KeyRecord),
+    /// Takes the next number of a [`Pattern`]. The request's name is that pattern.
+    Number(Day<'a>),
+    /// Like `RestoreKey` for the key of a transaction, with the outcome of each operation.
+    RestoreTransactionKey(KeyRecord, &'a [Outcome]),
 }
 
 /// The answer to a [`Request`] that was not refused.
@@ -65,6 +73,8 @@ pub enum Outcome {
     Hold(Hold),
     /// Nothing.
     Done,
+    /// What fills in a pattern.
+    Number(Number),
 }
 
 /// What a store remembers under a request key.
@@ -83,7 +93,7 @@ pub struct KeyRecord {
 impl<'a> Request<'a> {
     /// A request with no request key.
     pub const fn new(name: &'a str, op: Op<'a>) -> Self {
-        Self { name, op, key: None }
+        Self { name, op, key: None, note: None, token_name: None }
     }
 
     /// A request on a counter.
@@ -101,6 +111,33 @@ impl<'a> Request<'a> {
         Self::new(key, Op::Hold(op))
     }
 
+    /// A request for the next number of a [`Pattern`].
+    pub const fn number(pattern: &'a str, day: Day<'a>) -> Self {
+        Self::new(pattern, Op::Number(day))
+    }
+
+    /// Adds a note of up to 200 bytes. An empty one is none.
+    #[must_use]
+    pub const fn with_note(self, note: &'a str) -> Self {
+        Self { note: Some(note), ..self }
+    }
+
+    /// Its note, unless that is empty.
+    pub fn note(&self) -> Option<&'a str> {
+        self.note.filter(|note| !note.is_empty())
+    }
+
+    /// Whether a store refuses it until its format has been upgraded.
+    pub fn needs_upgrade(&self) -> bool {
+        match self.op {
+            _ if self.note().is_some() && !self.is_read() => true,
+            Op::Counter(_) | Op::Stock(_) | Op::GetKey => false,
+            Op::Hold(op) => op.needs_upgrade(),
+            Op::RestoreKey(record) => matches!(record.outcome, Outcome::Number(_)),
+            Op::Number(_) | Op::RestoreTransactionKey(..) => true,
+        }
+    }
+
     /// Has the change applied at most once, however often it is sent.
     #[must_use]
     pub const fn with_key(self, key: &'a str) -> Self {
@@ -115,49 +152,53 @@ impl<'a> Request<'a> {
 
     /// Refuses a request that is wrong in itself, whatever the store holds.
     pub fn check(&self) -> Result<(), Refusal> {
-        let check_key = |key| Name::new(key).map(drop).map_err(|_| Refusal::BadKey);
-        self.key.map_or(Ok(()), check_key)?;
+        check_labels(self.key, self.note, self.token_name)?;
         match self.op {
             Op::Counter(op) => Name::new(self.name).and(op.check()),
             Op::Stock(op) => Name::new(self.name).and(op.check()),
             Op::Hold(op) => check_key(self.name).and(op.check()),
             Op::GetKey => check_key(self.name),
-            Op::RestoreKey(record) => {
-                check_key(self.name)?;
-                let is_sound = match record.outcome {
-                    Outcome::Counter(_) | Outcome::Done => true,
-                    Outcome::Stock(outcome) => outcome.moved <= Stock::MAX_UNITS,
-                    Outcome::Hold(_) => false,
-                };
-                (is_sound && is_storable(record.kept_until) && self.key.is_none())
-                    .then_some(())
-                    .ok_or(Refusal::BadRecord)
+            Op::Number(_) => Pattern::new(self.name).map(drop),
+            Op::RestoreKey(record) => self.check_restored(record, true),
+            Op::RestoreTransactionKey(record, outcomes) => {
+                let is_sound = (1..=crate::Transaction::MAX_LEN).contains(&outcomes.len())
+                    && record.outcome == Outcome::Done
+                    && outcomes.iter().all(Outcome::is_storable);
+                self.check_restored(record, is_sound)
             }
         }
+    }
+
+    fn check_restored(&self, record: KeyRecord, is_rest_sound: bool) -> Result<(), Refusal> {
+        check_key(self.name)?;
+        let is_sound = is_rest_sound
+            && record.outcome.is_storable()
+            && !matches!(record.outcome, Outcome::Hold(_))
+            && is_storable(record.kept_until)
+            && self.key.is_none();
+        is_sound.then_some(()).ok_or(Refusal::BadRecord)
     }
 }
 
 impl Op<'_> {
     /// The same operation with whichever of these lists it takes in place of its own, for adapters
-    /// that copy requests.
+    /// that copy requests. Anything else that it borrows, such as a time zone, comes back empty.
     pub const fn with_items<'b>(
         self,
         pairs: &'b [(&'b str, u64)],
         items: &'b [HoldItem<&'b str>],
     ) -> Op<'b> {
-        Op::Hold(match self {
-            Self::Counter(op) => return Op::Counter(op),
-            Self::Stock(op) => return Op::Stock(op),
-            Self::GetKey => return Op::GetKey,
-            Self::RestoreKey(record) => return Op::RestoreKey(record),
-            Self::Hold(HoldOp::Get) => HoldOp::Get,
-            Self::Hold(HoldOp::Create { ttl, .. }) => HoldOp::Create { items: pairs, ttl },
-            Self::Hold(HoldOp::Complete) => HoldOp::Complete,
-            Self::Hold(HoldOp::CompletePart(_)) => HoldOp::CompletePart(pairs),
-            Self::Hold(HoldOp::Release) => HoldOp::Release,
-            Self::Hold(HoldOp::Extend(ttl)) => HoldOp::Extend(ttl),
-            Self::Hold(HoldOp::Restore { hold, .. }) => HoldOp::Restore { hold, items },
-        })
+        Borrowed { pairs, items, ..Borrowed::NONE }.put_in(self)
+    }
+}
+
+impl Outcome {
+    fn is_storable(&self) -> bool {
+        match self {
+            Self::Counter(_) | Self::Number(_) | Self::Done => true,
+            Self::Stock(outcome) => outcome.moved <= Stock::MAX_UNITS,
+            Self::Hold(hold) => hold.due().is_none_or(is_storable),
+        }
     }
 }
 
@@ -195,6 +236,14 @@ impl Reply {
         }
     }
 
+    /// The text that a request for a number of this pattern gave.
+    pub fn number(self, pattern: &str) -> Result<NumberText<'_>, Refusal> {
+        match self.outcome {
+            Outcome::Number(number) => Ok(Pattern::new(pattern)?.fill(number)),
+            _ => Err(Refusal::KeyReused),
+        }
+    }
+
     /// What a stock operation gave.
     pub const fn stock(self) -> Result<StockOutcome, Refusal> {
         match self.outcome {
@@ -217,6 +266,21 @@ impl KeyRecord {
     pub const fn new(fingerprint: u64, outcome: Outcome, kept_until: UnixMillis) -> Self {
         Self { fingerprint, outcome, kept_until }
     }
+}
+
+fn check_key(key: &str) -> Result<(), Refusal> {
+    Name::new(key).map(drop).map_err(|_| Refusal::BadKey)
+}
+
+pub(super) fn check_labels(
+    key: Option<&str>,
+    note: Option<&str>,
+    token_name: Option<&str>,
+) -> Result<(), Refusal> {
+    key.map_or(Ok(()), check_key)?;
+    let is_bad =
+        |text: Option<&str>| text.is_some_and(|it| !it.is_empty() && Name::new(it).is_err());
+    if is_bad(note) || is_bad(token_name) { Err(Refusal::BadNote) } else { Ok(()) }
 }
 
 /// Whether every store keeps this time exactly, even one that counts in doubles.

@@ -55,6 +55,12 @@ impl Stock {
         self.available == 0 && self.reserved == 0
     }
 
+    /// The stock once holds with this many of its units have expired. `None` if fewer are held.
+    #[doc(hidden)]
+    pub fn after_expiry(self, units: u64) -> Option<Self> {
+        self.settle(units, 0)
+    }
+
     /// Moves available units into a hold.
     pub(super) fn hold(self, units: u64) -> Option<Self> {
         let available = self.available.checked_sub(units)?;

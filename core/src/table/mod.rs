@@ -8,6 +8,7 @@ mod operations;
 mod refusals;
 mod views;
 
+pub use crate::store::items_fingerprint;
 pub use operations::{Arguments, BadArguments, Effect, Offered, Param, ReplyKind, Spec, Verb};
 pub use refusals::{RefusalClass, RefusalDetails};
-pub use views::{OpView, OutcomeView};
+pub use views::{Borrowed, OpView, OutcomeView};

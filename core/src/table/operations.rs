@@ -1,6 +1,9 @@
 use core::time::Duration;
 
-use crate::{CounterOp, Hold, HoldItem, HoldOp, KeyRecord, Op, Stock, StockOp};
+use crate::{
+    CounterOp, Date, Day, Hold, HoldDetails, HoldItem, HoldOp, KeyRecord, Op, Outcome, Stock,
+    StockOp,
+};
 
 macro_rules! operations {
     ($($verb:ident $name:literal [$($param:ident),*] $effect:ident $reply:ident $offered:ident;)*) => {
@@ -49,10 +52,12 @@ operations! {
     StockSet      "stock_set"      [Stock]          Writes Stock    ForImports;
     HoldGet       "hold_get"       []               Reads  Hold     Everywhere;
     HoldCreate    "hold_create"    [Items, Ttl]     Writes Hold     Everywhere;
-    HoldComplete  "hold_complete"  [Items]          Writes Hold     Everywhere;
+    HoldChange    "hold_change"    [Items, Revision] Writes Hold    Everywhere;
+    HoldComplete  "hold_complete"  [Items, KeepOpen] Writes Hold    Everywhere;
     HoldRelease   "hold_release"   []               Writes Hold     Everywhere;
     HoldExtend    "hold_extend"    [Ttl]            Writes Hold     Everywhere;
     HoldRestore   "hold_restore"   [Hold]           Writes Hold     ForImports;
+    NumberNext    "number_next"    [Date, TimeZone] Writes Number   Everywhere;
     KeyGet        "key_get"        []               Reads  Recorded ForImports;
     KeyRestore    "key_restore"    [Record]         Writes Done     ForImports;
 }
@@ -98,8 +103,12 @@ params! {
     Items    "items"     items:     &'a [(&'a str, u64)];
     Ttl      "ttl_ms"    ttl:       Duration;
     Stock    "stock"     stock:     Stock;
-    Hold     "hold"      hold:      (Hold, &'a [HoldItem<&'a str>]);
-    Record   "record"    record:    KeyRecord;
+    Hold     "hold"      hold:      (Hold, &'a [HoldItem<&'a str>], HoldDetails<&'a str>);
+    Record   "record"    record:    (KeyRecord, &'a [Outcome]);
+    Revision "revision"  revision:  u32;
+    KeepOpen "keep_open" keep_open: bool;
+    Date     "date"      date:      Date;
+    TimeZone "time_zone" time_zone: &'a str;
 }
 
 /// What the table says of one operation.
@@ -107,7 +116,7 @@ params! {
 pub struct Spec {
     /// Its name in JSON, in Redis's script and in the bindings.
     pub name: &'static str,
-    /// The arguments that it takes, beside the name and the request key.
+    /// The arguments that it takes, beside the name, the request key and the note.
     pub params: &'static [Param],
     /// Whether it can change the store.
     pub effect: Effect,
@@ -133,6 +142,7 @@ pub enum ReplyKind {
     Counter,
     Stock,
     Hold,
+    Number,
     Done,
     /// Whichever a request key has recorded, which is never a hold.
     Recorded,
@@ -155,6 +165,8 @@ pub enum BadArguments {
     Missing(Param),
     #[error("`{}` does not go with this `op`", .0.name())]
     Unexpected(Param),
+    #[error("`date` cannot be combined with `time_zone`")]
+    DateAndTimeZone,
 }
 
 impl Verb {
@@ -210,10 +222,27 @@ impl Verb {
                 HoldOp::CompletePart(items) => parts!(HoldComplete, items: Some(items)),
                 HoldOp::Release => parts!(HoldRelease),
                 HoldOp::Extend(ttl) => parts!(HoldExtend, ttl: Some(ttl)),
-                HoldOp::Restore { hold, items } => parts!(HoldRestore, hold: Some((hold, items))),
+                HoldOp::Change { items, revision } => {
+                    parts!(HoldChange, items: Some(items), revision: revision)
+                }
+                HoldOp::CompleteSoFar(items) => {
+                    parts!(HoldComplete, items: Some(items), keep_open: Some(true))
+                }
+                HoldOp::Restore { hold, items } => {
+                    parts!(HoldRestore, hold: Some((hold, items, HoldDetails::NONE)))
+                }
+                HoldOp::RestoreWithDetails { hold, items, details } => {
+                    parts!(HoldRestore, hold: Some((hold, items, details)))
+                }
             },
             Op::GetKey => parts!(KeyGet),
-            Op::RestoreKey(record) => parts!(KeyRestore, record: Some(record)),
+            Op::RestoreKey(record) => parts!(KeyRestore, record: Some((record, &[]))),
+            Op::RestoreTransactionKey(record, outcomes) => {
+                parts!(KeyRestore, record: Some((record, outcomes)))
+            }
+            Op::Number(Day::Today) => parts!(NumberNext),
+            Op::Number(Day::TodayIn(zone)) => parts!(NumberNext, time_zone: Some(zone)),
+            Op::Number(Day::On(date)) => parts!(NumberNext, date: Some(date)),
         }
     }
 
@@ -221,11 +250,12 @@ impl Verb {
     pub fn with<'a>(self, given: &Arguments<'a>) -> Result<Op<'a>, BadArguments> {
         use {
             BadArguments::Missing,
-            Op::{Counter, GetKey, Hold, RestoreKey, Stock},
+            Op::{Counter, GetKey, Hold, Number, RestoreKey, RestoreTransactionKey, Stock},
         };
         let value = given.value.ok_or(Missing(Param::Value));
         let units = given.units.ok_or(Missing(Param::Units));
         let stock = given.stock.ok_or(Missing(Param::Stock));
+        let items = given.items.ok_or(Missing(Param::Items));
         let op = match self {
             Self::CounterGet => Counter(CounterOp::Get),
             Self::CounterNext => Counter(CounterOp::Next {
@@ -254,15 +284,27 @@ impl Verb {
             Self::HoldCreate => {
                 Hold(HoldOp::Create { items: given.items.unwrap_or_default(), ttl: given.ttl })
             }
+            Self::HoldChange => Hold(HoldOp::Change { items: items?, revision: given.revision }),
+            Self::HoldComplete if given.keep_open == Some(true) => {
+                Hold(HoldOp::CompleteSoFar(items?))
+            }
             Self::HoldComplete => Hold(given.items.map_or(HoldOp::Complete, HoldOp::CompletePart)),
             Self::HoldRelease => Hold(HoldOp::Release),
             Self::HoldExtend => Hold(HoldOp::Extend(given.ttl.ok_or(Missing(Param::Ttl))?)),
             Self::HoldRestore => {
-                let (hold, items) = given.hold.ok_or(Missing(Param::Hold))?;
-                Hold(HoldOp::Restore { hold, items })
+                let (hold, items, details) = given.hold.ok_or(Missing(Param::Hold))?;
+                Hold(HoldOp::restore(hold, items, details))
             }
+            Self::NumberNext => Number(match (given.date, given.time_zone) {
+                (Some(_), Some(_)) => return Err(BadArguments::DateAndTimeZone),
+                (Some(date), None) => Day::On(date),
+                (None, zone) => zone.map_or(Day::Today, Day::TodayIn),
+            }),
             Self::KeyGet => GetKey,
-            Self::KeyRestore => RestoreKey(given.record.ok_or(Missing(Param::Record))?),
+            Self::KeyRestore => match given.record.ok_or(Missing(Param::Record))? {
+                (record, []) => RestoreKey(record),
+                (record, outcomes) => RestoreTransactionKey(record, outcomes),
+            },
         };
         let is_unexpected =
             |param: &&Param| given.has(**param) && !self.spec().params.contains(param);

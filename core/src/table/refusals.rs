@@ -23,7 +23,8 @@ macro_rules! refusals {
 
             /// The details that `refusal` has.
             pub const fn of(refusal: Refusal) -> Self {
-                const NONE: RefusalDetails = RefusalDetails { item: None, units: None, state: None };
+                const NONE: RefusalDetails =
+                    RefusalDetails { item: None, units: None, state: None, revision: None };
                 match refusal {$(
                     Refusal::$variant $({ $($field),* })? => {
                         Self { $($($detail: Some($field),)*)? ..NONE }
@@ -75,6 +76,26 @@ refusals! {
     "other_items"           Conflict  OtherItems;
     "completed_otherwise"   Conflict  CompletedOtherwise;
     "hold_ended"            Conflict  HoldEnded { state: state };
+    "nothing_to_hold"       BadInput  NothingToHold;
+    "below_completed"       Conflict  BelowCompleted { completed: units };
+    "stale_revision"        Conflict  StaleRevision { revision: revision };
+    "bad_note"              BadInput  BadNote;
+    "operation_count"       BadInput  OperationCount;
+    "key_in_transaction"    BadInput  KeyInTransaction;
+    "not_in_transaction"    BadInput  NotInTransaction;
+    "no_units"              BadInput  NoUnits;
+    "already_applied"       Conflict  AlreadyApplied;
+    "bad_pattern"           BadInput  BadPattern;
+    "number_field_count"    BadInput  NumberFieldCount;
+    "bad_width"             BadInput  BadWidth;
+    "bad_date"              BadInput  BadDate;
+    "no_date"               BadInput  NoDate;
+    "unknown_time_zone"     BadInput  UnknownTimeZone;
+    "needs_upgrade"         Conflict  NeedsUpgrade;
+    "journal_off"           Conflict  JournalOff;
+    "bad_cursor"            BadInput  BadCursor;
+    "trimmed_cursor"        BadInput  TrimmedCursor;
+    "foreign_cursor"        BadInput  ForeignCursor;
 }
 
 /// What kind of refusal it is, which decides its HTTP status and its status in C.
@@ -99,4 +120,6 @@ pub struct RefusalDetails {
     pub units: Option<u64>,
     /// How the hold ended.
     pub state: Option<HoldState>,
+    /// The revision that the hold has.
+    pub revision: Option<u32>,
 }

@@ -8,9 +8,9 @@
 use std::{collections::BTreeMap, ops::ControlFlow};
 
 use tallymark::{
-    Entry, Error, ErrorKind, Hold, HoldItem, KeyRecord, Stock, StoreStatus,
+    Entry, Error, ErrorKind, Hold, HoldDetails, HoldItem, KeyRecord, Outcome, Stock, StoreStatus,
     backend::{Span, Table, Tables, text},
-    ledger::Ledger,
+    ledger::{HoldRow, Ledger},
 };
 
 type Items = Vec<HoldItem<String>>;
@@ -114,20 +114,58 @@ impl Ledger for Rows {
     }
 
     fn hold(&mut self, key: &str) -> Result<Option<(Hold, Items)>, Error> {
-        self.get(Table::Holds, key, text::hold_from_text)
+        Ok(self.hold_with_details(key)?.map(|(hold, items, _)| (hold, items)))
     }
 
     fn put_hold(&mut self, key: &str, hold: Hold, items: &Items) -> Result<(), Error> {
-        self.put(Table::Holds.name(), key, Some(text::hold_to_text(hold, items)));
-        Ok(())
+        self.put_hold_with_details(key, hold, items, HoldDetails::NONE)
     }
 
     fn key(&mut self, key: &str) -> Result<Option<KeyRecord>, Error> {
-        self.get(Table::Keys, key, text::key_record_from_text)
+        Ok(self.get(Table::Keys, key, text::key_record_from_text)?.map(|(record, _)| record))
     }
 
     fn put_key(&mut self, key: &str, record: KeyRecord) -> Result<(), Error> {
-        self.put(Table::Keys.name(), key, Some(text::key_record_to_text(record)));
+        self.put_transaction_key(key, record, std::iter::empty())
+    }
+
+    fn is_upgraded(&self) -> bool {
+        true
+    }
+
+    fn hold_with_details(&mut self, key: &str) -> Result<Option<HoldRow<Self>>, Error> {
+        self.get(Table::Holds, key, text::hold_from_text)
+    }
+
+    fn put_hold_with_details(
+        &mut self,
+        key: &str,
+        hold: Hold,
+        items: &Items,
+        details: HoldDetails<&str>,
+    ) -> Result<(), Error> {
+        self.put(Table::Holds.name(), key, Some(text::hold_to_text(hold, items, details)));
+        Ok(())
+    }
+
+    fn transaction_outcomes(
+        &mut self,
+        key: &str,
+        visit: &mut dyn FnMut(Outcome),
+    ) -> Result<(), Error> {
+        let row = self.get(Table::Keys, key, text::key_record_from_text)?;
+        row.into_iter().flat_map(|(_, outcomes)| outcomes).for_each(visit);
+        Ok(())
+    }
+
+    fn put_transaction_key(
+        &mut self,
+        key: &str,
+        record: KeyRecord,
+        outcomes: impl Iterator<Item = Outcome>,
+    ) -> Result<(), Error> {
+        let text = text::key_record_to_text(record, &Vec::from_iter(outcomes));
+        self.put(Table::Keys.name(), key, Some(text));
         Ok(())
     }
 }

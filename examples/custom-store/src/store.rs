@@ -2,7 +2,7 @@ use std::{collections::HashMap, fmt, panic::RefUnwindSafe, path::Path, time::Dur
 
 use tallymark::{
     Answer, Error, ErrorKind, Request, StoreStatus, SystemClock, UnixMillis,
-    backend::{Backend, Database, PoolStep, PoolStorage, Span, Table, Visit},
+    backend::{Backend, Call, CallAnswer, Database, PoolStep, PoolStorage, Span, Table, Visit},
     ledger::Moment,
 };
 
@@ -73,6 +73,10 @@ impl Database for TextStore {
 impl Backend for TextStore {
     fn run(&self, requests: &[Request<'_>]) -> Vec<Answer> {
         self.apply_requests(requests)
+    }
+
+    fn run_calls(&self, calls: &[Call<'_>]) -> Vec<CallAnswer> {
+        self.apply_calls(calls)
     }
 
     fn list(&self, table: Table, span: Span<'_>, visit: Visit<'_>) -> Result<(), Error> {

@@ -29,7 +29,7 @@ pub fn every_operation_on_counters_and_stock_is_the_cores(fixture: &impl Fixture
             OpView::Stock(op) => Some(
                 CounterStore::apply_stock(store, name, op).map(|it| Reply::to_stock_op(op, it)),
             ),
-            OpView::Hold(_) | OpView::Key => None,
+            OpView::Hold(_) | OpView::Number(_) | OpView::Key => None,
         }
     };
     walk(fixture.open(), send, |_, _| {});
@@ -120,11 +120,19 @@ fn give_sample(arguments: &mut Arguments<'static>, param: Param) {
         Param::Stock => arguments.stock = Some(Stock::new(8, 7, 6).unwrap()),
         Param::Hold => {
             let items = &[HoldItem { name: ITEM, units: 2, completed: 0 }];
-            arguments.hold = Some((Hold::new(HoldState::Open, Some(FAR_FUTURE)), items));
+            arguments.hold = Some((
+                Hold::new(HoldState::Open, Some(FAR_FUTURE)),
+                items,
+                tallymark_core::HoldDetails::NONE,
+            ));
         }
         Param::Record => {
-            arguments.record = Some(KeyRecord::new(17, Outcome::Counter(9), FAR_FUTURE));
+            arguments.record = Some((KeyRecord::new(17, Outcome::Counter(9), FAR_FUTURE), &[]));
         }
+        Param::Revision => arguments.revision = Some(1),
+        Param::KeepOpen => arguments.keep_open = Some(true),
+        Param::Date => arguments.date = "2026-11-30".parse().ok(),
+        Param::TimeZone => arguments.time_zone = Some("Europe/Berlin"),
     }
 }
 
@@ -163,6 +171,7 @@ fn is_of_kind(outcome: Outcome, kind: ReplyKind) -> bool {
         ReplyKind::Counter => matches!(outcome, OutcomeView::Counter(_)),
         ReplyKind::Stock => matches!(outcome, OutcomeView::Stock(_)),
         ReplyKind::Hold => matches!(outcome, OutcomeView::Hold(_)),
+        ReplyKind::Number => matches!(outcome, OutcomeView::Number(_)),
         ReplyKind::Done => matches!(outcome, OutcomeView::Done),
         ReplyKind::Recorded => !matches!(outcome, OutcomeView::Hold(_)),
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tallymark_core::{CounterStore, Name, Reply, Request, StoreError, table::OpView};
+use tallymark_core::{CounterStore, Name, Outcome, Reply, Request, StoreError, table::OpView};
 use tallymark_std::{
     Answer, Entry, Error, ErrorKind, Store, StoreStatus,
     backend::{Backend, Span, Table, Visit},
@@ -26,6 +26,13 @@ impl Files {
         let (mut files, name) = (self.0.clone(), Name::new(request.name)?);
         match OpView::of(request.op) {
             _ if request.key.is_some() && !request.is_read() => Err(StoreError::Store(no_holds())),
+            _ if request.note().is_some() && !request.is_read() => {
+                Err(StoreError::Store(no_holds()))
+            }
+            OpView::Number(day) => Ok(Reply::new(
+                Outcome::Number(files.next_number(request.name, day)?.number()),
+                true,
+            )),
             OpView::Counter(op) => Ok(Reply::to_counter_op(op, files.apply_counter(name, op)?)),
             OpView::Stock(op) => Ok(Reply::to_stock_op(op, files.apply_stock(name, op)?)),
             OpView::Hold(_) | OpView::Key => Err(StoreError::Store(no_holds())),
@@ -76,6 +83,6 @@ impl Backend for Files {
 }
 
 fn no_holds() -> Error {
-    let message = "the file store keeps no holds or request keys; SQLite (sqlite:FILE) and Redis (redis://HOST) do";
+    let message = "the file store keeps no holds or request keys, and no notes; SQLite (sqlite:FILE) and Redis (redis://HOST) do";
     Error::new(ErrorKind::Unsupported, message)
 }

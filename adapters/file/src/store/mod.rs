@@ -10,8 +10,11 @@ use std::{
     sync::{Arc, atomic::AtomicBool},
 };
 
-use tallymark_core::{CounterOp, CounterStore, Name, Stock, StockOp, StockOutcome, StoreError};
-use tallymark_std::{Error, ErrorKind, IoContext};
+use tallymark_core::{
+    CounterOp, CounterStore, Day, Name, Number, NumberText, Pattern, Stock, StockOp, StockOutcome,
+    StoreError,
+};
+use tallymark_std::{Error, ErrorKind, IoContext, SystemClock, date_of};
 
 use self::table::{Folder, Table};
 
@@ -73,6 +76,15 @@ impl CounterStore for FileStore {
         op: StockOp,
     ) -> Result<StockOutcome, StoreError<Error>> {
         self.shared.stocks.apply(&self.shared.folder, name, op, self.sync)
+    }
+
+    fn next_number<'p>(
+        &mut self,
+        pattern: &'p str,
+        day: Day<'_>,
+    ) -> Result<NumberText<'p>, StoreError<Error>> {
+        let (pattern, date) = (Pattern::new(pattern)?, date_of(day, SystemClock::read())?);
+        Ok(pattern.fill(Number::new(date, self.next(pattern.counter(date).as_str())?)))
     }
 
     fn list_counters(

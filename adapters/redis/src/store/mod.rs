@@ -141,8 +141,8 @@ impl Backend for RedisBackend {
         Listing::new(self).of_table(table, span, visit)
     }
 
-    fn snapshot(&self, visit: Visit<'_>) -> Result<(), Error> {
-        snapshot::visit(self, visit)
+    fn snapshot(&self, visit: Visit<'_>) -> Result<Option<tallymark_std::Cursor>, Error> {
+        snapshot::visit(self, visit).map(|()| None)
     }
 
     fn atomic_batch_len(&self) -> usize {

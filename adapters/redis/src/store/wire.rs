@@ -24,7 +24,7 @@ const _: () = {
 /// How many hold items the request carries, or 1. The items of a stored hold are not known here.
 pub(super) fn weight(request: &Request<'_>) -> usize {
     let (_, Arguments { items, hold, .. }) = Verb::of(request.op);
-    items.map(<[_]>::len).or(hold.map(|(_, items)| items.len())).unwrap_or(1)
+    items.map(<[_]>::len).or(hold.map(|(_, items, _)| items.len())).unwrap_or(1)
 }
 
 pub(super) fn write(command: &mut Cmd, requests: &[&Request<'_>]) {
@@ -55,14 +55,18 @@ fn argument(given: &Arguments<'_>, param: Param) -> Option<String> {
         Param::Items => items_text(given.items?.iter().map(|&(name, units)| (name, units, 0))),
         Param::Ttl => given.ttl?.as_millis().to_string(),
         Param::Stock => text::stock_to_text(given.stock?.with_held(0).ok()?),
+        Param::Revision => given.revision?.to_string(),
+        Param::KeepOpen => given.keep_open?.then_some("yes")?.into(),
+        Param::Date => given.date?.to_string(),
+        Param::TimeZone => given.time_zone?.into(),
         Param::Hold => {
-            let (hold, items) = given.hold?;
+            let (hold, items, _) = given.hold?;
             let items = items.iter().map(|item| (item.name, item.units, item.completed));
             let due = hold.due().map_or(-1, |due| due.0.cast_signed());
             format!("{due} {}\t{}", hold.state(), items_text(items))
         }
         Param::Record => {
-            let KeyRecord { fingerprint, outcome, kept_until, .. } = given.record?;
+            let KeyRecord { fingerprint, outcome, kept_until, .. } = given.record?.0;
             format!("{} {fingerprint:016x} {}", kept_until.0, text::outcome_to_text(outcome))
         }
     })
@@ -104,7 +108,8 @@ fn refusal(text: &str) -> Option<Refusal> {
     let mut words = text.split(' ');
     let (code, first) = (words.next()?, words.next().unwrap_or(""));
     let (item, units) = (first.parse().ok(), words.next().unwrap_or(first).parse().ok());
-    RefusalDetails { item, units, state: HoldState::from_name(first) }.into_refusal(code)
+    RefusalDetails { revision: None, item, units, state: HoldState::from_name(first) }
+        .into_refusal(code)
 }
 
 /// A listing's line: a record's field, a tab, and its value. `None` if the record is damaged.

@@ -102,7 +102,8 @@ async fn run(
         return Err(read_only());
     }
     let answers = service.batch(&requests).await.map_err(|error| error.of_requests(&requests))?;
-    let results: Vec<Answer> = answers.into_iter().map(Into::into).collect();
+    let results: Vec<Answer> =
+        requests.iter().zip(answers).map(|(request, answer)| Answer::to(request, answer)).collect();
     if let Some(Answer::Failed { error: first }) = results.first()
         && matches!(first.status, 501 | 503)
         && results

@@ -87,12 +87,18 @@ pub(super) async fn snapshot(State(service): Shared) -> Served {
             let is_due = is_last || part.len() >= SNAPSHOT_PART;
             continue_if(!is_due || sender.blocking_send(std::mem::take(&mut part)).is_ok())
         };
-        let listed = store.snapshot(|entry| {
+        let listed = tallymark::backend::Backend::snapshot(&store, &mut |entry| {
             count += 1;
             send(SnapshotLine::Entry(entry.into()), false)
         });
         let failed = |error: tallymark::Error| SnapshotLine::Failed { error: error.into() };
-        let _ = send(listed.map_or_else(failed, |()| SnapshotLine::End { end: count }), true);
+        let _ = send(
+            listed.map_or_else(failed, |it| SnapshotLine::End {
+                end: count,
+                cursor: it.map(|it| it.to_string()),
+            }),
+            true,
+        );
         drop(permit);
     });
     // A large store is read whole before its first entry comes. Meanwhile spaces, which JSON allows

@@ -1,14 +1,20 @@
 //! What a back end implements. `tallymark::backend` re-exports it, and has the overview.
 
+mod call;
 mod database;
+pub(crate) mod fields;
 mod finding;
 mod lease;
 mod pool;
 mod store;
 pub mod text;
 
-pub use database::{Database, Tables};
+pub use call::{BACKLOG_PAUSE, Call, CallAnswer, TransactionAnswer};
+pub(crate) use call::{unanswered, unsupported};
+pub use database::{Database, JournalTable, Tables};
 pub use finding::{Finding, Severity};
 pub use lease::{HeldLease, LeaseGrant, LeaseProvider, LeaseRequest};
 pub use pool::{FieldChange, MissingPoolPolicy, NEWEST_POOL_FORMAT, PoolStep, PoolStorage};
-pub use store::{Backend, Span, Table, Visit, check_retention, continue_if, sees_holds};
+pub use store::{
+    Backend, Span, Table, Visit, check_restored_entries, check_retention, continue_if, sees_holds,
+};

@@ -6,10 +6,13 @@ use std::{
     time::Duration,
 };
 
-use tallymark_core::{Hold, Request, table::OpView};
+use tallymark_core::{Hold, Refusal, Request, StoreError, table::OpView};
 
-use super::{Finding, LeaseProvider, PoolStorage};
-use crate::{Answer, Entry, Error, ErrorKind, StoreStatus};
+use super::{Call, CallAnswer, Finding, LeaseProvider, PoolStorage, call, unsupported};
+use crate::{
+    Answer, Cursor, Entry, Error, ErrorKind, JournalEntry, JournalPage, JournalQuery, Setting,
+    StoreSettings, StoreStatus,
+};
 
 /// The storage behind a [`Store`](crate::Store). Its calls may block.
 ///
@@ -32,8 +35,22 @@ pub trait Backend: Debug + Send + Sync + RefUnwindSafe {
         None
     }
 
-    /// Visits every table in turn, as of one moment if it can. By default it lists them one by one.
-    fn snapshot(&self, visit: Visit<'_>) -> Result<(), Error> {
+    /// Answers the calls of concurrent callers, with as few commits as it can. A `Store` sends every
+    /// request this way. It refuses what [`Transaction::check`](tallymark_core::Transaction::check) refuses.
+    ///
+    /// By default the batches go to one [`run`](Self::run), and there are no transactions.
+    fn run_calls(&self, calls: &[Call<'_>]) -> Vec<CallAnswer> {
+        call::run_by_default(self, calls)
+    }
+
+    /// Expires a bounded number of the holds that are due, and says whether more may be due.
+    fn expire_some(&self) -> Result<bool, Error> {
+        self.wrapped().map_or(Ok(false), Backend::expire_some)
+    }
+
+    /// Visits every table in turn, as of one moment if it can, and gives the journal's cursor of that
+    /// moment if the journal is on. By default it lists them one by one.
+    fn snapshot(&self, visit: Visit<'_>) -> Result<Option<Cursor>, Error> {
         if let Some(inner) = self.wrapped() {
             return inner.snapshot(visit);
         }
@@ -52,7 +69,7 @@ pub trait Backend: Debug + Send + Sync + RefUnwindSafe {
                 break;
             }
         }
-        damage.map_or(Ok(()), Err)
+        damage.map_or(Ok(None), Err)
     }
 
     /// Whether the requests of concurrent callers are joined into one call of [`run`](Self::run), so
@@ -118,6 +135,48 @@ pub trait Backend: Debug + Send + Sync + RefUnwindSafe {
     fn upgrade(&self) -> Result<bool, Error> {
         self.wrapped().map_or(Ok(false), Backend::upgrade)
     }
+
+    /// The settings that it keeps itself. By default it has none.
+    fn settings(&self) -> Result<StoreSettings, Error> {
+        self.wrapped().map_or(Ok(StoreSettings::NONE), Backend::settings)
+    }
+
+    /// Stores one of them durably. A suspended store takes it, unless it has moved.
+    fn change_setting(&self, setting: Setting) -> Result<(), StoreError<Error>> {
+        inner(self.wrapped(), "journal or settings")?.change_setting(setting)
+    }
+
+    /// Reads a page of the journal. It need not [wait](JournalQuery::wait), as a `Store` asks again.
+    fn read_journal(&self, query: &JournalQuery) -> Result<JournalPage, StoreError<Error>> {
+        inner(self.wrapped(), "journal")?.read_journal(query)
+    }
+
+    /// Copies entries of another store, which follow `after` there, with their cursors. Unless the journal
+    /// ends at `after`, it is emptied first and then begins there. The journal must be off meanwhile.
+    fn restore_journal(
+        &self,
+        after: Cursor,
+        entries: &[JournalEntry],
+    ) -> Result<(), StoreError<Error>> {
+        inner(self.wrapped(), "journal")?.restore_journal(after, entries)
+    }
+}
+
+fn inner<'a>(
+    wrapped: Option<&'a dyn Backend>,
+    what: &str,
+) -> Result<&'a dyn Backend, StoreError<Error>> {
+    wrapped.ok_or_else(|| StoreError::Store(unsupported(what)))
+}
+
+/// Refuses entries whose positions do not follow `after` one by one, or that would not read back.
+pub fn check_restored_entries(after: Cursor, entries: &[JournalEntry]) -> Result<(), Refusal> {
+    let mut numbered = entries.iter().zip(after.position() + 1..);
+    let is_sound = |(entry, position): (&JournalEntry, u64)| {
+        entry.cursor.position() == position
+            && JournalEntry::from_line(entry.cursor, &entry.to_line()).as_ref() == Some(entry)
+    };
+    numbered.all(is_sound).then_some(()).ok_or(Refusal::BadRecord)
 }
 
 /// Takes the entries of a listing, one at a time, until it returns `Break`.
@@ -132,7 +191,7 @@ pub fn continue_if(more: bool) -> ControlFlow<()> {
 pub fn sees_holds(request: &Request<'_>) -> bool {
     match OpView::of(request.op) {
         OpView::Stock(_) | OpView::Hold(_) => true,
-        OpView::Counter(_) | OpView::Key => false,
+        OpView::Counter(_) | OpView::Number(_) | OpView::Key => false,
     }
 }
 
@@ -162,8 +221,8 @@ impl Table {
         match entry {
             Entry::Counter { .. } => Self::Counters,
             Entry::Stock { .. } => Self::Stocks,
-            Entry::Hold { .. } => Self::Holds,
-            Entry::Key { .. } => Self::Keys,
+            Entry::Hold { .. } | Entry::HoldWithDetails(_) => Self::Holds,
+            Entry::Key { .. } | Entry::TransactionKey { .. } => Self::Keys,
         }
     }
 

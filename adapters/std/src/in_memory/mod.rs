@@ -1,3 +1,4 @@
+mod journal;
 mod tables;
 
 use std::{
@@ -10,22 +11,23 @@ use std::{
 };
 
 use tallymark_core::{
-    Request, UnixMillis,
+    Request, StoreError, UnixMillis,
     ledger::{DEFAULT_RETENTION, Moment},
 };
 
 use self::tables::MemoryTables;
 use crate::{
-    Answer, Error, ErrorKind, MAX_BATCH, Store, StoreStatus, SystemClock,
+    Answer, Cursor, Error, ErrorKind, JournalEntry, JournalPage, JournalQuery, MAX_BATCH, Setting,
+    Store, StoreSettings, StoreStatus, SystemClock,
     backend::{
-        Backend, Database, MissingPoolPolicy, PoolStep, PoolStorage, Span, Table, Visit,
-        check_retention,
+        Backend, Call, CallAnswer, Database, MissingPoolPolicy, PoolStep, PoolStorage, Span, Table,
+        Visit, check_retention,
     },
     os::{Process, locked},
 };
 
-/// The settings of a [`Store`] in memory, for tests. It has holds, request keys and a pool of worker
-/// ids, so a server runs on it too.
+/// The settings of a [`Store`] in memory, for tests. It has holds, request keys, a journal and a pool
+/// of worker ids, so a server runs on it too.
 ///
 /// It forgets everything when its last handle is dropped, so it has no URL that a deployment could
 /// name. A forked child cannot use it, since parent and child would give out the same values.
@@ -72,7 +74,7 @@ impl InMemory {
     /// Makes a new, empty store.
     pub fn open(self) -> Result<Store, Error> {
         check_retention(self.retention)?;
-        Ok(Store::new(MemoryBackend::new(self, MemoryTables::default())))
+        Ok(Store::new(MemoryBackend::new(self, MemoryTables::new(Cursor::fresh(0)?))))
     }
 }
 
@@ -134,10 +136,39 @@ impl Backend for MemoryBackend {
         self.list_entries(table, span, visit)
     }
 
-    fn snapshot(&self, visit: Visit<'_>) -> Result<(), Error> {
+    fn snapshot(&self, visit: Visit<'_>) -> Result<Option<Cursor>, Error> {
         self.expire_holds()?;
-        let (copy, now) = self.transact(false, |tables, at| Ok((tables.clone(), at.now())))?;
+        let (copy, now) =
+            self.transact(false, |tables, at| Ok((tables.without_entries(), at.now())))?;
         Self::new(self.settings.clone().clock(move || now), copy).list_tables(visit)
+    }
+
+    fn run_calls(&self, calls: &[Call<'_>]) -> Vec<CallAnswer> {
+        self.apply_calls(calls)
+    }
+
+    fn expire_some(&self) -> Result<bool, Error> {
+        self.expire_some_holds()
+    }
+
+    fn settings(&self) -> Result<StoreSettings, Error> {
+        self.read_settings()
+    }
+
+    fn change_setting(&self, setting: Setting) -> Result<(), StoreError<Error>> {
+        self.write_setting(setting)
+    }
+
+    fn read_journal(&self, query: &JournalQuery) -> Result<JournalPage, StoreError<Error>> {
+        self.read_journal_page(query)
+    }
+
+    fn restore_journal(
+        &self,
+        after: Cursor,
+        entries: &[JournalEntry],
+    ) -> Result<(), StoreError<Error>> {
+        self.write_journal_page(after, entries)
     }
 
     fn atomic_batch_len(&self) -> usize {

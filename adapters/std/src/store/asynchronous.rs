@@ -1,16 +1,16 @@
 use std::ops::ControlFlow;
 
 use tallymark_core::{
-    CounterOp, Hold, HoldItem, HoldOp, KeyRecord, Name, Request, Stock, StockOp, StockOutcome,
-    StoreError,
+    CounterOp, Day, Hold, HoldItem, KeyRecord, Name, NumberText, Request, Stock, StockOp,
+    StockOutcome, StoreError, Transaction,
     asynch::{CounterStore, HoldStore},
 };
 use tokio::sync::mpsc;
 
-use super::{Answer, Entry, SKIP, Store, check_length, only};
+use super::{Answer, Entry, HoldRecord, SKIP, Store, check_length, only};
 use crate::{
-    Error,
-    backend::{Backend, Span, Table, Visit, continue_if},
+    Error, JournalPage, JournalQuery,
+    backend::{Backend, Call, CallAnswer, Span, Table, TransactionAnswer, Visit, continue_if},
     runtime::off_runtime,
 };
 
@@ -40,8 +40,57 @@ impl AsyncStore {
     /// As [`Store::batch`].
     pub async fn batch(&self, requests: &[Request<'_>]) -> Result<Vec<Answer>, Error> {
         check_length(requests)?;
-        let shared = &self.0.0;
-        Ok(shared.queue.get().submit(&shared.backend, requests).await)
+        loop {
+            if let CallAnswer::Batch(answers) = self.call(Call::Batch(requests)).await {
+                return Ok(answers);
+            }
+        }
+    }
+
+    /// As [`Store::transaction`].
+    pub async fn transaction(&self, transaction: Transaction<'_>) -> TransactionAnswer {
+        transaction.check()?;
+        loop {
+            if let CallAnswer::Transaction(answer) = self.call(Call::Transaction(transaction)).await
+            {
+                return answer;
+            }
+        }
+    }
+
+    /// As [`Store::journal`]. To wait, it needs the runtime's timer.
+    pub async fn journal(&self, query: &JournalQuery) -> Result<JournalPage, StoreError<Error>> {
+        let mut query = query.clone();
+        loop {
+            let store = self.blocking();
+            let poll = off_runtime(move || Ok((store.poll_journal(&mut query), query)));
+            let (polled, next_query) = poll.await.map_err(StoreError::Store)?;
+            match polled? {
+                ControlFlow::Break(page) => return Ok(page),
+                ControlFlow::Continue(pause) => tokio::time::sleep(pause).await,
+            }
+            query = next_query;
+        }
+    }
+
+    /// As [`Store::hold_record`].
+    pub async fn hold_record(&self, key: &str) -> Result<Option<HoldRecord>, StoreError<Error>> {
+        let (store, key) = (self.blocking(), key.to_owned());
+        off_runtime(move || Ok(store.hold_record(&key))).await.map_err(StoreError::Store)?
+    }
+
+    /// Up to `limit` of the holds whose keys sort after `after`, with their times and notes.
+    pub async fn hold_records_page(
+        &self,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<HoldRecord>, Error> {
+        Ok(self
+            .page(Table::Holds, after, limit)
+            .await?
+            .into_iter()
+            .filter_map(Entry::into_hold)
+            .collect())
     }
 
     /// Up to `limit` of the counters whose names sort after `after`.
@@ -56,20 +105,35 @@ impl AsyncStore {
 
     /// Up to `limit` of the holds whose keys sort after `after`.
     pub async fn holds_page(&self, after: &str, limit: usize) -> Result<Vec<Entry>, Error> {
-        self.page(Table::Holds, after, limit).await
+        Ok(self
+            .page(Table::Holds, after, limit)
+            .await?
+            .into_iter()
+            .map(Entry::into_plain)
+            .collect())
     }
 
     /// One hold with its items, if it exists.
     pub async fn hold_entry(&self, key: &str) -> Result<Option<Entry>, StoreError<Error>> {
-        Request::hold(key, HoldOp::Get).check()?;
-        let (store, key) = (self.blocking(), key.to_owned());
-        let found = first(1, move |visit| store.list(Table::Holds, Span::Only(&key), visit));
-        Ok(found.await.map_err(StoreError::Store)?.pop())
+        Ok(self.hold_record(key).await?.map(|record| Entry::HoldWithDetails(record).into_plain()))
+    }
+
+    async fn call(&self, call: Call<'_>) -> CallAnswer {
+        let shared = &self.0.0;
+        shared.queue.get().submit(&shared.backend, call).await
     }
 
     async fn page(&self, table: Table, after: &str, limit: usize) -> Result<Vec<Entry>, Error> {
         let (store, after) = (self.blocking(), after.to_owned());
-        first(limit, move |visit| store.list(table, Span::After(&after), visit)).await
+        let listing = off_runtime(move || {
+            let mut entries = Vec::new();
+            store.list(table, Span::After(&after), &mut |entry| {
+                entries.extend((limit > 0).then_some(entry));
+                continue_if(entries.len() < limit)
+            })?;
+            Ok(entries)
+        });
+        listing.await
     }
 
     async fn list(&self, table: Table, after: &str, visit: Visit<'_>) -> Result<(), Error> {
@@ -89,21 +153,6 @@ impl AsyncStore {
     }
 }
 
-async fn first(
-    limit: usize,
-    list: impl FnOnce(Visit<'_>) -> Result<(), Error> + Send + 'static,
-) -> Result<Vec<Entry>, Error> {
-    let listing = off_runtime(move || {
-        let mut entries = Vec::new();
-        list(&mut |entry| {
-            entries.extend((limit > 0).then_some(entry));
-            continue_if(entries.len() < limit)
-        })?;
-        Ok(entries)
-    });
-    listing.await
-}
-
 impl CounterStore for AsyncStore {
     type Error = Error;
 
@@ -121,6 +170,14 @@ impl CounterStore for AsyncStore {
         op: StockOp,
     ) -> Result<StockOutcome, StoreError<Error>> {
         Ok(self.apply_request(Request::stock(name.as_str(), op)).await?.stock()?)
+    }
+
+    async fn next_number<'p>(
+        &mut self,
+        pattern: &'p str,
+        day: Day<'_>,
+    ) -> Result<NumberText<'p>, StoreError<Error>> {
+        Ok(self.apply_request(Request::number(pattern, day)).await?.number(pattern)?)
     }
 
     async fn list_counters(

@@ -1,11 +1,14 @@
 use std::ops::ControlFlow;
 
-use tallymark_core::{Hold, HoldItem, KeyRecord, Stock, UnixMillis};
+use tallymark_core::{Hold, HoldDetails, HoldItem, KeyRecord, Outcome, Stock, UnixMillis};
 
 type Flow = ControlFlow<()>;
 pub(super) const SKIP: Flow = ControlFlow::Continue(());
 
 /// One thing that a store keeps.
+///
+/// A back end lists the last two kinds where there is that much to say. [`Store`](crate::Store) and its
+/// async twin give them as [plain](Self::into_plain) holds and keys.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each is the named thing, under its name or key")]
@@ -14,6 +17,22 @@ pub enum Entry {
     Stock { name: String, stock: Stock },
     Hold { key: String, hold: Hold, items: Vec<HoldItem<String>> },
     Key { key: String, record: KeyRecord },
+    HoldWithDetails(HoldRecord),
+    TransactionKey { key: String, record: KeyRecord, outcomes: Vec<Outcome> },
+}
+
+/// All that a store knows of a hold.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HoldRecord {
+    /// Its key.
+    pub key: String,
+    /// Its state and its revision.
+    pub hold: Hold,
+    /// Its items.
+    pub items: Vec<HoldItem<String>>,
+    /// When it was created and ended, and its note.
+    pub details: HoldDetails<String>,
 }
 
 /// An [`Entry`] as an exhaustive enum, so that an adapter stops compiling when a kind is added.
@@ -22,8 +41,9 @@ pub enum Entry {
 pub enum EntryView<'a> {
     Counter(i64),
     Stock(Stock),
-    Hold(Hold, &'a [HoldItem<String>]),
-    Key(KeyRecord),
+    Hold(Hold, &'a [HoldItem<String>], HoldDetails<&'a str>),
+    /// With the outcomes of a transaction's operations.
+    Key(KeyRecord, &'a [Outcome]),
 }
 
 impl<'a> EntryView<'a> {
@@ -32,18 +52,66 @@ impl<'a> EntryView<'a> {
         match entry {
             Entry::Counter { value, .. } => Self::Counter(*value),
             Entry::Stock { stock, .. } => Self::Stock(*stock),
-            Entry::Hold { hold, items, .. } => Self::Hold(*hold, items),
-            Entry::Key { record, .. } => Self::Key(*record),
+            Entry::Hold { hold, items, .. } => Self::Hold(*hold, items, HoldDetails::NONE),
+            Entry::HoldWithDetails(it) => Self::Hold(it.hold, &it.items, it.details.borrowed()),
+            Entry::Key { record, .. } => Self::Key(*record, &[]),
+            Entry::TransactionKey { record, outcomes, .. } => Self::Key(*record, outcomes),
         }
     }
 }
 
 impl Entry {
+    /// A hold, as the plainest kind of entry that loses nothing.
+    pub fn hold(
+        key: String,
+        hold: Hold,
+        items: Vec<HoldItem<String>>,
+        details: HoldDetails<String>,
+    ) -> Self {
+        match details == HoldDetails::NONE {
+            true => Self::Hold { key, hold, items },
+            false => Self::HoldWithDetails(HoldRecord { key, hold, items, details }),
+        }
+    }
+
+    /// A request key, with the outcomes of its operations if it is a transaction's.
+    pub fn key(key: String, record: KeyRecord, outcomes: Vec<Outcome>) -> Self {
+        match outcomes.is_empty() {
+            true => Self::Key { key, record },
+            false => Self::TransactionKey { key, record, outcomes },
+        }
+    }
+
+    /// The same entry without a hold's details or a transaction's outcomes.
+    pub fn into_plain(self) -> Self {
+        match self {
+            Self::HoldWithDetails(HoldRecord { key, hold, items, .. }) => {
+                Self::Hold { key, hold, items }
+            }
+            Self::TransactionKey { key, record, .. } => Self::Key { key, record },
+            plain => plain,
+        }
+    }
+
+    /// The hold, if it is one.
+    pub fn into_hold(self) -> Option<HoldRecord> {
+        match self {
+            Self::Hold { key, hold, items } => {
+                Some(HoldRecord { key, hold, items, details: HoldDetails::NONE })
+            }
+            Self::HoldWithDetails(record) => Some(record),
+            _ => None,
+        }
+    }
+
     /// Its name or key.
     pub fn name(&self) -> &str {
         match self {
             Self::Counter { name, .. } | Self::Stock { name, .. } => name,
-            Self::Hold { key, .. } | Self::Key { key, .. } => key,
+            Self::Hold { key, .. }
+            | Self::Key { key, .. }
+            | Self::HoldWithDetails(HoldRecord { key, .. })
+            | Self::TransactionKey { key, .. } => key,
         }
     }
 
@@ -51,8 +119,8 @@ impl Entry {
     pub fn retained_until(&self) -> Option<UnixMillis> {
         match EntryView::of(self) {
             EntryView::Counter(_) | EntryView::Stock(_) => None,
-            EntryView::Hold(hold, _) => hold.due().filter(|_| !hold.is_open()),
-            EntryView::Key(record) => Some(record.kept_until),
+            EntryView::Hold(hold, ..) => hold.due().filter(|_| !hold.is_open()),
+            EntryView::Key(record, _) => Some(record.kept_until),
         }
     }
 
@@ -73,11 +141,15 @@ impl Entry {
         &self,
         visit: impl FnOnce(&str, Hold, &[HoldItem<&str>]) -> R,
     ) -> Option<R> {
-        let Self::Hold { key, hold, items } = self else { return None };
-        Some(visit(key, *hold, &items.iter().map(HoldItem::borrowed).collect::<Vec<_>>()))
+        let EntryView::Hold(hold, items, _) = EntryView::of(self) else { return None };
+        Some(visit(self.name(), hold, &items.iter().map(HoldItem::borrowed).collect::<Vec<_>>()))
     }
 
     pub(super) fn visit_key(&self, visit: &mut dyn FnMut(&str, KeyRecord) -> Flow) -> Flow {
-        if let Self::Key { key, record } = self { visit(key, *record) } else { SKIP }
+        if let EntryView::Key(record, _) = EntryView::of(self) {
+            visit(self.name(), record)
+        } else {
+            SKIP
+        }
     }
 }

@@ -3,27 +3,33 @@
 #[cfg(feature = "tokio")]
 mod asynchronous;
 mod entry;
+mod journal;
 mod owned;
 mod queue;
+mod settings;
 mod status;
 
 use std::{ops::ControlFlow, path::Path, sync::Arc};
 
 use tallymark_core::{
-    CounterOp, CounterStore, Hold, HoldItem, HoldOp, HoldStore, KeyRecord, Name, Reply, Request,
-    Stock, StockOp, StockOutcome, StoreError,
+    CounterOp, CounterStore, Day, Hold, HoldItem, HoldOp, HoldStore, KeyRecord, Name, NumberText,
+    Reply, Request, Stock, StockOp, StockOutcome, StoreError, Transaction,
 };
 
 #[cfg(feature = "tokio")]
 pub use self::asynchronous::AsyncStore;
 use self::{entry::SKIP, queue::Queue};
 pub use self::{
-    entry::{Entry, EntryView},
+    entry::{Entry, EntryView, HoldRecord},
+    settings::{Setting, StoreSettings},
     status::{IMPORT_CHECKPOINT, SUSPENDED_OFFSET, StoreStatus, SuspendReason},
 };
 use crate::{
     Error, ErrorKind, SystemClock,
-    backend::{Backend, Finding, Span, Table, Visit},
+    backend::{
+        BACKLOG_PAUSE, Backend, Call, CallAnswer, Finding, Span, Table, TransactionAnswer, Visit,
+        unanswered,
+    },
     os::ProcessLocal,
 };
 
@@ -70,12 +76,68 @@ impl Store {
         check_length(requests).map(|()| self.run(requests))
     }
 
+    /// Applies all of a transaction's operations or none of them, and gives a reply for each.
+    ///
+    /// ```
+    /// # use tallymark_core::{CounterStore, Day, HoldOp, HoldStore, Refusal, Request, Transaction};
+    /// # let mut store = tallymark_std::InMemory::new().open()?;
+    /// store.init("seats", 2, false)?;
+    /// store.create_hold("order-17", &[("seats", 2)], None)?;
+    /// let sale = [Request::hold("order-17", HoldOp::Complete), Request::number("INV-{N:4}", Day::Today)];
+    ///
+    /// let replies = store.transaction(Transaction::new(&sale))?;
+    /// assert_eq!(replies[1].number("INV-{N:4}")?.to_string(), "INV-0001");
+    /// let again = store.transaction(Transaction::new(&sale)).unwrap_err();
+    /// assert_eq!((again.operation, again.refusal()), (Some(0), Some(Refusal::AlreadyApplied)));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn transaction(&self, transaction: Transaction<'_>) -> TransactionAnswer {
+        transaction.check()?;
+        loop {
+            if let CallAnswer::Transaction(answer) = self.call(Call::Transaction(transaction)) {
+                return answer;
+            }
+        }
+    }
+
+    /// One hold with its items, its times and its note, if it exists.
+    pub fn hold_record(&self, key: &str) -> Result<Option<HoldRecord>, StoreError<Error>> {
+        Request::hold(key, HoldOp::Get).check()?;
+        let mut found = None;
+        let listed = self.list(Table::Holds, Span::Only(key), &mut |entry| {
+            found = entry.into_hold();
+            ControlFlow::Break(())
+        });
+        listed.map(|()| found).map_err(StoreError::Store)
+    }
+
+    /// Visits the holds, open or ended, whose keys sort after `after`, with their times and notes.
+    pub fn list_hold_records(
+        &self,
+        after: &str,
+        mut visit: impl FnMut(HoldRecord) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        self.list(Table::Holds, Span::After(after), &mut |entry| {
+            entry.into_hold().map_or(SKIP, &mut visit)
+        })
+    }
+
+    /// Expires every hold that is due, in short steps between which others get their turn.
+    ///
+    /// Figures are right without it. It makes expiries show in the journal while nobody asks for them.
+    pub fn expire_due_holds(&self) -> Result<(), Error> {
+        while self.0.backend.expire_some()? {
+            std::thread::sleep(BACKLOG_PAUSE);
+        }
+        Ok(())
+    }
+
     /// Visits every counter, then every stock, hold and request key.
     ///
     /// SQLite shows them as they were at one moment. So does Redis, or it fails if the store is large and
     /// changes meanwhile. The file store shows each as it is when reached.
     pub fn snapshot(&self, mut visit: impl FnMut(Entry) -> ControlFlow<()>) -> Result<(), Error> {
-        self.0.backend.snapshot(&mut visit)
+        self.0.backend.snapshot(&mut |entry| visit(entry.into_plain())).map(drop)
     }
 
     /// Runs the checks that are particular to this kind of store. They may read all of it.
@@ -150,14 +212,22 @@ impl Store {
     pub fn upgrade(&self) -> Result<bool, Error> {
         self.0.backend.upgrade()
     }
+
+    fn call(&self, call: Call<'_>) -> CallAnswer {
+        let Shared { backend, queue } = &*self.0;
+        match backend.shares_commits() {
+            true => queue.get().run(backend, call),
+            false => queue::run_alone(&**backend, call),
+        }
+    }
 }
 
 impl Backend for Store {
     fn run(&self, requests: &[Request<'_>]) -> Vec<Answer> {
-        let Shared { backend, queue } = &*self.0;
-        match backend.shares_commits() {
-            true => queue.get().run(backend, requests),
-            false => queue::run_guarded(&**backend, requests),
+        loop {
+            if let CallAnswer::Batch(answers) = self.call(Call::Batch(requests)) {
+                return answers;
+            }
         }
     }
 
@@ -183,6 +253,14 @@ impl CounterStore for Store {
         op: StockOp,
     ) -> Result<StockOutcome, StoreError<Error>> {
         Ok(self.apply_request(Request::stock(name.as_str(), op))?.stock()?)
+    }
+
+    fn next_number<'p>(
+        &mut self,
+        pattern: &'p str,
+        day: Day<'_>,
+    ) -> Result<NumberText<'p>, StoreError<Error>> {
+        Ok(self.apply_request(Request::number(pattern, day))?.number(pattern)?)
     }
 
     fn list_counters(
@@ -212,12 +290,8 @@ impl HoldStore for Store {
         key: &str,
         visit: &mut dyn FnMut(&str, Hold, &[HoldItem<&str>]),
     ) -> Result<(), StoreError<Error>> {
-        Request::hold(key, HoldOp::Get).check()?;
-        let listed = self.list(Table::Holds, Span::Only(key), &mut |entry| {
-            entry.visit_hold(&mut *visit);
-            ControlFlow::Break(())
-        });
-        listed.map_err(StoreError::Store)
+        self.hold_record(key)?.and_then(|record| Entry::HoldWithDetails(record).visit_hold(visit));
+        Ok(())
     }
 
     fn list_holds(
@@ -248,5 +322,5 @@ fn check_length(requests: &[Request<'_>]) -> Result<(), Error> {
 }
 
 fn only(batch: Result<Vec<Answer>, Error>) -> Answer {
-    batch.map_err(StoreError::Store)?.pop().unwrap_or_else(queue::unanswered)
+    batch.map_err(StoreError::Store)?.pop().unwrap_or_else(|| Err(StoreError::Store(unanswered())))
 }

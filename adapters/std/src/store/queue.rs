@@ -5,7 +5,6 @@
 
 use std::{
     collections::VecDeque,
-    ops::Range,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError},
     task::Waker,
@@ -13,10 +12,11 @@ use std::{
     time::Duration,
 };
 
-use tallymark_core::{Request, StoreError};
-
-use super::{Answer, MAX_BATCH, owned::OwnedRequests};
-use crate::{Error, ErrorKind, backend::Backend, os::locked};
+use super::{MAX_BATCH, owned::OwnedCalls};
+use crate::{
+    backend::{BACKLOG_PAUSE, Backend, Call, CallAnswer, unanswered},
+    os::locked,
+};
 
 const HELPER_LINGERS_FOR: Duration = Duration::from_secs(2);
 
@@ -49,42 +49,42 @@ enum Runner {
 struct CommitGroup {
     /// Here and not with the helper, so that an idle helper does not keep the store open.
     backend: Arc<dyn Backend>,
-    requests: OwnedRequests,
+    calls: OwnedCalls,
     shared_answers: Arc<SharedAnswers>,
 }
 
 /// Where a commit group's answers appear.
 #[derive(Debug, Default)]
 struct SharedAnswers {
-    answers: OnceLock<Vec<Answer>>,
+    answers: OnceLock<Vec<CallAnswer>>,
     tasks: Mutex<Vec<Waker>>,
 }
 
 /// A caller's place in a group. Dropping it does not take the requests back.
 pub(super) struct Ticket {
     shared_answers: Arc<SharedAnswers>,
-    places: Range<usize>,
+    place: usize,
 }
 
 impl Queue {
-    pub fn run(&self, backend: &Arc<dyn Backend>, requests: &[Request<'_>]) -> Vec<Answer> {
+    pub fn run(&self, backend: &Arc<dyn Backend>, call: Call<'_>) -> CallAnswer {
         let mut state = locked(&self.0.state);
         if state.runner != Runner::Nobody {
-            let ticket = state.join(backend, requests);
+            let ticket = state.join(backend, call);
             drop(state);
-            return ticket.shared_answers.answers.wait()[ticket.places].to_vec();
+            return ticket.shared_answers.answers.wait()[ticket.place].clone();
         }
         state.runner = Runner::Caller;
         drop(state);
-        let answers = run_guarded(&**backend, requests);
+        let answer = run_alone(&**backend, call);
         self.hand_over(locked(&self.0.state));
-        answers
+        answer
     }
 
     #[cfg(feature = "tokio")]
-    pub fn submit(&self, backend: &Arc<dyn Backend>, requests: &[Request<'_>]) -> Ticket {
+    pub fn submit(&self, backend: &Arc<dyn Backend>, call: Call<'_>) -> Ticket {
         let mut state = locked(&self.0.state);
-        let ticket = state.join(backend, requests);
+        let ticket = state.join(backend, call);
         if state.runner == Runner::Nobody {
             self.hand_over(state);
         }
@@ -129,27 +129,22 @@ impl Shared {
 }
 
 impl State {
-    fn join(&mut self, backend: &Arc<dyn Backend>, requests: &[Request<'_>]) -> Ticket {
-        if self.groups.back().is_none_or(|last| last.requests.len() + requests.len() > MAX_BATCH) {
-            let (requests, shared_answers) = Default::default();
-            self.groups.push_back(CommitGroup {
-                backend: backend.clone(),
-                requests,
-                shared_answers,
-            });
+    fn join(&mut self, backend: &Arc<dyn Backend>, call: Call<'_>) -> Ticket {
+        let count = call.requests().len();
+        if self.groups.back().is_none_or(|last| last.calls.request_count() + count > MAX_BATCH) {
+            let (calls, shared_answers) = Default::default();
+            self.groups.push_back(CommitGroup { backend: backend.clone(), calls, shared_answers });
         }
         let last = self.groups.len() - 1;
         let group = &mut self.groups[last];
-        let first = group.requests.len();
-        requests.iter().for_each(|request| group.requests.push(request));
-        Ticket { shared_answers: group.shared_answers.clone(), places: first..group.requests.len() }
+        Ticket { shared_answers: group.shared_answers.clone(), place: group.calls.push(&call) }
     }
 }
 
 impl CommitGroup {
     fn run(self) {
-        let Self { backend, requests, shared_answers } = self;
-        let answers = requests.lend(|requests| run_guarded(&*backend, requests));
+        let Self { backend, calls, shared_answers } = self;
+        let answers = calls.lend(|calls| run_guarded(&*backend, calls));
         drop(backend);
         shared_answers.answers.get_or_init(|| answers);
         let tasks = std::mem::take(&mut *locked(&shared_answers.tasks));
@@ -159,30 +154,39 @@ impl CommitGroup {
 
 #[cfg(feature = "tokio")]
 impl Future for Ticket {
-    type Output = Vec<Answer>;
+    type Output = CallAnswer;
 
     fn poll(
         self: std::pin::Pin<&mut Self>,
         context: &mut std::task::Context<'_>,
-    ) -> std::task::Poll<Vec<Answer>> {
+    ) -> std::task::Poll<CallAnswer> {
         // Locked first, so that answers cannot appear between the look and the waker's arrival.
         let mut tasks = locked(&self.shared_answers.tasks);
         let Some(answers) = self.shared_answers.answers.get() else {
             tasks.push(context.waker().clone());
             return std::task::Poll::Pending;
         };
-        std::task::Poll::Ready(answers[self.places.clone()].to_vec())
+        std::task::Poll::Ready(answers[self.place].clone())
     }
 }
 
-/// One answer for each request, even if the backend panics, so that nobody waits for ever.
-pub(super) fn run_guarded(backend: &dyn Backend, requests: &[Request<'_>]) -> Vec<Answer> {
-    let mut answers = catch_unwind(AssertUnwindSafe(|| backend.run(requests))).unwrap_or_default();
-    answers.resize_with(requests.len(), unanswered);
-    answers
+pub(super) fn run_alone(backend: &dyn Backend, call: Call<'_>) -> CallAnswer {
+    run_guarded(backend, &[call]).swap_remove(0)
 }
 
-pub(super) fn unanswered() -> Answer {
-    let message = "the store gave no answer; the change may or may not have been applied";
-    Err(StoreError::Store(Error::new(ErrorKind::OutcomeUnknown, message)))
+/// An answer that fits each call, even if the backend panics, so that nobody waits for ever.
+fn run_guarded(backend: &dyn Backend, calls: &[Call<'_>]) -> Vec<CallAnswer> {
+    let mut answers =
+        catch_unwind(AssertUnwindSafe(|| backend.run_calls(calls))).unwrap_or_default();
+    answers.truncate(calls.len());
+    answers.extend(calls[answers.len()..].iter().map(|call| call.failed(unanswered())));
+    for (call, answer) in calls.iter().zip(&mut answers).filter(|(call, answer)| !call.fits(answer))
+    {
+        *answer = call.failed(unanswered());
+    }
+    // A postponed call comes straight back, and other processes want the store too.
+    if answers.iter().any(|answer| matches!(answer, CallAnswer::Postponed)) {
+        thread::sleep(BACKLOG_PAUSE);
+    }
+    answers
 }

@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeSet, fmt, str::FromStr};
 
-use tallymark_core::{CounterOp, HoldOp, Op, Request, StockOp, StoreError};
+use tallymark_core::{
+    CounterOp, HoldOp, Op, Request, StockOp, StoreError, Transaction, TransactionError,
+};
 
 use crate::{Error, ErrorKind, Finding, Severity};
 
@@ -119,6 +121,18 @@ impl StoreStatus {
         }
         request.check()?;
         self.check_open().map_err(StoreError::Store)
+    }
+
+    /// The same for a transaction, which it carries out if it would carry out each operation.
+    pub fn check_transaction(
+        &self,
+        transaction: &Transaction<'_>,
+    ) -> Result<(), TransactionError<Error>> {
+        if self.is_suspended() {
+            transaction.check()?;
+            transaction.requests.iter().try_for_each(|request| self.check(request))?;
+        }
+        Ok(())
     }
 
     /// The error that a refused change gets, with the reasons and the remedy. `Ok` if it is open.
@@ -263,8 +277,9 @@ impl Repair {
         match request.op {
             Op::Counter(CounterOp::Create(_))
             | Op::Stock(StockOp::Create(_))
-            | Op::Hold(HoldOp::Restore { .. })
-            | Op::RestoreKey(_) => Some(Self::Adds),
+            | Op::Hold(HoldOp::Restore { .. } | HoldOp::RestoreWithDetails { .. })
+            | Op::RestoreKey(_)
+            | Op::RestoreTransactionKey(..) => Some(Self::Adds),
             Op::Counter(CounterOp::Set(_) | CounterOp::Next { last_used: Some(_), .. })
             | Op::Stock(StockOp::Set(_) | StockOp::Count(_)) => Some(Self::Corrects),
             Op::Counter(CounterOp::Delete) if request.name.starts_with(IMPORT_CHECKPOINT) => {

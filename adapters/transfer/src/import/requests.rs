@@ -70,8 +70,8 @@ pub fn write_request<'a>(
         EntryView::Counter(value) => Op::Counter(CounterOp::Create(value)),
         EntryView::Stock(stock) if replace => Op::Stock(StockOp::Set(stock)),
         EntryView::Stock(stock) => Op::Stock(StockOp::Create(stock)),
-        EntryView::Hold(hold, _) => Op::Hold(HoldOp::Restore { hold, items }),
-        EntryView::Key(record) => Op::RestoreKey(record),
+        EntryView::Hold(hold, _, _) => Op::Hold(HoldOp::Restore { hold, items }),
+        EntryView::Key(record, _) => Op::RestoreKey(record),
     };
     Request::new(entry.name(), op)
 }

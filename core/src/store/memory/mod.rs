@@ -7,8 +7,9 @@ use heapless::Vec;
 use self::tables::Tables;
 use super::ledger::{DEFAULT_RETENTION, Moment};
 use crate::{
-    CounterOp, CounterStore, Hold, HoldItem, HoldOp, HoldStore, KeyRecord, Name, Reply, Request,
-    Stock, StockOp, StockOutcome, StoreError, UnixMillis,
+    CounterOp, CounterStore, Day, Hold, HoldItem, HoldOp, HoldStore, KeyRecord, Name, NumberText,
+    Reply, Request, Stock, StockOp, StockOutcome, StoreError, Transaction, TransactionError,
+    UnixMillis, step::Step,
 };
 
 /// A store in RAM, for up to `N` counters and `N` stocks with names of up to `NAME_LEN` bytes.
@@ -29,7 +30,8 @@ use crate::{
 /// ```
 ///
 /// It also has room for `HOLDS` holds of up to `ITEMS` items, and `HOLDS` request keys. Ended holds
-/// keep their room for the retention time. Its clock is whatever [`set_time`](Self::set_time) said.
+/// keep their room for the retention time. Its clock is whatever [`set_time`](Self::set_time) said. A
+/// hold's note may be as long as a name. It keeps no journal.
 ///
 /// ```
 /// use core::time::Duration;
@@ -69,6 +71,10 @@ pub enum MemoryFull {
     Holds { max: usize },
     #[error("the store has room for {max} items in a hold")]
     Items { max: usize },
+    #[error(
+        "the store has room for {max} operations in a transaction with a request key, as its ITEMS says"
+    )]
+    Operations { max: usize },
 }
 
 impl<const N: usize, const NAME_LEN: usize, const HOLDS: usize, const ITEMS: usize>
@@ -95,6 +101,23 @@ impl<const N: usize, const NAME_LEN: usize, const HOLDS: usize, const ITEMS: usi
                 let _cannot_fail = moment.expire(&mut self.tables, &key);
             }
         }
+    }
+
+    /// Applies all of a transaction or none of it, and puts the reply to each operation in `replies`,
+    /// which must have room for them.
+    ///
+    /// It works on a copy of the store, on the stack. With a request key, it can have `ITEMS` operations.
+    pub fn transaction(
+        &mut self,
+        transaction: Transaction<'_>,
+        replies: &mut [Reply],
+    ) -> Result<(), TransactionError<MemoryFull>> {
+        let moment = self.moment();
+        Step::new(moment, &mut self.tables, &mut ()).prepare(&transaction)?;
+        let mut copy = self.tables.clone();
+        Step::new(moment, &mut copy, &mut ()).transact(&transaction, replies)?;
+        self.tables = copy;
+        Ok(())
     }
 
     fn moment(&self) -> Moment {
@@ -129,6 +152,14 @@ impl<const N: usize, const NAME_LEN: usize, const HOLDS: usize, const ITEMS: usi
         op: StockOp,
     ) -> Result<StockOutcome, StoreError<MemoryFull>> {
         self.tables.stocks.change(name.as_str(), |state| op.apply(state))
+    }
+
+    fn next_number<'p>(
+        &mut self,
+        pattern: &'p str,
+        day: Day<'_>,
+    ) -> Result<NumberText<'p>, StoreError<MemoryFull>> {
+        Ok(self.apply_request(Request::number(pattern, day))?.number(pattern)?)
     }
 
     fn list_counters(
@@ -168,7 +199,7 @@ impl<const N: usize, const NAME_LEN: usize, const HOLDS: usize, const ITEMS: usi
         visit: &mut dyn FnMut(&str, Hold, &[HoldItem<&str>]),
     ) -> Result<(), StoreError<MemoryFull>> {
         Request::hold(key, HoldOp::Get).check()?;
-        if let Some((hold, items)) = self.tables.holds.get(key) {
+        if let Some((hold, items, _)) = self.tables.holds.get(key) {
             visit(key, *hold, &items.iter().map(HoldItem::borrowed).collect::<Vec<_, ITEMS>>());
         }
         Ok(())
@@ -179,7 +210,7 @@ impl<const N: usize, const NAME_LEN: usize, const HOLDS: usize, const ITEMS: usi
         after: &str,
         visit: &mut dyn FnMut(&str, Hold, &[HoldItem<&str>]) -> ControlFlow<()>,
     ) -> Result<(), MemoryFull> {
-        self.tables.holds.list(after, |key, (hold, items)| {
+        self.tables.holds.list(after, |key, (hold, items, _)| {
             visit(key, *hold, &items.iter().map(HoldItem::borrowed).collect::<Vec<_, ITEMS>>())
         });
         Ok(())
@@ -190,7 +221,7 @@ impl<const N: usize, const NAME_LEN: usize, const HOLDS: usize, const ITEMS: usi
         after: &str,
         visit: &mut dyn FnMut(&str, KeyRecord) -> ControlFlow<()>,
     ) -> Result<(), MemoryFull> {
-        self.tables.keys.list(after, |key, record| visit(key, *record));
+        self.tables.keys.list(after, |key, (record, _)| visit(key, *record));
         Ok(())
     }
 }

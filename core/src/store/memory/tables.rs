@@ -3,7 +3,10 @@ use core::ops::ControlFlow;
 use heapless::{String, Vec};
 
 use super::MemoryFull;
-use crate::{Hold, HoldItem, KeyRecord, Refusal, Stock, StoreError, UnixMillis, ledger::Ledger};
+use crate::{
+    Hold, HoldDetails, HoldItem, KeyRecord, Outcome, Refusal, Stock, StoreError, UnixMillis,
+    ledger::{HoldRow, Ledger},
+};
 
 type Items<const NAME_LEN: usize, const ITEMS: usize> = Vec<HoldItem<String<NAME_LEN>>, ITEMS>;
 
@@ -11,8 +14,8 @@ type Items<const NAME_LEN: usize, const ITEMS: usize> = Vec<HoldItem<String<NAME
 pub(super) struct Tables<const N: usize, const LEN: usize, const HOLDS: usize, const ITEMS: usize> {
     pub counters: Table<i64, N, LEN>,
     pub stocks: Table<Stock, N, LEN>,
-    pub holds: Table<(Hold, Items<LEN, ITEMS>), HOLDS, LEN>,
-    pub keys: Table<KeyRecord, HOLDS, LEN>,
+    pub holds: Table<(Hold, Items<LEN, ITEMS>, HoldDetails<String<LEN>>), HOLDS, LEN>,
+    pub keys: Table<(KeyRecord, Vec<Outcome, ITEMS>), HOLDS, LEN>,
 }
 
 impl<const N: usize, const LEN: usize, const HOLDS: usize, const ITEMS: usize>
@@ -28,13 +31,13 @@ impl<const N: usize, const LEN: usize, const HOLDS: usize, const ITEMS: usize>
     }
 
     pub fn drop_past(&mut self, now: UnixMillis) {
-        self.holds.0.retain(|(_, (hold, _))| hold.is_open() || !hold.is_due(now));
-        self.keys.0.retain(|(_, record)| record.kept_until > now);
+        self.holds.0.retain(|(_, (hold, ..))| hold.is_open() || !hold.is_due(now));
+        self.keys.0.retain(|(_, (record, _))| record.kept_until > now);
     }
 
     /// The key of the hold in row `at`, if it is due.
     pub fn due_hold(&self, at: usize, now: UnixMillis) -> Option<String<LEN>> {
-        self.holds.0.get(at).filter(|(_, (hold, _))| hold.is_due(now)).map(|(key, _)| key.clone())
+        self.holds.0.get(at).filter(|(_, (hold, ..))| hold.is_due(now)).map(|(key, _)| key.clone())
     }
 
     pub fn check_room_for_key(&self, key: &str) -> Result<(), MemoryFull> {
@@ -79,19 +82,60 @@ impl<const N: usize, const LEN: usize, const HOLDS: usize, const ITEMS: usize> L
     }
 
     fn hold(&mut self, key: &str) -> Result<Option<(Hold, Self::Items)>, MemoryFull> {
-        Ok(self.holds.get(key).cloned())
+        Ok(self.hold_with_details(key)?.map(|(hold, items, _)| (hold, items)))
     }
 
     fn put_hold(&mut self, key: &str, hold: Hold, items: &Self::Items) -> Result<(), MemoryFull> {
-        self.holds.put(key, Some((hold, items.clone())), MemoryFull::Holds { max: HOLDS })
+        self.put_hold_with_details(key, hold, items, HoldDetails::NONE)
     }
 
     fn key(&mut self, key: &str) -> Result<Option<KeyRecord>, MemoryFull> {
-        Ok(self.keys.get(key).copied())
+        Ok(self.keys.get(key).map(|(record, _)| *record))
     }
 
     fn put_key(&mut self, key: &str, record: KeyRecord) -> Result<(), MemoryFull> {
-        self.keys.put(key, Some(record), MemoryFull::Holds { max: HOLDS })
+        self.put_transaction_key(key, record, core::iter::empty())
+    }
+
+    fn is_upgraded(&self) -> bool {
+        true
+    }
+
+    fn hold_with_details(&mut self, key: &str) -> Result<Option<HoldRow<Self>>, MemoryFull> {
+        Ok(self.holds.get(key).cloned())
+    }
+
+    fn put_hold_with_details(
+        &mut self,
+        key: &str,
+        hold: Hold,
+        items: &Self::Items,
+        details: HoldDetails<&str>,
+    ) -> Result<(), MemoryFull> {
+        let details = details.with_note(details.note.map(owned).transpose()?);
+        self.holds.put(key, Some((hold, items.clone(), details)), MemoryFull::Holds { max: HOLDS })
+    }
+
+    fn transaction_outcomes(
+        &mut self,
+        key: &str,
+        visit: &mut dyn FnMut(Outcome),
+    ) -> Result<(), MemoryFull> {
+        self.keys.get(key).into_iter().flat_map(|(_, outcomes)| outcomes).copied().for_each(visit);
+        Ok(())
+    }
+
+    fn put_transaction_key(
+        &mut self,
+        key: &str,
+        record: KeyRecord,
+        outcomes: impl Iterator<Item = Outcome>,
+    ) -> Result<(), MemoryFull> {
+        let mut all = Vec::new();
+        for outcome in outcomes {
+            all.push(outcome).map_err(|_| MemoryFull::Operations { max: ITEMS })?;
+        }
+        self.keys.put(key, Some((record, all)), MemoryFull::Holds { max: HOLDS })
     }
 }
 

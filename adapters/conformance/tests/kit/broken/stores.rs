@@ -94,8 +94,10 @@ impl<const FLAW: u8> Backend for Wrapper<FLAW> {
         self.skipping_damage(visit, |visit| self.0.list(table, span, visit))
     }
 
-    fn snapshot(&self, visit: Visit<'_>) -> Result<(), Error> {
-        self.skipping_damage(visit, |visit| self.0.snapshot(visit))
+    fn snapshot(&self, visit: Visit<'_>) -> Result<Option<tallymark::Cursor>, Error> {
+        let mut end = None;
+        self.skipping_damage(visit, |visit| Backend::snapshot(&self.0, visit).map(|it| end = it))?;
+        Ok(end)
     }
 }
 

@@ -4,12 +4,11 @@
 //! [`Moment::expire`] for each open hold that is due, and then [`Moment::apply`]. It keeps what was
 //! written even if the request is refused, since an expiry is written down before it is reported.
 
-mod holds;
-
 use core::{ops::DerefMut, time::Duration};
 
 use crate::{
-    Hold, HoldItem, KeyRecord, Op, Outcome, Refusal, Reply, Request, Stock, StoreError, UnixMillis,
+    Hold, HoldDetails, HoldItem, KeyRecord, Outcome, Reply, Request, Stock, StoreError, UnixMillis,
+    step::Step,
 };
 
 /// How long ended holds and request keys are kept, unless a store is told otherwise.
@@ -19,6 +18,9 @@ pub const DEFAULT_RETENTION: Duration = Duration::from_secs(24 * 3600);
 ///
 /// A request reads every row that it will change before it writes any. Its first write is the only
 /// one that can add a row, apart from its request key.
+///
+/// Transactions, numbers, notes and holds that change need the provided methods too. Tables that
+/// leave those as they are refuse them with [`NeedsUpgrade`](crate::Refusal::NeedsUpgrade).
 #[expect(missing_docs, reason = "each method reads or writes the row that it names")]
 pub trait Ledger {
     /// How the tables fail.
@@ -44,7 +46,51 @@ pub trait Ledger {
 
     fn key(&mut self, key: &str) -> Result<Option<KeyRecord>, Self::Error>;
     fn put_key(&mut self, key: &str, record: KeyRecord) -> Result<(), Self::Error>;
+
+    /// Whether it implements the methods below, and keeps a hold's [revision](Hold::revision) and
+    /// every kind of [`Outcome`].
+    fn is_upgraded(&self) -> bool {
+        false
+    }
+
+    /// The rules call this in place of [`hold`](Self::hold).
+    fn hold_with_details(&mut self, key: &str) -> Result<Option<HoldRow<Self>>, Self::Error> {
+        Ok(self.hold(key)?.map(|(hold, items)| (hold, items, HoldDetails::NONE)))
+    }
+
+    /// The rules call this in place of [`put_hold`](Self::put_hold).
+    fn put_hold_with_details(
+        &mut self,
+        key: &str,
+        hold: Hold,
+        items: &Self::Items,
+        _details: HoldDetails<&str>,
+    ) -> Result<(), Self::Error> {
+        self.put_hold(key, hold, items)
+    }
+
+    /// Visits the outcomes that were stored with this request key, in their order.
+    fn transaction_outcomes(
+        &mut self,
+        _key: &str,
+        _visit: &mut dyn FnMut(Outcome),
+    ) -> Result<(), Self::Error> {
+        Ok(())
+    }
+
+    /// Like [`put_key`](Self::put_key), with the outcome of each operation of a transaction.
+    fn put_transaction_key(
+        &mut self,
+        key: &str,
+        record: KeyRecord,
+        _outcomes: impl Iterator<Item = Outcome>,
+    ) -> Result<(), Self::Error> {
+        self.put_key(key, record)
+    }
 }
+
+/// All that a [`Ledger`] keeps of a hold.
+pub type HoldRow<L> = (Hold, <L as Ledger>::Items, HoldDetails<<L as Ledger>::Name>);
 
 /// The time of one step, on the store's clock.
 ///
@@ -54,7 +100,7 @@ pub trait Ledger {
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Moment {
     now: UnixMillis,
-    kept_until: UnixMillis,
+    pub(super) kept_until: UnixMillis,
     expires_holds: bool,
 }
 
@@ -81,62 +127,16 @@ impl Moment {
 
     /// Applies one request. A refused one changes nothing, except that its hold may expire.
     pub fn apply<L: Ledger>(self, ledger: &mut L, request: &Request<'_>) -> LedgerResult<Reply, L> {
-        request.check()?;
-        let Some(key) = request.key.filter(|_| !request.is_read()) else {
-            return self.apply_op(ledger, request.name, request.op);
-        };
-        let fingerprint = request.fingerprint();
-        match (self.kept_key(ledger, key)?, request.op) {
-            (Some(record), _) if record.fingerprint != fingerprint => {
-                Err(Refusal::KeyReused.into())
-            }
-            (Some(_), Op::Hold(op)) => self.repeat_on_hold(ledger, request.name, op),
-            (Some(record), _) => Ok(Reply::new(record.outcome, false)),
-            (None, op) => {
-                let reply = self.apply_op(ledger, request.name, op)?;
-                if reply.changed {
-                    let outcome = if let Op::Hold(_) = op { Outcome::Done } else { reply.outcome };
-                    let record = KeyRecord::new(fingerprint, outcome, self.kept_until);
-                    ledger.put_key(key, record).map_err(StoreError::Store)?;
-                }
-                Ok(reply)
-            }
-        }
+        Step::new(self, ledger, &mut ()).apply(request)
     }
 
-    fn apply_op<L: Ledger>(self, ledger: &mut L, name: &str, op: Op<'_>) -> LedgerResult<Reply, L> {
-        let (reply, written) = match op {
-            Op::Hold(op) => return self.apply_to_hold(ledger, name, op),
-            Op::Counter(op) => {
-                let (state, value) = op.apply(ledger.counter(name).map_err(StoreError::Store)?)?;
-                let reply = Reply::to_counter_op(op, value);
-                (reply, reply.changed.then(|| ledger.put_counter(name, state)))
-            }
-            Op::Stock(op) => {
-                let (state, outcome) = op.apply(ledger.stock(name).map_err(StoreError::Store)?)?;
-                let reply = Reply::to_stock_op(op, outcome);
-                (reply, reply.changed.then(|| ledger.put_stock(name, state)))
-            }
-            Op::GetKey => {
-                let record = self.kept_key(ledger, name)?.ok_or(Refusal::NoKey)?;
-                (Reply::new(record.outcome, false), None)
-            }
-            Op::RestoreKey(record) => {
-                let changed = match self.kept_key(ledger, name)? {
-                    Some(kept) if kept.fingerprint == record.fingerprint => false,
-                    Some(_) => return Err(Refusal::KeyReused.into()),
-                    None => record.kept_until > self.now,
-                };
-                (Reply::new(Outcome::Done, changed), changed.then(|| ledger.put_key(name, record)))
-            }
-        };
-        written.transpose().map_err(StoreError::Store)?;
-        Ok(reply)
+    /// Ends a hold if it is open and due. Refused only if its stocks do not have its units.
+    pub fn expire<L: Ledger>(self, ledger: &mut L, key: &str) -> LedgerResult<(), L> {
+        Step::new(self, ledger, &mut ()).expire(key)
     }
 
-    fn kept_key<L: Ledger>(self, ledger: &mut L, key: &str) -> LedgerResult<Option<KeyRecord>, L> {
-        let record = ledger.key(key).map_err(StoreError::Store)?;
-        Ok(record.filter(|record| record.kept_until > self.now))
+    pub(super) fn must_expire(self, open: Hold) -> bool {
+        self.expires_holds && open.is_due(self.now)
     }
 }
 

@@ -1,0 +1,121 @@
+use std::time::Duration;
+
+use tallymark_core::{Op, Reply, Request, StoreError, Transaction, TransactionError, table::Verb};
+
+use super::{Backend, sees_holds};
+use crate::{Answer, Error, ErrorKind};
+
+/// How long to leave a store to others between two steps of a long expiry.
+pub const BACKLOG_PAUSE: Duration = Duration::from_millis(2);
+
+/// What became of a transaction: a reply for each of its operations, or why there is none.
+pub type TransactionAnswer = Result<Vec<Reply>, TransactionError<Error>>;
+
+/// What one caller asks of a store.
+#[derive(Clone, Copy, Debug)]
+pub enum Call<'a> {
+    /// Requests that are applied in order, each with an answer of its own.
+    Batch(&'a [Request<'a>]),
+    /// Requests that all happen, or none.
+    Transaction(Transaction<'a>),
+}
+
+/// What became of a [`Call`].
+#[derive(Clone, Debug)]
+pub enum CallAnswer {
+    /// One answer for each request of a batch.
+    Batch(Vec<Answer>),
+    /// The answer to a transaction.
+    Transaction(TransactionAnswer),
+    /// None of it was applied, because a stock that it needs still has holds that are due. Some of
+    /// those have now expired, and the call is to be made again. Other callers do not wait meanwhile.
+    Postponed,
+}
+
+impl<'a> Call<'a> {
+    /// Its requests.
+    pub const fn requests(&self) -> &'a [Request<'a>] {
+        match self {
+            Self::Batch(requests) => requests,
+            Self::Transaction(transaction) => transaction.requests,
+        }
+    }
+
+    /// Whether it only asks for the present state.
+    pub fn is_read(&self) -> bool {
+        self.requests().iter().all(Request::is_read)
+    }
+
+    /// Whether it concerns a stock or a hold.
+    pub fn sees_holds(&self) -> bool {
+        self.requests().iter().any(sees_holds)
+    }
+
+    /// The stocks whose due holds must expire before it is applied, perhaps with repeats. Ending or
+    /// extending a hold needs none, so that a payment never waits for other buyers' holds.
+    pub fn needed_stocks(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.requests().iter().flat_map(|request| {
+            let own = matches!(request.op, Op::Stock(_)).then_some(request.name);
+            let (verb, given) = Verb::of(request.op);
+            let asked = given.items.filter(|_| matches!(verb, Verb::HoldCreate | Verb::HoldChange));
+            own.into_iter().chain(asked.unwrap_or_default().iter().map(|item| item.0))
+        })
+    }
+
+    /// Its answer if the store failed.
+    pub fn failed(&self, error: Error) -> CallAnswer {
+        let cause = StoreError::Store(error);
+        match self {
+            Self::Batch(requests) => CallAnswer::Batch(vec![Err(cause); requests.len()]),
+            Self::Transaction(_) => CallAnswer::Transaction(Err(cause.into())),
+        }
+    }
+
+    /// Whether `answer` is one that it can get.
+    pub(crate) fn fits(&self, answer: &CallAnswer) -> bool {
+        match (self, answer) {
+            (Self::Batch(requests), CallAnswer::Batch(answers)) => answers.len() == requests.len(),
+            (Self::Transaction(it), CallAnswer::Transaction(answer)) => {
+                answer.as_ref().map_or(true, |replies| replies.len() == it.requests.len())
+            }
+            (_, answer) => matches!(answer, CallAnswer::Postponed),
+        }
+    }
+}
+
+/// Joins the batches into one [`Backend::run`], and passes the transactions on to a wrapped back end.
+pub(super) fn run_by_default(
+    backend: &(impl Backend + ?Sized),
+    calls: &[Call<'_>],
+) -> Vec<CallAnswer> {
+    let (batches, transactions): (Vec<Call<'_>>, Vec<_>) =
+        calls.iter().partition(|call| matches!(call, Call::Batch(_)));
+    let requests: Vec<_> = batches.iter().flat_map(Call::requests).copied().collect();
+    let answers = if batches.is_empty() { Vec::new() } else { backend.run(&requests) };
+    let passed_on = match backend.wrapped() {
+        _ if transactions.is_empty() => Vec::new(),
+        Some(inner) => inner.run_calls(&transactions),
+        None => transactions.iter().map(|call| call.failed(unsupported("transactions"))).collect(),
+    };
+    let (mut answers, mut passed_on) = (answers.into_iter(), passed_on.into_iter());
+    let answer = |call: &Call<'_>| match call {
+        Call::Batch(requests) => {
+            let answer = |_| answers.next().unwrap_or_else(|| Err(StoreError::Store(unanswered())));
+            CallAnswer::Batch(requests.iter().map(answer).collect())
+        }
+        Call::Transaction(_) => passed_on.next().unwrap_or_else(|| call.failed(unanswered())),
+    };
+    calls.iter().map(answer).collect()
+}
+
+pub(crate) fn unsupported(what: &str) -> Error {
+    let message = format!(
+        "this kind of store has no {what}; SQLite (sqlite:FILE) and Redis (redis://HOST) do"
+    );
+    Error::new(ErrorKind::Unsupported, message)
+}
+
+pub(crate) fn unanswered() -> Error {
+    let message = "the store gave no answer; the change may or may not have been applied";
+    Error::new(ErrorKind::OutcomeUnknown, message)
+}
