@@ -11,6 +11,7 @@ use std::{
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Method, RequestBuilder, StatusCode, header::CONTENT_TYPE};
 use serde::de::DeserializeOwned;
+use tallymark_core::{Refusal, StoreError};
 use tallymark_std::{Backoff, Error, ErrorKind, outcome_unknown};
 use tallymark_wire::{NoSuchRoute, Problem};
 
@@ -40,6 +41,8 @@ pub(crate) struct CallError {
     pub is_in_doubt: bool,
     /// The server itself said so, and not the network or a proxy.
     pub is_answer: bool,
+    /// What the server said.
+    pub problem: Option<Box<Problem>>,
 }
 
 impl Client {
@@ -93,14 +96,25 @@ impl Client {
         time_limit: Option<Duration>,
         finish: impl Fn(RequestBuilder) -> RequestBuilder,
     ) -> Result<T, Error> {
+        self.try_repeating(method, path, time_limit, finish).map_err(|failure| failure.error)
+    }
+
+    /// The same, with all that is known of a failure. It is never in doubt, as a repeat is harmless.
+    pub(crate) fn try_repeating<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        time_limit: Option<Duration>,
+        finish: impl Fn(RequestBuilder) -> RequestBuilder,
+    ) -> Result<T, CallError> {
         let (mut backoff, timeout) = (Backoff::for_network(), time_limit.unwrap_or(self.timeout()));
         // With a time limit of zero there is still the one attempt.
         let each = time_limit.filter(|given| !given.is_zero()).unwrap_or(self.timeout() * 3 / 5);
         loop {
             match self.attempt(method.clone(), path, each, &finish) {
-                Ok(reply) => return self.parse(&reply.body),
+                Ok(reply) => return Ok(self.parse(&reply.body)?),
                 Err(failure) if self.is_worth_repeating(&failure) && backoff.wait(timeout) => {}
-                Err(failure) => return Err(failure.error),
+                Err(failure) => return Err(CallError { is_in_doubt: false, ..failure }),
             }
         }
     }
@@ -125,7 +139,7 @@ impl Client {
     pub(crate) fn is_worth_repeating(&self, failure: &CallError) -> bool {
         let passes =
             matches!(failure.error.kind(), ErrorKind::Unavailable | ErrorKind::OutcomeUnknown);
-        passes && self.0.has_connected.load(Relaxed)
+        passes && !failure.is_postponed() && self.0.has_connected.load(Relaxed)
     }
 
     pub(crate) fn refusal(&self, reply: &Reply) -> CallError {
@@ -137,6 +151,7 @@ impl Client {
                 is_in_doubt: error.kind() == ErrorKind::OutcomeUnknown,
                 error,
                 is_answer: true,
+                problem: Some(Box::new(problem.clone())),
             };
         }
         let is_answer = !matches!(status.as_u16(), 502..=504);
@@ -145,7 +160,7 @@ impl Client {
             true => Error::new(ErrorKind::Other, format!("{url} answered {said}")),
             false => Error::new(ErrorKind::Unavailable, format!("cannot reach {url}: {said}")),
         };
-        CallError { error, is_in_doubt: may_follow_a_change(status), is_answer }
+        CallError { error, is_in_doubt: may_follow_a_change(status), is_answer, problem: None }
     }
 
     pub(crate) fn parse<T: DeserializeOwned>(&self, body: &[u8]) -> Result<T, Error> {
@@ -157,8 +172,20 @@ impl Client {
         if error.cause_as::<NoSuchRoute>().is_none() {
             return error;
         }
+        self.older_release(lacks)
+    }
+
+    pub(crate) fn older_release(&self, lacks: &str) -> Error {
         let message = format!("{} runs an older release, which {lacks}", self.url());
         Error::new(ErrorKind::Unsupported, message)
+    }
+
+    /// The refusal or the failure of a call whose route an older release lacks.
+    pub(crate) fn cause_of(&self, failure: CallError, lacks: &str) -> StoreError<Error> {
+        match failure.refusal() {
+            Some(refusal) => refusal.into(),
+            None => StoreError::Store(self.if_older_release(failure.into_error(), lacks)),
+        }
     }
 
     pub(crate) fn garbled(&self) -> Error {
@@ -171,11 +198,27 @@ impl Client {
 
 impl From<TransportError> for CallError {
     fn from(TransportError { error, may_have_arrived }: TransportError) -> Self {
-        Self { error, is_in_doubt: may_have_arrived, is_answer: false }
+        Self { error, is_in_doubt: may_have_arrived, is_answer: false, problem: None }
+    }
+}
+
+impl From<Error> for CallError {
+    fn from(error: Error) -> Self {
+        Self { error, is_in_doubt: false, is_answer: false, problem: None }
     }
 }
 
 impl CallError {
+    /// Whether the server has applied nothing, because holds must expire first.
+    pub fn is_postponed(&self) -> bool {
+        !self.is_in_doubt && self.problem.as_ref().is_some_and(|it| it.postponed == Some(true))
+    }
+
+    /// The refusal, if the store's rules gave one.
+    pub fn refusal(&self) -> Option<Refusal> {
+        self.error.cause_as().copied()
+    }
+
     /// The error of a change that is given up.
     pub fn into_error(self) -> Error {
         if self.is_in_doubt { outcome_unknown(self.error) } else { self.error }

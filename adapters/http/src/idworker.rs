@@ -178,5 +178,5 @@ impl<'a> Idworker<'a> {
 }
 
 pub(crate) fn answer(error: Error) -> CallError {
-    CallError { error, is_in_doubt: false, is_answer: true }
+    CallError { error, is_in_doubt: false, is_answer: true, problem: None }
 }

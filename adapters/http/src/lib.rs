@@ -5,12 +5,15 @@
 
 mod address;
 mod allocator;
+mod calls;
 mod client;
 mod idworker;
+mod journal;
 mod naming;
 mod pool;
 mod properties;
 mod reporter;
+mod session;
 mod status;
 mod store;
 #[cfg(feature = "tls")]

@@ -1,46 +1,47 @@
-//! A server's store. Every change goes as a batch, where a name is only ever text.
+//! A server's store. Every change goes as a batch or a transaction, where a name is only ever text.
 
-use std::{ops::ControlFlow, sync::Mutex};
+use std::{ops::ControlFlow, sync::atomic::AtomicBool, thread};
 
-use reqwest::Method;
 use tallymark_core::{Request, StoreError};
 use tallymark_std::{
-    Answer, Backoff, Error, ErrorKind, Finding, Severity, Store, StoreStatus,
-    backend::{Backend, LeaseProvider, Span, Table, Visit},
-    os::{ProcessLocal, locked, random},
-    outcome_unknown,
+    Answer, Cursor, Error, ErrorKind, Finding, JournalEntry, JournalPage, JournalQuery, Setting,
+    Severity, Store, StoreSettings, StoreStatus,
+    backend::{BACKLOG_PAUSE, Backend, Call, CallAnswer, LeaseProvider, Span, Table, Visit},
 };
 use tallymark_wire as wire;
-use tallymark_wire::{MAX_BODY, header, to_json};
 
-use crate::client::{CallError, Client, escaped, with_json};
+use crate::{
+    client::{Client, escaped},
+    session::Sessions,
+};
 
 /// Opens the store of a server. It connects at the first call.
 pub fn open_store(client: Client) -> Store {
-    Store::new(HttpBackend { client, session: ProcessLocal::new() })
+    Store::new(HttpBackend { client, sessions: Sessions::new(), may_not_expire: false.into() })
 }
 
 #[derive(Debug)]
-struct HttpBackend {
-    client: Client,
-    /// A random id and the number of calls, under which the server keeps the last reply for a while.
-    session: ProcessLocal<Mutex<(String, u64)>>,
+pub(crate) struct HttpBackend {
+    pub client: Client,
+    pub sessions: Sessions,
+    /// The token may only read, or the server is older.
+    pub may_not_expire: AtomicBool,
 }
 
 impl Backend for HttpBackend {
     fn run(&self, requests: &[Request<'_>]) -> Vec<Answer> {
-        let mut answers = Vec::with_capacity(requests.len());
-        while answers.len() < requests.len() {
-            let rest = &requests[answers.len()..];
-            let (body, count) = next_part(rest);
-            match rest[0].check().map(|()| self.send(&rest[..count], &body)) {
-                Err(refusal) => answers.push(Err(refusal.into())),
-                Ok(Ok(more)) => answers.extend(more),
-                // Later requests are not sent after a failure, as they would overtake these.
-                Ok(Err(error)) => answers.resize(requests.len(), Err(StoreError::Store(error))),
+        loop {
+            if let Some(CallAnswer::Batch(answers)) =
+                self.send_calls(&[Call::Batch(requests)]).pop()
+            {
+                return answers;
             }
+            thread::sleep(BACKLOG_PAUSE);
         }
-        answers
+    }
+
+    fn run_calls(&self, calls: &[Call<'_>]) -> Vec<CallAnswer> {
+        self.send_calls(calls)
     }
 
     fn list(&self, table: Table, span: Span<'_>, visit: Visit<'_>) -> Result<(), Error> {
@@ -71,7 +72,7 @@ impl Backend for HttpBackend {
         }
     }
 
-    fn snapshot(&self, visit: Visit<'_>) -> Result<Option<tallymark_std::Cursor>, Error> {
+    fn snapshot(&self, visit: Visit<'_>) -> Result<Option<Cursor>, Error> {
         let (client, url) = (&self.client, format!("{}/v1/snapshot", self.client.url()));
         let opened = client.transport().open(client.timeout(), |it| it.get(url));
         let opened = opened.map_err(|failure| failure.error)?;
@@ -86,7 +87,9 @@ impl Backend for HttpBackend {
                 let flow = match client.parse(line)? {
                     wire::SnapshotLine::Entry(entry) => self.visit(entry, visit)?,
                     wire::SnapshotLine::End { cursor, .. } => {
-                        return Ok(cursor.and_then(|it| it.parse().ok()));
+                        return cursor
+                            .map(|it| it.parse().map_err(|_| client.garbled()))
+                            .transpose();
                     }
                     wire::SnapshotLine::Failed { error } => {
                         return Err(error.to_error(client.url()));
@@ -134,6 +137,30 @@ impl Backend for HttpBackend {
     fn upgrade(&self) -> Result<bool, Error> {
         self.client.upgrade()
     }
+
+    fn expire_some(&self) -> Result<bool, Error> {
+        self.post_expire()
+    }
+
+    fn settings(&self) -> Result<StoreSettings, Error> {
+        self.get_settings()
+    }
+
+    fn change_setting(&self, setting: Setting) -> Result<(), StoreError<Error>> {
+        self.patch_settings(setting)
+    }
+
+    fn read_journal(&self, query: &JournalQuery) -> Result<JournalPage, StoreError<Error>> {
+        self.get_journal(query)
+    }
+
+    fn restore_journal(
+        &self,
+        after: Cursor,
+        entries: &[JournalEntry],
+    ) -> Result<(), StoreError<Error>> {
+        self.post_journal(after, entries)
+    }
 }
 
 impl HttpBackend {
@@ -150,72 +177,4 @@ impl HttpBackend {
     fn visit(&self, entry: wire::Entry, visit: Visit<'_>) -> Result<ControlFlow<()>, Error> {
         Ok(visit(entry.into_entry().ok_or_else(|| self.client.garbled())?))
     }
-
-    fn send(&self, requests: &[Request<'_>], body: &[u8]) -> Result<Vec<Answer>, Error> {
-        let batch: wire::Results = match requests.iter().all(Request::is_read) {
-            true => self.client.repeatable(Method::POST, "/v1/batch", Some(body), None)?,
-            false => self.change(requests, body)?,
-        };
-        let url = self.client.url();
-        let answers: Option<Vec<_>> =
-            batch.results.into_iter().map(|it| it.into_answer(url)).collect();
-        answers
-            .filter(|it| it.len() == requests.len())
-            .ok_or_else(|| outcome_unknown(self.client.garbled()))
-    }
-
-    /// After a lost reply the server is asked for it. The batch itself is sent again only if that
-    /// cannot apply anything twice.
-    fn change(&self, requests: &[Request<'_>], body: &[u8]) -> Result<wire::Results, Error> {
-        let (client, token) = (&self.client, self.next_token()?);
-        let is_repeatable = matches!(requests, [only] if only.key.is_some());
-        let (mut backoff, each) = (Backoff::for_network(), client.timeout() * 3 / 5);
-        let mut doubt: Option<CallError> = None;
-        loop {
-            let kept = doubt.as_ref().map(|_| {
-                client.attempt(Method::GET, &format!("/v1/batch/{token}"), each, |request| request)
-            });
-            let outcome = match kept {
-                Some(kept) if kept.is_ok() || !is_repeatable => kept,
-                _ => client.attempt(Method::POST, "/v1/batch", each, |request| {
-                    with_json(request, Some(body)).header(header::RETRY_TOKEN, &token)
-                }),
-            };
-            let failure = match outcome {
-                Ok(reply) => return client.parse(&reply.body).map_err(outcome_unknown),
-                Err(failure) => failure,
-            };
-            // Another replica may have the reply, or the request may still be on its way.
-            let goes_on = doubt.is_some() || client.is_worth_repeating(&failure);
-            if !(goes_on && backoff.wait(client.timeout())) {
-                return Err(doubt.unwrap_or(failure).into_error());
-            }
-            doubt = doubt.or(Some(failure).filter(|failure| failure.is_in_doubt));
-        }
-    }
-
-    fn next_token(&self) -> Result<String, Error> {
-        let (id, calls) = &mut *locked(self.session.get());
-        if *calls == 0 {
-            *id = format!("{:016x}{:016x}", random()?, random()?);
-        }
-        *calls += 1;
-        Ok(format!("{id}.{calls}"))
-    }
-}
-
-/// The body for as many of the first requests as are sound and fit in one, and how many that is.
-fn next_part(requests: &[Request<'_>]) -> (Vec<u8>, usize) {
-    let (mut body, mut count) = (br#"{"operations":["#.to_vec(), 0);
-    for request in requests.iter().take_while(|request| request.check().is_ok()) {
-        let operation = to_json(&wire::Operation::of(request));
-        if count > 0 && body.len() + operation.len() + 3 > MAX_BODY {
-            break;
-        }
-        body.extend((count > 0).then_some(b','));
-        body.extend(operation);
-        count += 1;
-    }
-    body.extend(b"]}");
-    (body, count)
 }

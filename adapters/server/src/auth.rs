@@ -14,7 +14,7 @@ use tallymark_wire::check_token;
 
 use crate::{Settings, response::ApiError, routes::Area};
 
-/// What a request may do. A batch finds it in its extensions, since a read-only token may send reads.
+/// What a request may do. A batch or a transaction finds it in its extensions, since a read-only token may send reads.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(crate) enum Access {
     Nothing,
@@ -82,7 +82,7 @@ impl Auth {
         }
         let needed = match area {
             Area::Page | Area::Health => Access::Nothing,
-            Area::Batch => Access::Read,
+            _ if area.takes_reads_by_post() => Access::Read,
             _ if may_change => Access::Write,
             _ => Access::Read,
         };

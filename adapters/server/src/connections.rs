@@ -170,7 +170,7 @@ impl Dispatcher {
                 routes::new_id(&self.service, Format::default()).await.into_response()
             }
             Ok(access) => {
-                if area == Area::Batch {
+                if area.takes_reads_by_post() {
                     request.extensions_mut().insert(access);
                 }
                 let Ok(response) = self.router.clone().call(request).await;

@@ -9,7 +9,6 @@ use axum::{
 };
 use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
-use tallymark::Refusal;
 use tallymark_wire::MAX_BODY;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
@@ -37,20 +36,26 @@ pub(crate) struct Query<T>(pub T);
 pub(crate) struct Json<T>(pub T, pub Permits);
 
 /// The permits for a body. Hold them for as long as its memory is in use.
-pub(crate) struct Permits(
-    #[expect(dead_code, reason = "held for its drop")] [Option<OwnedSemaphorePermit>; 2],
-);
+#[derive(Default)]
+pub(crate) struct Permits {
+    bytes: usize,
+    held: [Option<OwnedSemaphorePermit>; 2],
+}
 
 /// Refuses a body on a route that takes a query, since its settings would be ignored.
 pub(crate) struct NoBody;
 
-/// `Idempotency-Key`, with or without its quotes.
-pub(crate) struct Key(pub Option<String>);
-
-/// No parameters, or no members.
-#[derive(serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Nothing {}
+impl Permits {
+    /// Takes permits of `semaphore`, one for each byte but at least `least`, in place of those that it
+    /// has. False if there are too few now.
+    pub fn move_to(&mut self, semaphore: &Arc<Semaphore>, least: usize) -> bool {
+        if self.held.iter().flatten().any(|permit| Arc::ptr_eq(permit.semaphore(), semaphore)) {
+            return true;
+        }
+        let taken = semaphore.clone().try_acquire_many_owned(self.bytes.max(least) as u32);
+        taken.map(|permit| self.held = [Some(permit), None]).is_ok()
+    }
+}
 
 impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for InPath<T> {
     type Rejection = ApiError;
@@ -68,20 +73,6 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
         let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or("").as_bytes());
         let query = serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs));
         query.map(Self).map_err(|why| ApiError::bad(format!("in the query: {why}")))
-    }
-}
-
-impl<S: Send + Sync> FromRequestParts<S> for Key {
-    type Rejection = ApiError;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
-        let mut values = parts.headers.get_all("idempotency-key").iter();
-        let Some(value) = values.next() else { return Ok(Self(None)) };
-        let text = str::from_utf8(value.as_bytes()).ok().filter(|_| values.next().is_none());
-        let text = text.ok_or(Refusal::BadKey)?;
-        let key = serde_json::from_str(text).unwrap_or_else(|_| text.to_owned());
-        tallymark::Name::new(&key).map_err(|_| Refusal::BadKey)?;
-        Ok(Self(Some(key)))
     }
 }
 
@@ -147,7 +138,8 @@ async fn read(request: Request, service: &Service) -> Result<(Vec<u8>, Permits),
         length @ ..=MAX_BODY => Some(take_permits(&service.bytes_at_work, length as u32).await?),
         _ => return Err(too_large()),
     };
-    Ok((bytes, Permits([permit, at_work])))
+    let permits = Permits { bytes: bytes.len(), held: [permit, at_work] };
+    Ok((bytes, permits))
 }
 
 async fn take_permits(

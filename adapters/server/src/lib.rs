@@ -16,7 +16,11 @@
 //! ```
 
 mod auth;
+mod caller;
+mod calls;
 mod connections;
+mod expiry;
+mod followers;
 mod health;
 mod input;
 mod lanes;
@@ -73,10 +77,16 @@ impl Server {
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
         let Self { listener, address, auth, service } = self;
         tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening");
+        let shutdown = async {
+            shutdown.await;
+            service.is_stopping.send_replace(true);
+        };
         tokio::select! {
             () = connections::serve(listener, auth, service.clone(), shutdown) => {}
             () = service.watch_store() => {}
             () = service.keep_lanes() => {}
+            () = service.keep_expiring() => {}
+            () = service.watch_journal() => {}
         }
         service.release_lanes().await;
         tracing::info!("stopped");

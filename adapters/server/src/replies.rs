@@ -1,22 +1,27 @@
-//! Each client's last reply to a batch, kept in case it is lost on its way. Asking for one never
+//! Each client's last reply to a change, kept in case it is lost on its way. Asking for one never
 //! applies anything, so forgetting one is safe: its client reports that the outcome is unknown.
 
 use std::{
     collections::{HashMap, VecDeque},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use axum::body::Bytes;
+use tallymark_std::os::locked;
 use tokio::sync::watch;
 
-use crate::response::ApiError;
+use crate::{
+    response::{ApiError, JSON, Served, typed},
+    service::Service,
+};
 
 const KEEP_FOR: Duration = Duration::from_secs(60);
 const MAX_SESSIONS: usize = 10_000;
 const MAX_BYTES: usize = 8 << 20;
 
-/// `None` while the batch is under way.
-pub(crate) type Slot = Option<Result<Bytes, ApiError>>;
+/// `None` while the change is under way.
+type Slot = Option<Result<Bytes, ApiError>>;
 
 /// `SESSION.CALL`.
 #[derive(Clone, Copy, Debug)]
@@ -56,9 +61,41 @@ impl RetryToken {
     }
 }
 
+impl Service {
+    /// Replies with the JSON that `work` gives, and keeps that reply if there is a token.
+    pub async fn keeping_reply(
+        self: &Arc<Self>,
+        token: Option<Result<RetryToken, ApiError>>,
+        work: impl Future<Output = Result<Vec<u8>, ApiError>> + Send + 'static,
+    ) -> Served {
+        let Some(token) = token.transpose()? else { return Ok(typed(JSON, work.await?)) };
+        let (slot, service) = (locked(&self.replies).begin(token)?, self.clone());
+        let reply = slot.subscribe();
+        // A task of its own, which outlives a connection that breaks.
+        tokio::spawn(async move {
+            let outcome = work.await.map(|body| Bytes::from(body.into_boxed_slice()));
+            locked(&service.replies).weigh(token, outcome.as_ref().map_or(0, Bytes::len));
+            slot.send_replace(Some(outcome));
+        });
+        wait_for(reply).await
+    }
+
+    pub async fn kept_reply(&self, token: RetryToken) -> Served {
+        let kept = locked(&self.replies).find(token);
+        wait_for(kept.ok_or_else(|| ApiError::new("not_found", "this replica has no such reply"))?)
+            .await
+    }
+}
+
+async fn wait_for(mut reply: watch::Receiver<Slot>) -> Served {
+    let outcome = reply.wait_for(Option::is_some).await.ok().and_then(|slot| slot.clone());
+    let cut_short = || ApiError::new("outcome_unknown", "the change was cut short");
+    Ok(typed(JSON, outcome.ok_or_else(cut_short)??))
+}
+
 impl Replies {
     /// Refuses a call that a later one has overtaken, since its client has given it up.
-    pub fn begin(
+    fn begin(
         &mut self,
         RetryToken { session, call }: RetryToken,
     ) -> Result<watch::Sender<Slot>, ApiError> {
@@ -74,7 +111,7 @@ impl Replies {
         Ok(sender)
     }
 
-    pub fn weigh(&mut self, token: RetryToken, bytes: usize) {
+    fn weigh(&mut self, token: RetryToken, bytes: usize) {
         if let Some(kept) = self.last.get_mut(&token.session).filter(|kept| kept.call == token.call)
         {
             self.bytes = self.bytes - std::mem::replace(&mut kept.bytes, bytes) + bytes;
@@ -82,7 +119,7 @@ impl Replies {
         self.forget_some();
     }
 
-    pub fn find(&self, token: RetryToken) -> Option<watch::Receiver<Slot>> {
+    fn find(&self, token: RetryToken) -> Option<watch::Receiver<Slot>> {
         let kept = self.last.get(&token.session).filter(|kept| kept.call == token.call);
         kept.map(|kept| kept.reply.clone())
     }

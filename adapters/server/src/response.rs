@@ -41,11 +41,11 @@ impl ApiError {
             let is_on_a_hold = matches!(OpView::of(request.op), OpView::Hold(_));
             request.key.is_some() || request.is_read() || is_on_a_hold
         };
-        if requests.iter().all(is_repeatable) {
-            self.0.of_a_repeatable_request().into()
-        } else {
-            self
-        }
+        self.repeatable_if(requests.iter().all(is_repeatable))
+    }
+
+    pub fn repeatable_if(self, is_repeatable: bool) -> Self {
+        if is_repeatable { self.0.of_a_repeatable_request().into() } else { self }
     }
 }
 

@@ -9,20 +9,19 @@ use std::{
 };
 
 use tallymark::{
-    Answer, AsyncStore, CounterOp, Error, ErrorKind, Layout, Request, Store, StoreError,
-    SuspendReason,
+    AsyncStore, CounterOp, Error, ErrorKind, Layout, Request, Store, StoreError, SuspendReason,
 };
 use tallymark_pool::{PoolSnapshot, WorkerPool, check_layout};
 use tallymark_std::{backend::LeaseProvider, off_runtime};
 use tallymark_wire::MAX_BODY;
 use tokio::{
-    sync::{self, Semaphore},
+    sync::{self, Semaphore, watch},
     time::{sleep, timeout},
 };
 
 use crate::{
-    Settings, health::Health, lanes::Lanes, metrics::Metrics, opening, replies::Replies,
-    response::ApiError, suspension::Suspension,
+    Settings, expiry::Expiry, followers::Followers, health::Health, lanes::Lanes, metrics::Metrics,
+    opening, replies::Replies, response::ApiError, suspension::Suspension,
 };
 
 /// How long a request may wait for the store. It exceeds Redis's default timeout, so that the client
@@ -36,6 +35,9 @@ const LARGE_REQUESTS_AT_ONCE: usize = 4;
 const BYTES_AT_ONCE: usize = MAX_BODY;
 const LISTINGS_AT_ONCE: usize = 4;
 const SNAPSHOTS_AT_ONCE: usize = 2;
+const JOURNAL_READS_AT_ONCE: usize = 2;
+/// The total size of the journal's pages that are on their way to clients.
+const JOURNAL_BYTES_AT_ONCE: usize = 64 << 20;
 
 pub(crate) struct Service {
     pub settings: Settings,
@@ -51,8 +53,16 @@ pub(crate) struct Service {
     pub replies: Mutex<Replies>,
     pub large_requests: Arc<Semaphore>,
     pub bytes_at_work: Arc<Semaphore>,
+    /// For the bodies of calls that wait for holds to expire, in place of the two above.
+    pub bytes_waiting: Arc<Semaphore>,
     pub snapshots: Arc<Semaphore>,
-    listings: Arc<Semaphore>,
+    pub listings: Arc<Semaphore>,
+    pub journal_reads: Arc<Semaphore>,
+    pub journal_bytes: Arc<Semaphore>,
+    pub expiry: Expiry,
+    pub followers: Followers,
+    /// Requests that are only waiting end once this is true.
+    pub is_stopping: watch::Sender<bool>,
     administration: Arc<Semaphore>,
     /// Requests wait here for the pool, and not each on a thread.
     provider: Arc<sync::Mutex<Box<dyn LeaseProvider>>>,
@@ -63,6 +73,7 @@ impl Service {
         let pool = WorkerPool::of(&store)?;
         Lanes::check(&settings)?;
         Ok(Self {
+            followers: Followers::new(most_waiting(&settings)),
             settings,
             store: store.into(),
             store_health: Health::new("store"),
@@ -73,6 +84,11 @@ impl Service {
             replies: Mutex::default(),
             large_requests: Arc::new(Semaphore::new(LARGE_REQUESTS_AT_ONCE)),
             bytes_at_work: Arc::new(Semaphore::new(BYTES_AT_ONCE)),
+            bytes_waiting: Arc::new(Semaphore::new(BYTES_AT_ONCE)),
+            journal_reads: Arc::new(Semaphore::new(JOURNAL_READS_AT_ONCE)),
+            journal_bytes: Arc::new(Semaphore::new(JOURNAL_BYTES_AT_ONCE)),
+            expiry: Expiry::default(),
+            is_stopping: watch::Sender::new(false),
             snapshots: Arc::new(Semaphore::new(SNAPSHOTS_AT_ONCE)),
             listings: Arc::new(Semaphore::new(LISTINGS_AT_ONCE)),
             administration: Arc::new(Semaphore::new(1)),
@@ -122,26 +138,17 @@ impl Service {
         Ok(check_layout(self.layout()?, given)?)
     }
 
-    pub async fn batch(&self, requests: &[Request<'_>]) -> Result<Vec<Answer>, ApiError> {
-        self.store_health.check()?;
-        let resumed_ms = self.suspension.resumed_ms();
-        let answers = timeout(STORE_TIMEOUT, self.store.batch(requests)).await;
-        let answers = answers.inspect_err(|_| self.doubts_writing.store(true, Relaxed));
-        let answers = answers.map_err(|_| late(requests.iter().all(Request::is_read)))??;
-        let failure = answers.iter().find_map(|answer| match answer {
-            Err(StoreError::Store(error)) => Some(error.kind()),
-            _ => None,
-        });
-        match failure {
-            None | Some(ErrorKind::Suspended) => {}
+    /// Tells the probe what a failed call has shown. `resumed_ms` is the suspension's from before the call.
+    pub async fn note_failure(&self, kind: ErrorKind, resumed_ms: u64) {
+        match kind {
+            ErrorKind::Suspended | ErrorKind::Unsupported => {}
             // Before the reply, so that whoever gets it finds the store suspended.
-            Some(ErrorKind::RolledBack) if !self.suspension.has(SuspendReason::RolledBack) => {
+            ErrorKind::RolledBack if !self.suspension.has(SuspendReason::RolledBack) => {
                 let _ = timeout(STORE_TIMEOUT, self.record_loss(resumed_ms)).await;
             }
-            Some(ErrorKind::RolledBack) => {}
-            Some(_) => self.doubts_writing.store(true, Relaxed),
+            ErrorKind::RolledBack => {}
+            _ => self.doubts_writing.store(true, Relaxed),
         }
-        Ok(answers)
     }
 
     /// For calls on the store as a whole, which are tried even while it seems to be down.
@@ -183,15 +190,16 @@ impl Service {
         self.with_pool(|pool, _| pool.snapshot()).await
     }
 
-    /// For listings, which block.
+    /// For listings and the journal, which block. It waits for one of `permits`.
     pub async fn read<T: Send + 'static>(
         &self,
+        permits: &Arc<Semaphore>,
         work: impl FnOnce(&mut Store) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, ApiError> {
         self.store_health.check()?;
         let reading = async {
             let (permit, mut store) =
-                (self.listings.clone().acquire_owned().await, self.store.blocking());
+                (permits.clone().acquire_owned().await, self.store.blocking());
             off_runtime(move || work(&mut store).inspect(|_| drop(permit))).await
         };
         Ok(timeout(STORE_TIMEOUT, reading).await.map_err(|_| late(true))??)
@@ -261,10 +269,16 @@ impl Service {
     }
 }
 
+/// How many requests may wait for the journal, and how many for holds to expire. Together they leave
+/// half of the connections to others.
+pub(crate) fn most_waiting(settings: &Settings) -> usize {
+    (settings.max_connections as usize / 4).max(1)
+}
+
 pub(crate) const SILENT: &str = "the store does not answer in time";
 
 /// Work that is under way can still commit after its request has been given up.
-fn late(changes_nothing: bool) -> ApiError {
+pub(crate) fn late(changes_nothing: bool) -> ApiError {
     match changes_nothing {
         true => ApiError::new("unavailable", SILENT),
         false => {

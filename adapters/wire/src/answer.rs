@@ -55,6 +55,9 @@ wire! {
         pub outcome: Outcome,
         /// False for a read and for a repeat.
         pub changed: bool,
+        /// For a `key_get`: the date of a number, whose outcome is given as its counter's.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub number_date: Option<String>,
     }
 
     #[serde(untagged)]
@@ -117,6 +120,25 @@ impl From<core::Outcome> for Outcome {
 }
 
 impl Outcome {
+    /// What a request key has recorded. A number becomes its counter's value and a date, since clients
+    /// of the first release know no such kind of outcome.
+    pub(crate) fn recorded(outcome: core::Outcome) -> (Self, Option<String>) {
+        match outcome.into() {
+            Self::Number { value, date, .. } => (Self::Counter { value }, Some(date)),
+            outcome => (outcome, None),
+        }
+    }
+
+    /// Undoes [`recorded`](Self::recorded).
+    pub(crate) fn with_date(&self, date: Option<&str>) -> Option<core::Outcome> {
+        Some(match (self.to_outcome()?, date) {
+            (core::Outcome::Counter(value), Some(date)) => {
+                core::Outcome::Number(core::Number::new(date.parse().ok()?, value))
+            }
+            (outcome, _) => outcome,
+        })
+    }
+
     pub fn to_outcome(&self) -> Option<core::Outcome> {
         Some(match self {
             Self::Counter { value } => core::Outcome::Counter(value.0),
@@ -134,7 +156,7 @@ impl Outcome {
 
 impl From<core::Reply> for Reply {
     fn from(reply: core::Reply) -> Self {
-        Self { outcome: reply.outcome.into(), changed: reply.changed }
+        Self { outcome: reply.outcome.into(), changed: reply.changed, number_date: None }
     }
 }
 
@@ -144,6 +166,8 @@ impl Reply {
         let mut it = Self::from(reply);
         if let (Outcome::Number { text, .. }, core::Op::Number(_)) = (&mut it.outcome, request.op) {
             *text = reply.number(request.name).ok().map(|text| text.to_string());
+        } else if matches!(request.op, core::Op::GetKey) {
+            (it.outcome, it.number_date) = Outcome::recorded(reply.outcome);
         }
         it
     }
@@ -159,7 +183,10 @@ impl Answer {
 
     pub fn into_answer(self, url: &str) -> Option<tallymark_std::Answer> {
         Some(match self {
-            Self::Done(reply) => Ok(core::Reply::new(reply.outcome.to_outcome()?, reply.changed)),
+            Self::Done(reply) => {
+                let outcome = reply.outcome.with_date(reply.number_date.as_deref())?;
+                Ok(core::Reply::new(outcome, reply.changed))
+            }
             Self::Failed { error } => Err(error.to_store_error(url)),
         })
     }

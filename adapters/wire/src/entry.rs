@@ -102,11 +102,7 @@ impl<N: Into<String>> From<HoldItem<N>> for HeldItem {
 
 impl Record {
     pub fn of(record: KeyRecord, outcomes: &[core::Outcome]) -> Self {
-        // Released clients know no other kinds of outcome.
-        let (outcome, date) = match record.outcome.into() {
-            Outcome::Number { value, date, .. } => (Outcome::Counter { value }, Some(date)),
-            outcome => (outcome, None),
-        };
+        let (outcome, date) = Outcome::recorded(record.outcome);
         let outcomes = outcomes.iter().map(|&outcome| outcome.into()).collect();
         Self {
             fingerprint: hex(record.fingerprint),
@@ -118,12 +114,7 @@ impl Record {
     }
 
     pub fn to_record(&self) -> Option<(KeyRecord, Vec<core::Outcome>)> {
-        let outcome = match (self.outcome.to_outcome()?, &self.date) {
-            (core::Outcome::Counter(value), Some(date)) => {
-                core::Outcome::Number(core::Number::new(date.parse().ok()?, value))
-            }
-            (outcome, _) => outcome,
-        };
+        let outcome = self.outcome.with_date(self.date.as_deref())?;
         let record = KeyRecord::new(from_hex(&self.fingerprint)?, outcome, UnixMillis(self.due_ms));
         Some((record, self.outcomes.iter().map(Outcome::to_outcome).collect::<Option<_>>()?))
     }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Deserializer};
 use tallymark_core::{UnixMillis, step::HOLD_EXPIRE, table::Verb};
 use tallymark_std::{self as host, JournalChange};
 
@@ -86,6 +87,36 @@ wire! {
         /// Which entries the journal keeps: `off`, `default`, a count, a time such as `400d`, or `forever`.
         pub journal: String,
     }
+
+    /// New values of settings. One that is left out stays as it is.
+    #[derive(Default)]
+    #[serde(deny_unknown_fields)]
+    pub struct ChangeSettings {
+        /// How long to keep ended holds and request keys. Null leaves that to each process.
+        #[serde(default, deserialize_with = "even_null", skip_serializing_if = "Option::is_none")]
+        pub retention_ms: Option<Option<u64>>,
+        /// `off`, `default`, a count, a time such as `400d`, or `forever`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub journal: Option<String>,
+    }
+
+    #[serde(deny_unknown_fields)]
+    pub struct RestoreJournal {
+        /// The cursor that the entries follow in the other store.
+        pub after: String,
+        /// As the other store gave them.
+        pub entries: Vec<JournalEntry>,
+    }
+
+    pub struct Expired {
+        /// Whether more holds may be due.
+        pub more: bool,
+    }
+}
+
+/// Tells a member that is null from one that is missing.
+fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<u64>>, D::Error> {
+    Option::deserialize(deserializer).map(Some)
 }
 
 impl From<host::JournalEntry> for JournalEntry {
@@ -206,5 +237,29 @@ impl Settings {
             self.retention_ms.map(Duration::from_millis),
             self.journal.parse().ok()?,
         ))
+    }
+}
+
+impl From<host::Setting> for ChangeSettings {
+    fn from(setting: host::Setting) -> Self {
+        match setting {
+            host::Setting::Retention(time) => {
+                Self { retention_ms: Some(time.map(|it| it.as_millis() as u64)), journal: None }
+            }
+            host::Setting::Journal(keep) => {
+                Self { retention_ms: None, journal: Some(keep.to_string()) }
+            }
+        }
+    }
+}
+
+impl ChangeSettings {
+    /// An error if any of them is out of range.
+    pub fn to_changes(&self) -> Result<Vec<host::Setting>, host::Error> {
+        let retention =
+            self.retention_ms.map(|ms| host::Setting::Retention(ms.map(Duration::from_millis)));
+        let journal = self.journal.as_deref().map(str::parse).transpose()?;
+        let changes = retention.into_iter().chain(journal.map(host::Setting::Journal));
+        changes.map(|change| change.check().map(|()| change)).collect()
     }
 }

@@ -30,13 +30,17 @@ mod status;
 mod transaction;
 mod verb;
 
+use std::time::Duration;
+
 use tallymark_std::{Error, ErrorKind};
 
 pub use self::{
     answer::{Answer, Figures, HoldStatus, Outcome, Reply, Results},
     entry::{Details, Entry, HeldItem, Page, Record, SnapshotLine},
-    journal::{JournalEntry, JournalItem, JournalPage, Settings},
-    operation::{Item, Lists, Operation, RestoredHold, pairs},
+    journal::{
+        ChangeSettings, Expired, JournalEntry, JournalItem, JournalPage, RestoreJournal, Settings,
+    },
+    operation::{Item, Lists, Operation, RestoredHold, pairs, to_requests},
     pool::{
         Acquire, Enrol, Free, Holding, Info, Lease, Owner, Pool, PoolBackup, Range, Release, Renew,
         Renewal, Renewed, Repair, Repaired, Retire, Rewound, SidOffset, UsedAhead, Worker,
@@ -51,6 +55,13 @@ pub use self::{
 /// The longest body of a request.
 pub const MAX_BODY: usize = 2 << 20;
 
+/// The `api_level` of this release. The first release has level 1, and refuses a batch that names any.
+pub const API_LEVEL: u32 = 2;
+
+/// The longest that a server keeps a request waiting, for the journal or for holds to expire. It is
+/// less than the minute after which a silent connection is closed, by the server and by many proxies.
+pub const LONGEST_WAIT: Duration = Duration::from_secs(50);
+
 /// Names of headers.
 pub mod header {
     /// On the replies of idworker's routes: the pool's layout.
@@ -61,8 +72,13 @@ pub mod header {
     pub const NOT_BEFORE: &str = "tallymark-not-before";
     /// On `/sync`: the worker ids that are not this owner's alone.
     pub const CONTESTED: &str = "tallymark-contested";
-    /// On a batch: `SESSION.CALL`, under which its reply can be asked for again.
+    /// On a batch, a transaction or a copy of a journal: `SESSION.CALL`, under which its reply can be
+    /// asked for again.
     pub const RETRY_TOKEN: &str = "tallymark-retry-token";
+    /// With [`NO_WAIT`]: a call that needs holds to expire first comes back `postponed` at once.
+    pub const PREFER: &str = "prefer";
+    /// As in RFC 7240.
+    pub const NO_WAIT: &str = "wait=0";
 }
 
 /// Anything on the wire, as bytes.

@@ -7,7 +7,7 @@ use tallymark_core::{
     table::{self, Arguments},
 };
 
-use crate::{Details, Exact, Figures, HeldItem, HoldStatus, Record, Verb};
+use crate::{Details, Exact, Figures, HeldItem, HoldStatus, Problem, Record, Verb};
 
 const BAD_STATE: &str = "`state` must be open, completed, released or expired";
 const BAD_HOLD: &str = "no store could have listed this `hold`";
@@ -110,7 +110,7 @@ impl Operation {
             op: Verb(verb),
             name: request.name.into(),
             key: request.key.map(Into::into),
-            note: request.note().map(Into::into),
+            note: request.note().filter(|_| !request.is_read()).map(Into::into),
             revision,
             keep_open,
             date: date.map(|date| date.to_string()),
@@ -183,6 +183,20 @@ impl Operation {
         (request.key, request.note) = (self.key.as_deref(), self.note.as_deref());
         Ok(request)
     }
+}
+
+/// The requests of a batch or a transaction. An error has the index of the operation that is wrong.
+pub fn to_requests<'a>(
+    operations: &'a [Operation],
+    lists: &'a [Lists<'a>],
+) -> Result<Vec<Request<'a>>, Box<Problem>> {
+    let request = |(index, (operation, lists)): (usize, (&'a Operation, &'a Lists<'a>))| {
+        operation.to_request(lists).map_err(|why| {
+            let detail = format!("in the body: operations[{index}]: {why}");
+            Box::new(Problem { operation: Some(index), ..Problem::new("bad_request", detail) })
+        })
+    };
+    operations.iter().zip(lists).enumerate().map(request).collect()
 }
 
 pub fn pairs(items: &[Item]) -> Vec<(&str, u64)> {

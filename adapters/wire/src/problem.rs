@@ -31,9 +31,12 @@ wire! {
         /// The revision that the hold has.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub revision: Option<u32>,
-        /// Which of a transaction's operations it is about, from 0.
+        /// Which of the operations it is about, from 0.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub operation: Option<usize>,
+        /// True if nothing was applied because a stock that it needs still has many holds to expire.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub postponed: Option<bool>,
     }
 }
 
@@ -80,6 +83,13 @@ impl Problem {
     pub fn new(code: &str, detail: impl ToString) -> Self {
         let status = KINDS.iter().find(|row| row.2 == code).map_or(500, |row| row.1);
         Self::with_status(status, code, detail)
+    }
+
+    /// For a call that is to be made again, once more holds have expired.
+    pub fn postponed() -> Self {
+        let detail =
+            "a stock that this needs still has many holds to expire; nothing changed, so try again";
+        Self { postponed: Some(true), ..Self::new("unavailable", detail) }
     }
 
     /// Every code that there is.

@@ -1,19 +1,18 @@
-use std::{fmt, sync::Arc};
+use std::fmt;
 
-use axum::{Extension, body::Bytes, extract::State, http::HeaderMap};
+use axum::{Extension, extract::State};
 use serde::{Deserialize, Deserializer, de};
 use tallymark::MAX_BATCH;
-use tallymark_std::os::locked;
-use tallymark_wire::{Answer, Operation, Results, header::RETRY_TOKEN};
-use tokio::sync::watch;
-use utoipa::ToSchema;
+use tallymark_wire::{API_LEVEL, Answer, Operation, Results, to_requests};
+use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
 use crate::{
     auth::{Access, read_only},
-    input::{InPath, Json, Key},
-    replies::{RetryToken, Slot},
-    response::{ApiError, JSON, Served, to_json, typed},
+    caller::{Caller, Change},
+    input::InPath,
+    replies::RetryToken,
+    response::{ApiError, Served, to_json},
     service::Service,
 };
 
@@ -26,6 +25,17 @@ pub(super) struct Batch {
     #[serde(deserialize_with = "at_most_a_batch")]
     #[schema(max_items = 10000)]
     operations: Vec<Operation>,
+    /// An older server refuses the batch, and does not pass over what it cannot keep. This one has 2.
+    api_level: Option<u32>,
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Header)]
+#[expect(dead_code, reason = "only for the OpenAPI document")]
+pub(super) struct Retrying {
+    /// `SESSION.CALL`: 32 random hex digits, and a number that rises
+    #[param(rename = "Tallymark-Retry-Token", nullable = false)]
+    token: Option<String>,
 }
 
 /// Apply operations in order, each with a result of its own
@@ -33,17 +43,18 @@ pub(super) struct Batch {
 /// One that is refused does not undo or stop the others. With an `Idempotency-Key`, each that has
 /// no `key`, except a `key_restore`, gets `tallymark:KEY#INDEX`. A read-only token may send reads.
 #[utoipa::path(post, tag = "batch", path = "/v1/batch", request_body = Batch,
-    params(("Tallymark-Retry-Token" = Option<String>, Header, nullable = false,
-        description = "`SESSION.CALL`: 32 random hex digits, and a number that rises")),
+    params(Retrying),
     responses((status = 200, body = Results)))]
 pub(super) async fn apply(
     State(service): Shared,
     Extension(access): Extension<Access>,
-    Key(key): Key,
-    headers: HeaderMap,
-    Json(Batch { mut operations }, permit): Json<Batch>,
+    Change(Batch { mut operations, api_level }, mut caller): Change<Batch>,
 ) -> Served {
-    if let Some(key) = key {
+    if api_level > Some(API_LEVEL) {
+        let detail = format!("this server runs an older release, whose api_level is {API_LEVEL}");
+        return Err(ApiError::new("unsupported", detail));
+    }
+    if let Some(key) = &caller.key {
         if key.len() > LONGEST_KEY {
             return Err(ApiError::bad(format!(
                 "a batch's Idempotency-Key must have at most {LONGEST_KEY} bytes"
@@ -54,54 +65,33 @@ pub(super) async fn apply(
             operation.key.get_or_insert_with(|| format!("tallymark:{key}#{index}"));
         }
     }
-    let token = headers.get(RETRY_TOKEN).filter(|_| access == Access::Write);
-    let Some(token) = token.map(|token| RetryToken::parse(token.as_bytes())).transpose()? else {
-        return Ok(typed(JSON, run(&service, &operations, access).await?));
-    };
-    let slot = locked(&service.replies).begin(token)?;
-    let reply = slot.subscribe();
-    // A task of its own, which outlives a connection that breaks.
-    tokio::spawn(async move {
-        let outcome = run(&service, &operations, access).await;
-        locked(&service.replies).weigh(token, outcome.as_ref().map_or(0, Bytes::len));
-        slot.send_replace(Some(outcome));
-        drop(permit);
-    });
-    wait_for(reply).await
-}
-
-/// Fetch the reply to a batch again, from the replica that took it, for up to a minute
-#[utoipa::path(get, tag = "batch", path = "/v1/batch/{token}", params(("token" = String, Path)),
-    responses((status = 200, body = Results)))]
-pub(super) async fn again(State(service): Shared, InPath(token): InPath) -> Served {
-    let kept = locked(&service.replies).find(RetryToken::parse(token.as_bytes())?);
-    wait_for(kept.ok_or_else(|| ApiError::new("not_found", "this replica has no such reply"))?)
+    let (token, shared) =
+        (caller.retry_token.take().filter(|_| access == Access::Write), service.clone());
+    service
+        .keeping_reply(token, async move { run(&shared, &operations, &caller, access).await })
         .await
 }
 
-async fn wait_for(mut reply: watch::Receiver<Slot>) -> Served {
-    let outcome = reply.wait_for(Option::is_some).await.ok().and_then(|slot| slot.clone());
-    Ok(typed(
-        JSON,
-        outcome.ok_or_else(|| ApiError::new("outcome_unknown", "the batch was cut short"))??,
-    ))
+/// Fetch the reply to a batch or a transaction again, from the replica that took it, for up to a minute
+#[utoipa::path(get, tag = "batch", path = "/v1/batch/{token}", params(("token" = String, Path)),
+    responses((status = 200, body = Results)))]
+pub(super) async fn again(State(service): Shared, InPath(token): InPath) -> Served {
+    service.kept_reply(RetryToken::parse(token.as_bytes())?).await
 }
 
 async fn run(
-    service: &Arc<Service>,
+    service: &Service,
     operations: &[Operation],
+    caller: &Caller,
     access: Access,
-) -> Result<Bytes, ApiError> {
+) -> Result<Vec<u8>, ApiError> {
     let lists: Vec<_> = operations.iter().map(Operation::lists).collect();
-    let mut requests = Vec::with_capacity(operations.len());
-    for (index, (operation, lists)) in operations.iter().zip(&lists).enumerate() {
-        let bad = |why| ApiError::bad(format!("in the body: operations[{index}]: {why}"));
-        requests.push(operation.to_request(lists).map_err(bad)?);
-    }
+    let requests = to_requests(operations, &lists).map_err(|problem| *problem)?;
     if access < Access::Write && !requests.iter().all(|request| request.is_read()) {
         return Err(read_only());
     }
-    let answers = service.batch(&requests).await.map_err(|error| error.of_requests(&requests))?;
+    let answers =
+        service.batch(&requests, caller).await.map_err(|error| error.of_requests(&requests))?;
     let results: Vec<Answer> =
         requests.iter().zip(answers).map(|(request, answer)| Answer::to(request, answer)).collect();
     if let Some(Answer::Failed { error: first }) = results.first()
@@ -112,7 +102,7 @@ async fn run(
     {
         return Err(ApiError::from(first.clone()).of_requests(&requests));
     }
-    Ok(to_json(&Results { results }).into_boxed_slice().into())
+    Ok(to_json(&Results { results }))
 }
 
 /// Stops at the limit, before the rest has taken memory.

@@ -5,9 +5,10 @@ use tallymark_core::table::{Arguments, Verb};
 use tallymark_wire::{Exact, Reply};
 use utoipa::ToSchema;
 
-use super::{Shared, operation, serve};
+use super::{Note, Shared, operation, serve};
 use crate::{
-    input::{InPath, Json, Key, Nothing},
+    caller::{Caller, Change},
+    input::InPath,
     response::Served,
 };
 
@@ -18,12 +19,16 @@ pub(super) struct Next {
     step: Option<Exact>,
     /// Repairs a lost or rewound counter: counts on from here if this is further.
     last_used: Option<Exact>,
+    /// For the journal.
+    note: Option<String>,
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Set {
     value: Exact,
+    /// For the journal.
+    note: Option<String>,
 }
 
 /// Count on, and give the new value
@@ -32,19 +37,18 @@ pub(super) struct Set {
 pub(super) async fn next(
     State(service): Shared,
     InPath(name): InPath,
-    key: Key,
-    Json(body, _): Json<Next>,
+    Change(body, caller): Change<Next>,
 ) -> Served {
     let (step, last_used) = (body.step.map(|it| it.0), body.last_used.map(|it| it.0));
     let op = operation(Verb::CounterNext, Arguments { step, last_used, ..Arguments::NONE })?;
-    serve(&service, &name, op, &key).await
+    serve(&service, &name, op, caller.with_note(body.note)).await
 }
 
 /// Read a counter
 #[utoipa::path(get, tag = "counters", path = "/v1/counters/{name}", params(("name" = String, Path)),
     responses((status = 200, body = Reply)))]
 pub(super) async fn get(State(service): Shared, InPath(name): InPath) -> Served {
-    serve(&service, &name, Op::Counter(CounterOp::Get), &Key(None)).await
+    serve(&service, &name, Op::Counter(CounterOp::Get), Caller::default()).await
 }
 
 /// Set a counter; setting it back makes it repeat values
@@ -53,20 +57,19 @@ pub(super) async fn get(State(service): Shared, InPath(name): InPath) -> Served 
 pub(super) async fn set(
     State(service): Shared,
     InPath(name): InPath,
-    key: Key,
-    Json(body, _): Json<Set>,
+    Change(body, caller): Change<Set>,
 ) -> Served {
-    serve(&service, &name, Op::Counter(CounterOp::Set(body.value.0)), &key).await
+    serve(&service, &name, Op::Counter(CounterOp::Set(body.value.0)), caller.with_note(body.note))
+        .await
 }
 
 /// Delete a counter, and give its last value
 #[utoipa::path(delete, tag = "counters", path = "/v1/counters/{name}", params(("name" = String, Path)),
-    responses((status = 200, body = Reply)))]
+    request_body = Option<Note>, responses((status = 200, body = Reply)))]
 pub(super) async fn delete(
     State(service): Shared,
     InPath(name): InPath,
-    key: Key,
-    _: Json<Nothing>,
+    Change(body, caller): Change<Note>,
 ) -> Served {
-    serve(&service, &name, Op::Counter(CounterOp::Delete), &key).await
+    serve(&service, &name, Op::Counter(CounterOp::Delete), caller.with_note(body.note)).await
 }

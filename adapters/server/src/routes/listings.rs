@@ -7,8 +7,11 @@ use std::{
 use axum::{body::Body, extract::State};
 use futures_util::stream;
 use serde::Deserialize;
-use tallymark::{HoldOp, Request};
-use tallymark_std::backend::{Backend, Span, Table, continue_if};
+use tallymark::{HoldOp, HoldState, Request};
+use tallymark_std::{
+    EntryView,
+    backend::{Backend, Span, Table, continue_if},
+};
 use tallymark_wire::{Entry, Page, SnapshotLine};
 use tokio::{sync::mpsc, task::spawn_blocking, time::timeout};
 use utoipa::IntoParams;
@@ -21,7 +24,8 @@ use crate::{
 };
 
 const MAX_ENTRIES: usize = 1000;
-const MAX_ITEMS_OF_HOLDS: usize = 5000;
+/// The items of holds, or the outcomes of transactions, in one page.
+const MAX_ITEMS: usize = 5000;
 /// A search that takes longer gives what it has, and where to go on.
 const LONGEST_SEARCH: Duration = Duration::from_millis(250);
 const SNAPSHOT_PART: usize = 32 << 10;
@@ -40,6 +44,16 @@ pub(super) struct Paging {
     search: Option<String>,
     /// For holds: only the one with this key, even if a path could not say it.
     key: Option<String>,
+    /// For holds: only those that are `open`, `completed`, `released` or `expired`.
+    state: Option<String>,
+}
+
+impl Paging {
+    fn state(&self) -> Result<Option<HoldState>, ApiError> {
+        let detail = "in the query: state must be open, completed, released or expired";
+        let parse = |name| HoldState::from_name(name).ok_or_else(|| ApiError::bad(detail));
+        self.state.as_deref().map(parse).transpose()
+    }
 }
 
 /// List counters
@@ -59,7 +73,9 @@ pub(super) async fn stocks(State(service): Shared, Query(paging): Query<Paging>)
 pub(super) async fn holds(State(service): Shared, Query(mut paging): Query<Paging>) -> Served {
     match paging.key.take() {
         Some(key) => {
-            Ok(json(&Page { entries: Vec::from_iter(hold(&service, key).await?), next: None }))
+            let state = paging.state()?;
+            let found = hold(&service, key).await?.filter(|entry| is_in(state, entry));
+            Ok(json(&Page { entries: Vec::from_iter(found.map(Entry::from)), next: None }))
         }
         None => page(&service, Table::Holds, paging).await,
     }
@@ -110,12 +126,15 @@ pub(super) async fn snapshot(State(service): Shared) -> Served {
     Ok(typed("application/x-ndjson", Body::from_stream(parts)))
 }
 
-pub(super) async fn hold(service: &Service, key: String) -> Result<Option<Entry>, ApiError> {
+pub(super) async fn hold(
+    service: &Service,
+    key: String,
+) -> Result<Option<tallymark::Entry>, ApiError> {
     Request::hold(&key, HoldOp::Get).check()?;
-    let finding = service.read(move |store| {
+    let finding = service.read(&service.listings, move |store| {
         let mut found = None;
         store.list(Table::Holds, Span::Only(&key), &mut |entry| {
-            found = Some(entry.into());
+            found = Some(entry);
             Break(())
         })?;
         Ok(found)
@@ -124,28 +143,32 @@ pub(super) async fn hold(service: &Service, key: String) -> Result<Option<Entry>
 }
 
 async fn page(service: &Service, table: Table, paging: Paging) -> Served {
+    let state = paging.state()?;
     let (limit, after) = (paging.limit.unwrap_or(100), paging.after.unwrap_or_default());
     let search = paging.search.map(|search| search.to_lowercase());
     if !(1..=MAX_ENTRIES).contains(&limit) {
         return Err(ApiError::bad(format!("in the query: limit must be from 1 to {MAX_ENTRIES}")));
-    } else if paging.key.is_some() {
-        return Err(ApiError::bad("in the query: key can only be used to list holds"));
+    } else if table != Table::Holds && (paging.key.is_some() || state.is_some()) {
+        return Err(ApiError::bad("in the query: key and state can only be used to list holds"));
     }
-    let listing = service.read(move |store| {
+    let listing = service.read(&service.listings, move |store| {
         let (mut page, mut items) = (Page { entries: Vec::new(), next: None }, 0);
         let (started, mut last) = (Instant::now(), None);
         store.list(table, Span::After(&after), &mut |entry| {
-            let is_wanted =
-                search.as_ref().is_none_or(|it| entry.name().to_lowercase().contains(it));
-            let is_full = page.entries.len() == limit || items >= MAX_ITEMS_OF_HOLDS;
+            let is_wanted = is_in(state, &entry)
+                && search.as_ref().is_none_or(|it| entry.name().to_lowercase().contains(it));
+            let is_full = page.entries.len() == limit || items >= MAX_ITEMS;
             if is_wanted && is_full || last.is_some() && started.elapsed() > LONGEST_SEARCH {
                 page.next = last.take();
                 return Break(());
             }
             last = Some(entry.name().to_owned());
             if is_wanted {
-                items +=
-                    if let tallymark::Entry::Hold { items, .. } = &entry { items.len() } else { 0 };
+                items += match EntryView::of(&entry) {
+                    EntryView::Hold(_, items, _) => items.len(),
+                    EntryView::Key(_, outcomes) => outcomes.len(),
+                    EntryView::Counter(_) | EntryView::Stock(_) => 0,
+                };
                 page.entries.push(entry.into());
             }
             Continue(())
@@ -153,4 +176,10 @@ async fn page(service: &Service, table: Table, paging: Paging) -> Served {
         Ok(json(&page))
     });
     listing.await
+}
+
+fn is_in(state: Option<HoldState>, entry: &tallymark::Entry) -> bool {
+    let is_it =
+        |state| matches!(EntryView::of(entry), EntryView::Hold(hold, ..) if hold.state() == state);
+    state.is_none_or(is_it)
 }

@@ -5,25 +5,31 @@ mod counters;
 mod holds;
 mod ids;
 mod idworker;
+mod journal;
 mod leases;
 mod listings;
 mod monitoring;
+mod numbers;
 mod openapi;
 mod page;
+mod settings;
 mod status;
 mod stocks;
+mod transactions;
 mod workers;
 
 use std::sync::Arc;
 
 use axum::{Router, body::Bytes, extract::State, routing::get};
+use serde::Deserialize;
 use tallymark::{Op, Reply, Request};
 use tallymark_core::table::{Arguments, Verb};
 use tallymark_wire as wire;
+use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use crate::{
-    input::Key,
+    caller::Caller,
     response::{ApiError, JSON, Served, json, to_json, typed},
     service::Service,
 };
@@ -32,6 +38,14 @@ pub(crate) use self::ids::new_id;
 
 type Shared = State<Arc<Service>>;
 
+/// The body of a change that takes no arguments.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Note {
+    /// For the journal.
+    note: Option<String>,
+}
+
 /// The kinds of route, for authorization and for metrics.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Area {
@@ -39,7 +53,10 @@ pub(crate) enum Area {
     Counters,
     Stocks,
     Holds,
+    Numbers,
     Batch,
+    Transactions,
+    Journal,
     Pool,
     Idworker,
     Health,
@@ -48,8 +65,19 @@ pub(crate) enum Area {
 }
 
 impl Area {
-    pub const NAMES: [&str; 10] = [
-        "ids", "counters", "stocks", "holds", "batch", "pool", "idworker", "health", "page",
+    pub const NAMES: [&str; 13] = [
+        "ids",
+        "counters",
+        "stocks",
+        "holds",
+        "numbers",
+        "batch",
+        "transactions",
+        "journal",
+        "pool",
+        "idworker",
+        "health",
+        "page",
         "other",
     ];
 
@@ -60,13 +88,21 @@ impl Area {
             (Some("counters"), _) => Self::Counters,
             (Some("stocks"), _) => Self::Stocks,
             (Some("holds"), _) => Self::Holds,
+            (Some("numbers"), _) => Self::Numbers,
             (Some("batch"), _) => Self::Batch,
+            (Some("transactions"), _) => Self::Transactions,
+            (Some("journal"), _) => Self::Journal,
             (Some("leases" | "workers" | "devices" | "sid-offset"), _) => Self::Pool,
             (_, "/see" | "/list" | "/inc" | "/sync") => Self::Idworker,
             (_, "/healthz" | "/readyz") => Self::Health,
             (_, "/" | "/status.js" | "/status.css" | "/v1/openapi.json") => Self::Page,
             _ => Self::Other,
         }
+    }
+
+    /// Whether only the body tells a read from a change.
+    pub fn takes_reads_by_post(self) -> bool {
+        matches!(self, Self::Batch | Self::Transactions)
     }
 }
 
@@ -85,9 +121,11 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         .routes(routes!(stocks::withdraw))
         .routes(routes!(stocks::count))
         .routes(routes!(holds::get, holds::create))
+        .routes(routes!(holds::change))
         .routes(routes!(holds::complete))
         .routes(routes!(holds::release))
         .routes(routes!(holds::extend))
+        .routes(routes!(numbers::next))
         .routes(routes!(listings::counters))
         .routes(routes!(listings::stocks))
         .routes(routes!(listings::holds))
@@ -95,6 +133,11 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         .routes(routes!(listings::snapshot))
         .routes(routes!(batch::apply))
         .routes(routes!(batch::again))
+        .routes(routes!(transactions::apply))
+        .routes(routes!(journal::read))
+        .routes(routes!(journal::restore))
+        .routes(routes!(journal::expire))
+        .routes(routes!(settings::settings, settings::change_settings))
         .routes(routes!(leases::acquire))
         .routes(routes!(leases::renew))
         .routes(routes!(leases::release))
@@ -130,21 +173,30 @@ fn operation<'a>(verb: Verb, arguments: Arguments<'a>) -> Result<Op<'a>, ApiErro
     verb.with(&arguments).map_err(ApiError::bad)
 }
 
-async fn apply(service: &Service, name: &str, op: Op<'_>, key: &Key) -> Result<Reply, ApiError> {
-    let request = Request::new(name, op);
-    let request = key.0.as_deref().map_or(request, |key| request.with_key(key));
+/// Applies one operation. `check` can turn its reply into an error.
+async fn serve_if(
+    service: &Service,
+    name: &str,
+    op: Op<'_>,
+    caller: Caller,
+    check: impl FnOnce(Reply) -> Result<(), ApiError>,
+) -> Served {
+    let mut request = Request::new(name, op);
+    (request.key, request.note) = (caller.key.as_deref(), caller.note.as_deref());
     request.check()?;
-    let reply = service.batch(&[request]).await.and_then(|mut answers| {
+    let reply = service.batch(&[request], &caller).await.and_then(|mut answers| {
         let missing = || ApiError::new("outcome_unknown", "the store gave no answer");
         Ok(answers.pop().ok_or_else(missing)??)
     });
-    reply.map_err(|error| error.of_requests(&[request]))
+    let reply = reply.map_err(|error| error.of_requests(&[request]))?;
+    check(reply).map(|()| json(&wire::Reply::to(&request, reply)))
 }
 
-async fn serve(service: &Service, name: &str, op: Op<'_>, key: &Key) -> Served {
-    apply(service, name, op, key).await.map(reply)
-}
-
-fn reply(reply: Reply) -> axum::response::Response {
-    json(&wire::Reply::from(reply))
+fn serve(
+    service: &Service,
+    name: &str,
+    op: Op<'_>,
+    caller: Caller,
+) -> impl Future<Output = Served> {
+    serve_if(service, name, op, caller, |_| Ok(()))
 }

@@ -25,9 +25,18 @@ pub(super) fn complete(document: &mut OpenApi) {
 
     for (path, item) in &mut document.paths.paths {
         let area = Area::of(path);
-        let takes_key = matches!(area, Area::Counters | Area::Stocks | Area::Holds | Area::Batch);
+        let takes_key = matches!(
+            area,
+            Area::Counters
+                | Area::Stocks
+                | Area::Holds
+                | Area::Numbers
+                | Area::Batch
+                | Area::Transactions
+        );
         item.get.iter_mut().for_each(|operation| complete_operation(operation, false));
-        for operation in [&mut item.put, &mut item.post, &mut item.delete].into_iter().flatten() {
+        let changes = [&mut item.put, &mut item.post, &mut item.patch, &mut item.delete];
+        for operation in changes.into_iter().flatten() {
             complete_operation(operation, takes_key);
         }
     }

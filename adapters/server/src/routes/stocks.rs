@@ -5,9 +5,10 @@ use tallymark_core::table::{Arguments, Verb};
 use tallymark_wire::Reply;
 use utoipa::ToSchema;
 
-use super::{Shared, apply, operation, reply, serve};
+use super::{Note, Shared, operation, serve, serve_if};
 use crate::{
-    input::{InPath, Json, Key, Nothing},
+    caller::{Caller, Change},
+    input::InPath,
     response::{ApiError, Served},
     service::Service,
 };
@@ -18,6 +19,8 @@ pub(super) struct Init {
     units: u64,
     /// Also replaces a stock that has nothing reserved or completed.
     reset: Option<bool>,
+    /// For the journal.
+    note: Option<String>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -26,19 +29,23 @@ pub(super) struct Reserve {
     units: u64,
     /// Takes as many as there are, if that is fewer.
     partial: Option<bool>,
+    /// For the journal.
+    note: Option<String>,
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Units {
     units: u64,
+    /// For the journal.
+    note: Option<String>,
 }
 
 /// Read a stock
 #[utoipa::path(get, tag = "stocks", path = "/v1/stocks/{name}", params(("name" = String, Path)),
     responses((status = 200, body = Reply)))]
 pub(super) async fn get(State(service): Shared, InPath(name): InPath) -> Served {
-    serve(&service, &name, Op::Stock(StockOp::Get), &Key(None)).await
+    serve(&service, &name, Op::Stock(StockOp::Get), Caller::default()).await
 }
 
 /// Create a stock
@@ -47,23 +54,21 @@ pub(super) async fn get(State(service): Shared, InPath(name): InPath) -> Served 
 pub(super) async fn init(
     State(service): Shared,
     InPath(name): InPath,
-    key: Key,
-    Json(body, _): Json<Init>,
+    Change(body, caller): Change<Init>,
 ) -> Served {
     let given = Arguments { units: Some(body.units), reset: body.reset, ..Arguments::NONE };
-    serve(&service, &name, operation(Verb::StockInit, given)?, &key).await
+    serve(&service, &name, operation(Verb::StockInit, given)?, caller.with_note(body.note)).await
 }
 
 /// Delete a stock that has no open holds
 #[utoipa::path(delete, tag = "stocks", path = "/v1/stocks/{name}", params(("name" = String, Path)),
-    responses((status = 200, body = Reply)))]
+    request_body = Option<Note>, responses((status = 200, body = Reply)))]
 pub(super) async fn delete(
     State(service): Shared,
     InPath(name): InPath,
-    key: Key,
-    _: Json<Nothing>,
+    Change(body, caller): Change<Note>,
 ) -> Served {
-    serve(&service, &name, Op::Stock(StockOp::Delete), &key).await
+    serve(&service, &name, Op::Stock(StockOp::Delete), caller.with_note(body.note)).await
 }
 
 /// Move units from available to reserved; `too_few_available` if none move
@@ -72,11 +77,17 @@ pub(super) async fn delete(
 pub(super) async fn reserve(
     State(service): Shared,
     InPath(name): InPath,
-    key: Key,
-    Json(body, _): Json<Reserve>,
+    Change(body, caller): Change<Reserve>,
 ) -> Served {
     let given = Arguments { units: Some(body.units), partial: body.partial, ..Arguments::NONE };
-    take(&service, &name, operation(Verb::StockReserve, given)?, body.units, &key).await
+    take(
+        &service,
+        &name,
+        operation(Verb::StockReserve, given)?,
+        body.units,
+        caller.with_note(body.note),
+    )
+    .await
 }
 
 /// Move units from reserved to completed
@@ -85,10 +96,10 @@ pub(super) async fn reserve(
 pub(super) async fn complete(
     State(service): Shared,
     InPath(name): InPath,
-    key: Key,
-    Json(body, _): Json<Units>,
+    Change(body, caller): Change<Units>,
 ) -> Served {
-    serve(&service, &name, Op::Stock(StockOp::Complete(body.units)), &key).await
+    serve(&service, &name, Op::Stock(StockOp::Complete(body.units)), caller.with_note(body.note))
+        .await
 }
 
 /// Move units from reserved to available
@@ -97,10 +108,10 @@ pub(super) async fn complete(
 pub(super) async fn release(
     State(service): Shared,
     InPath(name): InPath,
-    key: Key,
-    Json(body, _): Json<Units>,
+    Change(body, caller): Change<Units>,
 ) -> Served {
-    serve(&service, &name, Op::Stock(StockOp::Release(body.units)), &key).await
+    serve(&service, &name, Op::Stock(StockOp::Release(body.units)), caller.with_note(body.note))
+        .await
 }
 
 /// Add available units
@@ -109,10 +120,10 @@ pub(super) async fn release(
 pub(super) async fn restock(
     State(service): Shared,
     InPath(name): InPath,
-    key: Key,
-    Json(body, _): Json<Units>,
+    Change(body, caller): Change<Units>,
 ) -> Served {
-    serve(&service, &name, Op::Stock(StockOp::Restock(body.units)), &key).await
+    serve(&service, &name, Op::Stock(StockOp::Restock(body.units)), caller.with_note(body.note))
+        .await
 }
 
 /// Take up to this many available units; `too_few_available` if none move
@@ -121,10 +132,16 @@ pub(super) async fn restock(
 pub(super) async fn withdraw(
     State(service): Shared,
     InPath(name): InPath,
-    key: Key,
-    Json(body, _): Json<Units>,
+    Change(body, caller): Change<Units>,
 ) -> Served {
-    take(&service, &name, Op::Stock(StockOp::Withdraw(body.units)), body.units, &key).await
+    take(
+        &service,
+        &name,
+        Op::Stock(StockOp::Withdraw(body.units)),
+        body.units,
+        caller.with_note(body.note),
+    )
+    .await
 }
 
 /// Book a stocktake: this many units are unsold, the reserved ones included
@@ -133,23 +150,22 @@ pub(super) async fn withdraw(
 pub(super) async fn count(
     State(service): Shared,
     InPath(name): InPath,
-    key: Key,
-    Json(body, _): Json<Units>,
+    Change(body, caller): Change<Units>,
 ) -> Served {
-    serve(&service, &name, Op::Stock(StockOp::Count(body.units)), &key).await
+    serve(&service, &name, Op::Stock(StockOp::Count(body.units)), caller.with_note(body.note)).await
 }
 
 /// A caller who looks only at the status must not sell what was not reserved.
-async fn take(service: &Service, name: &str, op: Op<'_>, units: u64, key: &Key) -> Served {
-    let done = apply(service, name, op, key).await?;
-    let outcome = done.stock()?;
-    if outcome.moved == 0 && units > 0 {
-        let mut problem = ApiError::from(Refusal::TooFewAvailable {
-            item: 0,
-            available: outcome.stock.available(),
-        });
+async fn take(service: &Service, name: &str, op: Op<'_>, units: u64, caller: Caller) -> Served {
+    let has_moved = |reply: tallymark::Reply| {
+        let outcome = reply.stock()?;
+        if outcome.moved > 0 || units == 0 {
+            return Ok(());
+        }
+        let available = outcome.stock.available();
+        let mut problem = ApiError::from(Refusal::TooFewAvailable { item: 0, available });
         problem.0.item = None;
-        return Err(problem);
-    }
-    Ok(reply(done))
+        Err(problem)
+    };
+    serve_if(service, name, op, caller, has_moved).await
 }

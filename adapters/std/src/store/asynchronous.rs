@@ -118,7 +118,9 @@ impl AsyncStore {
         Ok(self.hold_record(key).await?.map(|record| Entry::HoldWithDetails(record).into_plain()))
     }
 
-    async fn call(&self, call: Call<'_>) -> CallAnswer {
+    /// Makes a call once, so that it may come back postponed. It is for the server, and is not public API.
+    #[doc(hidden)]
+    pub async fn call(&self, call: Call<'_>) -> CallAnswer {
         let shared = &self.0.0;
         shared.queue.get().submit(&shared.backend, call).await
     }
