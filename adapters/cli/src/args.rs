@@ -1,13 +1,17 @@
 //! The options that several commands share.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use clap::{
     Args,
     builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser},
 };
 use tallymark::{
-    Builder, Codec, Format, Layout, Request, Store, StoreOptions, UtcOffset, parse_duration,
+    Builder, Codec, Format, Layout, Request, Store, StoreOptions, UtcOffset, backend::Backend,
+    parse_duration,
 };
 use tallymark_http::{Client, is_http_url};
 
@@ -26,7 +30,7 @@ pub struct Global {
         value_name = "URL"
     )]
     store: Option<String>,
-    /// How long the store keeps ended holds and request keys [default: 24h]
+    /// How long the store keeps ended holds and request keys, unless it has a retention of its own [default: 24h]
     #[arg(long, global = true, env = "TALLYMARK_RETENTION", value_name = "T", value_parser = parse_duration)]
     #[arg(hide_short_help = true)]
     retention: Option<Duration>,
@@ -51,12 +55,16 @@ pub struct Global {
     pub json: bool,
 }
 
+// What every change may carry.
 #[derive(Debug, Default, Args)]
-pub struct RequestKey {
+pub struct Labels {
     // No environment variable: if it were left set, it would make every `counter next` print the same value.
     /// Apply this change at most once; a repeat gets the first answer
     #[arg(long, value_name = "REQUEST_KEY")]
-    key: Option<String>,
+    pub key: Option<String>,
+    /// Why, in up to 200 bytes, for the journal; a new hold keeps it too
+    #[arg(long, value_name = "TEXT")]
+    pub note: Option<String>,
 }
 
 #[derive(Debug, Args)]
@@ -120,6 +128,20 @@ impl Global {
         self.open_store_at(self.store.as_deref())
     }
 
+    /// For a command that would do nothing on a mistyped path, and seem to have succeeded.
+    pub fn open_existing_store(&self) -> Result<Store, Failure> {
+        let store = self.open_store()?;
+        let place = |folder: &Path| store.pool().map_or(folder.into(), |it| it.location().into());
+        let path: Option<PathBuf> = store.folder().map(place);
+        match path.filter(|path| path.try_exists().is_ok_and(|exists| !exists)) {
+            Some(path) => Err(Failure::BadInput(format!(
+                "there is no store at {}; check --store or TALLYMARK_STORE",
+                path.display()
+            ))),
+            None => Ok(store),
+        }
+    }
+
     pub fn open_store_at(&self, url: Option<&str>) -> Result<Store, Failure> {
         let options = url.into_iter().fold(StoreOptions::new(), StoreOptions::url);
         let options = self.token.iter().fold(options, StoreOptions::token);
@@ -127,9 +149,10 @@ impl Global {
     }
 }
 
-impl RequestKey {
-    pub fn attach<'a>(&'a self, request: Request<'a>) -> Request<'a> {
-        self.key.as_deref().map_or(request, |key| request.with_key(key))
+impl Labels {
+    pub fn attach<'a>(&'a self, mut request: Request<'a>) -> Request<'a> {
+        (request.key, request.note) = (self.key.as_deref(), self.note.as_deref());
+        request
     }
 }
 

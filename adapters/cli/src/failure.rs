@@ -4,7 +4,8 @@ use std::{
     process::ExitCode,
 };
 
-use tallymark::{Error, ErrorKind};
+use tallymark::{Error, ErrorKind, Op, StoreError};
+use tallymark_core::table::Verb;
 
 /// Why the program ends early, which decides its exit status.
 #[derive(Debug)]
@@ -29,6 +30,15 @@ impl Failure {
         }
     }
 
+    /// Says what was refused, and which of its items. `subject` names the hold or the operation.
+    pub fn of_op(subject: impl Display, op: Op<'_>, error: StoreError<Error>) -> Self {
+        let StoreError::Refused(refusal) = error else { return error.into() };
+        let item = Verb::of(op).1.items.zip(refusal.item()).and_then(|(items, at)| items.get(at));
+        let item = item.map(|(name, units)| format!("{units} of {name:?}: ")).unwrap_or_default();
+        let message = format!("{subject}: {item}{refusal}");
+        if refusal.is_bad_input() { Self::BadInput(message) } else { Self::Refused(message) }
+    }
+
     pub fn report(self) -> ExitCode {
         let (status, message) = match self {
             Self::PipeClosed => return ExitCode::SUCCESS,
@@ -48,6 +58,12 @@ impl From<Error> for Failure {
             ErrorKind::Refused => Self::Refused(error.to_string()),
             _ => Self::Failed(error.to_string()),
         }
+    }
+}
+
+impl From<StoreError<Error>> for Failure {
+    fn from(error: StoreError<Error>) -> Self {
+        Error::from(error).into()
     }
 }
 

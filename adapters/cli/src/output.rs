@@ -1,10 +1,10 @@
 use std::{
-    fmt::Display,
+    fmt::{self, Display},
     io::{self, Write},
     ops::{ControlFlow, Range},
 };
 
-use serde_json::Value;
+use serde::Serialize;
 use tallymark_std::{backend::continue_if, write_decimal_run};
 
 use crate::failure::Failure;
@@ -30,21 +30,21 @@ impl Output {
     }
 
     /// A result, in whichever of its two forms was asked for.
-    pub fn result(
+    pub fn result<J: Serialize>(
         &mut self,
         plain: impl Display,
-        json: impl FnOnce() -> Value,
+        json: impl FnOnce() -> J,
     ) -> Result<(), Failure> {
         let _infallible = if self.json {
-            writeln!(self.buffer, "{}", json())
+            serde_json::to_writer(&mut self.buffer, &json()).map_err(io::Error::from)
         } else {
-            writeln!(self.buffer, "{plain}")
+            write!(self.buffer, "{plain}")
         };
-        self.flush_if_full()
+        self.raw(b"\n")
     }
 
     /// A result that is printed only as JSON.
-    pub fn json_only(&mut self, json: impl FnOnce() -> Value) -> Result<(), Failure> {
+    pub fn json_only<J: Serialize>(&mut self, json: impl FnOnce() -> J) -> Result<(), Failure> {
         if self.json { self.result("", json) } else { Ok(()) }
     }
 
@@ -84,6 +84,33 @@ impl Output {
             io::ErrorKind::BrokenPipe => Failure::PipeClosed,
             _ => Failure::Failed(format!("cannot write the output: {error}")),
         })
+    }
+}
+
+/// Fails once the reader has closed the pipe, which a write would show only with the next result.
+pub fn check_reader() -> Result<(), Failure> {
+    #[cfg(unix)]
+    {
+        let mut stdout = libc::pollfd { fd: libc::STDOUT_FILENO, events: 0, revents: 0 };
+        #[expect(unsafe_code, reason = "std cannot poll")]
+        // SAFETY: it points to one `pollfd`, which outlives the call.
+        let ready = unsafe { libc::poll(&raw mut stdout, 1, 0) };
+        if ready == 1 && stdout.revents & (libc::POLLERR | libc::POLLHUP) != 0 {
+            return Err(Failure::PipeClosed);
+        }
+    }
+    Ok(())
+}
+
+/// A user's text after a `=`. It is quoted as in JSON if it could be taken for more fields.
+pub struct FieldText<'a>(pub &'a str);
+
+impl Display for FieldText<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.contains(|c: char| c.is_whitespace() || c == '"' || c == '=') {
+            true => serde_json::Value::from(self.0).fmt(f),
+            false => f.write_str(self.0),
+        }
     }
 }
 

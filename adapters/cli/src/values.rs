@@ -17,6 +17,10 @@ pub fn amount(text: &str) -> Result<u64, String> {
     text.trim().parse().map_err(|_| "expected a whole number of 0 or more".into())
 }
 
+pub fn revision(text: &str) -> Result<u32, String> {
+    text.trim().parse().map_err(|_| format!("expected a whole number from 0 to {}", u32::MAX))
+}
+
 pub fn lanes(text: &str) -> Result<u16, String> {
     text.trim().parse().map_err(|_| format!("expected a whole number from 1 to {MAX_LANES}"))
 }

@@ -38,6 +38,7 @@ mod pool_file;
 mod source;
 mod spool;
 mod stores;
+mod text;
 
 pub use backup::{Backup, BackupReport, backup, backup_to_file, restore};
 pub use balance::inspect_holds;
@@ -48,6 +49,7 @@ pub use import::{ImportOptions, ImportReport, PoolImportReport, import, import_p
 pub use move_store::{MoveReport, move_store};
 pub use source::Source;
 use tallymark::{Entry, backend::Table};
+pub use text::read_text;
 
 /// The version of every export format.
 const VERSION: u64 = 1;

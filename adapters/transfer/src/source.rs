@@ -13,7 +13,8 @@ use crate::{
     backup, csv,
     error::invalid,
     json, pool_file,
-    spool::{Spool, no_copy, unreadable},
+    spool::{Spool, no_copy},
+    text::unreadable,
 };
 
 /// What to import: an export, a CSV table, or the folder of an idworker server.
@@ -63,7 +64,7 @@ impl<'a> Source<'a> {
 
     /// Like [`open`](Self::open), for a stream. Messages call it `name`.
     pub fn from_reader(name: &str, input: impl Read + Send + 'a) -> Result<Self, Error> {
-        let content = Content::detect(Spool::new(name.into(), input)?);
+        let content = Content::detect(Spool::new(name, input)?);
         Ok(Self { content: content.map_err(|error| error.about(name))? })
     }
 
@@ -82,7 +83,7 @@ impl fmt::Debug for Source<'_> {
 
 impl<'a> Content<'a> {
     fn detect(mut spool: Spool<'a>) -> Result<Self, ReadError> {
-        let header = match &spool.start[..] {
+        let header = match &spool.text.start[..] {
             start if pool_file::begins(start) => {
                 return pool_file::read(&mut spool).map(Self::Pool);
             }
@@ -105,7 +106,7 @@ impl<'a> Content<'a> {
 
 impl Entries<'_> {
     pub fn name(&self) -> String {
-        self.spool.name.clone()
+        self.spool.text.name.clone()
     }
 
     pub fn read(&mut self, visit: Visit<'_>) -> Result<(), Error> {
@@ -114,14 +115,13 @@ impl Entries<'_> {
                 Some(header) => csv::read(header, text, visit),
                 None => json::read(text, visit),
             });
-        read.map_err(|error| error.about(&self.spool.name))
+        read.map_err(|error| error.about(&self.spool.text.name))
     }
 
     /// About the text that has been read so far.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        let encoding = format!("{} is not UTF-8, and is read as Windows-1252", self.spool.name);
         let columns = self.header.as_ref().and_then(csv::Header::warning);
-        columns.into_iter().chain(self.spool.is_windows_1252().then_some(encoding))
+        columns.into_iter().chain(self.spool.text.warning())
     }
 }
 

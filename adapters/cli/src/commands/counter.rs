@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use tallymark::{CounterOp, CounterStore, HoldStore, Request};
 
 use crate::{
-    args::{Global, RequestKey},
+    args::{Global, Labels},
     failure::Failure,
     output::{Output, print_listing},
     values::integer,
@@ -24,7 +24,7 @@ pub enum Command {
         #[arg(value_parser = integer, allow_negative_numbers = true)]
         last_used: Option<i64>,
         #[command(flatten)]
-        request_key: RequestKey,
+        labels: Labels,
     },
     /// Print a counter's value
     Get {
@@ -39,14 +39,14 @@ pub enum Command {
         #[arg(value_name = "N", value_parser = integer, allow_negative_numbers = true)]
         value: i64,
         #[command(flatten)]
-        request_key: RequestKey,
+        labels: Labels,
     },
     /// Remove a counter
     Delete {
         /// The counter's name
         name: String,
         #[command(flatten)]
-        request_key: RequestKey,
+        labels: Labels,
     },
     /// Print every counter: its name, a tab and its value
     List,
@@ -54,13 +54,13 @@ pub enum Command {
 
 pub fn run(command: Command, global: &Global, output: &mut Output) -> Result<(), Failure> {
     let mut store = global.open_store()?;
-    let (name, op, request_key) = match command {
-        Command::Next { name, step, last_used, request_key } => {
-            (name, CounterOp::Next { step, last_used }, request_key)
+    let (name, op, labels) = match command {
+        Command::Next { name, step, last_used, labels } => {
+            (name, CounterOp::Next { step, last_used }, labels)
         }
-        Command::Get { name } => (name, CounterOp::Get, RequestKey::default()),
-        Command::Set { name, value, request_key } => (name, CounterOp::Set(value), request_key),
-        Command::Delete { name, request_key } => (name, CounterOp::Delete, request_key),
+        Command::Get { name } => (name, CounterOp::Get, Labels::default()),
+        Command::Set { name, value, labels } => (name, CounterOp::Set(value), labels),
+        Command::Delete { name, labels } => (name, CounterOp::Delete, labels),
         Command::List => {
             return print_listing(
                 |visit| store.list_counters("", visit),
@@ -68,7 +68,7 @@ pub fn run(command: Command, global: &Global, output: &mut Output) -> Result<(),
             );
         }
     };
-    let reply = store.apply_request(request_key.attach(Request::counter(&name, op)));
+    let reply = store.apply_request(labels.attach(Request::counter(&name, op)));
     let value = reply
         .and_then(|reply| Ok(reply.counter()?))
         .map_err(|error| Failure::about(&name, error))?;

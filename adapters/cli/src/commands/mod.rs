@@ -9,14 +9,18 @@ mod flash;
 mod hold;
 mod id;
 mod import;
+mod journal;
 mod move_store;
+mod number;
 mod pool;
 mod range;
 mod redis;
 mod restore;
 mod resume;
+mod retention;
 mod serve;
 mod stock;
+mod transaction;
 mod upgrade;
 mod worker;
 
@@ -56,6 +60,14 @@ pub enum Command {
     /// Reservations that have a key and end exactly once
     #[command(subcommand)]
     Hold(hold::Command),
+    /// Print the next number of a pattern, such as an invoice's
+    Number(number::Arguments),
+    /// Apply up to 100 operations from a JSON file: all of them, or none
+    Transaction(transaction::Arguments),
+    /// Print the changes and expiries that the store has recorded, oldest first
+    Journal(journal::Arguments),
+    /// Say how long the store keeps ended holds and request keys, or print that setting
+    Retention(retention::Arguments),
     /// Write the store and its pool of worker ids to a file, as of one moment, while it is in use
     Backup(backup::Arguments),
     /// Fill an empty store from a backup, and leave it suspended until it is brought up to date
@@ -116,6 +128,10 @@ impl Command {
             Self::Counter(command) => counter::run(command, global, output),
             Self::Stock(command) => stock::run(command, global, output),
             Self::Hold(command) => hold::run(&command, global, output),
+            Self::Number(arguments) => number::run(&arguments, global, output),
+            Self::Transaction(arguments) => transaction::run(&arguments, global, output),
+            Self::Journal(arguments) => journal::run(&arguments, global, output),
+            Self::Retention(arguments) => retention::run(&arguments, global, output),
             Self::Backup(arguments) => backup::run(&arguments, global, output),
             Self::Restore(arguments) => restore::run(&arguments, global, output),
             Self::Move(arguments) => move_store::run(&arguments, global, output),

@@ -13,9 +13,11 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
     let before =
-        global.open_store()?.resume(arguments.force).map_err(|error| match error.kind() {
-            ErrorKind::Refused => Failure::Refused(format!("{error} (--force)")),
-            _ => error.into(),
+        global.open_existing_store()?.resume(arguments.force).map_err(|error| {
+            match error.kind() {
+                ErrorKind::Refused => Failure::Refused(format!("{error} (--force)")),
+                _ => error.into(),
+            }
         })?;
     let lifted: Vec<_> = before.reasons().map(SuspendReason::name).collect();
     let plain = match &lifted[..] {

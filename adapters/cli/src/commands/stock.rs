@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use tallymark::{CounterStore, HoldStore, Request, Stock, StockOp, StockOutcome};
 
 use crate::{
-    args::{Global, RequestKey},
+    args::{Global, Labels},
     failure::{Failure, warn},
     output::{Output, print_listing},
     values::{amount, positive},
@@ -22,7 +22,7 @@ pub enum Command {
         #[arg(long, env = "TALLYMARK_RESET", value_parser = BoolishValueParser::new())]
         reset: bool,
         #[command(flatten)]
-        request_key: RequestKey,
+        labels: Labels,
     },
     /// Print a stock's figures
     Show {
@@ -36,7 +36,7 @@ pub enum Command {
         /// The stock's name
         name: String,
         #[command(flatten)]
-        request_key: RequestKey,
+        labels: Labels,
     },
     /// Move units from available to reserved, all or none, and print how many
     Reserve {
@@ -55,7 +55,15 @@ pub enum Command {
     /// Remove up to N available units, and print how many
     Withdraw(Units),
     /// Book a stocktake: N units are unsold, the reserved ones included
-    Count(Units),
+    Count {
+        /// The stock's name
+        name: String,
+        /// How many units were counted
+        #[arg(value_name = "N", value_parser = amount, allow_negative_numbers = true)]
+        units: u64,
+        #[command(flatten)]
+        labels: Labels,
+    },
 }
 
 #[derive(Debug, Args)]
@@ -66,33 +74,29 @@ pub struct Units {
     #[arg(value_name = "N", value_parser = positive, allow_negative_numbers = true)]
     units: u64,
     #[command(flatten)]
-    request_key: RequestKey,
+    labels: Labels,
 }
 
 impl Units {
-    fn with(self, op: fn(u64) -> StockOp) -> (String, StockOp, RequestKey) {
-        (self.name, op(self.units), self.request_key)
+    fn with(self, op: fn(u64) -> StockOp) -> (String, StockOp, Labels) {
+        (self.name, op(self.units), self.labels)
     }
 }
 
 pub fn run(command: Command, global: &Global, output: &mut Output) -> Result<(), Failure> {
     let mut store = global.open_store()?;
-    let (name, op, request_key) = match command {
-        Command::Init { name, units, reset: false, request_key } => {
-            (name, StockOp::Init(units), request_key)
-        }
-        Command::Init { name, units, reset: true, request_key } => {
-            (name, StockOp::Reset(units), request_key)
-        }
-        Command::Show { name } => (name, StockOp::Get, RequestKey::default()),
-        Command::Delete { name, request_key } => (name, StockOp::Delete, request_key),
+    let (name, op, labels) = match command {
+        Command::Init { name, units, reset: false, labels } => (name, StockOp::Init(units), labels),
+        Command::Init { name, units, reset: true, labels } => (name, StockOp::Reset(units), labels),
+        Command::Show { name } => (name, StockOp::Get, Labels::default()),
+        Command::Delete { name, labels } => (name, StockOp::Delete, labels),
         Command::Reserve { of, partial: false } => of.with(StockOp::Reserve),
         Command::Reserve { of, partial: true } => of.with(StockOp::ReservePartial),
         Command::Complete(of) => of.with(StockOp::Complete),
         Command::Release(of) => of.with(StockOp::Release),
         Command::Restock(of) => of.with(StockOp::Restock),
         Command::Withdraw(of) => of.with(StockOp::Withdraw),
-        Command::Count(of) => of.with(StockOp::Count),
+        Command::Count { name, units, labels } => (name, StockOp::Count(units), labels),
         Command::List => {
             return print_listing(
                 |visit| store.list_stocks("", visit),
@@ -102,7 +106,7 @@ pub fn run(command: Command, global: &Global, output: &mut Output) -> Result<(),
             );
         }
     };
-    let reply = store.apply_request(request_key.attach(Request::stock(&name, op)));
+    let reply = store.apply_request(labels.attach(Request::stock(&name, op)));
     let outcome = reply.and_then(|reply| Ok(reply.stock()?));
     print(&name, op, outcome.map_err(|error| Failure::about(&name, error))?, output)
 }

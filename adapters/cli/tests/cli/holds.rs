@@ -25,8 +25,10 @@ fn a_basket_is_held_shown_and_ended_once() {
         r\tstate=released\tc=1\navailable=3 reserved=0 completed=2 exhausted=false\n";
     assert_eq!(home.out(script), expected);
     let item = json!({"name": "c", "units": 1, "completed": 0});
-    let shown = json!({"key": "r", "state": "released", "expires": null, "items": [item]});
-    assert_eq!(home.json("tallymark hold show r --json"), shown);
+    let shown = home.json("tallymark hold show r --json");
+    let expected = json!({"key": "r", "state": "released", "expires": null, "revision": 0, "items": [item],
+        "created": shown["created"], "ended": shown["ended"], "note": null});
+    assert_eq!(shown, expected);
     assert_eq!(home.json("tallymark hold release r --json")["changed"], false);
     for (command, why) in [
         ("create x c=1 a=b=4", "4 of \"a=b\": only 3 available"),

@@ -2,7 +2,10 @@
 
 use std::{fs, path::Path};
 
-use tallymark_core::table::{Offered, RefusalDetails, Verb};
+use tallymark_core::{
+    step::HOLD_EXPIRE,
+    table::{Offered, RefusalDetails, Verb},
+};
 
 use crate::{server::rig::Serving, support::Home};
 
@@ -29,6 +32,7 @@ fn every_interface_has_every_operation() {
         let (name, (subject, action)) = (spec.name, spec.name.split_once('_').unwrap());
         // These two read more than the operation gives, and so have other names.
         let command = if action == "get" && subject != "counter" { "show" } else { action };
+        let command = if subject == "number" { "" } else { command };
         let in_python =
             if name == "hold_get" { "read_hold(".into() } else { format!("\"{name}\"") };
         let has_it = [
@@ -47,10 +51,44 @@ fn every_interface_has_every_operation() {
     assert!(missing.is_empty(), "the table and the interfaces disagree on {missing:#?}");
 }
 
+/// These are not rows of the table.
+#[test]
+fn every_interface_has_transactions_and_the_journal() {
+    let home = Home::on_sqlite();
+    let routes = Serving::start(&home, "").text("/v1/openapi.json");
+    let c = sources("adapters/c/include", "h");
+    let (python, php) =
+        (sources("adapters/python/python", "py"), sources("adapters/php/src", "php"));
+    let mut missing = Vec::new();
+    for (name, route) in [("transaction", "transactions"), ("journal", "journal")] {
+        let has_it = [
+            ("the program", home.sh(&format!("tallymark {name} --help")).status == Some(0)),
+            ("the server", routes.contains(&format!("\"/v1/{route}\""))),
+            ("C", c.contains(&format!(" tallymark_{name}"))),
+            ("Python", python.contains(&format!("def {name}("))),
+            ("PHP", php.contains(&format!("function {name}("))),
+        ];
+        missing.extend(has_it.iter().filter(|it| !it.1).map(|it| format!("{name} in {}", it.0)));
+    }
+    assert!(missing.is_empty(), "{missing:#?}");
+}
+
+#[test]
+fn the_synopsis_has_every_command() {
+    let (help, synopsis) =
+        (Home::new().out("tallymark --help"), include_str!("../../../../docs/command-line.md"));
+    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let commands: Vec<_> = listed.map_while(|line| line.split_whitespace().next()).collect();
+    let words: Vec<_> = synopsis.split("```").nth(1).unwrap().split_whitespace().collect();
+    let is_missing = |it: &&&str| **it != "help" && !words.contains(it);
+    assert!(commands.contains(&"journal"), "{help}");
+    assert_eq!(commands.iter().find(is_missing), None);
+}
+
 #[test]
 fn the_manual_has_every_operation_and_every_code() {
     let manual = sources("docs", "md");
-    let words = Verb::NAMES.iter().chain(RefusalDetails::CODES);
+    let words = Verb::NAMES.iter().chain([&HOLD_EXPIRE]).chain(RefusalDetails::CODES);
     let missing: Vec<_> = words.filter(|word| !manual.contains(&format!("`{word}`"))).collect();
     assert!(missing.is_empty(), "{missing:?}");
 }

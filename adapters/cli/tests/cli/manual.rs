@@ -2,13 +2,14 @@
 
 use std::{fs, path::Path};
 
-use tallymark::Layout;
+use tallymark::{Cursor, Layout};
 
 use crate::{server::rig::Serving, support::Home};
 
 /// What a page takes for granted. `host NAME N` gives a name to 127.0.0.N.
-const SCENES: [(&str, &str); 9] = [
+const SCENES: &[(&str, &str)] = &[
     ("README.md", ""),
+    ("docs/command-line.md", ""),
     (
         "docs/from-idworker.md",
         "mount -t tmpfs none /var/lib; mkdir /var/lib/tallymark
@@ -76,8 +77,18 @@ fn masked(text: &str) -> String {
         let varies = part.len() >= 13 && part.bytes().take(4).all(|byte| byte.is_ascii_digit());
         if varies { "#".repeat(part.len()) + end } else { word.into() }
     };
-    let words = text.replace("\":", "\"=");
+    let words = without_tags(text).replace("\":", "\"=");
     words.split_inclusive(|c| !is_part(c)).map(mask).collect()
+}
+
+/// The tag in a cursor such as `42-09f3c1aa` is random.
+fn without_tags(text: &str) -> String {
+    let is_part = |c: char| c.is_ascii_alphanumeric() || c == '-';
+    let mask = |word: &str| {
+        let (part, end) = word.split_at(word.trim_end_matches(|c| !is_part(c)).len());
+        part.parse::<Cursor>().map_or(word.into(), |it| format!("{}-tag{end}", it.position()))
+    };
+    text.split_inclusive(|c| !is_part(c)).map(mask).collect()
 }
 
 #[test]

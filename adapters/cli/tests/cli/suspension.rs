@@ -52,10 +52,15 @@ fn every_kind_of_store_gives_the_reason_and_the_remedy() {
 
 #[test]
 fn resume_and_upgrade_create_no_store() {
-    let script = "for url in file:typo sqlite:typo.db; do tallymark resume --store $url && tallymark upgrade --store $url; done > /dev/null && ls";
     let (home, redis) = (Home::new(), Redis::start(""));
-    assert_eq!(home.out(script), "");
-    home.out(&format!("tallymark upgrade --store {}", redis.url()));
+    for command in ["resume", "upgrade", "journal", "journal keep", "retention"] {
+        for url in ["file:typo", "sqlite:typo.db"] {
+            home.sh(&format!("tallymark {command} --store {url}"))
+                .failed(2, "there is no store at");
+        }
+    }
+    assert_eq!(home.out("ls"), "");
+    home.sh(&format!("tallymark upgrade --store {}", redis.url())).failed(0, "check its URL");
     for command in ["resume", "upgrade"] {
         home.sh(&format!("tallymark {command} --store {}?create=false", redis.url()))
             .failed(1, "missing");

@@ -10,7 +10,7 @@ use crate::{
 };
 
 const UPGRADED: &str = "upgraded; older releases now refuse this store\n";
-const NEWEST: &str = "the store has the newest format already, or does not exist yet\n";
+const NEWEST: &str = "the store has the newest format already\n";
 
 /// The file's version, and its pool's.
 fn sqlite_formats(home: &Home, file: &str) -> (i64, Option<String>) {

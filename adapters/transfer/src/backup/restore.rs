@@ -15,8 +15,9 @@ use crate::{
     error::invalid,
     inventory::Inventory,
     source::{ReadError, Visit},
-    spool::{Spool, unreadable},
+    spool::Spool,
     stores::{Sink, finish_import, has_entries, location, time_of},
+    text::unreadable,
 };
 
 /// A backup that has been read to its end, and found whole.
@@ -42,11 +43,11 @@ impl<'a> Backup<'a> {
         input: impl Read + Send + 'a,
         mut on_event: impl FnMut(Event),
     ) -> Result<Self, Error> {
-        let (mut spool, mut inventory) = (Spool::new(name.into(), input)?, Inventory::default());
-        if !format::begins(&spool.start) {
+        let (mut spool, mut inventory) = (Spool::new(name, input)?, Inventory::default());
+        if !format::begins(&spool.text.start) {
             return Err(invalid(format!(
                 "{name} does not begin as a backup does; {}",
-                advice(&spool.raw_start)
+                advice(&spool.text.raw_start)
             )));
         }
         on_event(Event::Started(Stage::Checking, None));
@@ -138,7 +139,7 @@ fn claim(store: &Store, mark: &str) -> Result<(), Error> {
 
 fn read(spool: &mut Spool<'_>, visit: Visit<'_>) -> Result<Summary, Error> {
     let summary = spool.rewound().map_err(ReadError::Io).and_then(|it| format::read(it, visit));
-    summary.map_err(|error| error.about(&spool.name))
+    summary.map_err(|error| error.about(&spool.text.name))
 }
 
 fn advice(start: &[u8]) -> &'static str {

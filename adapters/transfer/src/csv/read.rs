@@ -7,7 +7,7 @@ use super::{COLUMNS, Column, Header, escape, number};
 use crate::{
     check_version, json, kind,
     source::{ReadError, Visit},
-    spool::{MAX_ROW_BYTES, ROW_TOO_LONG},
+    text::{MAX_ROW_BYTES, ROW_TOO_LONG},
 };
 
 pub fn read(header: &Header, mut text: impl BufRead, visit: Visit<'_>) -> Result<(), ReadError> {

@@ -1,6 +1,9 @@
 use std::ops::ControlFlow::Continue;
 
-use tallymark::{CounterStore, Error, ErrorKind, Severity, Store};
+use tallymark::{
+    CounterStore, Error, ErrorKind, JournalQuery, Refusal, Severity, Store, StoreError,
+    backend::Backend,
+};
 use tallymark_transfer::inspect_holds;
 
 use super::{Report, Status};
@@ -23,6 +26,7 @@ impl Report {
             Ok(status) => self.findings("", vec![status.finding()]),
             Err(error) => self.add(Status::Fail, "suspension", error),
         }
+        self.journal(&store);
         self.pool_of(&store, global);
         let (mut counters, mut stocks) = (0, 0);
         let tally = |count: &mut u64| {
@@ -41,6 +45,35 @@ impl Report {
                 }
                 Err(error) => self.add(Status::Fail, "holds", error),
             }
+        }
+    }
+
+    fn journal(&mut self, store: &Store) {
+        // Past `Store::journal`, which would expire holds.
+        let page = store.read_journal(&JournalQuery::new().last(1));
+        let read = page.and_then(|page| Ok((page, store.settings().map_err(StoreError::Store)?)));
+        match read {
+            Ok((page, settings)) => {
+                let count = page.end.position().saturating_sub(page.start.position());
+                let message = format!("on, with {count} entries; keep is {}", settings.journal);
+                self.add(Status::Ok, "journal", message);
+            }
+            Err(StoreError::Refused(Refusal::JournalOff)) => {
+                self.add(
+                    Status::Ok,
+                    "journal",
+                    "off; `tallymark journal keep default` turns it on",
+                );
+            }
+            Err(StoreError::Refused(Refusal::NeedsUpgrade)) => {
+                let message = "the store has an older format, with no transactions, journal, notes or \
+                    holds that change; run `tallymark upgrade` once no process runs an older release";
+                self.add(Status::Warn, "format", message);
+            }
+            Err(StoreError::Store(why)) if why.kind() == ErrorKind::Unsupported => {
+                self.add(Status::Skip, "journal", why);
+            }
+            Err(why) => self.add(Status::Fail, "journal", why),
         }
     }
 
