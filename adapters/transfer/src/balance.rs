@@ -7,6 +7,7 @@ use std::{
 };
 
 use tallymark::{Entry, Error, Finding, Severity, Store};
+use tallymark_std::EntryView;
 
 /// Checks that each stock's held units equal those of its open holds. An export of a store that
 /// fails this check can be imported only without its holds.
@@ -14,11 +15,11 @@ pub fn inspect_holds(store: &Store) -> Result<Finding, Error> {
     let (mut balance, [mut open, mut ended, mut keys]) = (Balance::default(), [0u64; 3]);
     store.snapshot(|entry| {
         balance.add(&entry);
-        match entry {
-            Entry::Hold { hold, .. } if hold.is_open() => open += 1,
-            Entry::Hold { .. } => ended += 1,
-            Entry::Key { .. } => keys += 1,
-            _ => {}
+        match EntryView::of(&entry) {
+            EntryView::Hold(hold, ..) if hold.is_open() => open += 1,
+            EntryView::Hold(..) => ended += 1,
+            EntryView::Key(..) => keys += 1,
+            EntryView::Counter(_) | EntryView::Stock(_) => {}
         }
         Continue(())
     })?;
@@ -85,10 +86,10 @@ impl Breakdown {
 }
 
 fn for_each_share(entry: &Entry, mut add: impl FnMut(&str, i128)) {
-    match entry {
-        Entry::Stock { name, stock } if stock.held() > 0 => add(name, stock.held().into()),
-        Entry::Hold { hold, items, .. } if hold.is_open() => {
-            items.iter().for_each(|item| add(&item.name, -i128::from(item.units)));
+    match EntryView::of(entry) {
+        EntryView::Stock(stock) if stock.held() > 0 => add(entry.name(), stock.held().into()),
+        EntryView::Hold(hold, items, _) if hold.is_open() => {
+            items.iter().for_each(|item| add(&item.name, -i128::from(item.held())));
         }
         _ => {}
     }

@@ -2,52 +2,139 @@
 //!
 //! No plan is needed, as it is for an import: every write adds only what is missing, and no hold
 //! expires in a suspended store. So a second run simply sends everything again.
+//!
+//! The target's journal is off while it is filled, so that the copying leaves no entries in it.
 
-use tallymark::{Entry, Error, ErrorKind, MAX_BATCH, Store, StoreStatus, UnixMillis};
+use tallymark::{
+    Entry, Error, ErrorKind, JournalKeep, MAX_BATCH, Store, StoreStatus, UnixMillis,
+    backend::Backend,
+};
 use tallymark_pool::{PoolBackup, WorkerPool, WorkerUse};
 use tallymark_std::{SnapshotSpool, snapshot_order};
 
 use crate::{
-    Event, Stage,
+    Event, JournalReport, Stage,
+    entry::{self, items_of, kind, without_times, write_request},
     event::OnEvent,
-    import::{conflict_warning, items_of, send, write_request},
-    kind,
-    stores::Sink,
+    import::{conflict_warning, send},
+    journal::{Comparison, PageSink},
+    settings::Settings,
+    stores::{Sink, lacks_newest_entries, time_of},
 };
 
 /// How far the target's clock may be ahead of the source's, in milliseconds.
 const CLOCK_SKEW_MS: u64 = 60_000;
 
-/// One pass over the source's entries, in the order of a snapshot.
-pub type Pass<'a> = &'a mut dyn FnMut(Sink<'_>) -> Result<(), Error>;
+/// What is copied: a backup, or a store that no longer changes. Each call is a new pass over it.
+pub trait Original {
+    /// In the order of a snapshot.
+    fn entries(&mut self, sink: Sink<'_>) -> Result<(), Error>;
+
+    fn journal(&mut self, sink: PageSink<'_>) -> Result<(), Error>;
+}
 
 pub struct Copier<'a> {
     pub target: &'a Store,
     /// The detail of the target's `importing` reason.
     pub mark: &'a str,
+    /// The store whose clock says which ended holds and request keys may have been dropped.
+    pub clock: &'a Store,
     /// About how many entries there are.
     pub expected: u64,
+    /// The original's, as far as they [fit](Settings::fit_to) the target.
+    pub settings: Settings,
     pub on_event: OnEvent<'a>,
 }
 
 impl Copier<'_> {
-    pub fn write(&mut self, source: Pass<'_>) -> Result<(), Error> {
+    /// Copies and compares all but the pool. Returns how many entries there are, and the journal.
+    pub fn copy(
+        &mut self,
+        original: &mut impl Original,
+    ) -> Result<(u64, Option<JournalReport>), Error> {
+        // A journal that another run has completed is left alone, as that run may open the store.
+        let lacks_journal = match self.compare_journal(original) {
+            Err(why) if why.kind() == ErrorKind::Refused => true,
+            compared => compared.map(|_| false)?,
+        };
+        if lacks_journal {
+            self.check_marked()?;
+            self.target.keep_journal(JournalKeep::Off)?;
+        }
+        let keeps_times = lacks_newest_entries(self.target)?.is_none();
+        self.write(original, keeps_times)?;
+        if lacks_journal {
+            self.write_journal(original)?;
+        }
+        self.check_marked()?;
+        self.settings.apply(self.target)?;
+        Ok((self.compare(original, keeps_times)?, self.compare_settings(original)?))
+    }
+
+    fn write(&mut self, original: &mut impl Original, keeps_times: bool) -> Result<(), Error> {
         (self.on_event)(Event::Started(Stage::Writing, Some(self.expected)));
-        let (mut batch, mut weight) = (Vec::new(), 0);
-        source(&mut |entry| {
-            weight += if let Entry::Hold { items, .. } = &entry { items.len() } else { 1 };
-            batch.push(entry);
+        let (mut batch, mut weight, mut loses_times) = (Vec::new(), 0, false);
+        original.entries(&mut |entry| {
+            loses_times |= !keeps_times && matches!(entry, Entry::HoldWithDetails(_));
+            weight += entry::weight(&entry);
+            batch.push(if keeps_times { entry } else { without_times(entry) });
             if weight >= MAX_BATCH {
                 weight = 0;
                 self.write_batch(&std::mem::take(&mut batch))?;
             }
             Ok(())
         })?;
+        if loses_times {
+            let why = "the new store has an older format, so the copy leaves behind when each hold \
+                       was created and ended";
+            (self.on_event)(Event::Warning(why.into()));
+        }
         self.write_batch(&batch)
     }
 
+    fn write_journal(&mut self, original: &mut impl Original) -> Result<(), Error> {
+        (self.on_event)(Event::Started(Stage::Writing, None));
+        original.journal(&mut |after, entries| {
+            self.check_marked()?;
+            self.target.restore_journal(after, entries)?;
+            (self.on_event)(Event::Progressed(entries.len() as u64));
+            Ok(())
+        })
+    }
+
+    fn compare_settings(
+        &mut self,
+        original: &mut impl Original,
+    ) -> Result<Option<JournalReport>, Error> {
+        let retention = self.settings.retention;
+        if retention.is_some() && self.target.settings()?.retention != retention {
+            return Err(Error::new(ErrorKind::Refused, "the retention differs in the copy"));
+        }
+        self.compare_journal(original)
+    }
+
+    /// A difference is an error of the kind `Refused`.
+    fn compare_journal(
+        &mut self,
+        original: &mut impl Original,
+    ) -> Result<Option<JournalReport>, Error> {
+        let Some(journal) = self.settings.journal else { return Ok(None) };
+        let now = time_of(self.target)?.plus(CLOCK_SKEW_MS);
+        let comparison = Comparison::new(self.target, journal, now)?;
+        (self.on_event)(Event::Started(Stage::Comparing, Some(comparison.report().entries)));
+        original.journal(&mut |after, entries| {
+            (self.on_event)(Event::Progressed(entries.len() as u64));
+            comparison.check(after, entries)
+        })?;
+        Ok(Some(comparison.report()))
+    }
+
+    fn check_marked(&self) -> Result<(), Error> {
+        check_marked(&self.target.status()?, self.mark)
+    }
+
     fn write_batch(&mut self, batch: &[Entry]) -> Result<(), Error> {
-        check_marked(&self.target.status()?, self.mark)?;
+        self.check_marked()?;
         let items = Vec::from_iter(batch.iter().map(items_of));
         let requests = batch.iter().zip(&items).map(|(it, items)| write_request(it, items, false));
         // What an earlier run wrote is refused. The comparison finds any other refusal.
@@ -56,29 +143,25 @@ impl Copier<'_> {
         Ok(())
     }
 
-    /// Returns how many entries the source has. `now` reads the clock that says which ended holds
-    /// and request keys may have been dropped.
-    pub fn compare(
-        &mut self,
-        source: Pass<'_>,
-        now: impl Fn() -> Result<UnixMillis, Error>,
-    ) -> Result<u64, Error> {
+    /// Returns how many entries the original has.
+    fn compare(&mut self, original: &mut impl Original, keeps_times: bool) -> Result<u64, Error> {
         (self.on_event)(Event::Started(Stage::Comparing, Some(self.expected)));
         let spool = SnapshotSpool::new(self.target.folder());
-        let (spool, listed) = spool.fill(|visit| self.target.snapshot(visit))?;
+        let (spool, listed) = spool.fill(|visit| Backend::snapshot(self.target, visit))?;
         listed?;
         let (mut copies, mut count) = (spool.sorted()?, 0);
         let (mut next, mut horizon) = (copies.next().transpose()?, UnixMillis(0));
         let mut allow_if_lapsed = |entry: &Entry, why: &str| {
             let due = entry.retained_until().ok_or_else(|| differs(entry, why))?;
             if due > horizon {
-                horizon = now()?.plus(CLOCK_SKEW_MS);
+                horizon = time_of(self.clock)?.plus(CLOCK_SKEW_MS);
             }
             let why = || format!("{why}, perhaps because the stores' clocks differ");
             (due <= horizon).then_some(()).ok_or_else(|| differs(entry, &why()))
         };
         let extra = "is only in the copy";
-        source(&mut |entry| {
+        original.entries(&mut |entry| {
+            let entry = if keeps_times { entry } else { without_times(entry) };
             while let Some(copy) = next.take_if(|it| snapshot_order(it) < snapshot_order(&entry)) {
                 allow_if_lapsed(&copy, extra)?;
                 next = copies.next().transpose()?;
@@ -98,7 +181,7 @@ impl Copier<'_> {
 
     /// Adds a pool of worker ids to the target's own.
     pub fn add_pool(&mut self, pool: &PoolBackup) -> Result<(), Error> {
-        check_marked(&self.target.status()?, self.mark)?;
+        self.check_marked()?;
         let target = WorkerPool::of(self.target)?;
         target.restore(pool)?;
         if !target.covers(pool)? {

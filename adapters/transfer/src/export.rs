@@ -1,10 +1,16 @@
 use std::io::{BufWriter, Write};
 
-use tallymark::{Entry, Error, Store};
+use tallymark::{Error, Store, backend::Backend};
 use tallymark_pool::{PoolSnapshot, WorkerPool};
-use tallymark_std::backend::continue_if;
+use tallymark_std::SnapshotSpool;
 
-use crate::{Event, Stage, TransferError::Output, csv, json, pool_file};
+use crate::{
+    Event, FIRST_VERSION, NEWEST_VERSION, Stage,
+    TransferError::Output,
+    csv,
+    entry::{needs_upgrade, without_times},
+    json, pool_file,
+};
 
 /// The file format of an export.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,27 +31,45 @@ pub struct ExportReport {
 }
 
 /// Writes a [snapshot](Store::snapshot) of the store's counters, stock, holds and request keys.
+///
+/// It has version 1, which every release reads, unless a hold or a key uses something that only
+/// version 2 can say. It leaves out the journal and the store's settings.
 pub fn export(
     store: &Store,
     format: ExportFormat,
     output: impl Write,
     mut on_event: impl FnMut(Event),
 ) -> Result<ExportReport, Error> {
-    let (first_line, to_line): (_, fn(&Entry) -> _) = match format {
-        ExportFormat::Json => (json::first_line(), json::write),
-        ExportFormat::Csv => (csv::first_line(), csv::write),
-    };
-    let (mut output, mut entries, mut written) = (BufWriter::new(output), 0, Ok(()));
+    // The version comes first, but depends on every entry.
+    let (mut version, mut entries) = (FIRST_VERSION, 0);
+    on_event(Event::Started(Stage::Checking, None));
+    let (spool, listed) = SnapshotSpool::new(store.folder()).fill(|visit| {
+        Backend::snapshot(store, &mut |entry| {
+            if needs_upgrade(&entry) {
+                version = NEWEST_VERSION;
+            }
+            entries += 1;
+            on_event(Event::Progressed(1));
+            visit(entry)
+        })
+    })?;
+    let mut output = BufWriter::new(output);
     let mut write = |line| writeln!(output, "{line}").map_err(|why| Error::from(Output(why)));
-    write(first_line)?;
-    on_event(Event::Started(Stage::Writing, None));
-    let listed = store.snapshot(|entry| {
-        entries += 1;
+    write(match format {
+        ExportFormat::Json => json::first_line(version),
+        ExportFormat::Csv => csv::first_line(),
+    })?;
+    on_event(Event::Started(Stage::Writing, Some(entries)));
+    for entry in spool.sorted()? {
+        let entry = if version == FIRST_VERSION { without_times(entry?) } else { entry? };
+        write(match format {
+            ExportFormat::Json => json::write(&entry),
+            ExportFormat::Csv => csv::write(&entry, version),
+        })?;
         on_event(Event::Progressed(1));
-        written = write(to_line(&entry));
-        continue_if(written.is_ok())
-    });
-    written.and(listed)?;
+    }
+    // Only now, so that the sound entries of a damaged store can be rescued.
+    listed?;
     if format == ExportFormat::Json {
         write(json::last_line(entries))?;
     }

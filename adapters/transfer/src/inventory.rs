@@ -1,16 +1,13 @@
 //! What a store or a backup has, and whether another store could take it.
 
-use tallymark::{
-    Entry, Error, ErrorKind, Store,
-    backend::{Backend, Table},
-};
+use tallymark::{Entry, Error, ErrorKind, Store, backend::Backend};
 use tallymark_pool::{PoolBackup, WorkerPool};
 use tallymark_std::snapshot_order;
 
 use crate::{
     balance::Balance,
-    import::{items_of, write_request},
-    kind,
+    entry::{is_hold_or_key, items_of, kind, write_request},
+    stores::lacks_newest_entries,
 };
 
 /// Counts and checks entries that come in the order of a snapshot, with no memory for each one.
@@ -18,6 +15,7 @@ use crate::{
 pub struct Inventory {
     pub entries: u64,
     has_holds_or_keys: bool,
+    needs_upgrade: bool,
     last: (usize, String),
     balance: Balance,
 }
@@ -25,8 +23,9 @@ pub struct Inventory {
 impl Inventory {
     pub fn add(&mut self, entry: &Entry) -> Result<(), String> {
         let about = |why| format!("the {} {:?} {why}", kind(entry), entry.name());
-        let request = write_request(entry, &items_of(entry), false).check();
-        request.map_err(|why| about(format!("is not valid: {why}")))?;
+        let items = items_of(entry);
+        let request = write_request(entry, &items, false);
+        request.check().map_err(|why| about(format!("is not valid: {why}")))?;
         let (table, name) = snapshot_order(entry);
         if (table, name) <= (self.last.0, &self.last.1) {
             return Err(about("is repeated or out of order".into()));
@@ -34,7 +33,8 @@ impl Inventory {
         self.last.0 = table;
         name.clone_into(&mut self.last.1);
         self.entries += 1;
-        self.has_holds_or_keys |= matches!(Table::of(entry), Table::Holds | Table::Keys);
+        self.has_holds_or_keys |= is_hold_or_key(entry);
+        self.needs_upgrade |= request.needs_upgrade();
         self.balance.add(entry);
         Ok(())
     }
@@ -47,12 +47,13 @@ impl Inventory {
 
     /// Refuses a store that cannot keep these entries and this pool. It changes nothing.
     pub fn check_fits(&self, pool: Option<&PoolBackup>, target: &Store) -> Result<(), Error> {
-        let unfit = |what: &str, why: Error| {
-            let message = format!("nothing was changed, as {what} would be lost: {why}");
-            Error::with_source(ErrorKind::Unsupported, message, why)
-        };
         if self.has_holds_or_keys {
             target.require_holds().map_err(|why| unfit("the holds and request keys", why))?;
+        }
+        if self.needs_upgrade
+            && let Some(why) = lacks_newest_entries(target)?
+        {
+            return Err(unfit("holds or request keys of the newest kinds", why));
         }
         let Some(pool) = pool else { return Ok(()) };
         let what = match target.lease_provider() {
@@ -62,6 +63,12 @@ impl Inventory {
         let target = WorkerPool::of(target).map_err(|why| unfit(what, why))?;
         target.covers(pool).map(drop)
     }
+}
+
+pub fn unfit(what: &str, why: Error) -> Error {
+    let message = format!("nothing was changed, as {what} would be lost in the new store: {why}");
+    let kind = if why.kind() == ErrorKind::Refused { why.kind() } else { ErrorKind::Unsupported };
+    Error::with_source(kind, message, why)
 }
 
 /// The error for a store whose own entries fail these checks.

@@ -27,14 +27,17 @@ mod backup;
 mod balance;
 mod copy;
 mod csv;
+mod entry;
 mod error;
 mod event;
 mod export;
 mod import;
 mod inventory;
+mod journal;
 mod json;
 mod move_store;
 mod pool_file;
+mod settings;
 mod source;
 mod spool;
 mod stores;
@@ -46,29 +49,21 @@ pub use error::TransferError;
 pub use event::{Event, Stage};
 pub use export::{ExportFormat, ExportReport, export, export_pool, export_pool_snapshot};
 pub use import::{ImportOptions, ImportReport, PoolImportReport, import, import_pool};
+pub use journal::JournalReport;
 pub use move_store::{MoveReport, move_store};
 pub use source::Source;
-use tallymark::{Entry, backend::Table};
 pub use text::read_text;
 
-/// The version of every export format.
-const VERSION: u64 = 1;
+/// The version of an export that every release reads.
+const FIRST_VERSION: u64 = 1;
+/// The version of an export that has something which the first cannot say.
+const NEWEST_VERSION: u64 = 2;
 
-/// An entry's kind, as an export spells it.
-fn kind(entry: &Entry) -> &'static str {
-    match Table::of(entry) {
-        Table::Counters => "counter",
-        Table::Stocks => "stock",
-        Table::Holds => "hold",
-        Table::Keys => "key",
-    }
-}
-
-fn check_version(version: u64) -> Result<(), String> {
-    match version {
-        VERSION => Ok(()),
-        _ => Err(format!(
-            "this export has format {version}, and this release reads {VERSION}; upgrade Tallymark"
+fn check_version(version: u64, newest: u64) -> Result<(), String> {
+    match (FIRST_VERSION..=newest).contains(&version) {
+        true => Ok(()),
+        false => Err(format!(
+            "this export has format {version}, and this release reads up to {newest}; upgrade Tallymark"
         )),
     }
 }

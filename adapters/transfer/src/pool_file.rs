@@ -7,7 +7,7 @@ use serde::{
 use tallymark_pool::PoolSnapshot;
 use tallymark_wire as wire;
 
-use crate::{VERSION, check_version, json, source::ReadError, spool::Spool};
+use crate::{FIRST_VERSION, check_version, json, source::ReadError, spool::Spool};
 
 const FORMAT: &str = "tallymark-pool";
 /// Only for a pool that was repaired: an older release would drop the times that its leases skip.
@@ -21,7 +21,7 @@ struct File<P> {
 }
 
 pub fn write(pool: PoolSnapshot) -> String {
-    let version = if pool.used_ahead.is_empty() { VERSION } else { WITH_USED_AHEAD };
+    let version = if pool.used_ahead.is_empty() { FIRST_VERSION } else { WITH_USED_AHEAD };
     let file = File { format: FORMAT.into(), version, pool: wire::Pool::from(pool) };
     serde_json::to_string(&file).expect("plain fields")
 }
@@ -32,10 +32,8 @@ pub fn begins(start: &[u8]) -> bool {
 
 pub fn read(spool: &mut Spool<'_>) -> Result<PoolSnapshot, ReadError> {
     // The version comes first, since a newer pool may not parse.
-    match parse::<IgnoredAny>(spool)?.version {
-        WITH_USED_AHEAD => {}
-        version => check_version(version).map_err(ReadError::InFile)?,
-    }
+    check_version(parse::<IgnoredAny>(spool)?.version, WITH_USED_AHEAD)
+        .map_err(ReadError::InFile)?;
     let unknown = || ReadError::InFile("it has an unknown state or kind of owner".into());
     parse::<wire::Pool>(spool)?.pool.into_snapshot().ok_or_else(unknown)
 }

@@ -3,7 +3,8 @@
 use std::ops::ControlFlow::Break;
 
 use tallymark::{
-    Entry, Error, Store, SystemClock, UnixMillis,
+    CounterOp, Cursor, Entry, Error, ErrorKind, JournalQuery, Refusal, Request, Store, StoreError,
+    SystemClock, Transaction, UnixMillis,
     backend::{Backend, Span, Table},
 };
 use tallymark_pool::{PoolBackup, WorkerPool};
@@ -12,16 +13,52 @@ use tallymark_std::backend::continue_if;
 /// Takes entries, and ends the pass over them by failing.
 pub type Sink<'a> = &'a mut dyn FnMut(Entry) -> Result<(), Error>;
 
-pub fn read_entries(store: &Store, sink: Sink<'_>) -> Result<(), Error> {
+/// Returns the journal's cursor at the moment of the snapshot, if the journal is on.
+pub fn read_entries(store: &Store, sink: Sink<'_>) -> Result<Option<Cursor>, Error> {
     let mut taken = Ok(());
-    let listed = store.snapshot(|entry| {
+    let listed = Backend::snapshot(store, &mut |entry| {
         taken = sink(entry);
         continue_if(taken.is_ok())
     });
     taken.and(listed)
 }
 
-pub fn has_entries(store: &Store) -> Result<bool, Error> {
+/// Why it cannot keep a hold's details, or the request key of a number or a transaction. Those come
+/// with transactions, so it is asked for one that only reads.
+pub fn lacks_newest_entries(store: &Store) -> Result<Option<Error>, Error> {
+    let read = [Request::counter("tallymark", CounterOp::Get)];
+    lack(store.transaction(Transaction::new(&read)).map_err(|error| error.cause))
+}
+
+/// Why it cannot keep a journal or settings.
+pub fn lacks_journal(store: &Store) -> Result<Option<Error>, Error> {
+    lack(store.read_journal(&JournalQuery::new().last(1)))
+}
+
+/// Its kind is `Refused` if an upgrade would help, and otherwise `Unsupported`.
+fn lack<T>(answer: Result<T, StoreError<Error>>) -> Result<Option<Error>, Error> {
+    match answer {
+        Err(StoreError::Refused(why @ Refusal::NeedsUpgrade)) => Ok(Some(why.into())),
+        Err(StoreError::Store(why)) if why.kind() == ErrorKind::Unsupported => Ok(Some(why)),
+        Err(StoreError::Store(why)) => Err(why),
+        _ => Ok(None),
+    }
+}
+
+/// Why a copy must not go into this store, in words that follow its name.
+pub fn why_used(store: &Store) -> Result<Option<&'static str>, Error> {
+    if has_entries(store)? {
+        return Ok(Some("is not empty"));
+    }
+    match store.read_journal(&JournalQuery::new().last(1)) {
+        Ok(page) => {
+            Ok((page.start != page.end).then_some("is not empty, as its journal has entries"))
+        }
+        lacking => lack(lacking).map(|_| None),
+    }
+}
+
+fn has_entries(store: &Store) -> Result<bool, Error> {
     let (tables, mut found) = (if store.require_holds().is_ok() { 4 } else { 2 }, false);
     for &table in &Table::ALL[..tables] {
         store.list(table, Span::After(""), &mut |_| {

@@ -1,8 +1,8 @@
 use std::{io, path::PathBuf};
 
 use clap::Args;
-use serde_json::json;
-use tallymark_transfer::{BackupReport, backup, backup_to_file};
+use serde_json::{Value, json};
+use tallymark_transfer::{BackupReport, JournalReport, backup, backup_to_file};
 
 use crate::{
     args::Global,
@@ -31,9 +31,22 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
 }
 
 pub fn print(report: &BackupReport, output: &mut Output) -> Result<(), Failure> {
-    let BackupReport { taken, entries, has_pool, .. } = report;
-    output.result(
-        format_args!("entries={entries} pool={has_pool} taken={taken}"),
-        || json!({ "entries": entries, "pool": has_pool, "taken": taken.to_string() }),
-    )
+    let BackupReport { taken, entries, has_pool, journal, .. } = report;
+    let plain = format!("entries={entries} pool={has_pool} taken={taken}");
+    let json = json!({ "entries": entries, "pool": has_pool, "taken": taken.to_string() });
+    print_with_journal(plain, json, *journal, output)
+}
+
+/// Adds the fields of a journal, if there is one.
+pub fn print_with_journal(
+    mut plain: String,
+    mut json: Value,
+    journal: Option<JournalReport>,
+    output: &mut Output,
+) -> Result<(), Failure> {
+    if let Some(JournalReport { entries, cursor, .. }) = journal {
+        plain += &format!(" journal={entries} cursor={cursor}");
+        (json["journal"], json["cursor"]) = (entries.into(), cursor.to_string().into());
+    }
+    output.result(plain, || json)
 }

@@ -68,13 +68,13 @@ pub enum Command {
     Journal(journal::Arguments),
     /// Say how long the store keeps ended holds and request keys, or print that setting
     Retention(retention::Arguments),
-    /// Write the store and its pool of worker ids to a file, as of one moment, while it is in use
+    /// Write the store, its journal and its pool of worker ids to a file, as of one moment, while it is in use
     Backup(backup::Arguments),
     /// Fill an empty store from a backup, and leave it suspended until it is brought up to date
     Restore(restore::Arguments),
     /// Suspend the store for good, copy it to an empty one, compare them, and open the new one
     Move(move_store::Arguments),
-    /// Print everything in the store, in a form that import reads
+    /// Print the store's counters, stock, holds and request keys, in a form that import reads
     Export(export::Arguments),
     /// Add an export, a CSV of counters or stock, or an idworker server's folder to the store
     Import(import::Arguments),

@@ -2,6 +2,7 @@ use clap::Args;
 use serde_json::json;
 use tallymark_transfer::{MoveReport, move_store};
 
+use super::backup::print_with_journal;
 use crate::{
     args::Global,
     failure::{Failure, warn},
@@ -19,13 +20,11 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
     let (source, target) = (global.open_store()?, global.open_store_at(Some(&arguments.to))?);
-    let MoveReport { entries, has_pool, was_finished, .. } =
+    let MoveReport { entries, has_pool, journal, was_finished, .. } =
         move_store(&source, &target, show_events(Progress::of_work))?;
     if was_finished {
         warn("this move had finished already");
     }
-    output.result(
-        format_args!("entries={entries} pool={has_pool}"),
-        || json!({ "entries": entries, "pool": has_pool }),
-    )
+    let json = json!({ "entries": entries, "pool": has_pool });
+    print_with_journal(format!("entries={entries} pool={has_pool}"), json, journal, output)
 }

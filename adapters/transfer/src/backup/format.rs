@@ -1,21 +1,18 @@
 //! A backup is one JSON object a line. docs/formats.md describes it.
 //!
 //! ```text
-//! header | entries, as in an export | the pool | suspensions | count and checksum
+//! header | entries, as in an export | settings | the journal | the pool | suspensions | count and checksum
 //! ```
 
-use std::io::{self, BufRead, BufWriter, Write};
+use std::io::{BufWriter, Write};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use tallymark::{Entry, Error, StoreStatus, SuspendReason, UnixMillis};
+use tallymark::{Cursor, Entry, Error, JournalEntry, JournalKeep, StoreStatus, UnixMillis};
 use tallymark_pool::PoolBackup;
+use tallymark_wire::Text;
 
-use crate::{
-    TransferError::Output,
-    json,
-    source::{ReadError, Visit},
-};
+use crate::{TransferError::Output, json, settings::Settings};
 
 const FORMAT: &str = "tallymark-backup";
 const VERSION: u64 = 1;
@@ -31,8 +28,24 @@ struct Header {
 
 /// The lines that follow the entries.
 #[derive(Deserialize, Serialize)]
-#[serde(tag = "kind", rename_all = "lowercase")]
-enum Line {
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub(super) enum Line {
+    Retention {
+        ms: u64,
+    },
+    /// `cursor` is that of the snapshot, and so of the last entry.
+    Journal {
+        keep: Text<JournalKeep>,
+        cursor: Text<Cursor>,
+    },
+    /// The journal begins after this cursor, and any entries above do not count.
+    JournalStart {
+        cursor: Text<Cursor>,
+    },
+    JournalEntry {
+        cursor: Text<Cursor>,
+        line: String,
+    },
     /// One line of the pool's own text.
     Pool {
         line: String,
@@ -45,16 +58,6 @@ enum Line {
         entries: u64,
         sha256: String,
     },
-}
-
-/// All of a backup but its entries.
-pub struct Summary {
-    pub taken: UnixMillis,
-    pub pool: Option<PoolBackup>,
-    /// Only its suspensions are kept.
-    pub status: StoreStatus,
-    /// In hex. It tells this backup from others.
-    pub checksum: String,
 }
 
 /// Whether a text begins as a backup does.
@@ -80,6 +83,24 @@ impl<W: Write> Writer<W> {
         self.line(json::write(entry))
     }
 
+    pub fn settings(&mut self, settings: Settings) -> Result<(), Error> {
+        let retention = settings.retention.map(|it| Line::Retention { ms: it.as_millis() as u64 });
+        let journal =
+            settings.journal.map(|it| Line::Journal { keep: Text(it.0), cursor: Text(it.1) });
+        retention.iter().chain(&journal).try_for_each(|line| self.line(json::to_line(line)))
+    }
+
+    pub fn journal_start(&mut self, cursor: Cursor) -> Result<(), Error> {
+        self.line(json::to_line(&Line::JournalStart { cursor: Text(cursor) }))
+    }
+
+    pub fn journal_entry(&mut self, entry: &JournalEntry) -> Result<(), Error> {
+        self.line(json::to_line(&Line::JournalEntry {
+            cursor: Text(entry.cursor),
+            line: entry.to_line(),
+        }))
+    }
+
     pub fn finish(mut self, pool: Option<PoolBackup>, status: &StoreStatus) -> Result<(), Error> {
         let pool = pool.map(|pool| pool.to_string()).unwrap_or_default();
         let suspensions = status.suspensions().map(|(reason, detail)| Line::Suspension {
@@ -100,53 +121,7 @@ impl<W: Write> Writer<W> {
     }
 }
 
-/// Entries are visited before the checksum is known to be right, so a first pass must only look.
-pub fn read(text: impl BufRead, visit: Visit<'_>) -> Result<Summary, ReadError> {
-    let is_blank = |line: &io::Result<String>| line.as_ref().is_ok_and(|it| it.trim() == "");
-    let mut lines = text.lines().zip(1..).filter(|(line, _)| !is_blank(line));
-    let (mut hasher, mut taken, mut count) = (Sha256::new(), None, 0);
-    let (mut pool, mut status) = (String::new(), StoreStatus::default());
-    while let Some((line, at)) = lines.next() {
-        let line = line?;
-        let line = line.trim();
-        if taken.is_none() {
-            taken = Some(read_header(line).map_err(|why| ReadError::AtLine(at, why))?);
-        } else if let Ok(entry) = json::read_one(line) {
-            count += 1;
-            visit(at, entry).map_err(ReadError::Visitor)?;
-        } else {
-            match serde_json::from_str(line).map_err(|_| damaged(at, "this line cannot be read"))? {
-                Line::Pool { line } => pool.extend([&line, "\n"]),
-                Line::Suspension { reason, detail } => {
-                    let unknown = || damaged(at, "this release does not know this reason");
-                    status.suspend(SuspendReason::from_name(&reason).ok_or_else(unknown)?, &detail);
-                }
-                Line::End { entries, sha256: checksum } => {
-                    if entries != count || checksum != hex(hasher) {
-                        return Err(damaged(at, "the lines before this do not match its checksum"));
-                    } else if let Some((more, at)) = lines.next() {
-                        return Err(more.map_or_else(Into::into, |_| {
-                            damaged(at, "there is more after its end")
-                        }));
-                    }
-                    let pool = (!pool.is_empty()).then(|| pool.parse()).transpose();
-                    let pool = pool.map_err(|why: Error| ReadError::InFile(why.to_string()))?;
-                    let taken = taken.unwrap_or_default();
-                    return Ok(Summary { taken, pool, status, checksum });
-                }
-            }
-        }
-        hasher.update(line);
-        hasher.update("\n");
-    }
-    Err(ReadError::InFile("the backup is cut short, as it has no end mark; use another".into()))
-}
-
-pub fn damaged(line: u64, why: &str) -> ReadError {
-    ReadError::AtLine(line, format!("the backup is damaged or cut short: {why}; use another"))
-}
-
-fn read_header(line: &str) -> Result<UnixMillis, String> {
+pub(super) fn read_header(line: &str) -> Result<UnixMillis, String> {
     let header = serde_json::from_str(line).ok().filter(|it: &Header| it.format == FORMAT);
     match header
         .ok_or("this is not the first line of a backup, which has one JSON object a line")?
@@ -158,6 +133,6 @@ fn read_header(line: &str) -> Result<UnixMillis, String> {
     }
 }
 
-fn hex(hasher: Sha256) -> String {
+pub(super) fn hex(hasher: Sha256) -> String {
     hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -1,12 +1,13 @@
-//! Backups: a store's entries, its pool of worker ids and its suspensions, in one checked file.
+//! Backups: a store's entries, settings, journal, pool of worker ids and suspensions, in one checked file.
 
 mod format;
+mod read;
 mod restore;
 mod save;
 
 use std::io::Write;
 
-use tallymark::{Error, Store, StoreStatus, SystemClock, UnixMillis};
+use tallymark::{Cursor, Error, Store, StoreStatus, SystemClock, UnixMillis};
 
 pub(crate) use self::format::begins;
 pub use self::{
@@ -14,8 +15,11 @@ pub use self::{
     save::backup_to_file,
 };
 use crate::{
-    Event, Stage,
+    Event, JournalReport, Stage,
+    event::OnEvent,
     inventory::{Inventory, unsound},
+    journal::read_pages,
+    settings::Settings,
     stores::{read_entries, read_pool},
 };
 
@@ -29,10 +33,12 @@ pub struct BackupReport {
     pub entries: u64,
     /// Whether it has a pool of worker ids.
     pub has_pool: bool,
+    /// Its journal, if the store's was on. That ends at the moment of the snapshot.
+    pub journal: Option<JournalReport>,
 }
 
 /// Writes a backup of a store that may be in use: a [snapshot](Store::snapshot) of its entries, its
-/// pool of worker ids, and the reasons for which it is suspended.
+/// settings, its journal up to that moment, its pool of worker ids, and the reasons for which it is suspended.
 ///
 /// After an error the output has no end mark, so it cannot be restored. A store that is damaged
 /// gives an error.
@@ -44,12 +50,17 @@ pub fn backup(
     let (taken, before) = (SystemClock::read(), store.status()?);
     let (mut writer, mut inventory) = (format::Writer::new(output, taken)?, Inventory::default());
     on_event(Event::Started(Stage::Writing, None));
-    read_entries(store, &mut |entry| {
+    let cursor = read_entries(store, &mut |entry| {
         inventory.add(&entry).map_err(unsound)?;
         on_event(Event::Progressed(1));
         writer.entry(&entry)
     })?;
     inventory.check_balance().map_err(unsound)?;
+    let settings = Settings::at(store, cursor)?;
+    writer.settings(settings)?;
+    let journal =
+        settings.journal.map(|(_, end)| write_journal(store, end, &mut writer, &mut on_event));
+    let journal = journal.transpose()?;
     // Read last, so that it has every worker id that was given out before the entries were read.
     let pool = read_pool(store)?;
     // The snapshot's moment lies between the two readings.
@@ -58,8 +69,35 @@ pub fn backup(
     if let Err(why) = status.check_open() {
         on_event(Event::Warning(format!("the backup records that {why}")));
     }
-    let report = BackupReport { taken, entries: inventory.entries, has_pool: pool.is_some() };
+    let report =
+        BackupReport { taken, entries: inventory.entries, has_pool: pool.is_some(), journal };
     writer.finish(pool, &status).map(|()| report)
+}
+
+fn write_journal(
+    store: &Store,
+    end: Cursor,
+    writer: &mut format::Writer<impl Write>,
+    on_event: OnEvent<'_>,
+) -> Result<JournalReport, Error> {
+    let (mut start, mut last, mut starts) = (end, None, 0);
+    on_event(Event::Started(Stage::Writing, None));
+    read_pages(store, end, &mut |after, entries| {
+        if last != Some(after) {
+            (start, starts) = (after, starts + 1);
+            writer.journal_start(after)?;
+        }
+        last = entries.last().map(|entry| entry.cursor);
+        on_event(Event::Progressed(entries.len() as u64));
+        entries.iter().try_for_each(|entry| writer.journal_entry(entry))
+    })?;
+    if starts > 1 {
+        on_event(Event::Warning(format!(
+            "the store dropped entries of its journal before they were read, so the backup has \
+             only those after {start}"
+        )));
+    }
+    Ok(JournalReport::between(start, end))
 }
 
 fn add_suspensions(status: &mut StoreStatus, other: &StoreStatus) {

@@ -1,4 +1,9 @@
-use std::{fmt, fs::File, io::Read, path::Path};
+use std::{
+    fmt,
+    fs::File,
+    io::{BufRead, Read},
+    path::Path,
+};
 
 use tallymark::{
     Error, ErrorKind, Store, StoreStatus,
@@ -6,17 +11,18 @@ use tallymark::{
 };
 
 use super::{
-    BackupReport, add_suspensions,
-    format::{self, Summary},
+    BackupReport, add_suspensions, format,
+    read::{self, Summary},
 };
 use crate::{
     Event, Stage,
-    copy::{Copier, check_marked, is_marked},
+    copy::{Copier, Original, check_marked, is_marked},
     error::invalid,
     inventory::Inventory,
-    source::{ReadError, Visit},
+    journal::PageSink,
+    source::ReadError,
     spool::Spool,
-    stores::{Sink, finish_import, has_entries, location, time_of},
+    stores::{Sink, finish_import, location, why_used},
     text::unreadable,
 };
 
@@ -51,9 +57,11 @@ impl<'a> Backup<'a> {
             )));
         }
         on_event(Event::Started(Stage::Checking, None));
-        let summary = read(&mut spool, &mut |line, entry| {
-            on_event(Event::Progressed(1));
-            inventory.add(&entry).map_err(|why| format::damaged(line, &why).about(name))
+        let summary = pass(&mut spool, |text| {
+            read::check(text, &mut |line, entry| {
+                on_event(Event::Progressed(1));
+                inventory.add(&entry).map_err(|why| read::damaged(line, &why).about(name))
+            })
         })?;
         inventory.check_balance().map_err(|why| ReadError::InFile(why).about(name))?;
         Ok(Self { spool, summary, inventory })
@@ -62,7 +70,8 @@ impl<'a> Backup<'a> {
     /// What it has.
     pub fn report(&self) -> BackupReport {
         let Summary { taken, pool, .. } = &self.summary;
-        BackupReport { taken: *taken, entries: self.inventory.entries, has_pool: pool.is_some() }
+        let (entries, journal) = (self.inventory.entries, self.summary.journal_report());
+        BackupReport { taken: *taken, entries, has_pool: pool.is_some(), journal }
     }
 }
 
@@ -73,6 +82,7 @@ impl fmt::Debug for Backup<'_> {
 }
 
 /// Fills a store that has no entries from a backup, and adds the backup's pool of worker ids to its own.
+/// It takes over the backup's settings and its journal, so a cursor from beyond the backup is refused.
 ///
 /// The store is left suspended as [`Restored`], since whatever followed the backup may be given out
 /// again: bring it up to date, then [resume](Store::resume) it. It also takes over the reasons for
@@ -91,15 +101,15 @@ pub fn restore(
         return Ok(());
     }
     inventory.check_fits(summary.pool.as_ref(), store)?;
+    let settings = summary.settings.fit_to(store, &mut on_event)?;
     if !is_marked(&status, &mark) {
         claim(store, &mark)?;
     }
 
-    let mut entries = |sink: Sink<'_>| read(spool, &mut |_, entry| sink(entry)).map(drop);
-    let expected = inventory.entries;
-    let mut copier = Copier { target: store, mark: &mark, expected, on_event: &mut on_event };
-    copier.write(&mut entries)?;
-    copier.compare(&mut entries, || time_of(store))?;
+    let (expected, on_event) = (inventory.entries, &mut on_event);
+    let mut copier =
+        Copier { target: store, mark: &mark, clock: store, expected, settings, on_event };
+    copier.copy(&mut Checked { spool, summary })?;
     summary.pool.iter().try_for_each(|pool| copier.add_pool(pool))?;
     store.update_status(|status| {
         if !is_done(status) {
@@ -119,8 +129,8 @@ fn claim(store: &Store, mark: &str) -> Result<(), Error> {
             format!("nothing was restored: {} {why}; restore into a new store", location(store));
         Err(Error::new(ErrorKind::Refused, message))
     };
-    if has_entries(store)? {
-        return refuse("is not empty");
+    if let Some(why) = why_used(store)? {
+        return refuse(why);
     }
     store.update_status(|status| match status.has(Moved) {
         true => refuse("has moved"),
@@ -130,16 +140,34 @@ fn claim(store: &Store, mark: &str) -> Result<(), Error> {
         }
     })?;
     // Someone may have used it in between.
-    if has_entries(store)? {
+    if why_used(store)?.is_some() {
         finish_import(store, mark)?;
         return refuse("is in use");
     }
     Ok(())
 }
 
-fn read(spool: &mut Spool<'_>, visit: Visit<'_>) -> Result<Summary, Error> {
-    let summary = spool.rewound().map_err(ReadError::Io).and_then(|it| format::read(it, visit));
-    summary.map_err(|error| error.about(&spool.text.name))
+struct Checked<'a, 'input> {
+    spool: &'a mut Spool<'input>,
+    summary: &'a Summary,
+}
+
+impl Original for Checked<'_, '_> {
+    fn entries(&mut self, sink: Sink<'_>) -> Result<(), Error> {
+        pass(self.spool, |text| self.summary.read_entries(text, sink))
+    }
+
+    fn journal(&mut self, sink: PageSink<'_>) -> Result<(), Error> {
+        pass(self.spool, |text| self.summary.read_journal(text, sink))
+    }
+}
+
+fn pass<T>(
+    spool: &mut Spool<'_>,
+    read: impl FnOnce(&mut dyn BufRead) -> Result<T, ReadError>,
+) -> Result<T, Error> {
+    let read = spool.rewound().map_err(ReadError::Io).and_then(|mut text| read(&mut text));
+    read.map_err(|error| error.about(&spool.text.name))
 }
 
 fn advice(start: &[u8]) -> &'static str {

@@ -5,7 +5,9 @@ use tallymark::Entry;
 
 use super::{COLUMNS, Column, Header, escape, number};
 use crate::{
-    check_version, json, kind,
+    NEWEST_VERSION, check_version,
+    entry::kind,
+    json,
     source::{ReadError, Visit},
     text::{MAX_ROW_BYTES, ROW_TOO_LONG},
 };
@@ -142,7 +144,7 @@ impl Row<'_> {
         }
         let is_exported = !self.text(Column::Format).is_empty();
         if is_exported {
-            check_version(self.units(Column::Format)?)
+            check_version(self.units(Column::Format)?, NEWEST_VERSION)
         } else if self.header.has(Column::Format) && self.cells.len() < width {
             Err("the row is cut off".into())
         } else {

@@ -2,19 +2,19 @@ use tallymark::Entry;
 use tallymark_std::EntryView;
 
 use super::{COLUMNS, Column, escape};
-use crate::{VERSION, json, kind};
+use crate::{entry::kind, json};
 
 /// Without the byte-order mark, Excel does not read UTF-8.
 pub fn first_line() -> String {
     format!("\u{FEFF}{}", COLUMNS.join(","))
 }
 
-pub fn write(entry: &Entry) -> String {
+pub fn write(entry: &Entry, version: u64) -> String {
     let mut cells: [String; COLUMNS.len()] = Default::default();
     let mut set = |column: Column, text: String| cells[column as usize] = text;
     set(Column::Kind, kind(entry).into());
     set(Column::Name, quoted(escape::escape(entry.name())));
-    set(Column::Format, VERSION.to_string());
+    set(Column::Format, version.to_string());
     match EntryView::of(entry) {
         EntryView::Counter(value) => set(Column::Value, exact(value)),
         EntryView::Stock(stock) => {

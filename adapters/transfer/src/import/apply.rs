@@ -6,11 +6,14 @@ use super::{
     Reporter,
     check::Summary,
     compare::Action,
-    is_hold_or_key,
     plan::{Plan, used_too_early},
-    requests::{in_batches, items_of, send, write_request},
+    requests::{in_batches, send},
 };
-use crate::{Event, Stage, source::Entries};
+use crate::{
+    Event, Stage,
+    entry::{is_hold_or_key, items_of, write_request},
+    source::Entries,
+};
 
 pub fn run(
     plan: &Plan,

@@ -7,16 +7,12 @@ use std::{
 
 use tallymark::Error;
 
-use super::{
-    is_hold_or_key,
-    requests::{items_of, write_request},
-};
 use crate::{
     Event, Stage, TransferError,
     balance::{Balance, Breakdown},
+    entry::{is_hold_or_key, items_of, kind, write_request},
     error::invalid,
     event::OnEvent,
-    kind,
     source::{Entries, at_line},
 };
 
@@ -25,6 +21,7 @@ use crate::{
 pub struct Summary {
     pub entries: u64,
     pub has_holds_or_keys: bool,
+    pub needs_upgrade: bool,
     /// Tells this file from others. It is stored, in the name of the checkpoint.
     pub digest: u64,
 }
@@ -44,6 +41,7 @@ pub fn file(
         summary.digest = summary.digest.wrapping_mul(31).wrapping_add(request.fingerprint());
         summary.entries += u64::from(with_holds || !is_hold_or_key(&entry));
         summary.has_holds_or_keys |= with_holds && is_hold_or_key(&entry);
+        summary.needs_upgrade |= with_holds && request.needs_upgrade();
         balance.add(&entry);
         hashes.push(hasher.hash_one((kind(&entry), entry.name())));
         on_event(Event::Progressed(1));

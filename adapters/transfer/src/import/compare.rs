@@ -7,10 +7,12 @@ use std::{
 };
 
 use tallymark::{
-    Entry, Error, ErrorKind, HoldItem, HoldState, HoldStore, Outcome, Stock, Store, SystemClock,
+    Entry, Error, ErrorKind, HoldItem, HoldState, Outcome, Stock, Store, SystemClock,
+    backend::{Backend, Span, Table, text::outcomes_to_text},
 };
+use tallymark_std::EntryView;
 
-use super::{is_hold_or_key, requests::items_of};
+use crate::entry::is_hold_or_key;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Action {
@@ -47,31 +49,29 @@ impl<'a> Comparer<'a> {
     pub fn compare(&mut self, entry: &Entry, stored: Option<Outcome>) -> Result<Decision, Error> {
         let now = SystemClock::read();
         let is_sum = ["total", "sum"].iter().any(|it| entry.name().eq_ignore_ascii_case(it));
-        let decision = match (entry, stored) {
-            (&Entry::Counter { value, .. }, Some(Outcome::Counter(stored))) => {
+        let decision = match (EntryView::of(entry), stored) {
+            (EntryView::Counter(value), Some(Outcome::Counter(stored))) => {
                 self.counter(value, stored)
             }
-            (Entry::Stock { name, stock }, stored) => self.stock(name, *stock, stored),
-            (Entry::Hold { hold, .. }, Some(Outcome::Hold(stored)))
+            (EntryView::Stock(stock), stored) => self.stock(entry.name(), stock, stored),
+            (EntryView::Hold(hold, ..), Some(Outcome::Hold(stored)))
                 if stored.state() != hold.state()
                     && (!hold.is_open() || stored.state() == HoldState::Completed) =>
             {
                 keep(format!("is {} in the store", stored.state()))
             }
-            (Entry::Hold { .. }, Some(_)) if !self.is_listed(entry)? => {
-                keep("has other items or amounts in the store")
+            (EntryView::Hold(..), Some(_)) if !self.is_listed(entry)? => {
+                keep("has other items or amounts in the store, or another revision or note")
             }
-            (Entry::Hold { hold, items, .. }, stored) if hold.is_open() => {
+            (EntryView::Hold(hold, items, _), stored) if hold.is_open() => {
                 self.open_hold(items, stored.is_some())
             }
-            (Entry::Key { record, .. }, Some(stored))
-                if stored != record.outcome || !self.is_listed(entry)? =>
-            {
+            (EntryView::Key(..), Some(_)) if !self.is_listed(entry)? => {
                 keep("was used for another change in the store")
             }
             (_, Some(_)) => (Action::Skip, None),
-            (Entry::Hold { hold, .. }, None) if hold.is_due(now) => (Action::Skip, None),
-            (Entry::Key { record, .. }, None) if record.kept_until <= now => (Action::Skip, None),
+            (EntryView::Hold(hold, ..), None) if hold.is_due(now) => (Action::Skip, None),
+            (EntryView::Key(record, _), None) if record.kept_until <= now => (Action::Skip, None),
             (_, None) => (Action::Add, None),
         };
         Ok(match decision {
@@ -137,56 +137,59 @@ impl<'a> Comparer<'a> {
 
     /// An open hold and its stocks must be new together, or in the store together.
     fn open_hold(&mut self, items: &[HoldItem<String>], is_stored: bool) -> Decision {
+        // An item that is wholly completed needs nothing of its stock.
+        let items = || items.iter().filter(|item| item.held() > 0);
         let unclaimed = |item: &HoldItem<String>| self.unclaimed.get(&item.name).copied();
         if is_stored {
-            return match items.iter().find(|item| !self.is_resumed && unclaimed(item).is_some()) {
+            return match items().find(|item| !self.is_resumed && unclaimed(item).is_some()) {
                 Some(item) => {
                     keep(format!("is in the store, but its stock {:?} differs", item.name))
                 }
                 None => (Action::Skip, None),
             };
         }
-        if let Some(item) = items.iter().find(|item| unclaimed(item) < Some(item.units)) {
+        if let Some(item) = items().find(|item| unclaimed(item) < Some(item.held())) {
             return keep(format!("is new, but the store has its stock {:?} already", item.name));
         }
-        for item in items {
-            self.unclaimed.entry(item.name.clone()).and_modify(|units| *units -= item.units);
+        for item in items() {
+            self.unclaimed.entry(item.name.clone()).and_modify(|units| *units -= item.held());
         }
         (Action::Add, None)
     }
 
-    /// Whether the store has this hold with the same items, or this key for the same request.
-    /// Only a listing shows those.
+    /// Whether the store has this hold with the same items and history, or this key for the same
+    /// request and answers. Only a listing shows those.
     fn is_listed(&mut self, entry: &Entry) -> Result<bool, Error> {
-        let of_key = |key: &str, fingerprint: u64| self.hasher.hash_one((key, fingerprint));
-        let of_hold = |key: &str, items: &[HoldItem<&str>]| {
-            let items = items.iter().map(|item| (item.name, item.units, item.completed));
-            self.hasher.hash_one((key, BTreeSet::from_iter(items)))
-        };
         if self.listed.is_none() {
-            let (mut store, mut listed) = (self.store.clone(), HashSet::new());
-            let holds = store.list_holds("", &mut |key, _, items| {
-                listed.insert(of_hold(key, items));
-                Continue(())
-            });
-            let keys = store.list_keys("", &mut |key, it| {
-                listed.insert(of_key(key, it.fingerprint));
-                Continue(())
-            });
-            // A listing reports damage after its sound entries. One that the file needs has failed its read.
-            let is_damage = |error: &Error| error.kind() == ErrorKind::Damaged;
-            [holds, keys]
-                .into_iter()
-                .filter_map(Result::err)
-                .find(|it| !is_damage(it))
-                .map_or(Ok(()), Err)?;
+            let mut listed = HashSet::new();
+            for table in [Table::Holds, Table::Keys] {
+                let done = self.store.list(table, Span::After(""), &mut |entry| {
+                    listed.insert(self.hash(&entry));
+                    Continue(())
+                });
+                // A listing reports damage after its sound entries. One that the file needs has failed its read.
+                done.or_else(|why| (why.kind() == ErrorKind::Damaged).then_some(()).ok_or(why))?;
+            }
             self.listed = Some(listed);
         }
-        let hash = match entry {
-            Entry::Key { key, record } => of_key(key, record.fingerprint),
-            _ => of_hold(entry.name(), &items_of(entry)),
-        };
-        Ok(self.listed.as_ref().is_some_and(|listed| listed.contains(&hash)))
+        Ok(self.listed.as_ref().is_some_and(|listed| listed.contains(&self.hash(entry))))
+    }
+
+    /// It leaves out whatever the passing of time can change.
+    fn hash(&self, entry: &Entry) -> u64 {
+        match EntryView::of(entry) {
+            EntryView::Hold(hold, items, details) => {
+                let items = items.iter().map(|item| (&item.name, item.units, item.completed));
+                let history =
+                    (hold.revision(), details.note, details.first_items, details.last_items);
+                self.hasher.hash_one((entry.name(), BTreeSet::from_iter(items), history))
+            }
+            EntryView::Key(record, outcomes) => {
+                let answers = outcomes_to_text(record.outcome, outcomes.iter().copied());
+                self.hasher.hash_one((entry.name(), record.fingerprint, answers))
+            }
+            EntryView::Counter(_) | EntryView::Stock(_) => 0,
+        }
     }
 }
 

@@ -12,16 +12,14 @@ mod suspension;
 use tallymark::{Entry, Error, Store};
 
 pub use self::pool::{PoolImportReport, import_pool};
-pub(crate) use self::{
-    pool::conflict_warning,
-    requests::{items_of, send, write_request},
-};
+pub(crate) use self::{pool::conflict_warning, requests::send};
 use crate::{
     Event, Source, TransferError,
+    entry::kind,
     error::invalid,
     event::OnEvent,
-    kind,
     source::{Content, at_line},
+    stores::lacks_newest_entries,
 };
 
 const MAX_WARNINGS: u64 = 20;
@@ -77,6 +75,14 @@ pub fn import(
             TransferError::UnusableHolds(format!("{name}: it has holds or request keys, but {why}"))
         })?;
     }
+    if summary.needs_upgrade
+        && let Some(why) = lacks_newest_entries(store)?
+    {
+        let message = format!(
+            "nothing was imported, as {name} has holds or request keys of the newest kinds: {why}"
+        );
+        return Err(Error::with_source(why.kind(), message, why));
+    }
     let mut reporter =
         Reporter { name, on_event: &mut on_event, report: ImportReport::default(), warnings: 0 };
     let plan = plan::make(file, &summary, store, options.replace, &mut reporter)?;
@@ -127,8 +133,4 @@ impl Reporter<'_> {
         let text = format_args!("the {} {:?} {why}", kind(entry), entry.name());
         (self.on_event)(Event::Warning(at_line(&self.name, line, text)));
     }
-}
-
-fn is_hold_or_key(entry: &Entry) -> bool {
-    matches!(entry, Entry::Hold { .. } | Entry::Key { .. })
 }

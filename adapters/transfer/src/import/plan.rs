@@ -7,10 +7,13 @@ use super::{
     Reporter,
     check::Summary,
     compare::{Action, Comparer},
-    is_hold_or_key,
-    requests::{in_batches, read_request, send},
+    requests::{in_batches, send},
 };
-use crate::{Event, Stage, TransferError, source::Entries};
+use crate::{
+    Event, Stage, TransferError,
+    entry::{is_hold_or_key, read_request},
+    source::Entries,
+};
 
 pub struct Plan {
     /// One for each entry, in the order of [`in_batches`].

@@ -10,18 +10,22 @@
 //!
 //! Only the random mark ties the two together, since one store can have many URLs.
 
+mod marks;
+
 use tallymark::{
     Error, ErrorKind, Store, StoreStatus,
     SuspendReason::{Importing, Moved},
 };
-use tallymark_std::os::random;
 
+use self::marks::Marks;
 use crate::{
-    Event, Stage,
-    copy::{Copier, check_marked, is_marked},
+    Event, JournalReport, Stage,
+    copy::{Copier, Original, check_marked, is_marked},
     event::OnEvent,
     inventory::{Inventory, unsound},
-    stores::{Sink, finish_import, has_entries, location, read_entries, read_pool, time_of},
+    journal::{PageSink, read_pages},
+    settings::Settings,
+    stores::{Sink, finish_import, location, read_entries, read_pool, why_used},
 };
 
 /// What [`move_store`] did.
@@ -32,11 +36,13 @@ pub struct MoveReport {
     pub entries: u64,
     /// Whether it copied a pool of worker ids.
     pub has_pool: bool,
-    /// Whether another run had finished this move. The other fields are then 0 and false.
+    /// The journal, if it copied one. A reader's cursor goes on in the new store.
+    pub journal: Option<JournalReport>,
+    /// Whether another run had finished this move. The other fields are then empty.
     pub was_finished: bool,
 }
 
-/// Moves a store that may be in use, with its pool of worker ids, to an empty one.
+/// Moves a store that may be in use, with its settings, its journal and its pool of worker ids, to an empty one.
 ///
 /// It suspends `source` for good, copies everything, compares the two, and only then opens `target`.
 /// The target stays suspended for any other reason that the source had. To finish a move that was
@@ -83,52 +89,6 @@ pub fn move_store(
     Ok(report)
 }
 
-struct Marks {
-    random: String,
-    /// The detail of the target's reason: the random mark, and then `origin`.
-    on_target: String,
-    origin: String,
-}
-
-impl Marks {
-    fn new(source: &Store) -> Result<Self, Error> {
-        let random = format!("{:016x}{:016x}", random()?, random()?);
-        let origin = format!(" from {}", location(source));
-        Ok(Self { on_target: format!("{random}{origin}"), random, origin })
-    }
-
-    /// Those of the unfinished move with this mark, if the target has it.
-    fn on(target: &StoreStatus, random: &str) -> Option<Self> {
-        let on_target = target.imports().find(|it| it.split(' ').next() == Some(random))?;
-        let origin = on_target[random.len()..].into();
-        let marks = Self { random: random.into(), on_target: on_target.into(), origin };
-        (!target.has(Moved)).then_some(marks)
-    }
-
-    /// Whether a detail is from any attempt to move this source. One that was killed after its
-    /// first step has left a mark that the source never got.
-    fn is_of_source(&self, detail: &str) -> bool {
-        detail.get(self.random.len()..) == Some(&self.origin)
-    }
-
-    fn is_on_source(&self, source: &StoreStatus) -> bool {
-        source.detail(Moved).and_then(|it| it.split(' ').next()) == Some(&self.random)
-    }
-
-    fn check_unclaimed(&self, status: &StoreStatus, target: &Store) -> Result<(), Error> {
-        match () {
-            () if status.has(Moved) => Err(unusable(target, "has itself moved")),
-            () if status.imports().all(|detail| self.is_of_source(detail)) => Ok(()),
-            () => Err(unusable(target, "has an unfinished import, restore or move of other data")),
-        }
-    }
-
-    fn remove_all(&self, target: &mut StoreStatus) {
-        let before = target.clone();
-        before.imports().filter(|it| self.is_of_source(it)).for_each(|it| target.finish_import(it));
-    }
-}
-
 struct Ends<'a> {
     source: &'a Store,
     target: &'a Store,
@@ -142,10 +102,10 @@ impl Ends<'_> {
     }
 
     fn check_target_is_empty(&self) -> Result<(), Error> {
-        if has_entries(self.target)? {
-            let why = "is not empty: it is in use, is this very store, or has the remains of a \
-                       move that was given up";
-            return Err(unusable(self.target, why));
+        if let Some(why) = why_used(self.target)? {
+            let causes =
+                "it is in use, is this very store, or has the remains of a move that was given up";
+            return Err(unusable(self.target, &format!("{why}: {causes}")));
         }
         let pool = read_pool(self.target)?.map(|pool| pool.snapshot()).transpose()?;
         match pool.iter().flat_map(|pool| &pool.workers).any(|it| !it.owners.is_empty()) {
@@ -158,7 +118,7 @@ impl Ends<'_> {
     fn survey(&self, on_event: OnEvent<'_>) -> Result<u64, Error> {
         let mut inventory = Inventory::default();
         on_event(Event::Started(Stage::Checking, None));
-        read_entries(self.source, &mut |entry| {
+        let cursor = read_entries(self.source, &mut |entry| {
             on_event(Event::Progressed(1));
             inventory.add(&entry).map_err(unsound)
         })?;
@@ -169,7 +129,9 @@ impl Ends<'_> {
             let place = location(self.source);
             return Err(refused(format!("nothing was moved: {place} is empty; check its URL")));
         }
-        inventory.check_fits(pool.as_ref(), self.target).map(|()| inventory.entries)
+        inventory.check_fits(pool.as_ref(), self.target)?;
+        // The copy does this again, and gives the warnings.
+        Settings::at(self.source, cursor)?.fit_to(self.target, &mut drop).map(|_| inventory.entries)
     }
 
     fn claim_target(&self, marks: &Marks) -> Result<(), Error> {
@@ -220,13 +182,13 @@ impl Ends<'_> {
         on_event: OnEvent<'_>,
     ) -> Result<MoveReport, Error> {
         let Self { source, target } = *self;
-        let mut entries = |sink: Sink<'_>| read_entries(source, sink);
-        let mut copier = Copier { target, mark: &marks.on_target, expected, on_event };
-        copier.write(&mut entries)?;
-        let entries = copier.compare(&mut entries, || time_of(source))?;
+        let (mark, settings) =
+            (&marks.on_target, Settings::of_closed(source)?.fit_to(target, on_event)?);
+        let mut copier = Copier { target, mark, clock: source, expected, settings, on_event };
+        let (entries, journal) = copier.copy(&mut Closed { store: source, settings })?;
         let pool = read_pool(source)?;
         pool.iter().try_for_each(|pool| copier.add_pool(pool))?;
-        Ok(MoveReport { entries, has_pool: pool.is_some(), was_finished: false })
+        Ok(MoveReport { entries, has_pool: pool.is_some(), journal, was_finished: false })
     }
 
     /// Returns the target's new status.
@@ -243,6 +205,22 @@ impl Ends<'_> {
             }
             Ok(status.clone())
         })
+    }
+}
+
+/// A store that has been suspended as moved.
+struct Closed<'a> {
+    store: &'a Store,
+    settings: Settings,
+}
+
+impl Original for Closed<'_> {
+    fn entries(&mut self, sink: Sink<'_>) -> Result<(), Error> {
+        read_entries(self.store, sink).map(drop)
+    }
+
+    fn journal(&mut self, sink: PageSink<'_>) -> Result<(), Error> {
+        self.settings.journal.map_or(Ok(()), |(_, end)| read_pages(self.store, end, sink))
     }
 }
 
