@@ -15,6 +15,8 @@ macro_rules! __group {
             stock::a_missing_stock_is_refused,
             stock::the_total_is_bounded,
             stock::a_stocktake_counts_the_reserved_units_too,
+            numbers::a_number_starts_again_when_the_text_around_it_changes,
+            numbers::bad_patterns_are_refused,
             names::any_name_is_data,
             names::bad_names_are_refused,
             names::counters_and_stocks_have_separate_names,
@@ -51,6 +53,12 @@ macro_rules! __group {
             holds::bad_holds_are_refused,
             holds::any_key_is_data_and_holds_are_listed_in_order,
             holds::a_restored_hold_takes_over_reserved_units,
+            baskets::a_change_is_whole_or_keeps_what_the_hold_had,
+            baskets::a_late_repeat_of_the_create_is_still_a_repeat,
+            baskets::of_two_changes_of_one_revision_only_one_is_applied,
+            baskets::units_completed_so_far_stay_completed_however_it_ends,
+            baskets::a_hold_cannot_go_below_what_is_completed,
+            baskets::a_stocktake_leaves_open_holds_alone,
             keys::a_keyed_change_is_applied_once_and_answered_alike,
             keys::a_key_serves_one_change_only,
             keys::a_call_that_changes_nothing_leaves_its_key_unused,
@@ -71,6 +79,39 @@ macro_rules! __group {
             batches::a_hold_can_have_1000_items,
             batches::one_call_sees_any_number_of_expiries,
             batches::tasks_and_threads_share_one_store,
+        );
+    };
+    (sales: $fixture:ty) => {
+        $crate::__tests!($fixture:
+            transactions::later_operations_see_earlier_ones,
+            transactions::any_refusal_undoes_all_and_names_its_operation,
+            transactions::a_repeat_on_a_hold_takes_no_second_number,
+            transactions::a_repeat_under_its_key_gets_the_first_answers,
+            transactions::an_expiry_that_it_reports_is_written,
+            transactions::bad_transactions_are_refused,
+            transactions::racing_sales_take_numbers_with_no_gaps,
+            transactions::a_suspended_store_takes_only_repairs,
+            numbers::a_repeat_gives_the_first_text_after_midnight,
+            numbers::time_zones_have_dates_of_their_own,
+            details::a_hold_records_its_times_and_its_note,
+            details::a_copy_of_a_hold_or_a_key_loses_nothing,
+            backlog::every_call_is_right_while_many_holds_are_due,
+            sales_histories::every_transaction_is_the_cores,
+        );
+    };
+    (journal: $fixture:ty) => {
+        $crate::__tests!($fixture:
+            journal::each_change_has_an_entry_and_nothing_else_does,
+            journal::a_stocks_entries_include_its_holds_and_their_expiry,
+            journal::pages_go_either_way_and_give_each_entry_once,
+            journal::trimmed_and_foreign_cursors_are_refused,
+            journal::a_follower_sees_a_change_and_an_expiry,
+            journal::a_snapshot_has_the_cursor_of_its_moment,
+            journal::restored_entries_keep_their_cursors,
+            settings::a_stores_own_retention_is_followed_by_every_handle,
+            settings::the_journal_keeps_what_it_is_told_to,
+            backlog::other_stocks_do_not_pay_for_an_expiry,
+            sales_histories::the_journal_is_the_cores_and_replays_to_the_figures,
         );
     };
     (damage: $fixture:ty) => {

@@ -60,7 +60,7 @@ impl InFolder {
     }
 }
 
-conformance!(InFolder: basics, durable, shared, holds, batches, damage, hold_damage, pool, suspension, hold_suspension);
+conformance!(InFolder: basics, durable, shared, holds, batches, sales, damage, hold_damage, pool, suspension, hold_suspension);
 
 #[test]
 fn a_file_that_is_cut_short_is_damage() {

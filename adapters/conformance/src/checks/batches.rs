@@ -10,7 +10,7 @@ use tallymark::{
 use super::{MINUTE, all_holds, all_stocks, refusal, stocked};
 use crate::TimedFixture;
 
-const NEXT: CounterOp = CounterOp::Next { step: 1, last_used: None };
+const NEXT: CounterOp = CounterOp::NEXT;
 
 pub fn a_batch_runs_in_order_and_a_refusal_stops_nothing(
     fixture: &impl TimedFixture<Store = Store>,

@@ -1,22 +1,31 @@
 //! The checks, and what they share. They are public only so that the macro can call them.
 
+pub mod backlog;
+pub mod baskets;
 pub mod batches;
 pub mod clocks;
 pub mod counters;
 pub mod damage;
+pub mod details;
 pub mod durable;
 pub mod histories;
 pub mod holds;
+pub mod journal;
 pub mod keys;
 pub mod leases;
 pub mod model;
 pub mod names;
+pub mod numbers;
 pub mod operations;
 pub mod pools;
+pub mod sales_histories;
+pub mod settings;
 pub mod shared;
 pub mod sources;
+mod steps;
 pub mod stock;
 pub mod suspension;
+pub mod transactions;
 
 use std::{
     fmt::Debug, ops::ControlFlow, panic::resume_unwind, sync::Barrier, thread, time::Duration,
@@ -62,10 +71,13 @@ fn answered<T, E: Debug>(outcome: Result<T, StoreError<E>>) -> Result<T, Refusal
     }
 }
 
-/// A reply without a hold's time, so that stores with different clocks can be compared.
+/// A reply without a hold's time or a number's date, so that stores with different clocks can be compared.
 fn timeless(reply: Reply) -> String {
     match reply.outcome {
-        Outcome::Hold(hold) => format!("{:?}", (hold.state(), hold.due().is_some(), reply.changed)),
+        Outcome::Hold(hold) => {
+            format!("{:?}", (hold.state(), hold.due().is_some(), hold.revision(), reply.changed))
+        }
+        Outcome::Number(number) => format!("number {:?}", (number.value, reply.changed)),
         _ => format!("{reply:?}"),
     }
 }

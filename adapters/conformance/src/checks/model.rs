@@ -42,7 +42,7 @@ pub(crate) fn counter_ops() -> impl Strategy<Value = CounterOp> {
 pub(crate) fn stock_ops() -> impl Strategy<Value = StockOp> {
     use StockOp::*;
     let units = prop_oneof![9 => 0..8u64, 1 => (1u64 << 53) - 8..(1 << 53) + 2];
-    (0..10usize, units).prop_map(|(kind, n)| {
+    (0..11usize, units).prop_map(|(kind, n)| {
         [
             Get,
             Init(n),
@@ -53,6 +53,7 @@ pub(crate) fn stock_ops() -> impl Strategy<Value = StockOp> {
             Release(n),
             Restock(n),
             Withdraw(n),
+            Count(n),
             Delete,
         ][kind]
     })
@@ -95,6 +96,10 @@ fn trade(
         StockOp::Complete(n) => (n, n, [0, -1, 1]),
         StockOp::Release(n) => (n, n, [1, -1, 0]),
         StockOp::Withdraw(n) => (n, n.min(before[0]), [-1, 0, 0]),
+        StockOp::Count(n) => {
+            let unsold = before[0] + before[1];
+            (n, n.abs_diff(unsold), [if n < unsold { -1 } else { 1 }, 0, 0])
+        }
         _ => (0, 0, [0; 3]),
     };
     let after = [0, 1, 2].map(|at| i128::from(before[at]) + i128::from(moved) * direction[at]);

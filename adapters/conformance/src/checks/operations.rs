@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use tallymark_core::{
-    CounterOp, CounterStore, Hold, HoldItem, HoldOp, HoldState, HoldStore, KeyRecord, MemoryStore,
-    Name, Op, Outcome, Reply, Request, Stock, StockOp, StoreError, UnixMillis,
+    CounterOp, CounterStore, Day, Hold, HoldDetails, HoldItem, HoldOp, HoldState, HoldStore,
+    KeyRecord, MemoryStore, Name, Op, Outcome, Reply, Request, Stock, StockOp, StoreError,
+    UnixMillis,
     table::{Arguments, BadArguments, OpView, OutcomeView, Param, ReplyKind, Verb},
 };
 
@@ -29,6 +30,10 @@ pub fn every_operation_on_counters_and_stock_is_the_cores(fixture: &impl Fixture
             OpView::Stock(op) => Some(
                 CounterStore::apply_stock(store, name, op).map(|it| Reply::to_stock_op(op, it)),
             ),
+            OpView::Number(day @ (Day::Today | Day::On(_))) => {
+                let text = CounterStore::next_number(store, request.name, day);
+                Some(text.map(|it| Reply::new(Outcome::Number(it.number()), true)))
+            }
             OpView::Hold(_) | OpView::Number(_) | OpView::Key => None,
         }
     };
@@ -52,7 +57,8 @@ fn walk<S: CounterStore<Error: std::fmt::Debug>>(
     for (number, &verb) in Verb::ALL.iter().enumerate() {
         let mut answers = Vec::new();
         for (case, (op, is_present, key)) in cases(verb).into_iter().enumerate() {
-            let (name, mut core) = (format!("{number}.{case}"), Core::new());
+            // Any name is data, and this one is a pattern too.
+            let (name, mut core) = (format!("{number}.{case}{{N}}"), Core::new());
             let mut request = Request::new(&name, op);
             request.key = key;
             let compare = |store: &mut S, core: &mut Core, step: Request<'_>| {
@@ -98,7 +104,7 @@ fn cases(verb: Verb) -> Vec<(Op<'static>, bool, Option<&'static str>)> {
                     cases.extend([None, Some("key")].map(|key| (op, is_present, key)));
                 }
             }
-            Err(BadArguments::Missing(_)) => {}
+            Err(BadArguments::Missing(_) | BadArguments::DateAndTimeZone) => {}
             Err(other) => panic!("the table is wrong about {verb:?}: {other}"),
         }
     }
@@ -120,11 +126,8 @@ fn give_sample(arguments: &mut Arguments<'static>, param: Param) {
         Param::Stock => arguments.stock = Some(Stock::new(8, 7, 6).unwrap()),
         Param::Hold => {
             let items = &[HoldItem { name: ITEM, units: 2, completed: 0 }];
-            arguments.hold = Some((
-                Hold::new(HoldState::Open, Some(FAR_FUTURE)),
-                items,
-                tallymark_core::HoldDetails::NONE,
-            ));
+            arguments.hold =
+                Some((Hold::new(HoldState::Open, Some(FAR_FUTURE)), items, HoldDetails::NONE));
         }
         Param::Record => {
             arguments.record = Some((KeyRecord::new(17, Outcome::Counter(9), FAR_FUTURE), &[]));
@@ -132,7 +135,7 @@ fn give_sample(arguments: &mut Arguments<'static>, param: Param) {
         Param::Revision => arguments.revision = Some(1),
         Param::KeepOpen => arguments.keep_open = Some(true),
         Param::Date => arguments.date = "2026-11-30".parse().ok(),
-        Param::TimeZone => arguments.time_zone = Some("Europe/Berlin"),
+        Param::TimeZone => arguments.time_zone = Some("No/Such_Zone"),
     }
 }
 
