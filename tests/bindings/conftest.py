@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import socket
 import subprocess
 import time
@@ -12,6 +13,8 @@ import pytest
 ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ["TALLYMARK_TEST_BUILD"])
 WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+HIDE_ZONEINFO = 'mount -t tmpfs none /usr/share/zoneinfo && exec "$@"'
+without_zoneinfo = ["unshare", "-Urm", "sh", "-c", HIDE_ZONEINFO, "sh"]
 
 
 def run(*command, **options):
@@ -20,10 +23,10 @@ def run(*command, **options):
     return ran.stdout
 
 
-def example(page):
-    """The first program on a page of the manual, and what the page says that it prints."""
+def example(page, at=0):
+    """A program on a page of the manual, and what the page says that it prints."""
     text = (ROOT / "docs" / page).read_text()
-    return re.search(r"```(?:c|python|php)\n(.*?)```\s*```text\n(.*?)```", text, re.S).groups()
+    return re.findall(r"```(?:c|python|php)\n(.*?)```\s*```text\n(.*?)```", text, re.S)[at]
 
 
 def compile_c(source, program, static=False):
@@ -87,6 +90,12 @@ def url(request, home, serve):
         options = ["--port", "PORT", "--log-level", "error"]
         return f"http://127.0.0.1:{serve(BUILD / 'tallymark', 'serve', *options)}"
     return f"{request.param}:{home}/store"
+
+
+@pytest.fixture
+def released_url(home):
+    """A store in the format of the last release."""
+    return f"sqlite:{shutil.copy(ROOT / 'tests/samples/store-2.db', home)}"
 
 
 with_holds = pytest.mark.parametrize("url", ["sqlite", "redis", "http"], indirect=True)

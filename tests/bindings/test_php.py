@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import tallymark
-from conftest import ROOT, example, free_port, run
+from conftest import ROOT, example, free_port, run, with_holds
 
 SCRIPT = r"""<?php
 require __DIR__ . '/vendor/autoload.php';
@@ -28,14 +28,21 @@ def phpunit(vendor, test, **variables):
     run("phpunit", *strictly, "--bootstrap", vendor, path, env=os.environ | variables)
 
 
-def test_the_manuals_example(home, vendor):
-    source, printed = example("php.md")
+@pytest.mark.parametrize("at", [0, 1])
+def test_the_manuals_examples(home, vendor, at):
+    source, printed = example("php.md", at)
     (home / "shop.php").write_text(source)
     assert run("php", "shop.php") == printed
 
 
 def test_the_package(vendor, redis_port):
     phpunit(vendor, "PackageTest.php", REDIS_PORT=str(redis_port))
+
+
+@with_holds
+@pytest.mark.parametrize("test", ["SalesTest.php", "JournalTest.php"])
+def test_sales_and_the_journal(vendor, url, test):
+    phpunit(vendor, test, TALLYMARK_STORE=url)
 
 
 def test_the_processwire_modules_on_a_stand_in(home, vendor, redis_port, serve):

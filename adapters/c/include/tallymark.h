@@ -3,7 +3,10 @@
  * A call returns TALLYMARK_OK, or another status with tallymark_last_error() set. Text is UTF-8 and ends
  * with a zero. A pointer may be NULL only where that is said. Every handle can be used by several threads
  * at once, and in a forked child. A `request_key` may be NULL; with one, the change is applied at most
- * once, in a store that has holds. */
+ * once, in a store that has holds.
+ *
+ * No call keeps a pointer that it is given. What a call gives as a pointer has a function that frees it,
+ * together with all that it points to; after a failure that pointer is NULL. */
 
 #ifndef TALLYMARK_H
 #define TALLYMARK_H
@@ -74,6 +77,9 @@ typedef struct tallymark_generator tallymark_generator;
 // Keeps counters, stock and holds.
 typedef struct tallymark_store tallymark_store;
 
+// Up to 100 operations that all happen, or none. While one thread adds to it, no other may use it.
+typedef struct tallymark_transaction tallymark_transaction;
+
 // Units of one stock.
 typedef struct {
   const char *name;
@@ -116,6 +122,26 @@ typedef struct {
   const char *value;
 } tallymark_setting;
 
+// Which entries of the journal to read. Any pointer may be NULL, and all zeros give the oldest 1,000.
+typedef struct {
+  // Only those after this cursor.
+  const char *after;
+  // Only those just before this cursor.
+  const char *before;
+  // Only those of this counter, stock or hold. A stock's include those of the holds on it.
+  const char *name;
+  // At most this many, up to 10,000.
+  size_t limit;
+  // If more than `limit` match, takes the latest of them and not the oldest.
+  bool latest;
+  // If none matches, how long to wait for one. It may be TALLYMARK_FOREVER.
+  uint64_t wait_ms;
+  // Called with `context` about five times a second during the wait. True ends the wait, with an empty
+  // page. It can return a flag that a signal handler sets.
+  bool (*should_stop)(void *context);
+  void *context;
+} tallymark_journal_query;
+
 // A stock's units.
 typedef struct {
   uint64_t available;
@@ -126,6 +152,148 @@ typedef struct {
   // Nothing is available, and no release can change that.
   bool exhausted;
 } tallymark_stock;
+
+// What a change of a hold did to one stock.
+typedef struct {
+  const char *name;
+  // The hold's units afterwards, the completed ones included.
+  uint64_t units;
+  uint64_t completed;
+  // By how many units the stock's available ones rose, or fell.
+  int64_t available_change;
+  // The stock afterwards.
+  tallymark_stock stock;
+} tallymark_journal_item;
+
+// One change or expiry. What does not apply to it is 0 or NULL.
+typedef struct {
+  // Reading after it gives the next entry.
+  const char *cursor;
+  // In Unix milliseconds.
+  uint64_t time_ms;
+  // The operation's name, such as "stock_restock", or "hold_expire".
+  const char *op;
+  // The name of the counter or stock, or the key of the hold. A number has its counter's.
+  const char *name;
+  // What "counter_next" added.
+  int64_t step;
+  // The counter afterwards, unless it was deleted.
+  const int64_t *value;
+  // The number that "number_next" gave out.
+  const char *text;
+  // The units of the stock that were moved, added or taken.
+  uint64_t moved;
+  // By how many units the stock's available ones rose, or fell.
+  int64_t available_change;
+  // The stock afterwards, unless it was deleted.
+  const tallymark_stock *stock;
+  // The hold afterwards.
+  const tallymark_hold *hold;
+  uint32_t revision;
+  const tallymark_journal_item *items;
+  size_t item_count;
+  const char *request_key;
+  // The same for all the entries of one transaction.
+  uint64_t transaction;
+  // The name of the token that a server got the request with.
+  const char *token_name;
+  const char *note;
+} tallymark_journal_entry;
+
+// Entries of the journal, oldest first.
+typedef struct {
+  const tallymark_journal_entry *entries;
+  size_t count;
+  // The `after` of the next page. Its text equals that of `end` once there is nothing more to read.
+  const char *next;
+  // The cursor just before the oldest entry that is kept.
+  const char *start;
+  // The cursor of the latest entry.
+  const char *end;
+} tallymark_journal_page;
+
+// A counter in a listing.
+typedef struct {
+  const char *name;
+  int64_t value;
+} tallymark_counter_entry;
+
+// Part of a listing of counters.
+typedef struct {
+  const tallymark_counter_entry *entries;
+  size_t count;
+  // The `after` of the next page, or NULL at the end.
+  const char *next;
+} tallymark_counter_page;
+
+// A stock in a listing.
+typedef struct {
+  const char *name;
+  tallymark_stock stock;
+} tallymark_stock_entry;
+
+// Part of a listing of stocks.
+typedef struct {
+  const tallymark_stock_entry *entries;
+  size_t count;
+  // The `after` of the next page, or NULL at the end.
+  const char *next;
+} tallymark_stock_page;
+
+// All that a store knows of a hold.
+typedef struct {
+  const char *key;
+  tallymark_hold hold;
+  // How often its items have been changed.
+  uint32_t revision;
+  // In Unix milliseconds; 0 if that was before the store's upgrade.
+  uint64_t created_ms;
+  // The same, and 0 while it is open.
+  uint64_t ended_ms;
+  // The note that it was created with, or NULL.
+  const char *note;
+  const tallymark_held_item *items;
+  size_t item_count;
+} tallymark_hold_record;
+
+// Part of a listing of holds.
+typedef struct {
+  const tallymark_hold_record *entries;
+  size_t count;
+  // The `after` of the next page, or NULL at the end.
+  const char *next;
+} tallymark_hold_page;
+
+// A pattern that is filled in.
+typedef struct {
+  // The counter's value.
+  int64_t value;
+  // Like "2026-11-30".
+  char date[11];
+  // It has room for any pattern and value.
+  char text[221];
+} tallymark_number;
+
+// The settings that a store keeps itself, as text that the two calls below take.
+typedef struct {
+  // Like "7d". It is empty if the store leaves that to each process.
+  char retention[32];
+  char journal[32];
+} tallymark_store_settings;
+
+// What one operation of a transaction gave. What does not apply to it is 0.
+typedef struct {
+  // False for a read, and for a repeat under the transaction's request key.
+  bool changed;
+  // The value of a counter.
+  int64_t value;
+  // The units of a stock that were moved, added or taken.
+  uint64_t moved;
+  tallymark_stock stock;
+  tallymark_hold hold;
+  uint32_t revision;
+  tallymark_number number;
+} tallymark_result;
 
 #ifdef __cplusplus
 extern "C" {
@@ -166,6 +334,17 @@ tallymark_status tallymark_hold_create(const tallymark_store *store,
                                        const char *request_key,
                                        tallymark_hold *hold);
 
+// Gives an open hold exactly these items, or is refused and leaves it what it had. `expected` may be NULL;
+// otherwise the hold must have that revision. `revision` gets the one afterwards, and may be NULL.
+tallymark_status tallymark_hold_change(const tallymark_store *store,
+                                       const char *key,
+                                       const tallymark_item *items,
+                                       size_t count,
+                                       const uint32_t *expected,
+                                       const char *request_key,
+                                       tallymark_hold *hold,
+                                       uint32_t *revision);
+
 // Completes all of a hold.
 tallymark_status tallymark_hold_complete(const tallymark_store *store,
                                          const char *key,
@@ -179,6 +358,14 @@ tallymark_status tallymark_hold_complete_part(const tallymark_store *store,
                                               size_t count,
                                               const char *request_key,
                                               tallymark_hold *hold);
+
+// These totals of a hold are completed so far, and the rest stay held.
+tallymark_status tallymark_hold_complete_so_far(const tallymark_store *store,
+                                                const char *key,
+                                                const tallymark_item *items,
+                                                size_t count,
+                                                const char *request_key,
+                                                tallymark_hold *hold);
 
 // Gives a hold's units back.
 tallymark_status tallymark_hold_release(const tallymark_store *store,
@@ -248,11 +435,97 @@ tallymark_status tallymark_next_text(const tallymark_generator *generator,
                                      const char *format,
                                      tallymark_text *id);
 
+// Reads a page of the journal. `query` may be NULL.
+tallymark_status tallymark_journal_read(const tallymark_store *store,
+                                        const tallymark_journal_query *query,
+                                        const tallymark_journal_page **page);
+
+// Frees a page of the journal. It may be NULL.
+void tallymark_journal_page_free(const tallymark_journal_page *page);
+
+// Lists counters in the byte order of their names: those after `after`, or with NULL from the first.
+// `limit` is from 1 to 10,000. A page can be short or empty before the end, so go on until `next` is NULL.
+tallymark_status tallymark_counter_list(const tallymark_store *store,
+                                        const char *after,
+                                        size_t limit,
+                                        const tallymark_counter_page **page);
+
+// Frees a page of counters. It may be NULL.
+void tallymark_counter_page_free(const tallymark_counter_page *page);
+
+// Lists stocks in the same way.
+tallymark_status tallymark_stock_list(const tallymark_store *store,
+                                      const char *after,
+                                      size_t limit,
+                                      const tallymark_stock_page **page);
+
+// Frees a page of stocks. It may be NULL.
+void tallymark_stock_page_free(const tallymark_stock_page *page);
+
+// Lists holds in the same way. `state` is "open", "completed", "released" or "expired", or NULL for all.
+tallymark_status tallymark_hold_list(const tallymark_store *store,
+                                     const char *state,
+                                     const char *after,
+                                     size_t limit,
+                                     const tallymark_hold_page **page);
+
+// Frees a page of holds. It may be NULL.
+void tallymark_hold_page_free(const tallymark_hold_page *page);
+
+// Reads one hold, with its revision, its times, its note and its items.
+tallymark_status tallymark_hold_read(const tallymark_store *store,
+                                     const char *key,
+                                     const tallymark_hold_record **record);
+
+// Frees a record from tallymark_hold_read, but not one in a page. It may be NULL.
+void tallymark_hold_record_free(const tallymark_hold_record *record);
+
+// Takes the next number of a pattern such as "INV-{YYYY}-{N:6}". Give a `date` like "2026-11-30", or a
+// `time_zone` like "Europe/Berlin" for today there, or NULL for both for today in UTC. Only numbers that
+// are taken in the transaction of their sale are free of gaps.
+tallymark_status tallymark_number_next(const tallymark_store *store,
+                                       const char *pattern,
+                                       const char *date,
+                                       const char *time_zone,
+                                       const char *request_key,
+                                       tallymark_number *number);
+
+// Reads the settings that the store keeps itself.
+tallymark_status tallymark_store_get_settings(const tallymark_store *store,
+                                              tallymark_store_settings *settings);
+
+// Has every process keep ended holds and request keys for a time like "7d". NULL leaves that to each.
+tallymark_status tallymark_store_set_retention(const tallymark_store *store,
+                                               const char *retention);
+
+// Says which entries the journal keeps: a time like "400d", a count, "forever", "default", or "off", which
+// removes them.
+tallymark_status tallymark_store_keep_journal(const tallymark_store *store,
+                                              const char *keep);
+
 // The message of this thread's last call that failed. It lasts until the next one that does.
 const char *tallymark_last_error(void);
 
 // Its code, as in the HTTP API, such as "too_few_available".
 const char *tallymark_last_code(void);
+
+// Which of a transaction's operations it is about, from 0; or -1.
+int64_t tallymark_last_operation(void);
+
+// Which of the items it is about, from 0; or -1.
+int64_t tallymark_last_item(void);
+
+// The name of that item's stock, or NULL. It lasts as long as the message.
+const char *tallymark_last_item_name(void);
+
+// The number of units that the message gives, or -1. For "too_few_available", it is how many are available.
+int64_t tallymark_last_units(void);
+
+// For "hold_ended", how it ended: "completed", "released" or "expired". Otherwise NULL.
+const char *tallymark_last_state(void);
+
+// For "stale_revision", the revision that the hold has. Otherwise -1.
+int64_t tallymark_last_revision(void);
 
 // The library's release.
 const char *tallymark_version(void);
@@ -327,7 +600,13 @@ tallymark_status tallymark_store_shared(const char *url,
                                         size_t count,
                                         const tallymark_store **store);
 
-// Frees a handle from tallymark_store_open. It may be NULL.
+// Gives another handle to the same store, whose changes carry `note`: up to 200 bytes for the journal,
+// which a hold also keeps from its creation. It is cheap, and either handle can be freed first.
+tallymark_status tallymark_store_with_note(const tallymark_store *store,
+                                           const char *note,
+                                           tallymark_store **noted);
+
+// Frees a handle from tallymark_store_open or tallymark_store_with_note. It may be NULL.
 void tallymark_store_free(tallymark_store *store);
 
 // Gives the set of tallymark_reason for which the store is suspended; 0 if it is open.
@@ -345,6 +624,140 @@ tallymark_status tallymark_store_resume(const tallymark_store *store,
 // Brings the store and its pool to the newest format, which older releases refuse. `changed` may be NULL.
 tallymark_status tallymark_store_upgrade(const tallymark_store *store,
                                          bool *changed);
+
+// Makes an empty transaction. Each tallymark_transaction_* call that is named after an operation adds that
+// operation, with copies of its arguments. If one fails, so does the commit, so checking the commit is enough.
+tallymark_status tallymark_transaction_new(tallymark_transaction **transaction);
+
+// Gives a note to the operations that are added from now on. With NULL, as at first, they have the note of
+// the store's handle, if any.
+tallymark_status tallymark_transaction_note(tallymark_transaction *transaction,
+                                            const char *note);
+
+// Applies all of the operations or none, and gives a result for each, in their order. `capacity` must be
+// enough for all of them, or else 0 with `results` NULL. A repeat under `request_key` gets the first
+// results. The transaction stays as it is, so it can be sent again after an error.
+tallymark_status tallymark_transaction_commit(const tallymark_store *store,
+                                              const tallymark_transaction *transaction,
+                                              const char *request_key,
+                                              tallymark_result *results,
+                                              size_t capacity);
+
+// Frees a transaction, whether or not it was committed. It may be NULL.
+void tallymark_transaction_free(tallymark_transaction *transaction);
+
+// Adds tallymark_counter_next.
+tallymark_status tallymark_transaction_counter_next(tallymark_transaction *transaction,
+                                                    const char *name,
+                                                    int64_t step,
+                                                    const int64_t *last_used);
+
+// Adds tallymark_counter_get.
+tallymark_status tallymark_transaction_counter_get(tallymark_transaction *transaction,
+                                                   const char *name);
+
+// Adds tallymark_counter_set.
+tallymark_status tallymark_transaction_counter_set(tallymark_transaction *transaction,
+                                                   const char *name,
+                                                   int64_t value);
+
+// Adds tallymark_counter_delete.
+tallymark_status tallymark_transaction_counter_delete(tallymark_transaction *transaction,
+                                                      const char *name);
+
+// Adds tallymark_number_next.
+tallymark_status tallymark_transaction_number_next(tallymark_transaction *transaction,
+                                                   const char *pattern,
+                                                   const char *date,
+                                                   const char *time_zone);
+
+// Adds tallymark_stock_init.
+tallymark_status tallymark_transaction_stock_init(tallymark_transaction *transaction,
+                                                  const char *name,
+                                                  uint64_t units,
+                                                  bool reset);
+
+// Adds tallymark_stock_get.
+tallymark_status tallymark_transaction_stock_get(tallymark_transaction *transaction,
+                                                 const char *name);
+
+// Adds tallymark_stock_reserve. Here, moving none is a refusal.
+tallymark_status tallymark_transaction_stock_reserve(tallymark_transaction *transaction,
+                                                     const char *name,
+                                                     uint64_t units,
+                                                     bool partial);
+
+// Adds tallymark_stock_complete.
+tallymark_status tallymark_transaction_stock_complete(tallymark_transaction *transaction,
+                                                      const char *name,
+                                                      uint64_t units);
+
+// Adds tallymark_stock_release.
+tallymark_status tallymark_transaction_stock_release(tallymark_transaction *transaction,
+                                                     const char *name,
+                                                     uint64_t units);
+
+// Adds tallymark_stock_restock.
+tallymark_status tallymark_transaction_stock_restock(tallymark_transaction *transaction,
+                                                     const char *name,
+                                                     uint64_t units);
+
+// Adds tallymark_stock_withdraw. Here, taking none is a refusal.
+tallymark_status tallymark_transaction_stock_withdraw(tallymark_transaction *transaction,
+                                                      const char *name,
+                                                      uint64_t units);
+
+// Adds tallymark_stock_count.
+tallymark_status tallymark_transaction_stock_count(tallymark_transaction *transaction,
+                                                   const char *name,
+                                                   uint64_t units);
+
+// Adds tallymark_stock_delete.
+tallymark_status tallymark_transaction_stock_delete(tallymark_transaction *transaction,
+                                                    const char *name);
+
+// Adds tallymark_hold_create. Here and below, a repeat is refused as "already_applied".
+tallymark_status tallymark_transaction_hold_create(tallymark_transaction *transaction,
+                                                   const char *key,
+                                                   const tallymark_item *items,
+                                                   size_t count,
+                                                   uint64_t ttl_ms);
+
+// Adds tallymark_hold_change.
+tallymark_status tallymark_transaction_hold_change(tallymark_transaction *transaction,
+                                                   const char *key,
+                                                   const tallymark_item *items,
+                                                   size_t count,
+                                                   const uint32_t *expected);
+
+// Adds tallymark_hold_complete.
+tallymark_status tallymark_transaction_hold_complete(tallymark_transaction *transaction,
+                                                     const char *key);
+
+// Adds tallymark_hold_complete_part.
+tallymark_status tallymark_transaction_hold_complete_part(tallymark_transaction *transaction,
+                                                          const char *key,
+                                                          const tallymark_item *items,
+                                                          size_t count);
+
+// Adds tallymark_hold_complete_so_far.
+tallymark_status tallymark_transaction_hold_complete_so_far(tallymark_transaction *transaction,
+                                                            const char *key,
+                                                            const tallymark_item *items,
+                                                            size_t count);
+
+// Adds tallymark_hold_release.
+tallymark_status tallymark_transaction_hold_release(tallymark_transaction *transaction,
+                                                    const char *key);
+
+// Adds tallymark_hold_extend. It is no refusal if the hold lasts that long already.
+tallymark_status tallymark_transaction_hold_extend(tallymark_transaction *transaction,
+                                                   const char *key,
+                                                   uint64_t ttl_ms);
+
+// Adds tallymark_hold_get. Its result has no items.
+tallymark_status tallymark_transaction_hold_get(tallymark_transaction *transaction,
+                                                const char *key);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -82,7 +82,7 @@ pub(crate) fn terminated<const N: usize>(text: &str) -> [c_char; N] {
     std::array::from_fn(|at| bytes.get(at).map_or(0, |&byte| byte as c_char))
 }
 
-fn invalid(message: String) -> Error {
+pub(crate) fn invalid(message: String) -> Error {
     Error::new(ErrorKind::InvalidInput, message)
 }
 

@@ -1,6 +1,6 @@
 use std::{ffi::c_char, time::Duration};
 
-use tallymark::{Error, Hold, HoldOp, HoldState, HoldStore, Op, Refusal};
+use tallymark::{Error, Hold, HoldItem, HoldOp, HoldState, HoldStore, Op, Refusal};
 
 use crate::{
     arguments::{array, give, null, terminated, text},
@@ -13,7 +13,9 @@ const TALLYMARK_FOREVER: u64 = u64::MAX;
 
 /// Whether a hold has ended, and how.
 #[repr(C)]
+#[derive(Default)]
 pub enum tallymark_hold_state {
+    #[default]
     TALLYMARK_OPEN = 0,
     TALLYMARK_COMPLETED = 1,
     TALLYMARK_RELEASED = 2,
@@ -22,6 +24,7 @@ pub enum tallymark_hold_state {
 
 /// A hold after a call.
 #[repr(C)]
+#[derive(Default)]
 pub struct tallymark_hold {
     pub state: tallymark_hold_state,
     /// False for a repeat: of all the calls that complete one hold, one gets true.
@@ -45,6 +48,12 @@ pub struct tallymark_held_item {
     pub name: [c_char; 201],
 }
 
+impl<N: AsRef<str>> From<&HoldItem<N>> for tallymark_held_item {
+    fn from(item: &HoldItem<N>) -> Self {
+        Self { units: item.units, completed: item.completed, name: terminated(item.name.as_ref()) }
+    }
+}
+
 /// Reserves all of the items, or is refused. `ttl_ms` may be TALLYMARK_FOREVER. A repeat moves nothing,
 /// and is refused if the hold was released or has expired. `hold` may be NULL, here and below.
 #[unsafe(no_mangle)]
@@ -59,9 +68,32 @@ pub unsafe extern "C" fn tallymark_hold_create(
 ) -> tallymark_status {
     // SAFETY: the header's contract.
     guard(|| unsafe {
-        let ttl = (ttl_ms != TALLYMARK_FOREVER).then(|| Duration::from_millis(ttl_ms));
-        let op = HoldOp::Create { items: &pairs(items, count)?, ttl };
+        let op = HoldOp::Create { items: &pairs(items, count)?, ttl: ttl(ttl_ms) };
         change(store, key, op, request_key, hold)
+    })
+}
+
+/// Gives an open hold exactly these items, or is refused and leaves it what it had. `expected` may be NULL;
+/// otherwise the hold must have that revision. `revision` gets the one afterwards, and may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tallymark_hold_change(
+    store: *const tallymark_store,
+    key: *const c_char,
+    items: *const tallymark_item,
+    count: usize,
+    expected: *const u32,
+    request_key: *const c_char,
+    hold: *mut tallymark_hold,
+    revision: *mut u32,
+) -> tallymark_status {
+    // SAFETY: the header's contract.
+    guard(|| unsafe {
+        let op =
+            HoldOp::Change { items: &pairs(items, count)?, revision: expected.as_ref().copied() };
+        let done = apply(store, key, Op::Hold(op), request_key)?.hold()?;
+        give(hold, described(done.hold, done.changed));
+        give(revision, done.hold.revision());
+        Ok(())
     })
 }
 
@@ -90,6 +122,22 @@ pub unsafe extern "C" fn tallymark_hold_complete_part(
     // SAFETY: the header's contract.
     guard(|| unsafe {
         change(store, key, HoldOp::CompletePart(&pairs(items, count)?), request_key, hold)
+    })
+}
+
+/// These totals of a hold are completed so far, and the rest stay held.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tallymark_hold_complete_so_far(
+    store: *const tallymark_store,
+    key: *const c_char,
+    items: *const tallymark_item,
+    count: usize,
+    request_key: *const c_char,
+    hold: *mut tallymark_hold,
+) -> tallymark_status {
+    // SAFETY: the header's contract.
+    guard(|| unsafe {
+        change(store, key, HoldOp::CompleteSoFar(&pairs(items, count)?), request_key, hold)
     })
 }
 
@@ -143,8 +191,7 @@ pub unsafe extern "C" fn tallymark_hold_get(
             give(hold, described(found, false));
             give(count, held.len());
             for (at, item) in held.iter().take(capacity).enumerate() {
-                let (units, completed, name) = (item.units, item.completed, terminated(item.name));
-                items.add(at).write(tallymark_held_item { units, completed, name });
+                items.add(at).write(item.into());
             }
         })?;
         if is_found { Ok(()) } else { Err(Refusal::NoHold.into()) }
@@ -166,7 +213,11 @@ unsafe fn change(
     Ok(())
 }
 
-fn described(hold: Hold, changed: bool) -> tallymark_hold {
+pub(crate) fn ttl(ms: u64) -> Option<Duration> {
+    (ms != TALLYMARK_FOREVER).then(|| Duration::from_millis(ms))
+}
+
+pub(crate) fn described(hold: Hold, changed: bool) -> tallymark_hold {
     let state = match hold.state() {
         HoldState::Open => tallymark_hold_state::TALLYMARK_OPEN,
         HoldState::Completed => tallymark_hold_state::TALLYMARK_COMPLETED,
@@ -176,7 +227,7 @@ fn described(hold: Hold, changed: bool) -> tallymark_hold {
     tallymark_hold { state, changed, expires_ms: hold.expires().map_or(0, |time| time.0) }
 }
 
-unsafe fn pairs<'a>(
+pub(crate) unsafe fn pairs<'a>(
     items: *const tallymark_item,
     count: usize,
 ) -> Result<Vec<(&'a str, u64)>, Error> {

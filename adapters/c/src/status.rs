@@ -1,12 +1,15 @@
 use std::{
     cell::RefCell,
-    ffi::{CString, c_char},
+    ffi::{CStr, CString, c_char},
     panic::{AssertUnwindSafe, catch_unwind},
+    ptr::null,
 };
 
-use tallymark::{Error, ErrorKind, Refusal};
+use tallymark::{Error, ErrorKind};
 use tallymark_core::table::RefusalClass;
-use tallymark_ffi as ffi;
+use tallymark_ffi::Details;
+
+use crate::lent::c_string;
 
 /// How a call ended. Later releases may add to these.
 #[repr(C)]
@@ -47,6 +50,9 @@ pub enum tallymark_status {
 struct Failure {
     message: CString,
     code: CString,
+    item_name: Option<CString>,
+    state: Option<CString>,
+    details: Details,
 }
 
 thread_local! {
@@ -56,13 +62,49 @@ thread_local! {
 /// The message of this thread's last call that failed. It lasts until the next one that does.
 #[unsafe(no_mangle)]
 pub extern "C" fn tallymark_last_error() -> *const c_char {
-    last(|failure| &failure.message)
+    last(|failure| Some(failure.message.as_ptr()), c"".as_ptr())
 }
 
 /// Its code, as in the HTTP API, such as "too_few_available".
 #[unsafe(no_mangle)]
 pub extern "C" fn tallymark_last_code() -> *const c_char {
-    last(|failure| &failure.code)
+    last(|failure| Some(failure.code.as_ptr()), c"".as_ptr())
+}
+
+/// Which of a transaction's operations it is about, from 0; or -1.
+#[unsafe(no_mangle)]
+pub extern "C" fn tallymark_last_operation() -> i64 {
+    last(|failure| failure.details.operation?.try_into().ok(), -1)
+}
+
+/// Which of the items it is about, from 0; or -1.
+#[unsafe(no_mangle)]
+pub extern "C" fn tallymark_last_item() -> i64 {
+    last(|failure| failure.details.item.map(Into::into), -1)
+}
+
+/// The name of that item's stock, or NULL. It lasts as long as the message.
+#[unsafe(no_mangle)]
+pub extern "C" fn tallymark_last_item_name() -> *const c_char {
+    last(|failure| failure.item_name.as_deref().map(CStr::as_ptr), null())
+}
+
+/// The number of units that the message gives, or -1. For "too_few_available", it is how many are available.
+#[unsafe(no_mangle)]
+pub extern "C" fn tallymark_last_units() -> i64 {
+    last(|failure| failure.details.units?.try_into().ok(), -1)
+}
+
+/// For "hold_ended", how it ended: "completed", "released" or "expired". Otherwise NULL.
+#[unsafe(no_mangle)]
+pub extern "C" fn tallymark_last_state() -> *const c_char {
+    last(|failure| failure.state.as_deref().map(CStr::as_ptr), null())
+}
+
+/// For "stale_revision", the revision that the hold has. Otherwise -1.
+#[unsafe(no_mangle)]
+pub extern "C" fn tallymark_last_revision() -> i64 {
+    last(|failure| failure.details.revision.map(Into::into), -1)
 }
 
 /// The library's release.
@@ -79,22 +121,27 @@ pub(crate) fn guard(body: impl FnOnce() -> Result<(), Error>) -> tallymark_statu
     let Err(error) = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(panicked) else {
         return tallymark_status::TALLYMARK_OK;
     };
-    let texts = [error.to_string(), ffi::code(&error)];
-    let [message, code] =
-        texts.map(|text| CString::new(text.replace('\0', "\\0")).unwrap_or_default());
+    let details = Details::of(&error);
+    let status = status_of(&error, &details);
+    let failure = Failure {
+        message: c_string(&error.to_string()),
+        code: c_string(&details.code),
+        item_name: details.item_name.as_deref().map(c_string),
+        state: details.state.map(|state| c_string(state.name())),
+        details,
+    };
     // It is gone while the thread is ending.
-    let _ = LAST.try_with(|last| last.replace(Failure { message, code }));
-    status_of(&error)
+    let _ = LAST.try_with(|last| last.replace(failure));
+    status
 }
 
-fn last(part: fn(&Failure) -> &CString) -> *const c_char {
-    LAST.try_with(|last| part(&last.borrow()).as_ptr()).unwrap_or(c"".as_ptr())
+fn last<T>(part: fn(&Failure) -> Option<T>, absent: T) -> T {
+    LAST.try_with(|last| part(&last.borrow())).ok().flatten().unwrap_or(absent)
 }
 
-fn status_of(error: &Error) -> tallymark_status {
+fn status_of(error: &Error, details: &Details) -> tallymark_status {
     use tallymark_status::*;
-    if error.cause_as::<Refusal>().is_some_and(|&it| RefusalClass::of(it) == RefusalClass::NotFound)
-    {
+    if details.refusal.map(RefusalClass::of) == Some(RefusalClass::NotFound) {
         return TALLYMARK_NOT_FOUND;
     }
     match error.kind() {

@@ -1,6 +1,6 @@
 use std::{ffi::c_char, ptr::null};
 
-use tallymark::{Op, StockOp};
+use tallymark::{Op, Stock, StockOp};
 
 use crate::{
     arguments::output,
@@ -10,6 +10,7 @@ use crate::{
 
 /// A stock's units.
 #[repr(C)]
+#[derive(Default)]
 pub struct tallymark_stock {
     pub available: u64,
     pub reserved: u64,
@@ -18,6 +19,18 @@ pub struct tallymark_stock {
     pub held: u64,
     /// Nothing is available, and no release can change that.
     pub exhausted: bool,
+}
+
+impl From<Stock> for tallymark_stock {
+    fn from(stock: Stock) -> Self {
+        Self {
+            available: stock.available(),
+            reserved: stock.reserved(),
+            completed: stock.completed(),
+            held: stock.held(),
+            exhausted: stock.exhausted(),
+        }
+    }
 }
 
 /// Creates a stock. With `reset`, also replaces one that has nothing reserved or completed.
@@ -46,13 +59,7 @@ pub unsafe extern "C" fn tallymark_stock_get(
     // SAFETY: the header's contract.
     guard(|| unsafe {
         let found = apply(store, name, Op::Stock(StockOp::Get), null())?.stock()?.stock;
-        output(stock, "stock")?.write(tallymark_stock {
-            available: found.available(),
-            reserved: found.reserved(),
-            completed: found.completed(),
-            held: found.held(),
-            exhausted: found.exhausted(),
-        });
+        output(stock, "stock")?.write(found.into());
         Ok(())
     })
 }

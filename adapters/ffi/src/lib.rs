@@ -1,12 +1,22 @@
 //! What the bindings for C, Python and PHP share. This crate is internal, and may change in any release.
 
-use std::{env, fmt::Display, str::FromStr};
+mod calls;
+mod details;
+mod pages;
+
+use std::{env, fmt::Display, str::FromStr, time::Duration};
 
 use tallymark::{
-    Builder, Codec, Error, ErrorKind, HoldOp, HoldStore, Id, IdText, Layout, Op, Parts, Refusal,
-    Reply, Request, Store, StoreOptions, UtcOffset, parse_duration,
+    Builder, Codec, Error, ErrorKind, Id, IdText, Layout, Parts, Store, StoreOptions, UtcOffset,
+    parse_duration,
 };
-use tallymark_wire::Problem;
+pub use tallymark_wire::Operation;
+
+pub use self::{
+    calls::{apply, transact},
+    details::{Details, explained},
+    pages::{Page, counters, holds, journal, stocks},
+};
 
 /// Settings as text, by the names of their variables in lower case.
 pub type Settings<'a> = &'a [(&'a str, &'a str)];
@@ -23,7 +33,7 @@ pub fn store(url: Option<&str>, settings: Settings<'_>) -> Result<Store, Error> 
     let options = url.into_iter().fold(StoreOptions::from_env()?, StoreOptions::url);
     let set = |options: StoreOptions, &(name, value): &(&str, &str)| match name {
         "token" => Ok(options.token(value)),
-        "retention" => Ok(options.retention(parse_duration(value).map_err(bad(name, value))?)),
+        "retention" => Ok(options.retention(retention(value)?)),
         _ => Err(Error::new(
             ErrorKind::InvalidInput,
             format!("{name:?} is not a setting; the settings are token, retention"),
@@ -63,22 +73,9 @@ impl Forms {
     }
 }
 
-/// One call on a store. A create succeeds only if its hold has the units.
-pub fn apply(store: &Store, name: &str, op: Op<'_>, key: Option<&str>) -> Result<Reply, Error> {
-    let mut request = Request::new(name, op);
-    request.key = key;
-    let reply = store.clone().apply_request(request)?;
-    if let Op::Hold(HoldOp::Create { .. }) = op {
-        reply.hold()?.require_held()?;
-    }
-    Ok(reply)
-}
-
-/// The error's code, as in the HTTP API.
-pub fn code(error: &Error) -> String {
-    error
-        .cause_as::<Refusal>()
-        .map_or_else(|| Problem::from(error.clone()).code, |it| it.code().into())
+/// A retention, from text such as `7d`.
+pub fn retention(text: &str) -> Result<Duration, Error> {
+    parse_duration(text).map_err(bad("retention", text))
 }
 
 fn setting<T: FromStr<Err: Display>>(name: &str, given: Option<&str>) -> Result<Option<T>, Error> {

@@ -4,6 +4,9 @@ declare(strict_types=1);
 
 namespace Tallymark;
 
+use DateTimeInterface;
+use DateTimeZone;
+use FFI\CData;
 use InvalidArgumentException;
 use TypeError;
 
@@ -40,13 +43,63 @@ final class Argument
     }
 
     /** A time to live, from a number of seconds or its digits. */
-    public static function milliseconds(mixed $seconds): int
+    public static function milliseconds(mixed $seconds, string $what = 'a time to live'): int
     {
         if (!is_numeric($seconds)) {
             throw new TypeError('expected seconds, not this ' . get_debug_type($seconds));
         }
         $fits = $seconds >= 0.001 && $seconds < 1e15;
-        return $fits ? (int) round($seconds * 1000) : throw new InvalidArgumentException("a time to live cannot be $seconds s");
+        return $fits ? (int) round($seconds * 1000) : throw new InvalidArgumentException("$what cannot be $seconds s");
+    }
+
+    /** A time to wait, which may be 0. */
+    public static function wait(mixed $seconds): int
+    {
+        return is_numeric($seconds) && $seconds >= 0 && $seconds < 0.001 ? 0 : self::milliseconds($seconds, 'a wait');
+    }
+
+    /** @return int UINT64_MAX for null, which is for ever. */
+    public static function ttl(mixed $seconds): int
+    {
+        return $seconds === null ? -1 : self::milliseconds($seconds);
+    }
+
+    public static function lastUsed(mixed $value): ?CData
+    {
+        // PDO gives false where there is no row.
+        return Native::optional('int64_t', $value === null || $value === false ? null : self::padded($value));
+    }
+
+    /** C would cut off the high bits, and compare the rest. */
+    public static function revision(mixed $value): ?CData
+    {
+        $revision = self::optionalInteger($value);
+        $fits = $revision === null || ($revision >= 0 && $revision <= 0xFFFFFFFF);
+        return $fits ? Native::optional('uint32_t', $revision) : throw new InvalidArgumentException("a revision cannot be $value");
+    }
+
+    /**
+     * @param array<array-key, mixed> $items
+     * @param list<CData> $texts As in Native::structs.
+     * @return array{CData, int}
+     */
+    public static function items(array $items, array &$texts): array
+    {
+        $rows = [];
+        foreach ($items as $name => $units) {
+            // PHP turns a key like "42" into an int.
+            $rows[] = ['name' => (string) $name, 'units' => self::units($units)];
+        }
+        return [Native::structs('tallymark_item', $rows, $texts), count($rows)];
+    }
+
+    /** @return array{?string, ?string} */
+    public static function day(DateTimeInterface|string|null $date, DateTimeZone|string|null $timeZone): array
+    {
+        return [
+            $date instanceof DateTimeInterface ? $date->format('Y-m-d') : $date,
+            $timeZone instanceof DateTimeZone ? $timeZone->getName() : $timeZone,
+        ];
     }
 
     public static function flag(mixed $value): bool

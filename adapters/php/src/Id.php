@@ -52,6 +52,12 @@ final class Id
     }
 
     /** @internal */
+    public static function optionalMoment(int $unixMs): ?DateTimeImmutable
+    {
+        return $unixMs === 0 ? null : self::moment($unixMs);
+    }
+
+    /** @internal */
     public static function fitted(int $id): int
     {
         return $id >= 0 ? $id : throw new OverflowException('this id does not fit an int; use nextText()');

@@ -34,8 +34,8 @@ final class Native
         }
         [$message, $code] = [$library->tallymark_last_error(), $library->tallymark_last_code()];
         throw match ($status) {
-            $library->TALLYMARK_INVALID_INPUT => new InvalidArgumentException($message),
-            $library->TALLYMARK_REFUSED, $library->TALLYMARK_NOT_FOUND => new Refused($message, $code),
+            $library->TALLYMARK_INVALID_INPUT => self::detailed(new InvalidInput($message, $code)),
+            $library->TALLYMARK_REFUSED, $library->TALLYMARK_NOT_FOUND => self::detailed(new Refused($message, $code)),
             $library->TALLYMARK_UNAVAILABLE => new Unavailable($message, $code),
             $library->TALLYMARK_OUTCOME_UNKNOWN => new OutcomeUnknown($message, $code),
             $library->TALLYMARK_SUSPENDED, $library->TALLYMARK_ROLLED_BACK => new Suspended($message, $code),
@@ -52,6 +52,52 @@ final class Native
         return $place[0] instanceof CData ? clone $place[0] : $place[0];
     }
 
+    /**
+     * The same for a result that the library owns. It is freed once `$read` has copied from it.
+     *
+     * @template T
+     * @param callable(CData): T $read
+     * @return T
+     */
+    public static function read(string $type, callable $read, string $function, mixed ...$arguments): mixed
+    {
+        $result = self::result("const tallymark_$type *", $function, ...$arguments);
+        try {
+            return $read($result[0]);
+        } finally {
+            self::free($type, $result);
+        }
+    }
+
+    public static function free(string $type, CData $pointer): void
+    {
+        self::library()->{"tallymark_{$type}_free"}($pointer);
+    }
+
+    /**
+     * @template T
+     * @param callable(CData): T $read
+     * @return list<T>
+     */
+    public static function map(?CData $first, int $count, callable $read): array
+    {
+        for ($at = 0, $values = []; $at < $count; $at++) {
+            $values[] = $read($first[$at]);
+        }
+        return $values;
+    }
+
+    /** A pointer to a copy of the number, or NULL. */
+    public static function optional(string $type, ?int $number): ?CData
+    {
+        if ($number === null) {
+            return null;
+        }
+        $place = self::array($type, 1);
+        $place[0] = $number;
+        return $place;
+    }
+
     /** Zeroed, and never NULL, even if it is empty. */
     public static function array(string $type, int $count): CData
     {
@@ -62,7 +108,7 @@ final class Native
     /**
      * An array of structs, from the values of their fields.
      *
-     * @param list<array<string, int|string>> $rows
+     * @param list<array<string, bool|int|string|null>> $rows
      * @param list<CData> $texts Keeps the strings that it points to; hold on to it during the call.
      */
     public static function structs(string $type, #[\SensitiveParameter] array $rows, array &$texts): CData
@@ -91,6 +137,18 @@ final class Native
     public static function text(CData $characters): string
     {
         return FFI::string($characters);
+    }
+
+    private static function detailed(Refused|InvalidInput $error): Refused|InvalidInput
+    {
+        $library = self::library();
+        foreach (['operation', 'item', 'units', 'revision'] as $name) {
+            $number = $library->{"tallymark_last_$name"}();
+            $error->$name = $number < 0 ? null : $number;
+        }
+        $error->available = $error->errorCode === 'too_few_available' ? $error->units : null;
+        [$error->itemName, $error->state] = [$library->tallymark_last_item_name(), $library->tallymark_last_state()];
+        return $error;
     }
 
     private static function checkText(#[\SensitiveParameter] string $text): void

@@ -7,4 +7,5 @@ namespace Tallymark;
 /** The rules refused, and nothing changed. */
 final class Refused extends Failure
 {
+    use Details;
 }

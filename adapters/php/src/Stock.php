@@ -29,14 +29,7 @@ class Stock
     /** @return array{available: int, reserved: int, completed: int, held: int, exhausted: bool} As of one moment. */
     public function figures(): array
     {
-        $stock = Native::result('tallymark_stock', 'stock_get', $this->store->handle(), $this->name);
-        return [
-            'available' => $stock->available,
-            'reserved' => $stock->reserved,
-            'completed' => $stock->completed,
-            'held' => $stock->held,
-            'exhausted' => $stock->exhausted,
-        ];
+        return (array) Figures::from(Native::result('tallymark_stock', 'stock_get', $this->store->handle(), $this->name));
     }
 
     public function available(): int

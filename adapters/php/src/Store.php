@@ -4,6 +4,8 @@ declare(strict_types=1);
 
 namespace Tallymark;
 
+use DateTimeInterface;
+use DateTimeZone;
 use FFI\CData;
 
 /**
@@ -14,8 +16,11 @@ final class Store
 {
     /** Why a store can be suspended, the gravest first. */
     private const REASONS = ['moved', 'rolled_back', 'importing', 'restored'];
+    private const PAGE_LEN = 1000;
 
-    private readonly CData $handle;
+    private CData $handle;
+    /** Only a handle with a note is this object's own. */
+    private ?Owned $owned = null;
 
     /**
      * @param ?string $url sqlite:FILE, file:DIR, redis://HOST or http://HOST:PORT; by default TALLYMARK_STORE
@@ -34,16 +39,34 @@ final class Store
         $this->handle = Settings::handle('store', ['token' => $token, 'retention' => $retention], $url);
     }
 
+    /** The same store, whose changes carry a note of up to 200 bytes. A hold keeps the one it is created with. */
+    public function withNote(string $note): self
+    {
+        $noted = clone $this;
+        $noted->handle = Native::result('tallymark_store *', 'store_with_note', $this->handle, $note);
+        $noted->owned = new Owned('store', $noted->handle);
+        return $noted;
+    }
+
     /** Counts on, from $lastUsed if that is further, and gives the new value. */
     public function next(string $name, mixed $step = 1, mixed $lastUsed = null, ?string $requestKey = null): int
     {
-        [$step, $used] = [Argument::integer($step), null];
-        // PDO gives false where there is no row.
-        if ($lastUsed !== null && $lastUsed !== false) {
-            $used = Native::array('int64_t', 1);
-            $used[0] = Argument::padded($lastUsed);
-        }
-        return Native::result('int64_t', 'counter_next', $this->handle, $name, $step, $used, $requestKey);
+        $arguments = [$name, Argument::integer($step), Argument::lastUsed($lastUsed), $requestKey];
+        return Native::result('int64_t', 'counter_next', $this->handle, ...$arguments);
+    }
+
+    /**
+     * The next number of a pattern such as "INV-{YYYY}-{N:6}", by default for today in UTC. Only numbers that
+     * are taken in the transaction of their sale are free of gaps.
+     */
+    public function nextNumber(
+        string $pattern,
+        DateTimeInterface|string|null $date = null,
+        DateTimeZone|string|null $timeZone = null,
+        ?string $requestKey = null,
+    ): Number {
+        $arguments = [$pattern, ...Argument::day($date, $timeZone), $requestKey];
+        return Number::from(Native::result('tallymark_number', 'number_next', $this->handle, ...$arguments));
     }
 
     public function counter(string $name): ?int
@@ -76,6 +99,56 @@ final class Store
     public function hold(string $key): Hold
     {
         return new Hold($this, $key);
+    }
+
+    /** Begins a transaction. A repeat under its request key gets the first results. */
+    public function transaction(?string $requestKey = null): Transaction
+    {
+        return new Transaction($this, $requestKey);
+    }
+
+    /** @return \Generator<string, int> Each counter's value, in the byte order of the names. */
+    public function counters(string $after = ''): \Generator
+    {
+        return $this->listing('counter', fn (CData $it) => [$it->name, $it->value], $after);
+    }
+
+    /** @return \Generator<string, Figures> Each stock's figures, in the byte order of the names. */
+    public function stocks(string $after = ''): \Generator
+    {
+        return $this->listing('stock', fn (CData $it) => [$it->name, Figures::from($it->stock)], $after);
+    }
+
+    /**
+     * @param 'open'|'completed'|'released'|'expired'|null $state
+     * @return \Generator<string, HoldRecord> Each hold that is open or has lately ended, by its key.
+     */
+    public function holds(?string $state = null, string $after = ''): \Generator
+    {
+        return $this->listing('hold', fn (CData $it) => [$it->key, HoldRecord::from($it)], $after, $state);
+    }
+
+    /** The journal: all of it, or the entries of one counter, stock or hold. */
+    public function journal(?string $name = null): Journal
+    {
+        return new Journal($this, $name);
+    }
+
+    public function settings(): StoreSettings
+    {
+        return StoreSettings::from(Native::result('tallymark_store_settings', 'store_get_settings', $this->handle));
+    }
+
+    /** @param ?string $retention How long every process keeps ended holds and request keys, like "7d". Null leaves it to each. */
+    public function setRetention(?string $retention): void
+    {
+        Native::call('store_set_retention', $this->handle, $retention);
+    }
+
+    /** @param int|string $keep A count of entries, a time like "400d", "forever", "default", or "off", which removes them. */
+    public function keepJournal(mixed $keep): void
+    {
+        Native::call('store_keep_journal', $this->handle, is_string($keep) ? $keep : (string) Argument::integer($keep));
     }
 
     /** @return array{suspended: bool, reasons: list<string>} The gravest reason comes first. */
@@ -111,6 +184,19 @@ final class Store
     public function handle(): CData
     {
         return $this->handle;
+    }
+
+    /** @param callable(CData): array{string, mixed} $pair */
+    private function listing(string $kind, callable $pair, ?string $after, ?string ...$filter): \Generator
+    {
+        $read = fn (CData $page) => [Native::map($page->entries, $page->count, $pair), $page->next];
+        while ($after !== null) {
+            $arguments = [$this->handle, ...$filter, $after, self::PAGE_LEN];
+            [$pairs, $after] = Native::read("{$kind}_page", $read, "{$kind}_list", ...$arguments);
+            foreach ($pairs as [$name, $value]) {
+                yield $name => $value;
+            }
+        }
     }
 
     /** @return array{suspended: bool, reasons: list<string>} */

@@ -36,6 +36,8 @@ typedef struct tallymark_generator tallymark_generator;
 
 typedef struct tallymark_store tallymark_store;
 
+typedef struct tallymark_transaction tallymark_transaction;
+
 typedef struct {
   const char *name;
   uint64_t units;
@@ -70,12 +72,120 @@ typedef struct {
 } tallymark_setting;
 
 typedef struct {
+  const char *after;
+  const char *before;
+  const char *name;
+  size_t limit;
+  bool latest;
+  uint64_t wait_ms;
+  bool (*should_stop)(void *context);
+  void *context;
+} tallymark_journal_query;
+
+typedef struct {
   uint64_t available;
   uint64_t reserved;
   uint64_t completed;
   uint64_t held;
   bool exhausted;
 } tallymark_stock;
+
+typedef struct {
+  const char *name;
+  uint64_t units;
+  uint64_t completed;
+  int64_t available_change;
+  tallymark_stock stock;
+} tallymark_journal_item;
+
+typedef struct {
+  const char *cursor;
+  uint64_t time_ms;
+  const char *op;
+  const char *name;
+  int64_t step;
+  const int64_t *value;
+  const char *text;
+  uint64_t moved;
+  int64_t available_change;
+  const tallymark_stock *stock;
+  const tallymark_hold *hold;
+  uint32_t revision;
+  const tallymark_journal_item *items;
+  size_t item_count;
+  const char *request_key;
+  uint64_t transaction;
+  const char *token_name;
+  const char *note;
+} tallymark_journal_entry;
+
+typedef struct {
+  const tallymark_journal_entry *entries;
+  size_t count;
+  const char *next;
+  const char *start;
+  const char *end;
+} tallymark_journal_page;
+
+typedef struct {
+  const char *name;
+  int64_t value;
+} tallymark_counter_entry;
+
+typedef struct {
+  const tallymark_counter_entry *entries;
+  size_t count;
+  const char *next;
+} tallymark_counter_page;
+
+typedef struct {
+  const char *name;
+  tallymark_stock stock;
+} tallymark_stock_entry;
+
+typedef struct {
+  const tallymark_stock_entry *entries;
+  size_t count;
+  const char *next;
+} tallymark_stock_page;
+
+typedef struct {
+  const char *key;
+  tallymark_hold hold;
+  uint32_t revision;
+  uint64_t created_ms;
+  uint64_t ended_ms;
+  const char *note;
+  const tallymark_held_item *items;
+  size_t item_count;
+} tallymark_hold_record;
+
+typedef struct {
+  const tallymark_hold_record *entries;
+  size_t count;
+  const char *next;
+} tallymark_hold_page;
+
+typedef struct {
+  int64_t value;
+  char date[11];
+  char text[221];
+} tallymark_number;
+
+typedef struct {
+  char retention[32];
+  char journal[32];
+} tallymark_store_settings;
+
+typedef struct {
+  bool changed;
+  int64_t value;
+  uint64_t moved;
+  tallymark_stock stock;
+  tallymark_hold hold;
+  uint32_t revision;
+  tallymark_number number;
+} tallymark_result;
 
 tallymark_status tallymark_counter_next(const tallymark_store *store,
                                         const char *name,
@@ -105,6 +215,15 @@ tallymark_status tallymark_hold_create(const tallymark_store *store,
                                        const char *request_key,
                                        tallymark_hold *hold);
 
+tallymark_status tallymark_hold_change(const tallymark_store *store,
+                                       const char *key,
+                                       const tallymark_item *items,
+                                       size_t count,
+                                       const uint32_t *expected,
+                                       const char *request_key,
+                                       tallymark_hold *hold,
+                                       uint32_t *revision);
+
 tallymark_status tallymark_hold_complete(const tallymark_store *store,
                                          const char *key,
                                          const char *request_key,
@@ -116,6 +235,13 @@ tallymark_status tallymark_hold_complete_part(const tallymark_store *store,
                                               size_t count,
                                               const char *request_key,
                                               tallymark_hold *hold);
+
+tallymark_status tallymark_hold_complete_so_far(const tallymark_store *store,
+                                                const char *key,
+                                                const tallymark_item *items,
+                                                size_t count,
+                                                const char *request_key,
+                                                tallymark_hold *hold);
 
 tallymark_status tallymark_hold_release(const tallymark_store *store,
                                         const char *key,
@@ -170,9 +296,69 @@ tallymark_status tallymark_next_text(const tallymark_generator *generator,
                                      const char *format,
                                      tallymark_text *id);
 
+tallymark_status tallymark_journal_read(const tallymark_store *store,
+                                        const tallymark_journal_query *query,
+                                        const tallymark_journal_page **page);
+
+void tallymark_journal_page_free(const tallymark_journal_page *page);
+
+tallymark_status tallymark_counter_list(const tallymark_store *store,
+                                        const char *after,
+                                        size_t limit,
+                                        const tallymark_counter_page **page);
+
+void tallymark_counter_page_free(const tallymark_counter_page *page);
+
+tallymark_status tallymark_stock_list(const tallymark_store *store,
+                                      const char *after,
+                                      size_t limit,
+                                      const tallymark_stock_page **page);
+
+void tallymark_stock_page_free(const tallymark_stock_page *page);
+
+tallymark_status tallymark_hold_list(const tallymark_store *store,
+                                     const char *state,
+                                     const char *after,
+                                     size_t limit,
+                                     const tallymark_hold_page **page);
+
+void tallymark_hold_page_free(const tallymark_hold_page *page);
+
+tallymark_status tallymark_hold_read(const tallymark_store *store,
+                                     const char *key,
+                                     const tallymark_hold_record **record);
+
+void tallymark_hold_record_free(const tallymark_hold_record *record);
+
+tallymark_status tallymark_number_next(const tallymark_store *store,
+                                       const char *pattern,
+                                       const char *date,
+                                       const char *time_zone,
+                                       const char *request_key,
+                                       tallymark_number *number);
+
+tallymark_status tallymark_store_get_settings(const tallymark_store *store,
+                                              tallymark_store_settings *settings);
+
+tallymark_status tallymark_store_set_retention(const tallymark_store *store, const char *retention);
+
+tallymark_status tallymark_store_keep_journal(const tallymark_store *store, const char *keep);
+
 const char *tallymark_last_error(void);
 
 const char *tallymark_last_code(void);
+
+int64_t tallymark_last_operation(void);
+
+int64_t tallymark_last_item(void);
+
+const char *tallymark_last_item_name(void);
+
+int64_t tallymark_last_units(void);
+
+const char *tallymark_last_state(void);
+
+int64_t tallymark_last_revision(void);
 
 const char *tallymark_version(void);
 
@@ -233,6 +419,10 @@ tallymark_status tallymark_store_shared(const char *url,
                                         size_t count,
                                         const tallymark_store **store);
 
+tallymark_status tallymark_store_with_note(const tallymark_store *store,
+                                           const char *note,
+                                           tallymark_store **noted);
+
 void tallymark_store_free(tallymark_store *store);
 
 tallymark_status tallymark_store_status(const tallymark_store *store, uint32_t *reasons);
@@ -242,3 +432,106 @@ tallymark_status tallymark_store_check_open(const tallymark_store *store);
 tallymark_status tallymark_store_resume(const tallymark_store *store, bool force, uint32_t *lifted);
 
 tallymark_status tallymark_store_upgrade(const tallymark_store *store, bool *changed);
+
+tallymark_status tallymark_transaction_new(tallymark_transaction **transaction);
+
+tallymark_status tallymark_transaction_note(tallymark_transaction *transaction, const char *note);
+
+tallymark_status tallymark_transaction_commit(const tallymark_store *store,
+                                              const tallymark_transaction *transaction,
+                                              const char *request_key,
+                                              tallymark_result *results,
+                                              size_t capacity);
+
+void tallymark_transaction_free(tallymark_transaction *transaction);
+
+tallymark_status tallymark_transaction_counter_next(tallymark_transaction *transaction,
+                                                    const char *name,
+                                                    int64_t step,
+                                                    const int64_t *last_used);
+
+tallymark_status tallymark_transaction_counter_get(tallymark_transaction *transaction,
+                                                   const char *name);
+
+tallymark_status tallymark_transaction_counter_set(tallymark_transaction *transaction,
+                                                   const char *name,
+                                                   int64_t value);
+
+tallymark_status tallymark_transaction_counter_delete(tallymark_transaction *transaction,
+                                                      const char *name);
+
+tallymark_status tallymark_transaction_number_next(tallymark_transaction *transaction,
+                                                   const char *pattern,
+                                                   const char *date,
+                                                   const char *time_zone);
+
+tallymark_status tallymark_transaction_stock_init(tallymark_transaction *transaction,
+                                                  const char *name,
+                                                  uint64_t units,
+                                                  bool reset);
+
+tallymark_status tallymark_transaction_stock_get(tallymark_transaction *transaction,
+                                                 const char *name);
+
+tallymark_status tallymark_transaction_stock_reserve(tallymark_transaction *transaction,
+                                                     const char *name,
+                                                     uint64_t units,
+                                                     bool partial);
+
+tallymark_status tallymark_transaction_stock_complete(tallymark_transaction *transaction,
+                                                      const char *name,
+                                                      uint64_t units);
+
+tallymark_status tallymark_transaction_stock_release(tallymark_transaction *transaction,
+                                                     const char *name,
+                                                     uint64_t units);
+
+tallymark_status tallymark_transaction_stock_restock(tallymark_transaction *transaction,
+                                                     const char *name,
+                                                     uint64_t units);
+
+tallymark_status tallymark_transaction_stock_withdraw(tallymark_transaction *transaction,
+                                                      const char *name,
+                                                      uint64_t units);
+
+tallymark_status tallymark_transaction_stock_count(tallymark_transaction *transaction,
+                                                   const char *name,
+                                                   uint64_t units);
+
+tallymark_status tallymark_transaction_stock_delete(tallymark_transaction *transaction,
+                                                    const char *name);
+
+tallymark_status tallymark_transaction_hold_create(tallymark_transaction *transaction,
+                                                   const char *key,
+                                                   const tallymark_item *items,
+                                                   size_t count,
+                                                   uint64_t ttl_ms);
+
+tallymark_status tallymark_transaction_hold_change(tallymark_transaction *transaction,
+                                                   const char *key,
+                                                   const tallymark_item *items,
+                                                   size_t count,
+                                                   const uint32_t *expected);
+
+tallymark_status tallymark_transaction_hold_complete(tallymark_transaction *transaction,
+                                                     const char *key);
+
+tallymark_status tallymark_transaction_hold_complete_part(tallymark_transaction *transaction,
+                                                          const char *key,
+                                                          const tallymark_item *items,
+                                                          size_t count);
+
+tallymark_status tallymark_transaction_hold_complete_so_far(tallymark_transaction *transaction,
+                                                            const char *key,
+                                                            const tallymark_item *items,
+                                                            size_t count);
+
+tallymark_status tallymark_transaction_hold_release(tallymark_transaction *transaction,
+                                                    const char *key);
+
+tallymark_status tallymark_transaction_hold_extend(tallymark_transaction *transaction,
+                                                   const char *key,
+                                                   uint64_t ttl_ms);
+
+tallymark_status tallymark_transaction_hold_get(tallymark_transaction *transaction,
+                                                const char *key);

@@ -1,10 +1,11 @@
 //! `tallymark._native`: plain values in and out. The Python files beside it give them their types.
 
 mod ids;
+mod operation;
 mod store;
 
-use pyo3::{exceptions::PyValueError, prelude::*};
-use tallymark::{Error, ErrorKind};
+use pyo3::{exceptions::PyValueError, prelude::*, types::PyDict};
+use tallymark::{Error, ErrorKind, HoldState};
 use tallymark_ffi as ffi;
 
 #[pymodule]
@@ -12,6 +13,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         ids::{Generator, decode, encode, next_id, next_text},
+        operation::Operation,
         store::Store,
     };
 
@@ -25,13 +27,23 @@ fn waiting<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T, Error> + Se
 }
 
 fn raised(py: Python<'_>, error: &Error) -> PyErr {
-    if error.kind() == ErrorKind::InvalidInput {
-        return PyValueError::new_err(error.to_string());
-    }
-    let arguments = (error.to_string(), ffi::code(error), error.kind() == ErrorKind::Refused);
-    let made =
-        py.import("tallymark._errors").and_then(|errors| errors.call_method1("make", arguments));
-    made.map_or_else(|failure| failure, PyErr::from_value)
+    let make = || {
+        let (it, details) = (ffi::Details::of(error), PyDict::new(py));
+        details.set_item("operation", it.operation)?;
+        details.set_item("item", it.item)?;
+        details.set_item("item_name", it.item_name)?;
+        details.set_item("units", it.units)?;
+        details.set_item("state", it.state.map(HoldState::name))?;
+        details.set_item("revision", it.revision)?;
+        let maker = match error.kind() {
+            ErrorKind::InvalidInput => "invalid",
+            ErrorKind::Refused => "refused",
+            _ => "failed",
+        };
+        let arguments = (error.to_string(), it.code);
+        py.import("tallymark._errors")?.call_method(maker, arguments, Some(&details))
+    };
+    make().map_or_else(|failure| failure, PyErr::from_value)
 }
 
 /// A `ValueError` in place of pyo3's `OverflowError`, as for any other argument out of range.

@@ -1,17 +1,22 @@
-use std::time::Duration;
+use std::{ops::ControlFlow::Break, time::Duration};
 
-use pyo3::{exceptions::PyValueError, prelude::*, types::PyDict};
-use tallymark::{Hold, HoldStore, Refusal, Reply, StoreStatus, SuspendReason};
-use tallymark_core::table::{Arguments, Param, Verb};
+use pyo3::prelude::*;
+use tallymark::{Entry, Error, JournalQuery, StoreStatus, SuspendReason};
 use tallymark_ffi as ffi;
+use tallymark_wire::{self as wire, to_json};
 
-use crate::{borrowed, fitted, waiting};
+use crate::{
+    borrowed, fitted,
+    operation::{Figures, Operation, figures, invalid},
+    raised, waiting,
+};
 
-/// Its state, when it expires, and whether the call changed it.
-type HoldReply = (&'static str, Option<u64>, bool);
-/// Available, reserved, completed, held and exhausted.
-type Figures = (u64, u64, u64, u64, bool);
-type HeldItem = (String, u64, u64);
+const PAGE_LEN: usize = 1000;
+
+/// The entries, and the `after` of the next page.
+type Page<T> = (Vec<T>, Option<String>);
+/// As in the HTTP API.
+type Json = Vec<u8>;
 
 #[pyclass(frozen, module = "tallymark._native")]
 pub struct Store(tallymark::Store);
@@ -23,55 +28,86 @@ impl Store {
         waiting(py, || ffi::store(url, &borrowed(&settings)).map(Self))
     }
 
-    #[pyo3(signature = (operation, name, request_key, **arguments))]
-    fn counter(
+    fn apply(
         &self,
         py: Python<'_>,
-        operation: &str,
-        name: &str,
+        operation: &Operation,
         request_key: Option<&str>,
-        arguments: Option<&Bound<'_, PyDict>>,
-    ) -> PyResult<i64> {
-        self.apply(py, (operation, name, request_key), arguments, Reply::counter)
+    ) -> PyResult<Py<PyAny>> {
+        let lists = operation.0.lists();
+        let mut request = operation.0.to_request(&lists).map_err(|why| invalid(py, why))?;
+        request.key = request_key;
+        operation.plain(py, waiting(py, || ffi::apply(&self.0, request))?)
     }
 
-    /// Gives what moved, and the stock afterwards.
-    #[pyo3(signature = (operation, name, request_key, **arguments))]
-    fn stock(
+    /// Gives whether it changed anything, and the replies.
+    fn transact(
         &self,
         py: Python<'_>,
-        operation: &str,
-        name: &str,
+        operations: Vec<Py<Operation>>,
         request_key: Option<&str>,
-        arguments: Option<&Bound<'_, PyDict>>,
-    ) -> PyResult<(u64, Figures)> {
-        let done = self.apply(py, (operation, name, request_key), arguments, Reply::stock)?;
-        let it = done.stock;
-        Ok((done.moved, (it.available(), it.reserved(), it.completed(), it.held(), it.exhausted())))
+        note: Option<&str>,
+    ) -> PyResult<(bool, Vec<Py<PyAny>>)> {
+        let all = operations.iter().map(|it| &it.get().0);
+        let replies = waiting(py, || ffi::transact(&self.0, all, request_key, note))?;
+        let plain = operations.iter().zip(&replies).map(|(it, &reply)| it.get().plain(py, reply));
+        Ok((replies.iter().any(|reply| reply.changed), plain.collect::<PyResult<_>>()?))
     }
 
-    #[pyo3(signature = (operation, key, request_key, **arguments))]
-    fn hold(
+    fn read_hold(&self, py: Python<'_>, key: &str) -> PyResult<Option<Json>> {
+        waiting(py, || Ok(self.0.hold_record(key)?.map(hold_json)))
+    }
+
+    fn counters(&self, py: Python<'_>, after: &str) -> PyResult<Page<(String, i64)>> {
+        waiting(py, || ffi::counters(&self.0, after, PAGE_LEN)).map(|it| (it.entries, it.next))
+    }
+
+    fn stocks(&self, py: Python<'_>, after: &str) -> PyResult<Page<(String, Figures)>> {
+        let page = waiting(py, || ffi::stocks(&self.0, after, PAGE_LEN))?;
+        Ok((page.entries.into_iter().map(|(name, it)| (name, figures(it))).collect(), page.next))
+    }
+
+    fn holds(&self, py: Python<'_>, state: Option<&str>, after: &str) -> PyResult<Page<Json>> {
+        let page = waiting(py, || ffi::holds(&self.0, state, after, PAGE_LEN))?;
+        Ok((page.entries.into_iter().map(hold_json).collect(), page.next))
+    }
+
+    fn journal(
         &self,
         py: Python<'_>,
-        operation: &str,
-        key: &str,
-        request_key: Option<&str>,
-        arguments: Option<&Bound<'_, PyDict>>,
-    ) -> PyResult<HoldReply> {
-        let done = self.apply(py, (operation, key, request_key), arguments, Reply::hold)?;
-        Ok(described(done.hold, done.changed))
+        name: Option<String>,
+        between: (Option<String>, Option<String>),
+        limit: i128,
+        latest: bool,
+        wait_ms: u64,
+    ) -> PyResult<Json> {
+        let cursor = |text: Option<String>| {
+            text.map(|it| it.parse()).transpose().map_err(|why| raised(py, &Error::from(why)))
+        };
+        let mut query = JournalQuery::new().wait(Duration::from_millis(wait_ms));
+        (query.after, query.before) = (cursor(between.0)?, cursor(between.1)?);
+        (query.name, query.limit) = (name, fitted(limit, "a limit")?);
+        query.takes_latest = latest || query.before.is_some();
+        loop {
+            if let Break(page) = waiting(py, || ffi::journal(&self.0, &mut query))? {
+                return Ok(to_json(&wire::JournalPage::from(page)));
+            }
+            py.check_signals()?;
+        }
     }
 
-    fn read_hold(&self, py: Python<'_>, key: &str) -> PyResult<Option<(HoldReply, Vec<HeldItem>)>> {
-        waiting(py, || {
-            let mut found = None;
-            self.0.clone().read_hold(key, &mut |_, hold, items| {
-                let items = items.iter().map(|item| (item.name.into(), item.units, item.completed));
-                found = Some((described(hold, false), items.collect()));
-            })?;
-            Ok(found)
-        })
+    /// Gives the retention in milliseconds, and what the journal keeps.
+    fn settings(&self, py: Python<'_>) -> PyResult<(Option<u64>, String)> {
+        let settings = wire::Settings::from(waiting(py, || self.0.settings())?);
+        Ok((settings.retention_ms, settings.journal))
+    }
+
+    fn set_retention(&self, py: Python<'_>, retention_ms: Option<u64>) -> PyResult<()> {
+        waiting(py, || Ok(self.0.set_retention(retention_ms.map(Duration::from_millis))?))
+    }
+
+    fn keep_journal(&self, py: Python<'_>, keep: &str) -> PyResult<()> {
+        waiting(py, || Ok(self.0.keep_journal(keep.parse()?)?))
     }
 
     /// Gives the reasons for which it is suspended.
@@ -93,61 +129,10 @@ impl Store {
     }
 }
 
-impl Store {
-    /// Applies an operation of the core's table, whose arguments come by their names there.
-    fn apply<T: Send>(
-        &self,
-        py: Python<'_>,
-        (operation, name, request_key): (&str, &str, Option<&str>),
-        given: Option<&Bound<'_, PyDict>>,
-        outcome: fn(Reply) -> Result<T, Refusal>,
-    ) -> PyResult<T> {
-        let verb = Verb::from_name(operation).ok_or_else(|| unknown(operation))?;
-        let (mut arguments, mut items) = (Arguments::NONE, None::<Vec<(String, i128)>>);
-        for (name, value) in given.into_iter().flatten().filter(|(_, value)| !value.is_none()) {
-            let name = name.extract::<String>()?;
-            match Param::ALL
-                .iter()
-                .find(|param| param.name() == name)
-                .ok_or_else(|| unknown(&name))?
-            {
-                Param::Step => arguments.step = Some(fitted(value.extract()?, "a step")?),
-                Param::LastUsed => {
-                    arguments.last_used = Some(fitted(value.extract()?, "last_used")?)
-                }
-                Param::Value => arguments.value = Some(fitted(value.extract()?, "a counter")?),
-                Param::Units => arguments.units = Some(fitted(value.extract()?, "units")?),
-                Param::Partial => arguments.partial = Some(value.extract()?),
-                Param::Reset => arguments.reset = Some(value.extract()?),
-                Param::Items => items = Some(value.extract()?),
-                Param::Ttl => {
-                    let ms = fitted(value.extract()?, "a time to live in ms")?;
-                    arguments.ttl = Some(Duration::from_millis(ms));
-                }
-                Param::Revision | Param::KeepOpen | Param::Date | Param::TimeZone => {
-                    return Err(unknown(&name));
-                }
-                // Only imports have these.
-                Param::Stock | Param::Hold | Param::Record => return Err(unknown(&name)),
-            }
-        }
-        let pairs =
-            items.iter().flatten().map(|(name, units)| Ok((&**name, fitted(*units, "units")?)));
-        let pairs: Vec<_> = pairs.collect::<PyResult<_>>()?;
-        arguments.items = items.is_some().then_some(&pairs);
-        let op = verb.with(&arguments).map_err(|why| PyValueError::new_err(why.to_string()))?;
-        waiting(py, || Ok(outcome(ffi::apply(&self.0, name, op, request_key)?)?))
-    }
-}
-
-fn described(hold: Hold, changed: bool) -> HoldReply {
-    (hold.state().name(), hold.expires().map(|time| time.0), changed)
+fn hold_json(record: tallymark::HoldRecord) -> Json {
+    to_json(&wire::Entry::from(Entry::HoldWithDetails(record)))
 }
 
 fn reasons(status: StoreStatus) -> Vec<&'static str> {
     status.reasons().map(SuspendReason::name).collect()
-}
-
-fn unknown(word: &str) -> PyErr {
-    PyValueError::new_err(format!("{word:?} is neither an operation nor an argument"))
 }

@@ -1,4 +1,4 @@
-// Every call of the C library but those of suspension.c, on the store that the argument names.
+// The calls for ids, counters, stock and holds, on the store that the argument names.
 
 #include "check.h"
 

@@ -7,6 +7,7 @@
 #include "tallymark.h"
 
 #define CHECK(holds) ((holds) ? (void)0 : fail(__LINE__))
+#define SAME(text, expected) CHECK(!strcmp(text, expected))
 #define OK(call) CHECK((call) == TALLYMARK_OK)
 #define FAILS(call, status, code) CHECK((call) == TALLYMARK_##status && !strcmp(tallymark_last_code(), code))
 #define INVALID(call) CHECK((call) == TALLYMARK_INVALID_INPUT && *tallymark_last_error())

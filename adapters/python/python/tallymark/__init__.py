@@ -1,11 +1,14 @@
 """Numbers that are never handed out twice: time-sorted ids, counters and escrow stock."""
 
-from ._errors import Error, OutcomeUnknown, Refused, Suspended, Unavailable
-from ._holds import HeldItem, Hold
+from ._errors import Error, InvalidInput, OutcomeUnknown, Refused, Suspended, Unavailable
+from ._holds import HeldItem, Hold, HoldRecord
 from ._ids import Decoded, Format, Generator, decode, encode, next_text
+from ._journal import JournalEntry, JournalItem, JournalPage
 from ._native import VERSION as __version__
 from ._native import next_id
-from ._store import Stock, Store, StoreStatus
+from ._replies import HoldStatus, Number, Stock
+from ._store import Store, StoreSettings, StoreStatus
+from ._transaction import Pending, Transaction
 
 __all__ = [
     "Decoded",
@@ -14,12 +17,22 @@ __all__ = [
     "Generator",
     "HeldItem",
     "Hold",
+    "HoldRecord",
+    "HoldStatus",
+    "InvalidInput",
+    "JournalEntry",
+    "JournalItem",
+    "JournalPage",
+    "Number",
     "OutcomeUnknown",
+    "Pending",
     "Refused",
     "Stock",
     "Store",
+    "StoreSettings",
     "StoreStatus",
     "Suspended",
+    "Transaction",
     "Unavailable",
     "__version__",
     "decode",

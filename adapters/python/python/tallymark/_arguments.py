@@ -1,6 +1,7 @@
 """Python takes a bool for a number, and anything for a bool. Here either would move stock."""
 
 import operator
+from collections.abc import Mapping
 
 
 def whole(number: int) -> int:
@@ -15,3 +16,13 @@ def flag(value: bool) -> bool:
     if not isinstance(value, bool):
         raise TypeError(f"expected True or False, not {value!r}")
     return value
+
+
+def optional_whole(number: int | None) -> int | None:
+    return None if number is None else whole(number)
+
+
+def pairs(items: Mapping[str, int] | None) -> list[tuple[str, int]] | None:
+    if items is not None and not isinstance(items, Mapping):
+        raise TypeError("items map the names of stocks to units")
+    return None if items is None else [(name, whole(units)) for name, units in items.items()]

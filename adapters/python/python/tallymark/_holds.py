@@ -1,19 +1,19 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from types import TracebackType
-from typing import Literal
 
 from . import _native
-from ._arguments import whole
-from ._errors import Error, make
-from ._times import milliseconds, moment
-
-State = Literal["open", "completed", "released", "expired"]
+from ._arguments import optional_whole, pairs
+from ._errors import Error, refused
+from ._native import Operation
+from ._replies import HoldStatus, State, hold_status, hold_status_from_json
+from ._times import milliseconds, optional_moment
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,17 @@ class HeldItem:
 
     units: int
     completed: int
+
+
+@dataclass(frozen=True)
+class HoldRecord(HoldStatus):
+    """All that a store knows of a hold. One from before the store's upgrade lacks its times."""
+
+    key: str
+    items: dict[str, HeldItem]
+    created: datetime | None
+    ended: datetime | None
+    note: str | None
 
 
 class Hold:
@@ -34,50 +45,81 @@ class Hold:
     key: str
     state: State
     expires: datetime | None
+    revision: int
+    """How often its items have been changed."""
     changed: bool
     """False if that call was a repeat: of all the calls that complete a hold, one gets True."""
 
-    def __init__(
-        self, store: _native.Store, key: str, reply: tuple[State, int | None, bool]
-    ) -> None:
+    def __init__(self, store: _native.Store, key: str, status: HoldStatus, is_new: bool) -> None:
         self._store, self.key, self._entered_by = store, key, 0
-        self._is_new = self._take(reply)
+        self._is_new = self._take(status, is_new)
+
+    def change(
+        self,
+        items: Mapping[str, int],
+        *,
+        revision: int | None = None,
+        request_key: str | None = None,
+        note: str | None = None,
+    ) -> bool:
+        """Gives it exactly these items, or raises Refused and keeps what it had. Gives `changed`.
+
+        With a `revision`, it is refused if the hold has another.
+        """
+        totals, expected = pairs(items), optional_whole(revision)
+        operation = Operation("hold_change", self.key, note, items=totals, revision=expected)
+        return self._apply(operation, request_key)
 
     def complete(
-        self, items: Mapping[str, int] | None = None, *, request_key: str | None = None
+        self,
+        items: Mapping[str, int] | None = None,
+        *,
+        request_key: str | None = None,
+        note: str | None = None,
     ) -> bool:
         """Completes all of it, or these units and releases the rest. Gives `changed`."""
-        return self._take(
-            self._store.hold("hold_complete", self.key, request_key, items=pairs(items))
-        )
+        operation = Operation("hold_complete", self.key, note, items=pairs(items))
+        return self._apply(operation, request_key)
 
-    def release(self, *, request_key: str | None = None) -> bool:
+    def complete_so_far(
+        self, items: Mapping[str, int], *, request_key: str | None = None, note: str | None = None
+    ) -> bool:
+        """These totals are completed so far, and the rest stay held. Gives `changed`."""
+        operation = Operation("hold_complete", self.key, note, items=pairs(items), keep_open=True)
+        return self._apply(operation, request_key)
+
+    def release(self, *, request_key: str | None = None, note: str | None = None) -> bool:
         """Gives its units back. Gives `changed`."""
-        return self._take(self._store.hold("hold_release", self.key, request_key))
+        return self._apply(Operation("hold_release", self.key, note), request_key)
 
-    def extend(self, ttl: timedelta | float, *, request_key: str | None = None) -> bool:
+    def extend(
+        self, ttl: timedelta | float, *, request_key: str | None = None, note: str | None = None
+    ) -> bool:
         """Makes it last at least this long from now, in seconds. Gives `changed`."""
-        return self._take(
-            self._store.hold("hold_extend", self.key, request_key, ttl_ms=milliseconds(ttl))
-        )
+        operation = Operation("hold_extend", self.key, note, ttl_ms=milliseconds(ttl))
+        return self._apply(operation, request_key)
+
+    def record(self) -> HoldRecord:
+        """Reads it from the store, with its items, its times and its note."""
+        found = read_record(self._store, self.key)
+        if found is None:
+            raise refused("there is no such hold", "no_hold")
+        return found
 
     def items(self) -> dict[str, HeldItem]:
         """Reads its items from the store."""
-        found = self._store.read_hold(self.key)
-        if found is None:
-            raise make("there is no such hold", "no_hold", True)
-        return {name: HeldItem(units, completed) for name, units, completed in found[1]}
+        return self.record().items
 
     def __enter__(self) -> Hold:  # noqa: PYI034
         if self.expires is not None and self.expires <= datetime.now(timezone.utc):
             # The store's clock decides.
-            found = self._store.read_hold(self.key)
-            self._take(("expired", None, False) if found is None else found[0])
+            found = read_record(self._store, self.key)
+            self._take(found or HoldStatus("expired", None, self.revision), False)
         if self.state != "open":
-            raise make(f"the hold has ended: it is {self.state}", "hold_ended", True)
+            raise refused(f"the hold has ended: it is {self.state}", "hold_ended", state=self.state)
         # A second block would charge again, or release the units under the first.
         if not self._is_new:
-            raise make("the hold is open already, for an earlier call", "refused", True)
+            raise refused("the hold is open already, for an earlier call", "refused")
         self._is_new = False
         self._entered_by = os.getpid()
         return self
@@ -101,13 +143,28 @@ class Hold:
     def __repr__(self) -> str:
         return f"Hold(key={self.key!r}, state={self.state!r}, expires={self.expires!r})"
 
-    def _take(self, reply: tuple[State, int | None, bool]) -> bool:
-        self.state, expires_ms, self.changed = reply
-        self.expires = None if expires_ms is None else moment(expires_ms)
-        return self.changed
+    def _apply(self, operation: Operation, request_key: str | None) -> bool:
+        reply = self._store.apply(operation, request_key)
+        return self._take(hold_status(reply), reply[-1])
+
+    def _take(self, status: HoldStatus, changed: bool) -> bool:
+        self.state, self.expires, self.revision = status.state, status.expires, status.revision
+        self.changed = changed
+        return changed
 
 
-def pairs(items: Mapping[str, int] | None) -> list[tuple[str, int]] | None:
-    if items is not None and not isinstance(items, Mapping):
-        raise TypeError("items map the names of stocks to units")
-    return None if items is None else [(name, whole(units)) for name, units in items.items()]
+def read_record(store: _native.Store, key: str) -> HoldRecord | None:
+    found = store.read_hold(key)
+    return None if found is None else record_from_json(found)
+
+
+def record_from_json(text: bytes) -> HoldRecord:
+    it = json.loads(text)
+    return HoldRecord(
+        **vars(hold_status_from_json(it)),
+        key=it["key"],
+        items={item["name"]: HeldItem(item["units"], item["completed"]) for item in it["items"]},
+        created=optional_moment(it.get("created_ms")),
+        ended=optional_moment(it.get("ended_ms")),
+        note=it.get("note"),
+    )
