@@ -12,9 +12,10 @@ use crate::{
     Sqlite,
     database::{DatabaseFile, Frozen, Intent},
     error::SqlError,
-    inspect,
+    inspect, journal,
     pool::Rows,
-    schema, status,
+    schema::{self, Version},
+    status,
     tables::SqlTables,
 };
 
@@ -37,7 +38,7 @@ impl Backend for SqliteBackend {
 
     fn snapshot(&self, visit: Visit<'_>) -> Result<Option<Cursor>, Error> {
         if !self.database.exists()? {
-            return Ok(None);
+            return Ok(Some(journal::ORIGIN));
         }
         self.expire_holds()?;
         let snapshot = Snapshot { store: self, frozen: self.database.freeze()?, now: self.now() };
@@ -92,7 +93,7 @@ impl Backend for SqliteBackend {
     }
 
     fn status(&self) -> Result<StoreStatus, Error> {
-        self.database.transact(Intent::Read, status::read)
+        self.database.transact(Intent::Read, |db, _| status::read(db))
     }
 
     fn replace_status(&self, old: &StoreStatus, new: &StoreStatus) -> Result<bool, Error> {
@@ -100,11 +101,12 @@ impl Backend for SqliteBackend {
         if !new.is_suspended() && !self.database.exists()? {
             return Ok(*old == StoreStatus::default());
         }
-        self.database.transact(Intent::Write, |db| status::replace(db, old, new))
+        self.database.transact(Intent::Write, |db, _| status::replace(db, old, new))
     }
 
     fn upgrade(&self) -> Result<bool, Error> {
-        self.database.transact(Intent::Write, schema::upgrade)
+        let journal_start = Cursor::fresh(0)?;
+        self.database.transact(Intent::Write, |db, _| schema::upgrade(db, journal_start))
     }
 }
 
@@ -123,16 +125,19 @@ impl Database for SqliteBackend {
         expects_writes: bool,
         mut work: impl FnMut(&mut SqlTables<'_>, Moment) -> Result<T, SqlError>,
     ) -> Result<T, Error> {
-        self.database.transact(if expects_writes { Intent::Write } else { Intent::Read }, |db| {
-            let (mut tables, now) = (SqlTables::new(db), self.now());
-            let done = work(&mut tables, Moment::new(now, self.settings.retention))?;
-            tables.finish(now).map(|()| done)
-        })
+        self.database.transact(
+            if expects_writes { Intent::Write } else { Intent::Read },
+            |db, version| {
+                let (mut tables, now) = (SqlTables::new(db, version), self.now());
+                let done = work(&mut tables, Moment::new(now, self.settings.retention))?;
+                tables.finish(now).map(|()| done)
+            },
+        )
     }
 
     fn as_row_damage(&self, error: SqlError) -> Result<Error, SqlError> {
         match error {
-            SqlError::Damaged(_) => Ok(error.at(self.database.path())),
+            SqlError::Damaged(_) | SqlError::Journal(_) => Ok(error.at(self.database.path())),
             _ => Err(error),
         }
     }
@@ -155,7 +160,7 @@ impl Database for Snapshot<'_> {
         mut work: impl FnMut(&mut SqlTables<'_>, Moment) -> Result<T, SqlError>,
     ) -> Result<T, Error> {
         let moment = Moment::new(self.now, self.store.settings.retention);
-        self.frozen.read(|db| work(&mut SqlTables::new(db), moment))
+        self.frozen.read(|db| work(&mut SqlTables::new(db, Version::read(db)?), moment))
     }
 
     fn as_row_damage(&self, error: SqlError) -> Result<Error, SqlError> {

@@ -67,7 +67,7 @@ impl Open {
         let db = Connection::open_with_flags(path, flags)?;
         // Callers wait with the connection and the fork gate let go.
         db.busy_timeout(Duration::ZERO)?;
-        db.set_prepared_statement_cache_capacity(48);
+        db.set_prepared_statement_cache_capacity(80);
         schema::check_owner(&db)?;
         db.pragma_update(None, "synchronous", if sync { "FULL" } else { "NORMAL" })?;
         db.execute_batch(SETTINGS)?;

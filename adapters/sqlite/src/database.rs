@@ -17,7 +17,7 @@ use crate::{
     connection::{Open, Slot},
     error::SqlError,
     file::{self, Pinned},
-    schema,
+    schema::{self, Version},
 };
 
 /// Short, as a busy neighbour leaves only brief gaps between its transactions.
@@ -50,7 +50,7 @@ impl DatabaseFile {
             file: OnceLock::new(),
             slot: Slot::new(),
         };
-        database.transact(Intent::Read, |_| Ok(()))?;
+        database.transact(Intent::Read, |_, _| Ok(()))?;
         Ok(database)
     }
 
@@ -66,14 +66,15 @@ impl DatabaseFile {
     pub fn transact<T>(
         &self,
         mut intent: Intent,
-        mut work: impl FnMut(&Connection) -> Result<T, SqlError>,
+        mut work: impl FnMut(&Connection, Version) -> Result<T, SqlError>,
     ) -> Result<T, Error> {
         self.retry_while_busy(|no_fork| {
             if self.find(no_fork)?.is_none() {
                 // Reads and refusals create nothing.
                 let empty = Connection::open_in_memory()?;
                 schema::create(&empty)?;
-                let (changes, outcome) = (empty.total_changes(), work(&empty)?);
+                let (changes, outcome) =
+                    (empty.total_changes(), work(&empty, Version::read(&empty)?)?);
                 if empty.total_changes() == changes {
                     return Ok(outcome);
                 }
@@ -81,8 +82,8 @@ impl DatabaseFile {
             }
             let mut slot = self.slot.lock(no_fork);
             let open = self.connected(&mut slot, no_fork)?;
-            let outcome = Transaction::begin(open, intent).and_then(|transaction| {
-                let outcome = work(&open.db)?;
+            let outcome = Transaction::begin(open, intent).and_then(|(transaction, version)| {
+                let outcome = work(&open.db, version)?;
                 transaction.commit().map(|()| outcome)
             });
             // A read that was kept from writing once would be again and again.
@@ -164,13 +165,12 @@ impl Frozen<'_> {
 struct Transaction<'a>(&'a Connection);
 
 impl<'a> Transaction<'a> {
-    fn begin(open: &'a Open, intent: Intent) -> Result<Self, SqlError> {
+    fn begin(open: &'a Open, intent: Intent) -> Result<(Self, Version), SqlError> {
         let begin = if intent == Intent::Write { "BEGIN IMMEDIATE" } else { "BEGIN" };
         open.db.prepare_cached(begin)?.execute([])?;
         let transaction = Self(&open.db);
         open.check_in_place()?;
-        schema::check_version(&open.db)?;
-        Ok(transaction)
+        Ok((transaction, Version::read(&open.db)?))
     }
 
     fn commit(self) -> Result<(), SqlError> {

@@ -12,6 +12,8 @@ pub(crate) enum SqlError {
     Commit(rusqlite::Error),
     /// Found before anything was written for the request, so that others can go on.
     Damaged(String),
+    /// Damage that ends with the journal's entries.
+    Journal(String),
     Foreign,
     Newer(i64),
     Named(Error),
@@ -51,6 +53,13 @@ impl SqlError {
                 _ => (ErrorKind::Io, format!("cannot use {shown}: {cause}{}", hint(cause))),
             },
             Self::Damaged(how) => damaged(how),
+            Self::Journal(how) => (
+                ErrorKind::Damaged,
+                format!(
+                    "{shown} is damaged: {how}; restore a backup, or turn the journal off and on \
+                     again, which removes its entries"
+                ),
+            ),
             Self::Foreign => (
                 ErrorKind::Damaged,
                 format!(

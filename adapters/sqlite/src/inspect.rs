@@ -3,7 +3,10 @@ use tallymark_std::{Error, Finding, Severity};
 use crate::{
     database::{DatabaseFile, Intent},
     error::SqlError,
-    pool, schema,
+    journal::Journal,
+    pool,
+    schema::Version,
+    settings, stock_holds,
 };
 
 /// Has SQLite walk every page and index.
@@ -20,12 +23,18 @@ fn check(database: &DatabaseFile) -> Result<String, Error> {
         return Ok(format!("{shown} does not exist yet; the first change creates it"));
     }
     // Reads go on while a process is stopped inside a transaction.
-    database.transact(Intent::Write, |_| Ok(()))?;
+    database.transact(Intent::Write, |_, _| Ok(()))?;
     database.freeze()?.read(|db| {
         match db.query_row("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0))? {
             verdict if verdict == "ok" => {
                 pool::read(db)?;
-                Ok(format!("{shown} is sound, at schema version {}", schema::check_version(db)?))
+                let version = Version::read(db)?;
+                if version.is_newest() {
+                    settings::read(db)?;
+                    Journal::new(db).check()?;
+                    stock_holds::check(db)?;
+                }
+                Ok(format!("{shown} is sound, at schema version {}", version.number))
             }
             verdict => Err(SqlError::Damaged(verdict.replace('\n', " "))),
         }

@@ -9,11 +9,14 @@ mod database;
 mod error;
 mod file;
 mod inspect;
+mod journal;
 mod pool;
 mod rows;
 mod scan;
 mod schema;
+mod settings;
 mod status;
+mod stock_holds;
 mod table;
 mod tables;
 

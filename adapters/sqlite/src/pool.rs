@@ -32,7 +32,7 @@ impl PoolStorage for SqliteBackend {
         // A renewal must not cost a reading of every lease. Reads still go to the file, to find damage.
         let mut known = locked(self.pool_rows.get()).take_if(|_| may_write);
         let intent = if may_write { Intent::Write } else { Intent::Read };
-        let after = self.database.transact(intent, |db| {
+        let after = self.database.transact(intent, |db, version| {
             let mut rows = match known.take() {
                 Some(rows) if rows.are_current(db)? => rows,
                 _ => read(db)?,
@@ -40,7 +40,7 @@ impl PoolStorage for SqliteBackend {
             let mut changes = step(&rows.fields, self.now())?;
             changes.retain(FieldChange::is_write);
             if !changes.is_empty() {
-                status::refuse_if_moved(db)?;
+                status::refuse_if_moved(db, version)?;
                 rows.write(db, changes)?;
             }
             Ok(rows)
@@ -52,7 +52,7 @@ impl PoolStorage for SqliteBackend {
     }
 
     fn new_pool_format(&self) -> Result<u32, Error> {
-        let version = self.database.transact(Intent::Read, schema::check_version)?;
+        let version = self.database.transact(Intent::Read, |_, version| Ok(version.number))?;
         Ok(if version <= schema::WITH_POOL { 1 } else { NEWEST_POOL_FORMAT })
     }
 }

@@ -4,10 +4,15 @@
 //! different value.
 
 use rusqlite::{Statement, ToSql, types::ValueRef};
-use tallymark_core::{Hold, HoldItem, HoldState, KeyRecord, Stock, UnixMillis};
+use tallymark_core::{
+    Hold, HoldDetails, HoldItem, HoldState, KeyRecord, Outcome, Stock, UnixMillis,
+};
 use tallymark_std::{
     Entry,
-    backend::text::{items_from_text, items_to_text, outcome_from_text, outcome_to_text},
+    backend::text::{
+        details_from_text, details_to_text, items_from_text, items_to_text, outcomes_from_text,
+        outcomes_to_text,
+    },
 };
 
 use crate::error::SqlError;
@@ -16,7 +21,9 @@ const NEVER: i64 = -1;
 /// The link of a table's last row.
 pub(crate) const END: i64 = -1;
 
-pub(crate) type HoldRow = (Hold, Vec<HoldItem<String>>);
+pub(crate) type HoldRow = (Hold, Vec<HoldItem<String>>, HoldDetails<String>);
+/// With the outcomes of a transaction's operations.
+pub(crate) type KeyRow = (KeyRecord, Vec<Outcome>);
 
 pub(crate) trait Row: Sized {
     const WHAT: &str;
@@ -141,28 +148,32 @@ impl Row for HoldRow {
     const SQL: Sql = sql!("holds", "?, ?, ?, ?, ?");
     type Numbers = [i64; 2];
 
-    fn decode([state, due]: [i64; 2], items: &str) -> Option<Self> {
+    fn decode([state, due]: [i64; 2], text: &str) -> Option<Self> {
         let state = *HoldState::ALL.get(usize::try_from(state).ok()?)?;
-        Some((Hold::new(state, due.try_into().ok().map(UnixMillis)), items_from_text(items)?))
+        let (items, details) = text.split_at(text.rfind('\n')? + 1);
+        let (revision, details) = details_from_text(details)?;
+        let hold = Hold::new(state, due.try_into().ok().map(UnixMillis)).with_revision(revision);
+        Some((hold, items_from_text(items)?, details))
     }
 
     fn into_entry(self, key: String) -> Entry {
-        Entry::Hold { key, hold: self.0, items: self.1 }
+        Entry::hold(key, self.0, self.1, self.2)
     }
 }
 
-impl Row for KeyRecord {
+impl Row for KeyRow {
     const WHAT: &str = "request key";
     const SQL: Sql = sql!("request_keys", "?, ?, ?, ?, ?");
     type Numbers = [i64; 2];
 
-    fn decode(numbers: [i64; 2], outcome: &str) -> Option<Self> {
+    fn decode(numbers: [i64; 2], text: &str) -> Option<Self> {
         let [fingerprint, due] = numbers.map(i64::cast_unsigned);
-        Some(Self::new(fingerprint, outcome_from_text(outcome)?, UnixMillis(due)))
+        let (outcome, outcomes) = outcomes_from_text(text)?;
+        Some((KeyRecord::new(fingerprint, outcome, UnixMillis(due)), outcomes))
     }
 
     fn into_entry(self, key: String) -> Entry {
-        Entry::Key { key, record: self }
+        Entry::key(key, self.0, self.1)
     }
 }
 
@@ -180,14 +191,24 @@ pub(crate) fn linked<F: Figures>(name: &str, row: Linked<F>) -> Encoded<Linked<F
     Encoded { name: name.into(), numbers: row.figures.encode(row.link), text: String::new() }
 }
 
-pub(crate) fn hold(key: &str, hold: Hold, items: &[HoldItem<String>]) -> Encoded<HoldRow> {
+pub(crate) fn hold(
+    key: &str,
+    hold: Hold,
+    items: &[HoldItem<String>],
+    details: HoldDetails<&str>,
+) -> Encoded<HoldRow> {
+    let text = items_to_text(items) + &details_to_text(hold.revision(), details);
     let due = hold.due().map_or(NEVER, |due| due.0.cast_signed());
-    Encoded { name: key.into(), numbers: [hold.state() as i64, due], text: items_to_text(items) }
+    Encoded { name: key.into(), numbers: [hold.state() as i64, due], text }
 }
 
-pub(crate) fn key(key: &str, record: KeyRecord) -> Encoded<KeyRecord> {
+pub(crate) fn key(
+    key: &str,
+    record: KeyRecord,
+    outcomes: impl Iterator<Item = Outcome>,
+) -> Encoded<KeyRow> {
     let numbers = [record.fingerprint, record.kept_until.0].map(u64::cast_signed);
-    Encoded { name: key.into(), numbers, text: outcome_to_text(record.outcome) }
+    Encoded { name: key.into(), numbers, text: outcomes_to_text(record.outcome, outcomes) }
 }
 
 /// Runs a statement that takes exactly these rows.
@@ -244,10 +265,10 @@ pub(crate) fn read<'a, R: Row>(row: &'a rusqlite::Row<'_>) -> Result<(&'a str, R
     })
 }
 
-pub(crate) fn checksum(name: &str, numbers: &[i64], text: &str) -> i32 {
+pub(crate) fn checksum(name: &str, numbers: &[i64], text: impl AsRef<[u8]>) -> i32 {
     let mut crc = crc32fast::Hasher::new();
     crc.update(name.as_bytes());
     numbers.iter().for_each(|number| crc.update(&number.to_le_bytes()));
-    crc.update(text.as_bytes());
+    crc.update(text.as_ref());
     crc.finalize().cast_signed()
 }

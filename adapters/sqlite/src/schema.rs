@@ -1,9 +1,14 @@
 //! The tables that each version has, and the migrations between them.
 
 use rusqlite::Connection;
-use tallymark_std::SUSPENDED_OFFSET;
+use tallymark_std::{Cursor, SUSPENDED_OFFSET, backend::JournalTable};
 
-use crate::{chain::Chain, error::SqlError, pool};
+use crate::{
+    chain::Chain,
+    error::SqlError,
+    journal::{self, Journal},
+    pool, settings, stock_holds,
+};
 
 /// "Tmrk".
 const APPLICATION_ID: i64 = 0x546D_726B;
@@ -33,6 +38,10 @@ impl Version {
         }
     }
 
+    pub fn is_newest(self) -> bool {
+        self.number == VERSION
+    }
+
     pub fn write(self, db: &Connection) -> Result<(), SqlError> {
         let stored = self.number + i64::from(self.is_suspended) * i64::from(SUSPENDED_OFFSET);
         Ok(db.pragma_update(None, "user_version", stored)?)
@@ -45,7 +54,7 @@ pub(crate) fn create(db: &Connection) -> Result<(), SqlError> {
     Chain::<tallymark_core::Stock>::new(db).write_head()?;
     db.pragma_update(None, "application_id", APPLICATION_ID)?;
     Version { number: WITHOUT_POOL, is_suspended: false }.write(db)?;
-    upgrade(db).map(drop)
+    upgrade(db, journal::ORIGIN).map(drop)
 }
 
 /// The migration from version 1 to 2, inside the caller's transaction.
@@ -56,7 +65,7 @@ pub(crate) fn add_pool(db: &Connection) -> Result<(), SqlError> {
 }
 
 /// The migration to the newest version, inside the caller's transaction. False if it has that already.
-pub(crate) fn upgrade(db: &Connection) -> Result<bool, SqlError> {
+pub(crate) fn upgrade(db: &Connection, journal_start: Cursor) -> Result<bool, SqlError> {
     let version = Version::read(db)?;
     if version.number == VERSION {
         return Ok(false);
@@ -65,6 +74,10 @@ pub(crate) fn upgrade(db: &Connection) -> Result<bool, SqlError> {
         add_pool(db)?;
     }
     pool::upgrade(db)?;
+    db.execute_batch(include_str!("version3.sql"))?;
+    settings::write(db, settings::DEFAULT)?;
+    Journal::new(db).restart(journal_start)?;
+    stock_holds::rebuild(db)?;
     Version { number: VERSION, ..version }.write(db).map(|()| true)
 }
 

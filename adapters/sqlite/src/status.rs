@@ -20,13 +20,15 @@ pub(crate) fn read(db: &Connection) -> Result<StoreStatus, SqlError> {
     }
 }
 
-/// Costs an open store only a look at its version.
-pub(crate) fn suspension(db: &Connection) -> Result<Option<StoreStatus>, SqlError> {
-    Version::read(db)?.is_suspended.then(|| read(db)).transpose()
+pub(crate) fn suspension(
+    db: &Connection,
+    version: Version,
+) -> Result<Option<StoreStatus>, SqlError> {
+    version.is_suspended.then(|| read(db)).transpose()
 }
 
-pub(crate) fn refuse_if_moved(db: &Connection) -> Result<(), SqlError> {
-    let moved = suspension(db)?.filter(|status| status.has(SuspendReason::Moved));
+pub(crate) fn refuse_if_moved(db: &Connection, version: Version) -> Result<(), SqlError> {
+    let moved = suspension(db, version)?.filter(|status| status.has(SuspendReason::Moved));
     Ok(moved.map_or(Ok(()), |status| status.check_open())?)
 }
 

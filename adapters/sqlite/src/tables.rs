@@ -3,18 +3,23 @@
 use std::ops::ControlFlow;
 
 use rusqlite::Connection;
-use tallymark_core::{Hold, HoldItem, KeyRecord, Stock, UnixMillis, ledger::Ledger};
+use tallymark_core::{
+    Hold, HoldDetails, HoldItem, KeyRecord, Outcome, Stock, UnixMillis, ledger::Ledger,
+};
 use tallymark_std::{
-    Entry, StoreStatus,
-    backend::{Span, Table, Tables, Visit},
+    Entry, EntryView, StoreStatus,
+    backend::{JournalTable, Span, Table, Tables, Visit},
 };
 
 use crate::{
     chain::Chain,
     error::SqlError,
-    rows::{self, HoldRow, Linked, Row},
+    journal::Journal,
+    rows::{self, HoldRow, KeyRow, Linked, Row},
     scan::scan,
+    schema::Version,
     status,
+    stock_holds::{self, Changes},
     table::BufferedTable,
 };
 
@@ -28,20 +33,26 @@ const DROP_KEYS: &str = "DELETE FROM request_keys WHERE name IN
 
 pub(crate) struct SqlTables<'db> {
     db: &'db Connection,
+    version: Version,
     counters: Chain<'db, i64>,
     stocks: Chain<'db, Stock>,
     holds: BufferedTable<'db, HoldRow>,
-    keys: BufferedTable<'db, KeyRecord>,
+    keys: BufferedTable<'db, KeyRow>,
+    stock_holds: Changes,
+    journal: Journal<'db>,
 }
 
 impl<'db> SqlTables<'db> {
-    pub fn new(db: &'db Connection) -> Self {
+    pub fn new(db: &'db Connection, version: Version) -> Self {
         Self {
             db,
+            version,
             counters: Chain::new(db),
             stocks: Chain::new(db),
             holds: BufferedTable::new(db),
             keys: BufferedTable::new(db),
+            stock_holds: Changes::default(),
+            journal: Journal::new(db),
         }
     }
 
@@ -57,13 +68,20 @@ impl<'db> SqlTables<'db> {
                 self.db.prepare_cached(drop_old)?.execute([now.0.cast_signed(), most])?;
             }
         }
-        Ok(())
+        match self.stock_holds.write(self.db) {
+            Err(SqlError::Damaged(_)) => stock_holds::rebuild(self.db),
+            written => written,
+        }
     }
 }
 
 impl Tables for SqlTables<'_> {
     fn suspension(&mut self) -> Result<Option<StoreStatus>, SqlError> {
-        status::suspension(self.db)
+        status::suspension(self.db, self.version)
+    }
+
+    fn journal(&mut self) -> Option<&mut dyn JournalTable<Error = SqlError>> {
+        self.is_upgraded().then_some(&mut self.journal)
     }
 
     fn scan(
@@ -76,7 +94,7 @@ impl Tables for SqlTables<'_> {
             Table::Counters => scan::<Linked<i64>>(self.db, span, visit),
             Table::Stocks => scan::<Linked<Stock>>(self.db, span, visit),
             Table::Holds => scan::<HoldRow>(self.db, span, visit),
-            Table::Keys => scan::<KeyRecord>(self.db, span, visit),
+            Table::Keys => scan::<KeyRow>(self.db, span, visit),
         }
     }
 
@@ -96,6 +114,50 @@ impl Tables for SqlTables<'_> {
             }
         }
         Ok(())
+    }
+
+    fn indexes_holds_by_stock(&self) -> bool {
+        self.is_upgraded()
+    }
+
+    fn due_holds_of(
+        &mut self,
+        stock: &str,
+        now: UnixMillis,
+        after: (UnixMillis, &str),
+        visit: Visit<'_>,
+    ) -> Result<(), SqlError> {
+        let mut last = (after.0, after.1.to_owned());
+        let indexed = stock_holds::due_keys(self.db, stock, now, after, |due, key| {
+            last.0 = due;
+            key.clone_into(&mut last.1);
+            match self.holds.get(key) {
+                Ok(Some(row)) if row.0.expires() == Some(due) => {
+                    Ok(visit(row.into_entry(key.into())))
+                }
+                Ok(_) | Err(SqlError::Damaged(_)) => Ok(ControlFlow::Continue(())),
+                Err(error) => Err(error),
+            }
+        });
+        match indexed {
+            Err(SqlError::Damaged(_)) => self.due_holds(now, (last.0, &last.1), visit),
+            indexed => indexed,
+        }
+    }
+
+    fn due_units(&mut self, stock: &str, now: UnixMillis) -> Result<u64, SqlError> {
+        let mut units = match stock_holds::due_units(self.db, stock, now) {
+            Err(SqlError::Damaged(_)) => 0u64,
+            indexed => return indexed,
+        };
+        self.due_holds(now, (UnixMillis(0), ""), &mut |entry| {
+            if let EntryView::Hold(_, items, _) = EntryView::of(&entry) {
+                let held = items.iter().find(|item| item.name == stock).map_or(0, HoldItem::held);
+                units = units.saturating_add(held);
+            }
+            ControlFlow::Continue(())
+        })?;
+        Ok(units)
     }
 }
 
@@ -126,19 +188,66 @@ impl Ledger for SqlTables<'_> {
         self.stocks.put(name, stock)
     }
 
-    fn hold(&mut self, key: &str) -> Result<Option<HoldRow>, SqlError> {
-        self.holds.get(key)
+    fn hold(&mut self, key: &str) -> Result<Option<(Hold, Self::Items)>, SqlError> {
+        Ok(self.holds.get(key)?.map(|(hold, items, _)| (hold, items)))
     }
 
     fn put_hold(&mut self, key: &str, hold: Hold, items: &Self::Items) -> Result<(), SqlError> {
-        self.holds.put(rows::hold(key, hold, items))
+        self.put_hold_with_details(key, hold, items, HoldDetails::NONE)
     }
 
     fn key(&mut self, key: &str) -> Result<Option<KeyRecord>, SqlError> {
-        self.keys.get(key)
+        Ok(self.keys.get(key)?.map(|(record, _)| record))
     }
 
     fn put_key(&mut self, key: &str, record: KeyRecord) -> Result<(), SqlError> {
-        self.keys.put(rows::key(key, record))
+        self.put_transaction_key(key, record, std::iter::empty())
+    }
+
+    fn is_upgraded(&self) -> bool {
+        self.version.is_newest()
+    }
+
+    fn hold_with_details(&mut self, key: &str) -> Result<Option<HoldRow>, SqlError> {
+        self.holds.get(key)
+    }
+
+    fn put_hold_with_details(
+        &mut self,
+        key: &str,
+        hold: Hold,
+        items: &Self::Items,
+        details: HoldDetails<&str>,
+    ) -> Result<(), SqlError> {
+        if !self.is_upgraded() {
+            return self.holds.put(rows::hold(key, hold, items, HoldDetails::NONE));
+        }
+        if let Some((old, items, _)) = self.holds.get(key)?
+            && let Some(due) = old.expires()
+        {
+            self.stock_holds.note(key, due, items.iter().map(HoldItem::borrowed), false);
+        }
+        if let Some(due) = hold.expires() {
+            self.stock_holds.note(key, due, items.iter().map(HoldItem::borrowed), true);
+        }
+        self.holds.put(rows::hold(key, hold, items, details))
+    }
+
+    fn transaction_outcomes(
+        &mut self,
+        key: &str,
+        visit: &mut dyn FnMut(Outcome),
+    ) -> Result<(), SqlError> {
+        self.keys.get(key)?.into_iter().flat_map(|(_, outcomes)| outcomes).for_each(visit);
+        Ok(())
+    }
+
+    fn put_transaction_key(
+        &mut self,
+        key: &str,
+        record: KeyRecord,
+        outcomes: impl Iterator<Item = Outcome>,
+    ) -> Result<(), SqlError> {
+        self.keys.put(rows::key(key, record, outcomes))
     }
 }

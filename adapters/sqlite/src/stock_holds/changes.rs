@@ -1,0 +1,117 @@
+//! Gathers a commit's changes to `stock_holds`, so that each list is read once and written once.
+
+use std::{collections::BTreeMap, ops::Range};
+
+use rusqlite::{Connection, OptionalExtension};
+use tallymark_core::{HoldItem, UnixMillis};
+
+use super::list::{self, Held, List};
+use crate::error::SqlError;
+
+const AT_OR_BEFORE: &str = "SELECT * FROM stock_holds WHERE stock = ?1 AND (due, name) <= (?2, ?3)
+    ORDER BY due DESC, name DESC";
+const NEXT: &str = "SELECT due, name FROM stock_holds WHERE stock = ?1 AND (due, name) > (?2, ?3)
+    ORDER BY due, name";
+const DELETE: &str = "DELETE FROM stock_holds WHERE stock = ? AND due = ? AND name = ?";
+
+#[derive(Default)]
+pub(crate) struct Changes {
+    /// The holds' keys, one after the other.
+    keys: String,
+    by_stock: BTreeMap<String, Vec<Change>>,
+}
+
+struct Change {
+    due: i64,
+    key: Range<usize>,
+    units: u64,
+}
+
+impl Changes {
+    /// From now on the hold has these items under `due`, or with `is_open` false no longer has them.
+    pub fn note<'a>(
+        &mut self,
+        key: &str,
+        due: UnixMillis,
+        items: impl Iterator<Item = HoldItem<&'a str>>,
+        is_open: bool,
+    ) {
+        let start = self.keys.len();
+        self.keys.push_str(key);
+        for item in items.filter(|item| item.held() > 0) {
+            let units = if is_open { item.held() } else { 0 };
+            let change = Change { due: due.0.cast_signed(), key: start..self.keys.len(), units };
+            match self.by_stock.get_mut(item.name) {
+                Some(changes) => changes.push(change),
+                None => _ = self.by_stock.insert(item.name.into(), vec![change]),
+            }
+        }
+    }
+
+    pub fn write(self, db: &Connection) -> Result<(), SqlError> {
+        for (stock, changes) in &self.by_stock {
+            let held = |it: &Change| Held {
+                due: it.due,
+                key: &self.keys[it.key.clone()],
+                units: it.units,
+            };
+            let mut changes: Vec<_> = changes.iter().map(held).collect();
+            // Stable, so that the last change of a hold is the one that counts.
+            changes.sort_by_key(Held::order);
+            let mut left = &changes[..];
+            while !left.is_empty() {
+                left = write_list(db, stock, left)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Applies the first of `changes`, and those that belong in the same list. Returns the others.
+fn write_list<'c, 'k>(
+    db: &Connection,
+    stock: &str,
+    changes: &'c [Held<'k>],
+) -> Result<&'c [Held<'k>], SqlError> {
+    let (due, key) = changes[0].order();
+    let next: Option<(i64, String)> = match changes.len() {
+        1 => None,
+        _ => {
+            db.prepare_cached(NEXT)?.query_row((stock, due, key), |it| it.try_into()).optional()?
+        }
+    };
+    let is_before_next =
+        |it: &Held<'_>| next.as_ref().is_none_or(|next| it.order() < (next.0, &next.1));
+    let (own, others) = changes.split_at(changes.partition_point(is_before_next).max(1));
+
+    let old = match db.prepare_cached(AT_OR_BEFORE)?.query((stock, due, key))?.next()? {
+        Some(row) => {
+            let list = List::read(stock, row)?;
+            Some((list.first.0, list.first.1.to_owned(), list.text()?.to_owned()))
+        }
+        None => None,
+    };
+    let Some((due, key, text)) = old else {
+        return list::write(db, stock, &merge(&[], own)).map(|()| others);
+    };
+    let holds = merge(&list::parse(stock, due, &text)?, own);
+    // Otherwise the new row replaces it.
+    if holds.first().is_none_or(|first| first.order() != (due, &key)) {
+        db.prepare_cached(DELETE)?.execute((stock, due, &key))?;
+    }
+    list::write(db, stock, &holds).map(|()| others)
+}
+
+fn merge<'a>(old: &[Held<'a>], changes: &[Held<'a>]) -> Vec<Held<'a>> {
+    let (mut holds, mut old) =
+        (Vec::with_capacity(old.len() + changes.len()), old.iter().peekable());
+    for of_one_hold in changes.chunk_by(|a, b| a.order() == b.order()) {
+        let last = of_one_hold[of_one_hold.len() - 1];
+        while let Some(held) = old.next_if(|held| held.order() <= last.order()) {
+            holds.extend((held.order() != last.order()).then_some(*held));
+        }
+        holds.extend((last.units > 0).then_some(last));
+    }
+    holds.extend(old);
+    holds
+}
