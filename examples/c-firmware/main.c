@@ -30,6 +30,21 @@ static void print_number(const char *label, uint64_t number) {
     print_line(label, digits.text);
 }
 
+// The attendant finds 3 tickets in the tray, and the day's report gets its number.
+static void close_the_day(tallymark_fw_store *store) {
+    tallymark_fw_units tickets;
+    check(tallymark_fw_stock_count(store, "tickets", 3, &tickets));
+    print_number("counted=", tickets.available);
+
+    tallymark_fw_date today = {2031, 1, 1}, no_day = {2031, 2, 29};
+    tallymark_fw_number report;
+    expect(tallymark_fw_number_next(store, "Z{YY}{MM}-{N:3}", NULL, &report), TALLYMARK_FW_INVALID_INPUT);
+    expect(tallymark_fw_number_next(store, "Z{YY}{MM}-{N:3}", &no_day, &report), TALLYMARK_FW_INVALID_INPUT);
+    expect(tallymark_fw_number_next(store, "END-OF-DAY-{YYYY}-{N}", &today, &report), TALLYMARK_FW_INVALID_INPUT);
+    check(tallymark_fw_number_next(store, "Z{YY}{MM}-{N:3}", &today, &report));
+    print_line("report=", report.text);
+}
+
 int main(void) {
     tallymark_fw_clock clock = board_clock();
     tallymark_fw_region worker_region = board_region(0x3E000, 2), store_region = board_region(0x3E800, 6);
@@ -63,6 +78,7 @@ int main(void) {
     if (tickets.moved == 0) {
         expect(tallymark_fw_stock(store, "tickets", TALLYMARK_FW_COMPLETE, 1, &tickets), TALLYMARK_FW_REFUSED);
         expect(tallymark_fw_stock(store, NULL, TALLYMARK_FW_GET, 0, &tickets), TALLYMARK_FW_INVALID_INPUT);
+        close_the_day(store);
         tallymark_fw_parts parts;
         check(tallymark_fw_decode(id, NULL, &parts));
         print_number("worker=", parts.worker);

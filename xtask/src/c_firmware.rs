@@ -14,13 +14,13 @@ const GCC: &str = "arm-none-eabi-gcc -mcpu=cortex-m0 -mthumb -std=c11 -Os -Wall 
 
 pub fn lint() -> Outcome {
     run(in_workspace(&mut cargo("fmt --check")))?;
-    let mut clippy = cargo_for(MICROBIT.target, "clippy --locked --release")?;
+    let mut clippy = cargo_for(MICROBIT.target, "clippy --locked --release --all-features")?;
     run(in_workspace(&mut clippy).args(["--", "-D", "warnings"]))
 }
 
 /// Returns the program's path.
 pub fn build() -> Outcome<PathBuf> {
-    run(in_workspace(&mut cargo_for(MICROBIT.target, "build --locked --release")?))?;
+    run(in_workspace(&mut cargo_for(MICROBIT.target, "build --locked --release --all-features")?))?;
     let folder = build_dir().join(MICROBIT.target).join("release");
     let program = folder.join("c-firmware");
     run(command(GCC).arg(folder.join("libtallymark_firmware.a")).arg("-o").arg(&program))?;

@@ -134,6 +134,7 @@ fn in_c() -> Outcome {
     check!(decode(&ids, 55)?[0].starts_with("2031-01-01T12:00:00"));
     check!(log.numbers("receipt") == Vec::from_iter(1..=50));
     check!(log.numbers("sold") == Vec::from_iter((2..=100).step_by(2)));
+    check!(log.numbers("counted") == [3] && log.0.iter().any(|line| line == "report=Z3101-001"));
     log.report(
         "from C: 50 resets, rising ids on a clock that starts over, and 100 tickets sold once",
     );

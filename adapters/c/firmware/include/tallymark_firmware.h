@@ -112,6 +112,21 @@ typedef struct {
   uint32_t write_size;
 } tallymark_fw_region;
 
+// A day from 1970 to 9999. Months and days count from 1.
+typedef struct {
+  uint16_t year;
+  uint8_t month;
+  uint8_t day;
+} tallymark_fw_date;
+
+// A pattern that is filled in.
+typedef struct {
+  // The counter's value.
+  int64_t value;
+  // It has room for any value in a name of 16 bytes.
+  char text[40];
+} tallymark_fw_number;
+
 // What moved, and the stock afterwards.
 typedef struct {
   uint64_t moved;
@@ -164,6 +179,14 @@ tallymark_fw_status tallymark_fw_next_id(tallymark_fw_ids *ids,
 // Hands back the unused part of the window, so that after a planned reset ids do not lead the clock.
 tallymark_fw_status tallymark_fw_ids_release(tallymark_fw_ids *ids);
 
+// Takes the next number of a pattern such as "R-{YYYY}-{N:6}". Its counter is then named "R-2026-{N}", which
+// must fit 16 bytes and counts as one of the store's names. `date` may be NULL if the pattern shows none.
+// The library must be built with the feature "numbers".
+tallymark_fw_status tallymark_fw_number_next(tallymark_fw_store *store,
+                                             const char *pattern,
+                                             const tallymark_fw_date *date,
+                                             tallymark_fw_number *number);
+
 // What a status means.
 const char *tallymark_fw_message(int32_t status);
 
@@ -203,6 +226,13 @@ tallymark_fw_status tallymark_fw_stock(tallymark_fw_store *store,
                                        int32_t op,
                                        uint64_t units,
                                        tallymark_fw_units *result);
+
+// Books a stocktake: `units` are unsold, the reserved ones included. Fewer than are reserved are refused.
+// The library must be built with the feature "stocktakes".
+tallymark_fw_status tallymark_fw_stock_count(tallymark_fw_store *store,
+                                             const char *name,
+                                             uint64_t units,
+                                             tallymark_fw_units *result);
 
 // An id as text. `format` is "int", "sid", "short" or "base32". A `layout` of NULL is "idworker".
 tallymark_fw_status tallymark_fw_encode(uint64_t id,

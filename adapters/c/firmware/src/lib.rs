@@ -8,6 +8,8 @@ mod arguments;
 mod build_settings;
 mod clock;
 mod ids;
+#[cfg(feature = "numbers")]
+mod number;
 mod region;
 mod status;
 mod store;

@@ -20,7 +20,7 @@ const _: () = assert!(
 );
 
 /// Counters and stocks in flash, with names of up to 16 bytes: TALLYMARK_NAMES of them together.
-pub struct tallymark_fw_store(FlashStore<tallymark_fw_region, NAMES>);
+pub struct tallymark_fw_store(pub(crate) FlashStore<tallymark_fw_region, NAMES>);
 
 /// What tallymark_fw_stock does with its `units`.
 #[repr(i32)]
@@ -151,13 +151,41 @@ pub unsafe extern "C" fn tallymark_fw_stock(
     // SAFETY: the header's contract.
     status(|| unsafe {
         let (_, op) = *ops.iter().find(|(known, _)| *known as i32 == op).ok_or(invalid(()))?;
+        change(store, name, op, result)
+    })
+}
+
+/// Books a stocktake: `units` are unsold, the reserved ones included. Fewer than are reserved are refused.
+/// The library must be built with the feature "stocktakes".
+#[cfg(feature = "stocktakes")]
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tallymark_fw_stock_count(
+    store: *mut tallymark_fw_store,
+    name: *const c_char,
+    units: u64,
+    result: *mut tallymark_fw_units,
+) -> tallymark_fw_status {
+    // SAFETY: the header's contract.
+    status(|| unsafe { change(store, name, StockOp::Count(units), result) })
+}
+
+// Inlined, so that firmware with no stocktakes does not pay for a call.
+#[inline(always)]
+unsafe fn change(
+    store: *mut tallymark_fw_store,
+    name: *const c_char,
+    op: StockOp,
+    result: *mut tallymark_fw_units,
+) -> Outcome {
+    // SAFETY: the header's contract.
+    unsafe {
         let place = output(result)?;
         let done = handle(store)?.0.apply_stock(Name::new(text(name)?)?, op)?;
         let (available, reserved, completed) =
             (done.stock.available(), done.stock.reserved(), done.stock.completed());
         place.write(tallymark_fw_units { moved: done.moved, available, reserved, completed });
-        Ok(())
-    })
+    }
+    Ok(())
 }
 
 unsafe fn count(
