@@ -73,7 +73,8 @@ impl Backend for HttpBackend {
     }
 
     fn snapshot(&self, visit: Visit<'_>) -> Result<Option<Cursor>, Error> {
-        let (client, url) = (&self.client, format!("{}/v1/snapshot", self.client.url()));
+        let (client, url) =
+            (&self.client, format!("{}/v1/snapshot?cursor=true", self.client.url()));
         let opened = client.transport().open(client.timeout(), |it| it.get(url));
         let opened = opened.map_err(|failure| failure.error)?;
         let (mut response, mut text) =

@@ -86,7 +86,7 @@ wire! {
         Entry(Entry),
         End {
             end: u64,
-            /// Where the journal ended at that moment, if it is on.
+            /// Where the journal ended at that moment, if it is on and that was asked for.
             #[serde(skip_serializing_if = "Option::is_none")]
             cursor: Option<String>,
         },

@@ -126,7 +126,7 @@ fn the_samples_of_input_are_read() {
     }
     let batch = &blocks_in("docs/http-api.md", "json")[0];
     let results = &Serving::start(&home, "").json("POST /v1/batch", batch)["results"];
-    assert!(results[0]["value"] == "1042" && results[1]["state"] == "open", "{results}");
+    assert!(results[0]["state"] == "open" && results[1]["moved"] == 1, "{results}");
     assert!(blocks_in("docs/ids.md", "text")[0].lines().all(|line| line.parse::<Layout>().is_ok()));
 }
 

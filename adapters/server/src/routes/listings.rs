@@ -48,6 +48,13 @@ pub(super) struct Paging {
     state: Option<String>,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Ending {
+    /// Adds the journal's cursor of that moment to the last line.
+    cursor: Option<bool>,
+}
+
 impl Paging {
     fn state(&self) -> Result<Option<HoldState>, ApiError> {
         let detail = "in the query: state must be open, completed, released or expired";
@@ -88,9 +95,9 @@ pub(super) async fn keys(State(service): Shared, Query(paging): Query<Paging>) -
 }
 
 /// Stream every counter, stock, hold and request key as of one moment, one a line
-#[utoipa::path(get, tag = "list", path = "/v1/snapshot",
+#[utoipa::path(get, tag = "list", path = "/v1/snapshot", params(Ending),
     responses((status = 200, body = SnapshotLine, content_type = "application/x-ndjson")))]
-pub(super) async fn snapshot(State(service): Shared) -> Served {
+pub(super) async fn snapshot(State(service): Shared, Query(ending): Query<Ending>) -> Served {
     service.store_health.check()?;
     let permit = service.snapshots.clone().try_acquire_owned();
     let permit = permit.map_err(|_| ApiError::new("busy", "too many snapshots are under way"))?;
@@ -111,7 +118,7 @@ pub(super) async fn snapshot(State(service): Shared) -> Served {
         let _ = send(
             listed.map_or_else(failed, |it| SnapshotLine::End {
                 end: count,
-                cursor: it.map(|it| it.to_string()),
+                cursor: it.filter(|_| ending.cursor == Some(true)).map(|it| it.to_string()),
             }),
             true,
         );

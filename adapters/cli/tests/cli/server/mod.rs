@@ -1,20 +1,24 @@
 //! `tallymark serve` as a real process, and the clients of it.
 
 mod api;
+mod backlog;
 mod browser;
 mod client;
 mod faults;
 mod http;
 mod idworker;
 mod java;
+mod journal;
 mod limits;
 mod new_pools;
+mod older;
 mod original;
 mod page;
 mod pool;
 mod pool_clock;
 pub mod rig;
 mod safety;
+mod sales;
 mod suspension;
 
 /// Runs a test on SQLite and on Redis, given the options that name the store.
