@@ -2,8 +2,8 @@ use std::{path::Path, sync::Mutex};
 
 use tallymark_core::{Request, StoreError, UnixMillis, ledger::Moment};
 use tallymark_std::{
-    Answer, Cursor, Error, Finding, JournalEntry, JournalPage, JournalQuery, MAX_BATCH, Setting,
-    SnapshotSpool, StoreSettings, StoreStatus,
+    Answer, Cursor, Error, ErrorKind, Finding, JournalEntry, JournalPage, JournalQuery, MAX_BATCH,
+    Setting, SnapshotSpool, StoreSettings, StoreStatus,
     backend::{Backend, Call, CallAnswer, Database, PoolStorage, Span, Table, Visit},
     os::ProcessLocal,
 };
@@ -40,12 +40,16 @@ impl Backend for SqliteBackend {
         if !self.database.exists()? {
             return Ok(Some(journal::ORIGIN));
         }
-        self.expire_holds()?;
+        // What is sound can be rescued although damage keeps holds from expiring.
+        let expired = match self.expire_holds() {
+            Err(error) if error.kind() != ErrorKind::Damaged => return Err(error),
+            expired => expired,
+        };
         let snapshot = Snapshot { store: self, frozen: self.database.freeze()?, now: self.now() };
         // The log cannot be recycled while a snapshot is open, so that must not wait for `visit`.
         let spool = SnapshotSpool::new(self.folder());
         let (spool, listed) = spool.fill(move |spool| snapshot.list_tables(spool))?;
-        spool.replay(visit).and(listed)
+        spool.replay(visit).and(expired).and(listed)
     }
 
     fn run_calls(&self, calls: &[Call<'_>]) -> Vec<CallAnswer> {
@@ -130,6 +134,9 @@ impl Database for SqliteBackend {
             |db, version| {
                 let (mut tables, now) = (SqlTables::new(db, version), self.now());
                 let done = work(&mut tables, Moment::new(now, self.settings.retention))?;
+                if tables.has_expired_many() {
+                    self.database.give_way();
+                }
                 tables.finish(now).map(|()| done)
             },
         )

@@ -4,9 +4,10 @@
 //! a new connection in the child would trust those notes, and run unlocked.
 
 use std::{
+    cell::Cell,
     path::Path,
     sync::{Arc, Mutex, MutexGuard, Once, Weak},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use rusqlite::{Connection, OpenFlags};
@@ -35,6 +36,8 @@ pub(crate) struct Slot(Arc<Mutex<Option<Open>>>);
 #[derive(Debug)]
 pub(crate) struct Open {
     pub db: Connection,
+    /// Until then, the write lock is left to other processes.
+    pub idle_until: Cell<Option<Instant>>,
     files: [Pinned; 3],
 }
 
@@ -77,7 +80,7 @@ impl Open {
         if sync {
             log.sync()?;
         }
-        Ok(Self { db, files: [file.clone(), log, log_index] })
+        Ok(Self { db, idle_until: Cell::new(None), files: [file.clone(), log, log_index] })
     }
 
     pub fn check_in_place(&self) -> Result<(), SqlError> {

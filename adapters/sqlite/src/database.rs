@@ -2,13 +2,18 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::OnceLock,
-    time::Duration,
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    thread,
+    time::{Duration, Instant},
 };
 
 use rusqlite::Connection;
 use tallymark_std::{
     Backoff, Error, ErrorKind, IoContext, LockWait,
+    backend::BACKLOG_PAUSE,
     os::{NoFork, while_in_a_library},
 };
 
@@ -32,6 +37,7 @@ pub(crate) struct DatabaseFile {
     /// Set once the file has been seen, so that its loss does not pass for an empty store.
     file: OnceLock<Pinned>,
     slot: Slot,
+    gives_way: AtomicBool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,6 +55,7 @@ impl DatabaseFile {
             lock_timeout: settings.lock_timeout,
             file: OnceLock::new(),
             slot: Slot::new(),
+            gives_way: false.into(),
         };
         database.transact(Intent::Read, |_, _| Ok(()))?;
         Ok(database)
@@ -60,6 +67,12 @@ impl DatabaseFile {
 
     pub fn exists(&self) -> Result<bool, Error> {
         Ok(self.find(&while_in_a_library())?.is_some())
+    }
+
+    /// Leaves the file to other processes for a moment after the transaction that is under way. They
+    /// only poll for the lock, so they would never get it from threads that take turns here.
+    pub fn give_way(&self) {
+        self.gives_way.store(true, Relaxed);
     }
 
     /// Runs `work` in a transaction, again if another process was in the way, and commits it.
@@ -82,10 +95,16 @@ impl DatabaseFile {
             }
             let mut slot = self.slot.lock(no_fork);
             let open = self.connected(&mut slot, no_fork)?;
+            if let Some(until) = open.idle_until.take() {
+                thread::sleep(until.saturating_duration_since(Instant::now()));
+            }
             let outcome = Transaction::begin(open, intent).and_then(|(transaction, version)| {
                 let outcome = work(&open.db, version)?;
                 transaction.commit().map(|()| outcome)
             });
+            if self.gives_way.swap(false, Relaxed) && outcome.is_ok() {
+                open.idle_until.set(Some(Instant::now() + BACKLOG_PAUSE));
+            }
             // A read that was kept from writing once would be again and again.
             intent = Intent::Write;
             outcome

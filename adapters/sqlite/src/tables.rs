@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use rusqlite::Connection;
 use tallymark_core::{
-    Hold, HoldDetails, HoldItem, KeyRecord, Outcome, Stock, UnixMillis, ledger::Ledger,
+    Hold, HoldDetails, HoldItem, HoldState, KeyRecord, Outcome, Stock, UnixMillis, ledger::Ledger,
 };
 use tallymark_std::{
     Entry, EntryView, StoreStatus,
@@ -40,6 +40,7 @@ pub(crate) struct SqlTables<'db> {
     keys: BufferedTable<'db, KeyRow>,
     stock_holds: Changes,
     journal: Journal<'db>,
+    expired_items: usize,
 }
 
 impl<'db> SqlTables<'db> {
@@ -53,7 +54,18 @@ impl<'db> SqlTables<'db> {
             keys: BufferedTable::new(db),
             stock_holds: Changes::default(),
             journal: Journal::new(db),
+            expired_items: 0,
         }
+    }
+
+    /// Whether this is a step in working off a backlog of due holds.
+    pub fn has_expired_many(&self) -> bool {
+        self.expired_items >= 250
+    }
+
+    fn indexed_due_units(&mut self, stock: &str, now: UnixMillis) -> Result<u64, SqlError> {
+        let held = self.stocks.get(stock)?.map_or(0, |stock| stock.held());
+        stock_holds::due_units(self.db, stock, held, now)
     }
 
     /// Writes what was gathered. Old holds and keys are removed faster than new ones come.
@@ -127,18 +139,21 @@ impl Tables for SqlTables<'_> {
         after: (UnixMillis, &str),
         visit: Visit<'_>,
     ) -> Result<(), SqlError> {
-        let mut last = (after.0, after.1.to_owned());
-        let indexed = stock_holds::due_keys(self.db, stock, now, after, |due, key| {
+        let (mut last, mut flow) = ((after.0, after.1.to_owned()), ControlFlow::Continue(()));
+        let mut indexed = stock_holds::due_keys(self.db, stock, now, after, |due, key| {
             last.0 = due;
             key.clone_into(&mut last.1);
             match self.holds.get(key) {
-                Ok(Some(row)) if row.0.expires() == Some(due) => {
-                    Ok(visit(row.into_entry(key.into())))
-                }
-                Ok(_) | Err(SqlError::Damaged(_)) => Ok(ControlFlow::Continue(())),
-                Err(error) => Err(error),
+                Ok(Some(row)) => flow = visit(row.into_entry(key.into())),
+                Ok(None) | Err(SqlError::Damaged(_)) => {}
+                Err(error) => return Err(error),
             }
+            Ok(flow)
         });
+        // That no more are due is believed only of an index that is whole.
+        if indexed.is_ok() && flow.is_continue() {
+            indexed = self.indexed_due_units(stock, now).map(drop);
+        }
         match indexed {
             Err(SqlError::Damaged(_)) => self.due_holds(now, (last.0, &last.1), visit),
             indexed => indexed,
@@ -146,7 +161,7 @@ impl Tables for SqlTables<'_> {
     }
 
     fn due_units(&mut self, stock: &str, now: UnixMillis) -> Result<u64, SqlError> {
-        let mut units = match stock_holds::due_units(self.db, stock, now) {
+        let mut units = match self.indexed_due_units(stock, now) {
             Err(SqlError::Damaged(_)) => 0u64,
             indexed => return indexed,
         };
@@ -219,16 +234,17 @@ impl Ledger for SqlTables<'_> {
         items: &Self::Items,
         details: HoldDetails<&str>,
     ) -> Result<(), SqlError> {
+        if hold.state() == HoldState::Expired {
+            self.expired_items += items.len();
+        }
         if !self.is_upgraded() {
             return self.holds.put(rows::hold(key, hold, items, HoldDetails::NONE));
         }
-        if let Some((old, items, _)) = self.holds.get(key)?
-            && let Some(due) = old.expires()
-        {
-            self.stock_holds.note(key, due, items.iter().map(HoldItem::borrowed), false);
+        if let Some((old, items, _)) = self.holds.get(key)?.filter(|old| old.0.is_open()) {
+            self.stock_holds.remove(key, old, &items);
         }
-        if let Some(due) = hold.expires() {
-            self.stock_holds.note(key, due, items.iter().map(HoldItem::borrowed), true);
+        if hold.is_open() {
+            self.stock_holds.add(key, hold, items);
         }
         self.holds.put(rows::hold(key, hold, items, details))
     }

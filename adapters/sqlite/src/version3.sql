@@ -24,10 +24,10 @@ CREATE TABLE journal_names (
     crc   INTEGER
 );
 
--- The open holds that will expire, under each of their stocks, in lists ordered by time and key.
+-- The open holds under each of their stocks, in lists ordered by time and key.
 CREATE TABLE stock_holds (
     stock     TEXT NOT NULL ON CONFLICT FAIL,
-    due       INTEGER NOT NULL ON CONFLICT FAIL, -- of the list's first hold
+    due       INTEGER NOT NULL ON CONFLICT FAIL, -- of the list's first hold; 2^63 - 1 for never
     name      TEXT NOT NULL ON CONFLICT FAIL,    -- the key of the list's first hold
     last_due  INTEGER,
     units     INTEGER, -- the sum of the list's

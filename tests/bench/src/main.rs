@@ -1,9 +1,11 @@
 //! Measures Tallymark beside its peers, in one run. Arguments pick groups by name.
 
+mod backlog;
 mod bursts;
 mod cached;
 mod callers;
 mod counters;
+mod journal;
 mod load;
 mod pause;
 mod pipe;
@@ -24,7 +26,7 @@ use tallymark::{Builder, Scope};
 type Group = fn(&Path);
 
 /// `bursts` is last, because the peer's clock thread never stops once started.
-const GROUPS: [(&str, Group); 12] = [
+const GROUPS: [(&str, Group); 14] = [
     ("sustained", sustained::run),
     ("pipe", pipe::run),
     ("pause", pause::run),
@@ -33,18 +35,27 @@ const GROUPS: [(&str, Group); 12] = [
     ("sqlite", sqlite::run),
     ("cached", cached::run),
     ("scale", scale::run),
+    ("journal", journal::run),
+    ("backlog", backlog::run),
     ("redis", redis::run),
     ("server", server::run),
     ("python", python::run),
     ("bursts", bursts::run),
 ];
 
+/// What a group has another process do with a store's file, under the flag that asks for it.
+const PROBES: [(&str, Group); 3] = [
+    (scale::MEMORY_PROBE, scale::print_peak_memory),
+    (journal::READER, journal::print_rate_and_memory),
+    (backlog::NEIGHBOUR, backlog::print_p99),
+];
+
 fn main() -> ExitCode {
     let wanted: Vec<String> = std::env::args().skip(1).collect();
     if let [flag, path] = &wanted[..]
-        && flag == scale::MEMORY_PROBE
+        && let Some((_, probe)) = PROBES.iter().find(|(name, _)| name == flag)
     {
-        scale::print_peak_memory(path.as_ref());
+        probe(path.as_ref());
         return ExitCode::SUCCESS;
     }
     if wanted == [server::EMPTY_SERVER] {

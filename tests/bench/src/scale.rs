@@ -7,7 +7,8 @@ use std::{
 };
 
 use tallymark::{
-    CounterOp, CounterStore, HoldOp, HoldStore, MAX_BATCH, Request, Sqlite, StockOp, Store,
+    CounterOp, CounterStore, HoldOp, HoldStore, JournalKeep, MAX_BATCH, Request, Sqlite, StockOp,
+    Store,
 };
 
 use crate::{
@@ -90,6 +91,7 @@ fn name(number: u64) -> String {
 
 fn fill(path: &Path, size: u64) {
     let store = Sqlite::new(path).open().unwrap();
+    store.keep_journal(JournalKeep::Off).unwrap();
     for first in (0..size).step_by(MAX_BATCH / 4) {
         let names: Vec<_> = (first..size).take(MAX_BATCH / 4).map(name).collect();
         let items: Vec<_> = names.iter().map(|name| [(name.as_str(), 1)]).collect();

@@ -1,52 +1,85 @@
 //! The SQLite store, synced, on one contended name.
 
 use std::{
+    convert::identity,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     path::Path,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
     time::{Duration, Instant},
 };
 
 use rusqlite::Connection;
-use tallymark::{CounterStore, HoldOp, MAX_BATCH, Name, Request, Sqlite, Stock, StockOp, Store};
+use tallymark::{
+    CounterStore, Day, HoldOp,
+    JournalKeep::{self, Default, Off},
+    MAX_BATCH, Name, Request, Sqlite, Stock, StockOp, Store, Transaction,
+};
 
 use crate::{
     callers::{in_turns, on_tasks, on_threads},
-    report::{Target, row},
+    report::{
+        Target::{AtLeast, ReportOnly},
+        row,
+    },
 };
 
 const BASELINE: &str = "plain SQLite";
+const CREATE: HoldOp<'_> =
+    HoldOp::Create { items: &[("bench", 1)], ttl: Some(Duration::from_secs(600)) };
 
 pub fn run(scratch: &Path) {
     let mut plain = [plain_database(&scratch.join("plain.db"))];
     let mut baseline = || on_threads(&mut plain, plain_next);
-    let store = stocked(&scratch.join("store.db"));
+    let open = |name: &str, keep| stocked(&scratch.join(name), keep);
+    let (store, journaled) = (open("store.db", Off), open("journaled.db", Default));
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
     let next = |store: &mut Store| store.next("bench").unwrap();
+    let print = |work: &str, ours, peer, target| row(work, "k/s", ours, (BASELINE, peer), target);
 
-    let [peer, one, many, reserves, tasks] = in_turns([
+    let [peer, one, journaled_one, many, journaled_many, reserves, tasks] = in_turns([
         &mut baseline,
         &mut || on_threads(&mut [store.clone()], next),
+        &mut || on_threads(&mut [journaled.clone()], next),
         &mut || on_threads(&mut vec![store.clone(); 64], next),
+        &mut || on_threads(&mut vec![journaled.clone(); 64], next),
         &mut || on_threads(&mut vec![store.clone(); 64], reserve),
         &mut || on_tasks(&runtime, 64, &store),
     ]);
-    for (work, ours, times) in [
-        ("SQLite counter, 1 caller", one, 0.8),
-        ("SQLite counter, 64 threads", many, 10.0),
-        ("SQLite reserve, 64 threads", reserves, 10.0),
-        ("SQLite counter, 64 tokio tasks", tasks, 10.0),
-    ] {
-        row(work, "k/s", ours, (BASELINE, peer), Target::AtLeast(times));
-    }
+    print("SQLite counter, 1 caller", one, peer, AtLeast(0.8));
+    print("SQLite counter, 64 threads", many, peer, AtLeast(10.0));
+    print("SQLite reserve, 64 threads", reserves, peer, AtLeast(10.0));
+    print("SQLite counter, 64 tokio tasks", tasks, peer, AtLeast(10.0));
+    print("journal on: counter, 1 caller", journaled_one, peer, AtLeast(0.75));
+    print("journal on: counter, 64 threads", journaled_many, peer, AtLeast(18.0));
 
-    let mut ordered = Checkout::new(&scratch.join("ordered.db"), |order| order);
-    let mut random = Checkout::new(&scratch.join("random.db"), scramble);
-    let [peer, ordered, random] =
-        in_turns([&mut baseline, &mut || ordered.round(), &mut || random.round()]);
+    let mut sales = Sales { store: open("sales.db", Default), held: 0, sold: 0.into() };
+    let [peer, sales] = in_turns([&mut baseline, &mut || sales.round()]);
+    print("journal on: keyed sale, 64 threads", sales, peer, AtLeast(8.0));
+
+    let checkout = |name, keep, key_of| Checkout { store: open(name, keep), orders: 0, key_of };
+    let [mut a, mut b, mut c, mut d] = [
+        checkout("ordered.db", Off, identity),
+        checkout("journaled-ordered.db", Default, identity),
+        checkout("random.db", Off, scramble),
+        checkout("journaled-random.db", Default, scramble),
+    ];
+    let [peer, ordered, journaled_ordered, random, journaled_random] = in_turns([
+        &mut baseline,
+        &mut || a.round(),
+        &mut || b.round(),
+        &mut || c.round(),
+        &mut || d.round(),
+    ]);
     let work = "hold then complete, in batches";
-    let peer = (BASELINE, peer);
-    row(&format!("{work}, time-ordered keys"), "k/s", ordered, peer, Target::AtLeast(40.0));
-    row(&format!("{work}, random keys"), "k/s", random, peer, Target::AtLeast(10.0));
+    print(&format!("{work}, time-ordered keys"), ordered, peer, AtLeast(40.0));
+    print(&format!("{work}, random keys"), random, peer, AtLeast(10.0));
+    print(
+        &format!("journal on: {work}, time-ordered keys"),
+        journaled_ordered,
+        peer,
+        AtLeast(35.0),
+    );
+    print(&format!("journal on: {work}, random keys"), journaled_random, peer, ReportOnly);
 }
 
 /// Numbers in no order, the same in every run.
@@ -60,8 +93,9 @@ pub fn reserve(store: &mut Store) -> i64 {
     outcome.stock.reserved() as i64
 }
 
-fn stocked(path: &Path) -> Store {
+fn stocked(path: &Path, keep: JournalKeep) -> Store {
     let mut store = Sqlite::new(path).open().unwrap();
+    store.keep_journal(keep).unwrap();
     store.init("bench", Stock::MAX_UNITS, false).unwrap();
     store
 }
@@ -91,18 +125,13 @@ struct Checkout {
 }
 
 impl Checkout {
-    fn new(path: &Path, key_of: fn(u64) -> u64) -> Self {
-        Self { store: stocked(path), orders: 0, key_of }
-    }
-
     /// One batch that creates holds and another that completes them, in thousands a second.
     fn round(&mut self) -> f64 {
         let orders = self.orders..self.orders + MAX_BATCH as u64;
         self.orders = orders.end;
         let keys: Vec<_> = orders.map(|order| format!("{:020}", (self.key_of)(order))).collect();
-        let create = HoldOp::Create { items: &[("bench", 1)], ttl: Some(Duration::from_secs(600)) };
         let started = Instant::now();
-        for op in [create, HoldOp::Complete] {
+        for op in [CREATE, HoldOp::Complete] {
             let requests: Vec<_> = keys.iter().map(|key| Request::hold(key, op)).collect();
             let answers = self.store.batch(&requests).unwrap();
             assert!(answers.into_iter().all(|answer| answer.unwrap().changed));
@@ -110,5 +139,33 @@ impl Checkout {
         let seconds = started.elapsed().as_secs_f64();
         assert_eq!(self.store.stock("bench").unwrap().unwrap().completed(), self.orders);
         2.0 * keys.len() as f64 / seconds / 1e3
+    }
+}
+
+/// A store in which each sale completes a hold and takes a number, in one transaction with a key.
+struct Sales {
+    store: Store,
+    held: u64,
+    sold: AtomicU64,
+}
+
+impl Sales {
+    /// Makes more holds than a round can sell, and then times the sales, in thousands a second.
+    fn round(&mut self) -> f64 {
+        let key_of = |order: u64| format!("{order:020}");
+        while self.held < *self.sold.get_mut() + 50_000 {
+            let keys = Vec::from_iter((self.held..).take(MAX_BATCH).map(key_of));
+            let requests = Vec::from_iter(keys.iter().map(|key| Request::hold(key, CREATE)));
+            assert!(self.store.batch(&requests).unwrap().iter().all(Result::is_ok));
+            self.held += MAX_BATCH as u64;
+        }
+        on_threads(&mut vec![self.store.clone(); 64], |store| {
+            let (hold, pattern) = (key_of(self.sold.fetch_add(1, Relaxed)), "INV-{N:6}");
+            let sale =
+                [Request::hold(&hold, HoldOp::Complete), Request::number(pattern, Day::Today)];
+            let replies =
+                store.transaction(Transaction::new(&sale).with_key(&format!("{hold}/pay")));
+            replies.unwrap()[1].number(pattern).unwrap().number().value
+        })
     }
 }

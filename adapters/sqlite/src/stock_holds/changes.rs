@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, ops::Range};
 
 use rusqlite::{Connection, OptionalExtension};
-use tallymark_core::{HoldItem, UnixMillis};
+use tallymark_core::{Hold, HoldItem};
 
 use super::list::{self, Held, List};
 use crate::error::SqlError;
@@ -24,26 +24,36 @@ pub(crate) struct Changes {
 struct Change {
     due: i64,
     key: Range<usize>,
+    /// 0 removes the hold.
     units: u64,
 }
 
 impl Changes {
-    /// From now on the hold has these items under `due`, or with `is_open` false no longer has them.
-    pub fn note<'a>(
+    /// Adds an open hold.
+    pub fn add(&mut self, key: &str, hold: Hold, items: &[HoldItem<String>]) {
+        self.note(key, hold, items, HoldItem::held);
+    }
+
+    /// Removes a hold that was added with this time and these items.
+    pub fn remove(&mut self, key: &str, hold: Hold, items: &[HoldItem<String>]) {
+        self.note(key, hold, items, |_| 0);
+    }
+
+    fn note(
         &mut self,
         key: &str,
-        due: UnixMillis,
-        items: impl Iterator<Item = HoldItem<&'a str>>,
-        is_open: bool,
+        hold: Hold,
+        items: &[HoldItem<String>],
+        units: impl Fn(&HoldItem<String>) -> u64,
     ) {
         let start = self.keys.len();
         self.keys.push_str(key);
-        for item in items.filter(|item| item.held() > 0) {
-            let units = if is_open { item.held() } else { 0 };
-            let change = Change { due: due.0.cast_signed(), key: start..self.keys.len(), units };
-            match self.by_stock.get_mut(item.name) {
+        for item in items.iter().filter(|item| item.held() > 0) {
+            let change =
+                Change { due: list::due_of(hold), key: start..self.keys.len(), units: units(item) };
+            match self.by_stock.get_mut(&item.name) {
                 Some(changes) => changes.push(change),
-                None => _ = self.by_stock.insert(item.name.into(), vec![change]),
+                None => _ = self.by_stock.insert(item.name.clone(), vec![change]),
             }
         }
     }
@@ -91,10 +101,11 @@ fn write_list<'c, 'k>(
         }
         None => None,
     };
+    let lost = || list::damaged(stock);
     let Some((due, key, text)) = old else {
-        return list::write(db, stock, &merge(&[], own)).map(|()| others);
+        return list::write(db, stock, &merge(&[], own).ok_or_else(lost)?).map(|()| others);
     };
-    let holds = merge(&list::parse(stock, due, &text)?, own);
+    let holds = merge(&list::parse(stock, due, &text)?, own).ok_or_else(lost)?;
     // Otherwise the new row replaces it.
     if holds.first().is_none_or(|first| first.order() != (due, &key)) {
         db.prepare_cached(DELETE)?.execute((stock, due, &key))?;
@@ -102,16 +113,20 @@ fn write_list<'c, 'k>(
     list::write(db, stock, &holds).map(|()| others)
 }
 
-fn merge<'a>(old: &[Held<'a>], changes: &[Held<'a>]) -> Vec<Held<'a>> {
+/// `None` if a hold that is to be removed is not there.
+fn merge<'a>(old: &[Held<'a>], changes: &[Held<'a>]) -> Option<Vec<Held<'a>>> {
     let (mut holds, mut old) =
         (Vec::with_capacity(old.len() + changes.len()), old.iter().peekable());
     for of_one_hold in changes.chunk_by(|a, b| a.order() == b.order()) {
         let last = of_one_hold[of_one_hold.len() - 1];
-        while let Some(held) = old.next_if(|held| held.order() <= last.order()) {
-            holds.extend((held.order() != last.order()).then_some(*held));
+        while let Some(held) = old.next_if(|held| held.order() < last.order()) {
+            holds.push(*held);
+        }
+        if old.next_if(|held| held.order() == last.order()).is_none() && of_one_hold[0].units == 0 {
+            return None;
         }
         holds.extend((last.units > 0).then_some(last));
     }
     holds.extend(old);
-    holds
+    Some(holds)
 }

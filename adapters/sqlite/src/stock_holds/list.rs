@@ -1,6 +1,7 @@
 //! A row of `stock_holds`: some of one stock's open holds, in the order of their times and keys.
 
 use rusqlite::{Connection, Row};
+use tallymark_core::Hold;
 
 use crate::{error::SqlError, rows::checksum};
 
@@ -19,6 +20,11 @@ impl<'a> Held<'a> {
     pub fn order(&self) -> (i64, &'a str) {
         (self.due, self.key)
     }
+}
+
+/// An open hold without a time to live comes last.
+pub(super) fn due_of(hold: Hold) -> i64 {
+    hold.due().map_or(i64::MAX, |due| due.0.cast_signed())
 }
 
 /// A row whose head has been found sound. Its holds are read only on demand.
@@ -87,5 +93,7 @@ pub(super) fn write(db: &Connection, stock: &str, holds: &[Held<'_>]) -> Result<
 }
 
 pub(super) fn damaged(stock: &str) -> SqlError {
-    SqlError::Damaged(format!("the index of the holds on the stock {stock:?} fails its checksum"))
+    SqlError::Damaged(format!(
+        "the index of the holds on the stock {stock:?} is incomplete or fails its checksum"
+    ))
 }

@@ -9,7 +9,7 @@ mod list;
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use rusqlite::Connection;
-use tallymark_core::{HoldItem, UnixMillis};
+use tallymark_core::{Hold, HoldItem, UnixMillis};
 
 pub(crate) use self::changes::Changes;
 use self::list::List;
@@ -18,13 +18,17 @@ use crate::{
     rows::{self, HoldRow},
 };
 
-const EXPIRING: &str = "SELECT * FROM holds WHERE state = 0 AND due >= 0 ORDER BY due, name";
+/// In the order of the index.
+const OPEN_HOLDS: [&str; 2] = [
+    "SELECT * FROM holds WHERE state = 0 AND due >= 0 ORDER BY due, name",
+    "SELECT * FROM holds WHERE state = 0 AND due < 0 ORDER BY name",
+];
 const FROM: &str = "SELECT * FROM stock_holds WHERE stock = ?1 AND (due, name) >= (?2, ?3)
     ORDER BY due, name";
 const FIRST_AT_OR_BEFORE: &str = "SELECT due, name FROM stock_holds
     WHERE stock = ?1 AND (due, name) <= (?2, ?3) ORDER BY due DESC, name DESC";
 const HEADS: &str = "SELECT stock, due, name, last_due, units, holds_crc, crc FROM stock_holds
-    WHERE stock = ?1 AND due <= ?2 ORDER BY due, name";
+    WHERE stock = ? ORDER BY due, name";
 
 /// Bounds the memory of a rebuild.
 const ITEMS_AT_ONCE: usize = 20_000;
@@ -33,8 +37,8 @@ const ITEMS_AT_ONCE: usize = 20_000;
 pub(crate) fn rebuild(db: &Connection) -> Result<(), SqlError> {
     db.execute_batch("DELETE FROM stock_holds")?;
     let (mut changes, mut count) = (Changes::default(), 0);
-    each_expiring(db, |key, due, items| {
-        changes.note(key, due, items.iter().map(HoldItem::borrowed), true);
+    each_open_hold(db, |key, hold, items| {
+        changes.add(key, hold, items);
         count += items.len();
         if count >= ITEMS_AT_ONCE {
             count = 0;
@@ -51,10 +55,10 @@ pub(crate) fn check(db: &Connection) -> Result<(), SqlError> {
         i64::from(rows::checksum(stock, &[due, units.cast_signed()], key))
     };
     let mut difference = 0i64;
-    each_expiring(db, |key, due, items| {
+    each_open_hold(db, |key, hold, items| {
         let held = items.iter().filter(|item| item.held() > 0);
         difference +=
-            held.map(|it| digest(&it.name, due.0.cast_signed(), it.held(), key)).sum::<i64>();
+            held.map(|it| digest(&it.name, list::due_of(hold), it.held(), key)).sum::<i64>();
         Ok(())
     })?;
     let mut select = db.prepare("SELECT * FROM stock_holds")?;
@@ -87,24 +91,31 @@ pub(crate) fn due_keys(
     })
 }
 
-/// How many units of `stock` are in holds that are due at `now`.
-pub(crate) fn due_units(db: &Connection, stock: &str, now: UnixMillis) -> Result<u64, SqlError> {
-    let (mut units, now) = (0u64, now.0.cast_signed());
+/// How many units of `stock` are in holds that are due at `now`. A row of the index that is lost
+/// shows in a total that differs from the stock's own count of `held` units.
+pub(crate) fn due_units(
+    db: &Connection,
+    stock: &str,
+    held: u64,
+    now: UnixMillis,
+) -> Result<u64, SqlError> {
+    let (mut units, mut total, now) = (0u64, 0u64, now.0.cast_signed());
     let mut select = db.prepare_cached(HEADS)?;
-    let mut found = select.query((stock, now))?;
+    let mut found = select.query([stock])?;
     while let Some(row) = found.next()? {
         let head = List::read(stock, row)?;
+        total = total.saturating_add(head.units);
         if head.last_due <= now {
             units = units.saturating_add(head.units);
-            continue;
+        } else if head.first.0 <= now {
+            lists_from(db, stock, head.first, |partly_due| {
+                let due = partly_due.holds()?.into_iter().filter(|held| held.due <= now);
+                units = due.fold(units, |units, held| units.saturating_add(held.units));
+                Ok(Break(()))
+            })?;
         }
-        lists_from(db, stock, head.first, |partly_due| {
-            let due = partly_due.holds()?.into_iter().filter(|held| held.due <= now);
-            units = due.fold(units, |units, held| units.saturating_add(held.units));
-            Ok(Break(()))
-        })?;
     }
-    Ok(units)
+    (total == held).then_some(units).ok_or_else(|| list::damaged(stock))
 }
 
 /// Visits the stock's lists, from the one in which `place` belongs.
@@ -125,17 +136,17 @@ fn lists_from(
     Ok(())
 }
 
-fn each_expiring(
+fn each_open_hold(
     db: &Connection,
-    mut visit: impl FnMut(&str, UnixMillis, &[HoldItem<String>]) -> Result<(), SqlError>,
+    mut visit: impl FnMut(&str, Hold, &[HoldItem<String>]) -> Result<(), SqlError>,
 ) -> Result<(), SqlError> {
-    let mut select = db.prepare(EXPIRING)?;
-    let mut found = select.query([])?;
-    while let Some(row) = found.next()? {
-        if let Ok((key, (hold, items, _))) = rows::read::<HoldRow>(row)
-            && let Some(due) = hold.expires()
-        {
-            visit(key, due, &items)?;
+    for sql in OPEN_HOLDS {
+        let mut select = db.prepare(sql)?;
+        let mut found = select.query([])?;
+        while let Some(row) = found.next()? {
+            if let Ok((key, (hold, items, _))) = rows::read::<HoldRow>(row) {
+                visit(key, hold, &items)?;
+            }
         }
     }
     Ok(())

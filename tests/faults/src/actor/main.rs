@@ -62,6 +62,7 @@ fn main() {
         ["fork", "orphan", url] => stores::fork_an_orphan(url),
         ["fork", "memory"] => stores::fork_with_a_store_in_memory(),
         ["checkout", url, first_order] => stores::checkout(url, first_order.parse().unwrap()),
+        ["sales", url, first_order] => stores::sales(url, first_order.parse().unwrap()),
         ["cached", url, _] => stores::cached(url),
         ["count", folder] => on_threads(folder, |store| say(store.next("n").unwrap())),
         ["sell", folder] => on_threads(folder, |store| {

@@ -3,9 +3,12 @@
 use std::{
     io::{self, Read},
     thread,
+    time::Duration,
 };
 
-use tallymark::{CachedCounter, CounterStore, Error, HoldStore, InMemory};
+use tallymark::{
+    CachedCounter, CounterStore, Day, Error, HoldOp, HoldStore, InMemory, Request, Transaction,
+};
 
 use crate::{await_success, fork, fork_while_threads_do, say, wait_for_the_test};
 
@@ -29,6 +32,35 @@ pub fn checkout(url: &str, first_order: u64) {
                     say(order * 4 + 1);
                     store.with_key(&key).next("invoice").unwrap();
                     say(order * 4 + 2);
+                }
+            });
+        }
+    });
+}
+
+/// Holds, changes and sells baskets, and logs each order whose sale was acknowledged.
+pub fn sales(url: &str, first_order: u64) {
+    let mut store = tallymark::open(url).unwrap();
+    for name in ["a", "b"] {
+        store.with_key(name).init(name, 1 << 40, false).unwrap();
+    }
+    thread::scope(|scope| {
+        for lane in 0..THREADS {
+            let mut store = store.clone();
+            scope.spawn(move || {
+                for order in (first_order + lane..).step_by(THREADS as usize) {
+                    let (hold, key) = (order.to_string(), format!("{order}/pay"));
+                    store.create_hold(&hold, &[("a", 1)], Some(Duration::from_secs(3600))).unwrap();
+                    let sale = [
+                        Request::hold(
+                            &hold,
+                            HoldOp::Change { items: &[("a", 1), ("b", 2)], revision: None },
+                        ),
+                        Request::number("INV-{N}", Day::Today),
+                        Request::hold(&hold, HoldOp::Complete),
+                    ];
+                    store.transaction(Transaction::new(&sale).with_key(&key)).unwrap();
+                    say(order);
                 }
             });
         }

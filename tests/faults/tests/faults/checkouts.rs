@@ -7,10 +7,10 @@ use std::{
     time::Duration,
 };
 
-use tallymark::{CounterStore, Entry, HoldState, HoldStore, Severity};
+use tallymark::{CounterStore, Entry, HoldState, HoldStore, JournalKeep, Severity};
 use tallymark_redis_rig::Server;
 
-use crate::support::*;
+use crate::{sqlite_journal::all_entries, support::*};
 
 /// Starts three at a time, and kills each after a seeded, uneven while. Gives all that they logged.
 fn run_and_kill(host: &Host, role: &str, url: &str) -> Vec<u64> {
@@ -70,6 +70,46 @@ fn kill_checkouts(host: &Host, url: &str) {
             [stock.available(), stock.reserved(), stock.completed()],
             [(1 << 40) - open - sold, open, sold]
         );
+    }
+    assert!(store.inspect().iter().all(|finding| finding.severity != Severity::Fail));
+}
+
+#[test]
+fn killed_sales_are_whole_or_absent_and_the_journal_has_them_all() {
+    let (host, redis) = (Host::new(), Server::start(""));
+    kill_sales(&host, &url(&host));
+    tallymark::open(&redis.url()).unwrap().keep_journal(JournalKeep::Default).unwrap();
+    kill_sales(&host, &redis.url());
+}
+
+fn kill_sales(host: &Host, url: &str) {
+    let logged = run_and_kill(host, "sales", url);
+    let mut store = tallymark::open(url).unwrap();
+    let (mut open, mut sold) = (0, BTreeSet::new());
+    let listed = store.list_holds("", &mut |key, hold, items| {
+        assert_eq!(items.len(), if hold.is_open() { 1 } else { 2 });
+        open += u64::from(hold.is_open());
+        sold.extend((!hold.is_open()).then(|| key.to_owned()));
+        ControlFlow::Continue(())
+    });
+    listed.unwrap();
+    assert!(logged.len() >= 24 && logged.iter().all(|order| sold.contains(&order.to_string())));
+    let count = sold.len() as u64;
+    assert_eq!(store.counter("INV-{N}").unwrap(), Some(count as i64));
+
+    let entries = all_entries(&store, None).unwrap();
+    assert_eq!(entries.len() as u64, 2 + open + 4 * count);
+    let in_sales = Vec::from_iter(entries.iter().filter(|entry| entry.transaction.is_some()));
+    for (sale, number) in in_sales.chunks(3).zip(1..) {
+        assert!(sale.iter().all(|entry| entry.transaction == Some(sale[0].cursor.position())));
+        assert_eq!(sale[1].counter(), Some(("INV-{N}", Some(number))));
+        assert!(sold.remove(&sale[2].name));
+    }
+    let replayed = BTreeMap::from_iter(entries.iter().flat_map(|entry| entry.stocks()));
+    for (name, reserved, completed) in [("a", open, count), ("b", 0, 2 * count)] {
+        let stock = store.stock(name).unwrap().unwrap();
+        assert_eq!((stock.reserved(), stock.completed()), (reserved, completed));
+        assert_eq!(replayed[name], Some(stock));
     }
     assert!(store.inspect().iter().all(|finding| finding.severity != Severity::Fail));
 }

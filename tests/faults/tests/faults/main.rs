@@ -8,5 +8,7 @@ mod generators;
 mod java;
 mod processes;
 mod sqlite;
+mod sqlite_backlog;
+mod sqlite_journal;
 mod support;
 mod worker_files;

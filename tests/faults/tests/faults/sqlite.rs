@@ -7,12 +7,12 @@ use tallymark::{CounterStore, Error, ErrorKind, HoldStore, Sqlite, Store, StoreE
 
 use crate::support::*;
 
-fn settings(host: &Host) -> Sqlite {
+pub fn settings(host: &Host) -> Sqlite {
     Sqlite::new(host.path("store.db")).without_sync().clock(|| UnixMillis(T0))
 }
 
 /// The counter `invoice` is at 41, and the hold `order` has 2 of 10 `seats`.
-fn shop(host: &Host) -> Store {
+pub fn shop(host: &Host) -> Store {
     let mut store = settings(host).open().unwrap();
     store.set_counter("invoice", 41).unwrap();
     store.set_counter("other", 1).unwrap();
@@ -21,12 +21,12 @@ fn shop(host: &Host) -> Store {
     store
 }
 
-fn sql(host: &Host, statements: &str) {
+pub fn sql(host: &Host, statements: &str) {
     Connection::open(host.path("store.db")).unwrap().execute_batch(statements).unwrap();
 }
 
 #[track_caller]
-fn failure<T: std::fmt::Debug>(outcome: Result<T, StoreError<Error>>) -> Error {
+pub fn failure<T: std::fmt::Debug>(outcome: Result<T, StoreError<Error>>) -> Error {
     outcome.unwrap_err().into()
 }
 

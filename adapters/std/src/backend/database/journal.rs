@@ -93,8 +93,12 @@ pub(super) fn change_setting(db: &impl Database, setting: Setting) -> Answered<(
         let settings = journal.settings()?.with(setting);
         if setting == Setting::Journal(JournalKeep::Off) {
             // The position that is skipped stands for the changes that go unrecorded.
-            let (_, end) = journal.span()?;
-            journal.restart(Cursor::new(end.position() + 1, tag))?;
+            let position = match journal.span() {
+                Ok((_, end)) => end.position() + 1,
+                // This is how a damaged journal is repaired. The new tag voids its cursors.
+                Err(error) => db.as_row_damage(error).map(|_| 0)?,
+            };
+            journal.restart(Cursor::new(position, tag))?;
         }
         journal.put_settings(settings).map(Ok)
     })

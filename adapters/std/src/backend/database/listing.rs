@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use tallymark_core::ledger::Ledger;
+use tallymark_core::{UnixMillis, ledger::Ledger};
 
 use super::{
     Database, Tables,
@@ -44,13 +44,16 @@ pub(super) fn visit_pages(
             db.expire_holds()?;
         }
         let span = after.as_deref().map_or(first, Span::After);
-        let page = commit(db, false, |commit| {
-            let mut page = commit.read_page(table, span)?;
-            if is_behind && commit.has_due_holds()? {
-                page.entries.iter_mut().try_for_each(|entry| commit.bring_up_to_date(entry))?;
-            }
-            Ok(page)
-        })?;
+        let page = match is_behind {
+            false => db.transact(false, |tables, at| read_page(db, tables, table, span, at.now())),
+            true => commit(db, false, |commit| {
+                let mut page = read_page(db, commit.tables, table, span, commit.moment.now())?;
+                if commit.has_due_holds()? {
+                    page.entries.iter_mut().try_for_each(|entry| commit.bring_up_to_date(entry))?;
+                }
+                Ok(page)
+            }),
+        }?;
         *damage = damage.take().or(page.damage);
         let flow = page.entries.into_iter().try_for_each(&mut *visit);
         after = page.more_after;
@@ -60,31 +63,37 @@ pub(super) fn visit_pages(
     }
 }
 
-impl<D: Database> Commit<'_, '_, D> {
-    fn read_page(&mut self, table: Table, span: Span<'_>) -> Result<Page, D::Error> {
-        let (Span::After(from) | Span::Only(from)) = span;
-        let (mut page, mut len, mut failure, now) = (Page::default(), 0, None, self.moment.now());
-        self.tables.scan(table, span, &mut |row| {
-            match row.map_err(|error| self.db.as_row_damage(error)) {
-                Ok(entry) => {
-                    len += if let EntryView::Hold(_, items, _) = EntryView::of(&entry) {
-                        items.len()
-                    } else {
-                        1
-                    };
-                    // Names that do not rise are damage, and must not make a listing loop.
-                    page.more_after =
-                        (len >= PAGE_LEN && entry.name() > from).then(|| entry.name().into());
-                    page.entries.extend(entry.is_retained(now).then_some(entry));
-                }
-                Err(Ok(damage)) => _ = page.damage.get_or_insert(damage),
-                Err(Err(error)) => failure = Some(error),
+fn read_page<D: Database>(
+    db: &D,
+    tables: &mut D::Tables<'_>,
+    table: Table,
+    span: Span<'_>,
+    now: UnixMillis,
+) -> Result<Page, D::Error> {
+    let (Span::After(from) | Span::Only(from)) = span;
+    let (mut page, mut len, mut failure) = (Page::default(), 0, None);
+    tables.scan(table, span, &mut |row| {
+        match row.map_err(|error| db.as_row_damage(error)) {
+            Ok(entry) => {
+                len += if let EntryView::Hold(_, items, _) = EntryView::of(&entry) {
+                    items.len()
+                } else {
+                    1
+                };
+                // Names that do not rise are damage, and must not make a listing loop.
+                page.more_after =
+                    (len >= PAGE_LEN && entry.name() > from).then(|| entry.name().into());
+                page.entries.extend(entry.is_retained(now).then_some(entry));
             }
-            continue_if(page.more_after.is_none() && failure.is_none())
-        })?;
-        failure.map_or(Ok(page), Err)
-    }
+            Err(Ok(damage)) => _ = page.damage.get_or_insert(damage),
+            Err(Err(error)) => failure = Some(error),
+        }
+        continue_if(page.more_after.is_none() && failure.is_none())
+    })?;
+    failure.map_or(Ok(page), Err)
+}
 
+impl<D: Database> Commit<'_, '_, D> {
     fn bring_up_to_date(&mut self, entry: &mut Entry) -> Result<(), D::Error> {
         let name = entry.name().to_owned();
         match EntryView::of(entry) {
