@@ -1,128 +1,100 @@
-//! 1,000 buyers compete for 100 seats: `cargo run --example tickets --features sqlite`.
+//! A ticket shop: `cargo run --example tickets --features sqlite`.
 //!
-//! Some walk away, some send everything twice, and some pay after their hold has expired. Exactly
-//! 100 seats are sold, and whoever paid has a seat or a refund.
+//! 200 buyers compete for 100 seats. Some add a seat, some walk away, some pay late, and some return
+//! their tickets. Every payment callback comes twice, yet the invoice numbers have no gaps.
 
-use std::{collections::BTreeSet, thread, time::Duration};
+use std::{thread, time::Duration};
 
 use tallymark::{
-    CounterOp, CounterStore, Error, HoldState, HoldStore, Refusal, Request, Sqlite, Store,
-    StoreError,
+    CounterStore, Day, Error, HoldOp, HoldState::Expired, HoldStore, JournalQuery, Refusal,
+    Request, Sqlite, StockOp, Store, StoreError, Transaction,
 };
 
-const SEATS: u64 = 100;
-const BUYERS: u32 = 1000;
-const ONE_SEAT: &[(&str, u64)] = &[("seats", 1)];
-const TIME_TO_PAY: Duration = Duration::from_millis(400);
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Ending {
-    Ticket(i64),
-    LateTicket(i64),
-    Refunded,
-    WalkedAway,
-    SoldOut,
-}
+const TIME_TO_PAY: Duration = Duration::from_millis(300);
+const INVOICE: Request<'_> = Request::number("INV-{N:4}", Day::Today);
+const REFUND: Request<'_> = Request::number("REFUND-{N:4}", Day::Today);
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let folder = tempfile::tempdir()?;
-    let mut store = Sqlite::new(folder.path().join("sale.db")).open()?;
-    store.init("seats", SEATS, false)?;
+    let mut store = Sqlite::new(folder.path().join("shop.db")).open()?;
+    store.init("seats", 100, false)?;
 
-    let start = |buyer| {
-        let mut store = store.clone();
-        thread::spawn(move || buy(&mut store, buyer))
-    };
-    let buyers: Vec<_> = (0..BUYERS).map(start).collect();
-    let endings = buyers.into_iter().map(|buyer| buyer.join().expect("a buyer panicked"));
-    let endings = endings.collect::<Result<Vec<_>, _>>()?;
+    let start = |(buyer, mut store)| thread::spawn(move || buy(&mut store, buyer));
+    let buyers: Vec<_> = (0..200).map(|buyer| (buyer, store.clone())).map(start).collect();
+    let papers: Result<Vec<_>, _> = buyers.into_iter().map(|it| it.join().unwrap()).collect();
+    let mut invoices: Vec<_> =
+        papers?.into_iter().flatten().filter(|it| it.starts_with("INV")).collect();
+    invoices.sort();
+    assert!(invoices.iter().zip(1..).all(|(text, number)| *text == format!("INV-{number:04}")));
 
-    let count = |is_it: fn(&Ending) -> bool| endings.iter().filter(|ending| is_it(ending)).count();
-    println!("paid in time:        {}", count(|ending| matches!(ending, Ending::Ticket(_))));
-    println!("paid late, got one:  {}", count(|ending| matches!(ending, Ending::LateTicket(_))));
-    println!("paid late, refunded: {}", count(|ending| *ending == Ending::Refunded));
-    println!("walked away:         {}", count(|ending| *ending == Ending::WalkedAway));
-    println!("found it sold out:   {}", count(|ending| *ending == Ending::SoldOut));
-
-    let seats = store.stock("seats")?.expect("made above");
-    let mut tickets = BTreeSet::new();
-    for ending in endings {
-        if let Ending::Ticket(number) | Ending::LateTicket(number) = ending {
-            assert!(tickets.insert(number), "ticket {number} was issued twice");
-        }
+    // A real shop would keep the cursor, and follow for ever to remind those who walked away.
+    let mut query = JournalQuery::new().name("seats").wait(TIME_TO_PAY * 2);
+    while let page = store.journal(&query)?
+        && !page.entries.is_empty()
+    {
+        let expiries = page.entries.iter().filter(|entry| entry.op == "hold_expire");
+        expiries.for_each(|entry| println!("{} expired", entry.name));
+        query = query.after(page.next);
     }
-    assert_eq!((seats.completed(), tickets.len() as u64), (SEATS, SEATS));
-    println!("sold:                {}", seats.completed());
+    let seats = store.stock("seats")?.unwrap();
+    assert!(seats.reserved() == 0 && !invoices.is_empty());
+    println!("{} invoices, and {} seats are left", invoices.len(), seats.available());
     Ok(())
 }
 
-fn buy(store: &mut Store, buyer: u32) -> Result<Ending, Error> {
+/// Gives the number of the buyer's invoice or refund, if they paid.
+fn buy(store: &mut Store, buyer: u32) -> Result<Option<String>, Error> {
     let order = format!("order-{buyer}");
-    while !hold_a_seat(store, &order)? {
-        if store.stock("seats")?.is_some_and(|seats| seats.exhausted()) {
-            return Ok(Ending::SoldOut);
-        }
-        // Someone's hold may yet expire.
-        thread::sleep(Duration::from_millis(100 + u64::from(buyer % 200)));
+    if !has_enough(store.create_hold(&order, &[("seats", 1)], Some(TIME_TO_PAY)))? {
+        return Ok(None);
     }
+    // If there is no second seat, the hold keeps the first.
+    let has_two =
+        buyer.is_multiple_of(3) && has_enough(store.change_hold(&order, &[("seats", 2)], Some(0)))?;
+    let seats = 1 + u64::from(has_two);
     match buyer % 5 {
-        0 => Ok(Ending::WalkedAway),
-        1 => {
-            thread::sleep(TIME_TO_PAY + Duration::from_millis(u64::from(buyer % 100)));
-            payment_arrived(store, &order)
+        0 => return Ok(None),
+        1 => thread::sleep(TIME_TO_PAY * 2),
+        _ => {}
+    }
+    let paper = payment_arrived(store, &order, seats)?;
+    assert_eq!(payment_arrived(store, &order, seats)?, paper);
+    if buyer % 5 == 2 && paper.starts_with("INV") {
+        let note = format!("{paper} was returned");
+        store.with_key(&format!("{order}/return")).with_note(&note).restock("seats", seats)?;
+    }
+    Ok(Some(paper))
+}
+
+/// Safe to call any number of times. The three endings share one request key, so only one happens.
+fn payment_arrived(store: &Store, order: &str, seats: u64) -> Result<String, Error> {
+    let in_time = [INVOICE, Request::hold(order, HoldOp::Complete)];
+    let on_seats = |op| Request::stock("seats", op);
+    let late = [INVOICE, on_seats(StockOp::Reserve(seats)), on_seats(StockOp::Complete(seats))];
+    let key = format!("{order}/pay");
+    loop {
+        for ending in [&in_time[..], &late, &[REFUND]] {
+            match store.transaction(Transaction::new(ending).with_key(&key)) {
+                Ok(replies) => return Ok(replies[0].number(ending[0].name)?.to_string()),
+                Err(error) if error.refusal() == Some(Refusal::KeyReused) => {}
+                Err(error) => _ = has_enough::<()>(Err(error.cause))?,
+            }
         }
-        2 => {
-            // A double click, and a payment callback that comes twice.
-            hold_a_seat(store, &order)?;
-            let first = payment_arrived(store, &order)?;
-            assert_eq!(payment_arrived(store, &order)?, first);
-            Ok(first)
-        }
-        _ => payment_arrived(store, &order),
     }
 }
 
-fn hold_a_seat(store: &mut Store, order: &str) -> Result<bool, Error> {
-    match store.create_hold(order, ONE_SEAT, Some(TIME_TO_PAY)) {
-        Ok(_) => Ok(true),
-        Err(StoreError::Refused(Refusal::TooFewAvailable { .. })) => Ok(false),
-        Err(error) => Err(error.into()),
-    }
-}
-
-/// Safe to call any number of times for one order, even after a crash in the middle.
-fn payment_arrived(store: &mut Store, order: &str) -> Result<Ending, Error> {
-    match store.complete_hold(order) {
-        Ok(_) => Ok(Ending::Ticket(store.with_key(order).next("tickets")?)),
-        Err(StoreError::Refused(Refusal::HoldEnded { state: HoldState::Expired })) => {
-            paid_late(store, order)
+/// False if the seats are gone, and an error for anything else that went wrong.
+fn has_enough<T>(answer: Result<T, StoreError<Error>>) -> Result<bool, Error> {
+    use Refusal::{HoldEnded, TooFewAvailable};
+    match answer {
+        Err(StoreError::Refused(TooFewAvailable { .. } | HoldEnded { state: Expired })) => {
+            Ok(false)
         }
-        Err(error) => Err(error.into()),
+        other => Ok(other.map(|_| true)?),
     }
-}
-
-fn paid_late(store: &mut Store, order: &str) -> Result<Ending, Error> {
-    let (verdict, second_hold) = (format!("late/{order}"), format!("{order}/late"));
-    let has_seat = match store.create_hold(&second_hold, ONE_SEAT, None) {
-        Ok(_) => true,
-        Err(StoreError::Refused(Refusal::TooFewAvailable { .. })) => false,
-        Err(error) => return Err(error.into()),
-    };
-    // A repeat could find a seat that has come free, so the first verdict to be stored stands.
-    match store.apply_request(Request::counter(&verdict, CounterOp::Create(has_seat.into()))) {
-        Ok(_) | Err(StoreError::Refused(Refusal::CounterExists)) => {}
-        Err(error) => return Err(error.into()),
-    }
-    if store.counter(&verdict)? == Some(1) {
-        store.complete_hold(&second_hold)?;
-        return Ok(Ending::LateTicket(store.with_key(order).next("tickets")?));
-    } else if has_seat {
-        store.release_hold(&second_hold)?;
-    }
-    Ok(Ending::Refunded)
 }
 
 #[test]
-fn exactly_100_are_sold() {
+fn the_invoices_have_no_gaps() {
     main().unwrap();
 }

@@ -11,9 +11,11 @@ mod memory_pool;
 mod network;
 mod node;
 mod operated;
+mod sales;
 mod shop;
 mod world;
 
 pub use memory_pool::MemoryPool;
 pub use operated::run_operated;
+pub use sales::run_sales;
 pub use world::{Sabotage, Tally, run};

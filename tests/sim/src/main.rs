@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use tallymark_sim::{Tally, run, run_operated};
+use tallymark_sim::{Tally, run, run_operated, run_sales};
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -18,12 +18,13 @@ fn main() -> ExitCode {
         };
     let (mut tally, mut seed) = (Tally::default(), first_seed);
     while tally.faults < faults {
-        let both = || {
+        let all = || {
             let mut tally = run(seed, None)?;
             tally += run_operated(seed, None)?;
+            tally += run_sales(seed, None)?;
             Ok::<_, String>(tally)
         };
-        match std::panic::catch_unwind(both).unwrap_or(Err("it panicked".into())) {
+        match std::panic::catch_unwind(all).unwrap_or(Err("it panicked".into())) {
             Ok(more) => tally += more,
             Err(why) => {
                 eprintln!("{why}\nreplay it with: cargo xtask sim --seed {seed}");
@@ -32,6 +33,6 @@ fn main() -> ExitCode {
         }
         seed += 1;
     }
-    println!("ok: {} pairs of worlds from seed {first_seed}: {tally:?}", seed - first_seed);
+    println!("ok: {} worlds from seed {first_seed}: {tally:?}", 3 * (seed - first_seed));
     ExitCode::SUCCESS
 }

@@ -38,6 +38,8 @@ pub enum Sabotage {
     NeverRecord(SuspendReason),
     StartANewPoolAtOnce,
     NeverRepairThePool,
+    SellInABatch,
+    HideTheExpiries,
 }
 
 /// What happened in some worlds.
@@ -51,6 +53,8 @@ pub struct Tally {
     pub holds_completed: u64,
     pub operator_steps: u64,
     pub operator_kills: u64,
+    pub sales: u64,
+    pub torn_commits: u64,
 }
 
 struct World {
@@ -252,5 +256,7 @@ impl AddAssign for Tally {
         self.holds_completed += other.holds_completed;
         self.operator_steps += other.operator_steps;
         self.operator_kills += other.operator_kills;
+        self.sales += other.sales;
+        self.torn_commits += other.torn_commits;
     }
 }

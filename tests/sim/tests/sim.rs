@@ -1,6 +1,6 @@
 //! A short run, and the proof that its checker can fail.
 
-use tallymark_sim::{Sabotage, Tally, run, run_operated};
+use tallymark_sim::{Sabotage, Tally, run, run_operated, run_sales};
 use tallymark_std::SuspendReason;
 
 #[test]
@@ -66,5 +66,24 @@ fn each_guard_against_an_operator_is_missed_when_it_is_taken_out() {
         let caught = (0..40).find_map(|seed| run_operated(seed, Some(sabotage)).err());
         let why = caught.unwrap_or_else(|| panic!("{sabotage:?} went unnoticed"));
         assert!(complaints.iter().any(|it| why.contains(it)), "{sabotage:?}: {why}");
+    }
+}
+
+#[test]
+fn no_sale_is_half_done_and_the_journal_replays_in_forty_worlds() {
+    let mut tally = Tally::default();
+    (0..40).for_each(|seed| tally += run_sales(seed, None).unwrap());
+    assert!(tally.faults > 1500 && tally.torn_commits > 200 && tally.sales > 400, "{tally:?}");
+    assert_eq!(run_sales(7, None), run_sales(7, None));
+}
+
+#[test]
+fn a_sale_outside_a_transaction_and_a_journal_that_misses_entries_are_caught() {
+    for (sabotage, complaint) in
+        [(Sabotage::SellInABatch, "half done"), (Sabotage::HideTheExpiries, "journal skips")]
+    {
+        let caught = (0..40).find_map(|seed| run_sales(seed, Some(sabotage)).err());
+        let why = caught.unwrap_or_else(|| panic!("{sabotage:?} went unnoticed"));
+        assert!(why.contains(complaint), "{sabotage:?}: {why}");
     }
 }
