@@ -7,7 +7,7 @@
 //! | feature | adds |
 //! |---|---|
 //! | `std` | `next_id()` with no set-up, `Builder`, worker files, `FileStore`, `InMemory`, `open`, `CachedCounter` and the `backend` module |
-//! | `sqlite` | `Sqlite`, a store with holds and request keys; turns on `std` |
+//! | `sqlite` | `Sqlite`, a store with holds, request keys, transactions and a journal; turns on `std` |
 //! | `redis` | the `redis` module, `redis://` stores and `Builder::lease`; turns on `std` |
 //! | `http` | a server's worker ids (`Builder::server`), leases and store; turns on `std` |
 //! | `tls` | `rediss://` if `redis` is on, and `https://` if `http` is |
@@ -97,6 +97,8 @@ pub use {
 #[doc = include_str!("../../docs/ids.md")]
 #[doc = include_str!("../../docs/counters-and-stock.md")]
 #[doc = include_str!("../../docs/holds.md")]
+#[doc = include_str!("../../docs/transactions.md")]
+#[doc = include_str!("../../docs/journal.md")]
 #[doc = include_str!("../../docs/extending.md")]
 #[doc = include_str!("../../docs/icicle.md")]
 #[doc = include_str!("../../docs/redis.md")]

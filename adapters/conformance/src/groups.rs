@@ -90,6 +90,7 @@ macro_rules! __group {
             transactions::an_expiry_that_it_reports_is_written,
             transactions::bad_transactions_are_refused,
             transactions::racing_sales_take_numbers_with_no_gaps,
+            transactions::tasks_sell_and_a_postponed_one_is_not_forgotten,
             transactions::a_suspended_store_takes_only_repairs,
             numbers::a_repeat_gives_the_first_text_after_midnight,
             numbers::time_zones_have_dates_of_their_own,

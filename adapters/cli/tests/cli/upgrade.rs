@@ -96,3 +96,89 @@ fn a_new_redis_store_is_of_the_newest_format_unless_its_pool_is_older() {
     home.out(&next);
     assert_eq!(redis_formats(&redis), [Some(2), None]);
 }
+
+/// Each works on the samples, whose hold `open` has 2 seats.
+const NEW_FEATURES: [&str; 8] = [
+    "hold change open seats=3",
+    "hold complete open seats=1 --keep-open",
+    "number 'INV-{N}'",
+    "stock restock seats 1 --note returned",
+    "transaction sale.json",
+    "retention 7d",
+    "journal keep 400d",
+    "journal",
+];
+
+/// Gives what a command starts with to use each of the release's samples.
+fn released_stores(home: &Home, redis: &Redis) -> [String; 2] {
+    home.out(r#"echo '{"operations": [{"op": "counter_next", "name": "n"}]}' > sale.json"#);
+    redis.run::<()>("FLUSHALL");
+    home.out(&format!("redis-cli -p {} < redis-1.txt", redis.port));
+    redis.set_clock(0, 1_798_219_335_217);
+    ["sqlite:store-2.db".into(), redis.url()]
+        .map(|url| format!("export TALLYMARK_STORE={url}; {THEN}"))
+}
+
+#[test]
+fn a_released_store_refuses_each_new_feature_until_it_is_upgraded() {
+    let (home, redis) = (with_samples(), Redis::with_clock());
+    for store in released_stores(&home, &redis) {
+        let sh = |command: &str| home.sh(&format!("{store} tallymark {command}"));
+        let before = sh("export --format csv").stdout + &sh("hold list").stdout;
+        NEW_FEATURES
+            .iter()
+            .for_each(|command| _ = sh(command).failed(3, "run `tallymark upgrade`"));
+        assert_eq!(sh("export --format csv").stdout + &sh("hold list").stdout, before);
+
+        let out = |command: &str| home.out(&format!("{store} tallymark {command}"));
+        assert_eq!(out("upgrade"), UPGRADED);
+        NEW_FEATURES.iter().for_each(|command| drop(out(command)));
+        // It was made before the upgrade, and has been changed since.
+        assert_eq!(out("hold create open seats=2"), "open\n");
+        out("hold release open");
+        assert!(out("stock show seats").starts_with("available=8 reserved=1 completed=2 "));
+        assert!(out("journal --name seats --last 1").contains("hold_release"));
+    }
+}
+
+#[test]
+fn an_upgrade_that_is_killed_at_any_step_loses_nothing_and_can_be_run_again() {
+    let redis = Redis::with_clock();
+    for (which, calls) in
+        [(0, &["pwrite64", "fsync", "ftruncate", "unlink"][..]), (1, &["sendto", "recvfrom"])]
+    {
+        let mut kills = 0;
+        for call in calls {
+            for nth in 1.. {
+                let home = with_samples();
+                let store = &released_stores(&home, &redis)[which];
+                let export =
+                    || home.out(&format!("{store} tallymark export | grep -v '\"exported'"));
+                let formats = || match which {
+                    0 => Some(sqlite_formats(&home, "store-2.db"))
+                        .map(|(file, pool)| (file - 1, pool.unwrap().parse().unwrap())),
+                    _ => redis_formats(&redis)[0].map(i64::from).zip(redis_formats(&redis)[1]),
+                };
+                let before = export();
+                let kill = format!("strace -f -o trace -e inject={call}:signal=KILL:when={nth}");
+                let ran = home.sh(&format!("{store} {kill} tallymark upgrade"));
+                assert_eq!(export(), before, "{call} {nth}");
+                assert!(
+                    matches!(formats(), Some((1, 1) | (2, 2))),
+                    "{call} {nth}: {:?}",
+                    formats()
+                );
+
+                home.out(&format!("{store} tallymark upgrade"));
+                assert_eq!((export(), formats()), (before, Some((2, 2))), "{call} {nth}");
+                assert_holds_keys_and_owners(&home, store);
+                if ran.status == Some(0) {
+                    break;
+                }
+                home.out("grep -q SIGKILL trace");
+                kills += 1;
+            }
+        }
+        assert!(kills >= 4, "only {kills} kills on store {which}");
+    }
+}

@@ -1,8 +1,8 @@
 //! Operations that all happen, or none.
 
 use tallymark::{
-    CounterOp, CounterStore, Day, ErrorKind, HoldOp, HoldState, HoldStore, Op, Refusal, Reply,
-    Request, StockOp, Store, StoreError, SuspendReason, Transaction, TransactionAnswer,
+    AsyncStore, CounterOp, CounterStore, Day, ErrorKind, HoldOp, HoldState, HoldStore, Op, Refusal,
+    Reply, Request, StockOp, Store, StoreError, SuspendReason, Transaction, TransactionAnswer,
 };
 
 use super::{MINUTE, all_counters, all_holds, all_stocks, race_with, refusal, stocked};
@@ -191,6 +191,34 @@ pub fn racing_sales_take_numbers_with_no_gaps(fixture: &(impl TimedFixture<Store
     assert!(sold >= 40);
     assert_eq!(numbers, Vec::from_iter(1..=sold));
     assert_eq!(store.counter("INV-{N}").unwrap(), Some(sold));
+}
+
+pub fn tasks_sell_and_a_postponed_one_is_not_forgotten(fixture: &impl TimedFixture<Store = Store>) {
+    let mut blocking = stocked(fixture, &[("seats", 2000)]);
+    let orders = Vec::from_iter((0..2000).map(|order| order.to_string()));
+    blocking
+        .batch(&Vec::from_iter(orders.iter().map(|order| Request::hold(order, ONE_SEAT))))
+        .unwrap();
+    fixture.pass_time(&mut blocking, MINUTE * 2);
+    let sell = |(order, store): (u32, AsyncStore)| async move {
+        let (key, items) = (format!("new {order}"), [("seats", 100)]);
+        let create =
+            Request::hold(&key, HoldOp::Create { items: &items, ttl: None }).with_note(&key);
+        let requests = [create, Request::number("{N}", Day::TodayIn("Asia/Tokyo"))];
+        let replies = store.transaction(Transaction::new(&requests).with_key(&key)).await.unwrap();
+        assert_eq!(store.hold_record(&key).await.unwrap().unwrap().details.note, Some(key));
+        replies[1].number("{N}").unwrap().number().value
+    };
+    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+        let store = AsyncStore::from(blocking);
+        let mut numbers = Vec::new();
+        for task in Vec::from_iter((0..20).map(|order| tokio::spawn(sell((order, store.clone())))))
+        {
+            numbers.push(task.await.unwrap());
+        }
+        numbers.sort_unstable();
+        assert_eq!(numbers, Vec::from_iter(1..=20));
+    });
 }
 
 pub fn a_suspended_store_takes_only_repairs(fixture: &impl TimedFixture<Store = Store>) {

@@ -15,7 +15,7 @@ type Verdict = Result<(), String>;
 type Scene = fn(&mut Stage) -> Verdict;
 
 /// With what the checker must say of the last release, if that has the fault.
-const SCENES: [(&str, Scene, Option<&str>); 8] = [
+const SCENES: [(&str, Scene, Option<&str>); 9] = [
     ("a restore", scenes::restore, Some("was repeated")),
     ("an import that is killed", scenes::killed_import, Some("was repeated")),
     ("a move that is killed", scenes::killed_move, Some("was repeated")),
@@ -23,6 +23,7 @@ const SCENES: [(&str, Scene, Option<&str>); 8] = [
     ("a failover", scenes::failover, Some("was repeated")),
     ("a clock that is a year ahead", scenes::wrong_clock, Some("no ids")),
     ("an upgrade, one process at a time", scenes::rolling_upgrade, None),
+    ("holds shared with the last release, and then upgraded", scenes::shared_holds, None),
     ("a suspension beside the last release", scenes::beside_the_release, None),
 ];
 

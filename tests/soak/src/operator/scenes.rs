@@ -10,7 +10,7 @@ use tallymark_redis_rig::{Proxy, Server as Redis, wait_until};
 
 use super::{
     Verdict,
-    stage::{COUNTER, Stage, output, url_of},
+    stage::{COUNTER, Program, Stage, output, url_of},
 };
 use crate::{fleet::on_a_wrong_clock, process::Process};
 
@@ -214,6 +214,44 @@ pub fn rolling_upgrade(stage: &mut Stage) -> Verdict {
         stage.program.run(&format!("upgrade --store {store}"))?;
         require(commands[0].is_refused(), "the last release uses an upgraded store")?;
         through.iter().flatten().chain(&commands[1..]).for_each(|load| load.is_served(2));
+    }
+    Ok(())
+}
+
+/// Each program ends the other's holds and repeats the other's keys, until the store is upgraded.
+pub fn shared_holds(stage: &mut Stage) -> Verdict {
+    for store in [stage.sqlite(), stage.redis()] {
+        let [old, new] = [&stage.released, &stage.program];
+        let expect = |program: &Program, words: &str, start: &str| {
+            let printed =
+                program.run(&format!("{words} --store {store}")).unwrap_or_else(|why| why);
+            require(
+                printed.contains(start),
+                &format!("`{words}` printed {printed:?}, not {start:?}"),
+            )
+        };
+        expect(old, "stock init seats 10", "")?;
+        for (round, (first, second)) in [(old, new), (new, old)].into_iter().enumerate() {
+            expect(first, &format!("hold create paid-{round} seats=2 --ttl 10m"), "open")?;
+            expect(first, &format!("hold create gone-{round} seats=1 --ttl 1ms"), "open")?;
+            expect(first, &format!("hold create open-{round} seats=1 --ttl 10m"), "open")?;
+            expect(new, &format!("hold change paid-{round} seats=3"), "tallymark upgrade")?;
+            expect(second, &format!("hold complete paid-{round}"), "completed")?;
+            expect(second, &format!("hold complete gone-{round}"), "expired")?;
+            for program in [first, second] {
+                expect(
+                    program,
+                    &format!("counter next n --key {round}"),
+                    &format!("{}\n", round + 1),
+                )?;
+            }
+        }
+        expect(old, "stock show seats", "available=4 reserved=2 completed=4")?;
+        expect(new, "upgrade", "upgraded")?;
+        expect(old, "stock show seats", "upgrade")?;
+        expect(new, "hold change open-0 seats=5", "open")?;
+        expect(new, "hold release open-1", "released")?;
+        expect(new, "stock show seats", "available=1 reserved=5 completed=4")?;
     }
     Ok(())
 }

@@ -1,0 +1,129 @@
+//! Transactions and numbers with no heap and no calendar. The conformance kit has the rest.
+
+use std::ops::ControlFlow;
+
+use tallymark_core::{
+    CounterOp, CounterStore, Date, Day, HoldOp, HoldStore, MemoryFull, MemoryStore, Name, Outcome,
+    Refusal, Reply, Request, Stock, StockOp, StockOutcome, StoreError, Transaction,
+    TransactionError, UnixMillis,
+};
+
+type Memory = MemoryStore<2, 16, 2, 2>;
+
+const NUMBER: Request<'_> = Request::number("{YY}/{N}", Day::Today);
+const SALE: [Request<'_>; 2] = [NUMBER, Request::hold("h", HoldOp::Complete)];
+
+fn transact(
+    store: &mut Memory,
+    transaction: Transaction<'_>,
+) -> Result<String, TransactionError<MemoryFull>> {
+    let mut replies = [Reply::new(Outcome::Done, false); 3];
+    store.transaction(transaction, &mut replies)?;
+    Ok(replies[0].number(NUMBER.name)?.to_string())
+}
+
+#[test]
+fn a_store_with_no_heap_applies_a_transaction_whole_and_once() {
+    let mut store = Memory::new();
+    store.set_time(UnixMillis(1_798_761_599_999));
+    store.init("seats", 1, false).unwrap();
+    let sale = Transaction::new(&SALE).with_key("pay");
+    assert_eq!(transact(&mut store, sale), Err(TransactionError::at(1, Refusal::NoHold)));
+    store.create_hold("h", &[("seats", 1)], None).unwrap();
+    assert_eq!(transact(&mut store, sale).unwrap(), "26/1");
+
+    store.set_time(UnixMillis(1_798_761_600_000));
+    assert_eq!(transact(&mut store, sale).unwrap(), "26/1");
+    assert_eq!(
+        transact(&mut store, Transaction::new(&SALE)),
+        Err(TransactionError::at(1, Refusal::AlreadyApplied))
+    );
+    assert_eq!(transact(&mut store, Transaction::new(&[NUMBER])).unwrap(), "27/1");
+}
+
+#[test]
+fn a_transaction_that_does_not_fit_changes_nothing() {
+    let mut store = Memory::new();
+    let [a, b] = ["a", "b"].map(|name| Request::counter(name, CounterOp::NEXT));
+    let (too_many_names, too_many_answers) = ([NUMBER, a, b], [NUMBER; 3]);
+    for (transaction, expected) in [
+        (Transaction::new(&too_many_names), StoreError::Store(MemoryFull::Names { max: 2 })),
+        (
+            Transaction::new(&too_many_answers).with_key("k"),
+            StoreError::Store(MemoryFull::Operations { max: 2 }),
+        ),
+        (Transaction::new(&[NUMBER; 4]), Refusal::OperationCount.into()),
+    ] {
+        assert_eq!(transact(&mut store, transaction).unwrap_err().cause, expected);
+        assert_eq!(store.counter("70/{N}"), Ok(None));
+    }
+}
+
+/// A store written for the release, which has only the required methods.
+struct Plain(Memory);
+
+impl CounterStore for Plain {
+    type Error = MemoryFull;
+
+    fn apply_counter(
+        &mut self,
+        name: Name<'_>,
+        op: CounterOp,
+    ) -> Result<i64, StoreError<MemoryFull>> {
+        self.0.apply_counter(name, op)
+    }
+
+    fn apply_stock(
+        &mut self,
+        name: Name<'_>,
+        op: StockOp,
+    ) -> Result<StockOutcome, StoreError<MemoryFull>> {
+        self.0.apply_stock(name, op)
+    }
+
+    fn list_counters(
+        &mut self,
+        after: &str,
+        visit: &mut dyn FnMut(&str, i64) -> ControlFlow<()>,
+    ) -> Result<(), MemoryFull> {
+        self.0.list_counters(after, visit)
+    }
+
+    fn list_stocks(
+        &mut self,
+        after: &str,
+        visit: &mut dyn FnMut(&str, Stock) -> ControlFlow<()>,
+    ) -> Result<(), MemoryFull> {
+        self.0.list_stocks(after, visit)
+    }
+}
+
+#[test]
+fn a_store_with_no_calendar_never_guesses_a_date() {
+    let mut store = Plain(Memory::new());
+    for day in [Day::Today, Day::TodayIn("Europe/Berlin")] {
+        assert_eq!(store.next_number("{DD}-{N}", day), Err(Refusal::NoDate.into()));
+    }
+    let leap_day = Day::On(Date::new(2028, 2, 29).unwrap());
+    assert_eq!(store.next_number("{DD}-{N}", leap_day).unwrap().to_string(), "29-1");
+}
+
+#[test]
+fn only_a_day_that_exists_is_a_date() {
+    for text in ["1970-01-01", "2028-02-29", "9999-12-31"] {
+        assert_eq!(text.parse::<Date>().unwrap().to_string(), text);
+    }
+    for text in [
+        "",
+        "2027-02-29",
+        "2026-13-01",
+        "2026-11-00",
+        "1969-12-31",
+        "2026-1-1",
+        "30.11.2026",
+        "2026-11-30T00:00",
+    ] {
+        assert_eq!(text.parse::<Date>(), Err(Refusal::BadDate), "{text}");
+    }
+    assert_eq!(Date::new(2026, 1, u32::MAX), None);
+}
