@@ -1,3 +1,3 @@
 std = "lua51"
-read_globals = { "ARGV", "KEYS", "redis" }
+read_globals = { "ARGV", "KEYS", "bit", "redis", "struct" }
 max_line_length = 100

@@ -27,6 +27,17 @@ pub(crate) const POOL_FIELDS: &str =
 pub(crate) const BEFORE_SNAPSHOT: &str =
     concat!("local node = ", module!("node", ""), "return ", module!("before_snapshot", "node"));
 
+/// A table of functions that each load a file of the store, for a call that needs it.
+macro_rules! lazy_modules {
+    ($($name:literal)*) => {
+        concat!(
+            "{\n",
+            $($name, " = function(...)\n", include_str!(concat!("../lua/store/", $name, ".lua")), "end,\n",)*
+            "}\n"
+        )
+    };
+}
+
 pub(crate) const STORE: &str = concat!(
     "local fast_reply = ",
     module!("store/next", ""),
@@ -39,28 +50,14 @@ pub(crate) const STORE: &str = concat!(
     module!("store/status", "records"),
     "local history = ",
     module!("store/history", "records, status"),
-    "local function load_rules(now, kept_until)\n",
-    "local operations = {}\n",
-    "local integers = ",
-    module!("store/integers", ""),
-    "local _ = ",
-    module!("store/counters", "operations, records, integers"),
-    "local stocks = ",
-    module!("store/stocks", "operations, records"),
-    "local holds = ",
-    module!("store/holds", "operations, records, stocks, now, kept_until, status.is_suspended"),
-    // A listing is always alone in its call, and other calls are faster without its functions.
-    "if ARGV[7] and ARGV[7]:find('^list_') then local _ = ",
-    module!("store/listings", "operations, records, stocks, now"),
-    "end return ",
-    module!("store/keys", "operations, records, integers, stocks, now, kept_until"),
-    ", ",
-    module!("store/sweep", "records, stocks, holds, now"),
-    "end\n",
-    "local function load_admin() return ",
-    module!("store/admin", "status"),
-    "end return ",
-    module!("store/main", "node, records, status, history, load_rules, load_admin"),
+    "local modules = ",
+    lazy_modules!(
+        "admin" "counters" "digest" "expiry" "hold_operations" "holds" "integers" "journal"
+        "journal_pages" "journal_table" "keys" "listings" "operations" "requests" "stock_index"
+        "stocks" "sweep" "transactions"
+    ),
+    "return ",
+    module!("store/main", "node, records, status, history, modules"),
 );
 
 #[derive(Debug)]

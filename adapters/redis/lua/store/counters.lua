@@ -1,6 +1,7 @@
--- The core's `CounterOp`. Each operation returns the two parts of an answer; see main.lua.
+-- The core's `CounterOp`. Each operation returns the two parts of an answer; see requests.lua.
 
-local operations, records, integers = ...
+local step = ...
+local operations, records, integers = step.operations, step.records, step.integers
 
 local function read(name)
     local value = records.get('c' .. name)
@@ -20,13 +21,13 @@ function operations.counter_get(name)
     return value and '=' or '!', value or 'no_counter'
 end
 
-function operations.counter_next(name, step, last_used)
+function operations.counter_next(name, by, last_used)
     local from = read(name)
-    local goes_down = step:sub(1, 1) == '-'
+    local goes_down = by:sub(1, 1) == '-'
     if last_used ~= '' and (not from or integers.is_less(from, last_used) ~= goes_down) then
         from = last_used
     end
-    local value = integers.add(from or '0', step)
+    local value = integers.add(from or '0', by)
     if not value then
         return '!', 'overflow'
     end
@@ -50,3 +51,14 @@ function operations.counter_delete(name)
     write(name, nil)
     return '+', value
 end
+
+-- The client gives the name of the pattern's counter, and the date or why there is none.
+function operations.number_next(name, date)
+    if not date:find('^%d') then
+        return '!', date
+    end
+    local mark, value = operations.counter_next(name, '1', '')
+    return mark, mark == '+' and 'n ' .. date .. ' ' .. value or value
+end
+
+return true

@@ -1,210 +1,153 @@
--- The core's hold state machine. Items are text: UNITS COMPLETED NAME and a tab, for each.
+-- The records of holds, and the units that move with them. Items are text: UNITS COMPLETED NAME and
+-- a tab, for each. A hold's details stay text, with '-' for one that it lacks.
 
-local operations, records, stocks, now, kept_until, is_suspended = ...
-local NEVER = -1
-local RECORD = '^(%-?%d+) (%l+)\t(.+)$'
+local step = ...
+local records, stocks, now, WHOLE = step.records, step.stocks, step.now, step.records.WHOLE
+local is_suspended, is_upgraded = step.status.is_suspended, step.status.is_upgraded()
+local journal = step.journal_is_on and step.journal
+local NEVER, ITEM = -1, WHOLE .. ' ' .. WHOLE .. ' '
+local DETAILS = '^ (%d+) ([%d-]+) ([%d-]+) ([%d-]+) ([%d-]+)(%C*)$'
 local STATES = { open = true, completed = true, released = true, expired = true }
-local holds = {}
+local holds = { NEVER = NEVER, STATES = STATES, NOW = WHOLE:format(now) }
+
+if is_upgraded then
+    records.reindex_hold = step.stock_index.reindex
+end
 
 -- Returns the items in order and by name, and how many units they have completed. Returns nothing
--- if any part of `text` is not an item that a hold can have.
-local function parse_items(text)
+-- if any part of `text` is not an item that a hold can have. An item keeps in `was_held` and
+-- `was_completed` what its stock has counted for it.
+function holds.parse_items(text, is_counted)
     local items, by_name, all_completed, length = {}, {}, 0, 0
     for units, completed, name in text:gmatch('(%d+) (%d+) (%C+)\t') do
-        local item = { name = name, units = units + 0, completed = completed + 0 }
-        if by_name[name] or item.completed > item.units then
+        length = length + #units + #completed + #name + 3
+        units, completed = units + 0, completed + 0
+        if by_name[name] or completed > units then
             return nil
         end
-        items[#items + 1], by_name[name] = item, item
-        all_completed = all_completed + item.completed
-        length = length + #units + #completed + #name + 3
+        local item = {
+            name = name, units = units, completed = completed, was_completed = completed,
+            was_held = is_counted and units - completed or 0,
+        }
+        items[#items + 1], by_name[name], all_completed = item, item, all_completed + completed
     end
     if length == #text then
         return items, by_name, all_completed
     end
 end
 
+function holds.new(state, due, created, note)
+    return {
+        state = state, due = due, revision = '0', created = created, ended = '-', first_items = '-',
+        last_items = '-', note = note, items = false, by_name = false,
+    }
+end
+
 -- No hold expires while the store is suspended.
-local function is_due(hold)
+function holds.is_due(hold)
     return hold.due ~= NEVER and hold.due <= now and not (is_suspended and hold.state == 'open')
 end
 
-local function answer(mark, hold)
-    return mark, string.format('%s %.0f', hold.state, hold.due)
+-- Returns nothing unless `text` is a hold's record. One that is no longer kept comes without items.
+function holds.parse(text)
+    local due, state, details, items = text:match('^(%-?%d+) (%l+)([^\t]*)\t(.+)$')
+    local hold = STATES[state or ''] and holds.new(state, due + 0, '-', '')
+    if not hold or hold.due < (state == 'open' and NEVER or 0) or hold.due > 2 ^ 53 then
+        return nil
+    elseif details ~= '' then
+        hold.revision, hold.created, hold.ended, hold.first_items, hold.last_items, hold.note =
+            details:match(DETAILS)
+        if not hold.revision or hold.revision + 0 >= 2 ^ 32
+            or hold.note ~= '' and not hold.note:find('^ .')
+        then
+            return nil
+        end
+    end
+    if state ~= 'open' and holds.is_due(hold) then
+        return hold
+    end
+    local completed
+    hold.items, hold.by_name, completed = holds.parse_items(items, true)
+    -- Units are completed early only in a format that has details.
+    if hold.items and ((completed > 0) == (state == 'completed') or completed > 0 and details ~= '')
+    then
+        return hold
+    end
 end
 
-local function has_ended(hold)
-    return '!', 'hold_ended ' .. hold.state
+function holds.outcome(hold)
+    local due = hold.due == NEVER and '-' or WHOLE:format(hold.due)
+    return 'h ' .. hold.state .. ' ' .. due .. ' ' .. hold.revision
 end
 
--- Writes a hold and takes each of its stocks through `step`, or refuses and writes nothing.
-local function write(key, hold, step)
-    local parts, moved = { string.format('%.0f %s', hold.due, hold.state) }, {}
+-- Brings a stock from what it has counted for the item to what the item is now.
+function holds.move(stock, item, is_open)
+    local was_held = item.was_held
+    if not stock and was_held == 0 then
+        return 'no_item_stock'
+    elseif not stock or stock.held < was_held then
+        records.fail('s' .. item.name)
+    end
+    local completed = item.completed - item.was_completed
+    local more_held = (is_open and item.units - item.completed or 0) - was_held
+    if more_held + completed > stock.available then
+        return 'too_few_available', stock.available
+    end
+    stock.available = stock.available - (more_held + completed)
+    stock.reserved, stock.held = stock.reserved + more_held, stock.held + more_held
+    stock.completed = stock.completed + completed
+end
+
+-- Writes a hold and takes each of its stocks through `move`, or refuses and writes nothing. An item
+-- with no units is left out of the record.
+function holds.write(key, hold, move, is_expiry)
+    local parts, moved = { WHOLE:format(hold.due) .. ' ' .. hold.state }, {}
+    if is_upgraded then
+        parts[1] = parts[1] .. ' ' .. hold.revision .. ' ' .. hold.created .. ' ' .. hold.ended
+            .. ' ' .. hold.first_items .. ' ' .. hold.last_items .. hold.note
+    end
     for at, item in ipairs(hold.items) do
-        parts[at + 1] = string.format('%.0f %.0f ', item.units, item.completed) .. item.name
-        if step then
-            moved[at] = stocks.read(item.name)
-            local refusal, figure = step(moved[at], item)
+        if item.units > 0 then
+            parts[#parts + 1] = ITEM:format(item.units, item.completed) .. item.name
+        end
+        -- An item that is wholly completed holds nothing, so its stock may since have been deleted.
+        if move and (item.was_held > 0 or item.units > item.completed) then
+            local stock = stocks.read(item.name)
+            item.stock, item.was_available = stock, stock and stock.available
+            local refusal, figure = move(stock, item, hold.state == 'open')
             if refusal then
                 return '!', string.format('%s %d %.0f', refusal, at - 1, figure or 0)
             end
+            moved[#moved + 1] = item
         end
     end
-    for at, stock in ipairs(moved) do
-        stocks.write(hold.items[at].name, stock)
+    for _, item in ipairs(moved) do
+        stocks.write(item.name, item.stock)
     end
     records.put('h' .. key, table.concat(parts, '\t') .. '\t')
-    return answer('+', hold)
-end
-
-local function reserve(stock, item)
-    if not stock then
-        return 'no_item_stock'
-    elseif stock.available < item.units then
-        return 'too_few_available', stock.available
+    local outcome = holds.outcome(hold)
+    if journal then
+        journal.add_hold(key, outcome, moved, is_expiry and hold.note:sub(2))
     end
-    stock.available = stock.available - item.units
-    stock.reserved, stock.held = stock.reserved + item.units, stock.held + item.units
+    return '+', outcome
 end
 
-local function take_over(stock, item)
-    if not stock then
-        return 'no_item_stock'
-    elseif stock.reserved - stock.held < item.units then
-        return 'item_not_reserved'
-    end
-    stock.held = stock.held + item.units
-end
-
-local function settle(stock, item)
-    if not stock or stock.held < item.units then
-        records.fail('s' .. item.name)
-    end
-    stock.reserved, stock.held = stock.reserved - item.units, stock.held - item.units
-    stock.available = stock.available + (item.units - item.completed)
-    stock.completed = stock.completed + item.completed
-end
-
-local function finish(key, hold, state)
-    hold.state, hold.due = state, kept_until
-    return write(key, hold, settle)
+function holds.finish(key, hold, state)
+    hold.state, hold.due, hold.ended = state, step.kept_until, holds.NOW
+    return holds.write(key, hold, holds.move, state == 'expired')
 end
 
 -- The hold as it is now: expired if it is due, and missing once its retention has passed.
 function holds.current(key)
-    local due, state, items = records.parse('h' .. key, RECORD)
-    if not due then
+    local text = records.get('h' .. key)
+    if not text then
         return nil
     end
-    local hold = { due = tonumber(due), state = state }
-    if not STATES[state] or hold.due < (state == 'open' and NEVER or 0) or hold.due > 2 ^ 53 then
-        records.fail('h' .. key)
-    elseif is_due(hold) and state ~= 'open' then
-        return nil
+    local hold = holds.parse(text) or records.fail('h' .. key)
+    if hold.items and holds.is_due(hold) then
+        holds.finish(key, hold, 'expired')
     end
-    local completed
-    hold.items, hold.by_name, completed = parse_items(items)
-    if not hold.items or (completed > 0) ~= (state == 'completed') then
-        records.fail('h' .. key)
-    elseif is_due(hold) then
-        finish(key, hold, 'expired')
-    end
-    return hold
+    return hold.items and hold or nil
 end
-
-local function repeated(hold, items)
-    for _, item in ipairs(items) do
-        local held = hold.by_name[item.name]
-        if #items ~= #hold.items or not held or held.units ~= item.units then
-            return '!', 'other_items'
-        end
-    end
-    return answer('=', hold)
-end
-
-local function on_hold(operation)
-    return function(key, argument)
-        local hold = holds.current(key)
-        if not hold then
-            return '!', 'no_hold'
-        end
-        return operation(key, hold, argument)
-    end
-end
-
-operations.hold_get = on_hold(function(_, hold)
-    return answer('=', hold)
-end)
-
-function operations.hold_create(key, text, ttl)
-    local hold, items = holds.current(key), parse_items(text)
-    if hold then
-        return repeated(hold, items)
-    end
-    local due = ttl == '' and NEVER or now + tonumber(ttl)
-    return write(key, { state = 'open', due = due, items = items }, reserve)
-end
-
-function operations.hold_restore(key, record)
-    local due, state, text = record:match(RECORD)
-    local hold, items = holds.current(key), parse_items(text)
-    if hold then
-        return repeated(hold, items)
-    end
-    hold = { state = state, due = tonumber(due), items = items }
-    if state ~= 'open' and is_due(hold) then
-        return answer('=', hold)
-    end
-    local mark, outcome = write(key, hold, state == 'open' and take_over)
-    if mark == '+' and is_due(hold) then
-        return finish(key, hold, 'expired')
-    end
-    return mark, outcome
-end
-
--- An empty `part` completes every item.
-operations.hold_complete = on_hold(function(key, hold, part)
-    if hold.state ~= 'open' and hold.state ~= 'completed' then
-        return has_ended(hold)
-    end
-    local items, by_name = parse_items(part)
-    for at, item in ipairs(items) do
-        local held = hold.by_name[item.name]
-        if not held or held.units < item.units then
-            return '!', string.format('too_few_held %d %.0f', at - 1, held and held.units or 0)
-        end
-    end
-    local differs = false
-    for _, item in ipairs(hold.items) do
-        local wanted = part == '' and item or by_name[item.name]
-        local completed = wanted and wanted.units or 0
-        differs, item.completed = differs or item.completed ~= completed, completed
-    end
-    if hold.state == 'open' then
-        return finish(key, hold, 'completed')
-    elseif differs then
-        return '!', 'completed_otherwise'
-    end
-    return answer('=', hold)
-end)
-
-operations.hold_release = on_hold(function(key, hold)
-    if hold.state == 'open' then
-        return finish(key, hold, 'released')
-    elseif hold.state == 'completed' then
-        return has_ended(hold)
-    end
-    return answer('=', hold)
-end)
-
-operations.hold_extend = on_hold(function(key, hold, ttl)
-    if hold.state ~= 'open' then
-        return has_ended(hold)
-    elseif hold.due == NEVER or hold.due >= now + tonumber(ttl) then
-        return answer('=', hold)
-    end
-    hold.due = now + tonumber(ttl)
-    return write(key, hold)
-end)
 
 return holds

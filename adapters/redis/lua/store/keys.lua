@@ -1,33 +1,51 @@
--- Request keys. Gives the function that applies one request.
+-- Request keys.
 
-local operations, records, integers, stocks, now, kept_until = ...
+local step = ...
+local operations, records, now, keys = step.operations, step.records, step.now, {}
 
 local function is_outcome(text)
     local moved, figures = text:match('^(%d+) (.*)$')
     if moved then
-        return #moved <= 16 and stocks.parse(figures)
+        return #moved <= 16 and step.stocks.parse(figures)
     end
-    return text == '' or integers.is_valid(text)
+    return text == '' or step.integers.is_valid(text:match('^n %d+%-%d%d%-%d%d (.*)$') or text)
 end
 
-local function kept(key)
-    local due, fingerprint, outcome = records.parse('k' .. key, '^(%d+) (%x+) (.*)$')
+local function are_outcomes(text)
+    for outcome in text:gmatch(';([^;]*)') do
+        if not (outcome:find('^h %l+ [%d-]+ %d+$') and step.holds.STATES[outcome:match(' (%l+)')]
+            or is_outcome(outcome))
+        then
+            return false
+        end
+    end
+    return true
+end
+
+-- Gives the fingerprint, the outcome, and for a transaction `;` and the outcome of each operation.
+function keys.kept(key)
+    local due, fingerprint, outcome, more = records.parse('k' .. key, '^(%d+) (%x+) ([^;]*)(.*)$')
     if due and tonumber(due) > now then
-        if #fingerprint ~= 16 or not is_outcome(outcome) then
+        if #fingerprint ~= 16 or not is_outcome(outcome) or not are_outcomes(more) then
             records.fail('k' .. key)
         end
-        return fingerprint, outcome
+        return fingerprint, outcome, more
     end
+end
+
+function keys.keep(key, fingerprint, outcome)
+    local due = records.WHOLE:format(step.kept_until)
+    records.put('k' .. key, due .. ' ' .. fingerprint .. ' ' .. outcome)
 end
 
 function operations.key_get(key)
-    local fingerprint, outcome = kept(key)
+    local fingerprint, outcome = keys.kept(key)
     return fingerprint and '=' or '!', outcome or 'no_key'
 end
 
 function operations.key_restore(key, record)
     local due, fingerprint = record:match('^(%d+) (%x+)')
-    local known = kept(key)
+    local known = keys.kept(key)
     if known and known ~= fingerprint then
         return '!', 'key_reused'
     elseif known or tonumber(due) <= now then
@@ -37,26 +55,22 @@ function operations.key_restore(key, record)
     return '+', ''
 end
 
-return function(operation, name, first, second, key, fingerprint)
-    if key == '' then
-        return operations[operation](name, first, second)
-    end
-    local known, outcome = kept(key)
-    local is_on_hold = operation:find('^hold_')
+function keys.apply_once(key, fingerprint, op, operation, name, ...)
+    local known, outcome = keys.kept(key)
+    local is_on_hold = op:find('^hold_')
     if known and known ~= fingerprint then
         return '!', 'key_reused'
-    elseif known and operation == 'hold_extend' then
-        return operations.hold_extend(name, 0)
     elseif known and is_on_hold then
-        return operations.hold_get(name)
+        return step.hold_operations.answer_again(name, op)
     elseif known then
         return '=', outcome
     end
     local mark
-    mark, outcome = operations[operation](name, first, second)
+    mark, outcome = operation(name, ...)
     if mark == '+' then
-        local record = string.format('%.0f %s ', kept_until, fingerprint)
-        records.put('k' .. key, record .. (is_on_hold and '' or outcome))
+        keys.keep(key, fingerprint, is_on_hold and '' or outcome)
     end
     return mark, outcome
 end
+
+return keys

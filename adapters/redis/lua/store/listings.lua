@@ -1,14 +1,15 @@
 -- Listings. Each gives a line for each record: its field, a tab and its value. The client checks
 -- the values, so a record that is known here to be damaged is given with no value.
 
-local operations, records, stocks, now = ...
+local step = ...
+local operations, records, stocks, now = step.operations, step.records, step.stocks, step.now
 local PAGE_RECORDS, PAGE_BYTES, MAX_FIELDS_AT_ONCE = 500, 2 ^ 20, 50000
 
 -- Whether it is an ended hold or a request key whose retention has passed.
 local function is_old(field, value)
     local kind, due = field:sub(1, 1), nil
     if kind == 'h' then
-        local time, state = value:match('^(%d+) (%l+)\t.')
+        local time, state = value:match('^(%d+) (%l+)[ \t].')
         due = (state == 'completed' or state == 'released' or state == 'expired') and time
     elseif kind == 'k' then
         due = value:match('^(%d+) %x+ ')
@@ -24,17 +25,46 @@ local function add_line(lines, field, value)
     end
 end
 
+-- Adds a record as it is once every due hold has expired. Returns false if that cannot be told.
+local function add_current(lines, field)
+    local value = records.get(field)
+    if step.is_behind and value and field:find('^h') then
+        step.expiry.expire(field:sub(2))
+        value = records.get(field)
+    elseif step.is_behind and value and field:find('^s') and stocks.parse(value) then
+        value = value:find(' 0$') and value or step.expiry.figures(field:sub(2))
+        if not value and not stocks.blocked[field] then
+            return false
+        end
+    end
+    add_line(lines, field, value)
+    return true
+end
+
+-- The journal's span, with what this call has added, or nothing if it is off.
+local function journal_span()
+    if step.journal_is_on then
+        step.journal.flush()
+    end
+    return step.journal_is_on and records.get('#journal') or ''
+end
+
 function operations.list_one(name, kind)
     local lines = { '' }
-    add_line(lines, kind .. name, records.get(kind .. name))
+    if not add_current(lines, kind .. name) then
+        return '~', ''
+    end
     return '=', table.concat(lines, '\n')
 end
 
 -- Its first line is the field to go on after, or empty at the end.
 function operations.list_after(name, kind)
-    local lines, bytes, fields = { '' }, 0, records.names_after(kind, name, PAGE_RECORDS)
+    local lines, bytes, from, upto = { '' }, 0, '(' .. kind .. name, string.char(kind:byte() + 1)
+    local fields = redis.call('ZRANGEBYLEX', KEYS[2], from, '(' .. upto, 'LIMIT', 0, PAGE_RECORDS)
     for at, field in ipairs(fields) do
-        add_line(lines, field, records.get(field))
+        if not add_current(lines, field) then
+            return '~', ''
+        end
         bytes = bytes + #lines[#lines]
         if at == PAGE_RECORDS or bytes > PAGE_BYTES then
             lines[1] = field
@@ -44,9 +74,13 @@ function operations.list_after(name, kind)
     return '=', table.concat(lines, '\n')
 end
 
--- Every record, in no order. Refused if there are so many that other clients would have to wait.
+-- The journal's span, and then every record, in no order. Refused if there are so many that other
+-- clients would have to wait.
 function operations.list_all()
-    local lines = { '' }
+    if step.is_behind then
+        return '~', ''
+    end
+    local lines = { journal_span() }
     -- A blocked stock may be missing from the hash.
     for field in pairs(stocks.blocked) do
         add_line(lines, field)
@@ -62,7 +96,15 @@ function operations.list_all()
     return '=', table.concat(lines, '\n')
 end
 
--- The store's version and its term, one of which differs after any change.
+-- The store's version and its term, one of which differs after any change, and the journal's span.
 function operations.list_version()
-    return '=', (records.get('#version') or 0) .. ' ' .. (records.get('#term') or '')
+    local version = (records.get('#version') or 0) .. ' ' .. (records.get('#term') or '')
+    return '=', version .. '\n' .. journal_span()
 end
+
+-- Whether holds are still due, after those that this call has expired.
+function operations.list_backlog()
+    return '=', step.is_behind and 'more' or ''
+end
+
+return true

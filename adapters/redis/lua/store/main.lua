@@ -2,26 +2,25 @@
 --
 --   1, 2  the client's proof: the term and the version of a change that was acknowledged
 --   3, 4  the field of its session and the number of this call in it; empty for a read
---   5     flags: n check which node this is, s expire holds first, w the client waits for replicas,
---         e the store must exist, x suspend it even if it was emptied, r the changes are repairs,
---         a the request is one of admin.lua; then a space and the sweep's cursor, if there is one
+--   5     flags: n check which node this is, w the client waits for replicas, e the store must
+--         exist, x suspend it even if it was emptied, r the changes are repairs, a the request is
+--         one of admin.lua, s expire the holds that the requests need, l expire some for a listing.
+--         Then the minute for which the client worked out dates, if it did; and then a space and
+--         the lines that sweep.lua asked for.
 --   6     the retention in milliseconds, then the last resume and the origin that the client saw
---   7...  for each request: operation, name, two arguments, request key, fingerprint; empty ones
---         may be left off at the end. The core's table gives the operations and their arguments.
+--   7...  the requests, as requests.lua says
 --
 -- The reply is text. Its first line is one of these. `ok` is followed by the answers, `more` by the
 -- sweep's cursor, and `suspended` by the status. STATE is `VERSION RESUMED ORIGIN`, and then
--- the client's proof if it has one. `pool` asks for the call again, with the pool's key.
+-- the client's proof if it has one. Some ask for the call again: `pool` with the pool's key,
+-- `backlog` with the stocks that it needs, and `clock` with the dates of this time.
 --
---   ok STATE     more STATE     suspended STATE     session TIME
---   evicted      missing        emptied             newer FORMAT     pool
---
--- An answer begins with '+' (changed) or '=' (unchanged) and the outcome, '!' and the refusal, or
--- '?' and the field of the damaged record that the request needed.
+--   ok STATE     more STATE     suspended STATE     session TIME     clock TIME
+--   evicted      missing        emptied             newer FORMAT     pool     backlog
 
-local node, records, status, history, load_rules, load_admin = ...
+local node, records, status, history, modules = ...
 local session, call = ARGV[3], ARGV[4]
-local flags, cursor = ARGV[5]:match('^(%l*) ?(.*)$')
+local flags, minute, for_sweep = ARGV[5]:match('^(%l*)(%d*) ?(.*)$')
 
 local function has(flag)
     return flags:find(flag, 1, true)
@@ -59,7 +58,21 @@ if suspends then
     status.set(status.text == '' and 'rolled_back' or status.text .. '\trolled_back')
 end
 
+-- What the modules share. Each call builds its functions anew, so a module loads at its first use.
+local step = setmetatable({
+    records = records, status = status, now = now, kept_until = false, is_behind = false,
+    journal_is_on = records.get('#keep') ~= nil, seed = { time[1], time[2], session, call },
+}, {
+    __index = function(loaded, name)
+        loaded[name] = modules[name](loaded)
+        return loaded[name]
+    end,
+})
+
 local function reply(word, answers)
+    if step.journal_is_on then
+        step.journal.flush()
+    end
     local is_change = word == 'ok' and session ~= ''
     local is_acknowledged = is_change and answers:find('\n[+=]') ~= nil
     -- WAIT covers only this connection's writes, so a repeat has to make one.
@@ -95,25 +108,23 @@ if session ~= '' then
     end
 end
 
-local answers, afterwards = { '' }, nil
+local answers, afterwards
 if has('a') then
-    answers[2], afterwards = load_admin()[ARGV[7]](ARGV[8], ARGV[9])
+    answers, afterwards = step.admin[ARGV[7]](ARGV[8], ARGV[9])
+    answers = '\n' .. answers
+elseif minute ~= '' and math.floor(now / 60000) ~= tonumber(minute) then
+    return string.format('clock %.0f', now)
 else
-    local apply, sweep = load_rules(now, now + tonumber(ARGV[6]:match('^%d+')))
-    cursor = has('s') and not status.is_suspended and sweep(cursor)
-    if cursor then
-        return reply('more', '\n' .. cursor)
-    end
-    for at = 7, #ARGV, 6 do
-        local is_sound, mark, outcome = pcall(apply, ARGV[at], ARGV[at + 1] or '',
-            ARGV[at + 2] or '', ARGV[at + 3] or '', ARGV[at + 4] or '', ARGV[at + 5])
-        if not is_sound then
-            mark, outcome = '?', records.damaged_field(mark)
+    step.kept_until = now + (records.parse('#retention', '^%d+$') or ARGV[6]:match('^%d+'))
+    local instead, cursor
+    if (has('s') or has('l')) and not status.is_suspended and records.due('e', now, 1)[1] then
+        instead, cursor = step.sweep(for_sweep, has('l'))
+        if not instead then
+            return cursor and reply('more', '\n' .. cursor) or 'backlog'
         end
-        answers[#answers + 1] = mark .. outcome
     end
+    answers = step.requests.answer_all(instead)
 end
-answers = table.concat(answers, '\n')
 -- An upgrade with nothing to do must not create a store.
 if session ~= '' and (format or not has('a') or answers ~= '\n=') then
     records.put(session, call .. answers)

@@ -4,16 +4,18 @@
 
 local DATA, INDEX = KEYS[1], KEYS[2]
 local DAMAGED = 'tallymark damaged: the record '
-local records, stored, changed, order = {}, {}, {}, {}
+local stored, changed, order, added, removed = {}, {}, {}, {}, {}
+-- '%d' is much the faster, but has only 32 bits in some builds.
+local WHOLE = string.format('%d', 2 ^ 32) == '4294967296' and '%d' or '%.0f'
+local PADDED = WHOLE == '%d' and '%016d' or '%016.0f'
+local records = { WHOLE = WHOLE, PADDED = PADDED, stored = stored }
 
--- Every call needs these and its session, and one command is much cheaper than seven.
-local HEADER = { '#format', '#term', '#version', '#status', '#origin', '#acked', ARGV[3] }
+-- Every call needs these and its session, and one command is much cheaper than nine.
+local HEADER = {
+    '#format', '#term', '#version', '#status', '#origin', '#acked', '#keep', '#retention', ARGV[3],
+}
 for at, value in ipairs(redis.call('HMGET', DATA, unpack(HEADER))) do
     stored[HEADER[at]] = value ~= '' and value
-end
-
-local function padded(time)
-    return string.format('%016.0f', time)
 end
 
 -- The index member that says when a record expires ('e') or is dropped ('d').
@@ -22,10 +24,11 @@ local function deadline(field, value)
     if kind == 't' then
         return 'd' .. field:sub(2, 17) .. field
     elseif (kind == 'h' or kind == 'k') and value:find('^%d') then
-        local is_open = kind == 'h' and value:find('^%d+ open\t')
-        return (is_open and 'e' or 'd') .. padded(tonumber(value:match('^%d+'))) .. field
+        local is_open = kind == 'h' and value:find('^%d+ open[ \t]')
+        return (is_open and 'e' or 'd') .. PADDED:format(value:match('^%d+')) .. field
     end
 end
+records.deadline = deadline
 
 -- Lua can unpack only so many values at once. The size is even, for commands that take pairs.
 local function in_chunks(command, key, arguments)
@@ -84,53 +87,46 @@ function records.put(field, value)
     changed[field] = value or false
 end
 
+-- Like `put`, for a member of the index that no record implies.
+function records.index(member, is_wanted)
+    if is_wanted then
+        added[#added + 1] = '0'
+        added[#added + 1] = member
+    else
+        removed[#removed + 1] = member
+    end
+end
+
 function records.have_changed()
     return #order > 0
 end
 
--- Up to `limit` of the index members of kind 'e' or 'd' whose time has come, following `after`.
+-- Up to `limit` of the index members that follow `after`, and are `kind` and a time that has come.
 function records.due(kind, now, limit, after)
-    local upto = '(' .. kind .. padded(now + 1)
+    local upto = '(' .. kind .. PADDED:format(now + 1)
     return redis.call('ZRANGEBYLEX', INDEX, '(' .. (after or kind), upto, 'LIMIT', 0, limit)
-end
-
-local function field_if_current(member)
-    local field = member:sub(18)
-    records.get(field)
-    return deadline(field, stored[field]) == member and field
-end
-
--- Removes a deadline from the index unless its stored record still has it.
-function records.remove_if_stale(member)
-    if not field_if_current(member) then
-        redis.call('ZREM', INDEX, member)
-    end
 end
 
 -- Deletes old records at once, not at the end, so that it frees a Redis that is out of memory.
 function records.drop_old(now, limit)
     for _, member in ipairs(records.due('d', now, limit)) do
-        local field = field_if_current(member)
-        if field then
+        local field = member:sub(18)
+        records.get(field)
+        local is_current = deadline(field, stored[field]) == member
+        if is_current then
             redis.call('HDEL', DATA, field)
             stored[field] = false
         end
-        redis.call('ZREM', INDEX, member, field or member)
+        redis.call('ZREM', INDEX, member, is_current and field or member)
     end
-end
-
-function records.names_after(kind, name, limit)
-    local following = '(' .. string.char(kind:byte() + 1)
-    return redis.call('ZRANGEBYLEX', INDEX, '(' .. kind .. name, following, 'LIMIT', 0, limit)
 end
 
 -- The HSET is the commit point. If a later command fails, an extra index member does no harm, and
 -- an empty value counts as missing.
 function records.write(is_new_store)
-    local added, values, deleted, removed = is_new_store and { 0, '#' } or {}, {}, {}, {}
-    local function add(member)
-        added[#added + 1] = 0
-        added[#added + 1] = member
+    local values, deleted, index, reindex = {}, {}, records.index, records.reindex_hold
+    if is_new_store then
+        index('#', true)
     end
     for _, field in ipairs(order) do
         local old, new = stored[field], changed[field]
@@ -139,15 +135,18 @@ function records.write(is_new_store)
         values[#values + 1] = new or ''
         if not new then
             deleted[#deleted + 1] = field
-            removed[#removed + 1] = field
+            index(field, false)
         elseif not old and field:find('^[cshk]') then
-            add(field)
+            index(field, true)
         end
         if old_deadline ~= new_deadline then
             removed[#removed + 1] = old_deadline
             if new_deadline then
-                add(new_deadline)
+                index(new_deadline, true)
             end
+        end
+        if reindex and (old_deadline or new_deadline) then
+            reindex(old_deadline, old, new_deadline, new)
         end
     end
     in_chunks('ZADD', INDEX, added)

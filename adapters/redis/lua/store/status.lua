@@ -21,11 +21,17 @@ function status.set(text)
     records.put('#status', text ~= '' and text)
 end
 
--- For a store that will be written. Beside an older pool, a new one has the older format too.
+-- Beside an older pool, a new store has the older format too. No call creates one without the pool.
+function status.is_upgraded()
+    if status.format or not KEYS[3] then
+        return status.format ~= 1
+    end
+    return tonumber(redis.call('HGET', KEYS[3], 'format') or 0) % status.OFFSET ~= 1
+end
+
+-- For a store that will be written.
 function status.put_format()
-    status.format = status.format
-        or tonumber(redis.call('HGET', KEYS[3], 'format') or 0) % status.OFFSET == 1 and 1
-        or status.NEWEST
+    status.format = status.format or status.is_upgraded() and status.NEWEST or 1
     local format = status.format + (status.is_suspended and status.OFFSET or 0)
     if format ~= tonumber(records.get('#format')) then
         records.put('#format', tostring(format))

@@ -1,10 +1,10 @@
 -- The core's `StockOp`. No figure exceeds 2^53 - 1, so doubles are exact.
 
-local operations, records = ...
+local step = ...
+local operations, records = step.operations, step.records
 local MAX_UNITS = 2 ^ 53 - 1
 local FIGURES = '^(%d+) (%d+) (%d+) (%d+)$'
--- '%d' is much the faster, but has only 32 bits in some builds.
-local WHOLE = string.format('%d', 2 ^ 32) == '4294967296' and '%d' or '%.0f'
+local WHOLE = records.WHOLE
 local FOUR_WHOLE = (WHOLE .. ' '):rep(3) .. WHOLE
 -- `blocked` has the field of each stock that kept a due hold from expiring. Such a stock counts as
 -- damaged even if its figures look right, or that hold would later take the units of a new one.
@@ -28,6 +28,7 @@ stocks.parse = parse
 local function to_text(stock)
     return FOUR_WHOLE:format(stock.available, stock.reserved, stock.completed, stock.held)
 end
+stocks.to_text = to_text
 
 function stocks.read(name)
     local field = 's' .. name

@@ -6,11 +6,13 @@ use std::{
 };
 
 use redis::Cmd;
+use tallymark_core::UnixMillis;
 use tallymark_std::{
     Error, ErrorKind, StoreStatus, SuspendReason, SystemClock, os::random, outcome_unknown,
 };
 
 use super::{
+    options::{CallKind, CallOptions, Sweep},
     proof::Proof,
     status::Suspension,
     wire::{garbled, reply_text},
@@ -20,36 +22,6 @@ use crate::{
     link::{Call, Link},
     script::{self, Script},
 };
-
-#[derive(Clone, Copy)]
-pub(super) struct CallOptions {
-    pub kind: CallKind,
-    /// Its answer depends on holds having expired.
-    pub sweep: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum CallKind {
-    Read,
-    Change,
-    /// Changes that a suspended store takes, unless it has moved.
-    Repair,
-    /// Reads the status.
-    Status,
-    /// Changes the status or the format.
-    Admin,
-}
-
-impl CallKind {
-    /// Whether it may change something, and so must not be applied twice.
-    fn needs_session(self) -> bool {
-        !matches!(self, Self::Read | Self::Status)
-    }
-
-    fn is_about_entries(self) -> bool {
-        !matches!(self, Self::Status | Self::Admin)
-    }
-}
 
 pub(super) enum Reply {
     /// The reply's lines after the first.
@@ -62,7 +34,11 @@ pub(super) enum Reply {
 #[derive(Default)]
 struct Attempts {
     may_have_run: bool,
+    /// The lines for sweep.lua, once it has asked for them.
+    callers: String,
     sweep_cursor: String,
+    /// What the node said, when it last refused the time that we had reckoned with.
+    node_time: Option<UnixMillis>,
     /// The script asked for it. Otherwise it is left out, as a missing key stalls a slot's migration.
     names_pool: bool,
     suspends_if_emptied: bool,
@@ -76,7 +52,7 @@ pub(super) struct Caller {
     retention_ms: u64,
     pub proof: Proof,
     session: Option<Session>,
-    /// The node's clock minus ours. It is 0 until the node refuses a session.
+    /// The node's clock minus ours. It is 0 until the node refuses a session or a date.
     skew_ms: i64,
 }
 
@@ -102,26 +78,23 @@ impl Caller {
     }
 
     /// Gives the reply's lines after the first. For a call that has no part which could pass alone.
-    pub fn call(
-        &mut self,
-        options: CallOptions,
-        requests: impl Fn(&mut Cmd),
-    ) -> Result<String, Error> {
+    pub fn call(&mut self, options: CallOptions<'_>, request: &[&str]) -> Result<String, Error> {
         if options.kind.is_about_entries()
             && let Some(refusal) = self.refusal_of_this_handle()?.filter(|it| it.refuses_reads)
         {
             return Err(refusal.error);
         }
-        match self.try_call(options, requests)? {
+        match self.try_call(options, |command, _| _ = command.arg(request))? {
             Reply::Answered(lines) => Ok(lines),
             Reply::Refused(refusal) => Err(refusal.error),
         }
     }
 
+    /// `requests` gets the node's time if the call is dated.
     pub fn try_call(
         &mut self,
-        options: CallOptions,
-        requests: impl Fn(&mut Cmd),
+        options: CallOptions<'_>,
+        requests: impl Fn(&mut Cmd, UnixMillis),
     ) -> Result<Reply, Error> {
         let mut attempts = Attempts::default();
         let reply = self.call_until_answered(options, &mut attempts, &requests);
@@ -141,11 +114,11 @@ impl Caller {
 
     fn call_until_answered(
         &mut self,
-        options: CallOptions,
+        options: CallOptions<'_>,
         attempts: &mut Attempts,
-        requests: &impl Fn(&mut Cmd),
+        requests: &impl Fn(&mut Cmd, UnixMillis),
     ) -> Result<Reply, Error> {
-        let mut sessions_refused = 0;
+        let (mut sessions_refused, mut times_refused) = (0, 0);
         // Every attempt has the same number, so that Redis recognises a late copy.
         if options.kind.needs_session() {
             self.number_the_call()?;
@@ -169,17 +142,25 @@ impl Caller {
                         return Ok(Reply::Answered(reply));
                     } else if is_suspended {
                         return self.suspension(&reply).map(Reply::Refused);
-                    } else if reply <= attempts.sweep_cursor {
-                        // A cursor that does not rise would make the call loop.
+                    } else if reply == attempts.sweep_cursor {
+                        // A cursor that does not move would make the call loop.
                         return Err(garbled(&self.link.address));
                     }
                     attempts.sweep_cursor = reply;
                 }
                 ("session", Some(time)) if !attempts.may_have_run && sessions_refused < 3 => {
-                    self.skew_ms = time.cast_signed() - SystemClock::read().0.cast_signed();
+                    attempts.node_time = Some(self.learn_time(time));
                     (self.session, sessions_refused) = (None, sessions_refused + 1);
                     self.number_the_call()?;
                 }
+                ("clock", Some(time)) if times_refused < 5 => {
+                    attempts.node_time = Some(self.learn_time(time));
+                    times_refused += 1;
+                }
+                ("backlog", _) if attempts.callers.is_empty() => match options.sweep {
+                    Sweep::Needed(callers) => attempts.callers = callers(),
+                    Sweep::Never | Sweep::Oldest => return Err(self.failure(word)),
+                },
                 ("pool", _) if !attempts.names_pool => attempts.names_pool = true,
                 // With create=false, the operator has said that nobody empties this store.
                 ("emptied", _)
@@ -198,6 +179,15 @@ impl Caller {
         }
     }
 
+    fn learn_time(&mut self, time: u64) -> UnixMillis {
+        self.skew_ms = time.cast_signed() - SystemClock::read().0.cast_signed();
+        UnixMillis(time)
+    }
+
+    fn reckon_time(&self) -> UnixMillis {
+        UnixMillis(SystemClock::read().0.saturating_add_signed(self.skew_ms))
+    }
+
     fn suspension(&mut self, text: &str) -> Result<Suspension, Error> {
         let (address, status) = (&self.link.address, text.parse::<StoreStatus>()?);
         if status.has(SuspendReason::Moved) {
@@ -210,10 +200,11 @@ impl Caller {
 
     fn send(
         &mut self,
-        CallOptions { kind, sweep }: CallOptions,
+        CallOptions { kind, sweep, is_dated }: CallOptions<'_>,
         attempts: &mut Attempts,
-        requests: &impl Fn(&mut Cmd),
+        requests: &impl Fn(&mut Cmd, UnixMillis),
     ) -> Result<String, Error> {
+        let now = is_dated.then(|| attempts.node_time.unwrap_or_else(|| self.reckon_time()));
         let (address, proof) = (&self.link.address, &self.proof);
         let waits = kind.needs_session() && address.replicas > 0;
         let must_exist =
@@ -233,7 +224,8 @@ impl Caller {
             };
             let flags = [
                 (is_first, 'n'),
-                (sweep, 's'),
+                (matches!(sweep, Sweep::Needed(_)), 's'),
+                (matches!(sweep, Sweep::Oldest), 'l'),
                 (waits, 'w'),
                 (must_exist, 'e'),
                 (attempts.suspends_if_emptied, 'x'),
@@ -242,11 +234,12 @@ impl Caller {
             ];
             let mut flags: String =
                 flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).collect();
-            if !attempts.sweep_cursor.is_empty() {
-                flags.extend([" ", &attempts.sweep_cursor]);
+            flags.extend(now.map(|now| (now.0 / 60_000).to_string()));
+            if !(attempts.callers.is_empty() && attempts.sweep_cursor.is_empty()) {
+                flags.extend([" ", &attempts.callers, &attempts.sweep_cursor]);
             }
             let known = format!("{} {} {}", self.retention_ms, proof.resumed_ms, proof.origin);
-            requests(command.arg(flags).arg(known));
+            requests(command.arg(flags).arg(known), now.unwrap_or(UnixMillis(0)));
         });
         reply.map(reply_text)
     }
@@ -282,7 +275,7 @@ impl Caller {
                 ErrorKind::NewerFormat,
                 format!("{data} is from a newer release; upgrade Tallymark"),
             ),
-            "session" => {
+            "session" | "clock" => {
                 self.session = None;
                 (ErrorKind::Unavailable, "its clock jumped, or the call took too long".into())
             }

@@ -1,15 +1,15 @@
 //! Listings. They visit every sound entry before they report a damaged one.
 
-use std::ops::ControlFlow;
+use std::{ops::ControlFlow, thread};
 
 use tallymark_std::{
     Entry, Error,
-    backend::{Span, Table, Visit},
+    backend::{BACKLOG_PAUSE, Span, Table, Visit},
 };
 
 use super::{
     RedisBackend,
-    caller::{CallKind, CallOptions},
+    options::{CallKind, CallOptions, Sweep},
     wire,
 };
 
@@ -80,12 +80,18 @@ impl<'a> Listing<'a> {
     }
 }
 
-/// Runs an operation of listings.lua.
+/// Runs an operation of listings.lua, until it is not postponed.
 pub(super) fn page(
     backend: &RedisBackend,
     request: [&str; 3],
     sweep: bool,
 ) -> Result<String, Error> {
-    let options = CallOptions { kind: CallKind::Read, sweep };
-    backend.with_caller(|caller| caller.call(options, |command| _ = command.arg(&request[..])))
+    let options =
+        CallOptions::new(CallKind::Read, if sweep { Sweep::Oldest } else { Sweep::Never });
+    loop {
+        match backend.with_caller(|caller| caller.call(options, &request))? {
+            reply if reply == "~" => thread::sleep(BACKLOG_PAUSE),
+            reply => return Ok(reply),
+        }
+    }
 }

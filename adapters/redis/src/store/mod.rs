@@ -1,39 +1,39 @@
-//! Counters, stock, holds and request keys, in one hash and one index for each group.
+//! Counters, stock, holds, request keys and the journal, in one hash and one index for each group.
 
 mod caller;
+mod calls;
+mod journal;
 mod listing;
+mod options;
 mod proof;
 mod snapshot;
 mod status;
+mod unit;
 mod wire;
 
 use std::{
     sync::{Arc, Mutex},
+    thread,
     time::Duration,
 };
 
 use tallymark_core::{Request, StoreError};
 use tallymark_std::{
-    Answer, Error, Finding, Store, StoreStatus,
+    Answer, Cursor, Error, Finding, JournalEntry, JournalPage, JournalQuery, Setting, Store,
+    StoreSettings, StoreStatus,
     backend::{
-        Backend, LeaseProvider, MissingPoolPolicy, PoolStorage, Span, Table, Visit,
-        check_retention, sees_holds,
+        BACKLOG_PAUSE, Backend, Call, CallAnswer, LeaseProvider, MissingPoolPolicy, PoolStorage,
+        Span, Table, Visit, check_retention,
     },
     os::{ProcessLocal, locked},
 };
 
-use self::{
-    caller::{CallKind, CallOptions, Caller, Reply},
-    listing::Listing,
-};
+use self::{caller::Caller, listing::Listing, options::CallKind};
 use crate::{
     address::Address,
     inspect,
     lease::{Client, RedisPool},
 };
-
-/// The most requests and hold items in one script call, during which Redis serves nobody else.
-const MAX_CALL_WEIGHT: usize = 500;
 
 /// Opens the store at `url`. It connects at the first call.
 pub fn open_store(url: &str, retention: Duration) -> Result<Store, Error> {
@@ -66,87 +66,37 @@ impl RedisBackend {
         let mut caller = locked(self.caller.get());
         work(caller.get_or_insert_with(|| Caller::new(self.address.clone(), self.retention)))
     }
-
-    /// One answer for each request. It takes one call, unless the store is suspended.
-    fn send(&self, requests: &[&Request<'_>]) -> Result<Vec<Answer>, Error> {
-        self.with_caller(|caller| {
-            let mut refusal = caller.refusal_of_this_handle()?;
-            loop {
-                let check = |request| refusal.as_ref().map_or(Ok(()), |it| it.check(request));
-                let checks: Vec<_> = requests.iter().map(|request| check(request)).collect();
-                let admitted = passed(requests.iter().copied(), &checks);
-                let kind = match admitted.iter().all(|request| request.is_read()) {
-                    true => CallKind::Read,
-                    false if refusal.is_some() => CallKind::Repair,
-                    false => CallKind::Change,
-                };
-                let options = CallOptions { kind, sweep: admitted.iter().any(|it| sees_holds(it)) };
-                if admitted.is_empty() {
-                    return Ok(merge(checks, Vec::new()));
-                }
-                match caller.try_call(options, |command| wire::write(command, &admitted))? {
-                    Reply::Answered(lines) => {
-                        return Ok(merge(checks, self.read_answers(&lines, admitted.len())?));
-                    }
-                    Reply::Refused(again) if refusal.is_some() => return Err(again.error),
-                    Reply::Refused(first) => refusal = Some(first),
-                }
-            }
-        })
-    }
-
-    fn read_answers(&self, lines: &str, expected: usize) -> Result<Vec<Answer>, Error> {
-        let answers: Option<Vec<_>> =
-            lines.split('\n').map(|line| wire::read_answer(&self.address, line)).collect();
-        answers.filter(|it| it.len() == expected).ok_or_else(|| wire::garbled(&self.address))
-    }
-}
-
-type Check = Result<(), StoreError<Error>>;
-
-fn passed<T>(requests: impl Iterator<Item = T>, checks: &[Check]) -> Vec<T> {
-    requests.zip(checks).filter(|(_, check)| check.is_ok()).map(|(request, _)| request).collect()
-}
-
-/// `answers` are those of the requests that passed their checks.
-fn merge(checks: Vec<Check>, answers: Vec<Answer>) -> Vec<Answer> {
-    let mut answers = answers.into_iter();
-    let answer = |check: Check| check.map_or_else(|why| Some(Err(why)), |()| answers.next());
-    checks.into_iter().map_while(answer).collect()
 }
 
 impl Backend for RedisBackend {
     fn run(&self, requests: &[Request<'_>]) -> Vec<Answer> {
-        let checks: Vec<_> = requests.iter().map(|request| Ok(request.check()?)).collect();
-        let valid = passed(requests.iter(), &checks);
-        let mut answers = Vec::with_capacity(valid.len());
-        while answers.len() < valid.len() {
-            let (rest, mut weight) = (&valid[answers.len()..], 0);
-            let fits = |request: &&&Request<'_>| {
-                let fits = weight < MAX_CALL_WEIGHT;
-                weight += wire::weight(request);
-                fits
-            };
-            let part = &rest[..rest.iter().take_while(fits).count()];
-            // Later requests are not sent after a failure, as they would overtake these.
-            match self.send(part) {
-                Ok(more) => answers.extend(more),
-                Err(error) => answers.resize(valid.len(), Err(StoreError::Store(error))),
+        loop {
+            if let Some(CallAnswer::Batch(answers)) = self.run_calls(&[Call::Batch(requests)]).pop()
+            {
+                return answers;
             }
+            thread::sleep(BACKLOG_PAUSE);
         }
-        merge(checks, answers)
+    }
+
+    fn run_calls(&self, calls: &[Call<'_>]) -> Vec<CallAnswer> {
+        calls::run(self, calls)
+    }
+
+    fn expire_some(&self) -> Result<bool, Error> {
+        Ok(listing::page(self, ["list_backlog", "", ""], true)? == "=more")
     }
 
     fn list(&self, table: Table, span: Span<'_>, visit: Visit<'_>) -> Result<(), Error> {
         Listing::new(self).of_table(table, span, visit)
     }
 
-    fn snapshot(&self, visit: Visit<'_>) -> Result<Option<tallymark_std::Cursor>, Error> {
-        snapshot::visit(self, visit).map(|()| None)
+    fn snapshot(&self, visit: Visit<'_>) -> Result<Option<Cursor>, Error> {
+        snapshot::visit(self, visit)
     }
 
     fn atomic_batch_len(&self) -> usize {
-        MAX_CALL_WEIGHT
+        calls::MAX_CALL_WEIGHT
     }
 
     fn pool(&self) -> Option<&dyn PoolStorage> {
@@ -174,6 +124,34 @@ impl Backend for RedisBackend {
     }
 
     fn upgrade(&self) -> Result<bool, Error> {
-        self.with_caller(Caller::upgrade)
+        let mut has_changed = false;
+        loop {
+            let answer = self.with_caller(|caller| caller.admin(CallKind::Admin, &["upgrade"]))?;
+            has_changed |= answer.starts_with('+');
+            if !answer.ends_with("more") {
+                return Ok(has_changed);
+            }
+            thread::sleep(BACKLOG_PAUSE);
+        }
+    }
+
+    fn settings(&self) -> Result<StoreSettings, Error> {
+        journal::settings(self)
+    }
+
+    fn change_setting(&self, setting: Setting) -> Result<(), StoreError<Error>> {
+        journal::change_setting(self, setting)
+    }
+
+    fn read_journal(&self, query: &JournalQuery) -> Result<JournalPage, StoreError<Error>> {
+        journal::read(self, query)
+    }
+
+    fn restore_journal(
+        &self,
+        after: Cursor,
+        entries: &[JournalEntry],
+    ) -> Result<(), StoreError<Error>> {
+        journal::restore(self, after, entries)
     }
 }

@@ -7,14 +7,15 @@
 use redis::cmd;
 use tallymark_core::UnixMillis;
 use tallymark_std::{
-    Error, ErrorKind, SnapshotSpool,
+    Cursor, Error, ErrorKind, SnapshotSpool,
     backend::{Span, Table, Visit, continue_if},
 };
 
 use super::{
     RedisBackend,
+    journal::read_span,
     listing::{KINDS, Listing, page},
-    wire::reply_text,
+    wire::{self, reply_text},
 };
 use crate::{
     link::{Call, Link},
@@ -24,24 +25,29 @@ use crate::{
 /// How many entries are read between two looks at whether the store has changed.
 const CHECK_EVERY: u32 = 5000;
 
-pub(super) fn visit(backend: &RedisBackend, visit: Visit<'_>) -> Result<(), Error> {
+pub(super) fn visit(backend: &RedisBackend, visit: Visit<'_>) -> Result<Option<Cursor>, Error> {
     let (reply, mut listing) = (page(backend, ["list_all", "", ""], true)?, Listing::new(backend));
-    let mut lines: Vec<_> = reply.split('\n').skip(1).collect();
+    let mut lines = reply.split('\n');
+    let mut span = lines.next().and_then(|first| first.get(1..)).unwrap_or_default().to_owned();
+    let mut lines: Vec<_> = lines.collect();
     // A tab sorts before anything in a name.
     lines.sort_unstable_by_key(|line| (KINDS.iter().position(|it| line.starts_with(it)), *line));
     let _ = listing.visit_lines(lines.into_iter(), visit);
     if !reply.starts_with('=') {
         let before = version(backend)?;
-        let spool = match read_if_unchanged(backend, &before, &mut listing)? {
-            Some(spool) => spool,
+        let spool;
+        (spool, span) = match read_if_unchanged(backend, &before, &mut listing)? {
+            Some(spool) => (spool, before.split_once('\n').unwrap_or_default().1.into()),
             None => read_at_once(backend, &before, &mut listing)?,
         };
         spool.replay(visit)?;
     }
-    listing.finish()
+    listing.finish()?;
+    let end = || read_span(&span).ok_or_else(|| wire::damaged(&backend.address, "#journal"));
+    (!span.is_empty()).then(|| end().map(|(_, end)| end)).transpose()
 }
 
-/// The store's version, a space and its term.
+/// The store's version, a space and its term; and on a second line the span of its journal.
 fn version(backend: &RedisBackend) -> Result<String, Error> {
     let reply = page(backend, ["list_version", "", ""], false)?;
     Ok(reply.trim_start_matches('=').into())
@@ -67,11 +73,12 @@ fn read_if_unchanged(
 }
 
 /// Reads the hash with one command, on a connection of its own so that this handle's callers go on.
+/// Also gives the span of the journal, which is empty if that is off.
 fn read_at_once(
     backend: &RedisBackend,
     before: &str,
     listing: &mut Listing<'_>,
-) -> Result<SnapshotSpool, Error> {
+) -> Result<(SnapshotSpool, String), Error> {
     let (address, key) = (&backend.address, backend.address.key("store"));
     let unavailable = |why: &str| Error::new(ErrorKind::Unavailable, format!("{address}: {why}"));
     let (mut link, script) = (Link::new(address.clone()), &Script::new(script::BEFORE_SNAPSHOT));
@@ -87,10 +94,14 @@ fn read_at_once(
     }
 
     let (mut spool, mut reached) = (SnapshotSpool::new(None), None);
+    let (mut span, mut has_journal) = (String::new(), false);
     link.stream_pairs(cmd("HGETALL").arg(&key), |field, value| {
         let (field, value) = (reply_text(field), reply_text(value));
-        if field == "#version" {
-            reached = value.parse::<u64>().ok();
+        match field.as_str() {
+            "#version" => reached = value.parse::<u64>().ok(),
+            "#journal" => span.clone_from(&value),
+            "#keep" => has_journal = !value.is_empty(),
+            _ => {}
         }
         if value.is_empty() || !KINDS.iter().any(|kind| field.starts_with(kind)) {
             return Ok(());
@@ -103,7 +114,7 @@ fn read_at_once(
     // No script has checked what was read. This call finds a newer format or an eviction.
     version(backend)?;
     match reached >= before.split(' ').next().and_then(|version| version.parse().ok()) {
-        true => Ok(spool),
+        true => Ok((spool, if has_journal { span } else { String::new() })),
         false => Err(unavailable("the store lost changes while it was read; start again")),
     }
 }

@@ -1,10 +1,11 @@
 //! Reads and changes the store's status, and sorts the requests that a suspended store takes.
 
-use tallymark_core::{Request, StoreError};
 use tallymark_std::{Error, ErrorKind, StoreStatus, SuspendReason};
 
 use super::{
-    caller::{CallKind, CallOptions, Caller},
+    caller::Caller,
+    options::{CallKind, CallOptions, Sweep},
+    unit::Unit,
     wire::garbled,
 };
 
@@ -17,10 +18,10 @@ pub(super) struct Suspension {
 }
 
 impl Suspension {
-    pub fn check(&self, request: &Request<'_>) -> Result<(), StoreError<Error>> {
-        let passes =
-            self.status.check(request).is_ok() && !(self.refuses_reads && request.is_read());
-        passes.then_some(()).ok_or_else(|| StoreError::Store(self.error.clone()))
+    pub fn admits(&self, unit: Unit<'_>) -> bool {
+        unit.requests().iter().all(|request| {
+            self.status.check(request).is_ok() && !(self.refuses_reads && request.is_read())
+        })
     }
 }
 
@@ -34,10 +35,6 @@ impl Caller {
         let (status, text) = self.status_and_text()?;
         Ok(status == *old
             && self.admin(CallKind::Admin, &["status_set", &text, &new.to_string()])? == "+")
-    }
-
-    pub fn upgrade(&mut self) -> Result<bool, Error> {
-        Ok(self.admin(CallKind::Admin, &["upgrade"])? == "+")
     }
 
     /// What this handle refuses of its own accord, because the store that it knew was emptied.
@@ -83,7 +80,7 @@ impl Caller {
         Err(Error::new(ErrorKind::Unavailable, message))
     }
 
-    fn admin(&mut self, kind: CallKind, request: &[&str]) -> Result<String, Error> {
-        self.call(CallOptions { kind, sweep: false }, |command| _ = command.arg(request))
+    pub fn admin(&mut self, kind: CallKind, request: &[&str]) -> Result<String, Error> {
+        self.call(CallOptions::new(kind, Sweep::Never), request)
     }
 }

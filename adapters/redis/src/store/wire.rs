@@ -4,11 +4,11 @@ use std::fmt::Write;
 
 use redis::Cmd;
 use tallymark_core::{
-    Hold, HoldItem, HoldOp, HoldState, KeyRecord, Name, Outcome, Refusal, Reply, Request,
-    StoreError, UnixMillis,
+    Day, Hold, HoldItem, HoldOp, HoldState, KeyRecord, Name, Number, Op, Pattern, Refusal, Reply,
+    Request, StoreError, Transaction, TransactionError, UnixMillis,
     table::{Arguments, Param, RefusalDetails, Verb},
 };
-use tallymark_std::{Answer, Entry, Error, ErrorKind, backend::text};
+use tallymark_std::{Answer, Entry, Error, ErrorKind, TransactionAnswer, backend::text, date_of};
 
 use crate::address::Address;
 
@@ -16,7 +16,7 @@ use crate::address::Address;
 const _: () = {
     let mut at = 0;
     while at < Verb::ALL.len() {
-        assert!(Verb::ALL[at].spec().params.len() <= 2, "main.lua takes two arguments");
+        assert!(Verb::ALL[at].spec().params.len() <= 2, "requests.lua takes two arguments");
         at += 1;
     }
 };
@@ -27,20 +27,65 @@ pub(super) fn weight(request: &Request<'_>) -> usize {
     items.map(<[_]>::len).or(hold.map(|(_, items, _)| items.len())).unwrap_or(1)
 }
 
-pub(super) fn write(command: &mut Cmd, requests: &[&Request<'_>]) {
-    for (request, left) in requests.iter().zip((0..requests.len()).rev()) {
-        let (verb, arguments) = Verb::of(request.op);
-        let text = |at| argument(&arguments, *verb.spec().params.get(at)?);
-        let [first, second] = [0, 1].map(|at: usize| text(at).unwrap_or_default());
-        command.arg(verb.spec().name).arg(request.name).arg(first);
-        match request.key.filter(|_| !request.is_read()) {
-            Some(key) => {
-                command.arg(second).arg(key).arg(format!("{:016x}", request.fingerprint()))
-            }
-            None if left == 0 && second.is_empty() => command,
-            None => command.arg(second).arg("").arg(""),
-        };
+/// `now` is the node's time. The last request of a call may leave off its empty arguments.
+pub(super) fn write_request(
+    command: &mut Cmd,
+    request: &Request<'_>,
+    now: UnixMillis,
+    is_last: bool,
+) {
+    if has_labels(request) {
+        let needs_upgrade = if request.needs_upgrade() { "yes" } else { "" };
+        let [note, token_name] = [request.note, request.token_name].map(Option::unwrap_or_default);
+        command.arg(&["labels", note, token_name, needs_upgrade, "", ""]);
     }
+    let (verb, arguments) = Verb::of(request.op);
+    command.arg(verb.spec().name);
+    let [first, second] = match request.op {
+        Op::Number(day) => {
+            let refused = |why: Refusal| [request.name.into(), why.code().into(), String::new()];
+            let [counter, date, shape] = number(request.name, day, now).unwrap_or_else(refused);
+            command.arg(counter);
+            [date, shape]
+        }
+        _ => {
+            command.arg(request.name);
+            let text = |at| argument(&arguments, *verb.spec().params.get(at)?);
+            [0, 1].map(|at: usize| text(at).unwrap_or_default())
+        }
+    };
+    command.arg(first);
+    match request.key.filter(|_| !request.is_read()) {
+        Some(key) => command.arg(second).arg(key).arg(format!("{:016x}", request.fingerprint())),
+        None if is_last && second.is_empty() => command,
+        None => command.arg(second).arg("").arg(""),
+    };
+}
+
+pub(super) fn write_transaction(command: &mut Cmd, transaction: &Transaction<'_>, now: UnixMillis) {
+    let Transaction { requests, note, token_name, .. } = *transaction;
+    let length = 6 * (requests.len() + requests.iter().filter(|it| has_labels(it)).count());
+    let key = transaction.key.filter(|_| !transaction.is_read());
+    let fingerprint = key.map(|_| format!("{:016x}", transaction.fingerprint()));
+    let texts = [note, token_name, key, fingerprint.as_deref()].map(Option::unwrap_or_default);
+    command.arg("transaction").arg(length).arg(&texts);
+    requests.iter().for_each(|request| write_request(command, request, now, false));
+}
+
+fn has_labels(request: &Request<'_>) -> bool {
+    request.token_name.is_some() || request.needs_upgrade()
+}
+
+/// The name of the pattern's counter, the date, and the shape of the text as journal.lua takes it.
+fn number(pattern: &str, day: Day<'_>, now: UnixMillis) -> Result<[String; 3], Refusal> {
+    let (pattern, date) = (Pattern::new(pattern)?, date_of(day, now)?);
+    let [one, two, minus_one] =
+        [1, 2, -1].map(|it| pattern.fill(Number::new(date, it)).to_string());
+    // The sign is the first place of the number, and its last digit the last.
+    let shared = |other: &str| one.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
+    let (start, end) = (shared(&minus_one), shared(&two) + 1);
+    let shape = format!("{}\t{}\t{}", end - start, &one[..start], &one[end..]);
+    Ok([pattern.counter(date).as_str().into(), date.to_string(), shape])
 }
 
 /// `None` if the argument was not given, which is sent as an empty string.
@@ -60,14 +105,17 @@ fn argument(given: &Arguments<'_>, param: Param) -> Option<String> {
         Param::Date => given.date?.to_string(),
         Param::TimeZone => given.time_zone?.into(),
         Param::Hold => {
-            let (hold, items, _) = given.hold?;
+            let (hold, items, details) = given.hold?;
             let items = items.iter().map(|item| (item.name, item.units, item.completed));
             let due = hold.due().map_or(-1, |due| due.0.cast_signed());
-            format!("{due} {}\t{}", hold.state(), items_text(items))
+            let details = text::details_to_text(hold.revision(), details);
+            let details = if details.is_empty() { "0 - - - -" } else { &details };
+            format!("{due} {} {details}\t{}", hold.state(), items_text(items))
         }
         Param::Record => {
-            let KeyRecord { fingerprint, outcome, kept_until, .. } = given.record?.0;
-            format!("{} {fingerprint:016x} {}", kept_until.0, text::outcome_to_text(outcome))
+            let (KeyRecord { fingerprint, outcome, kept_until, .. }, outcomes) = given.record?;
+            let outcomes = text::outcomes_to_text(outcome, outcomes.iter().copied());
+            format!("{} {fingerprint:016x} {outcomes}", kept_until.0)
         }
     })
 }
@@ -96,19 +144,28 @@ pub(super) fn read_answer(address: &Address, line: &str) -> Option<Answer> {
         "?" => return Some(Err(StoreError::Store(damaged(address, rest)))),
         _ => {}
     }
-    let outcome = match rest.split_once(' ').filter(|_| rest.starts_with(char::is_alphabetic)) {
-        Some((state, due)) => Outcome::Hold(hold(state, due)?),
-        None => text::outcome_from_text(rest)?,
-    };
-    Some(Ok(Reply::new(outcome, mark == "+")))
+    Some(Ok(Reply::new(text::outcome_from_text(rest)?, mark == "+")))
 }
 
-/// Reads a refusal's code, and then its item, units or hold state, if it has them.
+pub(super) fn read_transaction_answer(address: &Address, line: &str) -> Option<TransactionAnswer> {
+    if line.starts_with(['+', '=']) {
+        let replies = line.split(';').map(|answer| read_answer(address, answer)?.ok());
+        return replies.collect::<Option<_>>().map(Ok);
+    }
+    Some(Err(match line.strip_prefix('@').and_then(|rest| rest.split_once(' ')) {
+        Some((at, answer)) => {
+            TransactionError::at(at.parse().ok()?, read_answer(address, answer)?.err()?)
+        }
+        None => read_answer(address, line)?.err()?.into(),
+    }))
+}
+
+/// Reads a refusal's code, and then its item, units, revision or hold state, if it has them.
 fn refusal(text: &str) -> Option<Refusal> {
     let mut words = text.split(' ');
     let (code, first) = (words.next()?, words.next().unwrap_or(""));
     let (item, units) = (first.parse().ok(), words.next().unwrap_or(first).parse().ok());
-    RefusalDetails { revision: None, item, units, state: HoldState::from_name(first) }
+    RefusalDetails { revision: first.parse().ok(), item, units, state: HoldState::from_name(first) }
         .into_refusal(code)
 }
 
@@ -122,21 +179,27 @@ pub(super) fn read_entry(line: &str) -> Option<Entry> {
         "s" => Entry::Stock { name, stock: text::stock_from_text(value)? },
         "h" => {
             let (head, items) = value.split_once('\t')?;
-            let (due, state) = head.split_once(' ')?;
+            let mut head = head.splitn(3, ' ');
+            let (due, state, more) = (head.next()?, head.next()?, head.next());
+            let (revision, details) = text::details_from_text(more.unwrap_or_default())?;
+            let hold = hold(state, due)?.with_revision(revision);
             let items = text::items_from_text(&items.replace('\t', "\n"))?;
-            let (hold, borrowed) = (hold(state, due)?, items.iter().map(HoldItem::borrowed));
+            let borrowed = Vec::from_iter(items.iter().map(HoldItem::borrowed));
             // A hold is sound if another store would take it.
-            let restore = HoldOp::Restore { hold, items: &Vec::from_iter(borrowed) };
+            let restore = match more {
+                Some(_) => HoldOp::restore(hold, &borrowed, details.borrowed()),
+                None => HoldOp::Restore { hold, items: &borrowed },
+            };
             Request::hold(&name, restore).check().ok()?;
-            Entry::Hold { key: name, hold, items }
+            Entry::hold(name, hold, items, details)
         }
         _ => {
             let mut parts = value.splitn(3, ' ');
             let kept_until = UnixMillis(parts.next()?.parse().ok()?);
             let fingerprint =
                 u64::from_str_radix(parts.next().filter(|hex| hex.len() == 16)?, 16).ok()?;
-            let outcome = text::outcome_from_text(parts.next()?)?;
-            Entry::Key { key: name, record: KeyRecord::new(fingerprint, outcome, kept_until) }
+            let (outcome, outcomes) = text::outcomes_from_text(parts.next()?)?;
+            Entry::key(name, KeyRecord::new(fingerprint, outcome, kept_until), outcomes)
         }
     })
 }

@@ -11,7 +11,7 @@ pub mod text;
 
 pub use call::{BACKLOG_PAUSE, Call, CallAnswer, TransactionAnswer};
 pub(crate) use call::{unanswered, unsupported};
-pub use database::{Database, JournalTable, Tables};
+pub use database::{Database, JOURNAL_PAGE_BYTES, JournalTable, Tables, read_journal_page};
 pub use finding::{Finding, Severity};
 pub use lease::{HeldLease, LeaseGrant, LeaseProvider, LeaseRequest};
 pub use pool::{FieldChange, MissingPoolPolicy, NEWEST_POOL_FORMAT, PoolStep, PoolStorage};

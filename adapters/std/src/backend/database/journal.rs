@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// A page ends early once its lines have this many bytes, as a hold can have 1,000 items.
-const PAGE_BYTES: usize = 4 << 20;
+pub const JOURNAL_PAGE_BYTES: usize = 4 << 20;
 
 /// A store's journal and its settings, during one transaction.
 ///
@@ -58,6 +58,12 @@ pub trait JournalTable {
 }
 
 type Journal<'a, E> = &'a mut dyn JournalTable<Error = E>;
+type Scan<'a, E> = &'a mut dyn FnMut(
+    Range<u64>,
+    bool,
+    Option<&str>,
+    &mut dyn FnMut(Cursor, &str) -> ControlFlow<()>,
+) -> Result<(), E>;
 type Answered<T> = Result<T, StoreError<Error>>;
 
 /// Runs `work` on the journal in one transaction. Only a store that has moved refuses to write.
@@ -84,7 +90,12 @@ fn with_journal<D: Database, T>(
 
 pub(super) fn read(db: &impl Database, query: &JournalQuery) -> Answered<JournalPage> {
     query.check()?;
-    with_journal(db, false, |journal, _| read_page(journal, query))
+    with_journal(db, false, |journal, _| {
+        let (keep, span) = (journal.settings()?.journal, journal.span()?);
+        read_journal_page(query, keep, span, &mut |positions, backwards, name, visit| {
+            journal.scan(positions, backwards, name, visit)
+        })
+    })
 }
 
 pub(super) fn change_setting(db: &impl Database, setting: Setting) -> Answered<()> {
@@ -122,17 +133,21 @@ pub(super) fn restore(db: &impl Database, after: Cursor, entries: &[JournalEntry
     })
 }
 
-fn read_page<E>(journal: Journal<'_, E>, query: &JournalQuery) -> Result<Answered<JournalPage>, E> {
-    let keep = journal.settings()?.journal;
+/// Makes a page from a journal's [span](JournalTable::span) and its [scan](JournalTable::scan).
+pub fn read_journal_page<E>(
+    query: &JournalQuery,
+    keep: JournalKeep,
+    (mut start, end): (Cursor, Cursor),
+    scan: Scan<'_, E>,
+) -> Result<Answered<JournalPage>, E> {
     if keep == JournalKeep::Off {
         return Ok(Err(Refusal::JournalOff.into()));
     }
-    let (mut start, end) = journal.span()?;
     // A count is exact, although a store drops entries at its leisure.
     if let JournalKeep::Count(count) = keep
         && end.position() - start.position() > count
     {
-        start = cursor_at(journal, end.position() - count)?.unwrap_or(start);
+        start = cursor_at(scan, end.position() - count)?.unwrap_or(start);
     }
     for cursor in
         [query.after, query.before].into_iter().flatten().filter(|it| ![start, end].contains(it))
@@ -140,7 +155,7 @@ fn read_page<E>(journal: Journal<'_, E>, query: &JournalQuery) -> Result<Answere
         if cursor.position() < start.position() {
             return Ok(Err(Refusal::TrimmedCursor.into()));
         } else if cursor.position() > end.position()
-            || cursor_at(journal, cursor.position())? != Some(cursor)
+            || cursor_at(scan, cursor.position())? != Some(cursor)
         {
             return Ok(Err(Refusal::ForeignCursor.into()));
         }
@@ -150,24 +165,19 @@ fn read_page<E>(journal: Journal<'_, E>, query: &JournalQuery) -> Result<Answere
     let (mut entries, mut bytes, mut is_cut, mut damaged) = (Vec::new(), 0, false, None);
     let name = query.name.as_deref();
     if after.position() + 1 < stop {
-        journal.scan(
-            after.position() + 1..stop,
-            query.takes_latest,
-            name,
-            &mut |cursor, line| {
-                if name.is_none_or(|name| {
-                    line.contains(name) && names_in_line(line).any(|it| it == name)
-                }) {
-                    match JournalEntry::from_line(cursor, line) {
-                        Some(entry) => entries.push(entry),
-                        None => damaged = Some(cursor),
-                    }
-                    bytes += line.len();
-                    is_cut = entries.len() >= query.limit || bytes >= PAGE_BYTES;
+        scan(after.position() + 1..stop, query.takes_latest, name, &mut |cursor, line| {
+            if name
+                .is_none_or(|name| line.contains(name) && names_in_line(line).any(|it| it == name))
+            {
+                match JournalEntry::from_line(cursor, line) {
+                    Some(entry) => entries.push(entry),
+                    None => damaged = Some(cursor),
                 }
-                continue_if(!is_cut && damaged.is_none())
-            },
-        )?;
+                bytes += line.len();
+                is_cut = entries.len() >= query.limit || bytes >= JOURNAL_PAGE_BYTES;
+            }
+            continue_if(!is_cut && damaged.is_none())
+        })?;
     }
     if let Some(cursor) = damaged {
         let message = format!("the journal's entry {cursor} is damaged");
@@ -181,9 +191,9 @@ fn read_page<E>(journal: Journal<'_, E>, query: &JournalQuery) -> Result<Answere
     Ok(Ok(JournalPage::new(entries, next, start, end)))
 }
 
-fn cursor_at<E>(journal: Journal<'_, E>, position: u64) -> Result<Option<Cursor>, E> {
+fn cursor_at<E>(scan: Scan<'_, E>, position: u64) -> Result<Option<Cursor>, E> {
     let mut found = None;
-    journal.scan(position..position + 1, false, None, &mut |cursor, _| {
+    scan(position..position + 1, false, None, &mut |cursor, _| {
         found = Some(cursor);
         ControlFlow::Break(())
     })?;

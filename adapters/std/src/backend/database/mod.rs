@@ -12,7 +12,10 @@ use std::thread;
 use tallymark_core::{Request, StoreError, ledger::Moment};
 
 use self::{commit::commit, listing::visit_pages};
-pub use self::{journal::JournalTable, tables::Tables};
+pub use self::{
+    journal::{JOURNAL_PAGE_BYTES, JournalTable, read_journal_page},
+    tables::Tables,
+};
 use super::{BACKLOG_PAUSE, Call, CallAnswer, Span, Table, Visit};
 use crate::{
     Answer, Cursor, Error, JournalEntry, JournalKeep, JournalPage, JournalQuery, Setting,
