@@ -54,7 +54,7 @@ pub(crate) const STORE: &str = concat!(
     lazy_modules!(
         "admin" "counters" "digest" "expiry" "hold_operations" "holds" "integers" "journal"
         "journal_pages" "journal_table" "keys" "listings" "operations" "requests" "stock_index"
-        "stocks" "sweep" "transactions"
+        "stock_operations" "stocks" "sweep" "transactions"
     ),
     "return ",
     module!("store/main", "node, records, status, history, modules"),

@@ -1,5 +1,7 @@
 //! The steps that seeded histories are made of.
 
+use std::{collections::BTreeSet, time::Duration};
+
 use proptest::{prelude::*, strategy::ValueTree, test_runner::TestRunner};
 use tallymark_core::{CounterOp, Date, Day, HoldOp, Request, Stock, StockOp};
 
@@ -45,7 +47,7 @@ impl Step {
     }
 }
 
-fn ttl(ticks: u32) -> std::time::Duration {
+fn ttl(ticks: u32) -> Duration {
     MINUTE * (ticks * TICK_MINUTES + 3)
 }
 
@@ -74,7 +76,27 @@ pub(super) fn history(stock_ops: impl Strategy<Value = StockOp>) -> Vec<(Step, O
     let steps = (step, proptest::option::weighted(0.3, "[0-9]"), 1..3usize);
     let steps = proptest::collection::vec(steps, 3000).new_tree(&mut TestRunner::deterministic());
     let repeated = |(step, key, times)| std::iter::repeat_n((step, key), times);
-    steps.unwrap().current().into_iter().flat_map(repeated).collect()
+    without_ties(steps.unwrap().current().into_iter().flat_map(repeated).collect())
+}
+
+/// Leaves out each extension to a deadline that its hold may have already, since it changes the hold
+/// only on a clock that runs by itself.
+fn without_ties(mut steps: Vec<(Step, Option<String>)>) -> Vec<(Step, Option<String>)> {
+    let (mut now, mut deadlines) = (Duration::ZERO, BTreeSet::new());
+    steps.retain(|(step, _)| {
+        match step {
+            Step::Pass(ticks) => now += MINUTE * TICK_MINUTES * *ticks,
+            Step::Create(key, _, Some(ticks)) => {
+                _ = deadlines.insert((key.clone(), now + ttl(*ticks)))
+            }
+            Step::Hold(key, HoldOp::Extend(ttl)) => {
+                return deadlines.insert((key.clone(), now + *ttl));
+            }
+            _ => {}
+        }
+        true
+    });
+    steps
 }
 
 pub(super) fn any_stock_op() -> impl Strategy<Value = StockOp> {

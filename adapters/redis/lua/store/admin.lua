@@ -77,6 +77,8 @@ end)
 
 -- Takes a step towards removing the entries that count as gone.
 local function purge(span)
+    -- A script that has begun with a removal may go on writing to a Redis that is out of memory.
+    redis.call('ZREM', KEYS[2], 'j')
     step.journal_table.put_span(span)
     return step.journal_table.trim(span, span.start, 0, MEMBERS_A_STEP) and '+more' or '+'
 end
@@ -99,8 +101,6 @@ admin.journal_keep = on_settings(function(keep)
         local latest = entries.range('j', 0, 2 ^ 53, 1, true)[1]
         span = { last = latest and tonumber(latest:sub(2, 17)) or 0 }
     end
-    -- A script that has begun with a removal may go on writing to a Redis that is out of memory.
-    redis.call('ZREM', KEYS[2], 'j')
     -- The position that is skipped stands for the changes that go unrecorded.
     return purge(entries.empty_span(span.last + 1, entries.fresh_tag()))
 end)

@@ -5,7 +5,7 @@ local step = ...
 local records, stocks, now, WHOLE = step.records, step.stocks, step.now, step.records.WHOLE
 local is_suspended, is_upgraded = step.status.is_suspended, step.status.is_upgraded()
 local journal = step.journal_is_on and step.journal
-local NEVER, ITEM = -1, WHOLE .. ' ' .. WHOLE .. ' '
+local NEVER, ITEM = -1, WHOLE .. ' ' .. WHOLE .. ' %s\t'
 local DETAILS = '^ (%d+) ([%d-]+) ([%d-]+) ([%d-]+) ([%d-]+)(%C*)$'
 local STATES = { open = true, completed = true, released = true, expired = true }
 local holds = { NEVER = NEVER, STATES = STATES, NOW = WHOLE:format(now) }
@@ -75,8 +75,9 @@ function holds.parse(text)
     end
 end
 
-function holds.outcome(hold)
-    local due = hold.due == NEVER and '-' or WHOLE:format(hold.due)
+-- `due` is the text of its time, if that is at hand.
+function holds.outcome(hold, due)
+    due = hold.due == NEVER and '-' or due or WHOLE:format(hold.due)
     return 'h ' .. hold.state .. ' ' .. due .. ' ' .. hold.revision
 end
 
@@ -101,33 +102,40 @@ end
 -- Writes a hold and takes each of its stocks through `move`, or refuses and writes nothing. An item
 -- with no units is left out of the record.
 function holds.write(key, hold, move, is_expiry)
-    local parts, moved = { WHOLE:format(hold.due) .. ' ' .. hold.state }, {}
-    if is_upgraded then
-        parts[1] = parts[1] .. ' ' .. hold.revision .. ' ' .. hold.created .. ' ' .. hold.ended
-            .. ' ' .. hold.first_items .. ' ' .. hold.last_items .. hold.note
-    end
-    for at, item in ipairs(hold.items) do
-        if item.units > 0 then
-            parts[#parts + 1] = ITEM:format(item.units, item.completed) .. item.name
-        end
+    local items, is_open = hold.items, hold.state == 'open'
+    for at = 1, move and #items or 0 do
+        local item = items[at]
         -- An item that is wholly completed holds nothing, so its stock may since have been deleted.
-        if move and (item.was_held > 0 or item.units > item.completed) then
+        if item.was_held > 0 or item.units > item.completed then
             local stock = stocks.read(item.name)
             item.stock, item.was_available = stock, stock and stock.available
-            local refusal, figure = move(stock, item, hold.state == 'open')
+            local refusal, figure = move(stock, item, is_open)
             if refusal then
                 return '!', string.format('%s %d %.0f', refusal, at - 1, figure or 0)
             end
-            moved[#moved + 1] = item
         end
     end
-    for _, item in ipairs(moved) do
-        stocks.write(item.name, item.stock)
+    local due, parts = WHOLE:format(hold.due), {}
+    for at = 1, #items do
+        local item = items[at]
+        if item.units > 0 then
+            parts[#parts + 1] = ITEM:format(item.units, item.completed, item.name)
+        end
+        if item.stock then
+            stocks.write(item.name, item.stock)
+        end
     end
-    records.put('h' .. key, table.concat(parts, '\t') .. '\t')
-    local outcome = holds.outcome(hold)
+    parts = parts[2] and table.concat(parts) or parts[1]
+    if is_upgraded then
+        records.put('h' .. key, due .. ' ' .. hold.state .. ' ' .. hold.revision .. ' '
+            .. hold.created .. ' ' .. hold.ended .. ' ' .. hold.first_items .. ' '
+            .. hold.last_items .. hold.note .. '\t' .. parts)
+    else
+        records.put('h' .. key, due .. ' ' .. hold.state .. '\t' .. parts)
+    end
+    local outcome = holds.outcome(hold, due)
     if journal then
-        journal.add_hold(key, outcome, moved, is_expiry and hold.note:sub(2))
+        journal.add_hold(key, outcome, items, is_expiry and hold.note:sub(2))
     end
     return '+', outcome
 end

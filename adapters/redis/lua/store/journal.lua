@@ -56,10 +56,12 @@ end
 -- Only an expiry has `expiry_note`, which is that of its hold.
 function journal.add_hold(key, outcome, items, expiry_note)
     local parts = { outcome }
-    for at, item in ipairs(items) do
-        local change = item.stock.available - item.was_available
-        parts[at + 1] = ITEM:format(item.units, item.completed, change)
-            .. step.stocks.to_text(item.stock) .. ' ' .. item.name
+    for _, item in ipairs(items) do
+        if item.stock then
+            local change = item.stock.available - item.was_available
+            parts[#parts + 1] = ITEM:format(item.units, item.completed, change)
+                .. step.stocks.to_text(item.stock) .. ' ' .. item.name
+        end
     end
     if expiry_note then
         return add('hold_expire', key, '\t\t\t' .. expiry_note .. '\t', table.concat(parts))

@@ -5,8 +5,8 @@ local step = ...
 return setmetatable({}, {
     __index = function(operations, op)
         local modules = {
-            counter = 'counters', number = 'counters', stock = 'stocks', hold = 'hold_operations',
-            key = 'keys', list = 'listings', journal = 'journal_pages',
+            counter = 'counters', number = 'counters', stock = 'stock_operations',
+            hold = 'hold_operations', key = 'keys', list = 'listings', journal = 'journal_pages',
         }
         local _ = step[modules[op:match('^%l+')]]
         return rawget(operations, op)

@@ -4,6 +4,7 @@
 
 local DATA, INDEX = KEYS[1], KEYS[2]
 local DAMAGED = 'tallymark damaged: the record '
+local HOLD, KEY, SESSION = string.byte('hkt', 1, 3)
 local stored, changed, order, added, removed = {}, {}, {}, {}, {}
 -- '%d' is much the faster, but has only 32 bits in some builds.
 local WHOLE = string.format('%d', 2 ^ 32) == '4294967296' and '%d' or '%.0f'
@@ -20,12 +21,13 @@ end
 
 -- The index member that says when a record expires ('e') or is dropped ('d').
 local function deadline(field, value)
-    local kind = value and field:sub(1, 1)
-    if kind == 't' then
+    local kind = value and field:byte()
+    if kind == SESSION then
         return 'd' .. field:sub(2, 17) .. field
-    elseif (kind == 'h' or kind == 'k') and value:find('^%d') then
-        local is_open = kind == 'h' and value:find('^%d+ open[ \t]')
-        return (is_open and 'e' or 'd') .. PADDED:format(value:match('^%d+')) .. field
+    elseif kind == HOLD or kind == KEY then
+        local time, state = value:match('^(%d+) ?(%l*)')
+        return time and (kind == HOLD and state == 'open' and 'e' or 'd') .. PADDED:format(time)
+            .. field
     end
 end
 records.deadline = deadline
@@ -145,7 +147,7 @@ function records.write(is_new_store)
                 index(new_deadline, true)
             end
         end
-        if reindex and (old_deadline or new_deadline) then
+        if reindex and field:byte() == HOLD then
             reindex(old_deadline, old, new_deadline, new)
         end
     end

@@ -6,7 +6,7 @@
 
 local step = ...
 local records, now, INDEX = step.records, step.now, KEYS[2]
-local HOLDS_A_STEP, EXPIRES = 1000, string.byte('e')
+local HOLDS_A_STEP, EXPIRES, ZERO = 1000, string.byte('e0', 1, 2)
 local stock_index = {}
 
 -- Calls `visit` with each member that a record has, and with `argument`.
@@ -18,9 +18,8 @@ local function each_member(deadline, value, visit, argument)
     for units, completed, name in value:gmatch('\t(%d+) (%d+) (%C+)') do
         local held = completed == '0' and units or records.WHOLE:format(units - completed)
         for at = 1, #held do
-            local digit = held:sub(at, at)
-            if digit ~= '0' then
-                local part = at == #held and digit or digit .. string.rep('0', #held - at)
+            local part = #held == 1 and held or held:sub(at, at) .. string.rep('0', #held - at)
+            if part:byte() ~= ZERO then
                 visit('u' .. name .. '\t' .. part .. '\t' .. tail, argument)
             end
         end
@@ -34,7 +33,7 @@ end
 -- For a record that is about to be written.
 function stock_index.reindex(old_deadline, old, new_deadline, new)
     each_member(new_deadline, new, records.index, true)
-    if old_deadline ~= new_deadline or old_deadline:byte() ~= EXPIRES then
+    if old_deadline ~= new_deadline or not old_deadline then
         return each_member(old_deadline, old, records.index, false)
     end
     local kept = {}

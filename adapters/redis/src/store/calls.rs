@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fmt::Write, thread};
 use tallymark_core::{Day, Op, Request};
 use tallymark_std::{
     Error,
-    backend::{BACKLOG_PAUSE, Call, CallAnswer, sees_holds},
+    backend::{BACKLOG_PAUSE, Call, CallAnswer},
 };
 
 use super::{
@@ -122,7 +122,11 @@ fn send(caller: &mut Caller, calls: &[Call<'_>], slots: &mut [Slot<'_>]) -> Resu
             false => CallKind::Change,
         };
         let callers = || lines_for_sweep(calls, &open);
-        let sweep = if requests().any(sees_holds) { Sweep::Needed(&callers) } else { Sweep::Never };
+        let sweep =
+            match calls[open[0].call..=open[open.len() - 1].call].iter().any(Call::sees_holds) {
+                true => Sweep::Needed(&callers),
+                false => Sweep::Never,
+            };
         let is_dated =
             requests().any(|it| matches!(it.op, Op::Number(Day::Today | Day::TodayIn(_))));
         let reply = caller.try_call(CallOptions { kind, sweep, is_dated }, |command, now| {

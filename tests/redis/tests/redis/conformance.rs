@@ -55,7 +55,7 @@ impl DamageFixture for OnRedis<false> {
     }
 }
 
-conformance!(OnRedis<false>: basics, durable, shared, holds, batches, damage, hold_damage, pool, suspension, hold_suspension);
+conformance!(OnRedis<false>: basics, durable, shared, holds, batches, damage, hold_damage, pool, suspension, hold_suspension, sales, journal);
 
 mod clones {
     use super::*;

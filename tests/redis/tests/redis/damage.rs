@@ -12,10 +12,7 @@ use tallymark::{
 };
 use tallymark_redis_rig::{Mischief, Proxy, Server, racing};
 
-use crate::{DATA, assert_fails};
-
-const MINUTE: Option<Duration> = Some(Duration::from_secs(60));
-const HOUR_MS: i64 = 3_600_000;
+use crate::{DATA, HOUR_MS, MINUTE, assert_fails};
 
 /// A counter, a stock, a hold and a request key named `bad`, and the same named `good`.
 fn shop() -> (Server, Store) {
@@ -119,6 +116,12 @@ fn a_damaged_hold_fails_only_its_own_requests() {
         b"-1 open\t1 0 bad\t1 0 bad\t",
         b"-1 open\t2 0 b\nd\t",
         b"9000000000000 completed\t2 3 bad\t",
+        b"-1 open 0 5\t2 0 bad\t",
+        b"-1 open 4294967296 - - - -\t2 0 bad\t",
+        b"-1 open 0 - - x -\t2 0 bad\t",
+        b"-1 open 0 - - - - \t2 0 bad\t",
+        b"-1 open 0 - - - - a\nb\t2 0 bad\t",
+        b"9000000000000 completed 0 - - - -\t2 0 bad\t",
     ];
     assert_isolated("hbad", &values, &needy.map(|op| Request::hold("bad", op)));
 }
@@ -134,6 +137,9 @@ fn a_damaged_request_key_fails_only_the_requests_that_carry_it() {
         b"9000000000000 1c340f30dde40135 1\n+2",
         b"9000000000000 1c340f30dde40135 1 8 2 0 3",
         b"9000000000000 1c340f30dde40135 \xff",
+        b"9000000000000 1c340f30dde40135 n 2026 1",
+        b"9000000000000 1c340f30dde40135 ;1;x",
+        b"9000000000000 1c340f30dde40135 ;h opem - 0",
     ];
     assert_isolated("kbad", &values, &[Request::new("bad", Op::GetKey), reserve]);
 }
@@ -237,9 +243,9 @@ fn ten_thousand_stuck_holds_do_not_keep_a_later_one_from_expiring() {
 
     server.run::<()>("CONFIG RESETSTAT");
     assert_eq!(store.stock("good").unwrap(), Stock::new(10, 0, 0).ok());
-    assert!(server.says("INFO commandstats", "cmdstat_evalsha:calls=11,"));
+    assert!(server.says("INFO commandstats", "cmdstat_evalsha:calls=2,"));
     assert_eq!(store.reserve("good", 10).unwrap(), 10);
-    // Only the first of the eleven calls finds out that this stock lacks units.
+    store.expire_due_holds().unwrap();
     assert_fails(store.reserve("bad", 1), Damaged, "sbad");
 
     put(&server, "smany", Some(b"0 10000 0 10000"));

@@ -10,13 +10,7 @@ use std::{
 use tallymark::{CounterOp, CounterStore, Entry, ErrorKind::*, HoldStore, Request, Store};
 use tallymark_redis_rig::{Mischief, Proxy, Server, wait_until};
 
-use crate::{DATA, assert_distinct, assert_fails};
-
-const INDEX: &str = "tallymark:{default}:index";
-
-fn open(url: &str) -> Store {
-    tallymark::open(url).unwrap()
-}
+use crate::{DATA, INDEX, assert_distinct, assert_fails, open};
 
 #[test]
 fn counters_are_exact_wherever_a_double_or_a_carry_would_not_be() {

@@ -3,11 +3,7 @@
 use tallymark::{CounterStore, ErrorKind::*, Store};
 use tallymark_redis_rig::{Proxy, Server, wait_until};
 
-use crate::{DATA, assert_fails};
-
-fn open(url: &str) -> Store {
-    tallymark::open(url).unwrap()
-}
+use crate::{DATA, assert_fails, open};
 
 fn replica_of(master: &Server) -> Server {
     let replica = Server::start(&format!("replicaof 127.0.0.1 {}", master.port));
