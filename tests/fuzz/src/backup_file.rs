@@ -19,5 +19,12 @@ pub fn check(input: &[u8]) {
         assert!(store.status().unwrap().is_suspended());
         let (again, first) = (backup(&store, Vec::new(), |_| {}).unwrap(), checked.report());
         assert!(again.entries <= first.entries && again.has_pool == first.has_pool);
+        if let Some(first) = first.journal {
+            assert!(
+                again
+                    .journal
+                    .is_some_and(|it| it.cursor == first.cursor && it.entries <= first.entries)
+            );
+        }
     }
 }

@@ -3,7 +3,7 @@
 
 use std::ops::ControlFlow::Continue;
 
-use tallymark::{Entry, ErrorKind, InMemory, Store};
+use tallymark::{Entry, ErrorKind, InMemory, Store, backend::Backend};
 use tallymark_transfer::{
     ExportFormat, ImportOptions, ImportReport, Source, export, import, import_pool,
 };
@@ -50,9 +50,16 @@ fn run(
 
 fn entries(store: &Store) -> Vec<Entry> {
     let mut entries = Vec::new();
-    let listed = store.snapshot(|entry| {
-        entries.push(entry);
+    let listed = Backend::snapshot(store, &mut |entry| {
+        entries.push(match entry {
+            // An export of version 1 leaves these out.
+            Entry::HoldWithDetails(mut it) => {
+                (it.details.created, it.details.ended) = (None, None);
+                Entry::hold(it.key, it.hold, it.items, it.details)
+            }
+            other => other,
+        });
         Continue(())
     });
-    listed.map(|()| entries).unwrap()
+    listed.map(|_| entries).unwrap()
 }

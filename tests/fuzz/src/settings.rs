@@ -1,11 +1,22 @@
-//! Any setting that has a text form. What is read must write and read back the same.
+//! Any setting that has a text form, a pattern, or a line of the journal.
+//! What is read must write and read back the same.
 
 use std::{fmt, str::FromStr};
 
-use tallymark::{Format, Id, Layout, Scope, UtcOffset, parse_duration};
+use tallymark::{
+    Cursor, Date, Format, Id, JournalEntry, JournalKeep, Layout, Name, Number, Pattern, Scope,
+    UtcOffset,
+    backend::text::{names_in_line, time_of_line},
+    parse_duration,
+};
 
 pub fn check(input: &[u8]) {
     let text = &*String::from_utf8_lossy(input);
+    check_pattern(text);
+    check_journal_line(text);
+    round_trip::<Cursor>(text);
+    round_trip::<Date>(text);
+    round_trip::<JournalKeep>(text);
     round_trip::<Format>(text);
     round_trip::<Id>(text);
     round_trip::<Scope>(text);
@@ -20,6 +31,26 @@ pub fn check(input: &[u8]) {
         assert!(text.contains(&id.get().to_string()) || text.contains('\\'));
     }
     let _ = (serde_json::from_str::<Layout>(text), parse_duration(text));
+}
+
+fn check_pattern(text: &str) {
+    let Ok(pattern) = Pattern::new(text) else { return };
+    let date = Date::new(9999, 12, 31).unwrap();
+    let counter = pattern.counter(date);
+    // The counter's name is whole, so it is a pattern for the same text without the padding.
+    let unpadded = Pattern::new(Name::new(counter.as_str()).unwrap().as_str()).unwrap();
+    let fill = |pattern: Pattern<'_>, value| pattern.fill(Number::new(date, value)).to_string();
+    assert_eq!(fill(pattern, i64::MAX), fill(unpadded, i64::MAX));
+    assert_ne!(fill(pattern, 1), fill(pattern, 10));
+}
+
+fn check_journal_line(text: &str) {
+    let Some(entry) = JournalEntry::from_line(Cursor::new(9, 1), text) else { return };
+    let line = entry.to_line();
+    assert_eq!(JournalEntry::from_line(entry.cursor, &line).as_ref(), Some(&entry));
+    assert!(!line.contains('\n') && time_of_line(&line) == Some(entry.time));
+    let mut names = entry.stocks().map(|it| it.0).chain([&*entry.name]);
+    assert!(names.all(|name| names_in_line(&line).any(|it| it == name)));
 }
 
 fn round_trip<T: FromStr + fmt::Display + fmt::Debug + PartialEq>(text: &str) -> Option<T> {

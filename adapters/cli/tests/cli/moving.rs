@@ -174,7 +174,9 @@ fn a_target_that_will_not_do_is_refused_and_both_stores_stay_open() {
 #[test]
 fn a_finished_move_copies_nothing_again_and_has_no_second_target() {
     let home = shop();
-    assert_eq!(home.out("tallymark move --to sqlite:new.db"), "entries=38 pool=true\n");
+    assert!(
+        home.out("tallymark move --to sqlite:new.db").starts_with("entries=38 pool=true journal=")
+    );
     home.out("tallymark counter delete n --store sqlite:new.db");
     home.sh("tallymark move --to sqlite:new.db").failed(0, "finished already");
     home.sh("tallymark counter get n --store sqlite:new.db").failed(3, "");

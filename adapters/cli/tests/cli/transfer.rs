@@ -310,12 +310,12 @@ fn a_fault_anywhere_in_the_file_names_its_line_and_nothing_is_imported() {
         ("name,value,Value\nn,1,2".into(), "two columns named"),
         ("n,1\n".into(), "found no header"),
         (String::new(), "found no header"),
-        ("name,value,tallymark_format\nn,1,2".into(), "upgrade Tallymark"),
+        ("name,value,tallymark_format\nn,1,3".into(), "upgrade Tallymark"),
         ("name,value,tallymark_format\nn,12,1\nm,1".into(), "line 3: the row is cut off"),
         (without("\"end\""), "cut off"),
         (without("\"n\""), "had 38 entries"),
         (without("lasting").replace(":38", ":37"), "\"s\" counts 3 more as held"),
-        (export.replace("\"version\":1", "\"version\":2"), "upgrade Tallymark"),
+        (export.replace("\"version\":1", "\"version\":3"), "upgrade Tallymark"),
         (export.repeat(2), "line 41"),
     ] {
         let ran = import(&file);
