@@ -52,12 +52,13 @@ impl Copier<'_> {
         &mut self,
         original: &mut impl Original,
     ) -> Result<(u64, Option<JournalReport>), Error> {
-        // A journal that another run has completed is left alone, as that run may open the store.
+        let was_on = self.target.settings()?.journal != JournalKeep::Off;
+        // A journal that another run is filling or has filled is not emptied, as that run may open the store.
         let lacks_journal = match self.compare_journal(original) {
             Err(why) if why.kind() == ErrorKind::Refused => true,
             compared => compared.map(|_| false)?,
         };
-        if lacks_journal {
+        if lacks_journal && was_on {
             self.check_marked()?;
             self.target.keep_journal(JournalKeep::Off)?;
         }

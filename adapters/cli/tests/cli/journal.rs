@@ -98,7 +98,7 @@ fn a_target_of_an_older_format_is_refused_or_the_operator_hears_what_is_left_beh
     let old = rusqlite::Connection::open(home.path("old.db")).unwrap();
     old.execute_batch(include_str!("../../../../tests/samples/store-1.sql")).unwrap();
     old.execute_batch(
-        "DELETE FROM counters; DELETE FROM stocks; DELETE FROM holds; DELETE FROM keys",
+        "DELETE FROM counters; DELETE FROM stocks; DELETE FROM holds; DELETE FROM request_keys",
     )
     .unwrap();
     drop(old);

@@ -187,15 +187,16 @@ fn a_finished_move_copies_nothing_again_and_has_no_second_target() {
     home.sh("tallymark move --to sqlite:new.db").failed(3, "that move's mark");
 }
 
-/// Runs `disturb` when the move begins this stage.
+/// Runs `disturb` when the move first begins this stage.
 fn move_and(
     from: &Store,
     to: &Store,
     stage: Stage,
-    mut disturb: impl FnMut(),
+    disturb: impl FnOnce(),
 ) -> Result<u64, Error> {
+ let mut disturb = Some(disturb);
     let on_event = |event| {
-        if matches!(event, Event::Started(now, _) if now == stage) {
+        if matches!(event, Event::Started(now, _) if now == stage) && let Some(disturb) = disturb.take() {
             disturb();
         }
     };
@@ -247,6 +248,8 @@ fn a_run_that_another_overtakes_writes_nothing_to_the_open_store() {
         };
         assert_eq!(move_and(&old, &new, stage, overtake).unwrap(), 0);
         assert_eq!(new.counter("n").unwrap(), None);
+        let journal = new.journal(&tallymark::JournalQuery::new()).unwrap().entries;
+        assert!(journal.iter().map(|it| it.op).eq(["counter_next", "counter_delete"]));
     }
 }
 
