@@ -93,6 +93,7 @@ fn without_tags(text: &str) -> String {
 
 #[test]
 fn each_session_prints_what_its_page_shows() {
+    let mut wrong = String::new();
     for (page, scene) in SCENES {
         let (mut script, mut shown) =
             (format!("{STAGE}{{ :\n{scene}\n}} > /dev/null\n"), String::new());
@@ -113,8 +114,11 @@ fn each_session_prints_what_its_page_shows() {
         fs::write(home.path("session"), script).unwrap();
         // Whatever it has started ends with its namespace.
         let printed = home.out("unshare -Urmnp --kill-child bash session");
-        assert_eq!(masked(&printed), masked(&shown), "{page} prints:\n{printed}");
+        if masked(&printed) != masked(&shown) {
+            wrong += &format!("{page} prints:\n{printed}\n");
+        }
     }
+    assert!(wrong.is_empty(), "{wrong}");
 }
 
 #[test]

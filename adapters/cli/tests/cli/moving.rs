@@ -188,15 +188,12 @@ fn a_finished_move_copies_nothing_again_and_has_no_second_target() {
 }
 
 /// Runs `disturb` when the move first begins this stage.
-fn move_and(
-    from: &Store,
-    to: &Store,
-    stage: Stage,
-    disturb: impl FnOnce(),
-) -> Result<u64, Error> {
- let mut disturb = Some(disturb);
+fn move_and(from: &Store, to: &Store, stage: Stage, disturb: impl FnOnce()) -> Result<u64, Error> {
+    let mut disturb = Some(disturb);
     let on_event = |event| {
-        if matches!(event, Event::Started(now, _) if now == stage) && let Some(disturb) = disturb.take() {
+        if matches!(event, Event::Started(now, _) if now == stage)
+            && let Some(disturb) = disturb.take()
+        {
             disturb();
         }
     };
