@@ -97,10 +97,11 @@ fn a_target_of_an_older_format_is_refused_or_the_operator_hears_what_is_left_beh
     let home = with_samples();
     let old = rusqlite::Connection::open(home.path("old.db")).unwrap();
     old.execute_batch(include_str!("../../../../tests/samples/store-1.sql")).unwrap();
-    old.execute_batch(
-        "DELETE FROM counters; DELETE FROM stocks; DELETE FROM holds; DELETE FROM request_keys",
-    )
-    .unwrap();
+    home.out(
+        "set -e; t() { tallymark \"$@\" --store sqlite:old.db; }
+        t hold release open; t stock delete 'two words'; t counter delete '=a;b'; t counter delete invoice",
+    );
+    old.execute_batch("DELETE FROM holds; DELETE FROM request_keys").unwrap();
     drop(old);
     let on = |store: &str, script: &str| {
         home.sh(&format!("set -e; export TALLYMARK_STORE=sqlite:{store}; {script}"))
