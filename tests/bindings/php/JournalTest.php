@@ -56,7 +56,7 @@ final class JournalTest extends TestCase
         $this->assertSame([-2, 2, null], [$made->items['s']->availableChange, $made->items['s']->stock->held, $made->transaction]);
         $this->assertSame(['completed', 'h/pay', 'card'], [$paid->hold->state, $paid->requestKey, $paid->note]);
         $this->assertSame(['A1', 'invoice', $paid->transaction], [$number->text, $number->note, $number->transaction]);
-        $this->assertSame([-3, -3, null, null], [$step->step, $step->value, $step->moved, $deleted->value]);
+        $this->assertSame([-3, 0, null, null], [$step->step, $step->value, $step->moved, $deleted->value]);
 
         $this->assertEquals([$init, $made, $paid], $this->store->journal('s')->page()->entries);
         $lastTwo = [$step->cursor => $step, $deleted->cursor => $deleted];
