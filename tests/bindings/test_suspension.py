@@ -2,7 +2,6 @@
 
 import json
 import pickle
-import shutil
 from http.client import HTTPConnection
 
 import pytest
@@ -39,11 +38,6 @@ def suspend(url, serve):
         assert ask("PUT", json.dumps({"old": old, "new": new})) == {"changed": True}
 
     return replace
-
-
-@pytest.fixture
-def old_store(home):
-    return f"sqlite:{shutil.copy(ROOT / 'tests/samples/store-2.db', home)}"
 
 
 def php(*calls):
@@ -95,16 +89,16 @@ def test_php_repairs_and_resumes(url, suspend, vendor, monkeypatch):
 
 
 @pytest.mark.parametrize("url", ["sqlite"], indirect=True)
-def test_c_resumes_and_upgrades(home, url, suspend, old_store):
+def test_c_resumes_and_upgrades(home, url, suspend, released_url):
     suspend("restored", "moved mark sqlite:new.db")
-    run(compile_c(ROOT / "tests/bindings/c/suspension.c", home / "suspension"), url, old_store)
+    run(compile_c(ROOT / "tests/bindings/c/suspension.c", home / "suspension"), url, released_url)
 
 
-def test_python_upgrades(old_store):
-    store = Store(old_store)
+def test_python_upgrades(released_url):
+    store = Store(released_url)
     assert [store.upgrade(), store.upgrade()] == [True, False]
 
 
-def test_php_upgrades(old_store, vendor, monkeypatch):
-    monkeypatch.setenv("TALLYMARK_STORE", old_store)
+def test_php_upgrades(released_url, vendor, monkeypatch):
+    monkeypatch.setenv("TALLYMARK_STORE", released_url)
     assert php("$store->upgrade()", "$store->upgrade()") == [True, False]

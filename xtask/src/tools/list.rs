@@ -36,9 +36,9 @@ pub const REDIS: &[Tool] = &[
 pub const FAULTS: &[Tool] = &[
     debian("faketime", "faketime -f +1d true"),
     debian("iproute2", "ip -Version"),
-    debian("mount", "mount --version"),
-    debian("util-linux", "unshare --version"),
-    permission("user namespaces", "unshare", "unshare -Urmnp --kill-child true"),
+    MOUNT,
+    UNSHARE,
+    NAMESPACES,
 ];
 
 pub const PROGRAM_TESTS: &[Tool] = &[
@@ -71,12 +71,20 @@ pub const BINDINGS: &[Tool] = &[
     debian("libfcgi-bin", "which cgi-fcgi"),
     debian("php-fpm", "php -r exit(glob('/usr/sbin/php-fpm*')?0:1);"),
     debian("phpunit", "phpunit --version"),
+    debian("tzdata", "test -e /usr/share/zoneinfo/UTC"),
     debian("valgrind", "valgrind --version"),
+    MOUNT,
+    UNSHARE,
+    NAMESPACES,
 ];
 
 pub const GIT: &[Tool] = &[debian("git", "git --version")];
 
 const GPP: Tool = debian("g++", "g++ --version");
+const MOUNT: Tool = debian("mount", "mount --version");
+const UNSHARE: Tool = debian("util-linux", "unshare --version");
+const NAMESPACES: Tool =
+    permission("user namespaces", "unshare", "unshare -Urmnp --kill-child true");
 
 const fn debian(package: &'static str, probe: &'static str) -> Tool {
     Tool { name: package, source: Source::Debian { package, probe } }

@@ -7,7 +7,8 @@ from ._journal import JournalEntry, JournalItem, JournalPage
 from ._native import VERSION as __version__
 from ._native import next_id
 from ._replies import HoldStatus, Number, Stock
-from ._store import Store, StoreSettings, StoreStatus
+from ._status import StoreSettings, StoreStatus
+from ._store import Store
 from ._transaction import Pending, Transaction
 
 __all__ = [

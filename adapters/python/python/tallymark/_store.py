@@ -2,7 +2,6 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from datetime import timedelta
 from typing import TypeVar
 from zoneinfo import ZoneInfo
@@ -14,32 +13,11 @@ from ._holds import Hold, HoldRecord, read_record, record_from_json
 from ._journal import JournalEntry, JournalPage, page_from_json
 from ._native import Operation
 from ._replies import Number, State, Stock
+from ._status import StoreSettings, StoreStatus
 from ._times import day, milliseconds, optional_milliseconds
 from ._transaction import Transaction
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class StoreSettings:
-    """The settings that a store keeps itself, and that every process follows."""
-
-    retention: timedelta | None
-    """How long ended holds and request keys are kept. None leaves that to each process."""
-    journal: str
-    """What the journal keeps: "off", "default", "forever", a count, or a time like "400d"."""
-
-
-@dataclass(frozen=True)
-class StoreStatus:
-    """Why a store is suspended, gravest first: "moved", "rolled_back", "importing", "restored"."""
-
-    reasons: tuple[str, ...]
-
-    @property
-    def suspended(self) -> bool:
-        """Whether there is any reason."""
-        return bool(self.reasons)
 
 
 class Store:
