@@ -2,7 +2,7 @@
 
 use std::{
     sync::atomic::{AtomicBool, Ordering::Relaxed},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use tallymark::Error;
@@ -55,9 +55,11 @@ impl Service {
     pub async fn expire_some(&self) -> Result<bool, Error> {
         let _turn = self.expiry.turn.lock().await;
         let (store, resumed_ms) = (self.store.blocking(), self.suspension.resumed_ms());
+        let started = Instant::now();
         let outcome = off_runtime(move || store.expire_some()).await;
         match &outcome {
-            Ok(true) => sleep(BACKLOG_PAUSE).await,
+            // Long enough, on a slow machine too, for the calls that queued up behind the step.
+            Ok(true) => sleep((started.elapsed() / 2).clamp(BACKLOG_PAUSE, LOOK_EVERY)).await,
             Ok(false) => {}
             Err(error) => self.note_failure(error.kind(), resumed_ms).await,
         }
