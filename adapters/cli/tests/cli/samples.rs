@@ -203,3 +203,22 @@ fn suspended_stores() {
         &format!("export TALLYMARK_STORE=sqlite:store-3.db; {THEN}"),
     );
 }
+
+#[test]
+fn the_sales_and_the_journal_in_redis() {
+    let (home, redis) = (with_samples(), Redis::with_clock());
+    home.out(&format!("redis-cli -p {} < redis-2.txt", redis.port));
+    redis.set_clock(0, 1_798_600_500_000);
+    let out = |command: &str| home.out(&format!("tallymark {command} --store {}", redis.url()));
+    out("resume");
+    assert_eq!(out("retention") + &out("journal keep"), "3650d\nforever\n");
+    let sale = r#"{"operations":[{"op":"hold_complete","name":"paid"},
+        {"op":"number_next","name":"INV-{YYYY}-{N:4}","date":"2026-11-30"}]}"#;
+    fs::write(home.path("sale.json"), sale).unwrap();
+    assert_eq!(out("transaction sale.json --key paid/pay"), "completed\nINV-2026-0001\n");
+    assert_eq!(out("hold create basket seats=1"), "open\n");
+    assert_eq!(out("hold change basket seats=3 --revision 1"), "open\n");
+    let journal = out("journal --name basket --after 4-59c6b1c0");
+    let ops = journal.lines().map(|line| line.split('\t').nth(2).unwrap());
+    assert!(ops.eq(["hold_change", "hold_complete", "hold_change"]), "{journal}");
+}

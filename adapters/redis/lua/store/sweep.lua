@@ -13,7 +13,7 @@ local step = ...
 local records, stocks = step.records, step.stocks
 local expiry, stock_index = step.expiry, step.stock_index
 -- In items of holds. Redis serves nobody else during a step.
-local FEW, ITEMS_A_STEP = 500, 250
+local FEW, ITEMS_A_STEP = 500, 100
 local callers, last_seen, is_stalled = {}, {}, false
 
 local function read_lines(text)

@@ -1,12 +1,17 @@
 //! The journal as Redis keeps it.
 
-use std::{ops::ControlFlow::Continue, time::Duration};
+use std::{
+    ops::ControlFlow::Continue,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    thread,
+    time::Duration,
+};
 
 use tallymark::{
-    CounterOp, CounterStore, Cursor, ErrorKind::*, JournalKeep, JournalQuery, Refusal, Request,
-    Store, StoreError, backend::Backend,
+    CounterOp, CounterStore, Cursor, Entry, ErrorKind::*, JournalKeep, JournalQuery, Refusal,
+    Request, Store, StoreError, backend::Backend,
 };
-use tallymark_redis_rig::Server;
+use tallymark_redis_rig::{Server, wait_until};
 
 use crate::{DATA, HOUR_MS, INDEX, assert_fails, members, open};
 
@@ -126,4 +131,40 @@ fn a_restore_replaces_entries_at_the_same_positions() {
         assert!(target.journal(&query).unwrap() == source.journal(&query).unwrap());
     }
     assert_eq!(Backend::snapshot(&target, &mut |_| Continue(())).unwrap(), Some(end(&source)));
+}
+
+#[test]
+fn a_large_snapshot_has_the_cursor_of_its_moment_whether_or_not_the_store_changes() {
+    let server = Server::start("");
+    let store = open(&format!("{}?timeout=30s", server.url()));
+    for names in Vec::from_iter((0..51_000).map(|name| name.to_string())).chunks(10_000) {
+        let set = names.iter().map(|name| Request::counter(name, CounterOp::Set(0)));
+        store.batch(&Vec::from_iter(set)).unwrap();
+    }
+    let (writer, is_done) = (with_journal(&server, JournalKeep::Default), AtomicBool::new(false));
+    let position_and_value = || {
+        let mut last = 0;
+        let cursor = Backend::snapshot(&store, &mut |entry| {
+            if let Entry::Counter { value, .. } = entry {
+                last = value.cast_unsigned();
+            }
+            Continue(())
+        });
+        cursor.map(|cursor| (cursor.map(Cursor::position), last))
+    };
+    count(&writer, "n", 3);
+    assert_eq!(position_and_value().unwrap(), (Some(3), 3));
+    let in_use = thread::scope(|scope| {
+        scope.spawn(|| {
+            while !is_done.load(Relaxed) {
+                count(&writer, "n", 1);
+            }
+        });
+        wait_until("the writer", || end(&store).position() > 3);
+        let found = position_and_value();
+        is_done.store(true, Relaxed);
+        found
+    });
+    let (position, value) = in_use.unwrap();
+    assert_eq!(position, Some(value));
 }
