@@ -1,5 +1,6 @@
 use std::{
-    fmt::{self, Display},
+    borrow::Cow,
+    fmt::Display,
     io::{self, Write},
     ops::{ControlFlow, Range},
 };
@@ -103,14 +104,10 @@ pub fn check_reader() -> Result<(), Failure> {
 }
 
 /// A user's text after a `=`. It is quoted as in JSON if it could be taken for more fields.
-pub struct FieldText<'a>(pub &'a str);
-
-impl Display for FieldText<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0.contains(|c: char| c.is_whitespace() || c == '"' || c == '=') {
-            true => serde_json::Value::from(self.0).fmt(f),
-            false => f.write_str(self.0),
-        }
+pub fn field_text(text: &str) -> Cow<'_, str> {
+    match text.contains(|c: char| c.is_whitespace() || c == '"' || c == '=') {
+        true => serde_json::Value::from(text).to_string().into(),
+        false => text.into(),
     }
 }
 

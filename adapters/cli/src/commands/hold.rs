@@ -10,7 +10,7 @@ use tallymark::{
 use crate::{
     args::{Global, Labels},
     failure::{Failure, warn},
-    output::{FieldText, Output, continue_if_ok},
+    output::{Output, continue_if_ok, field_text},
     values::{amount, revision},
 };
 
@@ -200,7 +200,7 @@ fn plain(record: &HoldRecord, form: Form) -> String {
         text += &format!(" revision={}", hold.revision());
         text.extend(details.created.map(|time| format!(" created={time}")));
         text.extend(details.ended.map(|time| format!(" ended={time}")));
-        text.extend(details.note.as_ref().map(|note| format!(" note={}", FieldText(note))));
+        text.extend(details.note.as_ref().map(|note| format!(" note={}", field_text(note))));
     }
     for &HoldItem { ref name, units, completed } in items {
         // The state alone says that all are completed, or that none is.

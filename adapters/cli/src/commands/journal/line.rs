@@ -1,62 +1,96 @@
-use std::fmt::{self, Display, Formatter};
+//! An entry for people to read. Tabs separate its columns, since no name or note has one.
 
-use tallymark::{JournalChange, JournalEntry, JournalItem, Stock};
+use tallymark::{JournalChange, JournalEntry, JournalItem, Stock, UnixMillis};
 
-use crate::output::FieldText;
+use crate::output::field_text;
 
-/// An entry for people to read. Tabs separate its columns, since no name or note has one.
-pub struct Line<'a>(pub &'a JournalEntry);
-
-impl Display for Line<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let JournalEntry { cursor, time, op, name, change, transaction, .. } = self.0;
-        write!(f, "{cursor}\t{time}\t{op}\t{name}\t")?;
-        write_change(f, change)?;
-        transaction.iter().try_for_each(|first| write!(f, " transaction={first}"))?;
-        let JournalEntry { key, token_name, note, .. } = self.0;
-        for (field, text) in [("key", key), ("token", token_name), ("note", note)] {
-            text.iter().try_for_each(|text| write!(f, " {field}={}", FieldText(text)))?;
-        }
-        match change {
-            JournalChange::Hold { items, .. } => items.iter().try_for_each(|it| write_item(f, it)),
-            _ => Ok(()),
-        }
-    }
+/// It avoids `write!`, which would take longer than reading the journal does.
+#[derive(Default)]
+pub struct Line {
+    text: String,
+    /// The latest time and expiry with their texts, which neighbouring entries often share.
+    times: [Option<(UnixMillis, String)>; 2],
 }
 
-fn write_change(f: &mut Formatter<'_>, change: &JournalChange) -> fmt::Result {
-    match *change {
-        JournalChange::Counter { value: None, .. } => f.write_str("deleted"),
-        JournalChange::Counter { value: Some(value), step } => {
-            write!(f, "value={value}")?;
-            step.iter().try_for_each(|step| write!(f, " step={step}"))
+impl Line {
+    pub fn of(&mut self, entry: &JournalEntry) -> &str {
+        let JournalEntry { cursor, time, op, name, change, key, token_name, note, .. } = entry;
+        self.text.clear();
+        self.number("", cursor.position()).add("-");
+        let digit = |at: u32| char::from_digit(cursor.tag() >> (4 * at) & 15, 16);
+        self.text.extend((0..8).rev().filter_map(digit));
+        self.add("\t").time(0, *time).add("\t").add(op).add("\t").add(name).add("\t");
+        self.change(change);
+        if let Some(first) = entry.transaction {
+            self.number(" transaction=", first);
         }
-        JournalChange::Number { value, ref text } => {
-            write!(f, "value={value} text={}", FieldText(text))
+        for (field, text) in [(" key=", key), (" token=", token_name), (" note=", note)] {
+            if let Some(text) = text {
+                self.add(field).add(&field_text(text));
+            }
         }
-        JournalChange::Stock { moved, available_change, stock } => {
-            write!(f, "moved={moved}")?;
-            write_stock(f, available_change, stock)
+        if let JournalChange::Hold { items, .. } = change {
+            items.iter().for_each(|item| self.item(item));
         }
-        JournalChange::Hold { hold, .. } => {
-            write!(f, "state={} revision={}", hold.state(), hold.revision())?;
-            hold.expires().iter().try_for_each(|time| write!(f, " expires={time}"))
-        }
-        _ => Ok(()),
+        &self.text
     }
-}
 
-fn write_item(f: &mut Formatter<'_>, item: &JournalItem) -> fmt::Result {
-    let (name, units) = (FieldText(&item.name), item.units);
-    match item.completed {
-        0 => write!(f, "\tstock={name} units={units}")?,
-        completed => write!(f, "\tstock={name} units={completed}/{units}")?,
+    fn change(&mut self, change: &JournalChange) -> &mut Self {
+        match *change {
+            JournalChange::Counter { value: None, .. } => self.add("deleted"),
+            JournalChange::Counter { value: Some(value), step: None } => {
+                self.number("value=", value)
+            }
+            JournalChange::Counter { value: Some(value), step: Some(step) } => {
+                self.number("value=", value).number(" step=", step)
+            }
+            JournalChange::Number { value, ref text } => {
+                self.number("value=", value).add(" text=").add(&field_text(text))
+            }
+            JournalChange::Stock { moved, available_change, stock } => {
+                self.number("moved=", moved).stock(available_change, stock)
+            }
+            JournalChange::Hold { hold, .. } => {
+                self.add("state=").add(hold.state().name()).number(" revision=", hold.revision());
+                match hold.expires() {
+                    Some(time) => self.add(" expires=").time(1, time),
+                    None => self,
+                }
+            }
+            _ => self,
+        }
     }
-    write_stock(f, item.available_change, Some(item.stock))
-}
 
-fn write_stock(f: &mut Formatter<'_>, change: i64, stock: Option<Stock>) -> fmt::Result {
-    let Some(stock) = stock else { return write!(f, " change={change:+} deleted") };
-    let (available, reserved, completed) = (stock.available(), stock.reserved(), stock.completed());
-    write!(f, " change={change:+} available={available} reserved={reserved} completed={completed}")
+    fn item(&mut self, item: &JournalItem) {
+        self.add("\tstock=").add(&field_text(&item.name));
+        match item.completed {
+            0 => self.number(" units=", item.units),
+            completed => self.number(" units=", completed).number("/", item.units),
+        };
+        self.stock(item.available_change, Some(item.stock));
+    }
+
+    fn stock(&mut self, change: i64, stock: Option<Stock>) -> &mut Self {
+        self.number(if change < 0 { " change=" } else { " change=+" }, change);
+        let Some(stock) = stock else { return self.add(" deleted") };
+        self.number(" available=", stock.available())
+            .number(" reserved=", stock.reserved())
+            .number(" completed=", stock.completed())
+    }
+
+    fn time(&mut self, slot: usize, time: UnixMillis) -> &mut Self {
+        let known = &mut self.times[slot];
+        known.take_if(|known| known.0 != time);
+        self.text += &known.get_or_insert_with(|| (time, time.to_string())).1;
+        self
+    }
+
+    fn number(&mut self, field: &str, number: impl itoa::Integer) -> &mut Self {
+        self.add(field).add(itoa::Buffer::new().format(number))
+    }
+
+    fn add(&mut self, text: &str) -> &mut Self {
+        self.text += text;
+        self
+    }
 }

@@ -3,7 +3,7 @@ mod line;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use tallymark::{Cursor, JournalEntry, JournalKeep, JournalPage, JournalQuery, Store};
+use tallymark::{Cursor, JournalKeep, JournalPage, JournalQuery, Store};
 use tallymark_wire as wire;
 
 use self::line::Line;
@@ -15,6 +15,8 @@ use crate::{
     values::amount,
 };
 
+/// Longer pages are slower, as they outgrow the processor's cache.
+const PAGE_LEN: usize = 1000;
 /// How long a follower waits for an entry before it checks that it still has a reader.
 const FOLLOW_WAIT: Duration = Duration::from_secs(1);
 
@@ -85,7 +87,7 @@ fn run_keep(
 }
 
 fn print(arguments: &Arguments, store: &Store, output: &mut Output) -> Result<(), Failure> {
-    let mut query = JournalQuery::new().after(arguments.after).limit(JournalQuery::MAX_LIMIT);
+    let mut query = JournalQuery::new().after(arguments.after).limit(PAGE_LEN);
     query.name.clone_from(&arguments.name);
     let mut page = first_page(arguments, store, &query)?;
     // Without a follower's wait it ends where the journal did at first, however busy the store is.
@@ -96,10 +98,14 @@ fn print(arguments: &Arguments, store: &Store, output: &mut Output) -> Result<()
     };
     query.wait = if arguments.follow { FOLLOW_WAIT } else { Duration::ZERO };
     let mut progress = (!arguments.follow).then(|| Progress::of_output("entries", None));
+    let mut line = Line::default();
     loop {
         progress.iter_mut().for_each(|bar| bar.add(page.entries.len() as u64));
         let mut wanted = page.entries.into_iter().take_while(|it| it.cursor.position() <= last);
-        wanted.try_for_each(|entry| print_entry(entry, output))?;
+        wanted.try_for_each(|entry| match output.is_json() {
+            true => output.json_only(|| wire::JournalEntry::from(entry)),
+            false => output.line(line.of(&entry).as_bytes()),
+        })?;
         if page.next.position() >= last {
             return Ok(());
         }
@@ -116,7 +122,7 @@ fn first_page(
     query: &JournalQuery,
 ) -> Result<JournalPage, Failure> {
     let latest = |count: u64, before: Option<Cursor>| {
-        let query = query.clone().last(count.clamp(1, JournalQuery::MAX_LIMIT as u64) as usize);
+        let query = query.clone().last(count.clamp(1, PAGE_LEN as u64) as usize);
         store.journal(&before.into_iter().fold(query, JournalQuery::before))
     };
     let Some(mut left) = arguments.last else {
@@ -136,11 +142,4 @@ fn first_page(
         (page.entries, page.next) = (earlier.entries, earlier.next);
     }
     Ok(page)
-}
-
-fn print_entry(entry: JournalEntry, output: &mut Output) -> Result<(), Failure> {
-    match output.is_json() {
-        true => output.json_only(|| wire::JournalEntry::from(entry)),
-        false => output.result(Line(&entry), || ()),
-    }
 }
