@@ -95,7 +95,7 @@ fn doctor_finds_totals_that_disagree_with_the_holds() {
     let path = home.path(".local/share/tallymark/store.db");
     rusqlite::Connection::open(&path).unwrap().execute("DELETE FROM holds", []).unwrap();
     let ran = home.sh("tallymark doctor");
-    assert!(ran.failed(1, "1 of the checks").stdout.contains("\"s\" counts 2 more as held"));
+    assert!(ran.failed(1, "2 of the checks").stdout.contains("\"s\" counts 2 more as held"));
 
     let mut bytes = std::fs::read(&path).unwrap();
     bytes[4 * 4096..5 * 4096].fill(0);
