@@ -104,9 +104,10 @@ function records.have_changed()
 end
 
 -- Up to `limit` of the index members that follow `after`, and are `kind` and a time that has come.
-function records.due(kind, now, limit, after)
+function records.due(kind, now, limit, after, skipped)
     local upto = '(' .. kind .. PADDED:format(now + 1)
-    return redis.call('ZRANGEBYLEX', INDEX, '(' .. (after or kind), upto, 'LIMIT', 0, limit)
+    local from = '(' .. (after or kind)
+    return redis.call('ZRANGEBYLEX', INDEX, from, upto, 'LIMIT', skipped or 0, limit)
 end
 
 -- Deletes old records at once, not at the end, so that it frees a Redis that is out of memory.

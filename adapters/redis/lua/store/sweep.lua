@@ -44,15 +44,19 @@ local function cursor()
     return table.concat(lines, '\n')
 end
 
-local function are_few(members)
-    local items = #members > FEW and FEW or 0
+-- The members of all the holds that are due, or nothing if they are not few.
+local function few_due()
+    if records.due('e', step.now, 1, last_seen.e, FEW)[1] then
+        return nil
+    end
+    local members, items = records.due('e', step.now, FEW, last_seen.e), 0
     for _, member in ipairs(members) do
         if items >= FEW then
-            return false
+            return nil
         end
         items = items + expiry.items_of(member)
     end
-    return true
+    return members
 end
 
 -- Returns true if `members` have more than `most_items`.
@@ -72,13 +76,13 @@ local function expire(range, members, most_items)
     return false
 end
 
-local function expire_oldest(due)
+local function expire_oldest()
     stock_index.extend()
-    return expire('e', due, ITEMS_A_STEP)
+    return expire('e', records.due('e', step.now, ITEMS_A_STEP + 1, last_seen.e), ITEMS_A_STEP)
 end
 
 -- Gives a set of the needed stocks that still have holds due.
-local function expire_needed(due)
+local function expire_needed()
     local names, is_behind = {}, {}
     for _, caller in ipairs(callers) do
         for _, name in ipairs(caller) do
@@ -88,7 +92,7 @@ local function expire_needed(due)
         end
     end
     if #names > 0 and not stock_index.is_whole() then
-        return expire_oldest(due) and is_behind or {}
+        return expire_oldest() and is_behind or {}
     end
     -- The step is shared among the stocks that have any due.
     local behind = {}
@@ -128,15 +132,15 @@ end
 -- Returns those answers; or nil and the cursor; or nothing, if it needs the callers' lines.
 return function(lines, is_listing)
     read_lines(lines)
-    local due, is_behind = records.due('e', step.now, FEW + 1, last_seen.e), {}
-    if are_few(due) then
+    local due, is_behind = few_due(), {}
+    if due then
         expire('e', due, math.huge)
     elseif is_listing then
-        step.is_behind = expire_oldest(due)
+        step.is_behind = expire_oldest()
     elseif #callers == 0 then
         return nil
     else
-        is_behind = expire_needed(due)
+        is_behind = expire_needed()
     end
     if is_stalled then
         return nil, cursor()

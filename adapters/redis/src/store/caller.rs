@@ -51,6 +51,8 @@ pub(super) struct Caller {
     keys: [String; 3],
     retention_ms: u64,
     pub proof: Proof,
+    /// A caller was just postponed, so the script is going to ask what the next ones need.
+    pub expects_backlog: bool,
     session: Option<Session>,
     /// The node's clock minus ours. It is 0 until the node refuses a session or a date.
     skew_ms: i64,
@@ -72,6 +74,7 @@ impl Caller {
             link: Link::new(address),
             retention_ms: retention.as_millis() as u64,
             proof: Proof::default(),
+            expects_backlog: false,
             session: None,
             skew_ms: 0,
         }
@@ -97,6 +100,9 @@ impl Caller {
         requests: impl Fn(&mut Cmd, UnixMillis),
     ) -> Result<Reply, Error> {
         let mut attempts = Attempts::default();
+        if let (true, Sweep::Needed(callers)) = (self.expects_backlog, options.sweep) {
+            attempts.callers = callers();
+        }
         let reply = self.call_until_answered(options, &mut attempts, &requests);
         let is_in_doubt = attempts.may_have_run && options.kind.needs_session();
         let as_told = |error: Error| match is_in_doubt && error.kind() != ErrorKind::RolledBack {

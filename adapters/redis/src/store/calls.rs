@@ -140,9 +140,11 @@ fn send(caller: &mut Caller, calls: &[Call<'_>], slots: &mut [Slot<'_>]) -> Resu
             Reply::Refused(first) => refusal = Some(first),
         }
     };
+    caller.expects_backlog = false;
     let (address, mut lines) = (&caller.link.address, lines.split('\n'));
     for slot in open {
         let answer = lines.next().and_then(|line| slot.unit.read_answer(address, line));
+        caller.expects_backlog |= matches!(answer, Some(UnitAnswer::Postponed));
         slot.answer = Some(answer.ok_or_else(|| wire::garbled(address))?);
     }
     Ok(())
