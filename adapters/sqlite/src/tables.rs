@@ -31,6 +31,8 @@ const DROP_HOLDS: &str = "DELETE FROM holds WHERE name IN
 const DROP_KEYS: &str = "DELETE FROM request_keys WHERE name IN
     (SELECT name FROM request_keys WHERE due <= ?1 ORDER BY due LIMIT ?2 + 0)";
 
+type OpenHold = (Hold, Vec<HoldItem<String>>);
+
 pub(crate) struct SqlTables<'db> {
     db: &'db Connection,
     version: Version,
@@ -39,6 +41,8 @@ pub(crate) struct SqlTables<'db> {
     holds: BufferedTable<'db, HoldRow>,
     keys: BufferedTable<'db, KeyRow>,
     stock_holds: Changes,
+    /// The key of the hold that was read last, and its items if it is open. It is usually written next.
+    last_read: (String, Option<OpenHold>),
     journal: Journal<'db>,
     expired_items: usize,
 }
@@ -53,6 +57,7 @@ impl<'db> SqlTables<'db> {
             holds: BufferedTable::new(db),
             keys: BufferedTable::new(db),
             stock_holds: Changes::default(),
+            last_read: Default::default(),
             journal: Journal::new(db),
             expired_items: 0,
         }
@@ -224,7 +229,13 @@ impl Ledger for SqlTables<'_> {
     }
 
     fn hold_with_details(&mut self, key: &str) -> Result<Option<HoldRow>, SqlError> {
-        self.holds.get(key)
+        let row = self.holds.get(key)?;
+        if self.is_upgraded() {
+            key.clone_into(&mut self.last_read.0);
+            let open = row.as_ref().filter(|row| row.0.is_open());
+            self.last_read.1 = open.map(|(hold, items, _)| (*hold, items.clone()));
+        }
+        Ok(row)
     }
 
     fn put_hold_with_details(
@@ -240,7 +251,11 @@ impl Ledger for SqlTables<'_> {
         if !self.is_upgraded() {
             return self.holds.put(rows::hold(key, hold, items, HoldDetails::NONE));
         }
-        if let Some((old, items, _)) = self.holds.get(key)?.filter(|old| old.0.is_open()) {
+        if self.last_read.0 != key {
+            self.hold_with_details(key)?;
+        }
+        self.last_read.0.clear();
+        if let Some((old, items)) = self.last_read.1.take() {
             self.stock_holds.remove(key, old, &items);
         }
         if hold.is_open() {
