@@ -94,7 +94,7 @@ impl<'db, F: Figures> Chain<'db, F> {
 
     fn write(&self, name: &str, figures: F, link: i64) -> Result<(), SqlError> {
         let row = rows::linked(name, Linked { figures, link });
-        rows::write(&mut *self.db.prepare_cached(F::SQL.put)?, &[row])
+        rows::write(&mut *self.db.prepare_cached(F::SQL.put)?, [row])
     }
 }
 

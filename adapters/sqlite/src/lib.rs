@@ -11,6 +11,8 @@ mod file;
 mod inspect;
 mod journal;
 mod pool;
+mod read_ahead;
+mod row_buffer;
 mod rows;
 mod scan;
 mod schema;

@@ -18,6 +18,8 @@ use tallymark_std::{
 use crate::error::SqlError;
 
 const NEVER: i64 = -1;
+/// A row that keeps its size when its hold ends is overwritten in place, and splits no page.
+const ROOM_FOR_THE_END: &str = "            ";
 /// The link of a table's last row.
 pub(crate) const END: i64 = -1;
 
@@ -150,8 +152,8 @@ impl Row for HoldRow {
 
     fn decode([state, due]: [i64; 2], text: &str) -> Option<Self> {
         let state = *HoldState::ALL.get(usize::try_from(state).ok()?)?;
-        let (items, details) = text.split_at(text.rfind('\n')? + 1);
-        let (revision, details) = details_from_text(details)?;
+        let (items, details) = text.split_at(text.bytes().rposition(|byte| byte == b'\n')? + 1);
+        let (revision, details) = details_from_text(details.trim_ascii_start())?;
         let hold = Hold::new(state, due.try_into().ok().map(UnixMillis)).with_revision(revision);
         Some((hold, items_from_text(items)?, details))
     }
@@ -177,52 +179,64 @@ impl Row for KeyRow {
     }
 }
 
-pub(crate) struct Encoded<R: Row> {
-    pub name: String,
+/// A row as it is stored, but for its checksum.
+pub(crate) struct Columns<'a, R: Row> {
+    pub name: &'a str,
     pub numbers: R::Numbers,
-    pub text: String,
+    pub text: &'a str,
+}
+
+impl<R: Row> Columns<'_, R> {
+    pub fn decode(&self) -> Option<R> {
+        R::decode(self.numbers, self.text)
+    }
 }
 
 pub(crate) fn link_to(name: &str) -> i64 {
     crc32fast::hash(name.as_bytes()).into()
 }
 
-pub(crate) fn linked<F: Figures>(name: &str, row: Linked<F>) -> Encoded<Linked<F>> {
-    Encoded { name: name.into(), numbers: row.figures.encode(row.link), text: String::new() }
+pub(crate) fn linked<F: Figures>(name: &str, row: Linked<F>) -> Columns<'_, Linked<F>> {
+    Columns { name, numbers: row.figures.encode(row.link), text: "" }
 }
 
 pub(crate) fn hold(
-    key: &str,
     hold: Hold,
     items: &[HoldItem<String>],
     details: HoldDetails<&str>,
-) -> Encoded<HoldRow> {
-    let text = items_to_text(items) + &details_to_text(hold.revision(), details);
+) -> ([i64; 2], String) {
+    let mut text = items_to_text(items);
+    if hold.is_open() && details.created.is_some() {
+        text.push_str(ROOM_FOR_THE_END);
+    }
+    text.push_str(&details_to_text(hold.revision(), details));
     let due = hold.due().map_or(NEVER, |due| due.0.cast_signed());
-    Encoded { name: key.into(), numbers: [hold.state() as i64, due], text }
+    ([hold.state() as i64, due], text)
 }
 
 pub(crate) fn key(
-    key: &str,
     record: KeyRecord,
     outcomes: impl Iterator<Item = Outcome>,
-) -> Encoded<KeyRow> {
+) -> ([i64; 2], String) {
     let numbers = [record.fingerprint, record.kept_until.0].map(u64::cast_signed);
-    Encoded { name: key.into(), numbers, text: outcomes_to_text(record.outcome, outcomes) }
+    (numbers, outcomes_to_text(record.outcome, outcomes))
 }
 
 /// Runs a statement that takes exactly these rows.
-pub(crate) fn write<R: Row>(put: &mut Statement<'_>, rows: &[Encoded<R>]) -> Result<(), SqlError> {
+pub(crate) fn write<'a, R: Row>(
+    put: &mut Statement<'_>,
+    rows: impl IntoIterator<Item = Columns<'a, R>>,
+) -> Result<(), SqlError> {
     let mut bound = 0usize;
     let mut bind = |value: &dyn ToSql| {
         bound += 1;
         put.raw_bind_parameter(bound, value)
     };
-    for Encoded { name, numbers, text } in rows {
-        bind(name)?;
+    for Columns { name, numbers, text } in rows {
+        bind(&name)?;
         numbers.as_ref().iter().try_for_each(|number| bind(number))?;
         if !R::IS_LINKED {
-            bind(text)?;
+            bind(&text)?;
         }
         bind(&checksum(name, numbers.as_ref(), text))?;
     }
@@ -244,31 +258,42 @@ pub(crate) fn first<R: Row, T>(
 
 /// A row's name and content, once its checksum has been found right.
 pub(crate) fn read<'a, R: Row>(row: &'a rusqlite::Row<'_>) -> Result<(&'a str, R), SqlError> {
-    let sound = || {
-        let column = |at: usize| row.get_ref(at).ok();
-        let (name, mut numbers) = (column(0)?.as_str().ok()?, R::Numbers::default());
-        for (number, at) in numbers.as_mut().iter_mut().zip(1..) {
-            *number = column(at)?.as_i64().ok()?;
-        }
-        let rest = numbers.as_ref().len() + 1;
-        let text = if R::IS_LINKED { "" } else { column(rest)?.as_str().ok()? };
-        let stored = column(rest + usize::from(!R::IS_LINKED))?.as_i64().ok()?;
-        let matches = stored == checksum(name, numbers.as_ref(), text).into();
-        Some((name, R::decode(numbers, text).filter(|_| matches)?))
-    };
-    sound().ok_or_else(|| {
-        let name = match row.get_ref(0) {
-            Ok(ValueRef::Text(bytes) | ValueRef::Blob(bytes)) => String::from_utf8_lossy(bytes),
-            _ => "".into(),
-        };
-        SqlError::Damaged(format!("the {} {name:?} fails its checksum", R::WHAT))
+    sound_columns(row).and_then(|columns| Some((columns.name, columns.decode()?))).ok_or_else(
+        || {
+            let name = match row.get_ref(0) {
+                Ok(ValueRef::Text(bytes) | ValueRef::Blob(bytes)) => String::from_utf8_lossy(bytes),
+                _ => "".into(),
+            };
+            SqlError::Damaged(format!("the {} {name:?} fails its checksum", R::WHAT))
+        },
+    )
+}
+
+/// `None` if the row fails its checksum.
+pub(crate) fn sound_columns<'a, R: Row>(row: &'a rusqlite::Row<'_>) -> Option<Columns<'a, R>> {
+    let column = |at: usize| row.get_ref(at).ok();
+    let (name, mut numbers) = (column(0)?.as_str().ok()?, R::Numbers::default());
+    for (number, at) in numbers.as_mut().iter_mut().zip(1..) {
+        *number = column(at)?.as_i64().ok()?;
+    }
+    let rest = numbers.as_ref().len() + 1;
+    let text = if R::IS_LINKED { "" } else { column(rest)?.as_str().ok()? };
+    let stored = column(rest + usize::from(!R::IS_LINKED))?.as_i64().ok()?;
+    (stored == checksum(name, numbers.as_ref(), text).into()).then_some(Columns {
+        name,
+        numbers,
+        text,
     })
 }
 
+/// Takes at most five numbers.
 pub(crate) fn checksum(name: &str, numbers: &[i64], text: impl AsRef<[u8]>) -> i32 {
+    // Together, as the CRC is slow on pieces of less than 16 bytes.
+    let mut bytes = [[0; 8]; 5];
+    bytes.iter_mut().zip(numbers).for_each(|(bytes, number)| *bytes = number.to_le_bytes());
     let mut crc = crc32fast::Hasher::new();
     crc.update(name.as_bytes());
-    numbers.iter().for_each(|number| crc.update(&number.to_le_bytes()));
+    crc.update(bytes[..numbers.len()].as_flattened());
     crc.update(text.as_ref());
     crc.finalize().cast_signed()
 }

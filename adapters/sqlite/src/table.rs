@@ -4,7 +4,9 @@ use rusqlite::{CachedStatement, Connection};
 
 use crate::{
     error::SqlError,
-    rows::{self, Encoded, Row},
+    read_ahead::ReadAhead,
+    row_buffer::RowBuffer,
+    rows::{self, Columns, Row},
 };
 
 /// Within one statement, SQLite keeps its cursors open from row to row.
@@ -17,7 +19,8 @@ pub(crate) struct BufferedTable<'db, R: Row> {
     db: &'db Connection,
     select: Option<CachedStatement<'db>>,
     put_many: Option<CachedStatement<'db>>,
-    unwritten: Vec<Encoded<R>>,
+    unwritten: RowBuffer<R>,
+    ahead: ReadAhead<R>,
     stored: usize,
     misses: u32,
     /// Time-ordered keys come after it, and need no search.
@@ -26,19 +29,28 @@ pub(crate) struct BufferedTable<'db, R: Row> {
 
 impl<'db, R: Row> BufferedTable<'db, R> {
     pub fn new(db: &'db Connection) -> Self {
-        let unwritten = Vec::new();
-        Self { db, select: None, put_many: None, unwritten, stored: 0, misses: 0, last_name: None }
+        let unwritten = RowBuffer::new();
+        Self {
+            db,
+            select: None,
+            put_many: None,
+            unwritten,
+            ahead: ReadAhead::new(),
+            stored: 0,
+            misses: 0,
+            last_name: None,
+        }
     }
 
     pub fn get(&mut self, name: &str) -> Result<Option<R>, SqlError> {
         if self.last_name.as_deref().is_some_and(|last| name > last) {
             return Ok(None);
         }
-        // The last byte first, as keys tend to begin alike.
-        let is_it =
-            |row: &&Encoded<R>| row.name.bytes().last() == name.bytes().last() && row.name == name;
-        if let Some(row) = self.unwritten.iter().rfind(is_it) {
-            return Ok(R::decode(row.numbers, &row.text));
+        if let Some(row) = self.ahead.take(name) {
+            return Ok(Some(row));
+        }
+        if let Some(row) = self.unwritten.find(name) {
+            return Ok(row.decode());
         }
         let select = match &mut self.select {
             Some(select) => select,
@@ -50,16 +62,25 @@ impl<'db, R: Row> BufferedTable<'db, R> {
             if self.misses == MISSES_OF_A_BATCH {
                 self.last_name = self.find_last_name()?;
             }
+        } else if self.ahead.is_worth_it_after(name)
+            && self.unwritten.iter().all(|it| it.name < name)
+        {
+            self.ahead.fill(self.db)?;
         }
         Ok(row)
     }
 
-    pub fn put(&mut self, row: Encoded<R>) -> Result<(), SqlError> {
-        if let Some(last) = self.last_name.as_mut().filter(|last| row.name > **last) {
-            last.clone_from(&row.name);
+    pub fn put(
+        &mut self,
+        name: &str,
+        (numbers, text): (R::Numbers, String),
+    ) -> Result<(), SqlError> {
+        if let Some(last) = self.last_name.as_mut().filter(|last| name > last.as_str()) {
+            name.clone_into(last);
         }
+        self.ahead.forget(name);
         self.stored += 1;
-        self.unwritten.push(row);
+        self.unwritten.push(Columns { name, numbers, text: &text });
         if self.unwritten.len() == ROWS_A_STATEMENT {
             let put = match &mut self.put_many {
                 Some(put) => put,
@@ -68,7 +89,7 @@ impl<'db, R: Row> BufferedTable<'db, R> {
                     unused.insert(self.db.prepare_cached(&format!("{}{more}", R::SQL.put))?)
                 }
             };
-            rows::write(put, &self.unwritten)?;
+            rows::write(put, self.unwritten.iter())?;
             self.unwritten.clear();
         }
         Ok(())
@@ -76,8 +97,8 @@ impl<'db, R: Row> BufferedTable<'db, R> {
 
     /// Returns how many rows were stored in all.
     pub fn finish(self) -> Result<usize, SqlError> {
-        for row in self.unwritten.chunks(1) {
-            rows::write(&mut *self.db.prepare_cached(R::SQL.put)?, row)?;
+        for row in self.unwritten.iter() {
+            rows::write(&mut *self.db.prepare_cached(R::SQL.put)?, [row])?;
         }
         Ok(self.stored)
     }
@@ -87,7 +108,7 @@ impl<'db, R: Row> BufferedTable<'db, R> {
         let mut select = self.db.prepare_cached(R::SQL.last)?;
         let mut found = select.query([])?;
         let written = found.next()?.map_or(Some(""), |row| Some(rows::read::<R>(row).ok()?.0));
-        let unwritten = self.unwritten.iter().map(|row| row.name.as_str());
+        let unwritten = self.unwritten.iter().map(|row| row.name);
         Ok(written.map(|written| unwritten.fold(written, Ord::max).to_owned()))
     }
 }

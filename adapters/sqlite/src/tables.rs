@@ -249,7 +249,7 @@ impl Ledger for SqlTables<'_> {
             self.expired_items += items.len();
         }
         if !self.is_upgraded() {
-            return self.holds.put(rows::hold(key, hold, items, HoldDetails::NONE));
+            return self.holds.put(key, rows::hold(hold, items, HoldDetails::NONE));
         }
         if self.last_read.0 != key {
             self.hold_with_details(key)?;
@@ -261,7 +261,7 @@ impl Ledger for SqlTables<'_> {
         if hold.is_open() {
             self.stock_holds.add(key, hold, items);
         }
-        self.holds.put(rows::hold(key, hold, items, details))
+        self.holds.put(key, rows::hold(hold, items, details))
     }
 
     fn transaction_outcomes(
@@ -279,6 +279,6 @@ impl Ledger for SqlTables<'_> {
         record: KeyRecord,
         outcomes: impl Iterator<Item = Outcome>,
     ) -> Result<(), SqlError> {
-        self.keys.put(rows::key(key, record, outcomes))
+        self.keys.put(key, rows::key(record, outcomes))
     }
 }

@@ -1,6 +1,10 @@
 //! Gathers a commit's changes to `stock_holds`, so that each list is read once and written once.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{
+    cmp::Ordering::{Equal, Greater, Less},
+    collections::BTreeMap,
+    ops::Range,
+};
 
 use rusqlite::{Connection, OptionalExtension};
 use tallymark_core::{Hold, HoldItem};
@@ -114,15 +118,18 @@ fn write_list<'c, 'k>(
 }
 
 /// `None` if a hold that is to be removed is not there.
-fn merge<'a>(old: &[Held<'a>], changes: &[Held<'a>]) -> Option<Vec<Held<'a>>> {
-    let (mut holds, mut old) =
-        (Vec::with_capacity(old.len() + changes.len()), old.iter().peekable());
+fn merge<'a>(mut old: &[Held<'a>], changes: &[Held<'a>]) -> Option<Vec<Held<'a>>> {
+    let mut holds = Vec::with_capacity(old.len() + changes.len());
     for of_one_hold in changes.chunk_by(|a, b| a.order() == b.order()) {
         let last = of_one_hold[of_one_hold.len() - 1];
-        while let Some(held) = old.next_if(|held| held.order() < last.order()) {
-            holds.push(*held);
-        }
-        if old.next_if(|held| held.order() == last.order()).is_none() && of_one_hold[0].units == 0 {
+        let was_there = loop {
+            match old.first().map(|held| held.order().cmp(&last.order())) {
+                Some(Less) => holds.extend(old.split_off_first()),
+                Some(Equal) => break old.split_off_first().is_some(),
+                Some(Greater) | None => break false,
+            }
+        };
+        if !was_there && of_one_hold[0].units == 0 {
             return None;
         }
         holds.extend((last.units > 0).then_some(last));

@@ -64,23 +64,36 @@ impl<'a> List<'a> {
 
 pub(super) fn parse<'a>(stock: &str, first: i64, text: &'a str) -> Result<Vec<Held<'a>>, SqlError> {
     let held = |line: &'a str| {
-        let mut fields = line.splitn(3, [' ']);
-        let due = first.wrapping_add(fields.next()?.parse().ok()?);
-        Some(Held { due, units: fields.next()?.parse().ok()?, key: fields.next()? })
+        let (after_ms, rest) = number_and_rest(line)?;
+        let (units, key) = number_and_rest(rest)?;
+        Some(Held { due: first.wrapping_add_unsigned(after_ms), units, key })
     };
-    text.split_terminator('\n').map(held).collect::<Option<_>>().ok_or_else(|| damaged(stock))
+    let mut holds = Vec::with_capacity(text.len() / 16);
+    for line in text.split_terminator('\n') {
+        holds.push(held(line).ok_or_else(|| damaged(stock))?);
+    }
+    Ok(holds)
+}
+
+fn number_and_rest(text: &str) -> Option<(u64, &str)> {
+    let space = text.bytes().position(|byte| byte == b' ')?;
+    Some((text[..space].parse().ok()?, &text[space + 1..]))
 }
 
 /// Stores `holds` in as few rows as they need, of about equal length.
 pub(super) fn write(db: &Connection, stock: &str, holds: &[Held<'_>]) -> Result<(), SqlError> {
     let rows = holds.iter().map(|held| held.key.len() + 8).sum::<usize>().div_ceil(MOST_BYTES);
-    let (mut text, mut digits) = (String::new(), itoa::Buffer::new());
+    let (mut text, mut digits) = (String::with_capacity(MOST_BYTES), itoa::Buffer::new());
     for holds in holds.chunks(holds.len().div_ceil(rows.max(1)).max(1)) {
         let ((due, key), mut last_due, mut units) = (holds[0].order(), 0, 0u64);
         text.clear();
         for held in holds {
-            text.extend([digits.format(held.due.wrapping_sub(due)), " "]);
-            text.extend([digits.format(held.units), " ", held.key, "\n"]);
+            for number in [held.due.abs_diff(due), held.units] {
+                text.extend(digits.format(number).chars());
+                text.push(' ');
+            }
+            text.push_str(held.key);
+            text.push('\n');
             (last_due, units) = (held.due, units.saturating_add(held.units));
         }
         let (units, holds_crc) = (units.cast_signed(), checksum("", &[], &text));

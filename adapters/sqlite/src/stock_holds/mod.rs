@@ -27,8 +27,9 @@ const FROM: &str = "SELECT * FROM stock_holds WHERE stock = ?1 AND (due, name) >
     ORDER BY due, name";
 const FIRST_AT_OR_BEFORE: &str = "SELECT due, name FROM stock_holds
     WHERE stock = ?1 AND (due, name) <= (?2, ?3) ORDER BY due DESC, name DESC";
+/// With `stock = ?`, SQLite would load each whole row to find where the stock ends.
 const HEADS: &str = "SELECT stock, due, name, last_due, units, holds_crc, crc FROM stock_holds
-    WHERE stock = ? ORDER BY due, name";
+    WHERE stock >= ? ORDER BY stock, due, name";
 
 /// Bounds the memory of a rebuild.
 const ITEMS_AT_ONCE: usize = 20_000;
@@ -102,7 +103,9 @@ pub(crate) fn due_units(
     let (mut units, mut total, now) = (0u64, 0u64, now.0.cast_signed());
     let mut select = db.prepare_cached(HEADS)?;
     let mut found = select.query([stock])?;
-    while let Some(row) = found.next()? {
+    while let Some(row) = found.next()?
+        && row.get_ref(0)?.as_bytes().is_ok_and(|name| name == stock.as_bytes())
+    {
         let head = List::read(stock, row)?;
         total = total.saturating_add(head.units);
         if head.last_due <= now {

@@ -53,10 +53,20 @@ impl<'a> Fields<'a> {
     }
 
     pub fn word(&mut self) -> Option<&'a str> {
+        self.until(b' ')
+    }
+
+    /// A field that another ASCII character ends. On short fields it is much quicker than `split`.
+    pub fn until(&mut self, separator: u8) -> Option<&'a str> {
         let text = self.0.take()?;
-        let Some(space) = text.bytes().position(|byte| byte == b' ') else { return Some(text) };
-        self.0 = Some(&text[space + 1..]);
-        Some(&text[..space])
+        let Some(end) = text.bytes().position(|byte| byte == separator) else { return Some(text) };
+        self.0 = Some(&text[end + 1..]);
+        Some(&text[..end])
+    }
+
+    /// The fields that are left, where `separator` is between them.
+    pub fn split(mut self, separator: u8) -> impl Iterator<Item = &'a str> {
+        std::iter::from_fn(move || self.until(separator))
     }
 
     pub fn number<T: FromStr>(&mut self) -> Option<T> {

@@ -119,7 +119,7 @@ pub fn outcomes_from_text(text: &str) -> Option<(Outcome, Vec<Outcome>)> {
 
 /// One line for each item: `UNITS COMPLETED NAME`. A name cannot contain a line feed.
 pub fn items_to_text(items: &[HoldItem<impl AsRef<str>>]) -> String {
-    let mut text = String::with_capacity(64);
+    let mut text = String::with_capacity(96);
     for HoldItem { name, units, completed } in items {
         text.push_str(itoa::Buffer::new().format(*units));
         text.number(*completed).word(name.as_ref()).push('\n');
@@ -129,16 +129,14 @@ pub fn items_to_text(items: &[HoldItem<impl AsRef<str>>]) -> String {
 
 /// Reads what [`items_to_text`] wrote.
 pub fn items_from_text(text: &str) -> Option<Vec<HoldItem<String>>> {
-    let item = |line: &str| {
-        let (units, rest) = line.split_once(' ')?;
-        let (completed, name) = rest.split_once(' ')?;
-        Some(HoldItem {
-            name: Name::new(name).ok()?.as_str().into(),
-            units: units.parse().ok()?,
-            completed: completed.parse().ok()?,
-        })
-    };
-    text.strip_suffix('\n')?.split('\n').map(item).collect()
+    let mut items = Vec::with_capacity(1);
+    for line in Fields::of(text.strip_suffix('\n')?).split(b'\n') {
+        let mut fields = Fields::of(line);
+        let (units, completed) = (fields.number()?, fields.number()?);
+        let name = Name::new(fields.rest()?).ok()?.as_str().into();
+        items.push(HoldItem { name, units, completed });
+    }
+    Some(items)
 }
 
 /// `VALUE` for a counter, `MOVED AVAILABLE RESERVED COMPLETED HELD` for a stock, `h STATE DUE REVISION`

@@ -110,7 +110,7 @@ impl JournalEntry {
 
     /// Reads what [`to_line`](Self::to_line) wrote.
     pub fn from_line(cursor: Cursor, line: &str) -> Option<Self> {
-        let mut parts = line.split('\t');
+        let mut parts = Fields::of(line).split(b'\t');
         let mut head = Fields::of(parts.next()?);
         let (time, op) = (UnixMillis(head.number()?), head.word()?);
         let op = *Verb::NAMES.iter().chain([&HOLD_EXPIRE]).find(|name| **name == op)?;
@@ -158,11 +158,16 @@ impl JournalEntry {
 
 /// The names under which a line is found: its own, and then those of a hold's stocks.
 pub fn names_in_line(line: &str) -> impl Iterator<Item = &str> {
-    let mut parts = line.split('\t');
+    let mut parts = Fields::of(line).split(b'\t');
     let name = parts.nth(1);
     let is_hold = parts.nth(3).is_some_and(|figures| figures.starts_with('h'));
-    name.into_iter()
-        .chain(parts.filter(move |_| is_hold).filter_map(|item| item.splitn(8, ' ').nth(7)))
+    name.into_iter().chain(parts.filter(move |_| is_hold).filter_map(name_in_item))
+}
+
+fn name_in_item(item: &str) -> Option<&str> {
+    let mut fields = Fields::of(item);
+    (0..7).try_for_each(|_| fields.word().map(drop))?;
+    fields.rest()
 }
 
 /// The time of the entry that a line has.
