@@ -136,6 +136,25 @@ fn the_redis_keys() {
     }
 }
 
+#[test]
+fn the_journal_settings_and_sales_of_a_sqlite_store() {
+    let home = with_samples();
+    let sale = r#"{"operations": [{"op": "hold_complete", "name": "basket"},
+        {"op": "number_next", "name": "INV-{N:4}"}]}"#;
+    fs::write(home.path("sale.json"), sale).unwrap();
+    let out = |command| {
+        home.out(&format!("export TALLYMARK_STORE=sqlite:store-3.db; {THEN} tallymark {command}"))
+    };
+    out("resume");
+    assert_eq!(out("retention") + &out("journal keep"), "3650d\nforever\n");
+    assert_eq!(out("transaction sale.json --key basket/pay"), "completed\nINV-0001\n");
+    assert!(out("hold show basket --long").contains("table 4"));
+    assert_eq!(
+        out("journal --name tea | cut -f 3"),
+        "stock_init\nhold_create\nhold_change\nhold_complete\nstock_restock\n"
+    );
+}
+
 pub fn assert_holds_keys_and_owners(home: &Home, prefix: &str) {
     let out = |command| home.out(&format!("{prefix} tallymark {command}"));
     assert_eq!(out("counter next ticket --key click"), "1\n");
