@@ -89,7 +89,7 @@ pub(super) fn write(db: &Connection, stock: &str, holds: &[Held<'_>]) -> Result<
         text.clear();
         for held in holds {
             for number in [held.due.abs_diff(due), held.units] {
-                text.extend(digits.format(number).chars());
+                text.push_str(digits.format(number));
                 text.push(' ');
             }
             text.push_str(held.key);
