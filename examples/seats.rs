@@ -29,7 +29,7 @@ fn buy(mut store: FileStore, buyer: u32) -> Result<(), tallymark::Error> {
         store.release("seats", 1)?;
     } else {
         store.complete("seats", 1)?;
-        println!("buyer {buyer} gets invoice {}", store.next("invoice")?);
+        println!("buyer {buyer} has a seat");
     }
     Ok(())
 }

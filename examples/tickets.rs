@@ -18,6 +18,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let folder = tempfile::tempdir()?;
     let mut store = Sqlite::new(folder.path().join("shop.db")).open()?;
     store.init("seats", 100, false)?;
+    // Longer than a payment provider retries.
+    store.set_retention(Some(Duration::from_hours(30 * 24)))?;
 
     let start = |(buyer, mut store)| thread::spawn(move || buy(&mut store, buyer));
     let buyers: Vec<_> = (0..200).map(|buyer| (buyer, store.clone())).map(start).collect();
@@ -72,7 +74,8 @@ fn payment_arrived(store: &Store, order: &str, seats: u64) -> Result<String, Err
     let on_seats = |op| Request::stock("seats", op);
     let late = [INVOICE, on_seats(StockOp::Reserve(seats)), on_seats(StockOp::Complete(seats))];
     let key = format!("{order}/pay");
-    loop {
+    // Twice, since another callback may choose an earlier ending meanwhile.
+    for _ in 0..2 {
         for ending in [&in_time[..], &late, &[REFUND]] {
             match store.transaction(Transaction::new(ending).with_key(&key)) {
                 Ok(replies) => return Ok(replies[0].number(ending[0].name)?.to_string()),
@@ -81,6 +84,7 @@ fn payment_arrived(store: &Store, order: &str, seats: u64) -> Result<String, Err
             }
         }
     }
+    Err(Refusal::KeyReused.into())
 }
 
 /// False if the seats are gone, and an error for anything else that went wrong.

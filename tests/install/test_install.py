@@ -134,7 +134,7 @@ def test_a_new_project_on_the_library(redis_port):
     source = blocks("docs/install.md", "rust,no_run")[0]
     Path("shop/src/main.rs").write_text(source.replace("6379", redis_port))
     printed = bash("cd shop; cargo run -q --release; cargo run -q --release")
-    assert re.fullmatch(r"order \d+, invoice 1\norder \d+, invoice 2\n", printed)
+    assert re.fullmatch(r"order \d+, visitor 1\norder \d+, visitor 2\n", printed)
 
 
 def test_the_wheel_in_a_fresh_environment():

@@ -91,6 +91,8 @@ macro_rules! __group {
             transactions::bad_transactions_are_refused,
             transactions::racing_sales_take_numbers_with_no_gaps,
             transactions::tasks_sell_and_a_postponed_one_is_not_forgotten,
+            transactions::a_basket_that_needs_no_change_can_still_be_sold,
+            transactions::a_stocktake_may_end_holds_while_suspended,
             transactions::a_suspended_store_takes_only_repairs,
             numbers::a_repeat_gives_the_first_text_after_midnight,
             numbers::time_zones_have_dates_of_their_own,

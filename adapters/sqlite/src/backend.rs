@@ -1,6 +1,6 @@
 use std::{path::Path, sync::Mutex};
 
-use tallymark_core::{Request, StoreError, UnixMillis, ledger::Moment};
+use tallymark_core::{Refusal, Request, StoreError, UnixMillis, ledger::Moment};
 use tallymark_std::{
     Answer, Cursor, Error, ErrorKind, Finding, JournalEntry, JournalPage, JournalQuery, MAX_BATCH,
     Setting, SnapshotSpool, StoreSettings, StoreStatus,
@@ -69,7 +69,11 @@ impl Backend for SqliteBackend {
     }
 
     fn read_journal(&self, query: &JournalQuery) -> Result<JournalPage, StoreError<Error>> {
-        self.read_journal_page(query)
+        if query.after != Some(journal::ORIGIN) {
+            return self.read_journal_page(query);
+        }
+        let page = self.read_journal_page(&query.clone().after(None))?;
+        (page.start.position() == 0).then_some(page).ok_or(Refusal::TrimmedCursor.into())
     }
 
     fn restore_journal(

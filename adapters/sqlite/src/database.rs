@@ -85,7 +85,7 @@ impl DatabaseFile {
             if self.find(no_fork)?.is_none() {
                 // Reads and refusals create nothing.
                 let empty = Connection::open_in_memory()?;
-                schema::create(&empty)?;
+                schema::create(&empty, crate::journal::ORIGIN)?;
                 let (changes, outcome) =
                     (empty.total_changes(), work(&empty, Version::read(&empty)?)?);
                 if empty.total_changes() == changes {

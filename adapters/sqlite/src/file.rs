@@ -116,7 +116,7 @@ pub(crate) fn create(path: &Path) -> Result<(), SqlError> {
 
     let db = Connection::open(&draft)?;
     db.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
-    schema::create(&db)?;
+    schema::create(&db, tallymark_std::Cursor::fresh(0)?)?;
     db.execute_batch("PRAGMA journal_mode = WAL")?;
     db.close().map_err(|(_, cause)| cause)?;
     file.sync_all().doing("create", path)?;

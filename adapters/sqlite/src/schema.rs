@@ -3,12 +3,7 @@
 use rusqlite::Connection;
 use tallymark_std::{Cursor, SUSPENDED_OFFSET, backend::JournalTable};
 
-use crate::{
-    chain::Chain,
-    error::SqlError,
-    journal::{self, Journal},
-    pool, settings, stock_holds,
-};
+use crate::{chain::Chain, error::SqlError, journal::Journal, pool, settings, stock_holds};
 
 /// "Tmrk".
 const APPLICATION_ID: i64 = 0x546D_726B;
@@ -48,13 +43,13 @@ impl Version {
     }
 }
 
-pub(crate) fn create(db: &Connection) -> Result<(), SqlError> {
+pub(crate) fn create(db: &Connection, journal_start: Cursor) -> Result<(), SqlError> {
     db.execute_batch(include_str!("schema.sql"))?;
     Chain::<i64>::new(db).write_head()?;
     Chain::<tallymark_core::Stock>::new(db).write_head()?;
     db.pragma_update(None, "application_id", APPLICATION_ID)?;
     Version { number: WITHOUT_POOL, is_suspended: false }.write(db)?;
-    upgrade(db, journal::ORIGIN).map(drop)
+    upgrade(db, journal_start).map(drop)
 }
 
 /// The migration from version 1 to 2, inside the caller's transaction.

@@ -147,7 +147,8 @@ fn first_piece(text: &str) -> Result<(Piece<'_>, &str), Refusal> {
         "DD" => Piece::Day,
         "N" => Piece::Value { width: 0 },
         _ => {
-            let width = field.strip_prefix("N:").ok_or(Refusal::BadPattern)?.parse().ok();
+            let digits = field.strip_prefix("N:").ok_or(Refusal::BadPattern)?;
+            let width = digits.parse().ok().filter(|_| !digits.starts_with('+'));
             let width = width.filter(|width| (1..=Pattern::MAX_WIDTH).contains(width));
             Piece::Value { width: width.ok_or(Refusal::BadWidth)? }
         }

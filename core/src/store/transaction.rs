@@ -1,7 +1,7 @@
 use core::fmt;
 
 use crate::{
-    HoldOp, Op, Refusal, Request, StockOp, StoreError,
+    HoldOp, Op, Refusal, Reply, Request, StockOp, StoreError,
     table::{OpView, Verb},
 };
 
@@ -95,11 +95,19 @@ fn check_part(request: &Request<'_>) -> Result<(), Refusal> {
 }
 
 /// The refusal that a reply becomes in a transaction, since what follows would rest on nothing.
-pub(super) fn require_effect(request: &Request<'_>, reply: crate::Reply) -> Result<(), Refusal> {
+pub(super) fn require_effect(
+    request: &Request<'_>,
+    reply: Reply,
+    whole: &[Request<'_>],
+) -> Result<(), Refusal> {
+    let completes_it =
+        |it: &Request<'_>| it.name == request.name && Verb::of(it.op).0 == Verb::HoldComplete;
     match request.op {
         _ if reply.changed || request.is_read() => Ok(()),
         // The hold lasts as long as was asked, which is all that an extension promises.
         Op::Hold(HoldOp::Extend(_)) => Ok(()),
+        // The basket has the items that were paid for already. Its completion tells a repeat.
+        Op::Hold(HoldOp::Change { .. }) if whole.iter().any(completes_it) => Ok(()),
         Op::Stock(_) => {
             Err(Refusal::TooFewAvailable { item: 0, available: reply.stock()?.stock.available() })
         }

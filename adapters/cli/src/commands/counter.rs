@@ -1,10 +1,10 @@
 use clap::Subcommand;
 use serde_json::{Value, json};
-use tallymark::{CounterOp, CounterStore, HoldStore, Request};
+use tallymark::{CounterOp, CounterStore, Date, HoldStore, Pattern, Request, SystemClock};
 
 use crate::{
     args::{Global, Labels},
-    failure::Failure,
+    failure::{Failure, warn},
     output::{Output, print_listing},
     values::integer,
 };
@@ -68,6 +68,7 @@ pub fn run(command: Command, global: &Global, output: &mut Output) -> Result<(),
             );
         }
     };
+    warn_if_pattern(&name);
     let reply = store.apply_request(labels.attach(Request::counter(&name, op)));
     let value = reply
         .and_then(|reply| Ok(reply.counter()?))
@@ -75,6 +76,19 @@ pub fn run(command: Command, global: &Global, output: &mut Output) -> Result<(),
     match op {
         CounterOp::Set(_) | CounterOp::Delete => output.json_only(|| json(&name, value)),
         _ => output.result(value, || json(&name, value)),
+    }
+}
+
+/// Whoever repairs the wrong counter goes on to repeat numbers.
+fn warn_if_pattern(name: &str) {
+    if let (Ok(pattern), Some(today)) = (Pattern::new(name), Date::in_utc(SystemClock::read()))
+        && let counter = pattern.counter(today)
+        && counter.as_str() != name
+    {
+        warn(format!(
+            "the numbers of the pattern {name:?} do not come from the counter of that name, but from one with the date filled in and no width, such as {:?}",
+            counter.as_str()
+        ));
     }
 }
 

@@ -154,3 +154,12 @@ fn a_stores_own_retention_wins_until_it_is_taken_back() {
     home.sh("tallymark retention 7").failed(2, "with its unit");
     home.sh("tallymark retention 0s").failed(2, "from 1 ms");
 }
+
+#[test]
+fn setting_a_pattern_in_place_of_its_counter_is_pointed_out() {
+    let home = Home::on_sqlite();
+    let set =
+        |name| home.sh(&format!("faketime 2026-06-01 tallymark counter set '{name}' 7")).stderr;
+    assert!(set("INV-{YYYY}-{N:4}").contains(r#"such as "INV-2026-{N}""#));
+    assert_eq!(set("INV-2026-{N}") + &set("invoice"), "");
+}

@@ -163,13 +163,14 @@ pub fn trimmed_and_foreign_cursors_are_refused<F: TimedFixture<Store = Store>>(f
     let other = F::default();
     let (mut store, mut other) = (journaled(fixture), journaled(&other));
     let start = store.journal(&JournalQuery::new()).unwrap().start;
+    let other_start = other.journal(&JournalQuery::new()).unwrap().start;
     for _ in 0..5 {
         assert_eq!(store.next("n").unwrap(), other.next("n").unwrap());
     }
     let cursors = |store| Vec::from_iter(all_entries(store, None).iter().map(|entry| entry.cursor));
     let (own, foreign) = (cursors(&store), cursors(&other));
     let beyond = Cursor::new(own[4].position() + 1, own[4].tag());
-    for cursor in [foreign[1], foreign[4], beyond] {
+    for cursor in [other_start, foreign[1], foreign[4], beyond] {
         for query in [JournalQuery::new().after(cursor), JournalQuery::new().before(cursor)] {
             assert_eq!(refusal(store.journal(&query)), Refusal::ForeignCursor);
         }

@@ -35,7 +35,7 @@ pub fn bad_patterns_are_refused(fixture: &impl Fixture) {
     for (patterns, expected) in [
         (&["I-{YYYY}", "{N}{N:2}", "{{N}}"][..], Refusal::NumberFieldCount),
         (&["{N", "{N}}", "{n}", "{YYY}{N}", "{}{N}", "}{N}"], Refusal::BadPattern),
-        (&["{N:0}", "{N:20}", "{N:}", "{N:x}"], Refusal::BadWidth),
+        (&["{N:0}", "{N:20}", "{N:}", "{N:x}", "{N:+6}"], Refusal::BadWidth),
         (&[""], Refusal::NameLength),
         (&["{N}\n"], Refusal::NameControl),
     ] {

@@ -86,6 +86,17 @@ pub fn a_repeat_on_a_hold_takes_no_second_number(fixture: &impl TimedFixture<Sto
     assert_eq!(all_counters(&mut store), [("INV-{N}".into(), 1)]);
 }
 
+pub fn a_basket_that_needs_no_change_can_still_be_sold(fixture: &impl TimedFixture<Store = Store>) {
+    let mut store = stocked(fixture, &[("seats", 3)]);
+    store.batch(&["h", "other"].map(|key| Request::hold(key, ONE_SEAT))).unwrap();
+    let same = Request::hold("h", HoldOp::Change { items: &[("seats", 1)], revision: None });
+    let sell = |key| store.transaction(Transaction::new(&[same, sale(key)[0], INVOICE]));
+    assert_eq!(refused(sell("other")), (Some(0), Refusal::AlreadyApplied));
+    assert_eq!(Vec::from_iter(sell("h").unwrap().iter().map(|it| it.changed)), [false, true, true]);
+    assert_eq!(refused(sell("h")), (Some(1), Refusal::AlreadyApplied));
+    assert_eq!(all_counters(&mut store), [("INV-{N}".into(), 1)]);
+}
+
 pub fn a_repeat_under_its_key_gets_the_first_answers(fixture: &impl TimedFixture<Store = Store>) {
     let mut store = stocked(fixture, &[("seats", 3)]);
     let requests = [
@@ -238,4 +249,27 @@ pub fn a_suspended_store_takes_only_repairs(fixture: &impl TimedFixture<Store = 
     assert_eq!(all_counters(&mut store), []);
     store.transaction(Transaction::new(&repairs)).unwrap();
     assert_eq!(all_stocks(&mut store), [("seats".into(), [2, 0, 0])]);
+}
+
+pub fn a_stocktake_may_end_holds_while_suspended(fixture: &impl TimedFixture<Store = Store>) {
+    let mut store = stocked(fixture, &[("seats", 2)]);
+    store.batch(&["paid", "left"].map(|key| Request::hold(key, ONE_SEAT))).unwrap();
+    let suspended = store.update_status(|status| {
+        status.suspend(SuspendReason::Restored, "");
+        Ok(())
+    });
+    suspended.unwrap();
+    fixture.pass_time(&mut store, MINUTE * 2);
+    let repair = [
+        sale("paid")[0],
+        Request::hold("left", HoldOp::Release),
+        Request::stock("seats", StockOp::Count(0)),
+        INVOICE,
+    ];
+    for no_repair in [&repair[..2], &repair] {
+        assert_eq!(store.transaction(Transaction::new(no_repair)).unwrap_err().refusal(), None);
+    }
+    store.transaction(Transaction::new(&repair[..3])).unwrap();
+    store.resume(false).unwrap();
+    assert_eq!(all_stocks(&mut store), [("seats".into(), [0, 0, 1])]);
 }

@@ -19,10 +19,12 @@ end
 -- What changes nothing is a refusal here, since what follows would rest on it.
 local function apply(at, whole)
     local is_sound, mark, outcome = pcall(requests.apply, at, whole)
-    local op = requests.subject(at)
+    local op, name = requests.subject(at)
     if not is_sound then
         return '?', records.damaged_field(mark)
-    elseif mark ~= '=' or op:find('_get$') or op == 'hold_extend' then
+    elseif mark ~= '=' or op:find('_get$') or op == 'hold_extend'
+        or op == 'hold_change' and whole.completed[name]
+    then
         return mark, outcome
     elseif op:find('^stock_') then
         return '!', 'too_few_available 0 ' .. outcome:match('^%d+ (%d+)')
@@ -54,6 +56,7 @@ return function(first)
         return '!', 'needs_upgrade'
     end
     local whole = { note = ARGV[first + 2], token = ARGV[first + 3], key = ARGV[first + 4] }
+    whole.completed = {}
     local places, place, fingerprint = {}, first + 6, ARGV[first + 5]
     while place < requests.after(first) do
         local op, name = requests.subject(place)
@@ -61,6 +64,7 @@ return function(first)
             -- An expiry stays written whatever follows. Any damage comes again in its turn.
             local is_sound, failure = pcall(step.holds.current, name)
             local _ = is_sound or records.damaged_field(failure)
+            whole.completed[name] = whole.completed[name] or op == 'hold_complete'
         end
         places[#places + 1], place = place, requests.after(place)
     end

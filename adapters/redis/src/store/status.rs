@@ -19,9 +19,11 @@ pub(super) struct Suspension {
 
 impl Suspension {
     pub fn admits(&self, unit: Unit<'_>) -> bool {
-        unit.requests().iter().all(|request| {
-            self.status.check(request).is_ok() && !(self.refuses_reads && request.is_read())
-        })
+        let is_admitted = match unit {
+            Unit::Request(request) => self.status.check(request).is_ok(),
+            Unit::Transaction(transaction) => self.status.check_transaction(transaction).is_ok(),
+        };
+        is_admitted && !(self.refuses_reads && unit.requests().iter().any(|it| it.is_read()))
     }
 }
 

@@ -21,7 +21,7 @@ use tallymark_std::{
 use self::blocks::{Block, Blocks, Flow, POSITION_BITS};
 use crate::{error::SqlError, settings};
 
-/// Where the journal of every new store begins, so that a reader can start before the file exists.
+/// The cursor of a store whose file does not exist yet. It stands for the start of the journal to come.
 pub(crate) const ORIGIN: Cursor = Cursor::new(0, 0);
 
 /// No block crosses a multiple of this, and the index finds a name to within that many positions.

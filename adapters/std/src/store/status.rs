@@ -124,13 +124,23 @@ impl StoreStatus {
     }
 
     /// The same for a transaction, which it carries out if it would carry out each operation.
+    ///
+    /// One with a stocktake may also complete and release holds, since no count is right while a hold
+    /// that has ended is open again. No checkout sends that by accident.
     pub fn check_transaction(
         &self,
         transaction: &Transaction<'_>,
     ) -> Result<(), TransactionError<Error>> {
+        use HoldOp::{Complete, CompletePart, CompleteSoFar, Release};
         if self.is_suspended() {
             transaction.check()?;
-            transaction.requests.iter().try_for_each(|request| self.check(request))?;
+            let counts =
+                transaction.requests.iter().any(|it| matches!(it.op, Op::Stock(StockOp::Count(_))));
+            let settles = |op| {
+                matches!(op, Op::Hold(Complete | CompletePart(_) | CompleteSoFar(_) | Release))
+            };
+            let mut others = transaction.requests.iter().filter(|it| !(counts && settles(it.op)));
+            others.try_for_each(|request| self.check(request))?;
         }
         Ok(())
     }

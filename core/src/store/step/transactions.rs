@@ -42,7 +42,7 @@ impl<L: Ledger, H: Host> Step<'_, L, H> {
         for ((at, request), reply) in requests.iter().enumerate().zip(replies.iter_mut()) {
             let labels = Request { key, note: request.note().or(note), token_name, ..*request };
             *reply = self.apply_op(request, &labels).map_err(|it| TransactionError::at(at, it))?;
-            require_effect(request, *reply).map_err(|it| TransactionError::at(at, it))?;
+            require_effect(request, *reply, requests).map_err(|it| TransactionError::at(at, it))?;
         }
         if let Some((key, fingerprint)) = keyed.filter(|_| replies.iter().any(|it| it.changed)) {
             let record = KeyRecord::new(fingerprint, Outcome::Done, self.moment.kept_until);
