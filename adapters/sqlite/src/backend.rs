@@ -57,7 +57,8 @@ impl Backend for SqliteBackend {
     }
 
     fn expire_some(&self) -> Result<bool, Error> {
-        self.expire_some_holds()
+        // Another thread's step counts as this one's, so that callers do not wait for both.
+        Ok(self.database.another_thread_gives_way() || self.expire_some_holds()?)
     }
 
     fn settings(&self) -> Result<StoreSettings, Error> {

@@ -55,6 +55,10 @@ impl Slot {
     pub fn lock<'a>(&'a self, _no_fork: &'a NoFork) -> MutexGuard<'a, Option<Open>> {
         locked(&self.0)
     }
+
+    pub fn is_in_use(&self, _no_fork: &NoFork) -> bool {
+        self.0.try_lock().is_err()
+    }
 }
 
 impl Drop for Slot {

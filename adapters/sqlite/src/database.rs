@@ -75,6 +75,13 @@ impl DatabaseFile {
         self.gives_way.store(true, Relaxed);
     }
 
+    /// Waits for the transaction that another thread has under way, and says whether that gave way.
+    pub fn another_thread_gives_way(&self) -> bool {
+        let no_fork = while_in_a_library();
+        self.slot.is_in_use(&no_fork)
+            && self.slot.lock(&no_fork).as_ref().is_some_and(|open| open.idle_until.get().is_some())
+    }
+
     /// Runs `work` in a transaction, again if another process was in the way, and commits it.
     pub fn transact<T>(
         &self,
