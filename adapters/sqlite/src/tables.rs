@@ -65,7 +65,7 @@ impl<'db> SqlTables<'db> {
 
     /// Whether this is a step in working off a backlog of due holds.
     pub fn has_expired_many(&self) -> bool {
-        self.expired_items >= 250
+        self.expired_items >= 125
     }
 
     fn indexed_due_units(&mut self, stock: &str, now: UnixMillis) -> Result<u64, SqlError> {

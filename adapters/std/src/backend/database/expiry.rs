@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Bounds how long others wait behind one step. It counts the items of holds.
-const ITEMS_A_STEP: usize = 500;
+const ITEMS_A_STEP: usize = 250;
 
 /// The stocks that still have holds due after a step, each with its figures once those have expired,
 /// if a reader wants them and the tables can tell.
