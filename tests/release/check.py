@@ -9,7 +9,7 @@ import http_api
 import program
 import python_api
 import rust_api
-from listing import breaks, subject_of
+from listing import breaks, subject_of, without_settled_bounds
 from project import HERE, output
 
 # Each is given the released lines, or none while recording.
@@ -31,6 +31,7 @@ def record(kind: str) -> None:
 
 def is_kept(kind: str) -> bool:
     released = set((HERE / f"recorded/{kind}.txt").read_text().splitlines())
+    released = set(map(without_settled_bounds, released))
     current = set(KINDS[kind](released))
     found = breaks(released, current)
     changed = {subject_of(it) for it in released - current}

@@ -4,9 +4,12 @@ Each line is `SUBJECT | FACT`. A fact that begins with `demands` is something th
 supply or handle: a required argument or trait method, or a variant of an exhaustive enum.
 """
 
+import re
 from collections.abc import Iterable
 
 SEPARATOR = " | "
+# defmt's derive bounds each field's type. With no type parameter, those bounds are always met.
+SETTLED_BOUNDS = re.compile(r"(impl(?:<'l\d+>)? defmt::Format for \S+) where .*?(  \[.*)?$")
 
 
 def line(subject: str, fact: str) -> str:
@@ -23,6 +26,10 @@ def is_demand(text: str) -> bool:
 
 def subjects(lines: Iterable[str]) -> set[str]:
     return set(map(subject_of, lines))
+
+
+def without_settled_bounds(text: str) -> str:
+    return SETTLED_BOUNDS.sub(r"\1\2", text)
 
 
 def breaks(released: set[str], current: set[str]) -> list[str]:

@@ -7,7 +7,7 @@ re-exports. Here an item is known by its public path, so it can move between int
 import json
 from collections.abc import Iterator
 
-from listing import is_demand, line, subjects
+from listing import is_demand, line, subjects, without_settled_bounds
 from project import output
 from rust_facts import Describer
 from rust_items import Crates, Key
@@ -67,7 +67,8 @@ def items(crates: Crates, released: set[str]) -> Iterator[str]:
         )
     for item in crates.items:
         if item.kind == "impl" and not item.is_hidden:
-            for subject, fact in describer.implementation(item):
+            for subject, described in describer.implementation(item):
+                fact = without_settled_bounds(numbered(described))
                 is_internal = INTERNAL in subject or (item.inner["trait"] and INTERNAL in fact)
                 if not is_internal:
-                    yield line(subject, numbered(fact))
+                    yield line(subject, fact)

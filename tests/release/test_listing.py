@@ -1,4 +1,4 @@
-from listing import breaks
+from listing import breaks, without_settled_bounds
 
 RELEASED = {"Clock | trait", "Clock | demands now", "Clock::now | fn(&Self) -> u64"}
 
@@ -24,3 +24,9 @@ def test_a_dropped_demand_passes() -> None:
 
 def test_an_empty_listing_fails() -> None:
     assert len(breaks(RELEASED, set())) == 2
+
+
+def test_only_bounds_that_cannot_fail_are_left_out() -> None:
+    plain, generic = (f"Op | impl{it} defmt::Format for Op{it}" for it in ["<'l0>", "<T0>"])
+    assert without_settled_bounds(f"{plain} where [A]: B  [defmt]") == f"{plain}  [defmt]"
+    assert without_settled_bounds(f"{generic} where T0: B") == f"{generic} where T0: B"

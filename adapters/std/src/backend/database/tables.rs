@@ -12,7 +12,7 @@ use crate::{
 /// a write in the same transaction.
 pub trait Tables: Ledger {
     /// The store's status, if it is suspended. No transaction that got `None` may commit after
-    /// [`Backend::replace_status`](super::Backend::replace_status) has suspended the store.
+    /// [`Backend::replace_status`](crate::backend::Backend::replace_status) has suspended the store.
     fn suspension(&mut self) -> Result<Option<StoreStatus>, Self::Error> {
         Ok(None)
     }
