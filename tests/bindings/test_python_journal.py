@@ -69,7 +69,9 @@ def test_a_follower_sees_an_expiry_that_nobody_asks_for(url):
 def test_ctrl_c_ends_a_wait(url):
     journaled(url)
     source = """
-import sys, tallymark
+import signal, sys, tallymark
+# A job in the background begins with the signal ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 try:
     store = tallymark.Store(sys.argv[1])
     print("waiting")
