@@ -1,0 +1,1 @@
+//! Tallymark on PostgreSQL.

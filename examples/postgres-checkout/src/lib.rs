@@ -1,0 +1,1 @@
+//! A checkout whose order, stock and invoice number share one transaction.
