@@ -27,7 +27,7 @@ const fn step(
 
 const ORDER: Step = step("order", "which crate depends on which", &[], dependencies::check_order);
 const LINT: Step = step("lint", "formatters and linters", &[CLIPPY, LINTERS], lint::lint);
-const FOR_TESTS: &[&[Tool]] = &[NEXTEST, REDIS, FAULTS, PROGRAM_TESTS];
+const FOR_TESTS: &[&[Tool]] = &[NEXTEST, REDIS, POSTGRES, FAULTS, PROGRAM_TESTS];
 
 pub const CHECK: [Step; 3] = [ORDER, LINT, step("tests", "", FOR_TESTS, rust::ordinary_tests)];
 
@@ -44,8 +44,8 @@ pub const ALL: [Step; 14] = [
     step("size", "the firmware's budgets", &[TARGETS, BOARDS], size::measure),
     step("loom", "every interleaving of the shared generator", &[CLIPPY, NEXTEST], rust::loom),
     step("tests", "every Rust test", FOR_TESTS, rust::all_tests),
-    step("bindings", "the C, Python and PHP bindings", &[PYTHON, PHP, COMPOSER, REDIS, BINDINGS], bindings::test),
-    step("short-soak", "the soak, with 40 kills", &[REDIS, FAULTS, GIT], || programs::soak(&["--kills", "40"])),
+    step("bindings", "the C, Python and PHP bindings", &[PYTHON, PHP, COMPOSER, REDIS, POSTGRES, BINDINGS], bindings::test),
+    step("short-soak", "the soak, with 40 kills", &[REDIS, POSTGRES, FAULTS, GIT], || programs::soak(&["--kills", "40"])),
     step("packages", "installing from unoptimised packages", dist::NEEDS, dist::rehearse),
 ];
 

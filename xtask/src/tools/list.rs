@@ -1,6 +1,6 @@
 //! Everything that the checks take from the machine, beyond Rust, a C compiler and a base system.
 
-use super::{Source, Tool};
+use super::{Source, Tool, apt, postgres_programs};
 use crate::{eslint, python, run::Outcome, targets};
 
 pub const CLIPPY: &[Tool] = &[
@@ -31,6 +31,20 @@ pub const BOARDS: &[Tool] = &[
 pub const REDIS: &[Tool] = &[
     debian("redis-server", "redis-server --version"),
     debian("redis-tools", "redis-cli --version"),
+];
+
+/// Any server that is new enough will do, as it may conflict with Debian's `postgresql`.
+pub const POSTGRES: &[Tool] = &[
+    custom(
+        "postgresql",
+        || postgres_programs::postgres().is_some(),
+        || apt::install(&["postgresql"]),
+    ),
+    custom(
+        "pgbouncer",
+        || postgres_programs::pgbouncer().is_some(),
+        || apt::install(&["pgbouncer"]),
+    ),
 ];
 
 pub const FAULTS: &[Tool] = &[

@@ -2,6 +2,8 @@
 
 mod apt;
 pub mod list;
+#[path = "../../../tests/postgres/src/programs.rs"]
+mod postgres_programs;
 
 use std::path::Path;
 
