@@ -1,1 +1,4 @@
 //! Tallymark on PostgreSQL.
+
+#[allow(dead_code, unused_imports)]
+mod connect;

@@ -1,0 +1,97 @@
+//! A TCP or Unix socket for someone else's process, which has its own uses for signals.
+
+use std::{
+    io::{self, ErrorKind, Read},
+    net::Shutdown,
+    process,
+    time::{Duration, Instant},
+};
+
+use socket2::{SockAddr, TcpKeepalive, Type};
+use tokio_postgres::Config;
+
+/// How long one system call waits. Looking at the deadline between calls spares setting a timeout
+/// for each.
+const TICK: Duration = Duration::from_millis(20);
+
+#[cfg(unix)]
+const NO_SIGPIPE: i32 = libc::MSG_NOSIGNAL;
+#[cfg(not(unix))]
+const NO_SIGPIPE: i32 = 0;
+
+pub(super) struct Socket {
+    socket: socket2::Socket,
+    owner_pid: u32,
+}
+
+impl Socket {
+    pub fn connect(address: &SockAddr, config: &Config, deadline: Instant) -> io::Result<Self> {
+        let socket = socket2::Socket::new(address.domain(), Type::STREAM, None)?;
+        socket.connect_timeout(
+            address,
+            deadline.saturating_duration_since(Instant::now()).max(TICK),
+        )?;
+        socket.set_read_timeout(Some(TICK))?;
+        socket.set_write_timeout(Some(TICK))?;
+        if !address.is_unix() {
+            set_tcp_options(&socket, config)?;
+        }
+        Ok(Self { socket, owner_pid: process::id() })
+    }
+
+    /// Gives `None` if a tick passed, or a signal came, before anything was sent.
+    pub fn send(&self, bytes: &[u8]) -> io::Result<Option<usize>> {
+        unless_waiting(self.socket.send_with_flags(bytes, NO_SIGPIPE))
+    }
+
+    /// Gives `None` if a tick passed, or a signal came, before anything arrived.
+    pub fn receive(&self, buffer: &mut [u8]) -> io::Result<Option<usize>> {
+        unless_waiting((&self.socket).read(buffer))
+    }
+
+    /// A forked child shares the connection with its parent, and must leave it alone.
+    pub fn is_inherited(&self) -> bool {
+        self.owner_pid != process::id()
+    }
+
+    /// Closing is not enough, as a child's copy would keep the session and its locks alive.
+    pub fn hang_up(&self) {
+        if !self.is_inherited() {
+            _ = self.socket.shutdown(Shutdown::Both);
+        }
+    }
+}
+
+impl Drop for Socket {
+    fn drop(&mut self) {
+        self.hang_up();
+    }
+}
+
+fn set_tcp_options(socket: &socket2::Socket, config: &Config) -> io::Result<()> {
+    socket.set_tcp_nodelay(true)?;
+    #[cfg(target_os = "linux")]
+    socket.set_tcp_user_timeout(config.get_tcp_user_timeout().copied())?;
+    if !config.get_keepalives() {
+        return Ok(());
+    }
+    let mut keepalive = TcpKeepalive::new().with_time(config.get_keepalives_idle());
+    if let Some(interval) = config.get_keepalives_interval() {
+        keepalive = keepalive.with_interval(interval);
+    }
+    if let Some(count) = config.get_keepalives_retries().filter(|count| *count > 0) {
+        keepalive = keepalive.with_retries(count);
+    }
+    socket.set_tcp_keepalive(&keepalive)
+}
+
+fn unless_waiting(outcome: io::Result<usize>) -> io::Result<Option<usize>> {
+    match outcome {
+        Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
+            Ok(None)
+        }
+        // Windows' word for it. Elsewhere it means that the connection is dead.
+        Err(error) if cfg!(windows) && error.kind() == ErrorKind::TimedOut => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
