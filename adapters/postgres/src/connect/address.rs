@@ -184,3 +184,6 @@ impl fmt::Debug for Address {
         f.write_str(&self.location)
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -123,7 +123,7 @@ impl Connection {
 impl Drop for Connection {
     /// Says goodbye, which keeps a complaint out of the server's log.
     fn drop(&mut self) {
-        if self.client.is_ok() && !self.transport.socket.is_inherited() {
+        if self.client.is_ok() {
             self.client = Err(String::new());
             self.poll_quietly();
             _ = self.transport.flush(Instant::now());
@@ -201,3 +201,6 @@ impl fmt::Display for Failure {
         })
     }
 }
+
+#[cfg(test)]
+mod tests;

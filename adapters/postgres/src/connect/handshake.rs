@@ -45,7 +45,7 @@ impl Handshake<'_> {
         let addresses = self.host.resolve().map_err(Rejection::temporary)?;
         let mut rejection = Rejection::temporary("its name has no address");
         for address in &addresses {
-            match self.connect_at(address) {
+            match self.connect_at(address, self.wants_primary || addresses.len() > 1) {
                 Ok(connection) => return Ok(connection),
                 Err(permanent) if permanent.is_permanent => return Err(permanent),
                 Err(temporary) => rejection = temporary,
@@ -54,7 +54,7 @@ impl Handshake<'_> {
         Err(rejection)
     }
 
-    fn connect_at(&self, address: &SockAddr) -> Result<Connection, Rejection> {
+    fn connect_at(&self, address: &SockAddr, wants_primary: bool) -> Result<Connection, Rejection> {
         // A timeout too long for the clock is as good as a day.
         let deadline = Instant::now() + self.timeout.min(Duration::from_secs(86_400));
         let (mode, fallback) = self.tls.attempts(self.host);
@@ -64,7 +64,7 @@ impl Handshake<'_> {
             }
             (outcome, _) => outcome?,
         };
-        if self.wants_primary {
+        if wants_primary {
             let left = deadline.saturating_duration_since(Instant::now());
             let [read_only] = connection.pipeline(left, [("SHOW transaction_read_only", &[])]);
             if read_only.map_err(Rejection::temporary)?.as_deref() != Some("off") {
@@ -83,7 +83,7 @@ impl Handshake<'_> {
         let mut tls = self.tls.connector(mode).map_err(|reason| Rejection {
             reason,
             is_permanent: true,
-            may_depend_on_tls: true,
+            may_depend_on_tls: false,
         })?;
         let tls = MakeTlsConnect::<Stream>::make_tls_connect(&mut tls, &self.host.name)
             .map_err(Rejection::temporary)?;

@@ -3,11 +3,12 @@
 use std::{
     io::{self, ErrorKind, Read},
     net::Shutdown,
-    process,
     time::{Duration, Instant},
 };
 
-use socket2::{SockAddr, TcpKeepalive, Type};
+use socket2::{SockAddr, SockRef, TcpKeepalive, Type};
+#[cfg(unix)]
+use tallymark_std::os::PrivateFile;
 use tokio_postgres::Config;
 
 /// How long one system call waits. Looking at the deadline between calls spares setting a timeout
@@ -19,52 +20,55 @@ const NO_SIGPIPE: i32 = libc::MSG_NOSIGNAL;
 #[cfg(not(unix))]
 const NO_SIGPIPE: i32 = 0;
 
-pub(super) struct Socket {
-    socket: socket2::Socket,
-    owner_pid: u32,
-}
+/// A forked child closes its copy at once. Otherwise the session of a parent that died would live
+/// on, and keep its locks.
+#[cfg(unix)]
+pub(super) struct Socket(PrivateFile);
+#[cfg(not(unix))]
+pub(super) struct Socket(socket2::Socket);
 
 impl Socket {
     pub fn connect(address: &SockAddr, config: &Config, deadline: Instant) -> io::Result<Self> {
-        let socket = socket2::Socket::new(address.domain(), Type::STREAM, None)?;
-        socket.connect_timeout(
-            address,
-            deadline.saturating_duration_since(Instant::now()).max(TICK),
-        )?;
+        let open = || socket2::Socket::new(address.domain(), Type::STREAM, None);
+        #[cfg(unix)]
+        let opened = Self(PrivateFile::open(|| Ok(std::os::fd::OwnedFd::from(open()?).into()))?);
+        #[cfg(not(unix))]
+        let opened = Self(open()?);
+        let (socket, left) = (opened.get()?, deadline.saturating_duration_since(Instant::now()));
+        socket.connect_timeout(address, left.max(TICK))?;
         socket.set_read_timeout(Some(TICK))?;
         socket.set_write_timeout(Some(TICK))?;
         if !address.is_unix() {
             set_tcp_options(&socket, config)?;
         }
-        Ok(Self { socket, owner_pid: process::id() })
+        Ok(opened)
     }
 
     /// Gives `None` if a tick passed, or a signal came, before anything was sent.
     pub fn send(&self, bytes: &[u8]) -> io::Result<Option<usize>> {
-        unless_waiting(self.socket.send_with_flags(bytes, NO_SIGPIPE))
+        unless_waiting(self.get()?.send_with_flags(bytes, NO_SIGPIPE))
     }
 
     /// Gives `None` if a tick passed, or a signal came, before anything arrived.
     pub fn receive(&self, buffer: &mut [u8]) -> io::Result<Option<usize>> {
-        unless_waiting((&self.socket).read(buffer))
+        unless_waiting((&*self.get()?).read(buffer))
     }
 
-    /// A forked child shares the connection with its parent, and must leave it alone.
-    pub fn is_inherited(&self) -> bool {
-        self.owner_pid != process::id()
-    }
-
-    /// Closing is not enough, as a child's copy would keep the session and its locks alive.
     pub fn hang_up(&self) {
-        if !self.is_inherited() {
-            _ = self.socket.shutdown(Shutdown::Both);
+        _ = self.get().and_then(|socket| socket.shutdown(Shutdown::Both));
+    }
+
+    #[cfg(unix)]
+    fn get(&self) -> io::Result<SockRef<'_>> {
+        match self.0.is_inherited() {
+            true => Err(io::Error::other("the connection is the parent process's")),
+            false => Ok(SockRef::from(&*self.0)),
         }
     }
-}
 
-impl Drop for Socket {
-    fn drop(&mut self) {
-        self.hang_up();
+    #[cfg(not(unix))]
+    fn get(&self) -> io::Result<SockRef<'_>> {
+        Ok(SockRef::from(&self.0))
     }
 }
 

@@ -10,6 +10,7 @@ use rustls::{
     ClientConfig, SupportedProtocolVersion,
     crypto::CryptoProvider,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    sign::{CertifiedKey, SingleCertAndKey},
     version::{TLS12, TLS13},
 };
 use tallymark_std::Error;
@@ -107,7 +108,7 @@ impl Tls {
                 .into_iter()
                 .flatten()
                 .collect();
-        let builder = ClientConfig::builder_with_provider(provider)
+        let builder = ClientConfig::builder_with_provider(provider.clone())
             .with_protocol_versions(&versions)
             .map_err(|why| unusable("the TLS versions", why))?
             .dangerous()
@@ -115,9 +116,14 @@ impl Tls {
         let mut config = match is_used && self.certificate.path().is_some() {
             true => {
                 let key = self.key.read::<PrivateKeyDer<'_>>()?.pop();
-                let key = key.ok_or("sslcert needs sslkey")?;
-                (builder.with_client_auth_cert(self.certificate.read()?, key))
-                    .map_err(|why| unusable("sslcert and sslkey", why))?
+                let key =
+                    provider.key_provider.load_private_key(key.ok_or("sslcert needs sslkey")?);
+                // Unlike `with_client_auth_cert`, this takes a certificate of X.509 version 1.
+                let pair = CertifiedKey::new(
+                    self.certificate.read()?,
+                    key.map_err(|why| unusable("sslkey", why))?,
+                );
+                builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(pair)))
             }
             false => builder.with_no_client_auth(),
         };

@@ -1,7 +1,7 @@
 //! Checks a server's certificate as libpq does.
 //!
 //! rustls alone refuses the certificates that PostgreSQL's manual tells people to make: one that is
-//! its own root, one with its host only in the common name, and one of X.509 version 1.
+//! its own root, and one with its host only in the common name.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ use rustls::{
     server::ParsedCertificate,
 };
 use x509_cert::{
-    Certificate, TbsCertificate,
+    Certificate, TbsCertificate, Version,
     der::{Decode, Encode, oid::db::rfc4519::COMMON_NAME},
     ext::pkix::{SubjectAltName, name::GeneralName},
 };
@@ -66,6 +66,11 @@ impl Trust {
                 now if now > to => Err(CertificateError::Expired.into()),
                 _ => Ok(()),
             };
+        }
+        if fields(certificate)?.version == Version::V1 {
+            let why = "the server's certificate is X.509 version 1; issue it again as version 3, \
+                       or give the certificate itself as sslrootcert";
+            return Err(Error::General(why.into()));
         }
         match self.chains.verify_server_cert(certificate, intermediates, name, &[], now) {
             // It comes to the name only once the chain is good.
@@ -140,6 +145,7 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
+        // By its key alone, as rustls cannot read a certificate of X.509 version 1.
         let key = fields(certificate)?.subject_public_key_info.to_der();
         let key = key.map_err(|_| CertificateError::BadEncoding)?.into();
         crypto::verify_tls13_signature_with_raw_key(message, &key, signature, &self.algorithms)
