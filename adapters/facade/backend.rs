@@ -54,12 +54,16 @@ pub use tallymark_std::{
     Setting,
     backend::{
         Backend, Call, CallAnswer, Database, FieldChange, HeldLease, JournalTable, LeaseGrant,
-        LeaseProvider, LeaseRequest, MissingPoolPolicy, PoolStep, PoolStorage, Span, Table, Tables,
-        Visit, check_restored_entries, check_retention, text,
+        LeaseProvider, LeaseRequest, LockedRow, MissingPoolPolicy, PoolStep, PoolStorage, Span,
+        Table, Tables, Visit, check_restored_entries, check_retention, run_as_call, text,
     },
-    os::ProcessLocal,
+    date_of, duration_text,
+    os::{ProcessLocal, locked, random, while_in_a_library},
     outcome_unknown,
 };
+
+#[cfg(any(feature = "postgres", feature = "redis", feature = "sqlite"))]
+pub use tallymark_std::SnapshotSpool;
 
 pub use crate::schemes::{OpenRequest, register_scheme};
 use crate::{Error, Layout, Store};

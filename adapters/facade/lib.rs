@@ -8,6 +8,7 @@
 //! |---|---|
 //! | `std` | `next_id()` with no set-up, `Builder`, worker files, `FileStore`, `InMemory`, `open`, `CachedCounter` and the `backend` module |
 //! | `sqlite` | `Sqlite`, a store with holds, request keys, transactions and a journal; turns on `std` |
+//! | `postgres` | `postgres://` stores and leases, and the `postgres` module for your own transactions; turns on `std` |
 //! | `redis` | the `redis` module, `redis://` stores and `Builder::lease`; turns on `std` |
 //! | `http` | a server's worker ids (`Builder::server`), leases and store; turns on `std` |
 //! | `tls` | `rediss://` if `redis` is on, and `https://` if `http` is |
@@ -38,6 +39,14 @@ pub use tallymark_rtc as rtc;
 
 tallymark_core::cfg_has_atomic_cas! {
     pub use tallymark_core::{Keeper, SharedGenerator};
+}
+
+/// Counters, stock and holds inside your own PostgreSQL transaction. For a store, [`open`] its URL.
+#[cfg(feature = "postgres")]
+pub mod postgres {
+    pub use tallymark_postgres::{
+        AsyncInTransaction, AsyncSql, InTransaction, Schema, Sql, SqlError,
+    };
 }
 
 /// Redis as a pool of leases, and as Icicle's nodes. For a store, [`open`] its URL.

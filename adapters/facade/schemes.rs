@@ -24,6 +24,8 @@ type AddedOpen = Arc<dyn Fn(&OpenRequest<'_>) -> Result<Store, Error> + Send + S
 const BUILT_IN: &[(&str, Open, bool)] = &[
     ("file", file, false),
     ("sqlite", sqlite, false),
+    ("postgres", postgres, true),
+    ("postgresql", postgres, true),
     ("redis", redis, true),
     ("rediss", redis, true),
     ("http", server, true),
@@ -146,6 +148,14 @@ fn sqlite_at(path: Option<&Path>, retention: Duration) -> Result<Store, Error> {
         .open();
     #[cfg(not(feature = "sqlite"))]
     Err(invalid("this build has no SQLite: use file:DIR, or turn on tallymark's sqlite feature"))
+}
+
+#[cfg_attr(not(feature = "postgres"), expect(unused_variables))]
+fn postgres(request: &OpenRequest<'_>) -> Result<Store, Error> {
+    #[cfg(feature = "postgres")]
+    return tallymark_postgres::open_store(request.url, request.retention);
+    #[cfg(not(feature = "postgres"))]
+    Err(invalid("this build has no PostgreSQL; turn on tallymark's postgres feature"))
 }
 
 #[cfg_attr(not(feature = "redis"), expect(unused_variables))]

@@ -1,12 +1,12 @@
 //! A server's store. Every change goes as a batch or a transaction, where a name is only ever text.
 
-use std::{ops::ControlFlow, sync::atomic::AtomicBool, thread};
+use std::{ops::ControlFlow, sync::atomic::AtomicBool};
 
 use tallymark_core::{Request, StoreError};
 use tallymark_std::{
     Answer, Cursor, Error, ErrorKind, Finding, JournalEntry, JournalPage, JournalQuery, Setting,
     Severity, Store, StoreSettings, StoreStatus,
-    backend::{BACKLOG_PAUSE, Backend, Call, CallAnswer, LeaseProvider, Span, Table, Visit},
+    backend::{Backend, Call, CallAnswer, LeaseProvider, Span, Table, Visit, run_as_call},
 };
 use tallymark_wire as wire;
 
@@ -30,14 +30,7 @@ pub(crate) struct HttpBackend {
 
 impl Backend for HttpBackend {
     fn run(&self, requests: &[Request<'_>]) -> Vec<Answer> {
-        loop {
-            if let Some(CallAnswer::Batch(answers)) =
-                self.send_calls(&[Call::Batch(requests)]).pop()
-            {
-                return answers;
-            }
-            thread::sleep(BACKLOG_PAUSE);
-        }
+        run_as_call(self, requests)
     }
 
     fn run_calls(&self, calls: &[Call<'_>]) -> Vec<CallAnswer> {

@@ -70,6 +70,6 @@ fn failure(answer: &CallAnswer) -> Option<ErrorKind> {
     match answer {
         CallAnswer::Batch(answers) => answers.iter().find_map(|it| kind(it.as_ref().err()?)),
         CallAnswer::Transaction(answer) => kind(&answer.as_ref().err()?.cause),
-        CallAnswer::Postponed => None,
+        CallAnswer::Postponed | CallAnswer::Locked(_) => None,
     }
 }

@@ -4,7 +4,7 @@ use tallymark_core::{Refusal, Request, StoreError, UnixMillis, ledger::Moment};
 use tallymark_std::{
     Answer, Cursor, Error, ErrorKind, Finding, JournalEntry, JournalPage, JournalQuery, MAX_BATCH,
     Setting, SnapshotSpool, StoreSettings, StoreStatus,
-    backend::{Backend, Call, CallAnswer, Database, PoolStorage, Span, Table, Visit},
+    backend::{Backend, Call, CallAnswer, Database, PoolStorage, Span, Table, Visit, run_as_call},
     os::ProcessLocal,
 };
 
@@ -29,7 +29,7 @@ pub(crate) struct SqliteBackend {
 
 impl Backend for SqliteBackend {
     fn run(&self, requests: &[Request<'_>]) -> Vec<Answer> {
-        self.apply_requests(requests)
+        run_as_call(self, requests)
     }
 
     fn list(&self, table: Table, span: Span<'_>, visit: Visit<'_>) -> Result<(), Error> {

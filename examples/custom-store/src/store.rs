@@ -2,7 +2,9 @@ use std::{collections::HashMap, fmt, panic::RefUnwindSafe, path::Path, time::Dur
 
 use tallymark::{
     Answer, Error, ErrorKind, Request, StoreStatus, SystemClock, UnixMillis,
-    backend::{Backend, Call, CallAnswer, Database, PoolStep, PoolStorage, Span, Table, Visit},
+    backend::{
+        Backend, Call, CallAnswer, Database, PoolStep, PoolStorage, Span, Table, Visit, run_as_call,
+    },
     ledger::Moment,
 };
 
@@ -72,7 +74,7 @@ impl Database for TextStore {
 
 impl Backend for TextStore {
     fn run(&self, requests: &[Request<'_>]) -> Vec<Answer> {
-        self.apply_requests(requests)
+        run_as_call(self, requests)
     }
 
     fn run_calls(&self, calls: &[Call<'_>]) -> Vec<CallAnswer> {

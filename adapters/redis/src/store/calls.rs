@@ -155,7 +155,7 @@ fn lines_for_sweep(calls: &[Call<'_>], slots: &[&mut Slot<'_>]) -> String {
     let mut lines = String::new();
     for of_one in slots.chunk_by(|a, b| a.call == b.call) {
         let call = &calls[of_one[0].call];
-        let reads = if matches!(call, Call::Batch(_)) && call.is_read() { "r" } else { "" };
+        let reads = if call.is_plain_read() { "r" } else { "" };
         let _infallible = write!(lines, "p{}{reads}", of_one.len());
         lines.extend(
             BTreeSet::from_iter(call.needed_stocks()).into_iter().flat_map(|it| ["\t", it]),

@@ -23,7 +23,7 @@ use tallymark_std::{
     StoreSettings, StoreStatus,
     backend::{
         BACKLOG_PAUSE, Backend, Call, CallAnswer, LeaseProvider, MissingPoolPolicy, PoolStorage,
-        Span, Table, Visit, check_retention,
+        Span, Table, Visit, check_retention, run_as_call,
     },
     os::{ProcessLocal, locked},
 };
@@ -70,13 +70,7 @@ impl RedisBackend {
 
 impl Backend for RedisBackend {
     fn run(&self, requests: &[Request<'_>]) -> Vec<Answer> {
-        loop {
-            if let Some(CallAnswer::Batch(answers)) = self.run_calls(&[Call::Batch(requests)]).pop()
-            {
-                return answers;
-            }
-            thread::sleep(BACKLOG_PAUSE);
-        }
+        run_as_call(self, requests)
     }
 
     fn run_calls(&self, calls: &[Call<'_>]) -> Vec<CallAnswer> {

@@ -1,4 +1,8 @@
-use std::time::Duration;
+use std::{
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
+};
 
 use tallymark_core::{Op, Reply, Request, StoreError, Transaction, TransactionError, table::Verb};
 
@@ -30,6 +34,24 @@ pub enum CallAnswer {
     /// None of it was applied, because a stock that it needs still has holds that are due. Some of
     /// those have now expired, and the call is to be made again. Other callers do not wait meanwhile.
     Postponed,
+    /// None of it was applied, because another transaction has locked a row that it needs. A `Store`
+    /// then gives it to [`Backend::run_behind`], so that other callers do not wait with it.
+    Locked(LockedRow),
+}
+
+/// A row that a call must wait for.
+#[derive(Clone, Debug)]
+pub struct LockedRow {
+    pub(crate) id: Arc<str>,
+    pub(crate) timeout: Duration,
+    pub(crate) error: Error,
+}
+
+impl LockedRow {
+    /// `id` tells the row from all others. A call that has waited for `timeout` in all fails with `error`.
+    pub fn new(id: &str, timeout: Duration, error: Error) -> Self {
+        Self { id: id.into(), timeout, error }
+    }
 }
 
 impl<'a> Call<'a> {
@@ -44,6 +66,11 @@ impl<'a> Call<'a> {
     /// Whether it only asks for the present state.
     pub fn is_read(&self) -> bool {
         self.requests().iter().all(Request::is_read)
+    }
+
+    /// Whether it is a batch of reads, which can be given a stock's figures before its expiries are written.
+    pub fn is_plain_read(&self) -> bool {
+        matches!(self, Self::Batch(_)) && self.is_read()
     }
 
     /// Whether it concerns a stock or a hold.
@@ -78,7 +105,27 @@ impl<'a> Call<'a> {
             (Self::Transaction(it), CallAnswer::Transaction(answer)) => {
                 answer.as_ref().map_or(true, |replies| replies.len() == it.requests.len())
             }
-            (_, answer) => matches!(answer, CallAnswer::Postponed),
+            (_, answer) => matches!(answer, CallAnswer::Postponed | CallAnswer::Locked(_)),
+        }
+    }
+}
+
+/// Does the work of [`Backend::run`] for a back end that has its own [`run_calls`](Backend::run_calls).
+pub fn run_as_call(backend: &impl Backend, requests: &[Request<'_>]) -> Vec<Answer> {
+    let (call, mut since, mut row) = (Call::Batch(requests), None, None::<LockedRow>);
+    loop {
+        let mut answers = match row.take() {
+            Some(row) if since.get_or_insert_with(Instant::now).elapsed() >= row.timeout => {
+                vec![call.failed(row.error)]
+            }
+            Some(row) => backend.run_behind(&row.id, &[call]),
+            None => backend.run_calls(&[call]),
+        };
+        match answers.pop() {
+            Some(CallAnswer::Batch(answers)) => return answers,
+            Some(CallAnswer::Locked(locked)) => row = Some(locked),
+            Some(CallAnswer::Postponed) => thread::sleep(BACKLOG_PAUSE),
+            _ => return vec![Err(StoreError::Store(unanswered())); requests.len()],
         }
     }
 }
@@ -110,7 +157,8 @@ pub(super) fn run_by_default(
 
 pub(crate) fn unsupported(what: &str) -> Error {
     let message = format!(
-        "this kind of store has no {what}; SQLite (sqlite:FILE) and Redis (redis://HOST) do"
+        "this kind of store has no {what}; SQLite (sqlite:FILE), PostgreSQL (postgres://HOST) and \
+         Redis (redis://HOST) do"
     );
     Error::new(ErrorKind::Unsupported, message)
 }

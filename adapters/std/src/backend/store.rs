@@ -43,6 +43,12 @@ pub trait Backend: Debug + Send + Sync + RefUnwindSafe {
         call::run_by_default(self, calls)
     }
 
+    /// Like [`run_calls`](Self::run_calls), for calls that were answered [`Locked`](CallAnswer::Locked)
+    /// with this row's id. It may wait for that row, and runs beside other calls of the back end.
+    fn run_behind(&self, row: &str, calls: &[Call<'_>]) -> Vec<CallAnswer> {
+        self.wrapped().map_or_else(|| self.run_calls(calls), |inner| inner.run_behind(row, calls))
+    }
+
     /// Expires a bounded number of the holds that are due, and says whether more may be due.
     fn expire_some(&self) -> Result<bool, Error> {
         self.wrapped().map_or(Ok(false), Backend::expire_some)

@@ -21,7 +21,7 @@ use crate::{
     Store, StoreSettings, StoreStatus, SystemClock,
     backend::{
         Backend, Call, CallAnswer, Database, MissingPoolPolicy, PoolStep, PoolStorage, Span, Table,
-        Visit, check_retention,
+        Visit, check_retention, run_as_call,
     },
     os::{Process, locked},
 };
@@ -129,7 +129,7 @@ impl Database for MemoryBackend {
 
 impl Backend for MemoryBackend {
     fn run(&self, requests: &[Request<'_>]) -> Vec<Answer> {
-        self.apply_requests(requests)
+        run_as_call(self, requests)
     }
 
     fn list(&self, table: Table, span: Span<'_>, visit: Visit<'_>) -> Result<(), Error> {

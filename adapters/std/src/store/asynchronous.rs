@@ -7,7 +7,7 @@ use tallymark_core::{
 };
 use tokio::sync::mpsc;
 
-use super::{Answer, Entry, HoldRecord, SKIP, Store, check_length, only};
+use super::{Answer, Entry, HoldRecord, SKIP, Shared, Store, check_length, only};
 use crate::{
     Error, JournalPage, JournalQuery,
     backend::{Backend, Call, CallAnswer, Span, Table, TransactionAnswer, Visit, continue_if},
@@ -121,8 +121,14 @@ impl AsyncStore {
     /// Makes a call once, so that it may come back postponed. It is for the server, and is not public API.
     #[doc(hidden)]
     pub async fn call(&self, call: Call<'_>) -> CallAnswer {
-        let shared = &self.0.0;
-        shared.queue.get().submit(&shared.backend, call).await
+        let Shared { backend, queue, lanes } = &*self.0.0;
+        let (mut answer, mut since) = (queue.get().submit(backend, call).await, None);
+        loop {
+            match lanes.get().follow(call, answer, &mut since) {
+                ControlFlow::Break(answer) => return answer,
+                ControlFlow::Continue(lane) => answer = lane.submit(backend, call).await,
+            }
+        }
     }
 
     async fn page(&self, table: Table, after: &str, limit: usize) -> Result<Vec<Entry>, Error> {

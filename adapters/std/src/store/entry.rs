@@ -129,15 +129,18 @@ impl Entry {
         self.retained_until().is_none_or(|until| until > now)
     }
 
-    pub(super) fn visit_counter(&self, visit: &mut dyn FnMut(&str, i64) -> Flow) -> Flow {
+    /// Gives a counter to the visitor of a listing, and passes over any other entry.
+    pub fn visit_counter(&self, visit: &mut dyn FnMut(&str, i64) -> Flow) -> Flow {
         if let Self::Counter { name, value } = self { visit(name, *value) } else { SKIP }
     }
 
-    pub(super) fn visit_stock(&self, visit: &mut dyn FnMut(&str, Stock) -> Flow) -> Flow {
+    /// The same for a stock.
+    pub fn visit_stock(&self, visit: &mut dyn FnMut(&str, Stock) -> Flow) -> Flow {
         if let Self::Stock { name, stock } = self { visit(name, *stock) } else { SKIP }
     }
 
-    pub(super) fn visit_hold<R>(
+    /// The same for a hold. It gives `None` for any other entry.
+    pub fn visit_hold<R>(
         &self,
         visit: impl FnOnce(&str, Hold, &[HoldItem<&str>]) -> R,
     ) -> Option<R> {
@@ -145,7 +148,8 @@ impl Entry {
         Some(visit(self.name(), hold, &items.iter().map(HoldItem::borrowed).collect::<Vec<_>>()))
     }
 
-    pub(super) fn visit_key(&self, visit: &mut dyn FnMut(&str, KeyRecord) -> Flow) -> Flow {
+    /// The same for a request key.
+    pub fn visit_key(&self, visit: &mut dyn FnMut(&str, KeyRecord) -> Flow) -> Flow {
         if let EntryView::Key(record, _) = EntryView::of(self) {
             visit(self.name(), record)
         } else {

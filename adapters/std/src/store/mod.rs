@@ -4,6 +4,7 @@
 mod asynchronous;
 mod entry;
 mod journal;
+mod lanes;
 mod owned;
 mod queue;
 mod settings;
@@ -18,7 +19,7 @@ use tallymark_core::{
 
 #[cfg(feature = "tokio")]
 pub use self::asynchronous::AsyncStore;
-use self::{entry::SKIP, queue::Queue};
+use self::{entry::SKIP, lanes::Lanes, queue::Queue};
 pub use self::{
     entry::{Entry, EntryView, HoldRecord},
     settings::{Setting, StoreSettings},
@@ -51,12 +52,14 @@ pub struct Store(Arc<Shared>);
 struct Shared {
     backend: Arc<dyn Backend>,
     queue: ProcessLocal<Queue>,
+    lanes: ProcessLocal<Lanes>,
 }
 
 impl Store {
     /// A store on a back end of your own.
     pub fn new(backend: impl Backend + 'static) -> Self {
-        Self(Arc::new(Shared { backend: Arc::new(backend), queue: ProcessLocal::new() }))
+        let (queue, lanes) = (ProcessLocal::new(), ProcessLocal::new());
+        Self(Arc::new(Shared { backend: Arc::new(backend), queue, lanes }))
     }
 
     /// The folder that its files are in, if it has any on this machine.
@@ -134,7 +137,7 @@ impl Store {
 
     /// Visits every counter, then every stock, hold and request key.
     ///
-    /// SQLite shows them as they were at one moment. So does Redis, or it fails if the store is large and
+    /// SQLite and PostgreSQL show them as they were at one moment. So does Redis, or it fails if the store is large and
     /// changes meanwhile. The file store shows each as it is when reached.
     pub fn snapshot(&self, mut visit: impl FnMut(Entry) -> ControlFlow<()>) -> Result<(), Error> {
         self.0.backend.snapshot(&mut |entry| visit(entry.into_plain())).map(drop)
@@ -214,10 +217,17 @@ impl Store {
     }
 
     fn call(&self, call: Call<'_>) -> CallAnswer {
-        let Shared { backend, queue } = &*self.0;
-        match backend.shares_commits() {
+        let Shared { backend, queue, lanes } = &*self.0;
+        let mut answer = match backend.shares_commits() {
             true => queue.get().run(backend, call),
             false => queue::run_alone(&**backend, call),
+        };
+        let mut since = None;
+        loop {
+            match lanes.get().follow(call, answer, &mut since) {
+                ControlFlow::Break(answer) => return answer,
+                ControlFlow::Continue(lane) => answer = lane.run(backend, call),
+            }
         }
     }
 }

@@ -6,7 +6,7 @@
 use std::{
     collections::VecDeque,
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError},
+    sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError, Weak},
     task::Waker,
     thread,
     time::Duration,
@@ -23,8 +23,13 @@ const HELPER_LINGERS_FOR: Duration = Duration::from_secs(2);
 #[derive(Debug, Default)]
 pub(super) struct Queue(Arc<Shared>);
 
+#[derive(Debug)]
+pub(super) struct WeakQueue(Weak<Shared>);
+
 #[derive(Debug, Default)]
 struct Shared {
+    /// The locked row that all of its calls wait for.
+    row: Option<Arc<str>>,
     state: Mutex<State>,
     helper_wanted: Condvar,
 }
@@ -66,7 +71,21 @@ pub(super) struct Ticket {
     place: usize,
 }
 
+impl WeakQueue {
+    pub fn upgrade(&self) -> Option<Queue> {
+        self.0.upgrade().map(Queue)
+    }
+}
+
 impl Queue {
+    pub fn behind(row: Arc<str>) -> Self {
+        Self(Arc::new(Shared { row: Some(row), ..Shared::default() }))
+    }
+
+    pub fn downgrade(&self) -> WeakQueue {
+        WeakQueue(Arc::downgrade(&self.0))
+    }
+
     pub fn run(&self, backend: &Arc<dyn Backend>, call: Call<'_>) -> CallAnswer {
         let mut state = locked(&self.0.state);
         if state.runner != Runner::Nobody {
@@ -76,7 +95,7 @@ impl Queue {
         }
         state.runner = Runner::Caller;
         drop(state);
-        let answer = run_alone(&**backend, call);
+        let answer = run_guarded(&**backend, self.0.row.as_deref(), &[call]).swap_remove(0);
         self.hand_over(locked(&self.0.state));
         answer
     }
@@ -116,7 +135,7 @@ impl Shared {
         while state.runner == Runner::Helper {
             while let Some(group) = state.groups.pop_front() {
                 drop(state);
-                group.run();
+                group.run(self.row.as_deref());
                 state = locked(&self.state);
             }
             state.runner = Runner::Nobody;
@@ -142,9 +161,9 @@ impl State {
 }
 
 impl CommitGroup {
-    fn run(self) {
+    fn run(self, row: Option<&str>) {
         let Self { backend, calls, shared_answers } = self;
-        let answers = calls.lend(|calls| run_guarded(&*backend, calls));
+        let answers = calls.lend(|calls| run_guarded(&*backend, row, calls));
         drop(backend);
         shared_answers.answers.get_or_init(|| answers);
         let tasks = std::mem::take(&mut *locked(&shared_answers.tasks));
@@ -171,13 +190,13 @@ impl Future for Ticket {
 }
 
 pub(super) fn run_alone(backend: &dyn Backend, call: Call<'_>) -> CallAnswer {
-    run_guarded(backend, &[call]).swap_remove(0)
+    run_guarded(backend, None, &[call]).swap_remove(0)
 }
 
 /// An answer that fits each call, even if the backend panics, so that nobody waits for ever.
-fn run_guarded(backend: &dyn Backend, calls: &[Call<'_>]) -> Vec<CallAnswer> {
-    let mut answers =
-        catch_unwind(AssertUnwindSafe(|| backend.run_calls(calls))).unwrap_or_default();
+fn run_guarded(backend: &dyn Backend, row: Option<&str>, calls: &[Call<'_>]) -> Vec<CallAnswer> {
+    let run = || row.map_or_else(|| backend.run_calls(calls), |row| backend.run_behind(row, calls));
+    let mut answers = catch_unwind(AssertUnwindSafe(run)).unwrap_or_default();
     answers.truncate(calls.len());
     answers.extend(calls[answers.len()..].iter().map(|call| call.failed(unanswered())));
     for (call, answer) in calls.iter().zip(&mut answers).filter(|(call, answer)| !call.fits(answer))

@@ -1,11 +1,10 @@
 //! Applies the calls that share one commit.
 
 use tallymark_core::{
-    Op, Outcome, Reply, Request, StockOp, StockOutcome, StoreError, Transaction, TransactionError,
-    ledger::Moment, step::Step,
+    Outcome, Reply, Request, StoreError, Transaction, TransactionError, ledger::Moment, step::Step,
 };
 
-use super::{Database, Tables, expiry::Backlog, overlay::Overlay};
+use super::{Database, Tables, overlay::Overlay};
 use crate::{
     Answer, Cursor, Error, JournalKeep, StoreSettings, StoreStatus,
     backend::{Call, CallAnswer, TransactionAnswer},
@@ -30,16 +29,15 @@ pub(super) fn commit<D: Database, T>(
     let tag = Cursor::fresh(0)?.tag();
     db.transact(expects_writes, |tables, moment| {
         let (status, now) = (tables.suspension()?.unwrap_or_default(), moment.now());
-        let StoreSettings { retention, journal: keep } =
-            tables.journal().map_or(Ok(StoreSettings::NONE), |journal| journal.settings())?;
+        let StoreSettings { retention, journal: keep } = tables.stored_settings()?;
         let moment = retention.map_or(moment, |retention| Moment::new(now, retention));
         let moment = if status.is_suspended() { moment.without_expiry() } else { moment };
         let journal = JournalWriter::new(now, keep != JournalKeep::Off);
         let mut commit = Commit { db, tables, moment, status, journal };
         let done = work(&mut commit)?;
         let lines = commit.journal.lines();
-        if let Some(journal) = commit.tables.journal().filter(|_| !lines.is_empty()) {
-            journal.append(tag, lines, keep, now)?;
+        if !lines.is_empty() {
+            commit.tables.record_entries(tag, lines, keep, now)?;
         }
         Ok(done)
     })
@@ -57,9 +55,9 @@ impl<'t, D: Database> Commit<'_, 't, D> {
             Call::Batch(requests) => {
                 let mut answers = Vec::with_capacity(requests.len());
                 for request in *requests {
-                    answers
-                        .push(self.answer(request)?.map(|reply| backlog.correct(request, reply)));
+                    answers.push(self.answer(request)?);
                 }
+                backlog.correct(call, &mut answers);
                 Ok(CallAnswer::Batch(answers))
             }
             Call::Transaction(transaction) => {
@@ -112,16 +110,6 @@ impl<'t, D: Database> Commit<'_, 't, D> {
         match cause {
             StoreError::Refused(refusal) => Ok(refusal.into()),
             StoreError::Store(error) => self.db.as_row_damage(error).map(StoreError::Store),
-        }
-    }
-}
-
-impl Backlog<'_> {
-    /// A stock that is behind reads as it will be once its due holds have expired.
-    fn correct(&self, request: &Request<'_>, reply: Reply) -> Reply {
-        match self.figures(request.name).filter(|_| request.op == Op::Stock(StockOp::Get)) {
-            Some(stock) => Reply::to_stock_op(StockOp::Get, StockOutcome::new(0, stock)),
-            None => reply,
         }
     }
 }

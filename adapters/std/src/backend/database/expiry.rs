@@ -2,35 +2,60 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tallymark_core::{HoldItem, Stock, StoreError, UnixMillis, ledger::Ledger};
+use tallymark_core::{
+    HoldItem, Op, Reply, Stock, StockOutcome, StoreError, UnixMillis, ledger::Ledger,
+};
 
 use super::{Database, Tables, commit::Commit};
 use crate::{
-    Entry, EntryView,
+    Answer, Entry, EntryView,
     backend::{Call, continue_if},
 };
 
 /// Bounds how long others wait behind one step. It counts the items of holds.
 const ITEMS_A_STEP: usize = 250;
 
-/// The stocks that still have holds due after a step, each with its figures once those have expired,
-/// if a reader wants them and the tables can tell.
+/// The stocks that still have holds due after a step.
 #[derive(Default)]
-pub(super) struct Backlog<'a>(BTreeMap<&'a str, Option<Stock>>);
+pub(super) struct Backlog<'a> {
+    /// Those that have more than one step expires.
+    long: BTreeSet<&'a str>,
+    /// The figures once those holds have expired, if a reader wants them and the tables can tell.
+    figures: BTreeMap<&'a str, Stock>,
+}
 
 impl Backlog<'_> {
     pub fn postpones(&self, call: &Call<'_>) -> bool {
-        if self.0.is_empty() {
+        if self.long.is_empty() {
             return false;
         }
-        let takes_figures = is_plain_read(call);
-        call.needed_stocks()
-            .any(|name| self.0.get(name).is_some_and(|it| it.is_none() || !takes_figures))
+        let takes_figures = call.is_plain_read();
+        let is_read = |name| takes_figures && self.figures.contains_key(name);
+        call.needed_stocks().any(|name| self.long.contains(name) && !is_read(name))
     }
 
-    pub fn figures(&self, name: &str) -> Option<Stock> {
-        *self.0.get(name)?
+    /// A stock that is behind reads as it will be once its due holds have expired.
+    pub fn correct(&self, call: &Call<'_>, answers: &mut [Answer]) {
+        if self.figures.is_empty() || !call.is_plain_read() {
+            return;
+        }
+        for (request, answer) in call.requests().iter().zip(answers) {
+            if let (Op::Stock(op), Some(&stock), Ok(reply)) =
+                (request.op, self.figures.get(request.name), answer)
+            {
+                *reply = Reply::to_stock_op(op, StockOutcome::new(0, stock));
+            }
+        }
     }
+}
+
+/// Which holds are still due after a step.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Left {
+    Nothing,
+    /// Another step would find the same, until their transactions end.
+    Locked,
+    More,
 }
 
 /// Holds that are due, in the order of their times.
@@ -55,38 +80,47 @@ impl<D: Database> Commit<'_, '_, D> {
             return Ok(backlog);
         }
         let first = self.find_due(None, None, ITEMS_A_STEP)?;
-        if !first.is_cut {
-            return self.expire(first.holds).map(|()| backlog);
+        if first.holds.is_empty() {
+            return Ok(backlog);
         }
         let needed: BTreeSet<_> = calls.iter().flat_map(Call::needed_stocks).collect();
-        let mut holds = Vec::new();
-        if self.tables.indexes_holds_by_stock() {
-            let read: BTreeSet<_> =
-                calls.iter().filter(|it| is_plain_read(it)).flat_map(Call::needed_stocks).collect();
+        let (mut holds, is_indexed) = (Vec::new(), self.tables.indexes_holds_by_stock());
+        if !first.is_cut {
+            holds = first.holds;
+        } else if is_indexed {
             for &name in &needed {
                 let due = self.find_expirable(Some(name), ITEMS_A_STEP.div_ceil(needed.len()))?;
-                if due.is_cut {
-                    let figures =
-                        if read.contains(name) { self.figures_after_expiry(name)? } else { None };
-                    backlog.0.insert(name, figures);
-                }
+                backlog.long.extend(due.is_cut.then_some(name));
                 holds.extend(due.holds);
             }
         } else if !needed.is_empty() {
             let due = self.find_expirable(None, ITEMS_A_STEP)?;
-            backlog.0.extend(needed.iter().filter(|_| due.is_cut).map(|&name| (name, None)));
+            backlog.long.extend(needed.iter().filter(|_| due.is_cut));
             holds = due.holds;
+        }
+        let locked = holds.iter().filter(|hold| !self.tables.may_expire(&hold.key));
+        let late: BTreeSet<_> = locked.flat_map(|hold| &hold.items).map(|it| &*it.name).collect();
+        let read = calls.iter().filter(|it| is_indexed && it.is_plain_read());
+        for name in read.flat_map(Call::needed_stocks).collect::<BTreeSet<_>>() {
+            if backlog.long.contains(name) || late.contains(name) {
+                backlog.figures.extend(self.figures_after_expiry(name)?.map(|it| (name, it)));
+            }
         }
         self.expire(holds).map(|()| backlog)
     }
 
-    /// Expires the holds that have been due for longest, and says whether more may be due.
-    pub fn expire_some(&mut self) -> Result<bool, D::Error> {
+    /// Expires the holds that have been due for longest.
+    pub fn expire_some(&mut self) -> Result<Left, D::Error> {
         if self.status.is_suspended() {
-            return Ok(false);
+            return Ok(Left::Nothing);
         }
         let due = self.find_expirable(None, ITEMS_A_STEP)?;
-        self.expire(due.holds).map(|()| due.is_cut)
+        let left = match due.holds.iter().all(|hold| self.tables.may_expire(&hold.key)) {
+            _ if due.is_cut => Left::More,
+            true => Left::Nothing,
+            false => Left::Locked,
+        };
+        self.expire(due.holds).map(|()| left)
     }
 
     /// Whether any hold is due.
@@ -104,6 +138,9 @@ impl<D: Database> Commit<'_, '_, D> {
     }
 
     pub fn expire_hold(&mut self, key: &str) -> Result<(), D::Error> {
+        if !self.tables.may_expire(key) {
+            return Ok(());
+        }
         match self.step().expire(key) {
             Err(StoreError::Store(error)) => self.db.as_row_damage(error).map(drop),
             _ => Ok(()),
@@ -115,19 +152,23 @@ impl<D: Database> Commit<'_, '_, D> {
     }
 
     /// A hold on a damaged stock cannot expire. It is passed over and not counted, so that any number
-    /// of those neither hide the others nor make a caller wait for ever.
+    /// of those neither hide the others nor make a caller wait for ever. Locked holds are among those
+    /// found, and a step that finds only those is the last.
     fn find_expirable(&mut self, stock: Option<&str>, most_items: usize) -> Result<Due, D::Error> {
         let (mut found, mut items, mut after) = (Due::default(), 0, None);
+        let mut advances = false;
         loop {
             let page = self.find_due(stock, after.as_ref(), most_items)?;
             after = page.holds.last().map(|last| (last.time, last.key.clone()));
             for hold in page.holds {
-                if self.can_expire(&hold)? {
+                let is_locked = !self.tables.may_expire(&hold.key);
+                if is_locked || self.can_expire(&hold)? {
+                    advances |= !is_locked;
                     items += hold.items.len();
                     found.holds.push(hold);
                 }
             }
-            found.is_cut = page.is_cut;
+            found.is_cut = page.is_cut && advances;
             if !page.is_cut || items >= most_items {
                 return Ok(found);
             }
@@ -174,8 +215,4 @@ impl<D: Database> Commit<'_, '_, D> {
     fn sound_stock(&mut self, name: &str) -> Result<Option<Stock>, D::Error> {
         self.tables.stock(name).or_else(|error| self.db.as_row_damage(error).map(|_| None))
     }
-}
-
-fn is_plain_read(call: &Call<'_>) -> bool {
-    matches!(call, Call::Batch(_)) && call.is_read()
 }

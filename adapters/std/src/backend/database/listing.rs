@@ -7,6 +7,7 @@ use tallymark_core::{UnixMillis, ledger::Ledger};
 use super::{
     Database, Tables,
     commit::{Commit, commit},
+    expiry::Left,
 };
 use crate::{
     Entry, EntryView, Error,
@@ -36,7 +37,8 @@ pub(super) fn visit_pages(
 ) -> Result<ControlFlow<()>, Error> {
     let mut after = None;
     loop {
-        let is_behind = expires && db.expire_some_holds()?;
+        let is_behind =
+            expires && commit(db, false, |commit| commit.expire_some())? != Left::Nothing;
         if is_behind
             && table == Table::Stocks
             && !db.transact(false, |tables, _| Ok(tables.indexes_holds_by_stock()))?

@@ -9,24 +9,23 @@ mod tables;
 
 use std::thread;
 
-use tallymark_core::{Request, StoreError, ledger::Moment};
+use tallymark_core::{StoreError, ledger::Moment};
 
-use self::{commit::commit, listing::visit_pages};
+use self::{commit::commit, expiry::Left, listing::visit_pages};
 pub use self::{
     journal::{JOURNAL_PAGE_BYTES, JournalTable, read_journal_page},
     tables::Tables,
 };
 use super::{BACKLOG_PAUSE, Call, CallAnswer, Span, Table, Visit};
 use crate::{
-    Answer, Cursor, Error, JournalEntry, JournalKeep, JournalPage, JournalQuery, Setting,
-    StoreSettings,
+    Cursor, Error, JournalEntry, JournalKeep, JournalPage, JournalQuery, Setting, StoreSettings,
 };
 
 /// Storage that has tables and transactions. Tallymark's rules run on it, so that it only reads and
 /// writes rows.
 ///
 /// Implement [`transact`](Self::transact), and call the provided methods from your
-/// [`Backend`](super::Backend).
+/// [`Backend`](super::Backend). Its `run` is [`run_as_call`](super::run_as_call).
 pub trait Database: Sized {
     /// How reading or writing a table fails.
     type Error;
@@ -49,18 +48,6 @@ pub trait Database: Sized {
         Err(error)
     }
 
-    /// Does the work of [`Backend::run`](super::Backend::run).
-    fn apply_requests(&self, requests: &[Request<'_>]) -> Vec<Answer> {
-        loop {
-            if let Some(CallAnswer::Batch(answers)) =
-                self.apply_calls(&[Call::Batch(requests)]).pop()
-            {
-                return answers;
-            }
-            thread::sleep(BACKLOG_PAUSE);
-        }
-    }
-
     /// Does the work of [`Backend::run_calls`](super::Backend::run_calls), in one transaction.
     fn apply_calls(&self, calls: &[Call<'_>]) -> Vec<CallAnswer> {
         commit(self, !calls.iter().all(Call::is_read), |commit| commit.answer_all(calls))
@@ -77,7 +64,7 @@ pub trait Database: Sized {
 
     /// Does the work of [`Backend::expire_some`](super::Backend::expire_some).
     fn expire_some_holds(&self) -> Result<bool, Error> {
-        commit(self, false, |commit| commit.expire_some())
+        commit(self, false, |commit| commit.expire_some()).map(|left| left == Left::More)
     }
 
     /// Expires every hold that is due, unless the store is suspended.
@@ -107,9 +94,7 @@ pub trait Database: Sized {
 
     /// Does the work of [`Backend::settings`](super::Backend::settings).
     fn read_settings(&self) -> Result<StoreSettings, Error> {
-        self.transact(false, |tables, _| {
-            tables.journal().map_or(Ok(StoreSettings::NONE), |it| it.settings())
-        })
+        self.transact(false, |tables, _| tables.stored_settings())
     }
 
     /// Does the work of [`Backend::change_setting`](super::Backend::change_setting).

@@ -4,7 +4,7 @@ use tallymark_core::{UnixMillis, ledger::Ledger};
 
 use super::JournalTable;
 use crate::{
-    Entry, EntryView, StoreStatus,
+    Entry, EntryView, JournalKeep, StoreSettings, StoreStatus,
     backend::{Span, Table, Visit},
 };
 
@@ -20,6 +20,29 @@ pub trait Tables: Ledger {
     /// The journal and the settings, if it has them.
     fn journal(&mut self) -> Option<&mut dyn JournalTable<Error = Self::Error>> {
         None
+    }
+
+    /// The settings that a commit follows. By default they are the [journal's](Self::journal).
+    fn stored_settings(&mut self) -> Result<StoreSettings, Self::Error> {
+        self.journal().map_or(Ok(StoreSettings::NONE), |journal| journal.settings())
+    }
+
+    /// Takes a commit's entries, and by default [appends](JournalTable::append) them. Tables whose
+    /// transactions commit out of order keep them apart, and number them once they have committed.
+    fn record_entries(
+        &mut self,
+        tag: u32,
+        lines: &str,
+        keep: JournalKeep,
+        now: UnixMillis,
+    ) -> Result<(), Self::Error> {
+        self.journal().map_or(Ok(()), |journal| journal.append(tag, lines, keep, now))
+    }
+
+    /// False if another transaction has locked this hold or one of its stocks. The hold is then passed
+    /// over, although it is due.
+    fn may_expire(&mut self, _key: &str) -> bool {
+        true
     }
 
     /// Visits the rows in `span`, in the byte order of their names, until `visit` returns `Break`.

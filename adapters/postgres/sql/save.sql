@@ -1,0 +1,97 @@
+-- The second half of a step: writes what the rules decided. A row that was missing could not be locked,
+-- so those are added first. If another transaction has added one meanwhile, nothing is written.
+CREATE FUNCTION @schema@.save(
+  step text, proof_line text, new_keys text, new_holds text, new_stocks text, new_counters text,
+  old_keys text, old_holds text, old_stocks text, old_counters text, gone_stocks text, gone_counters text,
+  gone_expiries text, new_expiries text, inbox_rows text, weight text
+) RETURNS text LANGUAGE plpgsql @plans@ AS $$
+DECLARE
+  p text[];
+BEGIN
+  -- Otherwise the locks are gone, or the transaction has taken another step in between.
+  IF current_setting('tallymark.step', true) IS DISTINCT FROM step THEN
+    RETURN 'apart';
+  END IF;
+  step := set_config('tallymark.step', '', true);
+  IF new_keys <> '' OR new_holds <> '' OR new_stocks <> '' OR new_counters <> '' THEN
+    BEGIN
+      IF new_keys <> '' THEN
+        INSERT INTO @schema@.request_keys
+        SELECT f[1], f[2]::bigint, f[3]::bigint, coalesce(f[4], '') FROM @schema@.fields(new_keys) f;
+      END IF;
+      IF new_holds <> '' THEN
+        INSERT INTO @schema@.holds
+        SELECT f[1], f[2], f[3]::bigint, f[4]::bigint,
+          @schema@.list(f[5]), @schema@.list(f[6])::bigint[], @schema@.list(f[7])::bigint[],
+          f[8]::bigint, f[9]::bigint, f[10]::bigint, f[11]::bigint, f[12]
+        FROM @schema@.fields(new_holds) f;
+      END IF;
+      IF new_stocks <> '' THEN
+        INSERT INTO @schema@.stocks
+        SELECT f[1], f[2]::bigint, f[3]::bigint, f[4]::bigint, f[5]::bigint FROM @schema@.fields(new_stocks) f;
+      END IF;
+      IF new_counters <> '' THEN
+        INSERT INTO @schema@.counters SELECT f[1], f[2]::bigint FROM @schema@.fields(new_counters) f;
+      END IF;
+    EXCEPTION WHEN unique_violation THEN
+      IF current_setting('transaction_isolation') = 'read committed' THEN
+        RETURN 'conflict';
+      END IF;
+      RAISE 'could not serialize access due to concurrent insert' USING ERRCODE = 'serialization_failure';
+    END;
+  END IF;
+
+  IF old_keys <> '' THEN
+    UPDATE @schema@.request_keys
+    SET fingerprint = f[2]::bigint, kept_until_ms = f[3]::bigint, outcomes = coalesce(f[4], '')
+    FROM @schema@.fields(old_keys) f WHERE name = f[1];
+  END IF;
+  IF old_holds <> '' THEN
+    UPDATE @schema@.holds SET state = f[2], due_ms = f[3]::bigint, revision = f[4]::bigint,
+      stocks = @schema@.list(f[5]), units = @schema@.list(f[6])::bigint[], completed = @schema@.list(f[7])::bigint[],
+      created_ms = f[8]::bigint, ended_ms = f[9]::bigint, first_items = f[10]::bigint, last_items = f[11]::bigint,
+      note = f[12]
+    FROM @schema@.fields(old_holds) f WHERE name = f[1];
+  END IF;
+  IF old_stocks <> '' THEN
+    UPDATE @schema@.stocks
+    SET available = f[2]::bigint, reserved = f[3]::bigint, completed = f[4]::bigint, held = f[5]::bigint
+    FROM @schema@.fields(old_stocks) f WHERE name = f[1];
+  END IF;
+  IF old_counters <> '' THEN
+    UPDATE @schema@.counters SET value = f[2]::bigint FROM @schema@.fields(old_counters) f WHERE name = f[1];
+  END IF;
+  IF gone_stocks <> '' THEN
+    DELETE FROM @schema@.stocks WHERE name = ANY (string_to_array(gone_stocks, E'\n'));
+  END IF;
+  IF gone_counters <> '' THEN
+    DELETE FROM @schema@.counters WHERE name = ANY (string_to_array(gone_counters, E'\n'));
+  END IF;
+  IF gone_expiries <> '' THEN
+    DELETE FROM @schema@.hold_expiries USING @schema@.fields(gone_expiries) f
+    WHERE stock = f[1] AND due_ms = f[2]::bigint AND hold = f[3];
+  END IF;
+  IF new_expiries <> '' THEN
+    INSERT INTO @schema@.hold_expiries
+    SELECT f[1], f[2]::bigint, f[3], f[4]::bigint FROM @schema@.fields(new_expiries) f;
+  END IF;
+  FOREACH inbox_rows IN ARRAY string_to_array(inbox_rows, E'\x1d') LOOP
+    p := string_to_array(inbox_rows, E'\x1e');
+    INSERT INTO @schema@.journal_inbox (time_ms, entries, names, lines)
+    VALUES (p[1]::bigint, p[2]::integer, @schema@.list(p[3]), p[4]);
+  END LOOP;
+  -- By chance, so that writers share no count. It is at most once for every 2,048 rows, on average.
+  IF random() * 2048 < weight::integer THEN
+    INSERT INTO @schema@.upkeep_requests (most_rows) VALUES (4 * greatest(weight::integer, 2048));
+  END IF;
+  IF proof_line <> '' THEN
+    p := string_to_array(proof_line, E'\t');
+    UPDATE @schema@.proofs SET last_commit = p[3]::bigint
+    WHERE day = p[1]::integer AND id = p[2]::bigint AND fence < p[3]::bigint;
+    IF NOT FOUND THEN
+      -- This fails if the commit has been fenced off.
+      INSERT INTO @schema@.proofs VALUES (p[1]::integer, p[2]::bigint, p[3]::bigint);
+    END IF;
+  END IF;
+  RETURN 'saved';
+END $$;

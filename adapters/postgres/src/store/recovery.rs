@@ -1,0 +1,66 @@
+//! What a transaction needs when the tables are missing, or the outcome of its commit is in doubt.
+
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
+
+use tallymark_std::{Error, ErrorKind, outcome_unknown};
+
+use super::{
+    PostgresBackend,
+    link::{Link, Mode, millis},
+};
+use crate::step::check_format;
+
+const PAUSE: Duration = Duration::from_millis(50);
+
+/// Waits for the commit if it is still under way, and otherwise keeps it from ever being made.
+const FENCE: &str = "INSERT INTO @schema@.proofs AS it VALUES ($1::integer, $2::bigint, 0, $3::bigint) \
+    ON CONFLICT (day, id) DO UPDATE SET fence = excluded.fence RETURNING (it.last_commit = it.fence)::text";
+
+impl PostgresBackend {
+    pub(super) fn create_tables(&self) -> Result<(), Error> {
+        let mut session = self.sessions.get().take(&self.address)?;
+        let mut link = Link::new(self, &mut session.connection, Mode::Patient);
+        if link.query(&self.schema.look_statement(), &[])?.as_deref() != Some("missing") {
+            let format = link.run("SELECT format FROM @schema@.store", &[])?.unwrap_or_default();
+            check_format(&format).map_err(|error| self.error(error.kind(), error))?;
+        } else if self.schema.creates {
+            link.query(&self.schema.create_statement(), &[])?;
+        } else {
+            let error = self.schema.missing();
+            return Err(self.error(error.kind(), error));
+        }
+        link.query("COMMIT", &[])?;
+        session.give_back();
+        Ok(())
+    }
+
+    /// The answer comes with a later commit, so a standby that confirms it has the earlier one too.
+    pub(super) fn was_committed(&self, proof: &str, doubt: &Error) -> Result<bool, Error> {
+        let deadline = Instant::now() + self.address.timeout;
+        while let Some(left) = deadline.checked_duration_since(Instant::now()) {
+            match self.fence(proof, left) {
+                Ok(was_committed) => return Ok(was_committed),
+                Err(_) => thread::sleep(PAUSE),
+            }
+        }
+        Err(outcome_unknown(doubt.clone()))
+    }
+
+    fn fence(&self, proof: &str, timeout: Duration) -> Result<bool, Error> {
+        let mut session = self.sessions.get().take(&self.address)?;
+        let mut link = Link::new(self, &mut session.connection, Mode::Patient);
+        link.timeout = timeout;
+        link.prefix(&format!("SET LOCAL lock_timeout = {}", millis(timeout)));
+        link.prefix("SET LOCAL synchronous_commit = on");
+        let found = link.run(FENCE, &Vec::from_iter(proof.split('\t')))?;
+        link.query("COMMIT", &[])?;
+        if let Some(warning) = session.connection.take_warning() {
+            return Err(self.error(ErrorKind::Unavailable, warning));
+        }
+        session.give_back();
+        Ok(found.as_deref() == Some("true"))
+    }
+}
