@@ -1,0 +1,113 @@
+use std::{
+    sync::atomic::{AtomicI64, Ordering::Relaxed},
+    time::Duration,
+};
+
+use tallymark::{
+    Store,
+    postgres::{InTransaction, Schema},
+};
+use tallymark_conformance::{DamageFixture, Fixture, TimedFixture, conformance};
+use tallymark_postgres_rig::Server;
+
+use crate::support::Caller;
+
+/// A server with the tables.
+struct Timed {
+    server: Server,
+    passed_ms: AtomicI64,
+}
+
+impl Default for Timed {
+    fn default() -> Self {
+        let server = Server::start("");
+        server.run(&Schema::default().sql());
+        Self { server, passed_ms: 0.into() }
+    }
+}
+
+impl Timed {
+    fn pass(&self, time: Duration) {
+        let ms = time.as_millis() as i64;
+        self.server.set_clock("tallymark", self.passed_ms.fetch_add(ms, Relaxed) + ms, 0);
+    }
+}
+
+/// Handles have connections of their own, or are clones that share commits.
+struct Handles<const CLONES: bool> {
+    first: Store,
+    timed: Timed,
+}
+
+impl<const CLONES: bool> Default for Handles<CLONES> {
+    fn default() -> Self {
+        let timed = Timed::default();
+        Self { first: tallymark::open(&timed.server.url()).unwrap(), timed }
+    }
+}
+
+impl<const CLONES: bool> Fixture for Handles<CLONES> {
+    type Store = Store;
+
+    fn open(&self) -> Store {
+        if CLONES { self.first.clone() } else { tallymark::open(&self.timed.server.url()).unwrap() }
+    }
+}
+
+impl<const CLONES: bool> TimedFixture for Handles<CLONES> {
+    fn pass_time(&self, _: &mut Store, time: Duration) {
+        self.timed.pass(time);
+    }
+}
+
+impl Handles<false> {
+    fn erase(&self, table: &str, column: &str, name: &str) {
+        let erased = self.timed.server.run(&format!(
+            "ALTER TABLE tallymark.{table} ALTER {column} DROP NOT NULL;
+             UPDATE tallymark.{table} SET {column} = NULL WHERE name = '{name}' RETURNING name"
+        ));
+        assert_eq!(erased, name);
+    }
+}
+
+impl DamageFixture for Handles<false> {
+    fn damage_counter(&self, name: &str) {
+        self.erase("counters", "value", name);
+    }
+
+    fn damage_stock(&self, name: &str) {
+        self.erase("stocks", "available", name);
+    }
+}
+
+conformance!(Handles<false>: basics, durable, shared, holds, batches, damage, hold_damage, pool, suspension, hold_suspension, sales, journal);
+
+mod clones {
+    use super::*;
+
+    conformance!(Handles<true>: shared, batches);
+}
+
+mod within {
+    use super::*;
+
+    /// A whole check runs in one transaction.
+    #[derive(Default)]
+    struct Within(Timed);
+
+    impl Fixture for Within {
+        type Store = InTransaction<Caller>;
+
+        fn open(&self) -> Self::Store {
+            Schema::default().within(Caller::begin(&self.0.server))
+        }
+    }
+
+    impl TimedFixture for Within {
+        fn pass_time(&self, _: &mut Self::Store, time: Duration) {
+            self.0.pass(time);
+        }
+    }
+
+    conformance!(Within: basics, holds);
+}

@@ -1,0 +1,124 @@
+//! The tables: how they come to be, and what happens when they are not as expected.
+
+use std::ops::ControlFlow;
+
+use tallymark::{CounterStore, Error, ErrorKind, HoldStore, JournalQuery, postgres::Schema};
+use tallymark_postgres_rig::{Server, racing};
+
+use crate::support::*;
+
+fn next_at(url: &str) -> Result<i64, Error> {
+    Ok(tallymark::open(url)?.next("n")?)
+}
+
+#[test]
+fn racing_first_uses_create_one_store() {
+    let server = Server::start("");
+    for name in ["first", "second", "third"] {
+        let mut values = racing(8, |at| {
+            if at % 2 == 0 {
+                return next_at(&format!("{}?schema={name}&{PATIENT}", server.url())).unwrap();
+            }
+            let mut caller = Caller::begin(&server);
+            caller.schema = Schema::new(name).unwrap();
+            let value = caller.store().next("n").unwrap();
+            caller.commit();
+            value
+        });
+        values.sort_unstable();
+        assert_eq!(values, [1, 2, 3, 4, 5, 6, 7, 8]);
+    }
+}
+
+#[test]
+fn tables_that_a_caller_created_and_rolled_back_are_created_again() {
+    let server = Server::start("");
+    let mut caller = Caller::in_autocommit(&server);
+    for end in ["ROLLBACK", "ROLLBACK", "COMMIT"] {
+        caller.run("BEGIN");
+        assert_eq!([(); 2].map(|()| caller.store().next("n").unwrap()), [1, 2]);
+        caller.run(end);
+    }
+    assert_eq!(next_at(&server.url()).unwrap(), 3);
+}
+
+#[test]
+fn nothing_is_created_if_that_is_forbidden_and_the_printed_sql_does_it() {
+    let server = Server::start("");
+    let url = format!("{}?create=false", server.url());
+    let mut caller = Caller::begin(&server);
+    caller.schema = Schema::default().create(false);
+    assert!(next_at(&url).is_err() && caller.store().next("n").is_err());
+    assert_eq!(server.run("SELECT to_regnamespace('tallymark')"), "");
+
+    caller.run("ROLLBACK; BEGIN");
+    server.run(&Schema::default().sql());
+    assert_eq!([next_at(&url).unwrap(), caller.store().next("n").unwrap()], [1, 2]);
+}
+
+#[test]
+fn the_owner_of_an_empty_schema_needs_no_other_right() {
+    let server = Server::start("");
+    server.run("CREATE ROLE shop LOGIN; CREATE SCHEMA tallymark AUTHORIZATION shop");
+    let mut store = open(&server.url().replace("postgres@", "shop@"), "");
+    assert_eq!(store.with_key("k").next("n").unwrap(), 1);
+    assert_eq!(store.journal(&JournalQuery::new()).unwrap().entries.len(), 2);
+    suspend(&store).unwrap();
+}
+
+#[test]
+fn schemas_are_stores_of_their_own_and_do_not_wait_for_each_other() {
+    let (server, _) = started();
+    let mut caller = Caller::begin(&server);
+    caller.store().next("n").unwrap();
+    // A keyword, which works only in quotes.
+    let mut other = open(&server.url(), "schema=order&lock_timeout=100ms");
+    assert_eq!(other.next("n").unwrap(), 1);
+    suspend(&other).unwrap();
+    assert_eq!(caller.store().next("n").unwrap(), 2);
+}
+
+#[test]
+fn a_dropped_schema_fails_only_the_handles_that_knew_it() {
+    let (server, mut store) = started();
+    server.run("DROP SCHEMA tallymark CASCADE");
+    assert_eq!(kind(store.next("warm-up")), ErrorKind::RolledBack);
+    assert_eq!(server.run("SELECT to_regnamespace('tallymark')"), "");
+
+    assert_eq!(next_at(&server.url()).unwrap(), 1);
+    assert_eq!(kind(store.next("warm-up")), ErrorKind::RolledBack);
+    assert_eq!(next_at(&server.url()).unwrap(), 2);
+}
+
+#[test]
+fn a_newer_format_is_refused_by_every_way_in_and_left_alone() {
+    let (server, mut store) = started();
+    server.run("UPDATE tallymark.store SET format = format + 1");
+    let kinds = [
+        kind(store.next("n")),
+        kind(store.counter("n")),
+        kind(store.list_counters("", &mut |_, _| ControlFlow::Continue(()))),
+        kind(store.journal(&JournalQuery::new())),
+        kind(suspend(&store)),
+        kind(next_at(&server.url())),
+        kind_within(Caller::begin(&server).store().next("n")),
+    ];
+    assert_eq!(kinds, [ErrorKind::NewerFormat; 7]);
+    server.run("UPDATE tallymark.store SET format = format - 1");
+    assert_eq!(store.next("n").unwrap(), 1);
+}
+
+#[test]
+fn a_handle_works_whatever_the_databases_defaults() {
+    let server = Server::start(
+        "default_transaction_isolation = serializable\nsearch_path = ''\n\
+         standard_conforming_strings = off\nbytea_output = escape\nextra_float_digits = -10",
+    );
+    let name = "a\\'b";
+    let values = racing(4, |_| {
+        let mut store = open(&server.url(), PATIENT);
+        [(); 10].map(|()| store.next(name).unwrap())
+    });
+    assert_eq!(values.concat().iter().sum::<i64>(), 40 * 41 / 2);
+    assert_eq!(Caller::begin(&server).next_in_sql(name).unwrap(), 41);
+}
