@@ -9,6 +9,7 @@
 
 mod caller;
 mod connect;
+mod inspect;
 mod schema;
 mod step;
 mod store;

@@ -14,14 +14,14 @@ use std::{sync::Mutex, time::Duration};
 
 use tallymark_core::{Request, StoreError};
 use tallymark_std::{
-    Answer, Cursor, Error, JournalEntry, JournalPage, JournalQuery, MAX_BATCH, Setting, Store,
-    StoreSettings, StoreStatus,
+    Answer, Cursor, Error, Finding, JournalEntry, JournalPage, JournalQuery, MAX_BATCH, Setting,
+    Store, StoreSettings, StoreStatus,
     backend::{Backend, Call, CallAnswer, Database, PoolStorage, Span, Table, Visit, run_as_call},
     os::ProcessLocal,
 };
 
 use self::{link::Mode, proof::Memory, sessions::Sessions, view::Live};
-use crate::{Schema, connect::Address, step::RowId};
+use crate::{Schema, connect::Address, inspect, step::RowId};
 
 /// Opens the store that a `postgres://` URL names. It connects at the first call.
 pub fn open_store(url: &str, retention: Duration) -> Result<Store, Error> {
@@ -72,6 +72,10 @@ impl Backend for PostgresBackend {
 
     fn pool(&self) -> Option<&dyn PoolStorage> {
         Some(self)
+    }
+
+    fn inspect(&self) -> Vec<Finding> {
+        inspect::findings(&self.address, &self.schema)
     }
 
     fn status(&self) -> Result<StoreStatus, Error> {

@@ -2,14 +2,19 @@
 
 mod commits;
 mod conformance;
+mod connecting;
+mod doctor;
 mod failover;
+mod fork;
 mod growth;
 mod journal;
 mod locks;
 mod next_function;
+mod pooler;
 mod races;
 mod rig;
 mod schema;
 mod support;
 mod suspension;
+mod tls;
 mod within;
