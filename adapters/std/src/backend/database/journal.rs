@@ -154,7 +154,7 @@ pub fn read_journal_page<E>(
     {
         if cursor.position() < start.position() {
             return Ok(Err(Refusal::TrimmedCursor.into()));
-        } else if cursor.position() > end.position()
+        } else if !(start.position() + 1..=end.position()).contains(&cursor.position())
             || cursor_at(scan, cursor.position())? != Some(cursor)
         {
             return Ok(Err(Refusal::ForeignCursor.into()));
