@@ -1,4 +1,4 @@
-//! Measures Tallymark beside its peers, in one run. Arguments pick groups by name.
+//! Measures Tallymark beside its peers, in one run. Arguments pick groups, or `GROUP/PART`, by name.
 
 mod backlog;
 mod bursts;
@@ -9,6 +9,7 @@ mod journal;
 mod load;
 mod pause;
 mod pipe;
+mod postgres;
 mod python;
 mod redis;
 mod report;
@@ -26,7 +27,7 @@ use tallymark::{Builder, Scope};
 type Group = fn(&Path);
 
 /// `bursts` is last, because the peer's clock thread never stops once started.
-const GROUPS: [(&str, Group); 14] = [
+const GROUPS: [(&str, Group); 23] = [
     ("sustained", sustained::run),
     ("pipe", pipe::run),
     ("pause", pause::run),
@@ -39,6 +40,15 @@ const GROUPS: [(&str, Group); 14] = [
     ("backlog", backlog::run),
     ("redis", redis::run),
     ("server", server::run),
+    ("postgres/counter-1", postgres::counters::one_caller),
+    ("postgres/counter-64", postgres::counters::many_callers),
+    ("postgres/http", postgres::servers::one),
+    ("postgres/holds", postgres::holds::many_callers),
+    ("postgres/batches", postgres::holds::in_batches),
+    ("postgres/transaction", postgres::counters::in_a_transaction),
+    ("postgres/servers", postgres::servers::three),
+    ("postgres-scale", postgres::scale::run),
+    ("postgres-steady", postgres::steady::run),
     ("python", python::run),
     ("bursts", bursts::run),
 ];
@@ -62,7 +72,9 @@ fn main() -> ExitCode {
         server::serve_nothing();
     }
     let names = GROUPS.map(|(name, _)| name);
-    if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
+    if let Some(unknown) =
+        wanted.iter().find(|wanted| !names.iter().any(|name| picks(wanted, name)))
+    {
         eprintln!("no group is named {unknown:?}; choose from {}", names.join(", "));
         return ExitCode::from(2);
     }
@@ -70,13 +82,17 @@ fn main() -> ExitCode {
     let program = std::env::current_exe().expect("the program's path");
     report::print_header();
     for (name, run) in GROUPS {
-        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
+        if wanted.is_empty() || wanted.iter().any(|wanted| picks(wanted, name)) {
             let scratch =
                 tempfile::tempdir_in(program.with_file_name("")).expect("a scratch folder");
             run(scratch.path());
         }
     }
     ExitCode::SUCCESS
+}
+
+fn picks(wanted: &str, name: &str) -> bool {
+    wanted == name || name.split_once('/').is_some_and(|(group, _)| wanted == group)
 }
 
 /// Default settings, on real worker files in `scratch`.

@@ -20,24 +20,21 @@ use crate::{
 pub const EMPTY_SERVER: &str = "--empty-server";
 const PEER: &str = "empty axum handler";
 
-struct Running(Child, String);
+pub struct Running(Child, String);
 
 pub fn run(scratch: &Path) {
-    let program = std::env::current_exe().unwrap();
-    let peer = Running::start(Command::new(&program).arg(EMPTY_SERVER));
-    let mut serve = Command::new(program.with_file_name("tallymark"));
-    serve.env_clear().args(["serve", "--port", "0", "--lanes", "32", "--log-level", "warn"]);
-    serve.arg("--first");
-    let ours = Running::start(serve.arg(format!("--store=sqlite:{}/store.db", scratch.display())));
+    let peer = Running::start(Command::new(std::env::current_exe().unwrap()).arg(EMPTY_SERVER));
+    let store = format!("sqlite:{}/store.db", scratch.display());
+    let ours = Running::serve(&store, &["--lanes", "32", "--first"]);
 
-    let [mut empty, mut ids, mut counter] = [&peer, &ours, &ours].map(|server| Load::on(&server.1));
+    let [mut empty, mut ids, mut counter] = [&peer, &ours, &ours].map(Running::load);
     let [empty_rate, id_rate, counter_rate] = in_turns([
         &mut || {
             let (seconds, replies) = empty.round("/", |_| ());
             replies.len() as f64 / seconds / 1e3
         },
         &mut || distinct(ids.round("/v1/id", |body| in_quotes(body, 3))) / 1e3,
-        &mut || distinct(counter.round("/v1/counters/bench/next", |body| in_quotes(body, 7))) / 1e3,
+        &mut || count_on(&mut counter, "bench"),
     ]);
     let empty_p99 = (PEER, quantile(empty.latencies, 0.99));
     for (work, rate, load, least) in [
@@ -48,7 +45,7 @@ pub fn run(scratch: &Path) {
         row("its p99", "ms", quantile(load.latencies, 0.99), empty_p99, Target::ReportOnly);
     }
 
-    let mut streams = Load::on(&ours.1);
+    let mut streams = ours.load();
     let rates = (0..9).map(|_| distinct(streams.round("/v1/ids?count=100000", lines)) / 1e6);
     row(
         "HTTP, streamed ids, 32 lanes",
@@ -78,6 +75,11 @@ pub fn serve_nothing() {
     });
 }
 
+/// Thousands of a counter's values a second, in one round.
+pub fn count_on(load: &mut Load, name: &str) -> f64 {
+    distinct(load.round(&format!("/v1/counters/{name}/next"), |body| in_quotes(body, 7))) / 1e3
+}
+
 /// Values a second, once it is seen that no two are equal.
 fn distinct((seconds, mut ranges): (f64, Vec<Range<u64>>)) -> f64 {
     ranges.sort_unstable_by_key(|range| range.start);
@@ -103,6 +105,16 @@ fn number(digits: &[u8]) -> u64 {
 }
 
 impl Running {
+    pub fn serve(store: &str, flags: &[&str]) -> Self {
+        let mut serve = Command::new(std::env::current_exe().unwrap().with_file_name("tallymark"));
+        serve.env_clear().args(["serve", "--port", "0", "--log-level", "warn", "--store", store]);
+        Self::start(serve.args(flags))
+    }
+
+    pub fn load(&self) -> Load {
+        Load::on(&self.1)
+    }
+
     fn start(command: &mut Command) -> Self {
         let mut running = Self(command.stdout(Stdio::piped()).spawn().unwrap(), String::new());
         let url = BufReader::new(running.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();

@@ -56,7 +56,7 @@ pub fn run(scratch: &Path) {
     let [peer, sales] = in_turns([&mut baseline, &mut || sales.round()]);
     print("journal on: keyed sale, 64 threads", sales, peer, AtLeast(8.0));
 
-    let checkout = |name, keep, key_of| Checkout { store: open(name, keep), orders: 0, key_of };
+    let checkout = |name, keep, key_of| Checkout::new(open(name, keep), key_of);
     let [mut a, mut b, mut c, mut d] = [
         checkout("ordered.db", Off, identity),
         checkout("journaled-ordered.db", Default, identity),
@@ -118,15 +118,19 @@ fn plain_next((db, updates): &mut (Connection, i64)) -> i64 {
 }
 
 /// A store that keeps every ended hold, so that it grows from round to round.
-struct Checkout {
+pub struct Checkout {
     store: Store,
     orders: u64,
     key_of: fn(u64) -> u64,
 }
 
 impl Checkout {
+    pub fn new(store: Store, key_of: fn(u64) -> u64) -> Self {
+        Self { store, orders: 0, key_of }
+    }
+
     /// One batch that creates holds and another that completes them, in thousands a second.
-    fn round(&mut self) -> f64 {
+    pub fn round(&mut self) -> f64 {
         let orders = self.orders..self.orders + MAX_BATCH as u64;
         self.orders = orders.end;
         let keys: Vec<_> = orders.map(|order| format!("{:020}", (self.key_of)(order))).collect();
