@@ -111,8 +111,10 @@ fn variables_and_the_password_file_are_used() {
     let check = |expected: bool, more: &[(&str, &str)]| {
         let place = [("PGHOST", "127.0.0.1"), ("PGPORT", &port), ("PGDATABASE", "postgres")];
         let user = [("PGUSER", "shop"), ("HOME", home.path().to_str().unwrap())];
-        let variables = [&place, &user[..], more].concat();
+        let mut variables = [&place, &user[..], more].concat();
         assert_eq!(connects_with("postgres://", &variables), expected, "{more:?}");
+        // libpq 14 does not read HOME.
+        variables.push(("PGPASSFILE", file.to_str().unwrap()));
         assert_eq!(libpq_connects("postgres://", &variables), expected, "libpq: {more:?}");
     };
     check(false, &[]);

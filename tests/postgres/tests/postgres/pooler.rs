@@ -27,7 +27,11 @@ pub fn use_everything(url: &str) {
     assert_eq!(store.journal(&JournalQuery::new().name("seats")).unwrap().entries.len(), 4);
 
     let mut names = Vec::new();
-    store.snapshot(|entry| Continue(names.push(entry.name().to_owned()))).unwrap();
+    let listed = store.snapshot(|entry| {
+        names.push(entry.name().to_owned());
+        Continue(())
+    });
+    listed.unwrap();
     assert_eq!(names, ["n", "seats", "open", "sold", "once"]);
 
     let first = PoolConfigUpdate { is_first: true, ..Default::default() };
