@@ -7,6 +7,7 @@ DECLARE
   head @schema@.store;
   names text[];
   got text[];
+  other_holds text[];
   part text;
   reply text := '';
   now_ms bigint;
@@ -14,6 +15,9 @@ DECLARE
 BEGIN
   IF step = '' THEN
     SELECT * INTO head FROM @schema@.store;
+    IF current_setting('transaction_read_only') = 'on' THEN
+      reply := E'\nread only';
+    END IF;
   ELSE
     IF last_step <> '' AND current_setting('tallymark.step', true) IS DISTINCT FROM last_step THEN
       RETURN 'apart';
@@ -22,16 +26,12 @@ BEGIN
     head := @schema@.enter();
   END IF;
 
-  IF key_names <> '' THEN
-    names := @schema@.list(key_names);
-    SELECT string_agg(line, ''), array_agg(name) INTO part, got FROM (
-      SELECT name, @schema@.line(it) FROM @schema@.request_keys it WHERE name = ANY (names) ORDER BY name @lock@
-    ) locked;
-    reply := concat(reply, part);
-    IF coalesce(cardinality(got), 0) < cardinality(names) THEN
-      SELECT concat(reply, string_agg(E'\nbusy\trequest_keys\t' || name, '')) INTO reply
-      FROM @schema@.request_keys WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
-    END IF;
+  -- Who waits takes stocks, holds, counters and then keys. So repeats of a call queue for a row that
+  -- exists, and look for its new hold or key only when it is their turn.
+  IF '@mode@' = 'waiting' AND hold_names <> '' THEN
+    PERFORM FROM @schema@.stocks WHERE name = ANY (@schema@.list(stock_names) || ARRAY(
+      SELECT unnest(it.stocks) FROM @schema@.holds it WHERE name = ANY (@schema@.list(hold_names)) AND state = 'open'
+    )) ORDER BY name FOR UPDATE;
   END IF;
   IF hold_names <> '' THEN
     names := @schema@.list(hold_names);
@@ -43,8 +43,7 @@ BEGIN
     ) locked;
     reply := concat(reply, part);
     IF coalesce(cardinality(got), 0) < cardinality(names) THEN
-      SELECT concat(reply, string_agg(E'\nbusy\tholds\t' || name, '')) INTO reply
-      FROM @schema@.holds WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
+      other_holds := ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got));
     END IF;
   END IF;
   IF stock_names <> '' THEN
@@ -68,6 +67,22 @@ BEGIN
       SELECT concat(reply, string_agg(E'\nbusy\tcounters\t' || name, '')) INTO reply
       FROM @schema@.counters WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
     END IF;
+  END IF;
+  IF key_names <> '' THEN
+    names := @schema@.list(key_names);
+    SELECT string_agg(line, ''), array_agg(name) INTO part, got FROM (
+      SELECT name, @schema@.line(it) FROM @schema@.request_keys it WHERE name = ANY (names) ORDER BY name @lock@
+    ) locked;
+    reply := concat(reply, part);
+    IF coalesce(cardinality(got), 0) < cardinality(names) THEN
+      SELECT concat(reply, string_agg(E'\nbusy\trequest_keys\t' || name, '')) INTO reply
+      FROM @schema@.request_keys WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
+    END IF;
+  END IF;
+  -- Only now, since a hold may have been added, with the last units of a stock, just before that was locked.
+  IF other_holds IS NOT NULL THEN
+    SELECT concat(reply, string_agg(E'\nbusy\tholds\t' || name, '')) INTO reply
+    FROM @schema@.holds WHERE name = ANY (other_holds);
   END IF;
 
   -- After the locks, so that the changes of one name have rising times.

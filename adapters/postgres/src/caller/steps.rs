@@ -38,9 +38,22 @@ impl<S: AsyncSql> Steps<S> {
     /// The answer is neither postponed nor locked.
     pub async fn call(&mut self, call: Call<'_>) -> Done<CallAnswer, S> {
         self.find_tables().await?;
+        match self.run(call, false).await {
+            // It met a due hold in autocommit mode, where it cannot write the expiry.
+            Err(SqlError::Store(error))
+                if call.is_plain_read() && error.kind() == ErrorKind::InvalidInput =>
+            {
+                self.run(call, true).await
+            }
+            done => done,
+        }
+    }
+
+    async fn run(&mut self, call: Call<'_>, is_read_only: bool) -> Done<CallAnswer, S> {
         let mut restarts = 0;
         while restarts < MOST_RESTARTS {
-            let mut step = Step::new(&self.schema, true, &[]);
+            let mut step = Step::new(&self.schema, !call.is_plain_read(), &[]);
+            step.is_read_only = is_read_only;
             step.confine_to(&call);
             let decision = loop {
                 match step.decide(&[call]) {

@@ -11,7 +11,7 @@ use tallymark_std::{
     date_of,
 };
 
-use super::{Expires, Kind, LIST, RowId, Step, StepTables, as_row_damage, push, row::Value};
+use super::{Expires, Kind, LIST, RowId, Step, StepTables, as_row_damage, push};
 
 pub(crate) enum Decision {
     Answer(CallAnswer),
@@ -73,11 +73,17 @@ impl Step {
                 self.lock(Kind::Key, key)?;
             }
         }
-        let (writes, requests) = (!call.is_read(), call.requests().iter());
-        requests.filter(|it| it.check().is_ok()).try_for_each(|it| self.want_rows(it, writes))
+        let mut requests = call.requests().iter().filter(|it| it.check().is_ok());
+        let (writes, is_plain_read) = (!call.is_read(), call.is_plain_read());
+        requests.try_for_each(|it| self.want_rows(it, writes, is_plain_read))
     }
 
-    fn want_rows(&mut self, request: &Request<'_>, writes: bool) -> Result<(), RowId> {
+    fn want_rows(
+        &mut self,
+        request: &Request<'_>,
+        writes: bool,
+        is_plain_read: bool,
+    ) -> Result<(), RowId> {
         let (name, now) = (request.name, self.now());
         if let Some(key) = request.key.filter(|_| !request.is_read()) {
             self.lock(Kind::Key, key)?;
@@ -92,10 +98,17 @@ impl Step {
                 return self.lock(Kind::Counter, pattern.counter(date).as_str()).map(drop);
             }
             Op::Hold(op) => {
-                // Reading a hold that is due writes its expiry.
-                let is_due = |it: &Value| matches!(it, Value::Hold(hold, ..) if hold.is_open() && hold.is_due(now));
-                if writes || self.read(Kind::Hold, name).is_ok_and(|it| it.is_some_and(is_due)) {
-                    self.lock_hold(name)?;
+                // Reading a hold that is due writes its expiry, but a plain read does not wait to.
+                if writes
+                    || self
+                        .read(Kind::Hold, name)
+                        .is_ok_and(|it| it.is_some_and(|it| it.is_due(now)))
+                {
+                    match is_plain_read {
+                        true if self.is_read_only => {}
+                        true => _ = self.lock_hold(name),
+                        false => _ = self.lock_hold(name)?,
+                    }
                 }
                 return stocks_of(op).try_for_each(|stock| self.lock(Kind::Stock, stock).map(drop));
             }

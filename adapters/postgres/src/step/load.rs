@@ -90,6 +90,7 @@ impl Step {
         for line in lines {
             match line.split_once('\t').unwrap_or((line, "")) {
                 ("none due", _) => self.is_none_due = true,
+                ("read only", _) => self.is_read_only = true,
                 ("read", _) => section = Section::Read,
                 ("lost", _) => head.lacks_a_proof = true,
                 ("due", stocks) => {

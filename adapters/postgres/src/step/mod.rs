@@ -61,6 +61,8 @@ pub(crate) struct Step {
     due: HashMap<String, DuePages>,
     due_units: HashMap<String, u64>,
     is_none_due: bool,
+    /// Its connection cannot write, so a read does not try to expire the hold that it asks about.
+    pub is_read_only: bool,
     wanted: Wanted,
     /// The journal's new lines.
     entries: String,
@@ -141,6 +143,7 @@ impl Step {
             due,
             due_units,
             is_none_due: false,
+            is_read_only: false,
             wanted,
             entries,
             late,

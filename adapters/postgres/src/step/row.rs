@@ -116,6 +116,11 @@ impl<'a> Line<'a> {
 }
 
 impl Value {
+    /// Whether it is a hold that should expire.
+    pub fn is_due(&self, now: UnixMillis) -> bool {
+        matches!(self, Self::Hold(hold, ..) if hold.is_open() && hold.is_due(now))
+    }
+
     fn parse<'a>(kind: Kind, fields: &mut impl Iterator<Item = &'a str>) -> Option<Self> {
         Some(match kind {
             Kind::Counter => Self::Counter(number(fields)?),

@@ -12,7 +12,7 @@ use tallymark_std::{
 };
 
 use super::{
-    Expires, Kind, Lock, Scan, Step,
+    Expires, Kind, Lock, Scan, Step, Stored,
     row::{Items, Value},
     want,
 };
@@ -69,8 +69,15 @@ impl Tables for StepTables<'_> {
 
     fn may_expire(&mut self, key: &str) -> bool {
         let step = &mut *self.step;
-        if matches!(step.expires, Expires::NoneOn(_)) {
-            return false;
+        let slot = step.rows[Kind::Hold as usize].get(key);
+        if slot.is_none_or(|slot| slot.lock == Lock::Untried) {
+            match slot.map(|slot| &slot.stored) {
+                // It is only being read, and needs no lock.
+                Some(Stored::Found(hold)) if !hold.is_due(step.now()) => return true,
+                Some(Stored::Missing | Stored::Damaged) => return true,
+                _ if matches!(step.expires, Expires::NoneOn(_)) => return false,
+                _ => {}
+            }
         }
         let row = match step.lock_hold(key) {
             Ok(lock) => return lock == Lock::Ours,

@@ -131,16 +131,24 @@ impl PostgresBackend {
 
     /// It looks again, and writes only if the primary has the loss. A standby may merely be behind.
     fn suspend_for_loss(&self) -> Result<Error, Error> {
-        let plan = Plan { records_loss: true, ..Plan::default() };
-        self.planned_transaction(Mode::Patient, plan, |tx| {
-            tx.enter_alone()?;
+        let (plan, mut is_held_up) = (Plan { records_loss: true, ..Plan::default() }, false);
+        let recorded = self.planned_transaction(Mode::Patient, plan, |tx| {
+            let entered = tx.enter_alone();
+            is_held_up = tx.link.failure.as_ref().map(Cause::of) == Some(Cause::LockTimeout);
+            entered?;
             match tx.verdict {
                 Verdict::Loss => {
                     tx.link.put_status(&tx.memory.after_loss(tx.stored_status.clone()))
                 }
                 _ => Ok(()),
             }
-        })?;
+        });
+        if is_held_up {
+            let message = "it has lost changes that it had acknowledged, so values could repeat; an open \
+                transaction keeps it from being suspended, so end that one";
+            return Err(self.error(ErrorKind::RolledBack, message));
+        }
+        recorded?;
         Ok(self.error(ErrorKind::Unavailable, "it keeps losing changes; try again"))
     }
 }

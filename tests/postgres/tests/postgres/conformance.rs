@@ -1,8 +1,6 @@
-use std::{
-    sync::atomic::{AtomicI64, Ordering::Relaxed},
-    time::Duration,
-};
+use std::{sync::Mutex, time::Duration};
 
+use postgres::Client;
 use tallymark::{
     Store,
     postgres::{InTransaction, Schema},
@@ -12,24 +10,33 @@ use tallymark_postgres_rig::Server;
 
 use crate::support::Caller;
 
+/// The checks move the clock thousands of times. A sequence needs no new plans, and an open
+/// transaction sees it change.
+const CLOCK: &str = "CREATE SEQUENCE passed_ms MINVALUE 0;
+    CREATE OR REPLACE FUNCTION tallymark.now_ms() RETURNS bigint LANGUAGE plpgsql AS $$ BEGIN
+      RETURN floor(date_part('epoch', clock_timestamp()) * 1000)::bigint + last_value FROM passed_ms;
+    END $$";
+
 /// A server with the tables.
 struct Timed {
+    client: Mutex<Client>,
     server: Server,
-    passed_ms: AtomicI64,
 }
 
 impl Default for Timed {
     fn default() -> Self {
         let server = Server::start("");
-        server.run(&Schema::default().sql());
-        Self { server, passed_ms: 0.into() }
+        let mut client = server.client();
+        client.batch_execute(&(Schema::default().sql() + CLOCK)).unwrap();
+        Self { client: client.into(), server }
     }
 }
 
 impl Timed {
     fn pass(&self, time: Duration) {
-        let ms = time.as_millis() as i64;
-        self.server.set_clock("tallymark", self.passed_ms.fetch_add(ms, Relaxed) + ms, 0);
+        let ms = time.as_millis();
+        let add = format!("SELECT setval('passed_ms', last_value + {ms}) FROM passed_ms");
+        self.client.lock().unwrap().batch_execute(&add).unwrap();
     }
 }
 

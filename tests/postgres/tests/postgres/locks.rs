@@ -152,8 +152,8 @@ fn a_due_basket_with_one_locked_stock_leaves_its_other_stocks_free() {
     server.set_clock("tallymark", 120_000, 0);
 
     go_about_other_business(&mut store);
-    store.stock("locked").unwrap().unwrap();
-    store.hold("due").unwrap().unwrap();
+    assert_eq!([figures(&mut store, "free"), figures(&mut store, "locked")], [[5, 0, 0]; 2]);
+    assert!(store.hold("due").unwrap().unwrap().is_open());
     assert_eq!(store.reserve("free", 1).unwrap(), 1);
     caller.commit();
 

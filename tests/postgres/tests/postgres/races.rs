@@ -2,6 +2,7 @@
 
 use std::sync::Barrier;
 
+use postgres::error::SqlState;
 use tallymark::{CounterStore, HoldStore, Refusal, StoreError, postgres::Schema};
 use tallymark_postgres_rig::{Server, racing};
 
@@ -27,13 +28,18 @@ fn race<T: Ord + Send>(
             };
             ready.wait();
             let answer = work(&mut store, &name, at);
-            caller.0.lock().unwrap().commit();
+            caller.0.lock().unwrap().run("COMMIT");
             answer
         });
         answers.sort_unstable();
         rounds.push(answers);
     }
     rounds
+}
+
+fn is_deadlock(error: &tallymark::Error) -> bool {
+    let state = error.cause_as::<postgres::Error>().and_then(postgres::Error::code);
+    state == Some(&SqlState::T_R_DEADLOCK_DETECTED)
 }
 
 #[test]
@@ -55,7 +61,8 @@ fn of_racing_creates_of_a_stock_one_wins() {
 
 #[test]
 fn of_racing_creates_of_a_hold_on_stocks_that_differ_one_wins() {
-    let (server, mut store) = started();
+    let server = Server::start("deadlock_timeout = 50ms");
+    let mut store = open(&server.url(), "");
     let stocks = ["0", "1", "2", "3", "4", "5"];
     for name in stocks {
         store.init(name, 100, false).unwrap();
@@ -63,6 +70,8 @@ fn of_racing_creates_of_a_hold_on_stocks_that_differ_one_wins() {
     let rounds =
         race(&server, |store, key, at| match store.create_hold(key, &[(stocks[at], 1)], None) {
             Err(StoreError::Refused(Refusal::OtherItems)) => false,
+            // Callers that lost have their own stocks, and then need the winner's in any order.
+            Err(StoreError::Store(error)) if is_deadlock(&error) => false,
             other => other.unwrap().changed,
         });
     assert_eq!(rounds, [[false, false, false, false, false, true]; ROUNDS]);

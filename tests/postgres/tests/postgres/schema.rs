@@ -51,8 +51,8 @@ fn nothing_is_created_if_that_is_forbidden_and_the_printed_sql_does_it() {
     assert!(next_at(&url).is_err() && caller.store().next("n").is_err());
     assert_eq!(server.run("SELECT to_regnamespace('tallymark')"), "");
 
-    caller.run("ROLLBACK; BEGIN");
     server.run(&Schema::default().sql());
+    caller.run("ROLLBACK; BEGIN");
     assert_eq!([next_at(&url).unwrap(), caller.store().next("n").unwrap()], [1, 2]);
 }
 
@@ -83,11 +83,11 @@ fn a_dropped_schema_fails_only_the_handles_that_knew_it() {
     let (server, mut store) = started();
     server.run("DROP SCHEMA tallymark CASCADE");
     assert_eq!(kind(store.next("warm-up")), ErrorKind::RolledBack);
-    assert_eq!(server.run("SELECT to_regnamespace('tallymark')"), "");
-
     assert_eq!(next_at(&server.url()).unwrap(), 1);
     assert_eq!(kind(store.next("warm-up")), ErrorKind::RolledBack);
     assert_eq!(next_at(&server.url()).unwrap(), 2);
+    tallymark::open(&server.url()).unwrap().resume(false).unwrap();
+    assert_eq!(store.next("n").unwrap(), 3);
 }
 
 #[test]

@@ -1,11 +1,11 @@
 //! Calls inside the caller's own transaction.
 
-use std::thread;
+use std::{ops::ControlFlow, thread};
 
 use postgres::error::SqlState;
 use tallymark::{
-    CounterOp, CounterStore, Day, Error, ErrorKind, HoldOp, HoldStore, Refusal, Request,
-    StoreError, Transaction, postgres::Schema,
+    CounterOp, CounterStore, Day, Error, ErrorKind, Hold, HoldItem, HoldOp, HoldState, HoldStore,
+    Refusal, Request, StoreError, Transaction, postgres::Schema,
 };
 use tallymark_postgres_rig::Server;
 
@@ -110,6 +110,32 @@ fn a_read_works_in_a_read_only_transaction_and_on_a_standby() {
 }
 
 #[test]
+fn a_due_hold_reads_as_open_where_its_expiry_cannot_be_written() {
+    let (server, mut store) = started();
+    store.init("s", 5, false).unwrap();
+    store.create_hold("h", &[("s", 1)], Some(MINUTE)).unwrap();
+    server.set_clock("tallymark", 120_000, 0);
+    let read = |caller: &mut Caller| {
+        let mut listed = Vec::new();
+        let mut visit = |_: &str, hold: Hold, _: &[HoldItem<&str>]| {
+            listed.push(hold);
+            ControlFlow::Continue(())
+        };
+        caller.store().list_holds("", &mut visit).unwrap();
+        assert_eq!(listed, [caller.store().hold("h").unwrap().unwrap()]);
+        assert_eq!(figures(&mut caller.store(), "s"), [5, 0, 0]);
+        listed[0].state()
+    };
+    assert_eq!(read(&mut Caller::in_autocommit(&server)), HoldState::Open);
+    assert_eq!(read(&mut Caller::begin_at(&server, "READ COMMITTED READ ONLY")), HoldState::Open);
+    let mut writer = Caller::begin(&server);
+    assert_eq!(read(&mut writer), HoldState::Expired);
+    assert_eq!(read(&mut Caller::begin(&server)), HoldState::Open);
+    writer.commit();
+    assert_eq!(read(&mut Caller::in_autocommit(&server)), HoldState::Expired);
+}
+
+#[test]
 fn a_deadlock_is_the_databases_own_error_and_a_retry_works() {
     let server = Server::start("deadlock_timeout = 50ms");
     let mut store = open(&server.url(), PATIENT);
@@ -189,7 +215,8 @@ fn the_callers_own_settings_apply_and_are_left_as_they_were() {
     let (server, _) = started();
     let mut holder = Caller::begin(&server);
     holder.next_in_sql("locked").unwrap();
-    let settings = "SELECT string_agg(name || '=' || setting, ' ' ORDER BY name) FROM pg_settings";
+    let settings = "SELECT string_agg(name || '=' || setting, ' ' ORDER BY name) FROM pg_settings \
+        WHERE name NOT LIKE 'plpgsql.%'";
     for way in WAYS {
         let mut caller = Caller::in_autocommit(&server);
         caller.run("SET lock_timeout = '50ms'; SET search_path = ''");

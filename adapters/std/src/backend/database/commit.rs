@@ -1,7 +1,8 @@
 //! Applies the calls that share one commit.
 
 use tallymark_core::{
-    Outcome, Reply, Request, StoreError, Transaction, TransactionError, ledger::Moment, step::Step,
+    HoldOp, Op, Outcome, Reply, Request, StoreError, Transaction, TransactionError, ledger::Moment,
+    step::Step,
 };
 
 use super::{Database, Tables, overlay::Overlay};
@@ -71,7 +72,10 @@ impl<'t, D: Database> Commit<'_, 't, D> {
         if let Err(refusal) = self.status.check(request) {
             return Ok(Err(refusal));
         }
-        match self.step().apply(request) {
+        // Whoever has locked a due hold may have completed it in time, so it reads as open till then.
+        let stays = request.op == Op::Hold(HoldOp::Get) && !self.tables.may_expire(request.name);
+        let moment = if stays { self.moment.without_expiry() } else { self.moment };
+        match Step::new(moment, self.tables, &mut self.journal).apply(request) {
             Ok(reply) => Ok(Ok(reply)),
             Err(cause) => self.of_one_caller(cause).map(Err),
         }

@@ -40,7 +40,7 @@ pub trait Tables: Ledger {
     }
 
     /// False if another transaction has locked this hold or one of its stocks. The hold is then passed
-    /// over, although it is due.
+    /// over, and reads as open, although it is due.
     fn may_expire(&mut self, _key: &str) -> bool {
         true
     }
