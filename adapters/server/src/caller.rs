@@ -30,7 +30,7 @@ pub(crate) struct Caller {
     /// An error only for the routes that keep replies.
     pub retry_token: Option<Result<RetryToken, ApiError>>,
     /// It makes a postponed call again by itself.
-    is_impatient: bool,
+    pub is_impatient: bool,
     permits: Mutex<Permits>,
 }
 
@@ -39,11 +39,11 @@ impl Caller {
         Self { note, ..self }
     }
 
-    /// Gives up the permits that ordinary calls need, for those of calls that wait for holds to expire.
-    /// False if it does not want to wait, or too many do.
+    /// Gives up the permits that ordinary calls need, for those of calls that wait for holds to expire
+    /// or for a locked row. False if too many wait.
     pub fn step_aside(&self, service: &Service) -> bool {
         let least = MAX_BODY / most_waiting(&service.settings);
-        !self.is_impatient && locked(&self.permits).move_to(&service.bytes_waiting, least)
+        locked(&self.permits).move_to(&service.bytes_waiting, least)
     }
 }
 

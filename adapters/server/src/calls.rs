@@ -1,17 +1,22 @@
 //! Applies batches and transactions.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tallymark::{Answer, ErrorKind, Request, StoreError, Transaction, TransactionAnswer};
 use tallymark_std::backend::{Call, CallAnswer};
 use tallymark_wire::{LONGEST_WAIT, Problem};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::{
     caller::Caller,
     response::ApiError,
     service::{STORE_TIMEOUT, Service, late},
 };
+
+/// How long a call asks again for a locked row when there is no room to wait for it. Meanwhile it
+/// keeps permits that others need. Another server's commit frees a row well within this time.
+const CROWDED_WAIT: Duration = Duration::from_millis(500);
+const CROWDED_PAUSE: Duration = Duration::from_millis(10);
 
 impl Service {
     pub async fn batch(
@@ -43,20 +48,30 @@ impl Service {
         loop {
             self.store_health.check()?;
             let resumed_ms = self.suspension.resumed_ms();
-            let Ok(answer) = timeout(STORE_TIMEOUT, self.store.call(call)).await else {
+            let attempt = self.store.call(call, || caller.step_aside(self));
+            let Ok(answer) = timeout(STORE_TIMEOUT, attempt).await else {
                 self.note_failure(ErrorKind::Unavailable, resumed_ms).await;
                 return Err(late(call.is_read()));
             };
             if let Some(kind) = failure(&answer) {
                 self.note_failure(kind, resumed_ms).await;
             }
-            if !matches!(answer, CallAnswer::Postponed) {
-                return Ok(answer);
-            }
-            self.expiry.note_callers_step();
-            let has_time = waiting_since.get_or_insert_with(Instant::now).elapsed() < LONGEST_WAIT;
-            if !has_time || *self.is_stopping.borrow() || !caller.step_aside(self) {
-                return Ok(answer);
+            let mut waited = || waiting_since.get_or_insert_with(Instant::now).elapsed();
+            match answer {
+                CallAnswer::Postponed => {
+                    self.expiry.note_callers_step();
+                    let may_wait = waited() < LONGEST_WAIT && !*self.is_stopping.borrow();
+                    if !may_wait || caller.is_impatient || !caller.step_aside(self) {
+                        return Ok(answer);
+                    }
+                }
+                CallAnswer::Locked(_) if waited() < CROWDED_WAIT => sleep(CROWDED_PAUSE).await,
+                CallAnswer::Locked(_) => {
+                    let why = "another transaction has locked a row that this request needs, and \
+                               too many requests wait already; nothing was changed";
+                    return Err(ApiError::new("busy", why));
+                }
+                _ => return Ok(answer),
             }
         }
     }

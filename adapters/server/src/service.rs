@@ -24,8 +24,8 @@ use crate::{
     opening, replies::Replies, response::ApiError, suspension::Suspension,
 };
 
-/// How long a request may wait for the store. It exceeds Redis's default timeout, so that the client
-/// gets the error from Redis.
+/// How long a request may wait for the store. It exceeds the default timeouts of PostgreSQL and Redis,
+/// so that the client gets the store's own error.
 pub(crate) const STORE_TIMEOUT: Duration = Duration::from_secs(8);
 const PROBE_EVERY: Duration = Duration::from_secs(1);
 const PROBE_WHILE_DOWN_EVERY: Duration = Duration::from_millis(200);
@@ -53,7 +53,7 @@ pub(crate) struct Service {
     pub replies: Mutex<Replies>,
     pub large_requests: Arc<Semaphore>,
     pub bytes_at_work: Arc<Semaphore>,
-    /// For the bodies of calls that wait for holds to expire, in place of the two above.
+    /// For the bodies of calls that wait for holds to expire or for a locked row, in place of the two above.
     pub bytes_waiting: Arc<Semaphore>,
     pub snapshots: Arc<Semaphore>,
     pub listings: Arc<Semaphore>,
@@ -269,8 +269,8 @@ impl Service {
     }
 }
 
-/// How many requests may wait for the journal, and how many for holds to expire. Together they leave
-/// half of the connections to others.
+/// How many requests may wait for the journal, and how many for holds to expire or for locked rows.
+/// Together they leave half of the connections to others.
 pub(crate) fn most_waiting(settings: &Settings) -> usize {
     (settings.max_connections as usize / 4).max(1)
 }

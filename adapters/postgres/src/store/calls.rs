@@ -53,8 +53,9 @@ impl PostgresBackend {
     }
 
     fn await_row(&self, tx: &mut Transaction<'_>, row: &RowId) -> Result<(), Error> {
-        // Half, since a call that comes just after the wait began is in the next one.
-        let (link, wait) = (&mut tx.link, self.address.lock_timeout / 2);
+        // A call can be queued behind one such wait and then make its own, so two must be well within
+        // what a server allows beyond the timeout.
+        let (link, wait) = (&mut tx.link, self.address.lock_timeout / 5);
         link.begin();
         // A lock timeout would start again with each transaction that is ahead in the queue.
         link.prefix(&format!(

@@ -41,7 +41,7 @@ impl AsyncStore {
     pub async fn batch(&self, requests: &[Request<'_>]) -> Result<Vec<Answer>, Error> {
         check_length(requests)?;
         loop {
-            if let CallAnswer::Batch(answers) = self.call(Call::Batch(requests)).await {
+            if let CallAnswer::Batch(answers) = self.call(Call::Batch(requests), || true).await {
                 return Ok(answers);
             }
         }
@@ -51,7 +51,8 @@ impl AsyncStore {
     pub async fn transaction(&self, transaction: Transaction<'_>) -> TransactionAnswer {
         transaction.check()?;
         loop {
-            if let CallAnswer::Transaction(answer) = self.call(Call::Transaction(transaction)).await
+            if let CallAnswer::Transaction(answer) =
+                self.call(Call::Transaction(transaction), || true).await
             {
                 return answer;
             }
@@ -118,11 +119,15 @@ impl AsyncStore {
         Ok(self.hold_record(key).await?.map(|record| Entry::HoldWithDetails(record).into_plain()))
     }
 
-    /// Makes a call once, so that it may come back postponed. It is for the server, and is not public API.
+    /// Makes a call once, so that it may come back postponed, or locked unless it `may_wait` for the
+    /// row. It is for the server, and is not public API.
     #[doc(hidden)]
-    pub async fn call(&self, call: Call<'_>) -> CallAnswer {
+    pub async fn call(&self, call: Call<'_>, may_wait: impl Fn() -> bool) -> CallAnswer {
         let Shared { backend, queue, lanes } = &*self.0.0;
         let (mut answer, mut since) = (queue.get().submit(backend, call).await, None);
+        if matches!(answer, CallAnswer::Locked(_)) && !may_wait() {
+            return answer;
+        }
         loop {
             match lanes.get().follow(call, answer, &mut since) {
                 ControlFlow::Break(answer) => return answer,
