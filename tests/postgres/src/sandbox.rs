@@ -126,10 +126,13 @@ impl Drop for Sandbox {
 
 /// PostgreSQL and PgBouncer refuse to run as root.
 pub fn unprivileged(program: impl AsRef<OsStr>) -> Command {
-    let mut command = Command::new(program);
+    let mut command =
+        Command::new(if is_lone_root() { "unshare".as_ref() } else { program.as_ref() });
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
     command.current_dir("/").stdin(Stdio::null());
-    if user() == 0 {
+    if is_lone_root() {
+        command.arg(format!("--map-user={NOBODY}")).arg(program);
+    } else if user() == 0 {
         command.uid(NOBODY).gid(NOBODY);
     }
     command
@@ -143,9 +146,15 @@ pub fn run(command: &mut Command) {
 
 pub fn hand_over(path: &Path, mode: u32) {
     fs::set_permissions(path, Permissions::from_mode(mode)).unwrap();
-    if user() == 0 {
+    if user() == 0 && !is_lone_root() {
         chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
     }
+}
+
+/// As in the soak's user namespace, where root is the only user, but can take another name.
+fn is_lone_root() -> bool {
+    let users = fs::read_to_string("/proc/self/uid_map").unwrap_or_default();
+    matches!(Vec::from_iter(users.split_whitespace())[..], ["0", _, "1"])
 }
 
 pub fn user() -> u32 {
