@@ -59,8 +59,8 @@ impl Builder {
         Self { layout: Some(layout), ..self }
     }
 
-    /// Replaces the worker folder by leases from the pool at `url`, such as `redis://HOST` or
-    /// `http://HOST:PORT`. The pool then decides how long a window is.
+    /// Replaces the worker folder by leases from the pool at `url`, such as `postgres://HOST/DATABASE`,
+    /// `redis://HOST` or `http://HOST:PORT`. The pool then decides how long a window is.
     pub fn lease(self, url: impl Into<String>) -> Self {
         Self { lease: Some(url.into()), ..self }
     }

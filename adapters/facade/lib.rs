@@ -78,6 +78,9 @@ mod server;
 #[cfg(feature = "std")]
 mod store;
 
+#[cfg(feature = "std")]
+#[doc(hidden)]
+pub use schemes::open_for_leases;
 #[cfg(feature = "sqlite")]
 pub use tallymark_sqlite::Sqlite;
 #[cfg(feature = "tokio")]

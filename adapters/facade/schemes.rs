@@ -87,14 +87,15 @@ pub(crate) fn open_store(
     token: Option<&str>,
 ) -> Result<Store, Error> {
     let Some(url) = url else { return sqlite_at(None, retention) };
-    let forms =
-        "a store's URL must look like sqlite:FILE, file:DIR, redis://HOST or http://HOST:PORT";
+    let forms = "a store's URL must look like sqlite:FILE, file:DIR, postgres://HOST/DATABASE, \
+         redis://HOST or http://HOST:PORT";
     open(url, retention, token, false).unwrap_or_else(|| Err(invalid(forms)))
 }
 
-/// The store whose pool a generator leases from.
-pub(crate) fn open_for_leases(url: &str, token: Option<&str>) -> Result<Store, Error> {
-    let forms = "a URL for leases must look like redis://HOST or http://HOST:PORT";
+/// The store whose pool a generator leases from. For `tallymark doctor`; it is not public API.
+#[doc(hidden)]
+pub fn open_for_leases(url: &str, token: Option<&str>) -> Result<Store, Error> {
+    let forms = "a URL for leases must look like postgres://HOST/DATABASE, redis://HOST or http://HOST:PORT";
     open(url, DEFAULT_RETENTION, token, true).unwrap_or_else(|| Err(invalid(forms)))
 }
 

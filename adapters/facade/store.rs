@@ -9,8 +9,8 @@ use crate::{
 };
 
 /// Opens the store that a URL names: `sqlite:FILE` or `file:DIR`, with a plain path that has no
-/// escapes, or `redis://HOST` or `http://HOST:PORT`, which connect at the first call. With
-/// `?create=false`, a missing file, folder or Redis store is an error. A program can
+/// escapes, or `postgres://HOST/DATABASE`, `redis://HOST` or `http://HOST:PORT`, which connect at
+/// the first call. With `?create=false`, a store that is missing is an error. A program can
 /// [add schemes](crate::backend::register_scheme) of its own.
 ///
 /// ```

@@ -39,7 +39,8 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   dist                   make the packages in target/dist, and try installing them
   headers                generate the C headers
   sim [--faults N]       simulate 1,000,000 faults; --seed SEED replays one world
-  soak [--kills N]       kill real processes 1,000 times while they make a billion ids
+  soak [--postgres] [--kills N]
+                         kill real processes 1,000 times while they make a billion ids
   fuzz [--seconds N] [TARGET...]
                          fuzz each parser and stored format, by default for a minute; installs cargo-fuzz
   bench [GROUP...]       measure beside the peers

@@ -20,8 +20,8 @@ use crate::failure::Failure;
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Global {
-    /// Where counters, stock and holds are kept: sqlite:FILE, file:DIR, redis://HOST or http://HOST:PORT
-    /// [default: SQLite in the user's data folder]
+    /// Where counters, stock and holds are kept: sqlite:FILE, file:DIR, postgres://HOST/DATABASE,
+    /// redis://HOST or http://HOST:PORT [default: SQLite in the user's data folder]
     #[arg(
         long,
         global = true,
@@ -81,7 +81,7 @@ pub struct SourceOptions {
     /// idworker-client.properties]
     #[arg(long, env = "TALLYMARK_SERVER", hide_env_values = true, value_name = "URL")]
     pub server: Option<String>,
-    /// Lease worker ids from this Redis or server; the default layout is then the pool's
+    /// Lease worker ids from this PostgreSQL, Redis or server; the default layout is then the pool's
     #[arg(long, env = "TALLYMARK_LEASE", hide_env_values = true, value_name = "URL")]
     pub lease: Option<String>,
     /// Take ids from this Icicle node; can be repeated; the default layout is then icicle
@@ -109,6 +109,10 @@ impl Global {
             .with_some(self.worker_dir.as_ref(), Builder::worker_dir)
             .with_some(self.claim_dir.as_ref(), Builder::claim_dir)
             .with_some(self.token.as_ref(), Builder::token)
+    }
+
+    pub fn store_url(&self) -> Option<&str> {
+        self.store.as_deref()
     }
 
     pub fn has_store_url(&self) -> bool {

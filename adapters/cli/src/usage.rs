@@ -15,10 +15,14 @@ fn one_line(error: &clap::Error) -> String {
     unwrapped.collect::<Vec<_>>().join("; ")
 }
 
-/// clap quotes an argument that it does not expect, which may be a URL.
+/// clap quotes an argument that it does not expect, which may be a URL, or a piece of one that the
+/// shell has split.
 fn without_passwords(message: &str) -> String {
-    match message.find("://").zip(message.rfind('\'')).filter(|(start, end)| start < end) {
-        Some((start, end)) => format!("{}://...{}", &message[..start], &message[end..]),
+    let after = |mark: &str| Some(message.find(mark)? + mark.len());
+    let before_user = message.find('@').and_then(|at| Some(message[..at].find('\'')? + 1));
+    let start = [after("://").or(before_user), after("password=")].into_iter().flatten().min();
+    match start.zip(message.rfind('\'')).filter(|(start, end)| start <= end) {
+        Some((start, end)) => format!("{}...{}", &message[..start], &message[end..]),
         None => message.to_owned(),
     }
 }

@@ -1,6 +1,6 @@
-//! The numbers that arguments take, with errors that say what is expected.
+//! The values that arguments take, with errors that say what is expected.
 
-use std::ops::RangeInclusive;
+use std::{ops::RangeInclusive, path::Path};
 
 use tallymark::MAX_LANES;
 
@@ -40,4 +40,10 @@ pub fn worker_range(text: &str) -> Result<RangeInclusive<u32>, String> {
 pub fn integer(text: &str) -> Result<i64, String> {
     let range = || format!("expected a whole number from {} to {}", i64::MIN, i64::MAX);
     text.trim().parse().map_err(|_| range())
+}
+
+/// Whether a store's URL was given for a file. Do not echo it then, as it may have a password.
+pub fn is_url(file: &Path) -> bool {
+    let text = file.to_string_lossy();
+    text.split_once("://").is_some_and(|(scheme, _)| !Path::new(&format!("{scheme}:")).exists())
 }

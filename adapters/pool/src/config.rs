@@ -12,6 +12,9 @@ pub const DEFAULT_LEASE_TIME: Duration = Duration::from_secs(30);
 /// Bounds the search for a free worker id, during which the store serves nobody else.
 const MAX_WORKERS: u32 = 65_536;
 
+pub(crate) const NO_POOL: &str = "there is no pool of worker ids; a server creates it when it starts \
+    on this store, and so does `tallymark postgres init` or `tallymark redis init`";
+
 type Workers = RangeInclusive<u32>;
 
 /// A pool's settings.
@@ -150,9 +153,7 @@ impl PoolConfig {
     }
 
     pub(crate) fn existing(fields: &Fields) -> Result<Self, Error> {
-        let message =
-            "there is no pool of worker ids; a server creates it when it starts on this store";
-        Self::read(fields)?.ok_or_else(|| Error::new(ErrorKind::Other, message))
+        Self::read(fields)?.ok_or_else(|| Error::new(ErrorKind::Other, NO_POOL))
     }
 
     pub(crate) fn lease_ms(&self) -> u64 {

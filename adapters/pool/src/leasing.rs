@@ -9,8 +9,8 @@ use tallymark_std::{
 };
 
 use crate::{
-    PoolConfig, WorkerPool, fields::Fields, leases::MAX_WAIT_MS, records::LeaseRecord,
-    stretches::Stretches,
+    PoolConfig, WorkerPool, config::NO_POOL, fields::Fields, leases::MAX_WAIT_MS,
+    records::LeaseRecord, stretches::Stretches,
 };
 
 /// Why there is no lease, when every worker id was passed over.
@@ -30,7 +30,10 @@ impl LeaseProvider for WorkerPool {
     }
 
     fn layout(&mut self) -> Result<Layout, Error> {
-        self.read(|_, config| Ok(config.layout))
+        let config = self.step(false, |fields| PoolConfig::read(fields))?;
+        let missing =
+            || Error::new(ErrorKind::NoWorkerId, format!("{}: {NO_POOL}", self.location()));
+        config.map(|config| config.layout).ok_or_else(missing)
     }
 
     fn admit_sid_offset(&mut self, offset: UtcOffset) -> Result<(), Error> {

@@ -10,6 +10,7 @@ mod backup;
 mod config;
 mod fields;
 mod history;
+mod init;
 mod leases;
 mod leasing;
 mod loss;

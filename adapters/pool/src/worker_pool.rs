@@ -9,7 +9,7 @@ use tallymark_std::{
 
 use crate::{
     PoolConfig, PoolConfigUpdate, PoolSnapshot, check_sid_offset,
-    config::{self, Start},
+    config::Start,
     fields::{Fields, damaged},
     loss::{Loss, Memory, Proof},
 };
@@ -55,17 +55,8 @@ impl WorkerPool {
                 let message = "the pool is missing, and the URL says create=false";
                 return Err(Error::new(ErrorKind::RolledBack, message));
             }
-            if fields.format()?.is_none() {
-                fields.status.check_no_move_into()?;
-            }
-            if update.is_first
-                && let Some(not_before) = fields.without_restored_lead()?
-            {
-                fields.put("not_before", not_before);
-            }
-            fields.identify()?;
-            config::apply_update(fields, update, start)
-                .and_then(|config| PoolSnapshot::read(fields, config))
+            let config = fields.create_or_update(update, start)?;
+            PoolSnapshot::read(fields, config)
         })
     }
 
@@ -103,8 +94,8 @@ impl WorkerPool {
     }
 
     pub(crate) fn storage(&self) -> Result<&dyn PoolStorage, Error> {
-        let message =
-            "this store cannot keep a pool of worker ids; sqlite:FILE and redis://HOST can";
+        let message = "this store cannot keep a pool of worker ids; sqlite:FILE, postgres://HOST and \
+                       redis://HOST can";
         self.store.pool().ok_or_else(|| Error::new(ErrorKind::Unsupported, message))
     }
 

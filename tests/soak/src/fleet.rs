@@ -1,4 +1,4 @@
-//! Two clients on each kind of store, a Redis and a server, all on one small disk.
+//! Two clients on each kind of store, a PostgreSQL, a Redis and a server, all on one small disk.
 
 use std::{
     env, fs,
@@ -13,6 +13,7 @@ use tallymark::{
     CounterStore, SystemClock,
     redis::{Pool, PoolSettings},
 };
+use tallymark_postgres_rig::Server as Postgres;
 use tallymark_redis_rig::{Server as Redis, free_port, wait_until};
 
 use crate::{
@@ -23,14 +24,16 @@ use crate::{
 pub struct Kind {
     pub name: &'static str,
     pub url: String,
+    /// Kinds that share a worker folder share an id space.
+    pub id_space: usize,
     pub books: Arc<Mutex<Books>>,
 }
 
 pub struct Fleet {
-    /// The first two share a worker folder, and so an id space.
-    pub kinds: [Kind; 4],
+    pub kinds: Vec<Kind>,
     pub clients: Vec<Process>,
     pub server: Process,
+    pub postgres: Postgres,
     pub redis: Redis,
     clock: PathBuf,
     _port: UdpSocket,
@@ -38,7 +41,7 @@ pub struct Fleet {
 
 impl Fleet {
     /// Temporary files go to the small disk; `aside` is on another.
-    pub fn start(aside: &Path) -> Self {
+    pub fn start(aside: &Path, only_postgres: bool) -> Self {
         let (disk, clock, (port, _port)) = (env::temp_dir(), aside.join("clock"), free_port());
         check_that_the_clock_moves(&clock);
         let redis =
@@ -47,25 +50,33 @@ impl Fleet {
         pool.lease_time = Some(Duration::from_secs(1));
         Pool::at(&redis.url()).unwrap().init(&pool).unwrap();
 
-        let mut serve =
-            on_a_wrong_clock(&env::current_exe().unwrap().with_file_name("tallymark"), &clock);
+        let program = env::current_exe().unwrap().with_file_name("tallymark");
+        let postgres =
+            Postgres::start("wal_keep_size = 0\nmin_wal_size = 2MB\nmax_wal_size = 16MB");
+        let mut init = on_a_wrong_clock(&program, &clock);
+        init.args(["postgres", "init", "--lease-time=1s", &postgres.url()]);
+        assert!(init.output().unwrap().status.success(), "{init:?}");
+
+        let mut serve = on_a_wrong_clock(&program, &clock);
         serve.args(["serve", "--lease-time=1s", "--log-level=off", &format!("--port={port}")]);
         serve.arg(format!("--store=sqlite:{}/server.db", disk.display()));
         let server = Process::start(serve, None);
 
-        let kind = |name, url| Kind { name, url, books: Arc::default() };
-        let kinds = [
-            kind("files", format!("file:{}/files", disk.display())),
-            kind("SQLite", format!("sqlite:{}/store.db", disk.display())),
-            kind("Redis", format!("{}?timeout=1s", redis.url())),
-            kind("server", format!("http://127.0.0.1:{port}?timeout=1s")),
+        let kind = |name, id_space, url| Kind { name, url, id_space, books: Arc::default() };
+        let mut kinds = vec![
+            kind("PostgreSQL", 0, format!("{}?timeout=1s", postgres.url())),
+            kind("files", 1, format!("file:{}/files", disk.display())),
+            kind("SQLite", 1, format!("sqlite:{}/store.db", disk.display())),
+            kind("Redis", 2, format!("{}?timeout=1s", redis.url())),
+            kind("server", 3, format!("http://127.0.0.1:{port}?timeout=1s")),
         ];
+        kinds.truncate(if only_postgres { 1 } else { kinds.len() });
         let mut clients = Vec::new();
-        for Kind { name, url, books } in &kinds {
+        for Kind { name, url, books, .. } in &kinds {
             wait_until(name, || tallymark::open(url).unwrap().init("s", UNITS, true).is_ok());
             // The server's clients take one kind of worker id each.
             let sources = match *name {
-                "Redis" => ["TALLYMARK_LEASE"; 2].map(Some),
+                "PostgreSQL" | "Redis" => ["TALLYMARK_LEASE"; 2].map(Some),
                 "server" => [Some("TALLYMARK_LEASE"), Some("TALLYMARK_SERVER")],
                 _ => [None; 2],
             };
@@ -84,10 +95,10 @@ impl Fleet {
                 clients.push(Process::start(client, Some(books.clone())));
             }
         }
-        Self { kinds, clients, server, redis, clock, _port }
+        Self { kinds, clients, server, postgres, redis, clock, _port }
     }
 
-    /// For the clients and the server. Redis keeps the true time, as libfaketime cannot run it.
+    /// For the clients and the server. The databases keep the true time, as libfaketime cannot run Redis.
     pub fn set_clock_behind(&self, ms: u64) {
         let draft = self.clock.with_extension("draft");
         fs::write(&draft, format!("-{}.{:03}", ms / 1000, ms % 1000)).unwrap();

@@ -31,39 +31,66 @@ const KILLS_A_ROUND: u64 = 100;
 #[derive(Debug, Default)]
 struct Faults {
     kills: u64,
+    /// Those of the kills that hit PostgreSQL itself.
+    postgres_kills: u64,
     stops: u64,
     clock_steps: u64,
     full_disks: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Options {
+    kills: u64,
+    only_postgres: bool,
+}
+
+impl Options {
+    fn parse(words: &[&str]) -> Result<Self, String> {
+        let rest = words.strip_prefix(&["--postgres"]);
+        let kills = match rest.unwrap_or(words) {
+            [] => Some(1000),
+            ["--kills", kills] => kills.parse().ok(),
+            _ => None,
+        };
+        let kills = kills.ok_or("usage: cargo xtask soak [--postgres] [--kills N]")?;
+        Ok(Self { kills, only_postgres: rest.is_some() })
+    }
 }
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
     let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [ACTOR] => actor::run(),
-        [INSIDE, kills, aside] => {
-            let kills = kills.parse().unwrap();
-            operator::run(1 + kills / KILLS_A_ROUND).and_then(|()| soak(kills, aside.as_ref()))
-        }
-        [] => on_a_small_disk("1000"),
-        ["--kills", kills] if kills.parse::<u64>().is_ok() => on_a_small_disk(kills),
-        _ => Err("usage: cargo xtask soak [--kills N]".into()),
+        [INSIDE, aside, ref options @ ..] => Options::parse(options).and_then(|options| {
+            if !options.only_postgres {
+                operator::run(1 + options.kills / KILLS_A_ROUND)?;
+            }
+            soak(options, aside.as_ref())
+        }),
+        ref options => Options::parse(options).and_then(|_| on_a_small_disk(options)),
     };
     outcome.inspect_err(|why| eprintln!("{why}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 /// In namespaces of its own, where it can mount a disk to fill, and its processes end with it.
-fn on_a_small_disk(kills: &str) -> Result<(), String> {
+fn on_a_small_disk(options: &[&str]) -> Result<(), String> {
     let (disk, aside) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-    let script = r#"ip link set lo up && mount -t tmpfs -o size=128m soak "$TMPDIR" && "$@""#;
+    let script = r#"ip link set lo up && mount -t tmpfs -o size=384m soak "$TMPDIR" && "$@""#;
     let mut inside = Command::new("unshare");
-    inside.args(["-Urmnp", "--kill-child", "sh", "-c", script, "sh"]).env("TMPDIR", disk.path());
-    let status =
-        inside.arg(env::current_exe().unwrap()).args([INSIDE, kills]).arg(aside.path()).status();
+    inside
+        .args(["-Urmnp", "--kill-child", "--mount-proc", "sh", "-c", script, "sh"])
+        .env("TMPDIR", disk.path());
+    let status = inside
+        .arg(env::current_exe().unwrap())
+        .arg(INSIDE)
+        .arg(aside.path())
+        .args(options)
+        .status();
     status.is_ok_and(|status| status.success()).then_some(()).ok_or("the soak failed".into())
 }
 
-fn soak(kills: u64, aside: &Path) -> Result<(), String> {
-    let (mut fleet, mut faults) = (Fleet::start(aside), Faults::default());
+fn soak(Options { kills, only_postgres }: Options, aside: &Path) -> Result<(), String> {
+    let (mut fleet, mut faults) = (Fleet::start(aside, only_postgres), Faults::default());
     let issued = |fleet: &Fleet| -> u64 {
         let of_one = |kind: &fleet::Kind| {
             kind.books.lock().unwrap().ids.iter().map(|it| it.end - it.start).sum::<u64>()
@@ -72,7 +99,7 @@ fn soak(kills: u64, aside: &Path) -> Result<(), String> {
     };
     for round in 1.. {
         pause(20..150);
-        inflict(&mut fleet, &mut faults, round);
+        inflict(&mut fleet, &mut faults, round, only_postgres);
         if faults.kills >= kills && issued(&fleet) >= kills * IDS_A_KILL {
             break;
         } else if round > 1000 + 10 * kills {
@@ -95,8 +122,10 @@ fn soak(kills: u64, aside: &Path) -> Result<(), String> {
     if let Some(status) = fleet.clients.iter().chain([&fleet.server]).find_map(|it| it.crash) {
         return Err(format!("a process ended by itself: {status}"));
     }
-    let felt = |kind: &fleet::Kind| kind.books.lock().unwrap().full_disk_errors;
-    if faults.full_disks > 0 && felt(&fleet.kinds[0]) == 0 {
+    let files = fleet.kinds.iter().find(|kind| kind.name == "files");
+    if faults.full_disks > 0
+        && files.is_some_and(|it| it.books.lock().unwrap().full_disk_errors == 0)
+    {
         return Err("the full disk never reached the file store".into());
     }
     println!("ok: {ids} ids, none repeated; {faults:?}");
@@ -104,12 +133,15 @@ fn soak(kills: u64, aside: &Path) -> Result<(), String> {
 }
 
 /// The rarer faults come in turn, so that a short run has each.
-fn inflict(fleet: &mut Fleet, faults: &mut Faults, round: u64) {
+fn inflict(fleet: &mut Fleet, faults: &mut Faults, round: u64, only_postgres: bool) {
     let client = fastrand::usize(..fleet.clients.len());
     match round % 40 {
         5 | 25 => {
-            let stopped =
-                if fastrand::u8(..4) == 0 { &fleet.server } else { &fleet.clients[client] };
+            let stopped = if !only_postgres && fastrand::u8(..4) == 0 {
+                &fleet.server
+            } else {
+                &fleet.clients[client]
+            };
             stopped.signal(SIGSTOP);
             // Often for longer than a lease.
             pause(100..1500);
@@ -130,14 +162,19 @@ fn inflict(fleet: &mut Fleet, faults: &mut Faults, round: u64) {
             fleet.clients[client].restart();
             pause(100..300);
             fs::remove_file(ballast).unwrap();
-            // Redis exits when it cannot write its log.
+            // Either database exits when it cannot write its log.
+            fleet.postgres.restart();
             fleet.redis.restart();
             (faults.full_disks, faults.kills) = (faults.full_disks + 1, faults.kills + 1);
         }
         step => {
-            match step {
-                0 => fleet.redis.restart(),
-                8 | 28 => fleet.server.restart(),
+            match (step, only_postgres) {
+                (12 | 32, _) | (0 | 8 | 18 | 23 | 28 | 37, true) => {
+                    fleet.postgres.restart();
+                    faults.postgres_kills += 1;
+                }
+                (0, _) => fleet.redis.restart(),
+                (8 | 28, _) => fleet.server.restart(),
                 _ => fleet.clients[client].restart(),
             }
             faults.kills += 1;
@@ -147,8 +184,8 @@ fn inflict(fleet: &mut Fleet, faults: &mut Faults, round: u64) {
 
 /// Gives the number of ids.
 fn audit(fleet: &Fleet) -> Result<u64, String> {
-    let mut spaces = [Vec::new(), Vec::new(), Vec::new()];
-    for (kind, space) in fleet.kinds.iter().zip([0, 0, 1, 2]) {
+    let mut spaces = vec![Vec::new(); fleet.kinds.len()];
+    for kind in &fleet.kinds {
         let (mut books, mut store) =
             (kind.books.lock().unwrap(), tallymark::open(&kind.url).unwrap());
         wait_until(kind.name, || store.counter("n").is_ok());
@@ -158,7 +195,7 @@ fn audit(fleet: &Fleet) -> Result<u64, String> {
             "{}: {ranges} ranges of ids, {values} values, {sold} sales, {} errors, {} of a full disk",
             kind.name, books.errors, books.full_disk_errors
         );
-        spaces[space].append(&mut books.ids);
+        spaces[kind.id_space].append(&mut books.ids);
     }
     spaces.into_iter().map(count_distinct).sum()
 }

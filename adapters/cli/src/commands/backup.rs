@@ -9,6 +9,7 @@ use crate::{
     failure::{Failure, warn},
     output::Output,
     progress::{Progress, show_events},
+    values::is_url,
 };
 
 #[derive(Debug, Args)]
@@ -18,6 +19,9 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
+    if is_url(&arguments.file) {
+        return Err(Failure::bad_input("backup writes a file; name the store with --store"));
+    }
     let (store, is_piped) = (global.open_store()?, arguments.file.as_os_str() == "-");
     // A closed pipe is a failure here, as it leaves the backup cut short.
     let report = match is_piped {

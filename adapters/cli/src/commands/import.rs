@@ -12,6 +12,7 @@ use crate::{
     failure::{Failure, warn},
     output::Output,
     progress::{Progress, show_events},
+    values::is_url,
 };
 
 const FEW_WORKERS_LEFT: u64 = 50;
@@ -37,8 +38,7 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
     let store = global.open_store()?;
     let mut source = match arguments.file.to_str() {
         Some("-") => Source::from_reader("standard input", io::stdin())?,
-        // Not echoed, as it may have a password.
-        Some(url) if url.contains("://") && !arguments.file.exists() => {
+        _ if is_url(&arguments.file) => {
             return Err(Failure::bad_input(
                 "import reads a file; pipe `tallymark export --store URL` into `import -`",
             ));

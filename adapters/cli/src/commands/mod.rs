@@ -13,6 +13,8 @@ mod journal;
 mod move_store;
 mod number;
 mod pool;
+mod pool_init;
+mod postgres;
 mod range;
 mod redis;
 mod restore;
@@ -86,6 +88,9 @@ pub enum Command {
     Worker(worker::Arguments),
     /// Serve worker ids, ids, counters, stock and holds over HTTP
     Serve(Box<serve::Arguments>),
+    /// Set up a PostgreSQL database as a store, and for leases
+    #[command(subcommand)]
+    Postgres(postgres::Command),
     /// Set up a Redis for leases and Icicle ids
     #[command(subcommand)]
     Redis(redis::Command),
@@ -141,6 +146,7 @@ impl Command {
             Self::Upgrade => upgrade::run(global, output),
             Self::Worker(arguments) => worker::run(&arguments, global, output),
             Self::Serve(arguments) => serve::run(&arguments, global, output),
+            Self::Postgres(command) => postgres::run(&command, global, output),
             Self::Redis(command) => redis::run(&command, output),
             Self::Flash(command) => flash::run(&command, global, output),
             Self::Doctor(arguments) => doctor::run(&arguments, global, output),

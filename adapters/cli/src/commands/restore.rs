@@ -9,6 +9,7 @@ use crate::{
     failure::{Failure, warn},
     output::Output,
     progress::{Progress, show_events},
+    values::is_url,
 };
 
 #[derive(Debug, Args)]
@@ -21,6 +22,9 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
+    if is_url(&arguments.file) {
+        return Err(Failure::bad_input("restore reads a file; name the store with --store"));
+    }
     let events = || show_events(Progress::of_work);
     let mut backup = match arguments.file.as_os_str() == "-" {
         true => Backup::from_reader("standard input", io::stdin(), events())?,

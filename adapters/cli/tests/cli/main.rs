@@ -10,6 +10,7 @@ mod journal;
 mod maintenance;
 mod manual;
 mod moving;
+mod postgres;
 mod redis;
 mod sales;
 mod samples;

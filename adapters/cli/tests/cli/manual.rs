@@ -3,6 +3,7 @@
 use std::{fs, path::Path};
 
 use tallymark::{Cursor, Layout};
+use tallymark_postgres_rig::Server as Postgres;
 
 use crate::{server::rig::Serving, support::Home};
 
@@ -23,6 +24,7 @@ const SCENES: &[(&str, &str)] = &[
         "for name in a b c; do tallymark counter next $name --store file:shop; done",
     ),
     ("docs/operations.md", "redis db 2"),
+    ("docs/postgres.md", "postgres db 2"),
     ("docs/redis.md", "redis db 2"),
     ("docs/server-clients.md", "host ids 1; serve"),
     (
@@ -39,6 +41,12 @@ const STAGE: &str = r#"set -e; ip link set lo up
     host() { echo "127.0.0.$2 $1" >> hosts; }
     soon() { for _ in {1..3000}; do "$@" && return; sleep 0.02; done; return 1; }
     redis() { host "$@"; redis-server --bind "127.0.0.$2" --protected-mode no --save "" & soon redis-cli -h "$1" ping; }
+    # It refuses to run as root.
+    postgres() {
+        host "$@"; unshare --map-user=1 "$POSTGRES/postgres" -D data -h "127.0.0.$2" -p 5432 -k "" &
+        PATH=$POSTGRES:$PATH; soon pg_isready -h "$1"
+        psql -h "$1" -U postgres -c "CREATE ROLE app LOGIN" -c "CREATE DATABASE shop OWNER app TEMPLATE postgres"
+    }
     serve() { rm -f url; tallymark serve "$@" > url & soon test -s url; cat url; }
     "#;
 
@@ -51,20 +59,21 @@ fn root() -> &'static Path {
     Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))
 }
 
+fn unindented(text: &str) -> String {
+    text.trim_end().lines().map(|line| format!("{}\n", line.trim_start())).collect()
+}
+
 /// Each fenced block's language and text.
 fn blocks(page: &str) -> Vec<(String, String)> {
     let text = fs::read_to_string(root().join(page)).unwrap();
     let block = |block: &str| {
         let (language, text) = block.split_once('\n').unwrap();
-        (
-            language.into(),
-            text.trim_end().lines().map(|line| format!("{}\n", line.trim_start())).collect(),
-        )
+        (language.into(), unindented(text))
     };
     text.split("```").skip(1).step_by(2).map(block).collect()
 }
 
-fn blocks_in(page: &str, language: &str) -> Vec<String> {
+pub fn blocks_in(page: &str, language: &str) -> Vec<String> {
     let found = blocks(page).into_iter().filter(|block| block.0 == language).map(|block| block.1);
     Some(Vec::from_iter(found)).filter(|found| !found.is_empty()).unwrap()
 }
@@ -112,8 +121,15 @@ fn each_session_prints_what_its_page_shows() {
         }
         let home = Home::on_sqlite();
         fs::write(home.path("session"), script).unwrap();
+        if scene.contains("postgres") {
+            let unstarted = Postgres::prepare("");
+            home.out(&format!("cp -r {} data", unstarted.path("").display()));
+        }
         // Whatever it has started ends with its namespace.
-        let printed = home.out("unshare -Urmnp --kill-child bash session");
+        let printed = home.out(&format!(
+            "POSTGRES={} unshare -Urmnp --kill-child bash session",
+            Postgres::program("").display()
+        ));
         if masked(&printed) != masked(&shown) {
             wrong += &format!("{page} prints:\n{printed}\n");
         }
@@ -139,15 +155,22 @@ fn the_samples_of_input_are_read() {
 fn every_block_of_the_manual_has_a_test() {
     let crates = ["adapters/facade/lib.rs", "adapters/transfer/src/lib.rs"];
     let doc_tests = crates.map(|path| fs::read_to_string(root().join(path)).unwrap()).concat();
+    let driver = |name| {
+        fs::read_to_string(root().join(format!("examples/postgres-checkout/src/with_{name}.rs")))
+    };
+    let checkout = unindented(&["postgres", "sqlx"].map(|name| driver(name).unwrap()).concat());
     let pages = fs::read_dir(root().join("docs")).unwrap();
     let pages = pages.map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
     for page in pages.filter(|page| page.ends_with(".md")).chain(["README.md".into()]) {
-        for (language, _) in blocks(&page) {
+        for (language, text) in blocks(&page) {
             let is_tested = match (&*language, page.trim_start_matches("docs/")) {
                 ("text", _) | ("csv", "moving-data.md") | ("json", "http-api.md") => true,
                 ("console", _) => SCENES.iter().any(|(known, _)| *known == page),
                 // In redis.rs.
                 ("sh" | "python", "icicle.md") => true,
+                // In postgres/commands.rs.
+                ("sql", "postgres.md") if text.starts_with("GRANT") => true,
+                ("rust", "postgres.md") => checkout.contains(&text),
                 // In tests/install.
                 (_, "install.md" | "c.md" | "python.md" | "php.md" | "embedded.md") => true,
                 ("rust" | "rust,no_run", _) => doc_tests.contains(&format!("{page}\")")),

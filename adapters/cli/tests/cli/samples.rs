@@ -3,6 +3,7 @@
 
 use std::fs;
 
+use tallymark_postgres_rig::Server as Postgres;
 use tallymark_redis_rig::Server as Redis;
 
 use crate::support::Home;
@@ -240,4 +241,37 @@ fn the_sales_and_the_journal_in_redis() {
     let journal = out("journal --name basket --after 4-59c6b1c0");
     let ops = journal.lines().map(|line| line.split('\t').nth(2).unwrap());
     assert!(ops.eq(["hold_change", "hold_complete", "hold_change"]), "{journal}");
+}
+
+#[test]
+fn the_postgresql_schema() {
+    let (home, database) = (with_samples(), Postgres::start(""));
+    database.run(&fs::read_to_string(home.path("postgres-1.sql")).unwrap());
+    database.set_clock("tallymark", 0, 1_799_000_000_000);
+    let store = format!("export TALLYMARK_STORE={}?create=false;", database.url());
+    let out = |command: &str| home.out(&format!("{store} tallymark {command}"));
+    assert_eq!(out("retention") + &out("journal keep"), "3650d\nforever\n");
+    assert_holds_keys_and_owners(&home, &store);
+    let sale = r#"{"operations": [{"op": "hold_complete", "name": "basket"},
+        {"op": "number_next", "name": "INV-{N:4}"}]}"#;
+    fs::write(home.path("sale.json"), sale).unwrap();
+    assert_eq!(out("transaction sale.json --key basket/pay"), "completed\nINV-0001\n");
+    assert!(out("hold show basket --long").contains("table 4"));
+    assert_eq!(
+        out("journal --name tea | cut -f 3"),
+        "stock_init\nhold_create\nhold_change\nhold_complete\nstock_restock\n"
+    );
+    assert_eq!(database.run("SELECT tallymark.next('invoice')"), "42");
+
+    database.run("UPDATE tallymark.store SET format = 2");
+    let show = format!(
+        "{} --data-only --inserts {} | grep ^INSERT",
+        Postgres::program("pg_dump").display(),
+        database.url()
+    );
+    for command in
+        ["counter next invoice", "serve --port 0", "postgres init", "id --lease $TALLYMARK_STORE"]
+    {
+        assert_refused_untouched(&home, &format!("{store} tallymark {command}"), &show);
+    }
 }

@@ -83,6 +83,6 @@ impl Backend for Files {
 }
 
 fn no_holds() -> Error {
-    let message = "the file store keeps no holds or request keys, and no notes; SQLite (sqlite:FILE) and Redis (redis://HOST) do";
+    let message = "the file store keeps no holds or request keys, and no notes; SQLite (sqlite:FILE), PostgreSQL (postgres://HOST) and Redis (redis://HOST) do";
     Error::new(ErrorKind::Unsupported, message)
 }

@@ -53,7 +53,7 @@ fn kill_half_way(stage: &Stage, words: &str, target: &str) {
 }
 
 pub fn restore(stage: &mut Stage) -> Verdict {
-    let (old, new) = (old_store(stage)?, stage.any_store());
+    let (old, new) = (old_store(stage)?, stage.any_target());
     let load = stage.count_with(&stage.program, &old);
     load.is_served(2);
     let restore = match stage.is_released() {
@@ -95,7 +95,7 @@ pub fn killed_import(stage: &mut Stage) -> Verdict {
 
 /// A server and a command of the last release stay behind on the old store.
 pub fn killed_move(stage: &mut Stage) -> Verdict {
-    let (old, new, ports) = (old_store(stage)?, stage.any_store(), [stage.port(), stage.port()]);
+    let (old, new, ports) = (old_store(stage)?, stage.any_target(), [stage.port(), stage.port()]);
     let _left_behind = stage.released.serve(ports[0], &format!("{LEASES} --store {old}"));
     let stragglers = [stage.count_with(&stage.released, &old), stage.count_through(ports[0])];
     let old_ids = stage.lease_through(ports[0]);

@@ -10,6 +10,7 @@ use std::{
 };
 
 use tallymark::{Builder, CounterStore};
+use tallymark_postgres_rig::Server as Postgres;
 use tallymark_redis_rig::{Server as Redis, free_port, wait_until};
 
 use super::{Verdict, load::Load};
@@ -25,6 +26,7 @@ pub struct Stage {
     books: Arc<Mutex<Books>>,
     /// How many values and ids the closed books had.
     earlier: [u64; 2],
+    postgres: Option<Postgres>,
     redis: Option<Redis>,
     stores: u32,
     ports: Vec<UdpSocket>,
@@ -101,6 +103,7 @@ impl Stage {
             released,
             books: Arc::default(),
             earlier: [0; 2],
+            postgres: None,
             redis: None,
             stores: 0,
             ports: Vec::new(),
@@ -139,6 +142,16 @@ impl Stage {
 
     pub fn any_store(&mut self) -> String {
         if fastrand::bool() { self.sqlite() } else { self.redis() }
+    }
+
+    /// Any that the program under test can fill.
+    pub fn any_target(&mut self) -> String {
+        if self.is_released() || fastrand::u8(..3) > 0 {
+            return self.any_store();
+        }
+        self.stores += 1;
+        let url = self.postgres.get_or_insert_with(|| Postgres::start("")).url();
+        format!("{url}?schema=store_{}", self.stores)
     }
 
     /// Takes values with a new process each time.

@@ -1,4 +1,5 @@
 mod host;
+mod leases;
 mod redis;
 mod server;
 mod store;
@@ -8,7 +9,6 @@ use std::path::Path;
 use clap::Args;
 use serde_json::json;
 use tallymark::{Finding, Severity, SystemClock};
-use tallymark_http::is_http_url;
 use tallymark_pool::PoolSnapshot;
 
 use crate::{
@@ -50,10 +50,8 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
         }
         Err(failure) => return Err(failure),
     }
-    match &arguments.source.lease {
-        Some(url) if is_http_url(url) => report.server_pool(&global.client(url)?),
-        Some(url) => report.pool(url)?,
-        None => {}
+    if let Some(url) = &arguments.source.lease {
+        report.leases(url, global)?;
     }
     if !arguments.source.icicle.is_empty() {
         report.icicle(&arguments.source.icicle)?;

@@ -1,13 +1,10 @@
-use tallymark::{
-    Layout,
-    redis::{Icicle, Pool, inspect},
-};
+use tallymark::redis::{Icicle, Pool, inspect};
 
 use super::{Report, Status};
 use crate::failure::Failure;
 
 impl Report {
-    pub(super) fn pool(&mut self, url: &str) -> Result<(), Failure> {
+    pub(super) fn redis_pool(&mut self, url: &str) -> Result<(), Failure> {
         let pool = Pool::at(url)?;
         self.findings("lease ", pool.inspect());
         let info = match pool.info() {
@@ -20,15 +17,6 @@ impl Report {
         let usable = info.workers.clone().filter(|worker| !info.left_out.contains(worker)).count();
         self.pool_use(info.leased as usize, usable, info.layout);
         Ok(())
-    }
-
-    pub(super) fn pool_use(&mut self, leased: usize, usable: usize, layout: Layout) {
-        let status = if leased * 10 >= usable * 9 { Status::Warn } else { Status::Ok };
-        self.add(
-            status,
-            "pool",
-            format!("{leased} of {usable} worker ids are on lease, in layout {layout}"),
-        );
     }
 
     pub(super) fn icicle(&mut self, urls: &[String]) -> Result<(), Failure> {

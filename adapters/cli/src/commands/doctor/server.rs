@@ -1,6 +1,5 @@
 use tallymark::{Store, WorkerFolder};
-use tallymark_http::{Client, choose_server};
-use tallymark_pool::{PoolSnapshot, WorkerUse};
+use tallymark_http::choose_server;
 
 use super::{Report, Status};
 use crate::{args::Global, commands::pool::Pool, failure::Failure};
@@ -43,18 +42,5 @@ impl Report {
         // The store's own checks report one that is damaged or out of reach.
         let snapshot = Pool::of(store, global).ok().and_then(|pool| pool.snapshot().ok());
         self.findings("", Vec::from_iter(snapshot.and_then(|snapshot| snapshot.clock_finding())));
-    }
-
-    pub(super) fn server_pool(&mut self, client: &Client) {
-        let snapshot = match client.snapshot() {
-            Ok(snapshot) => snapshot,
-            Err(error) => return self.add(Status::Fail, "pool", error),
-        };
-        self.findings("", Vec::from_iter(snapshot.clock_finding()));
-        let PoolSnapshot { config, workers, .. } = snapshot;
-        let in_range = || workers.iter().filter(|entry| config.leases.contains(&entry.worker));
-        let leased = in_range().filter(|entry| entry.state == WorkerUse::Leased).count();
-        let usable = config.leases.clone().count() - (in_range().count() - leased);
-        self.pool_use(leased, usable, config.layout);
     }
 }

@@ -24,7 +24,7 @@ use super::{
 };
 use crate::support::Home;
 
-crate::on_both_stores!(a_stock_reads_right_at_once_and_a_write_waits_for_its_expiry);
+crate::on_each_store!(a_stock_reads_right_at_once_and_a_write_waits_for_its_expiry);
 
 fn a_stock_reads_right_at_once_and_a_write_waits_for_its_expiry(store: &str) {
     let home = Home::on_sqlite();

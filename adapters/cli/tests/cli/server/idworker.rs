@@ -3,9 +3,9 @@
 use tallymark_redis_rig::{assert_many_distinct, racing};
 
 use super::rig::Serving;
-use crate::{on_both_stores, support::Home};
+use crate::{on_each_store, support::Home};
 
-on_both_stores!(
+on_each_store!(
     the_four_routes_answer_as_the_original_does,
     racing_allocations_are_all_different,
     a_full_pool_refuses_and_one_owner_cannot_drain_it,

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::support::Home;
 
-crate::on_both_stores!(
+crate::on_each_store!(
     the_journal_is_paged_in_both_directions,
     a_follower_gets_an_expiry_that_nobody_asked_for,
 );

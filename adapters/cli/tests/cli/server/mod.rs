@@ -21,14 +21,22 @@ mod safety;
 mod sales;
 mod suspension;
 
-/// Runs a test on SQLite and on Redis, given the options that name the store.
+/// Runs a test on SQLite, PostgreSQL and Redis, given the options that name the store.
 #[macro_export]
-macro_rules! on_both_stores {
+macro_rules! on_each_store {
     ($($test:ident),* $(,)?) => {
         mod on_sqlite {$(
             #[test]
             fn $test() {
                 super::$test("--store sqlite:store.db");
+            }
+        )*}
+
+        mod on_postgres {$(
+            #[test]
+            fn $test() {
+                let database = tallymark_postgres_rig::Server::start("");
+                super::$test(&format!("--store {}", database.url()));
             }
         )*}
 

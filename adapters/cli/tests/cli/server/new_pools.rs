@@ -6,9 +6,9 @@ use tallymark::{Builder, Layout, SystemClock, Warning};
 use tallymark_redis_rig::{Mischief, Proxy, Server as Redis, assert_many_distinct, wait_until};
 
 use super::rig::Serving;
-use crate::{on_both_stores, support::Home};
+use crate::{on_each_store, support::Home};
 
-on_both_stores!(only_first_lets_a_new_pools_ids_start_at_the_clock);
+on_each_store!(only_first_lets_a_new_pools_ids_start_at_the_clock);
 
 fn only_first_lets_a_new_pools_ids_start_at_the_clock(store: &str) {
     let leads = |options: &str| {
@@ -17,7 +17,8 @@ fn only_first_lets_a_new_pools_ids_start_at_the_clock(store: &str) {
         let id = server.json("POST /v1/id", "")["id"].as_str().unwrap().parse().unwrap();
         Layout::IDWORKER.decode(id).unwrap().time > SystemClock::read().plus(1_800_000)
     };
-    let other = if store.contains("redis") { "?group=other" } else { "" };
+    let others = [("redis:", "?group=other"), ("postgres:", "?schema=other")];
+    let other = others.iter().find(|(scheme, _)| store.contains(scheme)).map_or("", |it| it.1);
     assert!(leads(store) && !leads(&format!("{store}{other} --first")));
 }
 

@@ -7,9 +7,9 @@ use tallymark::{Builder, Enrolment, ErrorKind, Layout, SystemClock};
 use tallymark_redis_rig::{Server as Redis, assert_many_distinct, racing, wait_until};
 
 use super::rig::Serving;
-use crate::{on_both_stores, support::Home};
+use crate::{on_each_store, support::Home};
 
-on_both_stores!(
+on_each_store!(
     a_lease_is_its_holders_alone_and_the_next_window_follows_it,
     a_worker_id_that_is_claimed_while_on_lease_is_withdrawn,
     a_retired_worker_id_comes_back_only_when_freed,

@@ -7,7 +7,7 @@ use tallymark_redis_rig::{Mischief, Proxy, racing};
 use super::rig::Serving;
 use crate::support::Home;
 
-crate::on_both_stores!(a_sale_happens_whole_and_once, a_hold_changes_and_shows_its_history);
+crate::on_each_store!(a_sale_happens_whole_and_once, a_hold_changes_and_shows_its_history);
 
 pub fn seats(units: u64) -> Value {
     json!([{ "name": "seats", "units": units }])

@@ -1,0 +1,47 @@
+use tallymark::{Error, Layout, Severity, backend::Backend, open_for_leases};
+use tallymark_pool::{PoolSnapshot, WorkerPool, WorkerUse};
+
+use super::{Report, Status};
+use crate::{args::Global, failure::Failure};
+
+impl Report {
+    pub(super) fn leases(&mut self, url: &str, global: &Global) -> Result<(), Failure> {
+        let store = open_for_leases(url, global.token.as_deref())?;
+        match (store.pool(), store.lease_provider()) {
+            (None, _) => self.snapshot(global.client(url)?.snapshot()),
+            // Only Redis keeps a pool and also leases by rules of its own.
+            (Some(_), Some(_)) => self.redis_pool(url)?,
+            (Some(_), None) => {
+                let findings = store.inspect();
+                let has_failed = findings.iter().any(|found| found.severity == Severity::Fail);
+                self.findings("lease ", findings);
+                if !has_failed {
+                    self.snapshot(WorkerPool::of(&store)?.snapshot());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn snapshot(&mut self, snapshot: Result<PoolSnapshot, Error>) {
+        let snapshot = match snapshot {
+            Ok(snapshot) => snapshot,
+            Err(error) => return self.add(Status::Fail, "pool", error),
+        };
+        self.findings("", Vec::from_iter(snapshot.clock_finding()));
+        let PoolSnapshot { config, workers, .. } = snapshot;
+        let in_range = || workers.iter().filter(|entry| config.leases.contains(&entry.worker));
+        let leased = in_range().filter(|entry| entry.state == WorkerUse::Leased).count();
+        let usable = config.leases.clone().count() - (in_range().count() - leased);
+        self.pool_use(leased, usable, config.layout);
+    }
+
+    pub(super) fn pool_use(&mut self, leased: usize, usable: usize, layout: Layout) {
+        let status = if leased * 10 >= usable * 9 { Status::Warn } else { Status::Ok };
+        self.add(
+            status,
+            "pool",
+            format!("{leased} of {usable} worker ids are on lease, in layout {layout}"),
+        );
+    }
+}

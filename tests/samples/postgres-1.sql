@@ -1,0 +1,814 @@
+SET client_encoding = 'UTF8';
+SET standard_conforming_strings = on;
+SELECT pg_catalog.set_config('search_path', '', false);
+SET check_function_bodies = false;
+SET xmloption = content;
+SET client_min_messages = warning;
+SET row_security = off;
+CREATE SCHEMA tallymark;
+CREATE FUNCTION tallymark.await_row(table_name text, row_name text) RETURNS text
+    LANGUAGE plpgsql
+    AS $_$
+DECLARE
+  locked bigint;
+BEGIN
+  IF table_name = 'store' THEN
+    LOCK TABLE "tallymark".store IN ROW SHARE MODE;
+    RETURN NULL;
+  END IF;
+  EXECUTE format('SELECT FROM "tallymark".%I WHERE name = $1 FOR UPDATE', table_name) USING row_name;
+  GET DIAGNOSTICS locked = ROW_COUNT;
+  IF locked = 0 THEN
+    -- Only an insert waits for another's insert. It is undone at once.
+    BEGIN
+      EXECUTE format('INSERT INTO "tallymark".%I VALUES ($1, %s) ON CONFLICT DO NOTHING', table_name,
+        CASE table_name
+          WHEN 'counters' THEN '0'
+          WHEN 'stocks' THEN '0, 0, 0, 0'
+          WHEN 'holds' THEN $v$'released', 0, 0, '{}', '{}', '{}'$v$
+          ELSE $v$0, 0, ''$v$
+        END) USING row_name;
+      RAISE 'undo';
+    EXCEPTION WHEN raise_exception THEN NULL;
+    END;
+  END IF;
+  RETURN NULL;
+END $_$;
+SET default_tablespace = '';
+SET default_table_access_method = heap;
+CREATE TABLE tallymark.store (
+    identity uuid DEFAULT gen_random_uuid() NOT NULL,
+    format integer NOT NULL,
+    status text DEFAULT ''::text NOT NULL,
+    is_suspended boolean DEFAULT false NOT NULL,
+    retention_ms bigint,
+    journal_keep text DEFAULT 'default'::text NOT NULL,
+    journal_keep_entries bigint DEFAULT 1000000 NOT NULL,
+    journal_keep_ms bigint DEFAULT 3600000 NOT NULL
+);
+CREATE FUNCTION tallymark.enter() RETURNS tallymark.store
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+  head "tallymark".store;
+BEGIN
+  LOCK TABLE "tallymark".store IN ROW SHARE MODE;
+  IF current_setting('transaction_isolation') = 'read committed' THEN
+    SELECT * INTO head FROM "tallymark".store;
+  ELSE
+    -- The snapshot may be older than a suspension. This then fails to serialize.
+    SELECT * INTO head FROM "tallymark".store FOR SHARE;
+    IF NOT FOUND THEN
+      RAISE 'Tallymark''s tables are newer than this transaction' USING ERRCODE = 'serialization_failure';
+    END IF;
+  END IF;
+  IF current_setting('synchronous_commit') NOT IN ('on', 'remote_apply') THEN
+    SET LOCAL synchronous_commit = on;
+  END IF;
+  RETURN head;
+END $$;
+CREATE FUNCTION tallymark.fields(lines text) RETURNS SETOF text[]
+    LANGUAGE sql IMMUTABLE
+    AS $$
+  SELECT string_to_array(unnest(string_to_array(lines, E'\n')), E'\t', '')
+$$;
+CREATE FUNCTION tallymark.keep_up(most_rows integer, waits boolean) RETURNS boolean
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET enable_hashjoin TO 'off'
+    SET enable_mergejoin TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET jit TO 'off'
+    AS $$
+DECLARE
+  done "tallymark".upkeep;
+  head "tallymark".store;
+  now_ms bigint := "tallymark".now_ms();
+  new_tag bigint := ('x' || left(gen_random_uuid()::text, 8))::bit(32)::bigint;
+  taken bigint;
+  numbered bigint;
+  block record;
+  old_start bigint;
+BEGIN
+  IF waits THEN
+    SELECT * INTO STRICT done FROM "tallymark".upkeep FOR UPDATE;
+  ELSE
+    SELECT * INTO done FROM "tallymark".upkeep FOR UPDATE SKIP LOCKED;
+    IF NOT FOUND THEN
+      RETURN false;
+    END IF;
+  END IF;
+  SELECT * INTO STRICT head FROM "tallymark".store;
+  -- A block has the entries of about one second, and fits in a page.
+  WITH waiting AS (
+    DELETE FROM "tallymark".journal_inbox
+    WHERE ctid = ANY (ARRAY(SELECT ctid FROM "tallymark".journal_inbox ORDER BY id LIMIT most_rows)) RETURNING *
+  ), placed AS (
+    SELECT waiting.*, sum(entries) OVER by_id - entries AS earlier,
+      (sum(octet_length(lines)) OVER by_id) / 3800 AS page, (max(time_ms) OVER by_id) / 1000 AS second
+    FROM waiting WINDOW by_id AS (ORDER BY id ROWS UNBOUNDED PRECEDING)
+  ), blocks AS (
+    SELECT done.journal_end + 1 + min(earlier) AS position, sum(entries) AS entries, max(time_ms) AS time_ms,
+      string_agg(lines, '' ORDER BY id) AS lines, count(*) AS parts,
+      string_agg(DISTINCT array_to_string(names, E'\x1f'), E'\x1f') AS names
+    FROM placed GROUP BY page, second
+  ), added AS (
+    INSERT INTO "tallymark".journal SELECT position, entries, new_tag, time_ms, lines FROM blocks
+  ), indexed AS (
+    INSERT INTO "tallymark".journal_names SELECT DISTINCT unnest("tallymark".list(names)), position FROM blocks
+  )
+  SELECT sum(parts), sum(entries) INTO taken, numbered FROM blocks;
+  IF numbered > 0 THEN
+    done.journal_end := done.journal_end + numbered;
+    done.journal_end_tag := new_tag;
+  END IF;
+  -- A copy may be reading a suspended store.
+  IF NOT head.is_suspended THEN
+    old_start := done.journal_start;
+    FOR block IN SELECT position + entries - 1 AS last, tag, time_ms FROM "tallymark".journal
+      WHERE position > old_start ORDER BY position LIMIT most_rows
+    LOOP
+      EXIT WHEN done.journal_end - block.last < head.journal_keep_entries
+        OR now_ms - block.time_ms < head.journal_keep_ms AND head.journal_keep_ms > 0;
+      done.journal_start := block.last;
+      done.journal_start_tag := block.tag;
+    END LOOP;
+    IF done.journal_start > old_start THEN
+      DELETE FROM "tallymark".journal WHERE position > old_start AND position <= done.journal_start;
+      DELETE FROM "tallymark".journal_names WHERE position > old_start AND position <= done.journal_start;
+    END IF;
+    DELETE FROM "tallymark".holds WHERE ctid = ANY (ARRAY(
+      SELECT ctid FROM "tallymark".holds WHERE state <> 'open' AND due_ms <= now_ms
+      ORDER BY due_ms LIMIT most_rows FOR UPDATE SKIP LOCKED));
+    DELETE FROM "tallymark".request_keys WHERE ctid = ANY (ARRAY(
+      SELECT ctid FROM "tallymark".request_keys WHERE kept_until_ms <= now_ms
+      ORDER BY kept_until_ms LIMIT most_rows FOR UPDATE SKIP LOCKED));
+    WITH dropped AS (
+      DELETE FROM "tallymark".proofs WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM "tallymark".proofs WHERE day < (now_ms / 86400000 - 1)::integer
+        ORDER BY day LIMIT most_rows FOR UPDATE SKIP LOCKED)) RETURNING day
+    )
+    SELECT greatest(done.proofs_from_day, max(day) + 1) INTO done.proofs_from_day FROM dropped;
+  END IF;
+  UPDATE "tallymark".upkeep SET journal_start = done.journal_start, journal_start_tag = done.journal_start_tag,
+    journal_end = done.journal_end, journal_end_tag = done.journal_end_tag, proofs_from_day = done.proofs_from_day;
+  RETURN coalesce(taken = most_rows, false);
+END $$;
+CREATE FUNCTION tallymark.keep_up_on_commit() RETURNS trigger
+    LANGUAGE plpgsql
+    SET lock_timeout TO '100ms'
+    AS $$
+BEGIN
+  DELETE FROM "tallymark".upkeep_requests WHERE id = NEW.id;
+  BEGIN
+    PERFORM "tallymark".keep_up(NEW.most_rows, false);
+  EXCEPTION WHEN serialization_failure OR lock_not_available OR deadlock_detected THEN
+    -- Another writer will do it.
+    NULL;
+  END;
+  RETURN NULL;
+END $$;
+CREATE TABLE tallymark.counters (
+    name text NOT NULL COLLATE pg_catalog."C",
+    value bigint NOT NULL
+)
+WITH (fillfactor='70');
+CREATE FUNCTION tallymark.line(it tallymark.counters) RETURNS text
+    LANGUAGE sql STABLE
+    AS $$
+  SELECT concat(E'\ncounters\t', it.name, E'\t', it.value)
+$$;
+CREATE TABLE tallymark.holds (
+    name text NOT NULL COLLATE pg_catalog."C",
+    state text NOT NULL,
+    due_ms bigint,
+    revision bigint NOT NULL,
+    stocks text[] NOT NULL COLLATE pg_catalog."C",
+    units bigint[] NOT NULL,
+    completed bigint[] NOT NULL,
+    created_ms bigint,
+    ended_ms bigint,
+    first_items bigint,
+    last_items bigint,
+    note text
+);
+CREATE FUNCTION tallymark.line(it tallymark.holds) RETURNS text
+    LANGUAGE sql STABLE
+    AS $$
+  SELECT format(E'\nholds\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s', it.name, it.state, it.due_ms, it.revision,
+    array_to_string(it.stocks, E'\x1f'), array_to_string(it.units, E'\x1f'), array_to_string(it.completed, E'\x1f'),
+    it.created_ms, it.ended_ms, it.first_items, it.last_items, it.note)
+$$;
+CREATE TABLE tallymark.request_keys (
+    name text NOT NULL COLLATE pg_catalog."C",
+    fingerprint bigint NOT NULL,
+    kept_until_ms bigint NOT NULL,
+    outcomes text NOT NULL
+);
+CREATE FUNCTION tallymark.line(it tallymark.request_keys) RETURNS text
+    LANGUAGE sql STABLE
+    AS $$
+  SELECT format(E'\nrequest_keys\t%s\t%s\t%s\t%s', it.name, it.fingerprint, it.kept_until_ms, it.outcomes)
+$$;
+CREATE TABLE tallymark.stocks (
+    name text NOT NULL COLLATE pg_catalog."C",
+    available bigint NOT NULL,
+    reserved bigint NOT NULL,
+    completed bigint NOT NULL,
+    held bigint NOT NULL
+)
+WITH (fillfactor='70');
+CREATE FUNCTION tallymark.line(it tallymark.stocks) RETURNS text
+    LANGUAGE sql STABLE
+    AS $$
+  SELECT format(E'\nstocks\t%s\t%s\t%s\t%s\t%s', it.name, it.available, it.reserved, it.completed, it.held)
+$$;
+CREATE FUNCTION tallymark.list(field text) RETURNS text[]
+    LANGUAGE sql IMMUTABLE
+    AS $$
+  SELECT string_to_array(field, E'\x1f')
+$$;
+CREATE FUNCTION tallymark.load_skipping(step text, last_step text, proof_lines text, key_names text, hold_names text, stock_names text, counter_names text, at_ms text, searches text, reads text) RETURNS text
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET enable_hashjoin TO 'off'
+    SET enable_mergejoin TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET jit TO 'off'
+    AS $$
+DECLARE
+  head "tallymark".store;
+  names text[];
+  got text[];
+  part text;
+  reply text := '';
+  now_ms bigint;
+  f text[];
+BEGIN
+  IF step = '' THEN
+    SELECT * INTO head FROM "tallymark".store;
+  ELSE
+    IF last_step <> '' AND current_setting('tallymark.step', true) IS DISTINCT FROM last_step THEN
+      RETURN 'apart';
+    END IF;
+    step := set_config('tallymark.step', step, true);
+    head := "tallymark".enter();
+  END IF;
+  IF key_names <> '' THEN
+    names := "tallymark".list(key_names);
+    SELECT string_agg(line, ''), array_agg(name) INTO part, got FROM (
+      SELECT name, "tallymark".line(it) FROM "tallymark".request_keys it WHERE name = ANY (names) ORDER BY name FOR UPDATE SKIP LOCKED
+    ) locked;
+    reply := concat(reply, part);
+    IF coalesce(cardinality(got), 0) < cardinality(names) THEN
+      SELECT concat(reply, string_agg(E'\nbusy\trequest_keys\t' || name, '')) INTO reply
+      FROM "tallymark".request_keys WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
+    END IF;
+  END IF;
+  IF hold_names <> '' THEN
+    names := "tallymark".list(hold_names);
+    SELECT string_agg(line, ''), array_agg(name),
+      concat_ws(E'\x1f', nullif(stock_names, ''), string_agg(DISTINCT of_stocks, E'\x1f'))
+    INTO part, got, stock_names FROM (
+      SELECT name, "tallymark".line(it), CASE WHEN state = 'open' THEN array_to_string(it.stocks, E'\x1f') END AS of_stocks
+      FROM "tallymark".holds it WHERE name = ANY (names) ORDER BY name FOR UPDATE SKIP LOCKED
+    ) locked;
+    reply := concat(reply, part);
+    IF coalesce(cardinality(got), 0) < cardinality(names) THEN
+      SELECT concat(reply, string_agg(E'\nbusy\tholds\t' || name, '')) INTO reply
+      FROM "tallymark".holds WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
+    END IF;
+  END IF;
+  IF stock_names <> '' THEN
+    names := "tallymark".list(stock_names);
+    SELECT string_agg(line, ''), array_agg(name) INTO part, got FROM (
+      SELECT name, "tallymark".line(it) FROM "tallymark".stocks it WHERE name = ANY (names) ORDER BY name FOR UPDATE SKIP LOCKED
+    ) locked;
+    reply := concat(reply, part);
+    IF NOT names <@ coalesce(got, '{}') THEN
+      SELECT concat(reply, string_agg(E'\nbusy\tstocks\t' || name, '')) INTO reply
+      FROM "tallymark".stocks WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
+    END IF;
+  END IF;
+  IF counter_names <> '' THEN
+    names := "tallymark".list(counter_names);
+    SELECT string_agg(line, ''), array_agg(name) INTO part, got FROM (
+      SELECT name, "tallymark".line(it) FROM "tallymark".counters it WHERE name = ANY (names) ORDER BY name FOR UPDATE SKIP LOCKED
+    ) locked;
+    reply := concat(reply, part);
+    IF coalesce(cardinality(got), 0) < cardinality(names) THEN
+      SELECT concat(reply, string_agg(E'\nbusy\tcounters\t' || name, '')) INTO reply
+      FROM "tallymark".counters WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
+    END IF;
+  END IF;
+  -- After the locks, so that the changes of one name have rising times.
+  now_ms := coalesce(nullif(at_ms, '')::bigint, "tallymark".now_ms());
+  IF searches = 'any' THEN
+    PERFORM FROM "tallymark".holds WHERE state = 'open' AND due_ms <= now_ms ORDER BY due_ms LIMIT 1;
+    IF NOT FOUND THEN
+      reply := reply || E'\nnone due';
+    END IF;
+  ELSIF searches <> '' THEN
+    reply := concat(reply, "tallymark".search_due(searches, now_ms));
+  END IF;
+  IF reads <> '' THEN
+    reply := concat(reply, E'\nread', "tallymark".read_rows(reads, now_ms));
+  END IF;
+  FOREACH part IN ARRAY string_to_array(proof_lines, E'\n') LOOP
+    f := string_to_array(part, E'\t');
+    PERFORM FROM "tallymark".proofs WHERE day = f[1]::integer AND id = f[2]::bigint AND last_commit >= f[3]::bigint;
+    IF NOT FOUND THEN
+      SELECT concat(reply, CASE WHEN proofs_from_day <= f[1]::integer THEN E'\nlost' END)
+      INTO reply FROM "tallymark".upkeep;
+    END IF;
+  END LOOP;
+  RETURN format(E'%s\t%s\t%s\t%s\t%s\t%s%s',
+    head.format, head.identity, now_ms, head.retention_ms, head.journal_keep, head.status, reply);
+END $$;
+CREATE FUNCTION tallymark.load_waiting(step text, last_step text, proof_lines text, key_names text, hold_names text, stock_names text, counter_names text, at_ms text, searches text, reads text) RETURNS text
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET enable_hashjoin TO 'off'
+    SET enable_mergejoin TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET jit TO 'off'
+    AS $$
+DECLARE
+  head "tallymark".store;
+  names text[];
+  got text[];
+  part text;
+  reply text := '';
+  now_ms bigint;
+  f text[];
+BEGIN
+  IF step = '' THEN
+    SELECT * INTO head FROM "tallymark".store;
+  ELSE
+    IF last_step <> '' AND current_setting('tallymark.step', true) IS DISTINCT FROM last_step THEN
+      RETURN 'apart';
+    END IF;
+    step := set_config('tallymark.step', step, true);
+    head := "tallymark".enter();
+  END IF;
+  IF key_names <> '' THEN
+    names := "tallymark".list(key_names);
+    SELECT string_agg(line, ''), array_agg(name) INTO part, got FROM (
+      SELECT name, "tallymark".line(it) FROM "tallymark".request_keys it WHERE name = ANY (names) ORDER BY name FOR UPDATE
+    ) locked;
+    reply := concat(reply, part);
+    IF coalesce(cardinality(got), 0) < cardinality(names) THEN
+      SELECT concat(reply, string_agg(E'\nbusy\trequest_keys\t' || name, '')) INTO reply
+      FROM "tallymark".request_keys WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
+    END IF;
+  END IF;
+  IF hold_names <> '' THEN
+    names := "tallymark".list(hold_names);
+    SELECT string_agg(line, ''), array_agg(name),
+      concat_ws(E'\x1f', nullif(stock_names, ''), string_agg(DISTINCT of_stocks, E'\x1f'))
+    INTO part, got, stock_names FROM (
+      SELECT name, "tallymark".line(it), CASE WHEN state = 'open' THEN array_to_string(it.stocks, E'\x1f') END AS of_stocks
+      FROM "tallymark".holds it WHERE name = ANY (names) ORDER BY name FOR UPDATE
+    ) locked;
+    reply := concat(reply, part);
+    IF coalesce(cardinality(got), 0) < cardinality(names) THEN
+      SELECT concat(reply, string_agg(E'\nbusy\tholds\t' || name, '')) INTO reply
+      FROM "tallymark".holds WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
+    END IF;
+  END IF;
+  IF stock_names <> '' THEN
+    names := "tallymark".list(stock_names);
+    SELECT string_agg(line, ''), array_agg(name) INTO part, got FROM (
+      SELECT name, "tallymark".line(it) FROM "tallymark".stocks it WHERE name = ANY (names) ORDER BY name FOR UPDATE
+    ) locked;
+    reply := concat(reply, part);
+    IF NOT names <@ coalesce(got, '{}') THEN
+      SELECT concat(reply, string_agg(E'\nbusy\tstocks\t' || name, '')) INTO reply
+      FROM "tallymark".stocks WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
+    END IF;
+  END IF;
+  IF counter_names <> '' THEN
+    names := "tallymark".list(counter_names);
+    SELECT string_agg(line, ''), array_agg(name) INTO part, got FROM (
+      SELECT name, "tallymark".line(it) FROM "tallymark".counters it WHERE name = ANY (names) ORDER BY name FOR UPDATE
+    ) locked;
+    reply := concat(reply, part);
+    IF coalesce(cardinality(got), 0) < cardinality(names) THEN
+      SELECT concat(reply, string_agg(E'\nbusy\tcounters\t' || name, '')) INTO reply
+      FROM "tallymark".counters WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
+    END IF;
+  END IF;
+  -- After the locks, so that the changes of one name have rising times.
+  now_ms := coalesce(nullif(at_ms, '')::bigint, "tallymark".now_ms());
+  IF searches = 'any' THEN
+    PERFORM FROM "tallymark".holds WHERE state = 'open' AND due_ms <= now_ms ORDER BY due_ms LIMIT 1;
+    IF NOT FOUND THEN
+      reply := reply || E'\nnone due';
+    END IF;
+  ELSIF searches <> '' THEN
+    reply := concat(reply, "tallymark".search_due(searches, now_ms));
+  END IF;
+  IF reads <> '' THEN
+    reply := concat(reply, E'\nread', "tallymark".read_rows(reads, now_ms));
+  END IF;
+  FOREACH part IN ARRAY string_to_array(proof_lines, E'\n') LOOP
+    f := string_to_array(part, E'\t');
+    PERFORM FROM "tallymark".proofs WHERE day = f[1]::integer AND id = f[2]::bigint AND last_commit >= f[3]::bigint;
+    IF NOT FOUND THEN
+      SELECT concat(reply, CASE WHEN proofs_from_day <= f[1]::integer THEN E'\nlost' END)
+      INTO reply FROM "tallymark".upkeep;
+    END IF;
+  END LOOP;
+  RETURN format(E'%s\t%s\t%s\t%s\t%s\t%s%s',
+    head.format, head.identity, now_ms, head.retention_ms, head.journal_keep, head.status, reply);
+END $$;
+CREATE FUNCTION tallymark.locked_among(lines text) RETURNS text
+    LANGUAGE plpgsql
+    SET lock_timeout TO '1ms'
+    AS $$
+DECLARE
+  f text[];
+  locked text := '';
+BEGIN
+  FOR f IN SELECT "tallymark".fields(lines) LOOP
+    BEGIN
+      PERFORM "tallymark".await_row(f[1], f[2]);
+    EXCEPTION WHEN lock_not_available THEN
+      locked := concat(locked, f[1], E'\t', f[2], E'\n');
+    END;
+  END LOOP;
+  RETURN locked;
+END $$;
+CREATE FUNCTION tallymark.next(counter text) RETURNS bigint
+    LANGUAGE plpgsql
+    AS $_$
+DECLARE
+  head "tallymark".store := "tallymark".enter();
+  taken bigint;
+  now_ms bigint;
+BEGIN
+  IF counter IS NULL OR octet_length(counter) NOT BETWEEN 1 AND 200
+    OR (counter COLLATE "C" !~ '^[ -~]*$' AND encode(convert_to(counter, 'UTF8'), 'hex') ~ '^(..)*([01]|7f|c2[89])')
+  THEN
+    RAISE 'a name must have 1 to 200 bytes, and no control characters' USING ERRCODE = 'invalid_parameter_value';
+  ELSIF head.is_suspended IS NOT false THEN
+    RAISE 'the store is suspended (%)', replace(head.status, E'\t', '; ')
+    USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Run `tallymark doctor` to see what to do.';
+  END IF;
+  INSERT INTO "tallymark".counters AS it VALUES (counter, 1)
+  ON CONFLICT (name) DO UPDATE SET value = it.value + 1 RETURNING value INTO taken;
+  IF taken IS NULL THEN
+    RAISE 'the counter % is damaged', counter USING ERRCODE = 'data_corrupted';
+  END IF;
+  IF head.journal_keep <> 'off' THEN
+    now_ms := "tallymark".now_ms();
+    INSERT INTO "tallymark".journal_inbox (time_ms, entries, names, lines)
+    VALUES (now_ms, 1, ARRAY[counter], format(E'%s counter_next\t%s\t\t\t\tc %s 1\n', now_ms, counter, taken));
+  END IF;
+  IF random() * 2048 < 2 THEN
+    INSERT INTO "tallymark".upkeep_requests (most_rows) VALUES (8192);
+  END IF;
+  RETURN taken;
+END $_$;
+CREATE FUNCTION tallymark.now_ms() RETURNS bigint
+    LANGUAGE sql
+    AS $$
+  SELECT floor(date_part('epoch', clock_timestamp()) * 1000)::bigint
+$$;
+CREATE FUNCTION tallymark.read_rows(lines text, now_ms bigint) RETURNS text
+    LANGUAGE plpgsql STABLE
+    AS $$
+DECLARE
+  lists text[] := string_to_array(lines, E'\n');
+  reply text := '';
+BEGIN
+  IF lists[1] <> '' THEN
+    SELECT concat(reply, string_agg("tallymark".line(it), '')) INTO reply
+    FROM "tallymark".request_keys it WHERE name = ANY ("tallymark".list(lists[1]));
+  END IF;
+  IF lists[2] <> '' THEN
+    SELECT concat(reply, string_agg("tallymark".line(it), '')) INTO reply
+    FROM "tallymark".holds it WHERE name = ANY ("tallymark".list(lists[2]));
+  END IF;
+  IF lists[3] <> '' THEN
+    SELECT concat(reply, string_agg("tallymark".line(it), '')) INTO reply
+    FROM "tallymark".stocks it WHERE name = ANY ("tallymark".list(lists[3]));
+  END IF;
+  IF lists[4] <> '' THEN
+    SELECT concat(reply, string_agg("tallymark".line(it), '')) INTO reply
+    FROM "tallymark".counters it WHERE name = ANY ("tallymark".list(lists[4]));
+  END IF;
+  IF lists[5] <> '' THEN
+    SELECT concat(reply, string_agg(format(E'\ndue units\t%s\t%s', name,
+      (SELECT coalesce(sum(units), 0) FROM "tallymark".hold_expiries WHERE stock = name AND due_ms <= now_ms)), ''))
+    INTO reply FROM unnest("tallymark".list(lists[5])) name;
+  END IF;
+  RETURN reply;
+END $$;
+CREATE FUNCTION tallymark.save(step text, proof_line text, new_keys text, new_holds text, new_stocks text, new_counters text, old_keys text, old_holds text, old_stocks text, old_counters text, gone_stocks text, gone_counters text, gone_expiries text, new_expiries text, inbox_rows text, weight text) RETURNS text
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET enable_hashjoin TO 'off'
+    SET enable_mergejoin TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET jit TO 'off'
+    AS $$
+DECLARE
+  p text[];
+BEGIN
+  -- Otherwise the locks are gone, or the transaction has taken another step in between.
+  IF current_setting('tallymark.step', true) IS DISTINCT FROM step THEN
+    RETURN 'apart';
+  END IF;
+  step := set_config('tallymark.step', '', true);
+  IF new_keys <> '' OR new_holds <> '' OR new_stocks <> '' OR new_counters <> '' THEN
+    BEGIN
+      IF new_keys <> '' THEN
+        INSERT INTO "tallymark".request_keys
+        SELECT f[1], f[2]::bigint, f[3]::bigint, coalesce(f[4], '') FROM "tallymark".fields(new_keys) f;
+      END IF;
+      IF new_holds <> '' THEN
+        INSERT INTO "tallymark".holds
+        SELECT f[1], f[2], f[3]::bigint, f[4]::bigint,
+          "tallymark".list(f[5]), "tallymark".list(f[6])::bigint[], "tallymark".list(f[7])::bigint[],
+          f[8]::bigint, f[9]::bigint, f[10]::bigint, f[11]::bigint, f[12]
+        FROM "tallymark".fields(new_holds) f;
+      END IF;
+      IF new_stocks <> '' THEN
+        INSERT INTO "tallymark".stocks
+        SELECT f[1], f[2]::bigint, f[3]::bigint, f[4]::bigint, f[5]::bigint FROM "tallymark".fields(new_stocks) f;
+      END IF;
+      IF new_counters <> '' THEN
+        INSERT INTO "tallymark".counters SELECT f[1], f[2]::bigint FROM "tallymark".fields(new_counters) f;
+      END IF;
+    EXCEPTION WHEN unique_violation THEN
+      IF current_setting('transaction_isolation') = 'read committed' THEN
+        RETURN 'conflict';
+      END IF;
+      RAISE 'could not serialize access due to concurrent insert' USING ERRCODE = 'serialization_failure';
+    END;
+  END IF;
+  IF old_keys <> '' THEN
+    UPDATE "tallymark".request_keys
+    SET fingerprint = f[2]::bigint, kept_until_ms = f[3]::bigint, outcomes = coalesce(f[4], '')
+    FROM "tallymark".fields(old_keys) f WHERE name = f[1];
+  END IF;
+  IF old_holds <> '' THEN
+    UPDATE "tallymark".holds SET state = f[2], due_ms = f[3]::bigint, revision = f[4]::bigint,
+      stocks = "tallymark".list(f[5]), units = "tallymark".list(f[6])::bigint[], completed = "tallymark".list(f[7])::bigint[],
+      created_ms = f[8]::bigint, ended_ms = f[9]::bigint, first_items = f[10]::bigint, last_items = f[11]::bigint,
+      note = f[12]
+    FROM "tallymark".fields(old_holds) f WHERE name = f[1];
+  END IF;
+  IF old_stocks <> '' THEN
+    UPDATE "tallymark".stocks
+    SET available = f[2]::bigint, reserved = f[3]::bigint, completed = f[4]::bigint, held = f[5]::bigint
+    FROM "tallymark".fields(old_stocks) f WHERE name = f[1];
+  END IF;
+  IF old_counters <> '' THEN
+    UPDATE "tallymark".counters SET value = f[2]::bigint FROM "tallymark".fields(old_counters) f WHERE name = f[1];
+  END IF;
+  IF gone_stocks <> '' THEN
+    DELETE FROM "tallymark".stocks WHERE name = ANY (string_to_array(gone_stocks, E'\n'));
+  END IF;
+  IF gone_counters <> '' THEN
+    DELETE FROM "tallymark".counters WHERE name = ANY (string_to_array(gone_counters, E'\n'));
+  END IF;
+  IF gone_expiries <> '' THEN
+    DELETE FROM "tallymark".hold_expiries USING "tallymark".fields(gone_expiries) f
+    WHERE stock = f[1] AND due_ms = f[2]::bigint AND hold = f[3];
+  END IF;
+  IF new_expiries <> '' THEN
+    INSERT INTO "tallymark".hold_expiries
+    SELECT f[1], f[2]::bigint, f[3], f[4]::bigint FROM "tallymark".fields(new_expiries) f;
+  END IF;
+  FOREACH inbox_rows IN ARRAY string_to_array(inbox_rows, E'\x1d') LOOP
+    p := string_to_array(inbox_rows, E'\x1e');
+    INSERT INTO "tallymark".journal_inbox (time_ms, entries, names, lines)
+    VALUES (p[1]::bigint, p[2]::integer, "tallymark".list(p[3]), p[4]);
+  END LOOP;
+  -- By chance, so that writers share no count. It is at most once for every 2,048 rows, on average.
+  IF random() * 2048 < weight::integer THEN
+    INSERT INTO "tallymark".upkeep_requests (most_rows) VALUES (4 * greatest(weight::integer, 2048));
+  END IF;
+  IF proof_line <> '' THEN
+    p := string_to_array(proof_line, E'\t');
+    UPDATE "tallymark".proofs SET last_commit = p[3]::bigint
+    WHERE day = p[1]::integer AND id = p[2]::bigint AND fence < p[3]::bigint;
+    IF NOT FOUND THEN
+      -- This fails if the commit has been fenced off.
+      INSERT INTO "tallymark".proofs VALUES (p[1]::integer, p[2]::bigint, p[3]::bigint);
+    END IF;
+  END IF;
+  RETURN 'saved';
+END $$;
+CREATE FUNCTION tallymark.search_due(searches text, now_ms bigint) RETURNS text
+    LANGUAGE plpgsql STABLE
+    AS $$
+DECLARE
+  f text[];
+  after_ms bigint;
+  after_key text;
+  most integer;
+  part text;
+  reply text := '';
+BEGIN
+  FOR f IN SELECT "tallymark".fields(searches) LOOP
+    after_ms := f[2];
+    after_key := coalesce(f[3], '');
+    most := f[4];
+    IF f[1] IS NULL THEN
+      SELECT string_agg(line, '' ORDER BY due_ms, name) INTO part FROM (
+        SELECT due_ms, name, "tallymark".line(it) FROM "tallymark".holds it
+        WHERE state = 'open' AND due_ms <= now_ms AND (due_ms, name) > (after_ms, after_key)
+        ORDER BY due_ms, name LIMIT most
+      ) page;
+    ELSE
+      SELECT string_agg("tallymark".line(it), '' ORDER BY page.due_ms, hold) INTO part FROM (
+        SELECT DISTINCT due_ms, hold FROM unnest("tallymark".list(f[1])) wanted, LATERAL (
+          SELECT due_ms, hold FROM "tallymark".hold_expiries
+          WHERE (stock, due_ms, hold) > (wanted, after_ms, after_key) AND stock = wanted
+            AND due_ms BETWEEN after_ms AND now_ms
+          ORDER BY due_ms, hold LIMIT most
+        ) of_one ORDER BY due_ms, hold LIMIT most
+      ) page JOIN "tallymark".holds it ON it.name = hold;
+    END IF;
+    reply := concat(reply, E'\ndue\t', f[1], part);
+  END LOOP;
+  RETURN reply;
+END $$;
+CREATE TABLE tallymark.hold_expiries (
+    stock text NOT NULL COLLATE pg_catalog."C",
+    due_ms bigint NOT NULL,
+    hold text NOT NULL COLLATE pg_catalog."C",
+    units bigint NOT NULL
+);
+CREATE TABLE tallymark.journal (
+    "position" bigint NOT NULL,
+    entries integer NOT NULL,
+    tag bigint NOT NULL,
+    time_ms bigint NOT NULL,
+    lines text NOT NULL
+)
+WITH (toast_tuple_target='8160');
+CREATE TABLE tallymark.journal_inbox (
+    id bigint NOT NULL,
+    time_ms bigint NOT NULL,
+    entries integer NOT NULL,
+    names text[] NOT NULL COLLATE pg_catalog."C",
+    lines text NOT NULL
+)
+WITH (toast_tuple_target='8160');
+ALTER TABLE tallymark.journal_inbox ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME tallymark.journal_inbox_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+CREATE TABLE tallymark.journal_names (
+    name text NOT NULL COLLATE pg_catalog."C",
+    "position" bigint NOT NULL
+);
+CREATE TABLE tallymark.pool (
+    name text NOT NULL COLLATE pg_catalog."C",
+    value text NOT NULL
+)
+WITH (fillfactor='70');
+CREATE TABLE tallymark.proofs (
+    day integer NOT NULL,
+    id bigint NOT NULL,
+    last_commit bigint NOT NULL,
+    fence bigint DEFAULT 0 NOT NULL
+)
+WITH (fillfactor='50');
+CREATE TABLE tallymark.upkeep (
+    only_row boolean DEFAULT true NOT NULL,
+    journal_start bigint NOT NULL,
+    journal_start_tag bigint NOT NULL,
+    journal_end bigint NOT NULL,
+    journal_end_tag bigint NOT NULL,
+    proofs_from_day integer NOT NULL,
+    CONSTRAINT upkeep_only_row_check CHECK (only_row)
+);
+CREATE TABLE tallymark.upkeep_requests (
+    id bigint NOT NULL,
+    most_rows integer NOT NULL
+);
+ALTER TABLE tallymark.upkeep_requests ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME tallymark.upkeep_requests_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+INSERT INTO tallymark.counters VALUES ('invoice', 41);
+INSERT INTO tallymark.counters VALUES ('ticket', 1);
+INSERT INTO tallymark.counters VALUES ('INV-{N}', 1);
+INSERT INTO tallymark.hold_expiries VALUES ('seats', 2113971624279, 'open', 2);
+INSERT INTO tallymark.holds VALUES ('paid', 'completed', 2113971624183, 0, '{seats}', '{3}', '{1}', 1798611624072, 1798611624183, NULL, NULL, NULL);
+INSERT INTO tallymark.holds VALUES ('open', 'open', 2113971624279, 0, '{seats}', '{2}', '{0}', 1798611624279, NULL, NULL, NULL, NULL);
+INSERT INTO tallymark.holds VALUES ('basket', 'completed', 2113971624781, 1, '{tea}', '{2}', '{2}', 1798611624550, 1798611624781, 8290923565272752034, NULL, 'table 4');
+INSERT INTO tallymark.journal VALUES (1, 3, 935150133, 1798611623960, '1798611623787 counter_set	invoice				c 41 -
+1798611623882 counter_next	ticket	click			c 1 1
+1798611623960 stock_init	seats				s 10 10 10 0 0 0
+');
+INSERT INTO tallymark.journal VALUES (4, 9, 935150133, 1798611624781, '1798611624072 hold_create	paid				h open - 0	3 0 -3 7 3 0 3 seats
+1798611624183 hold_complete	paid				h completed 2113971624183 0	3 1 2 9 0 1 0 seats
+1798611624279 hold_create	open				h open 2113971624279 0	2 0 -2 7 2 1 2 seats
+1798611624354 stock_reserve	seats				s 1 -1 6 3 1 2
+1798611624456 stock_init	tea				s 20 20 20 0 0 0
+1798611624550 hold_create	basket			table 4	h open - 0	1 0 -1 19 1 0 1 tea
+1798611624650 hold_change	basket				h open - 1	2 0 -1 18 2 0 2 tea
+1798611624781 hold_complete 0	basket	basket/pay			h completed 2113971624781 1	2 2 0 18 0 2 0 tea
+1798611624781 number_next 1	INV-{N}	basket/pay			n 1	INV-0001
+');
+INSERT INTO tallymark.journal_inbox OVERRIDING SYSTEM VALUE VALUES (12, 1798611625013, 1, '{tea}', '1798611625013 stock_restock	tea				s 1 1 19 0 2 0
+');
+INSERT INTO tallymark.journal_names VALUES ('paid', 4);
+INSERT INTO tallymark.journal_names VALUES ('INV-{N}', 4);
+INSERT INTO tallymark.journal_names VALUES ('seats', 4);
+INSERT INTO tallymark.journal_names VALUES ('seats', 1);
+INSERT INTO tallymark.journal_names VALUES ('tea', 4);
+INSERT INTO tallymark.journal_names VALUES ('open', 4);
+INSERT INTO tallymark.journal_names VALUES ('ticket', 1);
+INSERT INTO tallymark.journal_names VALUES ('basket', 4);
+INSERT INTO tallymark.journal_names VALUES ('invoice', 1);
+INSERT INTO tallymark.pool VALUES ('', '');
+INSERT INTO tallymark.pool VALUES ('first', '512');
+INSERT INTO tallymark.pool VALUES ('format', '2');
+INSERT INTO tallymark.pool VALUES ('identity', '17978705567566595875');
+INSERT INTO tallymark.pool VALUES ('last', '1023');
+INSERT INTO tallymark.pool VALUES ('layout', 'idworker');
+INSERT INTO tallymark.pool VALUES ('lease_ms', '30000');
+INSERT INTO tallymark.pool VALUES ('not_before', '1798611653302');
+INSERT INTO tallymark.pool VALUES ('cursor', '1015');
+INSERT INTO tallymark.pool VALUES ('u1015', '-');
+INSERT INTO tallymark.pool VALUES ('used', '1');
+INSERT INTO tallymark.pool VALUES ('o1', '0 -	host 1798611623538 10.0.0.7.app');
+INSERT INTO tallymark.pool VALUES ('d2', '3600000');
+INSERT INTO tallymark.pool VALUES ('last_allocated', '2');
+INSERT INTO tallymark.pool VALUES ('o2', '0 -	device 1798611623622 SN-1');
+INSERT INTO tallymark.pool VALUES ('revision', '5');
+INSERT INTO tallymark.pool VALUES ('w1015', '- 1798611653302 1798611653302 0');
+INSERT INTO tallymark.proofs VALUES (20817, 3637113190738625679, 1, 0);
+INSERT INTO tallymark.proofs VALUES (20817, -4792323565319180039, 1, 0);
+INSERT INTO tallymark.proofs VALUES (20817, -7301728365018400165, 5, 0);
+INSERT INTO tallymark.proofs VALUES (20817, 6902524517470056438, 1, 0);
+INSERT INTO tallymark.proofs VALUES (20817, -8170111533694806498, 1, 0);
+INSERT INTO tallymark.proofs VALUES (20817, -9175132077080773636, 1, 0);
+INSERT INTO tallymark.proofs VALUES (20817, -2646812957229717497, 1, 0);
+INSERT INTO tallymark.proofs VALUES (20817, -385139167395143679, 1, 0);
+INSERT INTO tallymark.proofs VALUES (20817, 8904235880004455694, 1, 0);
+INSERT INTO tallymark.proofs VALUES (20817, -4495271668196524190, 1, 0);
+INSERT INTO tallymark.proofs VALUES (20817, 6923293465182349012, 1, 0);
+INSERT INTO tallymark.proofs VALUES (20817, -8565348492677259247, 1, 0);
+INSERT INTO tallymark.proofs VALUES (20817, 5241764147997676687, 1, 0);
+INSERT INTO tallymark.proofs VALUES (20817, -6463980790258473558, 1, 0);
+INSERT INTO tallymark.proofs VALUES (20817, 4264798703937031347, 1, 0);
+INSERT INTO tallymark.proofs VALUES (20817, -4089931027352932200, 1, 0);
+INSERT INTO tallymark.request_keys VALUES ('click', 3032902596422544764, 2113971623882, '1');
+INSERT INTO tallymark.request_keys VALUES ('basket/pay', -3093606996444521542, 2113971624781, ';h completed 2113971624781 1;n 2026-12-30 1');
+INSERT INTO tallymark.stocks VALUES ('seats', 6, 3, 1, 2);
+INSERT INTO tallymark.stocks VALUES ('tea', 19, 0, 2, 0);
+INSERT INTO tallymark.store VALUES ('3c3bbf88-8091-428e-a64b-ab9a95b1844b', 1, '', false, 315360000000, 'forever', 9223372036854775807, 0);
+INSERT INTO tallymark.upkeep VALUES (true, 0, 3603187873, 12, 935150133, 0);
+SELECT pg_catalog.setval('tallymark.journal_inbox_id_seq', 12, true);
+SELECT pg_catalog.setval('tallymark.upkeep_requests_id_seq', 1, false);
+ALTER TABLE ONLY tallymark.counters
+    ADD CONSTRAINT counters_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY tallymark.hold_expiries
+    ADD CONSTRAINT hold_expiries_pkey PRIMARY KEY (stock, due_ms, hold);
+ALTER TABLE ONLY tallymark.holds
+    ADD CONSTRAINT holds_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY tallymark.journal_inbox
+    ADD CONSTRAINT journal_inbox_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY tallymark.journal_names
+    ADD CONSTRAINT journal_names_pkey PRIMARY KEY (name, "position");
+ALTER TABLE ONLY tallymark.journal
+    ADD CONSTRAINT journal_pkey PRIMARY KEY ("position");
+ALTER TABLE ONLY tallymark.pool
+    ADD CONSTRAINT pool_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY tallymark.proofs
+    ADD CONSTRAINT proofs_pkey PRIMARY KEY (day, id);
+ALTER TABLE ONLY tallymark.request_keys
+    ADD CONSTRAINT request_keys_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY tallymark.stocks
+    ADD CONSTRAINT stocks_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY tallymark.store
+    ADD CONSTRAINT store_pkey PRIMARY KEY (identity);
+ALTER TABLE ONLY tallymark.upkeep
+    ADD CONSTRAINT upkeep_pkey PRIMARY KEY (only_row);
+ALTER TABLE ONLY tallymark.upkeep_requests
+    ADD CONSTRAINT upkeep_requests_pkey PRIMARY KEY (id);
+CREATE INDEX holds_ended ON tallymark.holds USING btree (due_ms) WHERE (state <> 'open'::text);
+CREATE INDEX holds_expiring ON tallymark.holds USING btree (due_ms, name) WHERE ((state = 'open'::text) AND (due_ms IS NOT NULL));
+CREATE INDEX journal_names_position ON tallymark.journal_names USING btree ("position");
+CREATE INDEX request_keys_kept ON tallymark.request_keys USING btree (kept_until_ms);
+CREATE CONSTRAINT TRIGGER keep_up AFTER INSERT ON tallymark.upkeep_requests DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION tallymark.keep_up_on_commit();
