@@ -7,7 +7,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
-PROGRAM = TARGET / "debug/tallymark"
+PROGRAM = Path(os.environ.get("TALLYMARK_TEST_BUILD", TARGET / "debug")) / "tallymark"
 ENVIRONMENT = {name: it for name, it in os.environ.items() if not name.startswith("TALLYMARK_")}
 
 

@@ -1,11 +1,14 @@
 //! Lints, builds and tests the bindings for C, Python and PHP.
 
-use std::{fs, path::PathBuf};
+use std::{
+    fs::{self, File},
+    path::Path,
+};
 
 use crate::{
     headers, programs,
     python::{pytest, python},
-    run::{Outcome, command, output, run, target_dir},
+    run::{Outcome, QUICK, command, in_words, output, run, target_dir, unoptimised},
 };
 
 const RUFF: &str = "--config adapters/python/pyproject.toml --no-cache adapters/python tests";
@@ -34,17 +37,23 @@ pub fn test() -> Outcome {
 
 /// Builds the wheel, and installs it in a virtual environment under the target folder.
 pub fn install_wheel(profile: &str) -> Outcome {
-    let wheels = build_wheel(profile)?;
+    let wheels = target_dir().join("wheels").join(profile);
+    let _ = fs::remove_dir_all(&wheels);
+    build_wheel(profile, &wheels)?;
     run(python("-m pip install --quiet --no-index --force-reinstall tallymark --find-links")
         .arg(wheels))
 }
 
-/// Gives the folder that it is alone in.
-pub fn build_wheel(profile: &str) -> Outcome<PathBuf> {
-    let wheels = target_dir().join("wheels").join(profile);
-    let _ = fs::remove_dir_all(&wheels);
-    let build = format!(
+pub fn build_wheel(profile: &str, folder: &Path) -> Outcome {
+    // Two lanes build it, and maturin moves the library about after cargo has let go of its lock.
+    let lock = File::create(target_dir().join("wheel.lock")).map_err(in_words)?;
+    lock.lock().map_err(in_words)?;
+    let mut build = python(&format!(
         "-m maturin build --locked --profile {profile} -m adapters/python/Cargo.toml --out"
-    );
-    run(python(&build).arg(&wheels)).map(|()| wheels)
+    ));
+    // Its dependencies have other features than in the tests' build, so it could share little of that.
+    if profile == "dev" {
+        unoptimised(&mut build, QUICK);
+    }
+    run(build.arg(folder))
 }

@@ -49,7 +49,7 @@ pub fn rehearse() -> Outcome {
 fn package(dist: &Path, profile: &str, built: &Path) -> Outcome {
     let _ = fs::remove_dir_all(dist);
     crates(&dist.join("crates"))?;
-    run(command("cp -r").arg(build_wheel(profile)?.join(".")).arg(dist))?;
+    build_wheel(profile, dist)?;
     c_archive(dist, built)?;
     php_archive(dist)?;
     let sum = "sha256sum crates/* tallymark-* > SHA256SUMS";

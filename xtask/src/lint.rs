@@ -2,7 +2,7 @@
 
 use crate::{
     eslint,
-    run::{Outcome, cargo, command, run},
+    run::{Outcome, QUICK, cargo, command, run, unoptimised},
     workspace::EVERYTHING,
 };
 
@@ -12,6 +12,9 @@ pub fn lint() -> Outcome {
         "luacheck --quiet --config adapters/redis/lua/.luacheckrc adapters/redis/lua",
     ))?;
     eslint::lint("adapters/server/page")?;
-    run(&mut command("shellcheck .ci/run tests/release/rustdoc-json"))?;
-    run(&mut cargo(&format!("clippy {EVERYTHING} --all-targets -- -D warnings")))
+    run(&mut command(
+        "shellcheck .ci/run tests/release/rustdoc-json tests/samples/write-postgres-1.sh",
+    ))?;
+    let clippy = format!("clippy {EVERYTHING} --all-targets -- -D warnings");
+    run(unoptimised(&mut cargo(&clippy), QUICK))
 }

@@ -10,6 +10,7 @@ mod eslint;
 mod firmware;
 mod fuzz;
 mod headers;
+mod lanes;
 mod lint;
 mod oldest_rust;
 mod programs;
@@ -27,7 +28,7 @@ mod workspace;
 use std::{process::ExitCode, slice};
 
 use run::{Outcome, cargo, run};
-use tools::list::{PHP, PYTHON};
+use tools::list::{PHP, POSTGRES, PYTHON};
 
 const USAGE: &str = "usage: cargo xtask COMMAND
 
@@ -43,7 +44,8 @@ const USAGE: &str = "usage: cargo xtask COMMAND
                          kill real processes 1,000 times while they make a billion ids
   fuzz [--seconds N] [TARGET...]
                          fuzz each parser and stored format, by default for a minute; installs cargo-fuzz
-  bench [GROUP...]       measure beside the peers
+  bench [GROUP[/PART]...]
+                         measure beside the peers
   chart                  draw the table in docs/performance.md
 
 steps:";
@@ -100,6 +102,9 @@ fn bench(groups: &[&str]) -> Outcome {
     if groups.is_empty() || groups.contains(&"python") {
         tools::ensure(&[PYTHON], false)?;
         bindings::install_wheel("release")?;
+    }
+    if groups.is_empty() || groups.iter().any(|group| group.starts_with("postgres")) {
+        tools::ensure(&[POSTGRES], false)?;
     }
     run(&mut cargo("build --locked --release -p tallymark-cli"))?;
     run(cargo("run --locked --release -p tallymark-bench --").args(groups))

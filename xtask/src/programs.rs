@@ -8,10 +8,11 @@ use crate::{
     workspace::for_the_host,
 };
 
-/// The program, the soak and the C library.
+/// The program, the soak, the PostgreSQL rig and the C library.
 pub fn build() -> Outcome {
     // With an example, cargo chooses features as it does for the tests, and so shares their builds.
-    let targets = "--lib --bin tallymark --bin tallymark-soak --example ids";
+    let targets =
+        "--lib --bin tallymark --bin tallymark-soak --bin tallymark-postgres-rig --example ids";
     run(&mut cargo(&format!("build {} {targets}", for_the_host()?)))
 }
 

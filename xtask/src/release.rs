@@ -3,12 +3,14 @@
 use crate::{
     programs,
     python::{pytest, python},
-    run::{Outcome, run},
+    run::{Outcome, QUICK, run, target_dir, unoptimised},
 };
 
 /// `arguments` choose the kinds to check, or record them anew.
 pub fn check(arguments: &[&str]) -> Outcome {
     run(&mut pytest("tests/release"))?;
     programs::build()?;
-    run(python("tests/release/check.py").args(arguments))
+    let mut check = python("tests/release/check.py");
+    check.args(arguments).env("TALLYMARK_TEST_BUILD", target_dir().join("debug"));
+    run(unoptimised(&mut check, QUICK))
 }

@@ -3,8 +3,8 @@
 use std::fs;
 
 use crate::{
-    run::{Outcome, cargo, command, in_words, run, target_dir},
-    workspace::{all_of, packages_of},
+    run::{Outcome, QUICK, cargo, command, in_words, run, target_dir, unoptimised},
+    workspace::packages_of,
 };
 
 const COMMIT: &str = "e5f8f7b";
@@ -20,15 +20,15 @@ pub fn build() -> Outcome {
         run(command("tar -x -f").arg(&archive).current_dir(&folder))?;
         let packages = packages_of(&folder.join("Cargo.toml").to_string_lossy())?;
         // It shares the builds of our dependencies. Its own crates get another profile, so that they
-        // build quickly, and do not take the place of ours.
-        let mut build =
-            cargo(&format!("build {} --bin tallymark --example ids", all_of(&packages)));
+        // do not take the place of ours.
+        let mut build = cargo("build --locked -p tallymark-cli --bin tallymark");
         for name in packages.iter().map(|package| &package.name) {
-            for setting in ["opt-level=0", "debug=false", "debug-assertions=false"] {
+            for setting in ["debug=false", "debug-assertions=false"] {
                 build.arg(format!("--config=profile.dev.package.{name}.{setting}"));
             }
         }
-        build.env("CARGO_BUILD_BUILD_DIR", target_dir()).env("CARGO_TARGET_DIR", "target");
+        unoptimised(&mut build, QUICK).env("CARGO_TARGET_DIR", "target");
+        build.env("CARGO_BUILD_BUILD_DIR", target_dir().join(QUICK));
         run(build.current_dir(&folder))?;
     }
     fs::copy(program, target_dir().join("debug/tallymark-released")).map(drop).map_err(in_words)

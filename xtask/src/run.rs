@@ -10,6 +10,9 @@ use std::{
 
 pub type Outcome<T = ()> = Result<T, String>;
 
+/// The folder that [`unoptimised`] builds for this machine share.
+pub const QUICK: &str = "quick";
+
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the project")
 }
@@ -50,6 +53,14 @@ pub fn program(name: impl AsRef<OsStr>) -> Command {
 
 pub fn cargo(arguments: &str) -> Command {
     command(&format!("cargo {arguments}"))
+}
+
+/// Has cargo, and the C compiler under it, optimise nothing. Since cargo locks the folder that it
+/// builds in, lanes that should not wait for each other name different ones.
+pub fn unoptimised<'a>(command: &'a mut Command, folder: &str) -> &'a mut Command {
+    command
+        .env("CARGO_PROFILE_DEV_OPT_LEVEL", "0")
+        .env("CARGO_TARGET_DIR", target_dir().join(folder))
 }
 
 pub fn run(command: &mut Command) -> Outcome {

@@ -2,7 +2,7 @@
 
 use crate::{
     boards, c_firmware,
-    run::{Outcome, cargo, run, target_dir},
+    run::{Outcome, QUICK, cargo, run, unoptimised},
     targets::{BARE_TARGETS, OTHER_SYSTEMS, cargo_for},
     workspace::{self, EVERYTHING, for_the_host},
 };
@@ -11,7 +11,8 @@ use crate::{
 const PORTABLE: [&str; 4] = ["tallymark-core", "tallymark-std", "tallymark-file", "tallymark-pool"];
 
 pub fn all_tests() -> Outcome {
-    run(&mut cargo(&format!("nextest run {}", for_the_host()?)))
+    run(&mut cargo(&format!("nextest run {}", for_the_host()?)))?;
+    run(&mut cargo(&format!("test {} --doc", for_the_host()?)))
 }
 
 /// Without the long ones, which `.config/nextest.toml` names.
@@ -21,9 +22,10 @@ pub fn ordinary_tests() -> Outcome {
 
 pub fn docs() -> Outcome {
     for selection in [EVERYTHING, "--locked -p tallymark"] {
-        run(cargo(&format!("doc {selection} --no-deps")).env("RUSTDOCFLAGS", "-D warnings"))?;
+        let mut doc = cargo(&format!("doc {selection} --no-deps"));
+        run(unoptimised(&mut doc, QUICK).env("RUSTDOCFLAGS", "-D warnings"))?;
     }
-    run(&mut cargo(&format!("test {} --doc", for_the_host()?)))
+    Ok(())
 }
 
 /// No feature, then each alone. The other steps cover all of them together.
@@ -32,9 +34,8 @@ pub fn features() -> Outcome {
     let features = facade.ok_or("the workspace has no `tallymark`")?.features.into_keys();
     // Alone, `tls` adds nothing.
     for feature in ["", "redis,tls", "http,tls"].map(String::from).into_iter().chain(features) {
-        run(&mut cargo(&format!(
-            "clippy --locked -p tallymark --features={feature} -- -D warnings"
-        )))?;
+        let clippy = format!("clippy --locked -p tallymark --features={feature} -- -D warnings");
+        run(unoptimised(&mut cargo(&clippy), QUICK))?;
     }
     Ok(())
 }
@@ -54,7 +55,7 @@ fn bare_targets() -> Outcome {
     ];
     for target in BARE_TARGETS {
         for build in builds {
-            run(&mut cargo_for(target, &format!("build --locked {build}"))?)?;
+            run_for(target, &format!("build --locked {build}"))?;
         }
     }
     Ok(())
@@ -64,17 +65,23 @@ fn other_systems() -> Outcome {
     let mut packages = workspace::packages()?;
     packages.retain(|it| PORTABLE.contains(&it.name.as_str()));
     let check = format!("check --locked --all-features {}", workspace::selection(&packages));
-    OTHER_SYSTEMS.into_iter().try_for_each(|target| run(&mut cargo_for(target, &check)?))
+    OTHER_SYSTEMS.into_iter().try_for_each(|target| run_for(target, &check))
+}
+
+/// In a folder of its own: the variables for building the standard library make build scripts run again.
+fn run_for(target: &str, arguments: &str) -> Outcome {
+    run(unoptimised(&mut cargo_for(target, arguments)?, "cross"))
 }
 
 pub fn loom() -> Outcome {
-    let selection = "--locked -p tallymark-core --test loom";
+    // The test spends its time in these.
+    let optimised = ["tallymark-core", "loom", "generator"]
+        .map(|name| format!("--config=profile.dev.package.{name}.opt-level=1"));
+    let selection = format!("--locked -p tallymark-core --test loom {}", optimised.join(" "));
     for arguments in
         [format!("clippy {selection} -- -D warnings"), format!("nextest run {selection}")]
     {
-        let mut cargo = cargo(&arguments);
-        cargo.env("RUSTFLAGS", "--cfg tallymark_loom");
-        run(cargo.env("CARGO_TARGET_DIR", target_dir().join("loom")))?;
+        run(unoptimised(&mut cargo(&arguments), "loom").env("RUSTFLAGS", "--cfg tallymark_loom"))?;
     }
     Ok(())
 }

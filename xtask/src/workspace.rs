@@ -55,17 +55,14 @@ pub fn selection(packages: &[Package]) -> String {
 }
 
 /// Every crate with every feature but `defmt`, whose symbols a shared library cannot be linked with.
+/// Python's has no Rust tests, and maturin builds it.
 pub fn for_the_host() -> Outcome<String> {
-    Ok(all_of(&packages()?))
-}
-
-pub fn all_of(packages: &[Package]) -> String {
-    let mut arguments = String::from("--locked --workspace --features=");
-    for Package { name, features, .. } in packages {
+    let mut arguments = String::from("--locked --workspace --exclude tallymark-python --features=");
+    for Package { name, features, .. } in packages()? {
         let features = features.keys().filter(|it| *it != "defmt");
         arguments.extend(features.map(|feature| format!("{name}/{feature},")));
     }
-    arguments
+    Ok(arguments)
 }
 
 fn metadata<T: DeserializeOwned>(manifest: &str, field: &str) -> Outcome<T> {
