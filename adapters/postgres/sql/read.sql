@@ -49,14 +49,15 @@ BEGIN
         ORDER BY due_ms, name LIMIT most
       ) page;
     ELSE
-      SELECT string_agg(@schema@.line(it), '' ORDER BY page.due_ms, hold) INTO part FROM (
+      SELECT string_agg((SELECT @schema@.line(it) FROM @schema@.holds it WHERE name = hold), '' ORDER BY due_ms, hold)
+      INTO part FROM (
         SELECT DISTINCT due_ms, hold FROM unnest(@schema@.list(f[1])) wanted, LATERAL (
           SELECT due_ms, hold FROM @schema@.hold_expiries
           WHERE (stock, due_ms, hold) > (wanted, after_ms, after_key) AND stock = wanted
             AND due_ms BETWEEN after_ms AND now_ms
           ORDER BY due_ms, hold LIMIT most
         ) of_one ORDER BY due_ms, hold LIMIT most
-      ) page JOIN @schema@.holds it ON it.name = hold;
+      ) page;
     END IF;
     reply := concat(reply, E'\ndue\t', f[1], part);
   END LOOP;

@@ -20,11 +20,7 @@ BEGIN
         SELECT f[1], f[2]::bigint, f[3]::bigint, coalesce(f[4], '') FROM @schema@.fields(new_keys) f;
       END IF;
       IF new_holds <> '' THEN
-        INSERT INTO @schema@.holds
-        SELECT f[1], f[2], f[3]::bigint, f[4]::bigint,
-          @schema@.list(f[5]), @schema@.list(f[6])::bigint[], @schema@.list(f[7])::bigint[],
-          f[8]::bigint, f[9]::bigint, f[10]::bigint, f[11]::bigint, f[12]
-        FROM @schema@.fields(new_holds) f;
+        INSERT INTO @schema@.holds SELECT * FROM @schema@.holds_in(new_holds);
       END IF;
       IF new_stocks <> '' THEN
         INSERT INTO @schema@.stocks
@@ -41,25 +37,29 @@ BEGIN
     END;
   END IF;
 
+  -- These rows exist and are locked. Unlike a join, ON CONFLICT uses the index whatever the statistics say.
   IF old_keys <> '' THEN
-    UPDATE @schema@.request_keys
-    SET fingerprint = f[2]::bigint, kept_until_ms = f[3]::bigint, outcomes = coalesce(f[4], '')
-    FROM @schema@.fields(old_keys) f WHERE name = f[1];
+    INSERT INTO @schema@.request_keys
+    SELECT f[1], f[2]::bigint, f[3]::bigint, coalesce(f[4], '') FROM @schema@.fields(old_keys) f
+    ON CONFLICT (name) DO UPDATE
+    SET fingerprint = excluded.fingerprint, kept_until_ms = excluded.kept_until_ms, outcomes = excluded.outcomes;
   END IF;
   IF old_holds <> '' THEN
-    UPDATE @schema@.holds SET state = f[2], due_ms = f[3]::bigint, revision = f[4]::bigint,
-      stocks = @schema@.list(f[5]), units = @schema@.list(f[6])::bigint[], completed = @schema@.list(f[7])::bigint[],
-      created_ms = f[8]::bigint, ended_ms = f[9]::bigint, first_items = f[10]::bigint, last_items = f[11]::bigint,
-      note = f[12]
-    FROM @schema@.fields(old_holds) f WHERE name = f[1];
+    INSERT INTO @schema@.holds SELECT * FROM @schema@.holds_in(old_holds) ON CONFLICT (name) DO UPDATE
+    SET state = excluded.state, due_ms = excluded.due_ms, revision = excluded.revision, stocks = excluded.stocks,
+      units = excluded.units, completed = excluded.completed, created_ms = excluded.created_ms,
+      ended_ms = excluded.ended_ms, first_items = excluded.first_items, last_items = excluded.last_items,
+      note = excluded.note;
   END IF;
   IF old_stocks <> '' THEN
-    UPDATE @schema@.stocks
-    SET available = f[2]::bigint, reserved = f[3]::bigint, completed = f[4]::bigint, held = f[5]::bigint
-    FROM @schema@.fields(old_stocks) f WHERE name = f[1];
+    INSERT INTO @schema@.stocks
+    SELECT f[1], f[2]::bigint, f[3]::bigint, f[4]::bigint, f[5]::bigint FROM @schema@.fields(old_stocks) f
+    ON CONFLICT (name) DO UPDATE
+    SET available = excluded.available, reserved = excluded.reserved, completed = excluded.completed, held = excluded.held;
   END IF;
   IF old_counters <> '' THEN
-    UPDATE @schema@.counters SET value = f[2]::bigint FROM @schema@.fields(old_counters) f WHERE name = f[1];
+    INSERT INTO @schema@.counters SELECT f[1], f[2]::bigint FROM @schema@.fields(old_counters) f
+    ON CONFLICT (name) DO UPDATE SET value = excluded.value;
   END IF;
   IF gone_stocks <> '' THEN
     DELETE FROM @schema@.stocks WHERE name = ANY (string_to_array(gone_stocks, E'\n'));
@@ -68,8 +68,9 @@ BEGIN
     DELETE FROM @schema@.counters WHERE name = ANY (string_to_array(gone_counters, E'\n'));
   END IF;
   IF gone_expiries <> '' THEN
-    DELETE FROM @schema@.hold_expiries USING @schema@.fields(gone_expiries) f
-    WHERE stock = f[1] AND due_ms = f[2]::bigint AND hold = f[3];
+    DELETE FROM @schema@.hold_expiries WHERE ctid = ANY (ARRAY(
+      SELECT (SELECT ctid FROM @schema@.hold_expiries WHERE stock = f[1] AND due_ms = f[2]::bigint AND hold = f[3])
+      FROM @schema@.fields(gone_expiries) f));
   END IF;
   IF new_expiries <> '' THEN
     INSERT INTO @schema@.hold_expiries

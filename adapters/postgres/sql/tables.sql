@@ -125,6 +125,8 @@ CREATE TABLE @schema@.proofs (
   last_commit bigint NOT NULL,
   -- No commit with this number, or a lower one, can be made any more.
   fence bigint NOT NULL DEFAULT 0,
+  -- What `count_up` last gave, in case its reply is lost.
+  last_value bigint,
   PRIMARY KEY (day, id)
 ) WITH (fillfactor = 50);
 

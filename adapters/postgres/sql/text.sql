@@ -29,3 +29,10 @@ $$;
 CREATE FUNCTION @schema@.line(it @schema@.request_keys) RETURNS text LANGUAGE sql STABLE AS $$
   SELECT format(E'\nrequest_keys\t%s\t%s\t%s\t%s', it.name, it.fingerprint, it.kept_until_ms, it.outcomes)
 $$;
+
+CREATE FUNCTION @schema@.holds_in(lines text) RETURNS SETOF @schema@.holds LANGUAGE sql STABLE AS $$
+  SELECT f[1], f[2], f[3]::bigint, f[4]::bigint,
+    @schema@.list(f[5]), @schema@.list(f[6])::bigint[], @schema@.list(f[7])::bigint[],
+    f[8]::bigint, f[9]::bigint, f[10]::bigint, f[11]::bigint, f[12]
+  FROM @schema@.fields(lines) f
+$$;

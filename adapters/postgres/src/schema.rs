@@ -39,6 +39,8 @@ pub(crate) struct Statements {
     pub load_waiting: Arc<str>,
     pub load_skipping: Arc<str>,
     pub save: Arc<str>,
+    pub count_up: String,
+    pub try_next: String,
 }
 
 impl Schema {
@@ -144,6 +146,10 @@ impl Schema {
             load_waiting: call("load_waiting", 10),
             load_skipping: call("load_skipping", 10),
             save: call("save", 16),
+            count_up: format!(
+                "SELECT {quoted}.count_up($1,$2::int,$3,$4::int,$5::int8,$6::int8)::text"
+            ),
+            try_next: format!("SELECT {quoted}.try_next($1)::text"),
             quoted,
         };
         let (retention, is_known) = (DEFAULT_RETENTION, Arc::default());

@@ -142,5 +142,7 @@ impl Shared {
 
 /// Both a statement and a reply's tag end in a zero.
 fn has_commit(bytes: &[u8]) -> bool {
-    bytes.windows(7).any(|part| part.eq_ignore_ascii_case(b"COMMIT\0"))
+    let has = |text: &[u8]| bytes.windows(text.len()).any(|part| part.eq_ignore_ascii_case(text));
+    // The second is a transaction by itself.
+    has(b"COMMIT\0") || has(b".count_up(")
 }

@@ -27,6 +27,11 @@ pub trait Sql {
         statement: &str,
         parameters: &[&str],
     ) -> Result<Option<String>, Self::Error>;
+
+    /// True if the connection is certainly not in autocommit mode. That saves `next` a round trip.
+    fn is_in_transaction(&self) -> bool {
+        false
+    }
 }
 
 /// The same as [`Sql`], for an async client.
@@ -40,6 +45,11 @@ pub trait AsyncSql {
         statement: &str,
         parameters: &[&str],
     ) -> impl Future<Output = Result<Option<String>, Self::Error>> + Send;
+
+    /// As [`Sql::is_in_transaction`].
+    fn is_in_transaction(&self) -> bool {
+        false
+    }
 }
 
 /// Why a call inside a transaction failed, other than by a refusal.
@@ -92,6 +102,10 @@ impl<S: Sql + ?Sized> Sql for &mut S {
     fn query(&mut self, statement: &str, parameters: &[&str]) -> Result<Option<String>, S::Error> {
         S::query(self, statement, parameters)
     }
+
+    fn is_in_transaction(&self) -> bool {
+        S::is_in_transaction(self)
+    }
 }
 
 impl<S: AsyncSql + ?Sized> AsyncSql for &mut S {
@@ -103,6 +117,10 @@ impl<S: AsyncSql + ?Sized> AsyncSql for &mut S {
         parameters: &[&str],
     ) -> impl Future<Output = Result<Option<String>, S::Error>> + Send {
         S::query(self, statement, parameters)
+    }
+
+    fn is_in_transaction(&self) -> bool {
+        S::is_in_transaction(self)
     }
 }
 
@@ -116,6 +134,10 @@ impl Sql for postgres::Transaction<'_> {
     ) -> Result<Option<String>, Self::Error> {
         first_text(&self.query_typed(statement, &as_texts(parameters))?)
     }
+
+    fn is_in_transaction(&self) -> bool {
+        true
+    }
 }
 
 impl AsyncSql for tokio_postgres::Transaction<'_> {
@@ -127,6 +149,10 @@ impl AsyncSql for tokio_postgres::Transaction<'_> {
         parameters: &[&str],
     ) -> Result<Option<String>, Self::Error> {
         first_text(&self.query_typed(statement, &as_texts(parameters)).await?)
+    }
+
+    fn is_in_transaction(&self) -> bool {
+        true
     }
 }
 
@@ -151,6 +177,10 @@ impl<S: Sql<Error: Send>> AsyncSql for Blocking<S> {
         parameters: &[&str],
     ) -> impl Future<Output = Result<Option<String>, S::Error>> + Send {
         ready(self.0.query(statement, parameters))
+    }
+
+    fn is_in_transaction(&self) -> bool {
+        self.0.is_in_transaction()
     }
 }
 

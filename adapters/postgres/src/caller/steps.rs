@@ -1,6 +1,6 @@
 //! Calls and listings, as statements on the caller's connection.
 
-use tallymark_core::{HoldOp, Request, StockOp};
+use tallymark_core::{CounterOp, HoldOp, Reply, Request, StockOp};
 use tallymark_std::{
     Answer, Entry, Error, ErrorKind, MAX_BATCH,
     backend::{Call, CallAnswer, Span, Table, Visit},
@@ -9,7 +9,7 @@ use tallymark_std::{
 use super::{AsyncSql, SqlError};
 use crate::{
     Schema,
-    step::{Decision, Head, Saved, Scan, Step, garbled},
+    step::{Decision, Head, Saved, Scan, Step, garbled, plain_next},
 };
 
 /// Each of them follows another transaction's end, so only a fault could use them up.
@@ -38,6 +38,16 @@ impl<S: AsyncSql> Steps<S> {
     /// The answer is neither postponed nor locked.
     pub async fn call(&mut self, call: Call<'_>) -> Done<CallAnswer, S> {
         self.find_tables().await?;
+        if let Some(name) = plain_next(&call).filter(|_| self.sql.is_in_transaction()) {
+            let statements = self.schema.statements.clone();
+            if let Some(value) = self.query(&statements.try_next, &[name]).await? {
+                let value = value.parse().map_err(|_| garbled())?;
+                return Ok(CallAnswer::Batch(vec![Ok(Reply::to_counter_op(
+                    CounterOp::NEXT,
+                    value,
+                ))]));
+            }
+        }
         match self.run(call, false).await {
             // It met a due hold in autocommit mode, where it cannot write the expiry.
             Err(SqlError::Store(error))

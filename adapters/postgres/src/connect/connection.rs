@@ -73,6 +73,11 @@ impl Connection {
         })
     }
 
+    /// False if the server may have ended the session since the last statement.
+    pub fn is_open(&self) -> bool {
+        self.client.is_ok() && self.transport.socket.is_quiet()
+    }
+
     /// A notice of severity WARNING that came since the last take.
     pub fn take_warning(&mut self) -> Option<String> {
         self.warning.take()

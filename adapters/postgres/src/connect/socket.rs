@@ -54,6 +54,21 @@ impl Socket {
         unless_waiting((&*self.get()?).read(buffer))
     }
 
+    /// Whether it is open and has nothing to read. An idle server speaks only to say goodbye.
+    pub fn is_quiet(&self) -> bool {
+        let peek = |socket: SockRef<'_>| {
+            let buffer = &mut [std::mem::MaybeUninit::uninit()];
+            #[cfg(unix)]
+            return socket.recv_with_flags(buffer, libc::MSG_PEEK | libc::MSG_DONTWAIT);
+            #[cfg(not(unix))]
+            {
+                let peeked = socket.set_nonblocking(true).and_then(|()| socket.peek(buffer));
+                socket.set_nonblocking(false).and(peeked)
+            }
+        };
+        self.get().and_then(peek).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+    }
+
     pub fn hang_up(&self) {
         _ = self.get().and_then(|socket| socket.shutdown(Shutdown::Both));
     }

@@ -3,7 +3,7 @@
 use std::{cell::RefCell, collections::BTreeSet};
 
 use tallymark_core::{
-    HoldOp, Name, Op, Pattern, Reply, Request, StockOp, StoreError, ledger::Moment,
+    CounterOp, HoldOp, Name, Op, Pattern, Reply, Request, StockOp, StoreError, ledger::Moment,
 };
 use tallymark_std::{
     Error,
@@ -149,6 +149,13 @@ impl Step {
         };
         call.needed_stocks().filter(|_| lacks_units).find_map(|stock| self.late.get(stock).cloned())
     }
+}
+
+/// The counter's name, if the call only adds 1 to it, with no label. The schema can do that by itself.
+pub(crate) fn plain_next<'a>(call: &Call<'a>) -> Option<&'a str> {
+    let Call::Batch(&[request]) = *call else { return None };
+    let is_plain = request == Request::counter(request.name, CounterOp::NEXT);
+    (is_plain && request.check().is_ok()).then_some(request.name)
 }
 
 /// Those that the operation may take units of. The stocks that the hold has already come with it.

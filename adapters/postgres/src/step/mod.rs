@@ -20,7 +20,7 @@ use tallymark_std::{Error, ErrorKind, HoldRecord, StoreSettings, StoreStatus};
 
 use self::row::{Kind, LIST, Value};
 pub(crate) use self::{
-    decide::Decision,
+    decide::{Decision, plain_next},
     load::{check_format, parse_settings},
     row::{RowId, number, push},
     save::{Saved, inbox_rows},

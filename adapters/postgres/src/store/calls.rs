@@ -28,7 +28,9 @@ impl PostgresBackend {
     pub(super) fn run_at_once(&self, calls: &[Call<'_>]) -> Vec<CallAnswer> {
         let mut plan = Plan::default();
         plan.busy = self.sessions.get().awaited();
-        let answers = self.planned_transaction(Mode::Brief, plan, |tx| self.answer(tx, calls));
+        let answers = self.count_up(calls).transpose().unwrap_or_else(|| {
+            self.planned_transaction(Mode::Brief, plan, |tx| self.answer(tx, calls))
+        });
         answers.unwrap_or_else(|error| calls.iter().map(|it| it.failed(error.clone())).collect())
     }
 

@@ -1,6 +1,7 @@
 //! A store on connections of its own.
 
 mod calls;
+mod counting;
 mod journal;
 mod link;
 mod pool;

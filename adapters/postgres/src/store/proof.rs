@@ -29,8 +29,25 @@ impl ProofRow {
         if self.last_commit == 0 || self.day != now.0 / DAY_MS {
             *self = Self { day: now.0 / DAY_MS, id: random()?.cast_signed(), last_commit: 0 };
         }
+        self.advance();
+        Ok(self.last())
+    }
+
+    pub fn last(&self) -> String {
+        self.line(self.last_commit)
+    }
+
+    /// The next line of this same row. It is not used up until [`advance`](Self::advance).
+    pub fn following(&self) -> String {
+        self.line(self.last_commit + 1)
+    }
+
+    pub fn advance(&mut self) {
         self.last_commit += 1;
-        Ok(format!("{}\t{}\t{}", self.day, self.id, self.last_commit))
+    }
+
+    fn line(&self, commit: u64) -> String {
+        format!("{}\t{}\t{commit}", self.day, self.id)
     }
 }
 
@@ -43,6 +60,8 @@ pub(super) struct Memory {
     proofs: Vec<String>,
     /// The detail of a move that it has seen.
     moved: Option<String>,
+    /// The status that it last saw, unless that was suspended.
+    open_status: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -96,14 +115,21 @@ impl Memory {
             }
             self.era = Some((head.identity.clone(), resumed_ms));
         }
-        if let Some(detail) = head.status.detail(Moved).filter(|_| self.is_of(head)) {
-            self.moved = Some(detail.into());
+        if self.is_of(head) {
+            self.moved = head.status.detail(Moved).map(Into::into).or(self.moved.take());
+            let is_open = !head.status.is_suspended() && self.moved.is_none();
+            self.open_status = is_open.then(|| head.status.to_string());
         }
     }
 
-    /// Takes in a commit that has been confirmed.
-    pub fn learn(&mut self, before: &Self, head: &Head, proof: String) {
-        if self.is_of(head) {
+    /// The status of a store that is open, if `proof` is all that a commit would have to check.
+    pub fn open_status_at(&self, proof: &str) -> Option<&str> {
+        self.open_status.as_deref().filter(|_| self.proofs == [proof])
+    }
+
+    /// Takes in a confirmed commit, which has found the store as `before` knows it.
+    pub fn learn(&mut self, before: &Self, proof: String) {
+        if self.era == before.era {
             self.proofs.retain(|earlier| !before.proofs.contains(earlier));
             self.proofs.push(proof);
         }

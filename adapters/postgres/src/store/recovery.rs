@@ -17,7 +17,8 @@ const PAUSE: Duration = Duration::from_millis(50);
 
 /// Waits for the commit if it is still under way, and otherwise keeps it from ever being made.
 const FENCE: &str = "INSERT INTO @schema@.proofs AS it VALUES ($1::integer, $2::bigint, 0, $3::bigint) \
-    ON CONFLICT (day, id) DO UPDATE SET fence = excluded.fence RETURNING (it.last_commit = it.fence)::text";
+    ON CONFLICT (day, id) DO UPDATE SET fence = excluded.fence \
+    RETURNING CASE WHEN it.last_commit = it.fence THEN concat(it.last_value) END";
 
 impl PostgresBackend {
     pub(super) fn create_tables(&self) -> Result<(), Error> {
@@ -37,19 +38,21 @@ impl PostgresBackend {
         Ok(())
     }
 
+    /// `None` if the commit was not made, and otherwise the last value that its connection counted.
+    ///
     /// The answer comes with a later commit, so a standby that confirms it has the earlier one too.
-    pub(super) fn was_committed(&self, proof: &str, doubt: &Error) -> Result<bool, Error> {
+    pub(super) fn find_commit(&self, proof: &str, doubt: &Error) -> Result<Option<String>, Error> {
         let deadline = Instant::now() + self.address.timeout;
         while let Some(left) = deadline.checked_duration_since(Instant::now()) {
             match self.fence(proof, left) {
-                Ok(was_committed) => return Ok(was_committed),
+                Ok(found) => return Ok(found),
                 Err(_) => thread::sleep(PAUSE),
             }
         }
         Err(outcome_unknown(doubt.clone()))
     }
 
-    fn fence(&self, proof: &str, timeout: Duration) -> Result<bool, Error> {
+    fn fence(&self, proof: &str, timeout: Duration) -> Result<Option<String>, Error> {
         let mut session = self.sessions.get().take(&self.address)?;
         let mut link = Link::new(self, &mut session.connection, Mode::Patient);
         link.timeout = timeout;
@@ -61,6 +64,6 @@ impl PostgresBackend {
             return Err(self.error(ErrorKind::Unavailable, warning));
         }
         session.give_back();
-        Ok(found.as_deref() == Some("true"))
+        Ok(found)
     }
 }

@@ -23,7 +23,10 @@ pub(super) struct Transaction<'a> {
     pub verdict: Verdict,
     /// Its outcome rests on earlier commits, so it needs one of its own even if it writes no row.
     pub must_commit: bool,
+    /// What the handle knew before this began.
     memory: Memory,
+    /// The same, brought up to the store as this has found it, if that is sound.
+    seen: Option<Memory>,
     records_loss: bool,
     has_load_failed: bool,
 }
@@ -103,8 +106,7 @@ impl PostgresBackend {
             Ok(_) => Ok(None),
         };
         let ended = tx.end(plan).map_or(ended, Err);
-        let Transaction { step, memory, .. } = tx;
-        let head = step.head;
+        let memory = tx.seen;
         match ended {
             Err(NotCommitted::Failed(Cause::Connection, _) | NotCommitted::InDoubt(..)) => {
                 drop(session);
@@ -118,13 +120,15 @@ impl PostgresBackend {
             Err(NotCommitted::Loss) => {
                 return self.suspend_for_loss().map(|it| Err((Cause::Rival, it)));
             }
-            Err(NotCommitted::InDoubt(error, proof)) if self.was_committed(&proof, &error)? => {
+            Err(NotCommitted::InDoubt(error, proof))
+                if self.find_commit(&proof, &error)?.is_some() =>
+            {
                 Some(proof)
             }
             Err(NotCommitted::InDoubt(error, _)) => return Ok(Err((Cause::Connection, error))),
         };
-        if let Some((proof, head)) = proof.zip(head) {
-            locked(self.memory.get()).learn(&memory, &head, proof);
+        if let Some((proof, memory)) = proof.zip(memory) {
+            locked(self.memory.get()).learn(&memory, proof);
         }
         done.map(Ok)
     }
@@ -163,6 +167,7 @@ impl<'a> Transaction<'a> {
             verdict: Verdict::Sound,
             must_commit: false,
             memory: locked(backend.memory.get()).clone(),
+            seen: None,
             records_loss: plan.records_loss,
             has_load_failed: false,
         }
@@ -207,7 +212,10 @@ impl<'a> Transaction<'a> {
         self.stored_status.clone_from(&head.status);
         self.verdict = self.memory.judge(head);
         match self.verdict {
-            Verdict::Sound => locked(backend.memory.get()).see(&self.memory, head),
+            Verdict::Sound => {
+                locked(backend.memory.get()).see(&self.memory, head);
+                self.seen.insert(self.memory.clone()).see(&self.memory, head);
+            }
             Verdict::Replaced => head.status.suspend(SuspendReason::RolledBack, ""),
             Verdict::Loss if self.records_loss => {}
             Verdict::Loss => {

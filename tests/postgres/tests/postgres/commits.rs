@@ -60,6 +60,7 @@ fn the_very_first_commit_of_a_handle_can_be_lost_too() {
 fn the_answer_is_the_handles_own_although_others_have_counted_on() {
     let (server, proxy, store) = behind_a_proxy(PATIENT);
     let mut other = open(&server.url(), PATIENT);
+    other.set_counter("n", 0).unwrap();
     for (mischief, value) in
         [(Mischief::CutReplyThenOutage, 1), (Mischief::CutRequestThenOutage, 4)]
     {
@@ -83,6 +84,7 @@ fn a_reply_that_never_comes_is_asked_for_again() {
 #[test]
 fn a_commit_that_arrives_after_the_handle_has_asked_about_it_is_not_applied_twice() {
     let (server, proxy, mut store) = behind_a_proxy(PATIENT);
+    store.set_counter("n", 0).unwrap();
     proxy.set(Mischief::DelayRequest);
     let call = spawn(&store, |store| store.next("n").unwrap());
     let is_blocked = || server.run("SELECT 1 FROM pg_locks WHERE NOT granted") == "1";

@@ -136,16 +136,20 @@ fn neither_a_callers_transaction_nor_a_read_proves_a_loss() {
 
 #[test]
 fn a_commit_without_a_reply_is_settled_on_the_new_primary_that_reuses_its_transaction_id() {
-    for is_replicated in [false, true] {
+    // With a key it is a whole step, and without one a single statement.
+    for (is_replicated, has_key) in [(false, false), (true, false), (false, true), (true, true)] {
         let mut pair = Pair::new();
         let proxy = Proxy::to(pair.primary.port);
         let mut store = open(&proxy.url(), PATIENT);
+        store.set_counter("n", 0).unwrap();
         if !is_replicated {
             pair.cut_off_standby();
         }
         proxy.set(Mischief::CutReplyThenOutage);
-        let call = spawn(&store, |store| store.next("n").unwrap());
-        pair.primary.wait_for("EXISTS (SELECT FROM tallymark.counters WHERE name = 'n')");
+        let call = spawn(&store, move |store| {
+            if has_key { store.with_key("k").next("n") } else { store.next("n") }.unwrap()
+        });
+        pair.primary.wait_for("(SELECT value = 1 FROM tallymark.counters WHERE name = 'n')");
         let id = pair.primary.run("SELECT xmin FROM tallymark.counters WHERE name = 'n'");
         if is_replicated {
             pair.cut_off_standby();

@@ -4,6 +4,7 @@ mod commits;
 mod conformance;
 mod connecting;
 mod doctor;
+mod counting;
 mod failover;
 mod fork;
 mod growth;
