@@ -8,6 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import psycopg
 import pytest
 
 ROOT = Path(__file__).parents[2]
@@ -82,8 +83,30 @@ def redis_port(serve):
     return serve("redis-server", "--bind", "127.0.0.1", "--port", "PORT", "--save", "")
 
 
+@pytest.fixture(scope="session")
+def postgres_server():
+    command = [BUILD / "tallymark-postgres-rig", "deadlock_timeout = 50ms"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as rig:
+        url = rig.stdout.readline().strip()
+        assert url, "PostgreSQL did not start"
+        # Django copies it for its test database.
+        with psycopg.connect(url, autocommit=True) as connection:
+            connection.execute("CREATE DATABASE template1 TEMPLATE postgres")
+        yield url
+
+
+@pytest.fixture
+def postgres_url(postgres_server):
+    """A database with no tables."""
+    with psycopg.connect(postgres_server) as connection:
+        connection.execute("DROP SCHEMA IF EXISTS tallymark, public CASCADE; CREATE SCHEMA public")
+    return postgres_server
+
+
 @pytest.fixture(params=["file", "sqlite", "redis", "http"])
 def url(request, home, serve):
+    if request.param == "postgres":
+        return request.getfixturevalue("postgres_url")
     if request.param == "redis":
         return f"redis://127.0.0.1:{request.getfixturevalue('redis_port')}"
     if request.param == "http":

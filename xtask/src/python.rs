@@ -4,8 +4,9 @@ use std::{fs, path::PathBuf, process::Command};
 
 use crate::run::{Outcome, command, in_words, output, program, run, target_dir};
 
-const PACKAGES: &str = "griffe==2.5.* gunicorn==23.* maturin==1.16.* mypy==1.* pycparser==3.* \
-                        pytest==8.* pytest-timeout==2.* ruff==0.14.*";
+const PACKAGES: &str = "django==5.2.* griffe==2.5.* gunicorn==23.* maturin==1.16.* mypy==1.* \
+                        psycopg[binary]==3.3.* psycopg2-binary==2.9.* pycparser==3.* pytest==8.* \
+                        pytest-timeout==2.* ruff==0.14.* sqlalchemy[asyncio]==2.1.*";
 
 pub fn python(arguments: &str) -> Command {
     let mut python = program(environment().join("bin/python"));

@@ -587,8 +587,8 @@ tallymark_status tallymark_stock_delete(const tallymark_store *store,
                                         const char *name,
                                         const char *request_key);
 
-// Opens sqlite:FILE, file:DIR, redis://HOST or http://HOST:PORT; with a `url` of NULL, the default store.
-// The settings are token and retention.
+// Opens sqlite:FILE, file:DIR, postgres://HOST/DATABASE, redis://HOST or http://HOST:PORT; with a `url` of
+// NULL, the default store. The settings are token and retention.
 tallymark_status tallymark_store_open(const char *url,
                                       const tallymark_setting *settings,
                                       size_t count,

@@ -17,8 +17,8 @@ pub struct tallymark_store {
     note: Option<String>,
 }
 
-/// Opens sqlite:FILE, file:DIR, redis://HOST or http://HOST:PORT; with a `url` of NULL, the default store.
-/// The settings are token and retention.
+/// Opens sqlite:FILE, file:DIR, postgres://HOST/DATABASE, redis://HOST or http://HOST:PORT; with a `url` of
+/// NULL, the default store. The settings are token and retention.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tallymark_store_open(
     url: *const c_char,

@@ -8,7 +8,7 @@ use std::{env, fmt::Display, str::FromStr, time::Duration};
 
 use tallymark::{
     Builder, Codec, Error, ErrorKind, Id, IdText, Layout, Parts, Store, StoreOptions, UtcOffset,
-    parse_duration,
+    parse_duration, postgres::Schema,
 };
 pub use tallymark_wire::Operation;
 
@@ -40,6 +40,13 @@ pub fn store(url: Option<&str>, settings: Settings<'_>) -> Result<Store, Error> 
         )),
     };
     settings.iter().try_fold(options, set)?.open()
+}
+
+/// For calls inside the caller's transaction. A retention that is left out comes from its variable.
+pub fn schema(name: &str, retention: Option<&str>, create: bool) -> Result<Schema, Error> {
+    let given = setting::<String>("retention", retention)?;
+    let retention = given.as_deref().map(self::retention).transpose()?;
+    retention.into_iter().try_fold(Schema::new(name)?.create(create), Schema::retention)
 }
 
 /// Writes and reads the ids of one layout.

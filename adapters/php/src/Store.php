@@ -23,7 +23,8 @@ final class Store
     private ?Owned $owned = null;
 
     /**
-     * @param ?string $url sqlite:FILE, file:DIR, redis://HOST or http://HOST:PORT; by default TALLYMARK_STORE
+     * @param ?string $url sqlite:FILE, file:DIR, postgres://HOST/DATABASE, redis://HOST or http://HOST:PORT;
+     *     by default TALLYMARK_STORE
      * @param ?string $retention Like "48h".
      */
     public function __construct(

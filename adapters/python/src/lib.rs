@@ -3,6 +3,7 @@
 mod ids;
 mod operation;
 mod store;
+mod within;
 
 use pyo3::{exceptions::PyValueError, prelude::*, types::PyDict};
 use tallymark::{Error, ErrorKind, HoldState};
@@ -15,6 +16,7 @@ mod _native {
         ids::{Generator, decode, encode, next_id, next_text},
         operation::Operation,
         store::Store,
+        within::Schema,
     };
 
     #[pymodule_export]

@@ -1,14 +1,15 @@
 use std::{ops::ControlFlow::Break, time::Duration};
 
-use pyo3::prelude::*;
+use pyo3::{PyTraverseError, PyVisit, prelude::*};
 use tallymark::{Entry, Error, JournalQuery, StoreStatus, SuspendReason};
+use tallymark_core::table::Effect;
 use tallymark_ffi as ffi;
 use tallymark_wire::{self as wire, to_json};
 
 use crate::{
     borrowed, fitted,
     operation::{Figures, Operation, figures, invalid},
-    raised, waiting,
+    raised, waiting, within,
 };
 
 const PAGE_LEN: usize = 1000;
@@ -19,13 +20,33 @@ type Page<T> = (Vec<T>, Option<String>);
 type Json = Vec<u8>;
 
 #[pyclass(frozen, module = "tallymark._native")]
-pub struct Store(tallymark::Store);
+pub struct Store(Source);
+
+enum Source {
+    Opened(tallymark::Store),
+    /// A `Link` to the caller's connection.
+    Within(Py<PyAny>),
+}
 
 #[pymethods]
 impl Store {
     #[new]
     fn new(py: Python<'_>, url: Option<&str>, settings: Vec<(String, String)>) -> PyResult<Self> {
-        waiting(py, || ffi::store(url, &borrowed(&settings)).map(Self))
+        waiting(py, || ffi::store(url, &borrowed(&settings)).map(Source::Opened)).map(Self)
+    }
+
+    #[staticmethod]
+    fn within(link: Py<PyAny>) -> Self {
+        Self(Source::Within(link))
+    }
+
+    /// Whether it is inside a transaction that can only be rolled back.
+    fn must_roll_back(&self, py: Python<'_>) -> PyResult<bool> {
+        self.link().map_or(Ok(false), |link| link.call_method0(py, "must_roll_back")?.extract(py))
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(self.link())
     }
 
     fn apply(
@@ -37,7 +58,8 @@ impl Store {
         let lists = operation.0.lists();
         let mut request = operation.0.to_request(&lists).map_err(|why| invalid(py, why))?;
         request.key = request_key;
-        operation.plain(py, waiting(py, || ffi::apply(&self.0, request))?)
+        self.check_transaction(py, [operation])?;
+        operation.plain(py, self.call(py, |store| ffi::apply(store, request))?)
     }
 
     /// Gives whether it changed anything, and the replies.
@@ -48,27 +70,28 @@ impl Store {
         request_key: Option<&str>,
         note: Option<&str>,
     ) -> PyResult<(bool, Vec<Py<PyAny>>)> {
+        self.check_transaction(py, operations.iter().map(Py::get))?;
         let all = operations.iter().map(|it| &it.get().0);
-        let replies = waiting(py, || ffi::transact(&self.0, all, request_key, note))?;
+        let replies = self.call(py, |store| ffi::transact(store, all, request_key, note))?;
         let plain = operations.iter().zip(&replies).map(|(it, &reply)| it.get().plain(py, reply));
         Ok((replies.iter().any(|reply| reply.changed), plain.collect::<PyResult<_>>()?))
     }
 
     fn read_hold(&self, py: Python<'_>, key: &str) -> PyResult<Option<Json>> {
-        waiting(py, || Ok(self.0.hold_record(key)?.map(hold_json)))
+        self.call(py, |store| Ok(store.hold_record(key)?.map(hold_json)))
     }
 
     fn counters(&self, py: Python<'_>, after: &str) -> PyResult<Page<(String, i64)>> {
-        waiting(py, || ffi::counters(&self.0, after, PAGE_LEN)).map(|it| (it.entries, it.next))
+        self.call(py, |store| ffi::counters(store, after, PAGE_LEN)).map(|it| (it.entries, it.next))
     }
 
     fn stocks(&self, py: Python<'_>, after: &str) -> PyResult<Page<(String, Figures)>> {
-        let page = waiting(py, || ffi::stocks(&self.0, after, PAGE_LEN))?;
+        let page = self.call(py, |store| ffi::stocks(store, after, PAGE_LEN))?;
         Ok((page.entries.into_iter().map(|(name, it)| (name, figures(it))).collect(), page.next))
     }
 
     fn holds(&self, py: Python<'_>, state: Option<&str>, after: &str) -> PyResult<Page<Json>> {
-        let page = waiting(py, || ffi::holds(&self.0, state, after, PAGE_LEN))?;
+        let page = self.call(py, |store| ffi::holds(store, state, after, PAGE_LEN))?;
         Ok((page.entries.into_iter().map(hold_json).collect(), page.next))
     }
 
@@ -89,7 +112,7 @@ impl Store {
         (query.name, query.limit) = (name, fitted(limit, "a limit")?);
         query.takes_latest = latest || query.before.is_some();
         loop {
-            if let Break(page) = waiting(py, || ffi::journal(&self.0, &mut query))? {
+            if let Break(page) = self.call(py, |store| ffi::journal(store, &mut query))? {
                 return Ok(to_json(&wire::JournalPage::from(page)));
             }
             py.check_signals()?;
@@ -98,34 +121,68 @@ impl Store {
 
     /// Gives the retention in milliseconds, and what the journal keeps.
     fn settings(&self, py: Python<'_>) -> PyResult<(Option<u64>, String)> {
-        let settings = wire::Settings::from(waiting(py, || self.0.settings())?);
+        let settings = wire::Settings::from(self.call(py, |store| store.settings())?);
         Ok((settings.retention_ms, settings.journal))
     }
 
     fn set_retention(&self, py: Python<'_>, retention_ms: Option<u64>) -> PyResult<()> {
-        waiting(py, || Ok(self.0.set_retention(retention_ms.map(Duration::from_millis))?))
+        self.call(py, |store| Ok(store.set_retention(retention_ms.map(Duration::from_millis))?))
     }
 
     fn keep_journal(&self, py: Python<'_>, keep: &str) -> PyResult<()> {
-        waiting(py, || Ok(self.0.keep_journal(keep.parse()?)?))
+        self.call(py, |store| Ok(store.keep_journal(keep.parse()?)?))
     }
 
     /// Gives the reasons for which it is suspended.
     fn status(&self, py: Python<'_>) -> PyResult<Vec<&'static str>> {
-        waiting(py, || self.0.status().map(reasons))
+        self.call(py, |store| store.status().map(reasons))
     }
 
     fn check_open(&self, py: Python<'_>) -> PyResult<()> {
-        waiting(py, || self.0.status()?.check_open())
+        self.call(py, |store| store.status()?.check_open())
     }
 
     /// Gives the reasons that it lifted.
     fn resume(&self, py: Python<'_>, force: bool) -> PyResult<Vec<&'static str>> {
-        waiting(py, || self.0.resume(force).map(reasons))
+        self.call(py, |store| store.resume(force).map(reasons))
     }
 
     fn upgrade(&self, py: Python<'_>) -> PyResult<bool> {
-        waiting(py, || self.0.upgrade())
+        self.call(py, |store| store.upgrade())
+    }
+}
+
+impl Store {
+    fn call<T: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&tallymark::Store) -> Result<T, Error> + Send,
+    ) -> PyResult<T> {
+        match &self.0 {
+            Source::Opened(store) => waiting(py, || work(store)),
+            Source::Within(link) => within::call(link.bind(py), work),
+        }
+    }
+
+    fn check_transaction<'a>(
+        &self,
+        py: Python<'_>,
+        operations: impl IntoIterator<Item = &'a Operation>,
+    ) -> PyResult<()> {
+        let is_change = |it: &Operation| !matches!(it.0.op.0.spec().effect, Effect::Reads);
+        match self.link() {
+            Some(link) if operations.into_iter().any(is_change) => {
+                link.call_method0(py, "check_transaction").map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn link(&self) -> Option<&Py<PyAny>> {
+        match &self.0 {
+            Source::Opened(_) => None,
+            Source::Within(link) => Some(link),
+        }
     }
 }
 

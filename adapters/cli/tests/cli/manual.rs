@@ -171,6 +171,8 @@ fn every_block_of_the_manual_has_a_test() {
                 // In postgres/commands.rs.
                 ("sql", "postgres.md") if text.starts_with("GRANT") => true,
                 ("rust", "postgres.md") => checkout.contains(&text),
+                // In tests/bindings.
+                ("python", "postgres.md") => true,
                 // In tests/install.
                 (_, "install.md" | "c.md" | "python.md" | "php.md" | "embedded.md") => true,
                 ("rust" | "rust,no_run", _) => doc_tests.contains(&format!("{page}\")")),

@@ -2,9 +2,10 @@
 
 use std::{fmt, sync::Mutex};
 
-use tallymark_core::Request;
+use tallymark_core::{Request, StoreError};
 use tallymark_std::{
-    Answer, Cursor, Error, ErrorKind, MAX_BATCH, StoreSettings, StoreStatus,
+    Answer, Cursor, Error, ErrorKind, JournalPage, JournalQuery, MAX_BATCH, Setting, StoreSettings,
+    StoreStatus,
     backend::{Backend, Call, CallAnswer, Span, Table, Visit, run_as_call},
     os::locked,
 };
@@ -45,8 +46,7 @@ where
     }
 
     fn snapshot(&self, _: Visit<'_>) -> Result<Option<Cursor>, Error> {
-        let message = "a snapshot cannot be taken inside a transaction; open the store by its URL";
-        Err(Error::new(ErrorKind::Unsupported, message))
+        Err(unsupported("a snapshot cannot be taken"))
     }
 
     fn shares_commits(&self) -> bool {
@@ -64,6 +64,23 @@ where
     fn settings(&self) -> Result<StoreSettings, Error> {
         Ok(finish(locked(&self.0).head())?.settings)
     }
+
+    fn replace_status(&self, _: &StoreStatus, _: &StoreStatus) -> Result<bool, Error> {
+        Err(unsupported("a store cannot be suspended or resumed"))
+    }
+
+    fn change_setting(&self, _: Setting) -> Result<(), StoreError<Error>> {
+        Err(StoreError::Store(unsupported("a setting cannot be changed")))
+    }
+
+    fn read_journal(&self, _: &JournalQuery) -> Result<JournalPage, StoreError<Error>> {
+        Err(StoreError::Store(unsupported("the journal cannot be read")))
+    }
+}
+
+fn unsupported(what: &str) -> Error {
+    let message = format!("{what} inside your own transaction; open the store by its URL");
+    Error::new(ErrorKind::Unsupported, message)
 }
 
 impl<S> fmt::Debug for CallersBackend<S> {

@@ -10,6 +10,7 @@ from ._replies import HoldStatus, Number, Stock
 from ._status import StoreSettings, StoreStatus
 from ._store import Store
 from ._transaction import Pending, Transaction
+from ._within import postgres_sql, within
 
 __all__ = [
     "Decoded",
@@ -40,4 +41,6 @@ __all__ = [
     "encode",
     "next_id",
     "next_text",
+    "postgres_sql",
+    "within",
 ]

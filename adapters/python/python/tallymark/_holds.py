@@ -136,6 +136,9 @@ class Hold:
         if kind is None:
             self.complete()
             return
+        # A release would fail too, and hide the error that the caller's retry looks for.
+        if self._store.must_roll_back():
+            return
         # The block's exception is the one to raise. A hold that stays open runs out its time.
         with contextlib.suppress(Error):
             self.release()

@@ -2,7 +2,19 @@ from typing import Any, Literal, TypeAlias, final
 
 from typing_extensions import Self
 
-__all__ = ["VERSION", "Generator", "Operation", "Store", "decode", "encode", "next_id", "next_text"]
+from ._connections import Link
+
+__all__ = [
+    "VERSION",
+    "Generator",
+    "Operation",
+    "Schema",
+    "Store",
+    "decode",
+    "encode",
+    "next_id",
+    "next_text",
+]
 
 _Figures: TypeAlias = tuple[int, int, int, int, bool]
 
@@ -35,8 +47,16 @@ class Operation:
     ) -> Self: ...
 
 @final
+class Schema:
+    def __new__(cls, name: str, retention: str | None, create: bool) -> Self: ...
+    def sql(self) -> str: ...
+
+@final
 class Store:
     def __new__(cls, url: str | None, settings: list[tuple[str, str]]) -> Self: ...
+    @staticmethod
+    def within(link: Link) -> Store: ...
+    def must_roll_back(self) -> bool: ...
     def apply(self, operation: Operation, request_key: str | None) -> Any: ...
     def transact(
         self, operations: list[Operation], request_key: str | None, note: str | None

@@ -21,10 +21,11 @@ T = TypeVar("T")
 
 
 class Store:
-    """Counters, stock and holds, at sqlite:FILE, file:DIR, redis://HOST or http://HOST:PORT.
+    """Counters, stock and holds.
 
-    With no `url` it is TALLYMARK_STORE, or else SQLite in the user's data folder. Threads can share
-    it, and a forked child can go on using it. A change with a `request_key` is applied only once.
+    The `url` is sqlite:FILE, file:DIR, postgres://HOST/DATABASE, redis://HOST or http://HOST:PORT.
+    With none it is TALLYMARK_STORE, or else SQLite in the user's data folder. Threads can share it,
+    and a forked child can go on using it. A change with a `request_key` is applied only once.
     """
 
     def __init__(
