@@ -105,9 +105,9 @@ impl Shared {
             while matches!(from.read(&mut bytes), Ok(len @ 1..) if pass(&bytes[..len])) {}
             let _ = [client, server].map(|stream| stream.shutdown(Shutdown::Both));
         };
-        // Replies to earlier statements may come first. The commit's own has its tag in it.
+        // Replies to earlier statements may come first. The commit's own says that the session is idle.
         let reply = |bytes: &[u8]| match mutes.load(SeqCst) {
-            true => !(cuts.load(SeqCst) && has_commit(bytes)),
+            true => !(cuts.load(SeqCst) && bytes.ends_with(b"Z\0\0\0\x05I")),
             false => { client }.write_all(bytes).is_ok(),
         };
         let request = |bytes: &[u8]| {
@@ -140,7 +140,6 @@ impl Shared {
     }
 }
 
-/// Both a statement and a reply's tag end in a zero.
 fn has_commit(bytes: &[u8]) -> bool {
     let has = |text: &[u8]| bytes.windows(text.len()).any(|part| part.eq_ignore_ascii_case(text));
     // The second is a transaction by itself.

@@ -96,6 +96,7 @@ pub fn every_answer_is_the_cores(fixture: &impl TimedFixture) {
             core.set_time(now);
             // An expired hold is kept from when the store notices, which the core does at once.
             store.stock("a").unwrap();
+            all_holds(&mut store);
         } else if let Some(request) = step.request() {
             let (found, expected) =
                 (send(&mut store, request, &key), send(&mut core, request, &key));

@@ -5,7 +5,10 @@ use tallymark_std::{
     backend::{Span, Table, Visit},
 };
 
-use super::{Kind, garbled, row::Line};
+use super::{
+    Kind, garbled,
+    row::{Line, Value},
+};
 use crate::Schema;
 
 /// A little more than a page of a listing, in rows or in items of holds.
@@ -48,7 +51,14 @@ impl Scan {
     pub fn page(&mut self, reply: Option<&str>) -> Result<Vec<Result<Entry, Error>>, Error> {
         let lines = reply.unwrap_or_default().split('\n').skip(1).map(Line::parse);
         let lines: Vec<_> = lines.collect::<Option<_>>().ok_or_else(garbled)?;
-        self.from = lines.last().filter(|_| !self.is_of_one).map(|line| line.1.into());
+        // The size of a damaged row is not known here, so it may have filled the page.
+        let size = |line: &Line<'_>| match &line.2 {
+            Some(Value::Hold(_, items, _)) => items.len().max(1),
+            Some(_) => 1,
+            None => PAGE_LEN,
+        };
+        let is_full = !self.is_of_one && lines.iter().map(size).sum::<usize>() >= PAGE_LEN;
+        self.from = lines.last().filter(|_| is_full).map(|line| line.1.into());
         Ok(lines.into_iter().map(Line::into_entry).collect())
     }
 

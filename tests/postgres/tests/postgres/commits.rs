@@ -28,7 +28,7 @@ fn a_change_is_applied_once_whether_its_commit_or_the_reply_is_lost() {
         let sale =
             [Request::stock("s", StockOp::Reserve(1)), Request::counter("n", CounterOp::NEXT)];
         let calls: [&dyn Fn(&mut Store); 4] = [
-            &|store| assert_eq!(store.next("n").unwrap(), 1),
+            &|store| assert_eq!(NEXTS[0](store).unwrap(), 1),
             &|store| assert!(store.create_hold("h", &[("s", 2)], None).unwrap().changed),
             &|store| assert_eq!(store.batch(&sale).unwrap().remove(1).unwrap().counter(), Ok(2)),
             &|store| {
@@ -58,41 +58,73 @@ fn the_very_first_commit_of_a_handle_can_be_lost_too() {
 
 #[test]
 fn the_answer_is_the_handles_own_although_others_have_counted_on() {
-    let (server, proxy, store) = behind_a_proxy(PATIENT);
+    let (server, proxy, mut store) = behind_a_proxy(PATIENT);
     let mut other = open(&server.url(), PATIENT);
-    other.set_counter("n", 0).unwrap();
-    for (mischief, value) in
-        [(Mischief::CutReplyThenOutage, 1), (Mischief::CutRequestThenOutage, 4)]
-    {
-        proxy.set(mischief);
-        let call = spawn(&store, |store| store.next("n").unwrap());
-        wait_until("the outage", || proxy.mischief() == Mischief::Outage);
-        other.next("n").unwrap();
-        proxy.set(Mischief::None);
-        assert_eq!(call.join().unwrap(), value);
+    for next in NEXTS {
+        for (mischief, value) in
+            [(Mischief::CutReplyThenOutage, 1), (Mischief::CutRequestThenOutage, 2)]
+        {
+            store.set_counter("n", 0).unwrap();
+            proxy.set(mischief);
+            let call = spawn(&store, next);
+            wait_until("the outage", || proxy.mischief() == Mischief::Outage);
+            if value == 1 {
+                server.wait_for("SELECT value = 1 FROM tallymark.counters WHERE name = 'n'");
+            }
+            assert_eq!(other.next("n").unwrap(), 3 - value);
+            proxy.set(Mischief::None);
+            assert_eq!(
+                (call.join().unwrap().unwrap(), other.counter("n").unwrap()),
+                (value, Some(2))
+            );
+        }
     }
-    assert_eq!(other.counter("n").unwrap(), Some(4));
 }
 
 #[test]
 fn a_reply_that_never_comes_is_asked_for_again() {
     let (_server, proxy, mut store) = behind_a_proxy("timeout=1s");
-    proxy.set(Mischief::SwallowReply);
-    assert_eq!([store.next("n").unwrap(), store.next("n").unwrap()], [1, 2]);
+    for next in NEXTS {
+        store.set_counter("n", 0).unwrap();
+        proxy.set(Mischief::SwallowReply);
+        assert_eq!([next(&mut store).unwrap(), next(&mut store).unwrap()], [1, 2]);
+    }
 }
 
 #[test]
 fn a_commit_that_arrives_after_the_handle_has_asked_about_it_is_not_applied_twice() {
-    let (server, proxy, mut store) = behind_a_proxy(PATIENT);
+    let keyed = |store: &mut Store| store.with_key("k").next("n");
+    for next in [NEXTS[0], NEXTS[1], keyed] {
+        let (server, proxy, mut store) = behind_a_proxy(PATIENT);
+        store.set_counter("n", 0).unwrap();
+        let session = server.run("SELECT pid FROM pg_stat_activity WHERE client_port > 0");
+        proxy.set(Mischief::DelayRequest);
+        let call = spawn(&store, next);
+        let is_blocked = || server.run("SELECT 1 FROM pg_locks WHERE NOT granted") == "1";
+        wait_until("the handle to ask", || call.is_finished() || is_blocked());
+        proxy.deliver_late();
+        assert_eq!(call.join().unwrap().unwrap(), 1);
+        server
+            .wait_for(&format!("NOT EXISTS (SELECT FROM pg_stat_activity WHERE pid = {session})"));
+        assert_eq!(store.next("n").unwrap(), 2);
+    }
+}
+
+#[test]
+fn a_change_that_fails_only_as_it_commits_is_not_acknowledged() {
+    let (server, mut store) = started();
     store.set_counter("n", 0).unwrap();
-    proxy.set(Mischief::DelayRequest);
-    let call = spawn(&store, |store| store.next("n").unwrap());
-    let is_blocked = || server.run("SELECT 1 FROM pg_locks WHERE NOT granted") == "1";
-    wait_until("the handle to ask", || call.is_finished() || is_blocked());
-    proxy.deliver_late();
-    assert_eq!(call.join().unwrap(), 1);
-    server.wait_for("NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_xid IS NOT NULL)");
-    assert_eq!(store.next("n").unwrap(), 2);
+    server.run(
+        "CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
+         CREATE CONSTRAINT TRIGGER fail AFTER UPDATE ON tallymark.counters
+         INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION fail()",
+    );
+    for next in NEXTS {
+        store.delete_stock("s").and_then(|_| store.init("s", 1, false)).unwrap();
+        assert_eq!(kind(next(&mut store)), ErrorKind::Io);
+    }
+    server.run("DROP FUNCTION fail CASCADE");
+    assert_eq!(store.next("n").unwrap(), 1);
 }
 
 #[test]
@@ -167,5 +199,17 @@ fn a_callers_commit_is_durable_whatever_the_servers_default() {
         caller.commit();
         server.restart();
         assert_eq!(store.counter("n").unwrap(), Some(value));
+    }
+}
+
+#[test]
+fn a_handles_commit_is_durable_whatever_the_servers_default() {
+    let mut server = Server::start(CARELESS);
+    let mut store = open(&server.url(), "");
+    for next in NEXTS {
+        store.set_counter("n", 0).unwrap();
+        next(&mut store).unwrap();
+        server.restart();
+        assert_eq!(store.counter("n").unwrap(), Some(1));
     }
 }

@@ -203,6 +203,24 @@ fn a_cancelled_wait_and_its_repeats_are_acknowledged_only_when_the_standby_has_t
 }
 
 #[test]
+fn a_cancelled_wait_is_noticed_in_one_statement_and_where_warnings_are_turned_off() {
+    for messages in ["notice", "error"] {
+        let pair = Pair::new();
+        pair.primary.set("client_min_messages", messages);
+        pair.primary.wait_for_any_of(&[&pair.standby]);
+        let mut store = open(&pair.url, PATIENT);
+        store.set_counter("n", 0).unwrap();
+        pair.cut_off_standby();
+        let call = spawn(&store, |store| store.next("n").unwrap());
+        cancel_wait(&pair.primary);
+        pair.primary.wait_for("SELECT value = 1 FROM tallymark.counters WHERE name = 'n'");
+        assert_waits_for_standby(&pair.primary, &[&call]);
+        pair.standby.follow(&pair.primary);
+        assert_eq!((call.join().unwrap(), store.counter("n").unwrap()), (1, Some(1)));
+    }
+}
+
+#[test]
 fn a_repeat_in_a_callers_transaction_makes_its_commit_wait_for_the_standby() {
     let pair = Pair::new();
     pair.primary.wait_for_any_of(&[&pair.standby]);

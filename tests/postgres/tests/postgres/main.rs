@@ -3,8 +3,8 @@
 mod commits;
 mod conformance;
 mod connecting;
-mod doctor;
 mod counting;
+mod doctor;
 mod failover;
 mod fork;
 mod growth;

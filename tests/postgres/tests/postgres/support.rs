@@ -7,8 +7,8 @@ use std::{
 
 use postgres::{Client, error::SqlState, types::Type};
 use tallymark::{
-    CounterStore, Cursor, Error, ErrorKind, JournalEntry, JournalQuery, Store, StoreError,
-    SuspendReason,
+    CounterStore, Cursor, Error, ErrorKind, HoldStore, JournalEntry, JournalQuery, Store,
+    StoreError, SuspendReason,
     postgres::{InTransaction, Schema, Sql, SqlError},
 };
 use tallymark_postgres_rig::{Server, wait_until};
@@ -202,3 +202,7 @@ impl Sql for Shared {
         self.0.lock().unwrap().query(sql, parameters)
     }
 }
+
+/// The two ways in which a handle counts: in a whole step, and in one statement.
+pub const NEXTS: [fn(&mut Store) -> Result<i64, StoreError<Error>>; 2] =
+    [|store| store.with_note("a step").next("n"), |store| store.next("n")];
