@@ -34,6 +34,51 @@ BEGIN
   END IF;
   RETURN NULL;
 END $_$;
+CREATE FUNCTION tallymark.count_up(counter text, times integer, last_status text, proof_day integer, proof_id bigint, commit_number bigint) RETURNS bigint
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET enable_hashjoin TO 'off'
+    SET enable_mergejoin TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET jit TO 'off'
+    AS $$
+DECLARE
+  has_journal boolean;
+  taken bigint;
+  now_ms bigint;
+BEGIN
+  LOCK TABLE "tallymark".store IN ROW SHARE MODE NOWAIT;
+  SELECT journal_keep <> 'off' INTO has_journal FROM "tallymark".store
+  WHERE format = 1 AND status = last_status AND current_setting('transaction_isolation') = 'read committed'
+    AND current_setting('synchronous_commit') IN ('on', 'remote_apply')
+    AND current_setting('client_min_messages') <> 'error';
+  IF NOT FOUND THEN
+    RETURN NULL;
+  END IF;
+  UPDATE "tallymark".counters SET value = value + times
+  WHERE ctid = (SELECT ctid FROM "tallymark".counters WHERE name = counter FOR UPDATE SKIP LOCKED)
+    AND value <= 9223372036854775807 - times RETURNING value, "tallymark".now_ms() INTO taken, now_ms;
+  IF NOT FOUND THEN
+    RETURN NULL;
+  END IF;
+  UPDATE "tallymark".proofs SET last_commit = commit_number, last_value = taken
+  WHERE day = proof_day AND id = proof_id AND last_commit = commit_number - 1 AND fence < commit_number;
+  IF NOT FOUND THEN
+    RAISE 'this connection''s last commit is missing' USING ERRCODE = 'serialization_failure';
+  ELSIF has_journal AND times = 1 THEN
+    INSERT INTO "tallymark".journal_inbox (time_ms, entries, names, lines)
+    VALUES (now_ms, 1, ARRAY[counter], "tallymark".entry_of_next(now_ms, counter, taken));
+  ELSIF has_journal THEN
+    INSERT INTO "tallymark".journal_inbox (time_ms, entries, names, lines)
+    SELECT now_ms, times, ARRAY[counter], string_agg("tallymark".entry_of_next(now_ms, counter, value), '' ORDER BY value)
+    FROM generate_series(taken - times + 1, taken) value;
+  END IF;
+  IF random() * 2048 < times THEN
+    INSERT INTO "tallymark".upkeep_requests (most_rows) VALUES (8192);
+  END IF;
+  RETURN taken;
+END $$;
 SET default_tablespace = '';
 SET default_table_access_method = heap;
 CREATE TABLE tallymark.store (
@@ -67,10 +112,37 @@ BEGIN
   END IF;
   RETURN head;
 END $$;
+CREATE FUNCTION tallymark.entry_of_next(now_ms bigint, counter text, value bigint) RETURNS text
+    LANGUAGE sql STABLE
+    AS $$
+  SELECT format(E'%s counter_next\t%s\t\t\t\tc %s 1\n', now_ms, counter, value)
+$$;
 CREATE FUNCTION tallymark.fields(lines text) RETURNS SETOF text[]
     LANGUAGE sql IMMUTABLE
     AS $$
   SELECT string_to_array(unnest(string_to_array(lines, E'\n')), E'\t', '')
+$$;
+CREATE TABLE tallymark.holds (
+    name text NOT NULL COLLATE pg_catalog."C",
+    state text NOT NULL,
+    due_ms bigint,
+    revision bigint NOT NULL,
+    stocks text[] NOT NULL COLLATE pg_catalog."C",
+    units bigint[] NOT NULL,
+    completed bigint[] NOT NULL,
+    created_ms bigint,
+    ended_ms bigint,
+    first_items bigint,
+    last_items bigint,
+    note text
+);
+CREATE FUNCTION tallymark.holds_in(lines text) RETURNS SETOF tallymark.holds
+    LANGUAGE sql STABLE
+    AS $$
+  SELECT f[1], f[2], f[3]::bigint, f[4]::bigint,
+    "tallymark".list(f[5]), "tallymark".list(f[6])::bigint[], "tallymark".list(f[7])::bigint[],
+    f[8]::bigint, f[9]::bigint, f[10]::bigint, f[11]::bigint, f[12]
+  FROM "tallymark".fields(lines) f
 $$;
 CREATE FUNCTION tallymark.keep_up(most_rows integer, waits boolean) RETURNS boolean
     LANGUAGE plpgsql
@@ -179,20 +251,6 @@ CREATE FUNCTION tallymark.line(it tallymark.counters) RETURNS text
     AS $$
   SELECT concat(E'\ncounters\t', it.name, E'\t', it.value)
 $$;
-CREATE TABLE tallymark.holds (
-    name text NOT NULL COLLATE pg_catalog."C",
-    state text NOT NULL,
-    due_ms bigint,
-    revision bigint NOT NULL,
-    stocks text[] NOT NULL COLLATE pg_catalog."C",
-    units bigint[] NOT NULL,
-    completed bigint[] NOT NULL,
-    created_ms bigint,
-    ended_ms bigint,
-    first_items bigint,
-    last_items bigint,
-    note text
-);
 CREATE FUNCTION tallymark.line(it tallymark.holds) RETURNS text
     LANGUAGE sql STABLE
     AS $$
@@ -242,6 +300,7 @@ DECLARE
   head "tallymark".store;
   names text[];
   got text[];
+  other_holds text[];
   part text;
   reply text := '';
   now_ms bigint;
@@ -249,6 +308,9 @@ DECLARE
 BEGIN
   IF step = '' THEN
     SELECT * INTO head FROM "tallymark".store;
+    IF current_setting('transaction_read_only') = 'on' THEN
+      reply := E'\nread only';
+    END IF;
   ELSE
     IF last_step <> '' AND current_setting('tallymark.step', true) IS DISTINCT FROM last_step THEN
       RETURN 'apart';
@@ -256,16 +318,12 @@ BEGIN
     step := set_config('tallymark.step', step, true);
     head := "tallymark".enter();
   END IF;
-  IF key_names <> '' THEN
-    names := "tallymark".list(key_names);
-    SELECT string_agg(line, ''), array_agg(name) INTO part, got FROM (
-      SELECT name, "tallymark".line(it) FROM "tallymark".request_keys it WHERE name = ANY (names) ORDER BY name FOR UPDATE SKIP LOCKED
-    ) locked;
-    reply := concat(reply, part);
-    IF coalesce(cardinality(got), 0) < cardinality(names) THEN
-      SELECT concat(reply, string_agg(E'\nbusy\trequest_keys\t' || name, '')) INTO reply
-      FROM "tallymark".request_keys WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
-    END IF;
+  -- Who waits takes stocks, holds, counters and then keys. So repeats of a call queue for a row that
+  -- exists, and look for its new hold or key only when it is their turn.
+  IF 'skipping' = 'waiting' AND hold_names <> '' THEN
+    PERFORM FROM "tallymark".stocks WHERE name = ANY ("tallymark".list(stock_names) || ARRAY(
+      SELECT unnest(it.stocks) FROM "tallymark".holds it WHERE name = ANY ("tallymark".list(hold_names)) AND state = 'open'
+    )) ORDER BY name FOR UPDATE;
   END IF;
   IF hold_names <> '' THEN
     names := "tallymark".list(hold_names);
@@ -277,8 +335,7 @@ BEGIN
     ) locked;
     reply := concat(reply, part);
     IF coalesce(cardinality(got), 0) < cardinality(names) THEN
-      SELECT concat(reply, string_agg(E'\nbusy\tholds\t' || name, '')) INTO reply
-      FROM "tallymark".holds WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
+      other_holds := ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got));
     END IF;
   END IF;
   IF stock_names <> '' THEN
@@ -302,6 +359,22 @@ BEGIN
       SELECT concat(reply, string_agg(E'\nbusy\tcounters\t' || name, '')) INTO reply
       FROM "tallymark".counters WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
     END IF;
+  END IF;
+  IF key_names <> '' THEN
+    names := "tallymark".list(key_names);
+    SELECT string_agg(line, ''), array_agg(name) INTO part, got FROM (
+      SELECT name, "tallymark".line(it) FROM "tallymark".request_keys it WHERE name = ANY (names) ORDER BY name FOR UPDATE SKIP LOCKED
+    ) locked;
+    reply := concat(reply, part);
+    IF coalesce(cardinality(got), 0) < cardinality(names) THEN
+      SELECT concat(reply, string_agg(E'\nbusy\trequest_keys\t' || name, '')) INTO reply
+      FROM "tallymark".request_keys WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
+    END IF;
+  END IF;
+  -- Only now, since a hold may have been added, with the last units of a stock, just before that was locked.
+  IF other_holds IS NOT NULL THEN
+    SELECT concat(reply, string_agg(E'\nbusy\tholds\t' || name, '')) INTO reply
+    FROM "tallymark".holds WHERE name = ANY (other_holds);
   END IF;
   -- After the locks, so that the changes of one name have rising times.
   now_ms := coalesce(nullif(at_ms, '')::bigint, "tallymark".now_ms());
@@ -340,6 +413,7 @@ DECLARE
   head "tallymark".store;
   names text[];
   got text[];
+  other_holds text[];
   part text;
   reply text := '';
   now_ms bigint;
@@ -347,6 +421,9 @@ DECLARE
 BEGIN
   IF step = '' THEN
     SELECT * INTO head FROM "tallymark".store;
+    IF current_setting('transaction_read_only') = 'on' THEN
+      reply := E'\nread only';
+    END IF;
   ELSE
     IF last_step <> '' AND current_setting('tallymark.step', true) IS DISTINCT FROM last_step THEN
       RETURN 'apart';
@@ -354,16 +431,12 @@ BEGIN
     step := set_config('tallymark.step', step, true);
     head := "tallymark".enter();
   END IF;
-  IF key_names <> '' THEN
-    names := "tallymark".list(key_names);
-    SELECT string_agg(line, ''), array_agg(name) INTO part, got FROM (
-      SELECT name, "tallymark".line(it) FROM "tallymark".request_keys it WHERE name = ANY (names) ORDER BY name FOR UPDATE
-    ) locked;
-    reply := concat(reply, part);
-    IF coalesce(cardinality(got), 0) < cardinality(names) THEN
-      SELECT concat(reply, string_agg(E'\nbusy\trequest_keys\t' || name, '')) INTO reply
-      FROM "tallymark".request_keys WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
-    END IF;
+  -- Who waits takes stocks, holds, counters and then keys. So repeats of a call queue for a row that
+  -- exists, and look for its new hold or key only when it is their turn.
+  IF 'waiting' = 'waiting' AND hold_names <> '' THEN
+    PERFORM FROM "tallymark".stocks WHERE name = ANY ("tallymark".list(stock_names) || ARRAY(
+      SELECT unnest(it.stocks) FROM "tallymark".holds it WHERE name = ANY ("tallymark".list(hold_names)) AND state = 'open'
+    )) ORDER BY name FOR UPDATE;
   END IF;
   IF hold_names <> '' THEN
     names := "tallymark".list(hold_names);
@@ -375,8 +448,7 @@ BEGIN
     ) locked;
     reply := concat(reply, part);
     IF coalesce(cardinality(got), 0) < cardinality(names) THEN
-      SELECT concat(reply, string_agg(E'\nbusy\tholds\t' || name, '')) INTO reply
-      FROM "tallymark".holds WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
+      other_holds := ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got));
     END IF;
   END IF;
   IF stock_names <> '' THEN
@@ -400,6 +472,22 @@ BEGIN
       SELECT concat(reply, string_agg(E'\nbusy\tcounters\t' || name, '')) INTO reply
       FROM "tallymark".counters WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
     END IF;
+  END IF;
+  IF key_names <> '' THEN
+    names := "tallymark".list(key_names);
+    SELECT string_agg(line, ''), array_agg(name) INTO part, got FROM (
+      SELECT name, "tallymark".line(it) FROM "tallymark".request_keys it WHERE name = ANY (names) ORDER BY name FOR UPDATE
+    ) locked;
+    reply := concat(reply, part);
+    IF coalesce(cardinality(got), 0) < cardinality(names) THEN
+      SELECT concat(reply, string_agg(E'\nbusy\trequest_keys\t' || name, '')) INTO reply
+      FROM "tallymark".request_keys WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
+    END IF;
+  END IF;
+  -- Only now, since a hold may have been added, with the last units of a stock, just before that was locked.
+  IF other_holds IS NOT NULL THEN
+    SELECT concat(reply, string_agg(E'\nbusy\tholds\t' || name, '')) INTO reply
+    FROM "tallymark".holds WHERE name = ANY (other_holds);
   END IF;
   -- After the locks, so that the changes of one name have rising times.
   now_ms := coalesce(nullif(at_ms, '')::bigint, "tallymark".now_ms());
@@ -446,32 +534,29 @@ CREATE FUNCTION tallymark.next(counter text) RETURNS bigint
     LANGUAGE plpgsql
     AS $_$
 DECLARE
-  head "tallymark".store := "tallymark".enter();
   taken bigint;
-  now_ms bigint;
+  head "tallymark".store;
 BEGIN
-  IF counter IS NULL OR octet_length(counter) NOT BETWEEN 1 AND 200
-    OR (counter COLLATE "C" !~ '^[ -~]*$' AND encode(convert_to(counter, 'UTF8'), 'hex') ~ '^(..)*([01]|7f|c2[89])')
-  THEN
-    RAISE 'a name must have 1 to 200 bytes, and no control characters' USING ERRCODE = 'invalid_parameter_value';
-  ELSIF head.is_suspended IS NOT false THEN
+  IF counter IS NULL OR octet_length(counter) NOT BETWEEN 1 AND 200 OR counter COLLATE "C" !~ '^[ -~]*$' THEN
+    IF (octet_length(counter) BETWEEN 1 AND 200
+      AND encode(convert_to(counter, 'UTF8'), 'hex') !~ '^(..)*([01]|7f|c2[89])') IS NOT true
+    THEN
+      RAISE 'a name must have 1 to 200 bytes, and no control characters' USING ERRCODE = 'invalid_parameter_value';
+    END IF;
+  END IF;
+  taken := "tallymark".try_next(counter);
+  IF taken IS NOT NULL THEN
+    RETURN taken;
+  END IF;
+  head := "tallymark".enter();
+  IF head.is_suspended THEN
     RAISE 'the store is suspended (%)', replace(head.status, E'\t', '; ')
     USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Run `tallymark doctor` to see what to do.';
+  ELSIF head.format = 1 AND EXISTS (SELECT FROM "tallymark".counters WHERE name = counter AND value IS NOT NULL) THEN
+    RAISE 'the counter % would overflow', counter USING ERRCODE = 'numeric_value_out_of_range';
   END IF;
-  INSERT INTO "tallymark".counters AS it VALUES (counter, 1)
-  ON CONFLICT (name) DO UPDATE SET value = it.value + 1 RETURNING value INTO taken;
-  IF taken IS NULL THEN
-    RAISE 'the counter % is damaged', counter USING ERRCODE = 'data_corrupted';
-  END IF;
-  IF head.journal_keep <> 'off' THEN
-    now_ms := "tallymark".now_ms();
-    INSERT INTO "tallymark".journal_inbox (time_ms, entries, names, lines)
-    VALUES (now_ms, 1, ARRAY[counter], format(E'%s counter_next\t%s\t\t\t\tc %s 1\n', now_ms, counter, taken));
-  END IF;
-  IF random() * 2048 < 2 THEN
-    INSERT INTO "tallymark".upkeep_requests (most_rows) VALUES (8192);
-  END IF;
-  RETURN taken;
+  RAISE 'the store or its counter % is damaged', counter
+  USING ERRCODE = 'data_corrupted', HINT = 'Run `tallymark doctor` to see what to do.';
 END $_$;
 CREATE FUNCTION tallymark.now_ms() RETURNS bigint
     LANGUAGE sql
@@ -532,11 +617,7 @@ BEGIN
         SELECT f[1], f[2]::bigint, f[3]::bigint, coalesce(f[4], '') FROM "tallymark".fields(new_keys) f;
       END IF;
       IF new_holds <> '' THEN
-        INSERT INTO "tallymark".holds
-        SELECT f[1], f[2], f[3]::bigint, f[4]::bigint,
-          "tallymark".list(f[5]), "tallymark".list(f[6])::bigint[], "tallymark".list(f[7])::bigint[],
-          f[8]::bigint, f[9]::bigint, f[10]::bigint, f[11]::bigint, f[12]
-        FROM "tallymark".fields(new_holds) f;
+        INSERT INTO "tallymark".holds SELECT * FROM "tallymark".holds_in(new_holds);
       END IF;
       IF new_stocks <> '' THEN
         INSERT INTO "tallymark".stocks
@@ -552,25 +633,29 @@ BEGIN
       RAISE 'could not serialize access due to concurrent insert' USING ERRCODE = 'serialization_failure';
     END;
   END IF;
+  -- These rows exist and are locked. Unlike a join, ON CONFLICT uses the index whatever the statistics say.
   IF old_keys <> '' THEN
-    UPDATE "tallymark".request_keys
-    SET fingerprint = f[2]::bigint, kept_until_ms = f[3]::bigint, outcomes = coalesce(f[4], '')
-    FROM "tallymark".fields(old_keys) f WHERE name = f[1];
+    INSERT INTO "tallymark".request_keys
+    SELECT f[1], f[2]::bigint, f[3]::bigint, coalesce(f[4], '') FROM "tallymark".fields(old_keys) f
+    ON CONFLICT (name) DO UPDATE
+    SET fingerprint = excluded.fingerprint, kept_until_ms = excluded.kept_until_ms, outcomes = excluded.outcomes;
   END IF;
   IF old_holds <> '' THEN
-    UPDATE "tallymark".holds SET state = f[2], due_ms = f[3]::bigint, revision = f[4]::bigint,
-      stocks = "tallymark".list(f[5]), units = "tallymark".list(f[6])::bigint[], completed = "tallymark".list(f[7])::bigint[],
-      created_ms = f[8]::bigint, ended_ms = f[9]::bigint, first_items = f[10]::bigint, last_items = f[11]::bigint,
-      note = f[12]
-    FROM "tallymark".fields(old_holds) f WHERE name = f[1];
+    INSERT INTO "tallymark".holds SELECT * FROM "tallymark".holds_in(old_holds) ON CONFLICT (name) DO UPDATE
+    SET state = excluded.state, due_ms = excluded.due_ms, revision = excluded.revision, stocks = excluded.stocks,
+      units = excluded.units, completed = excluded.completed, created_ms = excluded.created_ms,
+      ended_ms = excluded.ended_ms, first_items = excluded.first_items, last_items = excluded.last_items,
+      note = excluded.note;
   END IF;
   IF old_stocks <> '' THEN
-    UPDATE "tallymark".stocks
-    SET available = f[2]::bigint, reserved = f[3]::bigint, completed = f[4]::bigint, held = f[5]::bigint
-    FROM "tallymark".fields(old_stocks) f WHERE name = f[1];
+    INSERT INTO "tallymark".stocks
+    SELECT f[1], f[2]::bigint, f[3]::bigint, f[4]::bigint, f[5]::bigint FROM "tallymark".fields(old_stocks) f
+    ON CONFLICT (name) DO UPDATE
+    SET available = excluded.available, reserved = excluded.reserved, completed = excluded.completed, held = excluded.held;
   END IF;
   IF old_counters <> '' THEN
-    UPDATE "tallymark".counters SET value = f[2]::bigint FROM "tallymark".fields(old_counters) f WHERE name = f[1];
+    INSERT INTO "tallymark".counters SELECT f[1], f[2]::bigint FROM "tallymark".fields(old_counters) f
+    ON CONFLICT (name) DO UPDATE SET value = excluded.value;
   END IF;
   IF gone_stocks <> '' THEN
     DELETE FROM "tallymark".stocks WHERE name = ANY (string_to_array(gone_stocks, E'\n'));
@@ -579,8 +664,9 @@ BEGIN
     DELETE FROM "tallymark".counters WHERE name = ANY (string_to_array(gone_counters, E'\n'));
   END IF;
   IF gone_expiries <> '' THEN
-    DELETE FROM "tallymark".hold_expiries USING "tallymark".fields(gone_expiries) f
-    WHERE stock = f[1] AND due_ms = f[2]::bigint AND hold = f[3];
+    DELETE FROM "tallymark".hold_expiries WHERE ctid = ANY (ARRAY(
+      SELECT (SELECT ctid FROM "tallymark".hold_expiries WHERE stock = f[1] AND due_ms = f[2]::bigint AND hold = f[3])
+      FROM "tallymark".fields(gone_expiries) f));
   END IF;
   IF new_expiries <> '' THEN
     INSERT INTO "tallymark".hold_expiries
@@ -628,18 +714,45 @@ BEGIN
         ORDER BY due_ms, name LIMIT most
       ) page;
     ELSE
-      SELECT string_agg("tallymark".line(it), '' ORDER BY page.due_ms, hold) INTO part FROM (
+      SELECT string_agg((SELECT "tallymark".line(it) FROM "tallymark".holds it WHERE name = hold), '' ORDER BY due_ms, hold)
+      INTO part FROM (
         SELECT DISTINCT due_ms, hold FROM unnest("tallymark".list(f[1])) wanted, LATERAL (
           SELECT due_ms, hold FROM "tallymark".hold_expiries
           WHERE (stock, due_ms, hold) > (wanted, after_ms, after_key) AND stock = wanted
             AND due_ms BETWEEN after_ms AND now_ms
           ORDER BY due_ms, hold LIMIT most
         ) of_one ORDER BY due_ms, hold LIMIT most
-      ) page JOIN "tallymark".holds it ON it.name = hold;
+      ) page;
     END IF;
     reply := concat(reply, E'\ndue\t', f[1], part);
   END LOOP;
   RETURN reply;
+END $$;
+CREATE FUNCTION tallymark.try_next(counter text) RETURNS bigint
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+  head "tallymark".store := "tallymark".enter();
+  taken bigint;
+  now_ms bigint;
+BEGIN
+  IF head.is_suspended IS NOT false OR head.format <> 1 THEN
+    RETURN NULL;
+  ELSIF current_setting('tallymark.step', true) <> '' THEN
+    -- A step of this transaction has loaded and not saved. What it read no longer holds.
+    PERFORM set_config('tallymark.step', '', true);
+  END IF;
+  INSERT INTO "tallymark".counters AS it VALUES (counter, 1) ON CONFLICT (name)
+  DO UPDATE SET value = it.value + 1 WHERE it.value < 9223372036854775807 RETURNING value INTO taken;
+  IF FOUND AND head.journal_keep <> 'off' THEN
+    now_ms := "tallymark".now_ms();
+    INSERT INTO "tallymark".journal_inbox (time_ms, entries, names, lines)
+    VALUES (now_ms, 1, ARRAY[counter], "tallymark".entry_of_next(now_ms, counter, taken));
+  END IF;
+  IF random() * 2048 < 2 THEN
+    INSERT INTO "tallymark".upkeep_requests (most_rows) VALUES (8192);
+  END IF;
+  RETURN taken;
 END $$;
 CREATE TABLE tallymark.hold_expiries (
     stock text NOT NULL COLLATE pg_catalog."C",
@@ -684,7 +797,8 @@ CREATE TABLE tallymark.proofs (
     day integer NOT NULL,
     id bigint NOT NULL,
     last_commit bigint NOT NULL,
-    fence bigint DEFAULT 0 NOT NULL
+    fence bigint DEFAULT 0 NOT NULL,
+    last_value bigint
 )
 WITH (fillfactor='50');
 CREATE TABLE tallymark.upkeep (
@@ -711,74 +825,73 @@ ALTER TABLE tallymark.upkeep_requests ALTER COLUMN id ADD GENERATED ALWAYS AS ID
 INSERT INTO tallymark.counters VALUES ('invoice', 41);
 INSERT INTO tallymark.counters VALUES ('ticket', 1);
 INSERT INTO tallymark.counters VALUES ('INV-{N}', 1);
-INSERT INTO tallymark.hold_expiries VALUES ('seats', 2113971624279, 'open', 2);
-INSERT INTO tallymark.holds VALUES ('paid', 'completed', 2113971624183, 0, '{seats}', '{3}', '{1}', 1798611624072, 1798611624183, NULL, NULL, NULL);
-INSERT INTO tallymark.holds VALUES ('open', 'open', 2113971624279, 0, '{seats}', '{2}', '{0}', 1798611624279, NULL, NULL, NULL, NULL);
-INSERT INTO tallymark.holds VALUES ('basket', 'completed', 2113971624781, 1, '{tea}', '{2}', '{2}', 1798611624550, 1798611624781, 8290923565272752034, NULL, 'table 4');
-INSERT INTO tallymark.journal VALUES (1, 3, 935150133, 1798611623960, '1798611623787 counter_set	invoice				c 41 -
-1798611623882 counter_next	ticket	click			c 1 1
-1798611623960 stock_init	seats				s 10 10 10 0 0 0
+INSERT INTO tallymark.hold_expiries VALUES ('seats', 2113972855888, 'open', 2);
+INSERT INTO tallymark.holds VALUES ('paid', 'completed', 2113972855815, 0, '{seats}', '{3}', '{1}', 1798612855695, 1798612855815, NULL, NULL, NULL);
+INSERT INTO tallymark.holds VALUES ('open', 'open', 2113972855888, 0, '{seats}', '{2}', '{0}', 1798612855888, NULL, NULL, NULL, NULL);
+INSERT INTO tallymark.holds VALUES ('basket', 'completed', 2113972856225, 1, '{tea}', '{2}', '{2}', 1798612856069, 1798612856225, 8290923565272752034, NULL, 'table 4');
+INSERT INTO tallymark.journal VALUES (1, 7, 1519172395, 1798612855972, '1798612855467 counter_set	invoice				c 41 -
+1798612855548 counter_next	ticket	click			c 1 1
+1798612855620 stock_init	seats				s 10 10 10 0 0 0
+1798612855695 hold_create	paid				h open - 0	3 0 -3 7 3 0 3 seats
+1798612855815 hold_complete	paid				h completed 2113972855815 0	3 1 2 9 0 1 0 seats
+1798612855888 hold_create	open				h open 2113972855888 0	2 0 -2 7 2 1 2 seats
+1798612855972 stock_reserve	seats				s 1 -1 6 3 1 2
 ');
-INSERT INTO tallymark.journal VALUES (4, 9, 935150133, 1798611624781, '1798611624072 hold_create	paid				h open - 0	3 0 -3 7 3 0 3 seats
-1798611624183 hold_complete	paid				h completed 2113971624183 0	3 1 2 9 0 1 0 seats
-1798611624279 hold_create	open				h open 2113971624279 0	2 0 -2 7 2 1 2 seats
-1798611624354 stock_reserve	seats				s 1 -1 6 3 1 2
-1798611624456 stock_init	tea				s 20 20 20 0 0 0
-1798611624550 hold_create	basket			table 4	h open - 0	1 0 -1 19 1 0 1 tea
-1798611624650 hold_change	basket				h open - 1	2 0 -1 18 2 0 2 tea
-1798611624781 hold_complete 0	basket	basket/pay			h completed 2113971624781 1	2 2 0 18 0 2 0 tea
-1798611624781 number_next 1	INV-{N}	basket/pay			n 1	INV-0001
+INSERT INTO tallymark.journal VALUES (8, 5, 1519172395, 1798612856225, '1798612856022 stock_init	tea				s 20 20 20 0 0 0
+1798612856069 hold_create	basket			table 4	h open - 0	1 0 -1 19 1 0 1 tea
+1798612856119 hold_change	basket				h open - 1	2 0 -1 18 2 0 2 tea
+1798612856225 hold_complete 0	basket	basket/pay			h completed 2113972856225 1	2 2 0 18 0 2 0 tea
+1798612856225 number_next 1	INV-{N}	basket/pay			n 1	INV-0001
 ');
-INSERT INTO tallymark.journal_inbox OVERRIDING SYSTEM VALUE VALUES (12, 1798611625013, 1, '{tea}', '1798611625013 stock_restock	tea				s 1 1 19 0 2 0
+INSERT INTO tallymark.journal_inbox OVERRIDING SYSTEM VALUE VALUES (12, 1798612856401, 1, '{tea}', '1798612856401 stock_restock	tea				s 1 1 19 0 2 0
 ');
-INSERT INTO tallymark.journal_names VALUES ('paid', 4);
-INSERT INTO tallymark.journal_names VALUES ('INV-{N}', 4);
-INSERT INTO tallymark.journal_names VALUES ('seats', 4);
+INSERT INTO tallymark.journal_names VALUES ('tea', 8);
 INSERT INTO tallymark.journal_names VALUES ('seats', 1);
-INSERT INTO tallymark.journal_names VALUES ('tea', 4);
-INSERT INTO tallymark.journal_names VALUES ('open', 4);
+INSERT INTO tallymark.journal_names VALUES ('open', 1);
+INSERT INTO tallymark.journal_names VALUES ('paid', 1);
+INSERT INTO tallymark.journal_names VALUES ('basket', 8);
 INSERT INTO tallymark.journal_names VALUES ('ticket', 1);
-INSERT INTO tallymark.journal_names VALUES ('basket', 4);
+INSERT INTO tallymark.journal_names VALUES ('INV-{N}', 8);
 INSERT INTO tallymark.journal_names VALUES ('invoice', 1);
 INSERT INTO tallymark.pool VALUES ('', '');
 INSERT INTO tallymark.pool VALUES ('first', '512');
 INSERT INTO tallymark.pool VALUES ('format', '2');
-INSERT INTO tallymark.pool VALUES ('identity', '17978705567566595875');
+INSERT INTO tallymark.pool VALUES ('identity', '7341054617353814173');
 INSERT INTO tallymark.pool VALUES ('last', '1023');
 INSERT INTO tallymark.pool VALUES ('layout', 'idworker');
 INSERT INTO tallymark.pool VALUES ('lease_ms', '30000');
-INSERT INTO tallymark.pool VALUES ('not_before', '1798611653302');
-INSERT INTO tallymark.pool VALUES ('cursor', '1015');
-INSERT INTO tallymark.pool VALUES ('u1015', '-');
+INSERT INTO tallymark.pool VALUES ('not_before', '1798612885107');
+INSERT INTO tallymark.pool VALUES ('cursor', '860');
+INSERT INTO tallymark.pool VALUES ('u860', '-');
 INSERT INTO tallymark.pool VALUES ('used', '1');
-INSERT INTO tallymark.pool VALUES ('o1', '0 -	host 1798611623538 10.0.0.7.app');
+INSERT INTO tallymark.pool VALUES ('o1', '0 -	host 1798612855319 10.0.0.7.app');
 INSERT INTO tallymark.pool VALUES ('d2', '3600000');
 INSERT INTO tallymark.pool VALUES ('last_allocated', '2');
-INSERT INTO tallymark.pool VALUES ('o2', '0 -	device 1798611623622 SN-1');
+INSERT INTO tallymark.pool VALUES ('o2', '0 -	device 1798612855376 SN-1');
 INSERT INTO tallymark.pool VALUES ('revision', '5');
-INSERT INTO tallymark.pool VALUES ('w1015', '- 1798611653302 1798611653302 0');
-INSERT INTO tallymark.proofs VALUES (20817, 3637113190738625679, 1, 0);
-INSERT INTO tallymark.proofs VALUES (20817, -4792323565319180039, 1, 0);
-INSERT INTO tallymark.proofs VALUES (20817, -7301728365018400165, 5, 0);
-INSERT INTO tallymark.proofs VALUES (20817, 6902524517470056438, 1, 0);
-INSERT INTO tallymark.proofs VALUES (20817, -8170111533694806498, 1, 0);
-INSERT INTO tallymark.proofs VALUES (20817, -9175132077080773636, 1, 0);
-INSERT INTO tallymark.proofs VALUES (20817, -2646812957229717497, 1, 0);
-INSERT INTO tallymark.proofs VALUES (20817, -385139167395143679, 1, 0);
-INSERT INTO tallymark.proofs VALUES (20817, 8904235880004455694, 1, 0);
-INSERT INTO tallymark.proofs VALUES (20817, -4495271668196524190, 1, 0);
-INSERT INTO tallymark.proofs VALUES (20817, 6923293465182349012, 1, 0);
-INSERT INTO tallymark.proofs VALUES (20817, -8565348492677259247, 1, 0);
-INSERT INTO tallymark.proofs VALUES (20817, 5241764147997676687, 1, 0);
-INSERT INTO tallymark.proofs VALUES (20817, -6463980790258473558, 1, 0);
-INSERT INTO tallymark.proofs VALUES (20817, 4264798703937031347, 1, 0);
-INSERT INTO tallymark.proofs VALUES (20817, -4089931027352932200, 1, 0);
-INSERT INTO tallymark.request_keys VALUES ('click', 3032902596422544764, 2113971623882, '1');
-INSERT INTO tallymark.request_keys VALUES ('basket/pay', -3093606996444521542, 2113971624781, ';h completed 2113971624781 1;n 2026-12-30 1');
+INSERT INTO tallymark.pool VALUES ('w860', '- 1798612885107 1798612885107 0');
+INSERT INTO tallymark.proofs VALUES (20817, -764603391163427239, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, 2147584829466171934, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, 7982719719886946046, 5, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, -8745240813621561335, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, 1508612192272721850, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, -116495484623761825, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, 8325542476238707793, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, 2758831043087931081, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, 2478615535996573777, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, 6045830139018827199, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, -3592301188196663970, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, -3132036150457580878, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, 6781272034146756430, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, 1113863416482916962, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, -3032327757120632727, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, 5273127858635378253, 1, 0, NULL);
+INSERT INTO tallymark.request_keys VALUES ('click', 3032902596422544764, 2113972855548, '1');
+INSERT INTO tallymark.request_keys VALUES ('basket/pay', -3093606996444521542, 2113972856225, ';h completed 2113972856225 1;n 2026-12-30 1');
 INSERT INTO tallymark.stocks VALUES ('seats', 6, 3, 1, 2);
 INSERT INTO tallymark.stocks VALUES ('tea', 19, 0, 2, 0);
-INSERT INTO tallymark.store VALUES ('3c3bbf88-8091-428e-a64b-ab9a95b1844b', 1, '', false, 315360000000, 'forever', 9223372036854775807, 0);
-INSERT INTO tallymark.upkeep VALUES (true, 0, 3603187873, 12, 935150133, 0);
+INSERT INTO tallymark.store VALUES ('7a8c80f7-f97c-4da5-a36c-3b81033563dc', 1, '', false, 315360000000, 'forever', 9223372036854775807, 0);
+INSERT INTO tallymark.upkeep VALUES (true, 0, 3994446818, 12, 1519172395, 0);
 SELECT pg_catalog.setval('tallymark.journal_inbox_id_seq', 12, true);
 SELECT pg_catalog.setval('tallymark.upkeep_requests_id_seq', 1, false);
 ALTER TABLE ONLY tallymark.counters

@@ -2,7 +2,7 @@
 
 use tallymark_redis_rig::{assert_many_distinct, racing};
 
-use super::rig::Serving;
+use super::{http::Response, rig::Serving};
 use crate::{on_each_store, support::Home};
 
 on_each_store!(
@@ -48,8 +48,14 @@ fn the_four_routes_answer_as_the_original_does(store: &str) {
 fn racing_allocations_are_all_different(store: &str) {
     let home = Home::new();
     let replicas = [Serving::start(&home, store), Serving::start(&home, store)];
-    // One owner, so that two replicas would write the very same record.
-    assert_many_distinct(racing(200, |at| replicas[at % 2].text("/inc?ipu=10.0.0.7.app")), 200);
+    let allocate = |at: usize| {
+        // One owner, so that two replicas would write the very same record.
+        let mut replies = (0..10).map(|_| replicas[at % 2].ask("GET /inc?ipu=10.0.0.7.app", ""));
+        // On a busy machine the last in the queue are turned away before their turn.
+        let is_late = |reply: &Response| reply.status == 503 && reply.body.contains("in time");
+        replies.find(|reply| !is_late(reply)).unwrap().ok().body
+    };
+    assert_many_distinct(racing(200, allocate), 200);
     assert_eq!(replicas[0].text("/list?ipu=10.0.0.7.app").split(',').count(), 200);
 }
 
