@@ -105,14 +105,16 @@ def test_the_manuals_checkout_under_djangos_test_runner(
     assert "Found 2 test(s)" in run(sys.executable, "manage.py")
 
 
-def test_a_change_costs_two_statements(app, postgres_url):
+def test_a_change_costs_two_statements_and_a_plain_next_one(app, postgres_url):
     Store(postgres_url).init("seats", 5)
     with transaction.atomic():
         within(connection).next("invoice")
     with transaction.atomic(), CaptureQueriesContext(connection) as statements:
         within(connection).reserve("seats", 1)
         within(connections["default"]).hold("order", {"seats": 2})
-    assert len(statements) == 4
+        assert len(statements) == 4
+        assert within(connection).next("invoice") == 2
+    assert len(statements) == 5
 
 
 def test_a_block_that_catches_a_database_error_does_not_seem_to_commit(app, postgres_url):

@@ -58,6 +58,11 @@ def test_a_connection_that_prepares_nothing_stays_so(postgres_url, options):
 def test_psycopg_in_pipeline_mode(postgres_url):
     with psycopg.connect(postgres_url) as connection, connection.pipeline():
         assert_counts(connection, postgres_url)
+        connection.autocommit = True
+        connection.execute("SELECT 1")
+        with pytest.raises(tallymark.InvalidInput, match="transaction"):
+            within(connection).next(NAME)
+    assert Store(postgres_url).counter(NAME) == 8
 
 
 def test_psycopg2(postgres_url):

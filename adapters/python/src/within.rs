@@ -52,12 +52,24 @@ impl postgres::Sql for Driver {
     type Error = Error;
 
     fn query(&mut self, statement: &str, parameters: &[&str]) -> Result<Option<String>, Error> {
-        Python::attach(|py| {
-            let value = self.link.call_method1(py, intern!(py, "query"), (statement, parameters));
-            value.and_then(|value| value.extract(py)).map_err(|exception| {
-                self.exception.get_or_init(|| exception);
-                Error::new(ErrorKind::Other, "the driver raised an exception")
-            })
-        })
+        let value = self.ask(|link| {
+            link.call_method1(intern!(link.py(), "query"), (statement, parameters))?.extract()
+        });
+        value.ok_or_else(|| Error::new(ErrorKind::Other, "the driver raised an exception"))
+    }
+
+    fn is_in_transaction(&self) -> bool {
+        self.ask(|link| link.call_method0(intern!(link.py(), "is_in_transaction"))?.extract())
+            .unwrap_or(false)
+    }
+}
+
+impl Driver {
+    /// Gives `None` from the first exception on, and then runs nothing more.
+    fn ask<T>(&self, call: impl FnOnce(&Bound<'_, PyAny>) -> PyResult<T>) -> Option<T> {
+        if self.exception.get().is_some() {
+            return None;
+        }
+        Python::attach(|py| call(self.link.bind(py)).map_err(|it| self.exception.set(it)).ok())
     }
 }

@@ -18,8 +18,8 @@ from ._native import Schema
 Settings = tuple[str, str | None, bool]
 """The arguments of a Schema."""
 
-# libpq's PQTRANS_IDLE, and PQTRANS_INERROR and PQTRANS_UNKNOWN.
-_IDLE, _FAILED = 0, (3, 4)
+# libpq's PGTransactionStatusType.
+_IDLE, _IN_TRANSACTION, _IN_ERROR, _UNKNOWN = 0, 2, 3, 4
 
 # A Schema remembers that its tables exist. That is a fact about one database, and a framework's
 # connection can move to another, as Django's does in tests. The driver's connection cannot.
@@ -76,6 +76,11 @@ class Link(ABC):
         # psycopg leaves text undecoded if the client's encoding is SQL_ASCII.
         return value.decode() if isinstance(value, bytes) else value
 
+    def is_in_transaction(self) -> bool:
+        """True only if the next statement is certain to be in one."""
+        driver = self._driver_connection()
+        return not driver.autocommit or driver.info.transaction_status == _IN_TRANSACTION
+
     def check_transaction(self) -> None:
         """The store would refuse too, but cannot say how this caller begins a transaction."""
         driver = self._driver_connection()
@@ -86,7 +91,7 @@ class Link(ABC):
             )
 
     def must_roll_back(self) -> bool:
-        return self._driver_connection().info.transaction_status in _FAILED
+        return self._driver_connection().info.transaction_status in (_IN_ERROR, _UNKNOWN)
 
     @abstractmethod
     def _driver_connection(self) -> Any: ...
