@@ -360,7 +360,7 @@ BEGIN
       FROM "tallymark".counters WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
     END IF;
   END IF;
-  IF key_names <> '' THEN
+  IF key_names <> '' AND ('skipping' <> 'waiting' OR strpos(reply, E'\nbusy\t') = 0) THEN
     names := "tallymark".list(key_names);
     SELECT string_agg(line, ''), array_agg(name) INTO part, got FROM (
       SELECT name, "tallymark".line(it) FROM "tallymark".request_keys it WHERE name = ANY (names) ORDER BY name FOR UPDATE SKIP LOCKED
@@ -375,6 +375,11 @@ BEGIN
   IF other_holds IS NOT NULL THEN
     SELECT concat(reply, string_agg(E'\nbusy\tholds\t' || name, '')) INTO reply
     FROM "tallymark".holds WHERE name = ANY (other_holds);
+  END IF;
+  -- A row was added just now. Starting again keeps the order, which waiting for that row alone would not.
+  IF 'skipping' = 'waiting' AND strpos(reply, E'\nbusy\t') > 0 THEN
+    RETURN "tallymark".load_waiting(
+      step, '', proof_lines, key_names, hold_names, stock_names, counter_names, at_ms, searches, reads);
   END IF;
   -- After the locks, so that the changes of one name have rising times.
   now_ms := coalesce(nullif(at_ms, '')::bigint, "tallymark".now_ms());
@@ -473,7 +478,7 @@ BEGIN
       FROM "tallymark".counters WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
     END IF;
   END IF;
-  IF key_names <> '' THEN
+  IF key_names <> '' AND ('waiting' <> 'waiting' OR strpos(reply, E'\nbusy\t') = 0) THEN
     names := "tallymark".list(key_names);
     SELECT string_agg(line, ''), array_agg(name) INTO part, got FROM (
       SELECT name, "tallymark".line(it) FROM "tallymark".request_keys it WHERE name = ANY (names) ORDER BY name FOR UPDATE
@@ -488,6 +493,11 @@ BEGIN
   IF other_holds IS NOT NULL THEN
     SELECT concat(reply, string_agg(E'\nbusy\tholds\t' || name, '')) INTO reply
     FROM "tallymark".holds WHERE name = ANY (other_holds);
+  END IF;
+  -- A row was added just now. Starting again keeps the order, which waiting for that row alone would not.
+  IF 'waiting' = 'waiting' AND strpos(reply, E'\nbusy\t') > 0 THEN
+    RETURN "tallymark".load_waiting(
+      step, '', proof_lines, key_names, hold_names, stock_names, counter_names, at_ms, searches, reads);
   END IF;
   -- After the locks, so that the changes of one name have rising times.
   now_ms := coalesce(nullif(at_ms, '')::bigint, "tallymark".now_ms());

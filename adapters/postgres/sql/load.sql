@@ -68,7 +68,7 @@ BEGIN
       FROM @schema@.counters WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
     END IF;
   END IF;
-  IF key_names <> '' THEN
+  IF key_names <> '' AND ('@mode@' <> 'waiting' OR strpos(reply, E'\nbusy\t') = 0) THEN
     names := @schema@.list(key_names);
     SELECT string_agg(line, ''), array_agg(name) INTO part, got FROM (
       SELECT name, @schema@.line(it) FROM @schema@.request_keys it WHERE name = ANY (names) ORDER BY name @lock@
@@ -83,6 +83,11 @@ BEGIN
   IF other_holds IS NOT NULL THEN
     SELECT concat(reply, string_agg(E'\nbusy\tholds\t' || name, '')) INTO reply
     FROM @schema@.holds WHERE name = ANY (other_holds);
+  END IF;
+  -- A row was added just now. Starting again keeps the order, which waiting for that row alone would not.
+  IF '@mode@' = 'waiting' AND strpos(reply, E'\nbusy\t') > 0 THEN
+    RETURN @schema@.load_waiting(
+      step, '', proof_lines, key_names, hold_names, stock_names, counter_names, at_ms, searches, reads);
   END IF;
 
   -- After the locks, so that the changes of one name have rising times.

@@ -86,6 +86,13 @@ fn racing_repeats_of_a_key_get_one_answer() {
 }
 
 #[test]
+fn racing_repeats_of_a_key_that_creates_its_counter_get_one_answer() {
+    let (server, _) = started();
+    let rounds = race(&server, |store, name, _| store.with_key(name).next(name).unwrap());
+    assert_eq!(rounds, [[1; RACERS]; ROUNDS]);
+}
+
+#[test]
 fn racing_repeats_that_take_the_last_unit_all_succeed() {
     let (server, mut store) = started();
     for name in (0..ROUNDS).flat_map(|round| ["", " held"].map(|end| format!("round {round}{end}")))

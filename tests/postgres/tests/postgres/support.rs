@@ -203,6 +203,7 @@ impl Sql for Shared {
     }
 }
 
+type Next = fn(&mut Store) -> Result<i64, StoreError<Error>>;
+
 /// The two ways in which a handle counts: in a whole step, and in one statement.
-pub const NEXTS: [fn(&mut Store) -> Result<i64, StoreError<Error>>; 2] =
-    [|store| store.with_note("a step").next("n"), |store| store.next("n")];
+pub const NEXTS: [Next; 2] = [|store| store.with_note("a step").next("n"), |store| store.next("n")];
