@@ -10,6 +10,7 @@ DECLARE
   numbered bigint;
   block record;
   old_start bigint;
+  last_id bigint;
 BEGIN
   IF waits THEN
     SELECT * INTO STRICT done FROM @schema@.upkeep FOR UPDATE;
@@ -21,10 +22,16 @@ BEGIN
   END IF;
   SELECT * INTO STRICT head FROM @schema@.store;
 
+  IF NOT waits AND current_setting('transaction_isolation') <> 'read committed' THEN
+    -- Its own entries may follow some that its snapshot lacks, so they must wait.
+    SELECT min(id) - 1 INTO last_id FROM @schema@.journal_inbox WHERE age(xmin) <= 0;
+  END IF;
   -- A block has the entries of about one second, and fits in a page.
   WITH waiting AS (
     DELETE FROM @schema@.journal_inbox
-    WHERE ctid = ANY (ARRAY(SELECT ctid FROM @schema@.journal_inbox ORDER BY id LIMIT most_rows)) RETURNING *
+    WHERE ctid = ANY (ARRAY(
+      SELECT ctid FROM @schema@.journal_inbox WHERE id <= coalesce(last_id, 9223372036854775807) ORDER BY id LIMIT most_rows
+    )) RETURNING *
   ), placed AS (
     SELECT waiting.*, sum(entries) OVER by_id - entries AS earlier,
       (sum(octet_length(lines)) OVER by_id) / 3800 AS page, (max(time_ms) OVER by_id) / 1000 AS second

@@ -34,19 +34,13 @@ const MISSING_GRANTS_TO_CREATE: &str = "
             THEN format('GRANT USAGE, CREATE ON SCHEMA %s TO %I;', $1, current_user)
     END FROM to_regnamespace($1) space";
 
-/// The first stock whose figures disagree. It is one statement, so it sees one moment.
+/// The first hold that its index disagrees with. It is one statement, so it sees one moment.
 const DISAGREEMENT: &str = "
     WITH items AS (
         SELECT item.stock, due_ms, name AS hold, item.units - item.completed AS units
         FROM @schema@.holds, unnest(stocks, units, completed) AS item (stock, units, completed)
         WHERE state = 'open' AND item.units > item.completed
     )
-    SELECT format('the stock %s counts %s units as held, but its open holds have %s',
-        to_json(coalesce(name, stock)), coalesce(held, 0), coalesce(total, 0))
-    FROM @schema@.stocks
-    FULL JOIN (SELECT stock, sum(units) AS total FROM items GROUP BY stock) sums ON stock = name
-    WHERE coalesce(held, 0) <> coalesce(total, 0)
-    UNION ALL
     SELECT format('hold_expiries disagrees with the hold %s on the stock %s',
         to_json(hold), to_json(stock))
     FROM (SELECT * FROM items WHERE due_ms IS NOT NULL) expiring
@@ -87,7 +81,7 @@ impl Inspector<'_> {
         let timeout = self.address.timeout.max(SCAN_TIMEOUT);
         let found = self.ask_within(timeout, &self.schema.fill(DISAGREEMENT), &[])?;
         Ok(match found.is_empty() {
-            true => (Severity::Ok, format!("the stocks and holds in the schema {schema} agree")),
+            true => (Severity::Ok, format!("the holds in the schema {schema} agree with their index")),
             false => (Fail, format!("{found}; restore a backup")),
         })
     }

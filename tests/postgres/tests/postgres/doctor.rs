@@ -118,13 +118,6 @@ fn stocks_and_holds_that_disagree_are_found() {
     assert_finds(&url, "tables", Severity::Ok, "agree");
     server.run("DELETE FROM tallymark.hold_expiries");
     assert_finds(&url, "tables", Fail, "disagrees with the hold \"timed\"");
-    server.run("UPDATE tallymark.stocks SET held = 4");
-    assert_finds(
-        &url,
-        "tables",
-        Fail,
-        "\"seats\" counts 4 units as held, but its open holds have 5",
-    );
 }
 
 #[test]
