@@ -1,9 +1,6 @@
 //! The options that several commands share.
 
-use std::{
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{path::PathBuf, time::Duration};
 
 use clap::{
     Args,
@@ -135,15 +132,15 @@ impl Global {
     /// For a command that would do nothing on a mistyped path, and seem to have succeeded.
     pub fn open_existing_store(&self) -> Result<Store, Failure> {
         let store = self.open_store()?;
-        let place = |folder: &Path| store.pool().map_or(folder.into(), |it| it.location().into());
-        let path: Option<PathBuf> = store.folder().map(place);
-        match path.filter(|path| path.try_exists().is_ok_and(|exists| !exists)) {
-            Some(path) => Err(Failure::BadInput(format!(
-                "there is no store at {}; check --store or TALLYMARK_STORE",
-                path.display()
-            ))),
-            None => Ok(store),
+        // Any other failure comes again with the command's own call.
+        if store.exists().unwrap_or(true) {
+            return Ok(store);
         }
+        let folder = || store.folder().map(|folder| folder.display().to_string());
+        let place = store.pool().map(|pool| pool.location()).or_else(folder).unwrap_or_default();
+        Err(Failure::BadInput(format!(
+            "there is no store at {place}; check --store or TALLYMARK_STORE"
+        )))
     }
 
     pub fn open_store_at(&self, url: Option<&str>) -> Result<Store, Failure> {

@@ -89,6 +89,10 @@ impl Backend for SqliteBackend {
         self.database.path().parent()
     }
 
+    fn exists(&self) -> Result<bool, Error> {
+        self.database.exists()
+    }
+
     fn atomic_batch_len(&self) -> usize {
         MAX_BATCH
     }

@@ -15,7 +15,7 @@ use crate::{
 pub fn run(global: &Global, output: &mut Output) -> Result<(), Failure> {
     let store = global.open_existing_store()?;
     let changed = store.upgrade()?;
-    // A mistyped Redis or schema cannot be told from one that has not been used yet.
+    // A mistyped Redis cannot be told from one that has not been used yet.
     if !changed && store.folder().is_none() && is_empty(&store)? {
         warn("the store has no counters or stock; check its URL");
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use tallymark_core::{CounterStore, Name, Outcome, Reply, Request, StoreError, table::OpView};
 use tallymark_std::{
-    Answer, Entry, Error, ErrorKind, Store, StoreStatus,
+    Answer, Entry, Error, ErrorKind, IoContext, Store, StoreStatus,
     backend::{Backend, Span, Table, Visit},
 };
 
@@ -70,6 +70,10 @@ impl Backend for Files {
 
     fn folder(&self) -> Option<&Path> {
         Some(self.0.folder())
+    }
+
+    fn exists(&self) -> Result<bool, Error> {
+        self.0.folder().try_exists().doing("find", self.0.folder())
     }
 
     fn status(&self) -> Result<StoreStatus, Error> {

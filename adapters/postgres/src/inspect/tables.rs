@@ -70,7 +70,7 @@ impl Inspector<'_> {
         let schema = self.schema.name();
         if !self.has_tables()? {
             let (severity, rest) = match self.address.creates {
-                true => (Severity::Ok, " yet; the first change creates them"),
+                true => (Severity::Ok, " yet; the first call creates them"),
                 false => (Fail, ", and the URL says create=false; check the URL, or create them"),
             };
             return Ok((
@@ -81,7 +81,9 @@ impl Inspector<'_> {
         let timeout = self.address.timeout.max(SCAN_TIMEOUT);
         let found = self.ask_within(timeout, &self.schema.fill(DISAGREEMENT), &[])?;
         Ok(match found.is_empty() {
-            true => (Severity::Ok, format!("the holds in the schema {schema} agree with their index")),
+            true => {
+                (Severity::Ok, format!("the holds in the schema {schema} agree with their index"))
+            }
             false => (Fail, format!("{found}; restore a backup")),
         })
     }

@@ -67,6 +67,12 @@ impl Backend for PostgresBackend {
         self.take_snapshot(visit)
     }
 
+    fn exists(&self) -> Result<bool, Error> {
+        let look = self.schema.look_statement();
+        let found = self.transaction(Mode::Brief, |tx| tx.link.query(&look, &[]))?;
+        Ok(found.as_deref() != Some("missing"))
+    }
+
     fn atomic_batch_len(&self) -> usize {
         MAX_BATCH
     }

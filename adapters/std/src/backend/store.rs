@@ -100,6 +100,11 @@ pub trait Backend: Debug + Send + Sync + RefUnwindSafe {
         self.wrapped()?.folder()
     }
 
+    /// False if its file, folder or tables have not been created. Asking does not create them.
+    fn exists(&self) -> Result<bool, Error> {
+        self.wrapped().map_or(Ok(true), Backend::exists)
+    }
+
     /// Where it keeps a pool of worker ids. A server needs one.
     fn pool(&self) -> Option<&dyn PoolStorage> {
         self.wrapped()?.pool()

@@ -49,7 +49,7 @@ fn settings_that_can_lose_changes_are_named() {
         "synchronous_commit is off, but Tallymark raises",
     );
 
-    assert_finds(&url, "tables", Severity::Ok, "the first change creates them");
+    assert_finds(&url, "tables", Severity::Ok, "the first call creates them");
     assert_finds(&format!("{url}?create=false"), "tables", Fail, "create=false");
     assert_eq!(server.run("SELECT to_regnamespace('tallymark')"), "");
 

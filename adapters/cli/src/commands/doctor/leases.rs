@@ -15,7 +15,7 @@ impl Report {
                 let findings = store.inspect();
                 let has_failed = findings.iter().any(|found| found.severity == Severity::Fail);
                 self.findings("lease ", findings);
-                if !has_failed {
+                if !has_failed && store.exists().unwrap_or(true) {
                     self.snapshot(WorkerPool::of(&store)?.snapshot());
                 }
             }

@@ -19,7 +19,8 @@ impl Report {
         let is_unreachable = findings.iter().any(|found| found.severity == Severity::Fail)
             && store.folder().is_none();
         self.findings("", findings);
-        if is_unreachable {
+        // They would also create a database's tables, and this role would own them.
+        if is_unreachable || store.folder().is_none() && !store.exists().unwrap_or(true) {
             return;
         }
         match store.status() {

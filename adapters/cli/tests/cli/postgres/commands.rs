@@ -94,7 +94,10 @@ fn backups_and_exports_fill_a_store_and_come_out_of_it_whole() {
     home.out(&on("c", &import));
     assert_eq!(home.out(&on("c", "tallymark counter next n --key =cmd")), "1\n");
 
-    home.sh(&on("mistyped", "tallymark upgrade")).failed(0, "check its URL");
+    assert!(home.out(&on("mistyped", "tallymark doctor")).contains("has no tables"));
+    for command in ["upgrade", "resume", "journal"] {
+        home.sh(&on("mistyped", &format!("tallymark {command}"))).failed(2, "there is no store");
+    }
     home.sh(&on("mistyped", "tallymark move --to sqlite:new.db")).failed(3, "check its URL");
 }
 
