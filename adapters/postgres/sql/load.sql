@@ -42,7 +42,9 @@ BEGIN
       FROM @schema@.holds it WHERE name = ANY (names) ORDER BY name @lock@
     ) locked;
     reply := concat(reply, part);
-    IF coalesce(cardinality(got), 0) < cardinality(names) THEN
+    IF got IS NULL THEN
+      other_holds := names;
+    ELSIF cardinality(got) < cardinality(names) THEN
       other_holds := ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got));
     END IF;
   END IF;

@@ -39,12 +39,13 @@ BEGIN
   ), blocks AS (
     SELECT done.journal_end + 1 + min(earlier) AS position, sum(entries) AS entries, max(time_ms) AS time_ms,
       string_agg(lines, '' ORDER BY id) AS lines, count(*) AS parts,
-      string_agg(DISTINCT array_to_string(names, E'\x1f'), E'\x1f') AS names
+      string_agg(array_to_string(names, E'\x1f'), E'\x1f') AS names
     FROM placed GROUP BY page, second
   ), added AS (
     INSERT INTO @schema@.journal SELECT position, entries, new_tag, time_ms, lines FROM blocks
   ), indexed AS (
-    INSERT INTO @schema@.journal_names SELECT DISTINCT unnest(@schema@.list(names)), position FROM blocks
+    INSERT INTO @schema@.journal_names
+    SELECT name, position FROM blocks, LATERAL (SELECT DISTINCT unnest(@schema@.list(names)) COLLATE "C") of_block (name)
   )
   SELECT sum(parts), sum(entries) INTO taken, numbered FROM blocks;
   IF numbered > 0 THEN

@@ -15,7 +15,7 @@ pub(crate) const LIST: char = '\x1f';
 
 pub(super) type Items = Vec<HoldItem<String>>;
 
-/// In the order in which they are locked.
+/// In the order in which new rows are added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Kind {
     Key,

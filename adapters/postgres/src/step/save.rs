@@ -94,7 +94,7 @@ impl Step {
         added.map(|(kind, name, ..)| RowId::Named(kind, name.into()))
     }
 
-    /// In the order of the locks, so that two steps which add the same rows cannot deadlock.
+    /// In a fixed order, so that two steps which add the same rows cannot deadlock.
     fn written(&self) -> impl Iterator<Item = (Kind, &str, &Slot, Option<&Value>)> {
         Kind::ALL.into_iter().flat_map(|kind| {
             let mut rows =
