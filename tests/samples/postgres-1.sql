@@ -162,6 +162,7 @@ DECLARE
   numbered bigint;
   block record;
   old_start bigint;
+  last_id bigint;
 BEGIN
   IF waits THEN
     SELECT * INTO STRICT done FROM "tallymark".upkeep FOR UPDATE;
@@ -172,10 +173,16 @@ BEGIN
     END IF;
   END IF;
   SELECT * INTO STRICT head FROM "tallymark".store;
+  IF NOT waits AND current_setting('transaction_isolation') <> 'read committed' THEN
+    -- Its own entries may follow some that its snapshot lacks, so they must wait.
+    SELECT min(id) - 1 INTO last_id FROM "tallymark".journal_inbox WHERE age(xmin) <= 0;
+  END IF;
   -- A block has the entries of about one second, and fits in a page.
   WITH waiting AS (
     DELETE FROM "tallymark".journal_inbox
-    WHERE ctid = ANY (ARRAY(SELECT ctid FROM "tallymark".journal_inbox ORDER BY id LIMIT most_rows)) RETURNING *
+    WHERE ctid = ANY (ARRAY(
+      SELECT ctid FROM "tallymark".journal_inbox WHERE id <= coalesce(last_id, 9223372036854775807) ORDER BY id LIMIT most_rows
+    )) RETURNING *
   ), placed AS (
     SELECT waiting.*, sum(entries) OVER by_id - entries AS earlier,
       (sum(octet_length(lines)) OVER by_id) / 3800 AS page, (max(time_ms) OVER by_id) / 1000 AS second
@@ -183,12 +190,13 @@ BEGIN
   ), blocks AS (
     SELECT done.journal_end + 1 + min(earlier) AS position, sum(entries) AS entries, max(time_ms) AS time_ms,
       string_agg(lines, '' ORDER BY id) AS lines, count(*) AS parts,
-      string_agg(DISTINCT array_to_string(names, E'\x1f'), E'\x1f') AS names
+      string_agg(array_to_string(names, E'\x1f'), E'\x1f') AS names
     FROM placed GROUP BY page, second
   ), added AS (
     INSERT INTO "tallymark".journal SELECT position, entries, new_tag, time_ms, lines FROM blocks
   ), indexed AS (
-    INSERT INTO "tallymark".journal_names SELECT DISTINCT unnest("tallymark".list(names)), position FROM blocks
+    INSERT INTO "tallymark".journal_names
+    SELECT name, position FROM blocks, LATERAL (SELECT DISTINCT unnest("tallymark".list(names)) COLLATE "C") of_block (name)
   )
   SELECT sum(parts), sum(entries) INTO taken, numbered FROM blocks;
   IF numbered > 0 THEN
@@ -334,7 +342,9 @@ BEGIN
       FROM "tallymark".holds it WHERE name = ANY (names) ORDER BY name FOR UPDATE SKIP LOCKED
     ) locked;
     reply := concat(reply, part);
-    IF coalesce(cardinality(got), 0) < cardinality(names) THEN
+    IF got IS NULL THEN
+      other_holds := names;
+    ELSIF cardinality(got) < cardinality(names) THEN
       other_holds := ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got));
     END IF;
   END IF;
@@ -452,7 +462,9 @@ BEGIN
       FROM "tallymark".holds it WHERE name = ANY (names) ORDER BY name FOR UPDATE
     ) locked;
     reply := concat(reply, part);
-    IF coalesce(cardinality(got), 0) < cardinality(names) THEN
+    IF got IS NULL THEN
+      other_holds := names;
+    ELSIF cardinality(got) < cardinality(names) THEN
       other_holds := ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got));
     END IF;
   END IF;
@@ -835,73 +847,72 @@ ALTER TABLE tallymark.upkeep_requests ALTER COLUMN id ADD GENERATED ALWAYS AS ID
 INSERT INTO tallymark.counters VALUES ('invoice', 41);
 INSERT INTO tallymark.counters VALUES ('ticket', 1);
 INSERT INTO tallymark.counters VALUES ('INV-{N}', 1);
-INSERT INTO tallymark.hold_expiries VALUES ('seats', 2113972855888, 'open', 2);
-INSERT INTO tallymark.holds VALUES ('paid', 'completed', 2113972855815, 0, '{seats}', '{3}', '{1}', 1798612855695, 1798612855815, NULL, NULL, NULL);
-INSERT INTO tallymark.holds VALUES ('open', 'open', 2113972855888, 0, '{seats}', '{2}', '{0}', 1798612855888, NULL, NULL, NULL, NULL);
-INSERT INTO tallymark.holds VALUES ('basket', 'completed', 2113972856225, 1, '{tea}', '{2}', '{2}', 1798612856069, 1798612856225, 8290923565272752034, NULL, 'table 4');
-INSERT INTO tallymark.journal VALUES (1, 7, 1519172395, 1798612855972, '1798612855467 counter_set	invoice				c 41 -
-1798612855548 counter_next	ticket	click			c 1 1
-1798612855620 stock_init	seats				s 10 10 10 0 0 0
-1798612855695 hold_create	paid				h open - 0	3 0 -3 7 3 0 3 seats
-1798612855815 hold_complete	paid				h completed 2113972855815 0	3 1 2 9 0 1 0 seats
-1798612855888 hold_create	open				h open 2113972855888 0	2 0 -2 7 2 1 2 seats
-1798612855972 stock_reserve	seats				s 1 -1 6 3 1 2
+INSERT INTO tallymark.hold_expiries VALUES ('seats', 2113975027353, 'open', 2);
+INSERT INTO tallymark.holds VALUES ('paid', 'completed', 2113975027337, 0, '{seats}', '{3}', '{1}', 1798615027322, 1798615027337, NULL, NULL, NULL);
+INSERT INTO tallymark.holds VALUES ('open', 'open', 2113975027353, 0, '{seats}', '{2}', '{0}', 1798615027353, NULL, NULL, NULL, NULL);
+INSERT INTO tallymark.holds VALUES ('basket', 'completed', 2113975027439, 1, '{tea}', '{2}', '{2}', 1798615027402, 1798615027439, 8290923565272752034, NULL, 'table 4');
+INSERT INTO tallymark.journal VALUES (1, 12, 1930442974, 1798615027439, '1798615027276 counter_set	invoice				c 41 -
+1798615027292 counter_next	ticket	click			c 1 1
+1798615027308 stock_init	seats				s 10 10 10 0 0 0
+1798615027322 hold_create	paid				h open - 0	3 0 -3 7 3 0 3 seats
+1798615027337 hold_complete	paid				h completed 2113975027337 0	3 1 2 9 0 1 0 seats
+1798615027353 hold_create	open				h open 2113975027353 0	2 0 -2 7 2 1 2 seats
+1798615027370 stock_reserve	seats				s 1 -1 6 3 1 2
+1798615027384 stock_init	tea				s 20 20 20 0 0 0
+1798615027402 hold_create	basket			table 4	h open - 0	1 0 -1 19 1 0 1 tea
+1798615027420 hold_change	basket				h open - 1	2 0 -1 18 2 0 2 tea
+1798615027439 hold_complete 0	basket	basket/pay			h completed 2113975027439 1	2 2 0 18 0 2 0 tea
+1798615027439 number_next 1	INV-{N}	basket/pay			n 1	INV-0001
 ');
-INSERT INTO tallymark.journal VALUES (8, 5, 1519172395, 1798612856225, '1798612856022 stock_init	tea				s 20 20 20 0 0 0
-1798612856069 hold_create	basket			table 4	h open - 0	1 0 -1 19 1 0 1 tea
-1798612856119 hold_change	basket				h open - 1	2 0 -1 18 2 0 2 tea
-1798612856225 hold_complete 0	basket	basket/pay			h completed 2113972856225 1	2 2 0 18 0 2 0 tea
-1798612856225 number_next 1	INV-{N}	basket/pay			n 1	INV-0001
+INSERT INTO tallymark.journal_inbox OVERRIDING SYSTEM VALUE VALUES (12, 1798615027474, 1, '{tea}', '1798615027474 stock_restock	tea				s 1 1 19 0 2 0
 ');
-INSERT INTO tallymark.journal_inbox OVERRIDING SYSTEM VALUE VALUES (12, 1798612856401, 1, '{tea}', '1798612856401 stock_restock	tea				s 1 1 19 0 2 0
-');
-INSERT INTO tallymark.journal_names VALUES ('tea', 8);
-INSERT INTO tallymark.journal_names VALUES ('seats', 1);
-INSERT INTO tallymark.journal_names VALUES ('open', 1);
 INSERT INTO tallymark.journal_names VALUES ('paid', 1);
-INSERT INTO tallymark.journal_names VALUES ('basket', 8);
 INSERT INTO tallymark.journal_names VALUES ('ticket', 1);
-INSERT INTO tallymark.journal_names VALUES ('INV-{N}', 8);
 INSERT INTO tallymark.journal_names VALUES ('invoice', 1);
+INSERT INTO tallymark.journal_names VALUES ('basket', 1);
+INSERT INTO tallymark.journal_names VALUES ('INV-{N}', 1);
+INSERT INTO tallymark.journal_names VALUES ('tea', 1);
+INSERT INTO tallymark.journal_names VALUES ('open', 1);
+INSERT INTO tallymark.journal_names VALUES ('seats', 1);
 INSERT INTO tallymark.pool VALUES ('', '');
 INSERT INTO tallymark.pool VALUES ('first', '512');
 INSERT INTO tallymark.pool VALUES ('format', '2');
-INSERT INTO tallymark.pool VALUES ('identity', '7341054617353814173');
+INSERT INTO tallymark.pool VALUES ('identity', '5454830337330782214');
 INSERT INTO tallymark.pool VALUES ('last', '1023');
 INSERT INTO tallymark.pool VALUES ('layout', 'idworker');
 INSERT INTO tallymark.pool VALUES ('lease_ms', '30000');
-INSERT INTO tallymark.pool VALUES ('not_before', '1798612885107');
-INSERT INTO tallymark.pool VALUES ('cursor', '860');
-INSERT INTO tallymark.pool VALUES ('u860', '-');
+INSERT INTO tallymark.pool VALUES ('not_before', '1798615057211');
+INSERT INTO tallymark.pool VALUES ('cursor', '761');
+INSERT INTO tallymark.pool VALUES ('u761', '-');
 INSERT INTO tallymark.pool VALUES ('used', '1');
-INSERT INTO tallymark.pool VALUES ('o1', '0 -	host 1798612855319 10.0.0.7.app');
+INSERT INTO tallymark.pool VALUES ('o1', '0 -	host 1798615027243 10.0.0.7.app');
 INSERT INTO tallymark.pool VALUES ('d2', '3600000');
 INSERT INTO tallymark.pool VALUES ('last_allocated', '2');
-INSERT INTO tallymark.pool VALUES ('o2', '0 -	device 1798612855376 SN-1');
+INSERT INTO tallymark.pool VALUES ('o2', '0 -	device 1798615027254 SN-1');
 INSERT INTO tallymark.pool VALUES ('revision', '5');
-INSERT INTO tallymark.pool VALUES ('w860', '- 1798612885107 1798612885107 0');
-INSERT INTO tallymark.proofs VALUES (20817, -764603391163427239, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, 2147584829466171934, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, 7982719719886946046, 5, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, -8745240813621561335, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, 1508612192272721850, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, -116495484623761825, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, 8325542476238707793, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, 2758831043087931081, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, 2478615535996573777, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, 6045830139018827199, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, -3592301188196663970, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, -3132036150457580878, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, 6781272034146756430, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, 1113863416482916962, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, -3032327757120632727, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, 5273127858635378253, 1, 0, NULL);
-INSERT INTO tallymark.request_keys VALUES ('click', 3032902596422544764, 2113972855548, '1');
-INSERT INTO tallymark.request_keys VALUES ('basket/pay', -3093606996444521542, 2113972856225, ';h completed 2113972856225 1;n 2026-12-30 1');
+INSERT INTO tallymark.pool VALUES ('w761', '- 1798615057211 1798615057211 0');
+INSERT INTO tallymark.proofs VALUES (20817, 4304778370475280804, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, -4967978504638183201, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, -2374397418487513276, 5, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, 4997886689584257296, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, -4642822605748896871, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, 6649538505605967421, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, 5223155215912071409, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, 838349003212762981, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, -26929048387236357, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, 8654384116129552698, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, -169672759019891186, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, -8268875871393867300, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, 3171160027147352400, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, 1652155139120660223, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, 6292705827161781966, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, -605005816236386277, 1, 0, NULL);
+INSERT INTO tallymark.request_keys VALUES ('click', 3032902596422544764, 2113975027292, '1');
+INSERT INTO tallymark.request_keys VALUES ('basket/pay', -3093606996444521542, 2113975027439, ';h completed 2113975027439 1;n 2026-12-30 1');
 INSERT INTO tallymark.stocks VALUES ('seats', 6, 3, 1, 2);
 INSERT INTO tallymark.stocks VALUES ('tea', 19, 0, 2, 0);
-INSERT INTO tallymark.store VALUES ('7a8c80f7-f97c-4da5-a36c-3b81033563dc', 1, '', false, 315360000000, 'forever', 9223372036854775807, 0);
-INSERT INTO tallymark.upkeep VALUES (true, 0, 3994446818, 12, 1519172395, 0);
+INSERT INTO tallymark.store VALUES ('f8582839-c6f3-4276-8d33-4be63d35f3ed', 1, '', false, 315360000000, 'forever', 9223372036854775807, 0);
+INSERT INTO tallymark.upkeep VALUES (true, 0, 437518913, 12, 1930442974, 0);
 SELECT pg_catalog.setval('tallymark.journal_inbox_id_seq', 12, true);
 SELECT pg_catalog.setval('tallymark.upkeep_requests_id_seq', 1, false);
 ALTER TABLE ONLY tallymark.counters
