@@ -25,7 +25,7 @@ BEGIN
     VALUES (now_ms, 1, ARRAY[counter], @schema@.entry_of_next(now_ms, counter, taken));
   END IF;
   IF random() * 2048 < 2 THEN
-    INSERT INTO @schema@.upkeep_requests (most_rows) VALUES (8192);
+    PERFORM @schema@.request_upkeep(8192);
   END IF;
   RETURN taken;
 END $$;
@@ -49,7 +49,7 @@ BEGIN
   END IF;
   head := @schema@.enter();
   IF head.is_suspended THEN
-    RAISE 'the store is suspended (%)', replace(head.status, E'\t', '; ')
+    RAISE 'the store is suspended (%)', substring(head.status FROM '^[a-z_]*')
     USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Run `tallymark doctor` to see what to do.';
   ELSIF head.format = 1 AND EXISTS (SELECT FROM @schema@.counters WHERE name = counter AND value IS NOT NULL) THEN
     RAISE 'the counter % would overflow', counter USING ERRCODE = 'numeric_value_out_of_range';
@@ -62,7 +62,7 @@ END $$;
 -- all is as the handle last saw it and the counter is free, it gives null and the handle takes a step.
 CREATE FUNCTION @schema@.count_up(
   counter text, times integer, last_status text, proof_day integer, proof_id bigint, commit_number bigint
-) RETURNS bigint LANGUAGE plpgsql @plans@ AS $$
+) RETURNS bigint LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
 DECLARE
   has_journal boolean;
   taken bigint;
@@ -94,8 +94,8 @@ BEGIN
     SELECT now_ms, times, ARRAY[counter], string_agg(@schema@.entry_of_next(now_ms, counter, value), '' ORDER BY value)
     FROM generate_series(taken - times + 1, taken) value;
   END IF;
-  IF random() * 2048 < times THEN
-    INSERT INTO @schema@.upkeep_requests (most_rows) VALUES (8192);
+  IF random() * 2048 < 2 THEN
+    PERFORM @schema@.request_upkeep(8192);
   END IF;
   RETURN taken;
 END $$;

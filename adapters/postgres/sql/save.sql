@@ -83,7 +83,7 @@ BEGIN
   END LOOP;
   -- By chance, so that writers share no count. It is at most once for every 2,048 rows, on average.
   IF random() * 2048 < weight::integer THEN
-    INSERT INTO @schema@.upkeep_requests (most_rows) VALUES (4 * greatest(weight::integer, 2048));
+    PERFORM @schema@.request_upkeep(4 * greatest(weight::integer, 2048));
   END IF;
   IF proof_line <> '' THEN
     p := string_to_array(proof_line, E'\t');

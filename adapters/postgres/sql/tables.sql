@@ -1,4 +1,5 @@
--- Tallymark's tables, format 1. Times are Unix milliseconds. Change the rows only through Tallymark.
+-- Tallymark's tables, format 1. Run this once, in one transaction. Change the rows only through Tallymark.
+-- Times are Unix milliseconds.
 
 DO $$ BEGIN
   IF current_setting('server_encoding') NOT IN ('UTF8', 'SQL_ASCII') THEN
@@ -12,7 +13,8 @@ END $$;
 
 -- One row. Every writer has a shared lock on this table, and whoever changes the row an exclusive one.
 CREATE TABLE @schema@.store (
-  identity uuid PRIMARY KEY DEFAULT gen_random_uuid(),
+  only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
+  identity uuid NOT NULL DEFAULT gen_random_uuid(),
   format integer NOT NULL,
   status text NOT NULL DEFAULT '',
   is_suspended boolean NOT NULL DEFAULT false,

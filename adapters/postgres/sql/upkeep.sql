@@ -91,10 +91,14 @@ END $$;
 CREATE FUNCTION @schema@.keep_up_on_commit() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = '100ms' AS $$
 BEGIN
   DELETE FROM @schema@.upkeep_requests WHERE id = NEW.id;
+  -- These fire it too, although the transaction keeps its locks.
+  IF current_query() ~* '(set\s+constraints|prepare\s+transaction)' THEN
+    RETURN NULL;
+  END IF;
   BEGIN
     PERFORM @schema@.keep_up(NEW.most_rows, false);
-  EXCEPTION WHEN serialization_failure OR lock_not_available OR deadlock_detected THEN
-    -- Another writer will do it.
+  EXCEPTION WHEN OTHERS THEN
+    -- It must not fail a sale. Another writer tries again, and a reader of the journal reports damage.
     NULL;
   END;
   RETURN NULL;
@@ -102,3 +106,10 @@ END $$;
 
 CREATE CONSTRAINT TRIGGER keep_up AFTER INSERT ON @schema@.upkeep_requests
 DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION @schema@.keep_up_on_commit();
+
+CREATE FUNCTION @schema@.request_upkeep(most_rows integer) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  -- The caller may have made all constraints immediate.
+  SET CONSTRAINTS @schema@.keep_up DEFERRED;
+  INSERT INTO @schema@.upkeep_requests (most_rows) VALUES (most_rows);
+END $$;

@@ -13,9 +13,9 @@ pub enum Command {
     Init(Box<Init>),
     /// Print the SQL that creates the tables, for your own migrations
     Sql {
-        /// The schema to create them in
-        #[arg(long, value_name = "NAME", default_value = "tallymark")]
-        schema: String,
+        /// The schema to create them in [default: that of --store, or else tallymark]
+        #[arg(long, value_name = "NAME")]
+        schema: Option<String>,
     },
 }
 
@@ -30,7 +30,13 @@ pub struct Init {
 pub fn run(command: &Command, global: &Global, output: &mut Output) -> Result<(), Failure> {
     match command {
         Command::Init(arguments) => init(arguments, global, output),
-        Command::Sql { schema } => output.raw(Schema::new(schema)?.sql().as_bytes()),
+        Command::Sql { schema } => {
+            let url = global
+                .store_url()
+                .filter(|url| url.trim_start().to_lowercase().starts_with("postgres"));
+            let schema = schema.as_deref().map(Schema::new).or_else(|| url.map(Schema::of_url));
+            output.raw(schema.transpose()?.unwrap_or_default().sql().as_bytes())
+        }
     }
 }
 

@@ -176,7 +176,7 @@ fn driver_config(parameters: &Parameters) -> Result<Config, Error> {
 fn timeout(parameters: &Parameters, name: &str) -> Result<Duration, Error> {
     let fits = |time: &Duration| (100..=600_000).contains(&time.as_millis());
     let time = parse_duration(parameters.given(name).unwrap_or("5s")).ok().filter(fits);
-    time.ok_or_else(|| invalid(format!("{name} must be from 100ms to 10m")))
+    time.ok_or_else(|| invalid(format!("{name} must be a time with its unit, from 100ms to 10m")))
 }
 
 impl fmt::Debug for Address {

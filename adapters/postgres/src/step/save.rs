@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fmt};
 use tallymark_core::UnixMillis;
 use tallymark_std::{
     Error,
-    backend::text::{names_in_line, time_of_line},
+    backend::text::{continues_transaction, names_in_line, time_of_line},
 };
 
 use super::{
@@ -107,18 +107,18 @@ impl Step {
     }
 }
 
-/// Divides the lines of a commit.
+/// Divides the lines of a commit, but not those of a transaction: others' rows can come in between.
 pub(crate) fn inbox_rows(mut rest: &str) -> impl Iterator<Item = InboxRow<'_>> {
     std::iter::from_fn(move || {
         let (mut len, mut entries, mut names) = (0, 0, BTreeSet::new());
         let mut time = None;
         for line in rest.split_terminator('\n') {
+            if len >= INBOX_ROW_BYTES && !continues_transaction(line) {
+                break;
+            }
             names.extend(names_in_line(line));
             (len, entries, time) =
                 (len + line.len() + 1, entries + 1, time.max(time_of_line(line)));
-            if len >= INBOX_ROW_BYTES {
-                break;
-            }
         }
         let (lines, mut list) = (rest.get(..len)?, String::new());
         rest = &rest[len..];

@@ -14,7 +14,7 @@ use super::{
     PostgresBackend,
     link::{BRIEFLY, Mode, millis},
     proof::Verdict,
-    transaction::{Plan, Transaction},
+    transaction::{Plan, Transaction, Waits},
 };
 use crate::{
     connect::Failure,
@@ -29,24 +29,40 @@ impl PostgresBackend {
         let mut plan = Plan::default();
         plan.busy = self.sessions.get().awaited();
         let answers = self.count_up(calls).transpose().unwrap_or_else(|| {
-            self.planned_transaction(Mode::Brief, plan, |tx| self.answer(tx, calls))
+            self.planned_transaction(Mode::Brief, plan, |tx| self.answer(tx, calls, |_| ()))
         });
         answers.unwrap_or_else(|error| calls.iter().map(|it| it.failed(error.clone())).collect())
     }
 
     /// Waits for `row` with no other lock, so that nobody has to wait for it in turn.
     pub(super) fn run_after(&self, row: &RowId, calls: &[Call<'_>]) -> Vec<CallAnswer> {
-        let Some(_turn) = self.sessions.get().turn_to_await(row, &self.address) else {
+        let sessions = self.sessions.get();
+        let Some(_turn) = sessions.turn_to_await(row, &self.address) else {
             thread::sleep(TRY_EVERY);
             return self.run_at_once(calls);
         };
         let (mut plan, mut has_timed_out) = (Plan::default(), false);
-        plan.waits = true;
+        (plan.waits, plan.busy) = (Waits::Briefly, sessions.stuck_rows(&self.address));
+        plan.busy.retain(|stuck| stuck != row);
         let answers = self.planned_transaction(Mode::Brief, plan, |tx| {
-            let awaited = self.await_row(tx, row);
-            has_timed_out = matches!(&tx.link.failure,
-                Some(Failure::Database(error)) if *error.code() == SqlState::QUERY_CANCELED);
-            awaited.and_then(|()| self.answer(tx, calls))
+            if tx.waits == Waits::InOrder {
+                // Others wait behind the rows that it has meanwhile, so it is short.
+                let wait = millis(self.address.lock_timeout.min(Duration::from_secs(5)) / 20);
+                tx.link.begin();
+                tx.link.prefix(&format!("SET LOCAL lock_timeout={wait}"));
+            } else {
+                let awaited = self.await_row(tx, row);
+                has_timed_out = matches!(&tx.link.failure,
+                    Some(Failure::Database(error)) if *error.code() == SqlState::QUERY_CANCELED);
+                sessions.set_stuck(row, has_timed_out);
+                awaited?;
+            }
+            let has_waited = tx.waits == Waits::Never;
+            self.answer(tx, calls, |row| {
+                if has_waited {
+                    sessions.set_stuck(row, true);
+                }
+            })
         });
         answers.unwrap_or_else(|error| match has_timed_out {
             true => vec![self.locked(row); calls.len()],
@@ -78,6 +94,7 @@ impl PostgresBackend {
         &self,
         tx: &mut Transaction<'_>,
         calls: &[Call<'_>],
+        note_locked: impl Fn(&RowId),
     ) -> Result<Vec<CallAnswer>, Error> {
         let decisions = loop {
             match tx.step.decide(calls) {
@@ -88,7 +105,10 @@ impl PostgresBackend {
         let mut answers = Vec::with_capacity(calls.len());
         for (call, decision) in calls.iter().zip(decisions) {
             answers.push(match decision {
-                Decision::Wait(row) => self.locked(&row),
+                Decision::Wait(row) => {
+                    note_locked(&row);
+                    self.locked(&row)
+                }
                 Decision::Answer(mut answer) => {
                     // A repeat acknowledges the first commit, which no standby may have confirmed.
                     tx.must_commit |= tx.step.has_locks() && acknowledges(call);

@@ -154,11 +154,9 @@ impl PostgresBackend {
                 "; another transaction has used the store and is still open, so end it or try again",
             ),
             (Cause::Rival, _) | (_, "57") => (ErrorKind::Unavailable, ""),
-            _ if code == "42501" => (
-                ErrorKind::Io,
-                "; the role needs USAGE on the schema and SELECT, INSERT, UPDATE and DELETE on its \
-                 tables, or the right to create them",
-            ),
+            _ if code == "42501" => {
+                (ErrorKind::Io, "; `tallymark doctor` prints the grants that this role lacks")
+            }
             (_, "53" | "58") => (ErrorKind::Io, ""),
             (_, "23" | "XX") => (ErrorKind::Damaged, ""),
             _ => (ErrorKind::Other, ""),

@@ -25,7 +25,14 @@ impl PostgresBackend {
         let mut session = self.sessions.get().take(&self.address)?;
         let mut link = Link::new(self, &mut session.connection, Mode::Patient);
         if link.query(&self.schema.look_statement(), &[])?.as_deref() != Some("missing") {
-            let format = link.run("SELECT format FROM @schema@.store", &[])?.unwrap_or_default();
+            // The table may be the application's, with other columns.
+            let select = "SELECT to_jsonb(it) ->> 'format' FROM @schema@.store it \
+                WHERE to_jsonb(it) ? 'only_row'";
+            let message =
+                "its table `store` is not Tallymark's, or has no row; choose another schema";
+            let format = link
+                .run(select, &[])?
+                .ok_or_else(|| self.error(ErrorKind::InvalidInput, message))?;
             check_format(&format).map_err(|error| self.error(error.kind(), error))?;
         } else if self.schema.creates {
             link.query(&self.schema.create_statement(), &[])?;

@@ -1,9 +1,11 @@
 //! The connections of one process, and the rows that some of them are waiting for.
 
 use std::{
+    collections::BTreeMap,
     fmt,
     ops::{Deref, DerefMut},
     sync::{Condvar, Mutex, PoisonError},
+    time::Instant,
 };
 
 use tallymark_std::{Error, ErrorKind, os::locked};
@@ -28,6 +30,8 @@ struct State {
     idle: Vec<Session>,
     lent: usize,
     awaited: Vec<RowId>,
+    /// Rows for which a wait has timed out, and when.
+    stuck: BTreeMap<RowId, Instant>,
 }
 
 pub(super) struct Session {
@@ -76,6 +80,21 @@ impl Sessions {
 
     pub fn awaited(&self) -> Vec<RowId> {
         locked(&self.state).awaited.clone()
+    }
+
+    /// Those that a transaction seems to keep for long. Nobody should wait for them while holding others.
+    pub fn stuck_rows(&self, address: &Address) -> Vec<RowId> {
+        let stuck = &mut locked(&self.state).stuck;
+        stuck.retain(|_, since| since.elapsed() < address.lock_timeout / 2);
+        stuck.keys().cloned().collect()
+    }
+
+    pub fn set_stuck(&self, row: &RowId, is_stuck: bool) {
+        let stuck = &mut locked(&self.state).stuck;
+        match is_stuck {
+            true => stuck.insert(row.clone(), Instant::now()),
+            false => stuck.remove(row),
+        };
     }
 
     /// `None` if too many are waiting already.

@@ -13,7 +13,7 @@ use super::{
 use crate::step::{Head, RowId, Saved, Step, garbled};
 
 /// Even a short timeout leaves room for these, which first use and a stale connection can take up.
-const FEWEST_ATTEMPTS: usize = 5;
+const FEWEST_ATTEMPTS: usize = 6;
 
 pub(super) struct Transaction<'a> {
     pub step: Step,
@@ -21,6 +21,7 @@ pub(super) struct Transaction<'a> {
     /// The step's may have a reason that only this handle knows of.
     pub stored_status: StoreStatus,
     pub verdict: Verdict,
+    pub waits: Waits,
     /// Its outcome rests on earlier commits, so it needs one of its own even if it writes no row.
     pub must_commit: bool,
     /// What the handle knew before this began.
@@ -35,9 +36,19 @@ pub(super) struct Transaction<'a> {
 #[derive(Default)]
 pub(super) struct Plan {
     pub busy: Vec<RowId>,
-    /// Whether to wait briefly for the rows, and not pass over them at once.
-    pub waits: bool,
+    pub waits: Waits,
     records_loss: bool,
+}
+
+/// How a load waits for locked rows. If one way times out, the next is tried.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Waits {
+    /// It has one row already, which may be out of order, so a longer wait could deadlock.
+    Briefly,
+    /// It queues for each row, as a caller's transaction does.
+    InOrder,
+    #[default]
+    Never,
 }
 
 /// Why an attempt cannot be acknowledged.
@@ -161,7 +172,8 @@ impl<'a> Transaction<'a> {
     pub fn new(link: Link<'a>, plan: &Plan) -> Self {
         let backend = link.backend;
         Self {
-            step: Step::new(&backend.schema, plan.waits, &plan.busy),
+            step: Step::new(&backend.schema, plan.waits != Waits::Never, &plan.busy),
+            waits: plan.waits,
             link,
             stored_status: StoreStatus::default(),
             verdict: Verdict::Sound,
@@ -276,9 +288,11 @@ impl<'a> Transaction<'a> {
         let failure = failure.as_ref()?;
         let cause = match Cause::of(failure) {
             Cause::LockTimeout if *mode == Mode::Brief && self.has_load_failed => {
-                // A load that passes over locked rows can only have waited for the store's own.
-                if !std::mem::take(&mut plan.waits) {
-                    plan.busy.push(RowId::Store);
+                match plan.waits {
+                    Waits::Briefly => plan.waits = Waits::InOrder,
+                    Waits::InOrder => plan.waits = Waits::Never,
+                    // A load that passes over locked rows can only have waited for the store's own.
+                    Waits::Never => plan.busy.push(RowId::Store),
                 }
                 Cause::Rival
             }

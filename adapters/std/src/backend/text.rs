@@ -11,7 +11,7 @@ use super::{
     fields::{Fields, Line},
 };
 use crate::Entry;
-pub use crate::journal::{names_in_line, time_of_line};
+pub use crate::journal::{continues_transaction, names_in_line, time_of_line};
 
 /// Reads a row of any table, as written by the functions below. A counter is its value in decimal.
 ///

@@ -11,7 +11,7 @@ pub use self::{
     cursor::Cursor,
     keep::JournalKeep,
     query::{JournalPage, JournalQuery},
-    text::{JournalWriter, names_in_line, time_of_line},
+    text::{JournalWriter, continues_transaction, names_in_line, time_of_line},
 };
 
 /// One change, or one expiry.

@@ -170,6 +170,12 @@ fn name_in_item(item: &str) -> Option<&str> {
     fields.rest()
 }
 
+/// Whether a line must directly follow the one before, as both are of one transaction.
+pub fn continues_transaction(line: &str) -> bool {
+    let head = Fields::of(line).until(b'\t').unwrap_or_default();
+    Fields::of(head).split(b' ').nth(2).is_some_and(|place| place != "0")
+}
+
 /// The time of the entry that a line has.
 pub fn time_of_line(line: &str) -> Option<UnixMillis> {
     Fields::of(line).number().map(UnixMillis)

@@ -187,3 +187,30 @@ fn turning_the_journal_on_waits_for_a_writer_that_wrote_no_entry() {
         assert_eq!(counted(&store.journal(&JournalQuery::new()).unwrap().entries), [("n", 2)]);
     }
 }
+
+#[test]
+fn the_entries_of_a_transaction_stay_together() {
+    let (server, store) = started();
+    let sale = [tallymark::Request::counter("n", tallymark::CounterOp::NEXT); 100];
+    store.transaction(tallymark::Transaction::new(&sale).with_key(&"k".repeat(200))).unwrap();
+    // Another writer's row could get an id between two of its rows.
+    let whole = "SELECT 1 FROM tallymark.journal_inbox WHERE entries = 100 \
+        UNION SELECT 1 FROM tallymark.journal WHERE entries >= 100";
+    assert_eq!(server.run(whole), "1");
+}
+
+#[test]
+fn a_caller_that_checks_its_constraints_early_delays_no_reader() {
+    // So many changes always ask for upkeep.
+    let many = [tallymark::Request::counter("n", tallymark::CounterOp::NEXT); 3000];
+    let (server, _) = started();
+    let mut store = open(&server.url(), "lock_timeout=1s");
+    let mut caller = Caller::begin(&server);
+    for _ in 0..2 {
+        caller.store().batch(&many).unwrap();
+        caller.run("SET CONSTRAINTS ALL IMMEDIATE");
+        let mut cursor = journal_end(&store);
+        store.next("other").unwrap();
+        assert_eq!(read_on(&store, &mut cursor).len(), 1);
+    }
+}

@@ -1,12 +1,17 @@
 //! A caller's open transaction keeps its rows locked, and only those who need them wait.
 
-use std::{ops::ControlFlow, thread, time::Duration};
+use std::{
+    ops::ControlFlow,
+    sync::atomic::{AtomicBool, Ordering::SeqCst},
+    thread,
+    time::Duration,
+};
 
 use tallymark::{
     AsyncStore, CounterOp, CounterStore, ErrorKind, HoldState, HoldStore, JournalQuery, Request,
     Store, Transaction, asynch,
 };
-use tallymark_postgres_rig::wait_until;
+use tallymark_postgres_rig::{racing, wait_until};
 
 use crate::support::*;
 
@@ -241,4 +246,30 @@ fn a_follower_is_not_held_up_by_a_transaction_that_began_before() {
     wait_until("the follower", || follower.is_finished());
     assert_eq!(follower.join().unwrap().entries[0].name, "quick");
     caller.commit();
+}
+
+#[test]
+fn a_basket_gets_its_turn_among_callers_who_keep_each_of_its_stocks_busy() {
+    let (server, mut store) = started();
+    ["a", "b"].iter().for_each(|name| _ = store.init(name, 1 << 40, false).unwrap());
+    let is_over = AtomicBool::new(false);
+    let keep_busy = |at: usize| {
+        let mut caller = Caller::in_autocommit(&server);
+        while !is_over.load(SeqCst) {
+            caller.run("BEGIN");
+            caller.store().reserve(["a", "b"][at % 2], 1).unwrap();
+            thread::sleep(Duration::from_millis(30));
+            caller.commit();
+        }
+    };
+    let mut hasty = open(&server.url(), "lock_timeout=5s");
+    let held = thread::scope(|scope| {
+        scope.spawn(|| racing(4, keep_busy));
+        wait_for_waiters(&server, 2);
+        let hold = |key: u32| hasty.create_hold(&key.to_string(), &[("b", 1), ("a", 1)], None);
+        let held: Result<Vec<_>, _> = (0..8).map(hold).collect();
+        is_over.store(true, SeqCst);
+        held
+    });
+    assert!(held.unwrap().iter().all(|outcome| outcome.changed));
 }

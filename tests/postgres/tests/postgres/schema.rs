@@ -122,3 +122,22 @@ fn a_handle_works_whatever_the_databases_defaults() {
     assert_eq!(values.concat().iter().sum::<i64>(), 40 * 41 / 2);
     assert_eq!(Caller::begin(&server).next_in_sql(name).unwrap(), 41);
 }
+
+#[test]
+fn a_second_run_of_the_migration_adds_no_second_store() {
+    let (server, mut store) = started();
+    // As psql goes on after an error.
+    for statement in Schema::default().sql().split(";\n").filter(|it| it.starts_with("INSERT")) {
+        assert!(server.try_run(statement).is_err(), "{statement}");
+    }
+    assert_eq!((store.next("warm-up").unwrap(), journal_end(&store).position()), (2, 2));
+}
+
+#[test]
+fn an_applications_own_table_named_store_is_left_alone() {
+    let server = Server::start("");
+    server.run("CREATE TABLE public.store AS SELECT 'Main Street' AS address");
+    let mut store = tallymark::open(&format!("{}?schema=public", server.url())).unwrap();
+    let error = tallymark::Error::from(store.next("n").unwrap_err());
+    assert!(error.to_string().contains("choose another schema"), "{error}");
+}
