@@ -58,7 +58,7 @@ pub use tallymark_std::{
         Table, Tables, Visit, check_restored_entries, check_retention, run_as_call, text,
     },
     date_of, duration_text,
-    os::{ProcessLocal, locked, random, while_in_a_library},
+    os::{PrivateFile, ProcessLocal, locked, random, while_in_a_library},
     outcome_unknown,
 };
 
