@@ -24,7 +24,7 @@ fn send<S: HoldStore<Error: std::fmt::Debug>>(
 }
 
 /// The books are kept from the replies alone, with none of the core's arithmetic.
-pub fn units_are_conserved_and_completed_never_falls(fixture: &impl TimedFixture) {
+pub fn units_are_conserved_and_completed_never_falls<F: TimedFixture>(fixture: &F) {
     use StockOp::*;
     let moves = (0..6usize, 0..5u64).prop_map(|(kind, n)| {
         [Reserve(n), ReservePartial(n), Complete(n), Release(n), Restock(n), Withdraw(n / 4)][kind]
@@ -34,7 +34,7 @@ pub fn units_are_conserved_and_completed_never_falls(fixture: &impl TimedFixture
     let mut books = BTreeMap::from(STOCKS.map(|(name, units)| (name.to_owned(), [units, 0, 0])));
     let (mut states, mut endings) =
         (BTreeMap::<_, (_, Vec<(String, u64, u64)>)>::new(), BTreeMap::new());
-    for (step, key) in history(moves) {
+    for (step, key) in history(F::HISTORY_LEN, moves) {
         let reply = step.request().map(|request| send(&mut store, request, &key));
         match (&step, reply) {
             (Step::Pass(ticks), _) => fixture.pass_time(&mut store, MINUTE * TICK_MINUTES * *ticks),
@@ -85,10 +85,10 @@ pub fn units_are_conserved_and_completed_never_falls(fixture: &impl TimedFixture
     );
 }
 
-pub fn every_answer_is_the_cores(fixture: &impl TimedFixture) {
+pub fn every_answer_is_the_cores<F: TimedFixture>(fixture: &F) {
     let (mut store, mut core, mut now) =
         (fixture.open(), MemoryStore::<8, 16, 16>::new(), UnixMillis(0));
-    for (step, key) in history(any_stock_op()) {
+    for (step, key) in history(F::HISTORY_LEN, any_stock_op()) {
         if let Step::Pass(ticks) = step {
             let time = MINUTE * TICK_MINUTES * ticks;
             fixture.pass_time(&mut store, time);

@@ -52,7 +52,10 @@ fn ttl(ticks: u32) -> Duration {
 }
 
 /// Steps with their request keys. Many come twice.
-pub(super) fn history(stock_ops: impl Strategy<Value = StockOp>) -> Vec<(Step, Option<String>)> {
+pub(super) fn history(
+    len: usize,
+    stock_ops: impl Strategy<Value = StockOp>,
+) -> Vec<(Step, Option<String>)> {
     let name = || proptest::sample::select(STOCKS.map(|(name, _)| name).to_vec());
     let items = |least| proptest::collection::vec((name(), least..4u64), 1..3);
     let key = || "[a-l]";
@@ -74,7 +77,7 @@ pub(super) fn history(stock_ops: impl Strategy<Value = StockOp>) -> Vec<(Step, O
         8 => (key(), on_hold).prop_map(|(key, op)| Step::Hold(key, op)),
     ];
     let steps = (step, proptest::option::weighted(0.3, "[0-9]"), 1..3usize);
-    let steps = proptest::collection::vec(steps, 3000).new_tree(&mut TestRunner::deterministic());
+    let steps = proptest::collection::vec(steps, len).new_tree(&mut TestRunner::deterministic());
     let repeated = |(step, key, times)| std::iter::repeat_n((step, key), times);
     without_ties(steps.unwrap().current().into_iter().flat_map(repeated).collect())
 }

@@ -55,6 +55,7 @@ impl<const CLONES: bool> Default for Handles<CLONES> {
 
 impl<const CLONES: bool> Fixture for Handles<CLONES> {
     type Store = Store;
+    const HISTORY_LEN: usize = 1200;
 
     fn open(&self) -> Store {
         if CLONES { self.first.clone() } else { tallymark::open(&self.timed.server.url()).unwrap() }
@@ -104,6 +105,7 @@ mod within {
 
     impl Fixture for Within {
         type Store = InTransaction<Caller>;
+        const HISTORY_LEN: usize = 1200;
 
         fn open(&self) -> Self::Store {
             Schema::default().within(Caller::begin(&self.0.server))
