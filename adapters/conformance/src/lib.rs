@@ -30,13 +30,19 @@
 //! The fixtures and the names of the groups are stable. The checks are not: any release may add to a
 //! group, as it does when Tallymark gains an operation.
 //!
-//! The checks cannot cut the power, so they do not show that a change was synced.
+//! The checks cannot cut the power, so they do not show that a change was synced. For firmware,
+//! [`flash`] has chips that do lose power. Without the default feature `checks`, it is all that is built.
 
+#[cfg(feature = "checks")]
 #[doc(hidden)]
 pub mod checks;
+#[cfg(feature = "checks")]
 mod fixtures;
+pub mod flash;
+#[cfg(feature = "checks")]
 mod groups;
 
+#[cfg(feature = "checks")]
 pub use fixtures::{
     ClockFixture, DamageFixture, Fixture, LeaseFixture, SourceFixture, TimedFixture,
 };
@@ -63,6 +69,7 @@ pub use fixtures::{
 /// | `clock` | a clock | [`ClockFixture`] |
 ///
 /// Each module has its group's name, and each test makes a new fixture with [`Default`].
+#[cfg(feature = "checks")]
 #[macro_export]
 macro_rules! conformance {
     ($fixture:ty: $($group:ident),+ $(,)?) => {$(

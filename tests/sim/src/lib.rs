@@ -1,9 +1,6 @@
 //! The real generator, pool, ledger and flash journal, in a world where one seed picks every fault.
 
 mod checker;
-#[path = "../../../adapters/flash/tests/flash/fake.rs"]
-#[allow(dead_code, reason = "the flash adapter's tests use the rest")]
-mod chip;
 mod clock;
 mod folder;
 mod leases;

@@ -1,18 +1,18 @@
 //! A machine: its clock and its storage outlast the process on it.
 
+use tallymark_conformance::flash::{Flash, chips::Nor};
 use tallymark_core::{Config, CounterStore, Generator, UnixMillis, WorkerIdSource};
 use tallymark_flash::{FlashStore, FlashWorker};
 
 use crate::{
     Sabotage,
-    chip::Fake,
     clock::WrongClock,
     folder::{Folder, FolderSource},
     leases::Leases,
     shop::Order,
 };
 
-pub type Chip = Fake<4, 256>;
+pub type Chip = Flash<Nor<4, 256>>;
 const WORKER_REGION: std::ops::Range<u32> = 0..512;
 const STORE_REGION: std::ops::Range<u32> = 512..2048;
 

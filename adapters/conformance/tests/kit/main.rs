@@ -3,6 +3,7 @@
 mod broken;
 mod clocks;
 mod file;
+mod flash;
 mod leases;
 mod memory;
 mod sqlite;

@@ -3,15 +3,15 @@
 
 use std::cell::Cell;
 
-use embedded_storage::nor_flash::NorFlashErrorKind;
+use tallymark_conformance::flash::Fault;
 use tallymark_core::*;
 use tallymark_flash::{FlashError, FlashStore, FlashWorker};
 
 use crate::fake::Fake;
 
 pub const T0: u64 = 1_800_000_000_000;
-pub type Failure = FlashError<NorFlashErrorKind>;
-const POWER_CUT: Failure = FlashError::Driver(NorFlashErrorKind::Other);
+pub type Failure = FlashError<Fault>;
+const POWER_CUT: Failure = FlashError::Driver(Fault::PowerCut);
 
 pub struct Dial<'a>(pub &'a Cell<u64>);
 

@@ -1,6 +1,6 @@
 //! Blank, foreign and mismatched regions, and images from the factory.
 
-use embedded_storage::nor_flash::NorFlashErrorKind;
+use tallymark_conformance::flash::Fault;
 use tallymark_core::*;
 use tallymark_flash::{
     FlashError, FlashStore, FlashWorker,
@@ -20,7 +20,7 @@ fn worker(flash: &Flash) -> FlashWorker<Flash> {
 
 fn first_id<const W: usize>(
     worker: FlashWorker<Fake<W, 1024>>,
-) -> Result<Parts, FlashError<NorFlashErrorKind>> {
+) -> Result<Parts, FlashError<Fault>> {
     match Generator::<_, _>::new(Config::default(), UnixMillis(T0), worker).unwrap().next_id() {
         Err(GeneratorError::Source(error)) => Err(error),
         id => Ok(Layout::IDWORKER.decode(id.unwrap()).unwrap()),
