@@ -116,3 +116,7 @@ pub use {
 #[doc = include_str!("../../docs/redis.md")]
 #[doc = include_str!("../../docs/server-clients.md")]
 struct Manual;
+
+#[cfg(all(doctest, feature = "flash"))]
+#[doc = include_str!("../../docs/flash-drivers.md")]
+struct FlashDriversManual;

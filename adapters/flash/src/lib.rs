@@ -10,6 +10,7 @@
 
 pub mod asynch;
 mod blocking;
+pub mod drivers;
 mod error;
 mod geometry;
 mod header;

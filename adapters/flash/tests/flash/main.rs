@@ -3,6 +3,7 @@
 mod conformance;
 mod damage;
 mod device;
+mod drivers;
 mod fake;
 mod forms;
 mod power_cuts;
