@@ -2,16 +2,31 @@
 
 use embedded_storage::nor_flash::NorFlash;
 use maybe_async::must_be_sync as maybe_async;
-use tallymark_core::{CounterStore, WorkerIdSource};
+use tallymark_core::{CounterStore, HoldStore, WorkerIdSource};
 
+#[path = "maybe_async/grants.rs"]
+mod grants;
 #[path = "maybe_async/journal.rs"]
 pub(crate) mod journal;
 #[path = "maybe_async/medium.rs"]
 pub(crate) mod medium;
+#[path = "maybe_async/mount.rs"]
+mod mount;
+#[path = "maybe_async/relocate.rs"]
+mod relocate;
+#[path = "maybe_async/replay.rs"]
+mod replay;
+#[path = "maybe_async/rescue.rs"]
+mod rescue;
+#[path = "maybe_async/shared.rs"]
+mod shared;
 #[path = "maybe_async/store.rs"]
 mod store;
+#[path = "maybe_async/till.rs"]
+mod till;
 #[path = "maybe_async/worker.rs"]
 mod worker;
 
+pub use shared::SharedRegion;
 pub use store::FlashStore;
 pub use worker::FlashWorker;

@@ -19,7 +19,7 @@ pub enum FlashError<E> {
     Foreign,
     #[error("the region is provisioned already")]
     AlreadyProvisioned,
-    #[error("the region was written for another purpose, size or geometry")]
+    #[error("the region was written for another purpose, place or chip; `mismatch` says which")]
     Mismatch,
     #[error("the region comes from a newer release")]
     NewerFormat,
@@ -27,10 +27,40 @@ pub enum FlashError<E> {
     Damaged,
     #[error("the provisioned worker id does not fit the generator's layout")]
     WorkerOutsideLayout,
-    #[error("the store has no room for another name")]
+    #[error("the store has no room for another name, open hold or request key")]
     Full,
     #[error("the name is longer than the store has room for")]
     NameTooLong,
     #[error("the time is too far in the future to store")]
     TimeOutOfRange,
+    #[error("the region's present format or banks cannot hold that; call `upgrade` first")]
+    NeedsUpgrade,
+    #[error("the region has been moved, or is being moved, to another with `move_from`")]
+    Moved,
+    #[error("the hold has more items, or the transaction more operations, than the store's ITEMS")]
+    TooManyItems,
+    #[error("a time to live needs the time; call `set_time` first")]
+    TimeUnknown,
+    #[error("no unused time is on record that the window could go back to; call `reassign`")]
+    CannotRepair,
+    #[error("the device has that worker id already; it needs one that was never used")]
+    SameWorker,
+}
+
+/// What is behind a [`FlashError::Mismatch`]. Sizes are in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message documents its variant")]
+pub enum Difference {
+    #[error(
+        "the region was written for another purpose: a worker's is no store's, nor the reverse"
+    )]
+    Purpose,
+    #[error("the region was written for a write size of {region}, and the driver's is {driver}")]
+    WriteSize { region: u32, driver: u32 },
+    #[error("the region has banks of {bank} bytes, which are not whole pages of {driver}")]
+    PageSize { bank: u32, driver: u32 },
+    #[error("the region was written with {len} bytes, and starts at offset {start}")]
+    Place { start: i64, len: u32 },
 }

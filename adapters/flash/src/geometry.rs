@@ -21,52 +21,74 @@ pub(crate) enum Kind {
     Store = 2,
 }
 
-/// What follows from the chip and the records alone, so it is known when compiling.
+/// How a bank is divided. Its header records this, so it does not depend on the firmware that reads it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Geometry {
-    pub kind: Kind,
+    pub version: u8,
     pub word: u32,
-    pub page: u32,
     /// With its checksum, without padding.
     pub record_len: u32,
     pub bank_len: u32,
 }
 
-/// Inlined throughout, so that a chip's geometry folds to constants.
 impl Geometry {
-    /// Banks are the fewest pages that hold `names` records twice over, so that at least half of
-    /// each bank takes new writes.
-    pub const fn new(kind: Kind, word: u32, page: u32, record_len: u32, names: u32) -> Self {
-        let mut geometry = Self { kind, word, page, record_len, bank_len: 0 };
-        let needed = geometry.first_slot() + (2 * names + 2) * geometry.slot_len();
+    /// Banks are the fewest pages that have `slots` slots beside the seal's.
+    pub const fn new(version: u8, word: u32, record_len: u32, slots: u32, page: u32) -> Self {
+        let mut geometry = Self { version, word, record_len, bank_len: 0 };
+        let needed = geometry.first_slot() + (slots + 1) * geometry.slot_len();
         geometry.bank_len = needed.next_multiple_of(page);
         geometry
     }
 
-    #[inline(always)]
     pub const fn padded(&self, len: u32) -> u32 {
-        len.next_multiple_of(self.word)
+        quotient(len + self.word - 1, self.word) * self.word
     }
 
-    #[inline(always)]
     pub const fn slot_len(&self) -> u32 {
         2 * self.padded(self.record_len)
     }
 
-    #[inline(always)]
     pub const fn first_slot(&self) -> u32 {
         2 * self.padded(HEADER_LEN)
     }
 
     /// How many slots of a bank take records.
-    #[inline(always)]
     pub const fn slots(&self) -> u32 {
-        (self.bank_len - self.first_slot()) / self.slot_len() - 1
+        quotient(self.bank_len.saturating_sub(self.first_slot()), self.slot_len()).saturating_sub(1)
     }
 
-    #[inline(always)]
     pub const fn seal_slot(&self) -> u32 {
         self.first_slot() + self.slots() * self.slot_len()
+    }
+}
+
+/// What follows from a chip and a region's purpose, so it is known when compiling.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Plan {
+    pub kind: Kind,
+    pub page: u32,
+    pub write_size: u32,
+    /// What format 1 makes of them.
+    pub older: Geometry,
+    /// What a new region gets, if it has room for two such banks.
+    pub newest: Geometry,
+    /// The smallest bank that will do otherwise.
+    pub min_bank_len: u32,
+}
+
+impl Plan {
+    /// The geometry that `region` gets when it is provisioned or upgraded.
+    pub fn geometry_for(&self, region: Region) -> Geometry {
+        if self.min_bank_len == self.newest.bank_len {
+            return self.newest;
+        }
+        let half = quotient(region.len / 2, self.page) * self.page;
+        Geometry { bank_len: self.newest.bank_len.min(half), ..self.newest }
+    }
+
+    /// Whether both formats have their slots in the same places.
+    pub const fn formats_are_alike(&self) -> bool {
+        self.older.word == self.newest.word && self.older.record_len == self.newest.record_len
     }
 }
 
@@ -74,15 +96,35 @@ impl Geometry {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Region {
     pub start: u32,
-    pub banks: u16,
+    pub len: u32,
 }
 
 impl Region {
-    pub fn new(geometry: &Geometry, range: Range<u32>, capacity: usize) -> Option<Self> {
-        let whole_pages =
-            range.start.is_multiple_of(geometry.page) && range.end.is_multiple_of(geometry.page);
-        let banks = u16::try_from(range.end.checked_sub(range.start)? / geometry.bank_len).ok()?;
-        (whole_pages && banks >= 2 && range.end as usize <= capacity)
-            .then_some(Self { start: range.start, banks })
+    #[inline]
+    pub fn new(range: Range<u32>, page: u32, bank_len: u32, capacity: usize) -> Option<Self> {
+        let whole_pages = range.start.is_multiple_of(page) && range.end.is_multiple_of(page);
+        let region = Self { start: range.start, len: range.end.checked_sub(range.start)? };
+        let has_banks = (2..=u16::MAX.into()).contains(&region.banks(bank_len));
+        (whole_pages && has_banks && range.end as usize <= capacity).then_some(region)
+    }
+
+    pub fn banks(self, bank_len: u32) -> u32 {
+        quotient(self.len, bank_len)
+    }
+
+    pub fn end(self) -> u32 {
+        self.start + self.len
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self.start < other.end() && other.start < self.end()
+    }
+}
+
+/// A division that links no panic. It gives 0 for a divisor of 0.
+pub(crate) const fn quotient(dividend: u32, divisor: u32) -> u32 {
+    match dividend.checked_div(divisor) {
+        Some(quotient) => quotient,
+        None => 0,
     }
 }

@@ -1,35 +1,48 @@
 //! The record that starts a bank. Numbers are little-endian.
 //!
 //! ```text
-//! 0      2         3      4          8          12     14      16           17     18  20    24
-//! | "Tm" | version | kind | sequence | bank_len | bank | banks | record_len | word | 0 | CRC |
+//! 0      2         3      4          8          12     14      16           17     18             20    24
+//! | "Tm" | version | kind | sequence | bank_len | bank | banks | record_len | word | prior erases | CRC |
 //! ```
 //!
 //! Every later version keeps the first three bytes, and a CRC in the last four of these 24.
 
 use crate::{
-    geometry::{Geometry, Kind, MAX_WORD},
+    Difference,
+    geometry::{Geometry, Kind, MAX_WORD, Plan, Region, quotient},
     record::WORKER_LEN,
 };
 
 pub(crate) const HEADER_LEN: u32 = 24;
+pub(crate) const VERSION: u8 = 2;
 const MAGIC: [u8; 2] = *b"Tm";
-const VERSION: u8 = 1;
 
 /// A header without its checksum, as five words.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Header([u32; 5]);
 
 impl Header {
-    pub fn new(geometry: &Geometry, sequence: u32, bank: u16, banks: u16) -> Self {
+    /// That of the first bank of a ring.
+    pub fn first(kind: Kind, geometry: Geometry, banks: u32, prior_erases: u32) -> Self {
         let [t, m] = MAGIC;
         Self([
-            u32::from_le_bytes([t, m, VERSION, geometry.kind as u8]),
-            sequence,
+            u32::from_le_bytes([t, m, geometry.version, kind as u8]),
+            0,
             geometry.bank_len,
-            u32::from(bank) | u32::from(banks) << 16,
-            geometry.record_len | geometry.word << 8,
+            banks << 16,
+            geometry.record_len | geometry.word << 8 | prior_erases << 16,
         ])
+    }
+
+    /// Makes it that of the next bank of its ring.
+    pub fn advance(&mut self) {
+        self.0[1] = self.sequence().wrapping_add(1);
+        self.0[3] = if self.bank() + 1 < self.banks() { self.0[3] + 1 } else { self.banks() << 16 };
+    }
+
+    /// Lets its ring begin at this bank.
+    pub fn restart_sequence(&mut self) {
+        self.0[1] = 0;
     }
 
     /// Reads a copy whose checksum holds.
@@ -48,34 +61,76 @@ impl Header {
     }
 
     pub fn is_newer(&self) -> bool {
-        (self.0[0] >> 16) as u8 > VERSION
+        self.geometry().version > VERSION
     }
 
-    /// Goes up by one with each bank that is started.
+    pub fn is_of(&self, kind: Kind) -> bool {
+        self.0[0] >> 24 == kind as u32
+    }
+
+    /// Goes up by one with each bank of a ring that is started or passed over.
     pub fn sequence(&self) -> u32 {
         self.0[1]
     }
 
-    pub fn bank(&self) -> u16 {
-        self.0[3] as u16
+    /// The wear from before this ring. It rises with each upgrade and move, so it also orders rings.
+    pub fn prior_erases(&self) -> u32 {
+        self.0[4] >> 16
     }
 
-    pub fn banks(&self) -> u16 {
-        (self.0[3] >> 16) as u16
+    /// Of two banks, the one with the higher rank is the later.
+    pub fn rank(&self) -> u64 {
+        u64::from(self.prior_erases()) << 32 | u64::from(self.sequence())
     }
 
-    /// Whether it is the header that `bank` of such a region would have.
-    pub fn fits(&self, geometry: &Geometry, bank: u16, banks: u16) -> bool {
-        self.0.iter().eq(&Self::new(geometry, self.sequence(), bank, banks).0)
+    /// How often the most worn page was erased.
+    pub fn erases(&self) -> u32 {
+        quotient(self.sequence(), self.banks()).saturating_add(self.prior_erases() + 1)
     }
 
-    /// The geometry that it describes, taking each bank for one page.
-    pub fn geometry(&self) -> Option<Geometry> {
-        let kind =
-            [Kind::Worker, Kind::Store].into_iter().find(|&kind| kind as u32 == self.0[0] >> 24)?;
-        let (bank_len, record_len, word) = (self.0[2], self.0[4] & 0xFF, self.0[4] >> 8);
-        let geometry = Geometry { kind, word, page: bank_len, record_len, bank_len };
-        let sound = (1..=MAX_WORD).contains(&word) && record_len >= WORKER_LEN;
-        (sound && bank_len >= geometry.first_slot() + 2 * geometry.slot_len()).then_some(geometry)
+    pub fn bank(&self) -> u32 {
+        self.0[3] & 0xFFFF
+    }
+
+    pub fn banks(&self) -> u32 {
+        self.0[3] >> 16
+    }
+
+    pub fn geometry(&self) -> Geometry {
+        let ([_, _, version, _], [record_len, word, ..]) =
+            (self.0[0].to_le_bytes(), self.0[4].to_le_bytes());
+        Geometry { version, word: word.into(), record_len: record_len.into(), bank_len: self.0[2] }
+    }
+
+    /// Whether a release could have written it.
+    pub fn is_sound(&self) -> bool {
+        let geometry = self.geometry();
+        (1..=MAX_WORD).contains(&geometry.word)
+            && geometry.record_len >= WORKER_LEN
+            && geometry.slots() >= 2
+            && self.bank() < self.banks()
+            // So that the sequence cannot wrap round, which would put an older bank in force.
+            && self.sequence() < 1 << 31
+    }
+
+    /// Why it cannot be the header at offset `at` of the flash, in `region`.
+    #[inline(always)]
+    pub fn difference(&self, plan: &Plan, region: Region, at: u32) -> Option<Difference> {
+        let (geometry, Plan { page, write_size, .. }) = (self.geometry(), *plan);
+        let offset = self.bank().wrapping_mul(geometry.bank_len);
+        if !self.is_of(plan.kind) || !self.is_sound() {
+            Some(Difference::Purpose)
+        } else if !(geometry.first_slot() / 2).is_multiple_of(write_size)
+            || !(geometry.slot_len() / 2).is_multiple_of(write_size)
+        {
+            Some(Difference::WriteSize { region: geometry.word, driver: write_size })
+        } else if !geometry.bank_len.is_multiple_of(page) {
+            Some(Difference::PageSize { bank: geometry.bank_len, driver: page })
+        } else if region.banks(geometry.bank_len) != self.banks() || at - region.start != offset {
+            let len = self.banks().saturating_mul(geometry.bank_len);
+            Some(Difference::Place { start: i64::from(at) - i64::from(offset), len })
+        } else {
+            None
+        }
     }
 }

@@ -107,11 +107,20 @@ pub struct Moment {
 type LedgerResult<T, L> = Result<T, StoreError<<L as Ledger>::Error>>;
 
 impl Moment {
+    /// The latest time that every store keeps exactly.
+    pub const FOREVER: UnixMillis = UnixMillis((1 << 53) - 1);
+
     /// Holds that end at this moment, and request keys used in it, are kept for `retention`: at
     /// least a millisecond, and at most [`Hold::MAX_TTL`].
     pub fn new(now: UnixMillis, retention: Duration) -> Self {
         let kept_until = now.plus(whole_millis(retention.min(Hold::MAX_TTL)).max(1));
         Self { now, kept_until, expires_holds: true }
+    }
+
+    /// For a store that drops ended holds and request keys by count: time never makes them past.
+    pub fn keeping_forever(now: UnixMillis) -> Self {
+        let now = now.min(UnixMillis(Self::FOREVER.0 - 1));
+        Self { now, kept_until: Self::FOREVER, expires_holds: true }
     }
 
     /// The same moment for a suspended store, in which a hold that is due stays open.

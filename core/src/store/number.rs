@@ -94,7 +94,7 @@ impl<'a> Pattern<'a> {
     }
 
     /// The date for a store that has no calendar. Any will do if the pattern shows none.
-    pub(crate) fn date_without_clock(self, day: Day<'_>) -> Result<Date, Refusal> {
+    pub fn date_without_clock(self, day: Day<'_>) -> Result<Date, Refusal> {
         let is_date =
             |piece| matches!(piece, Piece::Year | Piece::ShortYear | Piece::Month | Piece::Day);
         match day {

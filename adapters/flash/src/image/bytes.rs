@@ -1,13 +1,13 @@
 //! A slice that stands in for a chip.
 
-use crate::{blocking::medium::Medium, geometry::Geometry};
+use crate::{blocking::medium::Medium, geometry::Plan};
 
 /// A region reaches past the end of its image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct CutShort;
 
-pub(super) struct Bytes<'a>(pub Access<'a>, pub Geometry);
+pub(super) struct Bytes<'a>(pub Access<'a>, pub Plan);
 
 pub(super) enum Access<'a> {
     Read(&'a [u8]),
@@ -15,6 +15,13 @@ pub(super) enum Access<'a> {
 }
 
 impl Bytes<'_> {
+    fn all(&self) -> &[u8] {
+        match &self.0 {
+            Access::Read(all) => all,
+            Access::Write(all) => all,
+        }
+    }
+
     fn part_mut(&mut self, at: u32, len: usize) -> Result<&mut [u8], CutShort> {
         let Access::Write(all) = &mut self.0 else { return Err(CutShort) };
         all.get_mut(at as usize..).and_then(|rest| rest.get_mut(..len)).ok_or(CutShort)
@@ -24,16 +31,16 @@ impl Bytes<'_> {
 impl Medium for Bytes<'_> {
     type Error = CutShort;
 
-    fn geometry(&self) -> Geometry {
+    fn plan(&self) -> Plan {
         self.1
     }
 
+    fn capacity(&self) -> u32 {
+        self.all().len().try_into().unwrap_or(u32::MAX)
+    }
+
     fn read(&mut self, at: u32, bytes: &mut [u8]) -> Result<(), CutShort> {
-        let all = match &self.0 {
-            Access::Read(all) => *all,
-            Access::Write(all) => all,
-        };
-        let part = all.get(at as usize..).and_then(|rest| rest.get(..bytes.len()));
+        let part = self.all().get(at as usize..).and_then(|rest| rest.get(..bytes.len()));
         bytes.copy_from_slice(part.ok_or(CutShort)?);
         Ok(())
     }

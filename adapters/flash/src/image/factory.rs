@@ -7,12 +7,17 @@ use super::{
     bytes::{Access, Bytes, CutShort},
 };
 use crate::{
-    FlashError, Identity,
+    FlashError,
     blocking::{journal::Journal, medium::Medium},
-    geometry::{Geometry, Kind, MAX_WORD, Region},
-    record::{Buffer, SMALL_BUFFER, WORKER_LEN},
-    wear::default_window_ms,
+    geometry::{Kind, MAX_WORD, Plan, Region},
+    record::{Buffer, Records, SMALL_BUFFER},
+    store::{Room, RowKind, StoreRecords, Table},
+    wear::{shared_window_ms, worker_window_ms},
+    window::{WorkerState, worker_plan},
 };
+
+/// The least that a store can be. The firmware's `upgrade` gives it the banks that suit its sizes.
+type EmptyStore = Room<0, 1, 0, 0, 1>;
 
 const MAX_IMAGE_LEN: u32 = 64 << 20;
 
@@ -35,14 +40,15 @@ pub enum GeometryError {
 /// The region of a [`FlashWorker`](crate::FlashWorker), for a chip that is not at hand.
 #[derive(Clone, Copy, Debug)]
 pub struct WorkerImage {
-    geometry: Geometry,
+    plan: Plan,
     region: Region,
-    len: u32,
 }
 
 impl WorkerImage {
-    /// The sizes are those of the firmware's driver: `ERASE_SIZE`, and the larger of `WRITE_SIZE`
-    /// and `READ_SIZE`.
+    /// The sizes are those of the firmware's driver: `ERASE_SIZE` and `WRITE_SIZE`. An image for a
+    /// write size of 1, 2, 4 or 8 bytes suits a driver with any of those.
+    ///
+    /// It has format 1, which the firmware of every release opens.
     pub fn new(page_size: u32, write_size: u32, pages: u32) -> Result<Self, GeometryError> {
         if !(1..=MAX_WORD).contains(&write_size) {
             return Err(GeometryError::WriteSize);
@@ -51,27 +57,43 @@ impl WorkerImage {
         if !PAGE_SIZES.contains(&page_size) || divides != [true; 2] {
             return Err(GeometryError::PageSize);
         }
-        let geometry = Geometry::new(Kind::Worker, write_size, page_size, WORKER_LEN, 1);
-        let least = 2 * geometry.bank_len / page_size;
+        let plan = worker_plan(page_size, write_size, write_size);
+        Self::with_plan(Plan { newest: plan.older, ..plan }, pages)
+    }
+
+    /// The region of a [`SharedRegion`](crate::SharedRegion) instead, with an empty store.
+    pub fn shared(self) -> Result<Self, GeometryError> {
+        let Plan { page, write_size, .. } = self.plan;
+        let mut plan = EmptyStore::plan(page, write_size, write_size);
+        plan.min_bank_len = plan.newest.bank_len;
+        let mut image = Self::with_plan(plan, self.region.len / page)?;
+        // Two banks, which hold any store that fits the region.
+        image.plan.newest.bank_len = u32::MAX;
+        Ok(image)
+    }
+
+    fn with_plan(plan: Plan, pages: u32) -> Result<Self, GeometryError> {
+        let least = 2 * plan.min_bank_len / plan.page;
         if pages < least {
             return Err(GeometryError::TooFewPages { least });
         }
-        let len = page_size
-            .checked_mul(pages)
-            .filter(|&len| len <= MAX_IMAGE_LEN)
-            .ok_or(GeometryError::TooLarge)?;
-        let region = Region::new(&geometry, 0..len, usize::MAX).ok_or(GeometryError::TooLarge)?;
-        Ok(Self { geometry, region, len })
+        let len = plan.page.checked_mul(pages).filter(|&len| len <= MAX_IMAGE_LEN);
+        let region =
+            len.and_then(|len| Region::new(0..len, plan.page, plan.min_bank_len, usize::MAX));
+        Ok(Self { plan, region: region.ok_or(GeometryError::TooLarge)? })
     }
 
     /// The region's size in bytes.
     pub fn size(&self) -> u32 {
-        self.len
+        self.region.len
     }
 
-    /// The window that firmware has by default with this region.
+    /// The window that firmware has by default with this region. For a shared one it is about that.
     pub fn default_window_ms(&self) -> u32 {
-        default_window_ms(&self.geometry, self.region.banks)
+        match self.plan.kind {
+            Kind::Worker => worker_window_ms(&self.plan, self.region),
+            Kind::Store => shared_window_ms(&self.plan, self.region),
+        }
     }
 
     /// Fills `bytes`, which has the region's size, with a provisioned region.
@@ -81,16 +103,31 @@ impl WorkerImage {
         worker: u32,
         not_before: UnixMillis,
     ) -> Result<(), FlashError<CutShort>> {
-        let mut record = Buffer([0; SMALL_BUFFER]);
-        Identity { worker, window_end: not_before }.encode(&mut record.0)?;
+        let state = WorkerState::new(worker, not_before);
+        state.check()?;
+        if self.plan.kind == Kind::Worker {
+            return self.write_records(bytes, &state.records(2));
+        }
+        let mut table = Table::<EmptyStore>::new();
+        table.begin_named(RowKind::Worker, "");
+        table.push_worker(&state);
+        table.finish()?;
+        self.write_records(bytes, &StoreRecords::snapshot(&table))
+    }
+
+    fn write_records(
+        &self,
+        bytes: &mut [u8],
+        records: &impl Records,
+    ) -> Result<(), FlashError<CutShort>> {
         bytes.fill(0xFF);
-        let mut journal =
-            Journal { medium: Bytes(Access::Write(bytes), self.geometry), region: self.region };
+        let medium = Bytes(Access::Write(bytes), self.plan);
+        let mut journal = Journal { medium, region: self.region };
         journal.wipe()?;
-        let mut head = journal.format()?;
-        journal.append(&mut head, &mut record.0)?;
+        let mut bank = journal.first_bank(0);
+        journal.switch(None, &mut bank, records, &mut Buffer([0; SMALL_BUFFER]).0)?;
         // A programmer writes even the blank words, which some chips cannot write again. A spoiled
         // seal slot closes the bank, so firmware starts in one that it has erased itself.
-        journal.medium.write(self.geometry.seal_slot(), &[0]).map_err(FlashError::Driver)
+        journal.medium.write(bank.seal_slot(), &[0]).map_err(FlashError::Driver)
     }
 }

@@ -1,8 +1,8 @@
 //! A log of records in a ring of banks.
 //!
-//! Records are appended to the bank whose header has the highest sequence number. When it is full,
-//! the next is erased, the live records are copied there, and its header is written last, so a cut
-//! before that leaves the old bank in force. The old bank is then sealed: if it ever seems the
+//! Records are appended to the bank whose header has the highest rank. When it is full or fails, the
+//! next is erased, a snapshot of the live records is written there, and its header is written last, so
+//! a cut before that leaves the old bank in force. The old bank is then sealed: if it ever seems the
 //! newest again, its successor was lost, and that is an error rather than an older state.
 //! A bank takes changes only once the one before it is sealed; failing that, it counts as full.
 
@@ -10,16 +10,15 @@ use core::{marker::PhantomData, ops::Range};
 
 use super::{
     NorFlash, maybe_async,
-    medium::{Chip, Medium, Pair, RecordSet},
+    medium::{Chip, Medium, Outcome, Pair, Purpose, Size},
 };
 use crate::{
     FlashError,
-    geometry::{Kind, Region},
+    bank::Bank,
+    geometry::Region,
     header::{HEADER_LEN, Header},
-    record::{Buffer, SEAL, SMALL_BUFFER},
+    record::{Records, tag},
 };
-
-type Outcome<T, M> = Result<T, FlashError<<M as Medium>::Error>>;
 
 #[derive(Debug)]
 pub(crate) struct Journal<M> {
@@ -27,183 +26,143 @@ pub(crate) struct Journal<M> {
     pub region: Region,
 }
 
-/// Where the next record goes.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Head {
-    pub sequence: u32,
-    /// From the start of the bank.
-    next: u32,
-    bank: u16,
-}
-
-impl<F: NorFlash, C: RecordSet> Journal<Chip<F, C>> {
+impl<F: NorFlash, P: Purpose<F>> Journal<Chip<F, P>> {
     pub fn on_chip(flash: F, range: Range<u32>) -> Result<Self, FlashError<F::Error>> {
-        let region = Region::new(&Chip::<F, C>::GEOMETRY, range, flash.capacity());
+        let region = Region::new(range, P::PLAN.page, P::PLAN.min_bank_len, flash.capacity());
         Ok(Self { region: region.ok_or(FlashError::BadRegion)?, medium: Chip(flash, PhantomData) })
     }
 }
 
 #[maybe_async(AFIT)]
 impl<M: Medium> Journal<M> {
-    /// Finds the bank in force, and visits its records from oldest to newest.
-    pub async fn mount(
+    /// Starts a ring in a region that is blank or foreign. `nothing` has no records, since records
+    /// without a header would look like damage after a cut.
+    pub async fn format(&mut self, nothing: &impl Records, buffer: &mut [u8]) -> Outcome<(), M> {
+        self.switch(None, &mut self.first_bank(0), nothing, buffer).await
+    }
+
+    /// The first bank of a new ring, with the geometry that suits the region now.
+    pub fn first_bank(&self, prior_erases: u32) -> Bank {
+        let plan = self.medium.plan();
+        let geometry = plan.geometry_for(self.region);
+        let banks = self.region.banks(geometry.bank_len);
+        Bank::new(Header::first(plan.kind, geometry, banks, prior_erases), self.region.start)
+    }
+
+    /// Appends `changes`, or else starts another bank with `snapshot`, which includes them.
+    pub async fn commit<R: Records>(
         &mut self,
+        head: &mut Bank,
+        changes: &R,
+        snapshot: &R,
         buffer: &mut [u8],
-        mut visit: impl FnMut(&[u8]) -> Outcome<(), M>,
-    ) -> Outcome<Head, M> {
-        let geometry = self.medium.geometry();
-        let Some(mut head) = self.newest_bank(buffer).await? else {
-            return Err(self.why_no_bank(buffer).await?);
-        };
-        let (mut at, mut damaged) = (geometry.first_slot(), false);
-        while at <= geometry.seal_slot() {
-            let pair = self
-                .medium
-                .read_pair(self.start_of(head.bank) + at, geometry.record_len, buffer)
-                .await?;
-            at += geometry.slot_len();
-            if pair != Pair::Blank {
-                head.next = head.next.max(at);
+    ) -> Outcome<(), M> {
+        match self.append(head, changes, buffer).await {
+            Ok(()) => Ok(()),
+            Err(_) => self.renew(head, snapshot, buffer).await,
+        }
+    }
+
+    /// Replaces all records with `snapshot` in one step, in the next bank of the ring.
+    pub async fn renew(
+        &mut self,
+        head: &mut Bank,
+        snapshot: &impl Records,
+        buffer: &mut [u8],
+    ) -> Outcome<(), M> {
+        let old = *head;
+        head.advance();
+        self.switch(Some(old), head, snapshot, buffer).await
+    }
+
+    /// Puts `new` in force with `snapshot`, or the first bank after it that works.
+    pub async fn switch(
+        &mut self,
+        mut old: Option<Bank>,
+        new: &mut Bank,
+        snapshot: &impl Records,
+        buffer: &mut [u8],
+    ) -> Outcome<(), M> {
+        if let Some(old) = old.as_ref().filter(|old| !old.is_full()) {
+            // A torn header can read as invalid at one boot and as valid at the next. So the old
+            // bank must take nothing more, which a spoiled last slot sees to.
+            buffer.iter_mut().for_each(|byte| *byte = 0);
+            let spoiled = buffer.get(..old.slot_len() as usize / 2).unwrap_or_default();
+            let _ = self.medium.write(old.seal_slot() - old.slot_len(), spoiled).await;
+        }
+        let mut outcome = Err(FlashError::WriteFailed);
+        // Twice round, since a bank may serve only to seal the one before it.
+        for _ in 0..2 * new.header.banks() {
+            if !old.as_ref().is_some_and(|old| old.pages().overlaps(new.pages())) {
+                outcome = self.fill(new, snapshot, buffer).await;
+                let header = self.read_header(new.start, buffer).await?;
+                if header.is_some_and(|header| header.rank() == new.header.rank()) {
+                    if let Some(old) = &old {
+                        outcome = outcome.and(self.seal(old, buffer).await);
+                    }
+                    if outcome.is_ok() {
+                        return outcome;
+                    }
+                    old = Some(*new);
+                }
             }
-            if pair == Pair::Damaged || (pair.is_readable() && buffer.first() == Some(&SEAL)) {
-                damaged = true;
-            } else if pair.is_readable() {
-                visit(buffer)?;
-                // A worker's record replaces all before it; a store's may have been any name's.
-                damaged &= geometry.kind == Kind::Store;
-            }
+            new.advance();
         }
-        if damaged {
-            return Err(FlashError::Damaged);
-        }
-        if head.sequence > 0 && !self.read_seal_before(&head, buffer).await?.is_readable() {
-            head.next = geometry.seal_slot();
-        }
-        Ok(head)
-    }
-
-    /// Starts the first bank of a region that [`mount`](Self::mount) found blank or foreign.
-    pub async fn format(&mut self) -> Outcome<Head, M> {
-        let mut head = Head { sequence: 0, next: 0, bank: 0 };
-        self.erase_bank(&mut head).await?;
-        self.write_header(&head).await?;
-        Ok(head)
-    }
-
-    /// Formats the region only if `mounted` shows that it holds nothing of ours.
-    pub async fn provision(&mut self, mounted: Outcome<Head, M>) -> Outcome<Head, M> {
-        match mounted {
-            Ok(_) => Err(FlashError::AlreadyProvisioned),
-            Err(FlashError::NotProvisioned | FlashError::Foreign) => self.format().await,
-            Err(error) => Err(error),
-        }
-    }
-
-    pub fn is_full(&self, head: &Head) -> bool {
-        head.next >= self.medium.geometry().seal_slot()
-    }
-
-    pub async fn append(&mut self, head: &mut Head, record: &mut [u8]) -> Outcome<(), M> {
-        let (at, geometry) = (self.start_of(head.bank) + head.next, self.medium.geometry());
-        head.next += geometry.slot_len();
-        self.medium.write_pair(at, geometry.record_len, record).await
-    }
-
-    /// Moves `head` to the next bank, erased, for the caller to copy the live records into.
-    pub async fn begin_switch(&mut self, head: &mut Head) -> Outcome<(), M> {
-        head.bank = if head.bank + 1 < self.region.banks { head.bank + 1 } else { 0 };
-        // With an equal one, the new bank would not be found after a restart.
-        head.sequence = head.sequence.checked_add(1).ok_or(FlashError::Damaged)?;
-        self.erase_bank(head).await
-    }
-
-    /// Puts `head` in force. If the old bank's seal slot is spoiled, it is full at once.
-    pub async fn finish_switch(&mut self, head: &mut Head, buffer: &mut [u8]) -> Outcome<(), M> {
-        self.write_header(head).await?;
-        let geometry = self.medium.geometry();
-        if self.read_seal_before(head, buffer).await? != Pair::Blank {
-            head.next = geometry.seal_slot();
-            return Ok(());
-        }
-        buffer.iter_mut().take(1).for_each(|tag| *tag = SEAL);
-        self.medium.write_pair(self.seal_before(head), geometry.record_len, buffer).await
+        outcome.and(Err(FlashError::WriteFailed))
     }
 
     pub async fn wipe(&mut self) -> Outcome<(), M> {
-        self.medium.erase_and_check(self.region.start, self.start_of(self.region.banks)).await
+        self.medium.erase_and_check(self.region).await
     }
 
-    fn start_of(&self, bank: u16) -> u32 {
-        self.region.start + u32::from(bank) * self.medium.geometry().bank_len
+    pub async fn read_slot(&mut self, bank: &Bank, at: u32, buffer: &mut [u8]) -> Outcome<Pair, M> {
+        self.medium.read_pair(at, Size::of_record(bank.geometry()), buffer).await
     }
 
-    /// Looks at every page, so that banks of another size are noticed too.
-    async fn newest_bank(&mut self, buffer: &mut [u8]) -> Outcome<Option<Head>, M> {
-        let (geometry, mut newest) = (self.medium.geometry(), None::<Head>);
-        let (mut at, mut bank) = (self.region.start, 0);
-        while bank < self.region.banks {
-            let pair = self.medium.read_pair(at, HEADER_LEN, buffer).await?;
-            if let Some(header) = Header::decode(buffer).filter(|_| pair.is_readable()) {
-                if header.is_newer() {
-                    return Err(FlashError::NewerFormat);
-                }
-                if at != self.start_of(bank) || !header.fits(&geometry, bank, self.region.banks) {
-                    return Err(FlashError::Mismatch);
-                }
-                let sequence = header.sequence();
-                if newest.is_none_or(|head| head.sequence < sequence) {
-                    // A bank that hangs on one copy of its header takes no more records.
-                    let next = if pair == Pair::Whole {
-                        geometry.first_slot()
-                    } else {
-                        geometry.seal_slot()
-                    };
-                    newest = Some(Head { sequence, next, bank });
-                }
+    pub async fn read_seal(&mut self, bank: &Bank, buffer: &mut [u8]) -> Outcome<Pair, M> {
+        self.read_slot(bank, bank.seal_slot(), buffer).await
+    }
+
+    async fn fill(
+        &mut self,
+        bank: &mut Bank,
+        snapshot: &impl Records,
+        buffer: &mut [u8],
+    ) -> Outcome<(), M> {
+        // Even if it reads as blank: an erase that was cut can leave it so, and unfit to write.
+        self.medium.erase_and_check(bank.pages()).await?;
+        self.append(bank, snapshot, buffer).await?;
+        bank.header.encode(buffer);
+        self.medium.write_pair(bank.start, Size::new(bank.geometry(), HEADER_LEN), buffer).await
+    }
+
+    async fn append(
+        &mut self,
+        bank: &mut Bank,
+        records: &impl Records,
+        buffer: &mut [u8],
+    ) -> Outcome<(), M> {
+        let mut records = records.clone();
+        while records.next(bank.geometry(), buffer) {
+            if bank.is_full() {
+                return Err(FlashError::Full);
             }
-            at += geometry.page;
-            bank += u16::from(at == self.start_of(bank + 1));
+            let at = bank.next;
+            bank.next += bank.slot_len();
+            self.medium.write_pair(at, Size::of_record(bank.geometry()), buffer).await?;
         }
-        Ok(newest)
+        Ok(())
     }
 
-    async fn why_no_bank(&mut self, buffer: &mut [u8]) -> Outcome<FlashError<M::Error>, M> {
-        let geometry = self.medium.geometry();
-        for bank in 0..self.region.banks {
-            for slot in 0..geometry.slots() {
-                let at = self.start_of(bank) + geometry.first_slot() + slot * geometry.slot_len();
-                if self.medium.read_pair(at, geometry.record_len, buffer).await?.is_readable() {
-                    return Ok(FlashError::Damaged);
-                }
+    async fn seal(&mut self, bank: &Bank, buffer: &mut [u8]) -> Outcome<(), M> {
+        match self.read_seal(bank, buffer).await? {
+            Pair::Blank => {
+                buffer.iter_mut().take(1).for_each(|first| *first = tag::SEAL);
+                let size = Size::of_record(bank.geometry());
+                self.medium.write_pair(bank.seal_slot(), size, buffer).await
             }
+            pair if pair.is_readable() => Ok(()),
+            _ => Err(FlashError::WriteFailed),
         }
-        let blank =
-            self.medium.is_blank(self.region.start, self.start_of(self.region.banks)).await?;
-        Ok(if blank { FlashError::NotProvisioned } else { FlashError::Foreign })
-    }
-
-    /// Even if it reads as blank: an erase that was cut can leave it so, and unfit to write.
-    async fn erase_bank(&mut self, head: &mut Head) -> Outcome<(), M> {
-        head.next = self.medium.geometry().first_slot();
-        self.medium.erase_and_check(self.start_of(head.bank), self.start_of(head.bank + 1)).await
-    }
-
-    /// Where the bank before that of `head` has its seal.
-    fn seal_before(&self, head: &Head) -> u32 {
-        let after = if head.bank == 0 { self.region.banks } else { head.bank };
-        self.start_of(after - 1) + self.medium.geometry().seal_slot()
-    }
-
-    async fn read_seal_before(&mut self, head: &Head, buffer: &mut [u8]) -> Outcome<Pair, M> {
-        self.medium
-            .read_pair(self.seal_before(head), self.medium.geometry().record_len, buffer)
-            .await
-    }
-
-    async fn write_header(&mut self, head: &Head) -> Outcome<(), M> {
-        let mut buffer = Buffer([0; SMALL_BUFFER]);
-        Header::new(&self.medium.geometry(), head.sequence, head.bank, self.region.banks)
-            .encode(&mut buffer.0);
-        self.medium.write_pair(self.start_of(head.bank), HEADER_LEN, &mut buffer.0).await
     }
 }

@@ -5,16 +5,20 @@ use core::marker::PhantomData;
 use super::{NorFlash, maybe_async};
 use crate::{
     FlashError,
-    geometry::{Geometry, Kind, MAX_WORD},
+    geometry::{Geometry, MAX_WORD, Plan, Region},
     record::{self, Buffer, SMALL_BUFFER},
 };
 
-/// Flash with a geometry: a chip, or an image of one.
+pub(crate) type Outcome<T, M> = Result<T, FlashError<<M as Medium>::Error>>;
+
+/// Flash for one purpose: a chip, or an image of one.
 #[maybe_async(AFIT)]
 pub(crate) trait Medium {
     type Error;
 
-    fn geometry(&self) -> Geometry;
+    fn plan(&self) -> Plan;
+
+    fn capacity(&self) -> u32;
 
     async fn read(&mut self, at: u32, bytes: &mut [u8]) -> Result<(), Self::Error>;
 
@@ -22,19 +26,14 @@ pub(crate) trait Medium {
 
     async fn erase(&mut self, from: u32, to: u32) -> Result<(), Self::Error>;
 
-    /// Reads two copies that are `len` long, leaving a valid one in `buffer` if there is one.
-    async fn read_pair(
-        &mut self,
-        at: u32,
-        len: u32,
-        buffer: &mut [u8],
-    ) -> Result<Pair, FlashError<Self::Error>> {
-        let second_at = at + self.geometry().padded(len);
-        let second = self.read_copy(second_at, len, buffer).await?;
-        Ok(match (self.read_copy(at, len, buffer).await?, second) {
+    /// Reads two copies, leaving a valid one in `buffer` if there is one.
+    async fn read_pair(&mut self, at: u32, size: Size, buffer: &mut [u8]) -> Outcome<Pair, Self> {
+        let second_at = at + size.padded;
+        let second = self.read_copy(second_at, size, buffer).await?;
+        Ok(match (self.read_copy(at, size, buffer).await?, second) {
             (Found::Valid(_), Found::Valid(_)) => Pair::Whole,
             (Found::Valid(_), _) => Pair::OneCopy,
-            (_, Found::Valid(_)) => match self.read_copy(second_at, len, buffer).await? {
+            (_, Found::Valid(_)) => match self.read_copy(second_at, size, buffer).await? {
                 Found::Valid(_) => Pair::OneCopy,
                 _ => Pair::Damaged,
             },
@@ -45,56 +44,64 @@ pub(crate) trait Medium {
         })
     }
 
-    async fn read_copy(
-        &mut self,
-        at: u32,
-        len: u32,
-        buffer: &mut [u8],
-    ) -> Result<Found, FlashError<Self::Error>> {
-        let copy =
-            buffer.get_mut(..self.geometry().padded(len) as usize).ok_or(FlashError::BadRegion)?;
+    async fn read_copy(&mut self, at: u32, size: Size, buffer: &mut [u8]) -> Outcome<Found, Self> {
+        let copy = buffer.get_mut(..size.padded as usize).ok_or(FlashError::BadRegion)?;
         self.read(at, copy).await.map_err(FlashError::Driver)?;
         if copy.iter().all(|&byte| byte == 0xFF) {
             return Ok(Found::Blank);
         }
-        Ok(record::verify(copy, len).map_or(Found::Invalid, Found::Valid))
+        Ok(record::verify(copy, size.len).map_or(Found::Invalid, Found::Valid))
     }
 
-    /// Signs the record in `buffer` and writes it twice, reading each copy back.
-    async fn write_pair(
-        &mut self,
-        at: u32,
-        len: u32,
-        buffer: &mut [u8],
-    ) -> Result<(), FlashError<Self::Error>> {
-        let crc = record::sign(buffer, len).ok_or(FlashError::BadRegion)?;
-        let padded = self.geometry().padded(len);
-        for at in [at, at + padded] {
-            let copy = buffer.get(..padded as usize).ok_or(FlashError::BadRegion)?;
-            self.write(at, copy).await.map_err(FlashError::Driver)?;
-            if self.read_copy(at, len, buffer).await? != Found::Valid(crc) {
-                return Err(FlashError::WriteFailed);
-            }
-        }
-        Ok(())
+    /// Writes the record in `buffer` twice, the second time only once the first has held.
+    async fn write_pair(&mut self, at: u32, size: Size, buffer: &mut [u8]) -> Outcome<(), Self> {
+        self.write_copy(at, size, buffer).await?;
+        self.write_copy(at + size.padded, size, buffer).await
     }
 
-    async fn is_blank(&mut self, from: u32, to: u32) -> Result<bool, FlashError<Self::Error>> {
-        let (mut buffer, word) = (Buffer([0; SMALL_BUFFER]), self.geometry().word);
-        let (mut at, stride) = (from, MAX_WORD / word * word);
-        while at < to {
-            if self.read_copy(at, stride.min(to - at), &mut buffer.0).await? != Found::Blank {
+    /// Signs the record in `buffer`, writes it and reads it back.
+    async fn write_copy(&mut self, at: u32, size: Size, buffer: &mut [u8]) -> Outcome<(), Self> {
+        let crc = record::sign(buffer, size.len).ok_or(FlashError::BadRegion)?;
+        let copy = buffer.get(..size.padded as usize).ok_or(FlashError::BadRegion)?;
+        self.write(at, copy).await.map_err(FlashError::Driver)?;
+        let has_held = self.read_copy(at, size, buffer).await? == Found::Valid(crc);
+        if has_held { Ok(()) } else { Err(FlashError::WriteFailed) }
+    }
+
+    async fn is_blank(&mut self, pages: Region) -> Outcome<bool, Self> {
+        let (mut buffer, word) = (Buffer([0; SMALL_BUFFER]), self.plan().older.word);
+        let (mut at, stride) = (pages.start, MAX_WORD / word * word);
+        while at < pages.end() {
+            let size = Size { len: 0, padded: stride.min(pages.end() - at) };
+            if self.read_copy(at, size, &mut buffer.0).await? != Found::Blank {
                 return Ok(false);
             }
-            at = at.saturating_add(stride);
+            at += size.padded;
         }
         Ok(true)
     }
 
     /// A record that survived the erase would later pass for the newest.
-    async fn erase_and_check(&mut self, from: u32, to: u32) -> Result<(), FlashError<Self::Error>> {
-        self.erase(from, to).await.map_err(FlashError::Driver)?;
-        if self.is_blank(from, to).await? { Ok(()) } else { Err(FlashError::WriteFailed) }
+    async fn erase_and_check(&mut self, pages: Region) -> Outcome<(), Self> {
+        self.erase(pages.start, pages.end()).await.map_err(FlashError::Driver)?;
+        if self.is_blank(pages).await? { Ok(()) } else { Err(FlashError::WriteFailed) }
+    }
+}
+
+/// The length of a copy, without its padding and with it.
+#[derive(Clone, Copy)]
+pub(crate) struct Size {
+    pub len: u32,
+    pub padded: u32,
+}
+
+impl Size {
+    pub fn new(geometry: Geometry, len: u32) -> Self {
+        Self { len, padded: geometry.padded(len) }
+    }
+
+    pub fn of_record(geometry: Geometry) -> Self {
+        Self::new(geometry, geometry.record_len)
     }
 }
 
@@ -122,37 +129,49 @@ impl Pair {
     }
 }
 
-/// The records that a region holds.
-pub(crate) trait RecordSet {
-    const KIND: Kind;
-    const RECORD_LEN: u32;
-    const NAMES: u32;
+/// What a region holds, on the flash `F`.
+pub(crate) trait Purpose<F> {
+    const PLAN: Plan;
+}
+
+/// The driver's page size and write size, and the larger of its read and write sizes.
+pub(crate) const fn sizes<F: NorFlash>() -> (u32, u32, u32) {
+    let word = if F::WRITE_SIZE > F::READ_SIZE { F::WRITE_SIZE } else { F::READ_SIZE };
+    assert!(word <= MAX_WORD as usize, "flash is read and written in 1 to 32 bytes");
+    assert!(word.is_multiple_of(F::WRITE_SIZE) && word.is_multiple_of(F::READ_SIZE));
+    assert!(F::ERASE_SIZE.is_multiple_of(word));
+    (F::ERASE_SIZE as u32, F::WRITE_SIZE as u32, word as u32)
 }
 
 #[derive(Debug)]
-pub(crate) struct Chip<F, C>(pub F, pub PhantomData<C>);
-
-impl<F: NorFlash, C: RecordSet> Chip<F, C> {
-    pub const GEOMETRY: Geometry = {
-        let word = if F::WRITE_SIZE > F::READ_SIZE { F::WRITE_SIZE } else { F::READ_SIZE };
-        assert!(word <= MAX_WORD as usize, "flash is read and written in 1 to 32 bytes");
-        assert!(word.is_multiple_of(F::WRITE_SIZE) && word.is_multiple_of(F::READ_SIZE));
-        assert!(F::ERASE_SIZE.is_multiple_of(word));
-        Geometry::new(C::KIND, word as u32, F::ERASE_SIZE as u32, C::RECORD_LEN, C::NAMES)
-    };
-}
+pub(crate) struct Chip<F, P>(pub F, pub PhantomData<P>);
 
 #[maybe_async(AFIT)]
-impl<F: NorFlash, C: RecordSet> Medium for Chip<F, C> {
+impl<F: NorFlash, P: Purpose<F>> Medium for Chip<F, P> {
     type Error = F::Error;
 
-    #[inline]
-    fn geometry(&self) -> Geometry {
-        Self::GEOMETRY
+    #[inline(always)]
+    fn plan(&self) -> Plan {
+        P::PLAN
+    }
+
+    fn capacity(&self) -> u32 {
+        self.0.capacity().try_into().unwrap_or(u32::MAX)
     }
 
     async fn read(&mut self, at: u32, bytes: &mut [u8]) -> Result<(), F::Error> {
-        self.0.read(at, bytes).await
+        let at = at as usize;
+        if at.is_multiple_of(F::READ_SIZE) && bytes.len().is_multiple_of(F::READ_SIZE) {
+            return self.0.read(at as u32, bytes).await;
+        }
+        // The region was laid out by a driver with another read size.
+        let mut buffer = Buffer([0; MAX_WORD as usize]);
+        let word = buffer.0.get_mut(..F::READ_SIZE).unwrap_or_default();
+        for (at, byte) in (at..).zip(bytes) {
+            self.0.read((at - at % F::READ_SIZE) as u32, word).await?;
+            *byte = word.get(at % F::READ_SIZE).copied().unwrap_or_default();
+        }
+        Ok(())
     }
 
     async fn write(&mut self, at: u32, bytes: &[u8]) -> Result<(), F::Error> {

@@ -1,63 +1,137 @@
 use core::ops::{ControlFlow, Range};
 
-use tallymark_core::{CounterOp, Name, Refusal, Stock, StockOp, StockOutcome, StoreError};
+use tallymark_core::{
+    CounterOp, Name, Stock, StockOp, StockOutcome, StoreError, UnixMillis, ledger::Ledger,
+};
 
 use super::{
     CounterStore, NorFlash,
-    journal::{Head, Journal},
+    journal::Journal,
     maybe_async,
-    medium::{Chip, RecordSet},
+    medium::{Chip, Purpose, sizes},
 };
 use crate::{
-    FlashError,
-    geometry::Kind,
-    record::{Buffer, LARGE_BUFFER, Value},
-    table::Table,
+    Difference, FlashError, Wear,
+    bank::Bank,
+    geometry::Plan,
+    record::{Buffer, LARGE_BUFFER, Records},
+    store::{Room, Row, RowKind, Rows, StoreRecords, Table, Value},
 };
+
+pub(super) type Outcome<T, F> =
+    Result<T, FlashError<<F as embedded_storage::nor_flash::ErrorType>::Error>>;
 
 /// Up to `N` counters and stocks together, with names of up to `NAME_LEN` bytes.
 ///
-/// It mirrors them in RAM, so reads do not touch the flash. Each change is one record.
+/// It also has room for `HOLDS` holds, of which the ended ones give way to new ones, and for the
+/// last `KEYS` request keys. A hold has up to `ITEMS` items, and a transaction with a request key
+/// as many operations. Keys and notes are as long as names.
+///
+/// It mirrors all of them in RAM, so reads do not touch the flash. Each change is all or none
+/// through a power cut.
 #[derive(Debug)]
-pub struct FlashStore<F, const N: usize, const NAME_LEN: usize = 16> {
-    journal: Journal<Chip<F, Entries<N, NAME_LEN>>>,
+pub struct FlashStore<
+    F,
+    const N: usize,
+    const NAME_LEN: usize = 16,
+    const HOLDS: usize = 0,
+    const KEYS: usize = 0,
+    const ITEMS: usize = 4,
+> {
+    pub(super) journal: Journal<Chip<F, ForStore<N, NAME_LEN, HOLDS, KEYS, ITEMS>>>,
     /// `None` before the first call, and after one that was cut short; `table` is then stale.
-    head: Option<Head>,
-    table: Table<N, NAME_LEN>,
+    pub(super) head: Option<Bank>,
+    /// 0 while the time is not known.
+    pub(super) now: UnixMillis,
+    /// Rows after its mark are not on the flash.
+    pub(super) table: Table<Room<N, NAME_LEN, HOLDS, KEYS, ITEMS>>,
 }
 
 #[derive(Debug)]
-struct Entries<const N: usize, const NAME_LEN: usize>;
+pub(super) struct ForStore<
+    const N: usize,
+    const L: usize,
+    const H: usize,
+    const K: usize,
+    const I: usize,
+>;
 
-impl<const N: usize, const NAME_LEN: usize> RecordSet for Entries<N, NAME_LEN> {
-    const KIND: Kind = Kind::Store;
-    const RECORD_LEN: u32 = {
-        assert!(NAME_LEN >= 1 && NAME_LEN <= Name::MAX_LEN, "NAME_LEN is from 1 to 200");
-        Value::record_len(NAME_LEN)
+impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize, const I: usize>
+    Purpose<F> for ForStore<N, L, H, K, I>
+{
+    const PLAN: Plan = {
+        let (page, write_size, word) = sizes::<F>();
+        Room::<N, L, H, K, I>::plan(page, write_size, word)
     };
-    const NAMES: u32 = N as u32;
 }
 
 #[maybe_async(AFIT)]
-impl<F: NorFlash, const N: usize, const NAME_LEN: usize> FlashStore<F, N, NAME_LEN> {
-    /// The smallest region for this store, in bytes. Wear is spread over a larger one in steps of
-    /// half of this.
-    pub const MIN_REGION_LEN: u32 = 2 * Chip::<F, Entries<N, NAME_LEN>>::GEOMETRY.bank_len;
+impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize, const I: usize>
+    FlashStore<F, N, L, H, K, I>
+{
+    /// A region of this many bytes is enough for this store. A larger one lasts longer.
+    // Released firmware sizes its regions by this, so it must not change without holds and keys.
+    pub const MIN_REGION_LEN: u32 = {
+        let plan = <ForStore<N, L, H, K, I> as Purpose<F>>::PLAN;
+        2 * if H + K == 0 { plan.older.bank_len } else { plan.min_bank_len }
+    };
 
     /// Takes `region`, whole pages given as offsets into `flash`. Nothing is read yet.
+    #[inline(always)]
     pub fn new(flash: F, region: Range<u32>) -> Result<Self, FlashError<F::Error>> {
-        Ok(Self { journal: Journal::on_chip(flash, region)?, head: None, table: Table::new() })
+        let journal = Journal::on_chip(flash, region)?;
+        Ok(Self { journal, head: None, now: UnixMillis(0), table: Table::new() })
     }
 
     /// Makes an empty store in a blank or foreign region, erasing as needed. Any other is refused.
     ///
     /// No other call does this, so that wiped flash does not quietly count from zero again.
     pub async fn provision(&mut self) -> Result<(), FlashError<F::Error>> {
-        let mounted = self.mount().await;
-        self.journal.provision(mounted).await.map(drop)
+        match self.mount().await {
+            Ok(_) => Err(FlashError::AlreadyProvisioned),
+            Err(FlashError::NotProvisioned | FlashError::Foreign) => {
+                self.journal.format(&StoreRecords::NONE, &mut Buffer([0; LARGE_BUFFER]).0).await
+            }
+            Err(error) => Err(error),
+        }
     }
 
-    /// Erases the region, and with it every counter and stock.
+    /// Gives the region the newest format, which older releases then refuse, and the banks that
+    /// suit the store's present sizes. Once it has those, this does nothing.
+    pub async fn upgrade(&mut self) -> Outcome<(), F> {
+        let mut head = self.mount().await?;
+        self.head = None;
+        let snapshot = StoreRecords::snapshot(&self.table);
+        self.journal.upgrade(&mut head, &snapshot, &mut Buffer([0; LARGE_BUFFER]).0).await?;
+        self.head = Some(head);
+        Ok(())
+    }
+
+    /// Moves the store here from `old`, a region of the same flash that may overlap this one, and
+    /// upgrades it. Call this first at each boot: it goes on after a power cut, and does nothing
+    /// if there is nothing to move.
+    pub async fn move_from(&mut self, old: Range<u32>) -> Outcome<(), F> {
+        let buffer = &mut Buffer([0; LARGE_BUFFER]).0;
+        self.head = None;
+        let Some(mut bank) = self.journal.bank_to_move(old, buffer).await? else { return Ok(()) };
+        if self.journal.replay_store(&mut bank, &mut self.table, buffer).await? > 0 {
+            return Err(FlashError::Damaged);
+        }
+        self.journal.move_here(bank, &StoreRecords::snapshot(&self.table), buffer).await
+    }
+
+    /// How worn the region is.
+    pub async fn wear(&mut self) -> Outcome<Wear, F> {
+        let head = self.mount().await?;
+        self.journal.wear(&head, &mut Buffer([0; LARGE_BUFFER]).0).await
+    }
+
+    /// What differs, if other calls give [`FlashError::Mismatch`].
+    pub async fn mismatch(&mut self) -> Outcome<Option<Difference>, F> {
+        self.journal.mismatch(&mut Buffer([0; LARGE_BUFFER]).0).await
+    }
+
+    /// Erases the region, and with it all that the store holds.
     pub async fn wipe(&mut self) -> Result<(), FlashError<F::Error>> {
         self.head = None;
         self.journal.wipe().await
@@ -68,71 +142,77 @@ impl<F: NorFlash, const N: usize, const NAME_LEN: usize> FlashStore<F, N, NAME_L
         self.journal.medium.0
     }
 
-    async fn mount(&mut self) -> Result<Head, FlashError<F::Error>> {
-        if let Some(head) = self.head {
+    pub(super) fn rows(&mut self) -> Rows<'_, Room<N, L, H, K, I>, F::Error> {
+        Rows::new(&mut self.table)
+    }
+
+    /// Makes the table what the flash holds. That undoes a change which was not committed.
+    #[inline(never)]
+    pub(super) async fn mount(&mut self) -> Outcome<Bank, F> {
+        if let Some(head) = self.head.filter(|_| !self.table.is_changed()) {
             return Ok(head);
         }
-        self.table.clear();
-        let replay = |record: &[u8]| {
-            let (name, value) = Value::decode(record).ok_or(FlashError::Damaged)?;
-            self.table.set(name, value)
-        };
-        let head = self.journal.mount(&mut Buffer([0; LARGE_BUFFER]).0, replay).await?;
+        let buffer = &mut Buffer([0; LARGE_BUFFER]).0;
+        self.head = None;
+        let mut head = self.journal.mount(buffer).await?;
+        if self.journal.replay_store(&mut head, &mut self.table, buffer).await? > 0 {
+            return Err(FlashError::Damaged);
+        }
+        self.table.set_mark();
         Ok(*self.head.insert(head))
     }
 
-    /// Applies `step` to the value of `name`, which is `missing` if it has none.
-    async fn change<T>(
-        &mut self,
-        name: Name<'_>,
-        missing: Value,
-        step: impl FnOnce(Value) -> Result<(Value, T), Refusal>,
-    ) -> Result<T, StoreError<FlashError<F::Error>>> {
-        let head = self.mount().await.map_err(StoreError::Store)?;
-        let old = self.table.get(name.as_str(), missing);
-        let (new, outcome) = step(old)?;
-        if new != old {
-            self.store(head, name.as_str(), new).await.map_err(StoreError::Store)?;
-        }
-        Ok(outcome)
+    /// Mounts the store, and expires the holds that are due.
+    pub(super) async fn open(&mut self) -> Outcome<(), F> {
+        self.mount().await?;
+        if H > 0 { self.expire_holds().await } else { Ok(()) }
     }
 
-    async fn store(
-        &mut self,
-        mut head: Head,
-        name: &str,
-        value: Value,
-    ) -> Result<(), FlashError<F::Error>> {
-        self.table.check_room(name, value)?;
-        self.head = None;
-        while self.journal.is_full(&head) {
-            self.journal.begin_switch(&mut head).await?;
-            for (name, value) in self.table.iter() {
-                self.journal.append(&mut head, &mut value.encode(name).0).await?;
-            }
-            self.journal.finish_switch(&mut head, &mut Buffer([0; LARGE_BUFFER]).0).await?;
+    /// Writes the rows that have changed since the store was mounted.
+    #[inline(never)]
+    pub(super) async fn commit(&mut self) -> Outcome<(), F> {
+        let Some(mut head) = self.head.filter(|_| self.table.is_changed()) else { return Ok(()) };
+        let (table, buffer) = (&self.table, &mut Buffer([0; LARGE_BUFFER]).0);
+        let (changes, snapshot) = (StoreRecords::changes(table), StoreRecords::snapshot(table));
+        let is_released = |row: Row<'_>| {
+            (row.is(RowKind::Counter) || row.is(RowKind::Stock))
+                && Value::record_len(row.name_bytes().len()) <= head.geometry().record_len
+        };
+        let suits_format = head.is_upgraded() || table.rows_after_mark().all(is_released);
+        if !suits_format || !snapshot.fit(head.geometry(), buffer) {
+            let is_best = self.journal.is_best(&head);
+            return Err(if is_best { FlashError::Full } else { FlashError::NeedsUpgrade });
         }
-        self.journal.append(&mut head, &mut value.encode(name).0).await?;
-        self.table.set(name, value)?;
+        self.head = None;
+        self.journal.commit(&mut head, &changes, &snapshot, buffer).await?;
+        self.table.drop_deleted();
+        self.table.set_mark();
         self.head = Some(head);
         Ok(())
     }
 
-    async fn list(
+    /// Visits the rows of a kind whose names sort after `after`. `visit` gives `None` for a row
+    /// that makes no sense.
+    pub(super) async fn list(
         &mut self,
+        kind: RowKind,
         after: &str,
-        mut visit: impl FnMut(&str, Value) -> ControlFlow<()>,
-    ) -> Result<(), FlashError<F::Error>> {
-        self.mount().await?;
-        let mut later = self.table.iter().filter(|(name, _)| *name > after);
-        let _ = later.try_for_each(|(name, value)| visit(name, value));
-        Ok(())
+        mut visit: impl FnMut(&str, Row<'_>) -> Option<ControlFlow<()>>,
+    ) -> Outcome<(), F> {
+        self.open().await?;
+        let outcome = self.table.list(kind, after, |row| {
+            match row.name().and_then(|name| visit(name, row)) {
+                Some(flow) => flow.map_break(Ok),
+                None => ControlFlow::Break(Err(FlashError::Damaged)),
+            }
+        });
+        outcome.break_value().unwrap_or(Ok(()))
     }
 }
 
 #[maybe_async(AFIT)]
-impl<F: NorFlash, const N: usize, const NAME_LEN: usize> CounterStore
-    for FlashStore<F, N, NAME_LEN>
+impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize, const I: usize>
+    CounterStore for FlashStore<F, N, L, H, K, I>
 {
     type Error = FlashError<F::Error>;
 
@@ -141,9 +221,13 @@ impl<F: NorFlash, const N: usize, const NAME_LEN: usize> CounterStore
         name: Name<'_>,
         op: CounterOp,
     ) -> Result<i64, StoreError<Self::Error>> {
-        let step =
-            |old: Value| op.apply(old.counter()).map(|(new, value)| (Value::Counter(new), value));
-        self.change(name, Value::Counter(None), step).await
+        self.open().await.map_err(StoreError::Store)?;
+        let old = self.rows().counter(name.as_str()).map_err(StoreError::Store)?;
+        let (new, value) = op.apply(old)?;
+        if new != old {
+            self.rows().put_counter(name.as_str(), new).map_err(StoreError::Store)?;
+        }
+        self.commit().await.map(|()| value).map_err(StoreError::Store)
     }
 
     async fn apply_stock(
@@ -151,8 +235,13 @@ impl<F: NorFlash, const N: usize, const NAME_LEN: usize> CounterStore
         name: Name<'_>,
         op: StockOp,
     ) -> Result<StockOutcome, StoreError<Self::Error>> {
-        let step = |old: Value| op.apply(old.stock()).map(|(new, done)| (Value::Stock(new), done));
-        self.change(name, Value::Stock(None), step).await
+        self.open().await.map_err(StoreError::Store)?;
+        let old = self.rows().stock(name.as_str()).map_err(StoreError::Store)?;
+        let (new, outcome) = op.apply(old)?;
+        if new != old {
+            self.rows().put_stock(name.as_str(), new).map_err(StoreError::Store)?;
+        }
+        self.commit().await.map(|()| outcome).map_err(StoreError::Store)
     }
 
     async fn list_counters(
@@ -160,10 +249,8 @@ impl<F: NorFlash, const N: usize, const NAME_LEN: usize> CounterStore
         after: &str,
         visit: &mut dyn FnMut(&str, i64) -> ControlFlow<()>,
     ) -> Result<(), Self::Error> {
-        self.list(after, |name, value| {
-            value.counter().map_or(ControlFlow::Continue(()), |value| visit(name, value))
-        })
-        .await
+        self.list(RowKind::Counter, after, |name, row| Some(visit(name, row.fields().signed())))
+            .await
     }
 
     async fn list_stocks(
@@ -171,9 +258,6 @@ impl<F: NorFlash, const N: usize, const NAME_LEN: usize> CounterStore
         after: &str,
         visit: &mut dyn FnMut(&str, Stock) -> ControlFlow<()>,
     ) -> Result<(), Self::Error> {
-        self.list(after, |name, value| {
-            value.stock().map_or(ControlFlow::Continue(()), |stock| visit(name, stock))
-        })
-        .await
+        self.list(RowKind::Stock, after, |name, row| Some(visit(name, row.fields().stock()?))).await
     }
 }

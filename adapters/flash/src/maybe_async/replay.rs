@@ -1,0 +1,174 @@
+//! Reads a bank's records.
+
+use super::{
+    journal::Journal,
+    maybe_async,
+    medium::{Medium, Outcome, Pair},
+};
+use crate::{
+    FlashError,
+    bank::Bank,
+    record::tag,
+    store::{Part, RECORD_LEN, Sizes, Table, Value},
+    window::WorkerState,
+};
+
+#[maybe_async(AFIT)]
+impl<M: Medium> Journal<M> {
+    /// Reads a worker's bank into `state`, and says whether it is provisioned.
+    pub async fn replay_worker(
+        &mut self,
+        head: &mut Bank,
+        state: &mut WorkerState,
+        buffer: &mut [u8],
+    ) -> Outcome<bool, M> {
+        let (mut at, mut tags, mut is_damaged) = (head.first_slot(), 0, false);
+        *state = WorkerState::NONE;
+        while at < head.seal_slot() {
+            let pair = self.read_slot(head, at, buffer).await?;
+            at += head.slot_len();
+            if pair != Pair::Blank {
+                head.next = head.next.max(at);
+            }
+            if pair.is_readable() {
+                tags |= state.decode(buffer).ok_or(FlashError::Damaged)?;
+            }
+            // A record replaces all before it.
+            is_damaged = pair == Pair::Damaged || (is_damaged && !pair.is_readable());
+        }
+        // The gap is written first, and no later record replaces it.
+        let lacks_gap = tags == tag::WORKER && head.is_upgraded();
+        if is_damaged || lacks_gap { Err(FlashError::Damaged) } else { Ok(tags & tag::WORKER != 0) }
+    }
+
+    /// Reads a store's bank into `table`, and gives the number of damaged records that may matter.
+    /// Only the rows before the table's mark can be out of date for them.
+    pub async fn replay_store<R: Sizes>(
+        &mut self,
+        head: &mut Bank,
+        table: &mut Table<R>,
+        buffer: &mut [u8],
+    ) -> Outcome<u32, M> {
+        let (end, damaged_after) = self.end_of_changes(head, buffer).await?;
+        let (mut at, mut damaged) = (head.first_slot(), 0);
+        table.clear();
+        table.is_replaying = true;
+        while at < end {
+            let pair = self.read_slot(head, at, buffer).await?;
+            at += head.slot_len();
+            if pair != Pair::Whole {
+                head.close();
+            }
+            if !pair.is_readable() {
+                // Format 1 wrote on past a slot that was torn.
+                if pair == Pair::Damaged || head.is_upgraded() {
+                    damaged += 1;
+                    table.abandon();
+                    table.set_mark();
+                }
+            } else if feed(head, table, buffer, usize::MAX)? {
+                let ends_change = head.is_upgraded() && Part(buffer).ends_change();
+                let digest = if ends_change { table.pop().map(u32::from_le_bytes) } else { None };
+                self.take_row(head, at..end, table, buffer).await?;
+                if digest == Some(table.digest()) {
+                    damaged = 0;
+                }
+            }
+        }
+        table.is_replaying = false;
+        table.abandon();
+        table.drop_deleted();
+        if damaged_after > 0 {
+            table.set_mark();
+        }
+        Ok(damaged + damaged_after)
+    }
+
+    /// Where the last whole change in a store's bank ends, and how many damaged records follow it.
+    /// Closes the bank if anything follows, so that half a change never has another after it.
+    pub async fn end_of_changes(
+        &mut self,
+        head: &mut Bank,
+        buffer: &mut [u8],
+    ) -> Outcome<(u32, u32), M> {
+        let record_len = head.geometry().record_len;
+        if record_len < Value::record_len(1) || (head.is_upgraded() && record_len != RECORD_LEN) {
+            return Err(FlashError::Damaged);
+        }
+        let (mut end, mut damaged) = (head.seal_slot(), 0);
+        while end > head.first_slot() {
+            match self.read_slot(head, end - head.slot_len(), buffer).await? {
+                Pair::Blank => {}
+                Pair::OneCopy | Pair::Whole
+                    if !head.is_upgraded() || Part(buffer).ends_change() =>
+                {
+                    break;
+                }
+                pair => {
+                    damaged += u32::from(pair == Pair::Damaged);
+                    head.close();
+                }
+            }
+            end -= head.slot_len();
+        }
+        head.next = head.next.max(end);
+        Ok((end, damaged))
+    }
+
+    /// Takes the table's new row. `later` has the records that come after it.
+    async fn take_row<R: Sizes>(
+        &mut self,
+        head: &mut Bank,
+        later: core::ops::Range<u32>,
+        table: &mut Table<R>,
+        buffer: &mut [u8],
+    ) -> Outcome<(), M> {
+        if table.finish().is_ok() {
+            return Ok(());
+        }
+        let (row, mut at) = (table.new_row(), later.start);
+        let kind = row.kind().ok_or(FlashError::Full)?;
+        if row.gives_way() {
+            table.abandon();
+            return Ok(());
+        }
+        // A firmware with larger sizes wrote this. Rows that are replaced later need no room now.
+        table.keep()?;
+        head.close();
+        while at < later.end && table.free_rows(kind) < 0 {
+            if !self.read_slot(head, at, buffer).await?.is_readable() {
+                table.abandon();
+            } else if feed(head, table, buffer, 2 + R::NAME_LEN)? {
+                table.remove_replaced();
+                table.abandon();
+            }
+            at += head.slot_len();
+        }
+        table.abandon();
+        if table.free_rows(kind) < 0 { Err(FlashError::Full) } else { Ok(()) }
+    }
+}
+
+/// Adds a record to the table's new row, up to `max_len` bytes. Says whether the row ends with it.
+fn feed<R: Sizes, E>(
+    head: &Bank,
+    table: &mut Table<R>,
+    record: &[u8],
+    max_len: usize,
+) -> Result<bool, FlashError<E>> {
+    if !head.is_upgraded() {
+        let (name, value) = Value::decode(record).ok_or(FlashError::Damaged)?;
+        value.push(table, name);
+        return Ok(true);
+    }
+    let part = Part(record);
+    if part.starts_row() {
+        table.begin();
+    }
+    // Otherwise its start was damaged.
+    if table.is_begun() {
+        let room = max_len.saturating_sub(table.new_row().0.len());
+        part.bytes().iter().take(room).for_each(|&byte| table.push(byte));
+    }
+    Ok(part.ends_row() && table.is_begun())
+}

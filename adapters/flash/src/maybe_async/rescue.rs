@@ -1,0 +1,97 @@
+//! Makes a damaged store whole again, from what is provably current and what the firmware knows.
+
+use heapless::String;
+use tallymark_core::{Name, Stock};
+
+use super::{FlashStore, NorFlash, maybe_async, store::Outcome};
+use crate::{
+    FlashError,
+    record::{Buffer, LARGE_BUFFER, Records},
+    store::{Row, RowKind, Rows, Sizes, StoreRecords, Table, Value},
+};
+
+type OwnedName = String<{ Name::MAX_LEN }, u8>;
+
+#[maybe_async(AFIT)]
+impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize, const I: usize>
+    FlashStore<F, N, L, H, K, I>
+{
+    /// Repairs a store whose calls give [`FlashError::Damaged`]. It does nothing to one that is whole.
+    ///
+    /// What was written after the last damaged record is current, and is kept. For each other counter
+    /// and stock, `settle` gets its name, its last known value and the number of damaged records,
+    /// which is the most changes that were lost. It gives a value that is safe to go on from, or
+    /// `None` to leave the region as it is.
+    ///
+    /// What only a damaged record held has left no trace, and such a counter would start again from 1.
+    /// So name in `counters` those that the firmware counts on: `settle` gets the missing ones too.
+    ///
+    /// Open holds that may have ended are dropped, and their units stay reserved. The worker id of a
+    /// shared region is dropped if its window is in doubt.
+    pub async fn rescue(
+        &mut self,
+        counters: &[&str],
+        mut settle: impl FnMut(&str, Value, u32) -> Option<Value>,
+    ) -> Outcome<(), F> {
+        let buffer = &mut Buffer([0; LARGE_BUFFER]).0;
+        self.head = None;
+        let mut head = self.journal.mount(buffer).await?;
+        let damaged = self.journal.replay_store(&mut head, &mut self.table, buffer).await?;
+        if damaged == 0 {
+            return Ok(());
+        }
+        let table = &mut self.table;
+        let mut settled = |name: &str, last: Value| {
+            let safe = settle(name, last, damaged).filter(|safe| safe.kind() == last.kind());
+            safe.ok_or(FlashError::<F::Error>::Damaged)
+        };
+        for &name in counters {
+            if Name::new(name).is_ok() && table.get(RowKind::Counter, name).is_none() {
+                Rows::new(table).put_value(name, settled(name, Value::Counter(None))?)?;
+            }
+        }
+        let is_in_doubt = |row: &Row<'_>| !row.gives_way();
+        while let Some(row) = table.rows_before_mark().find(is_in_doubt) {
+            let (kind, name) = (row.kind().ok_or(FlashError::Damaged)?, owned_name(row)?);
+            match Value::of(row) {
+                Some(last) => settled(&name, last)?.push(table, &name),
+                None => table.begin_named(kind, &name),
+            }
+            table.finish()?;
+        }
+        table.drop_deleted();
+        recount_held(table)?;
+        let snapshot = StoreRecords::snapshot(table);
+        if !snapshot.fit(head.geometry(), buffer) {
+            return Err(FlashError::Full);
+        }
+        self.journal.renew(&mut head, &snapshot, buffer).await
+    }
+}
+
+/// Makes each stock's held units those of the open holds that are left.
+fn recount_held<R: Sizes, E>(table: &mut Table<R>) -> Result<(), FlashError<E>> {
+    table.set_mark();
+    while let Some(row) = table.rows_before_mark().find(|row| row.is(RowKind::Stock)) {
+        let (name, stock) = (owned_name(row)?, row.fields().stock());
+        let held = held_items(table).filter(|item| item.0 == name.as_str()).map(|item| item.1);
+        let held = held.fold(0, u64::saturating_add);
+        let stock: Option<Stock> = stock.and_then(|stock| stock.with_held(held).ok());
+        Value::Stock(Some(stock.ok_or(FlashError::Damaged)?)).push(table, &name);
+        table.finish()?;
+    }
+    let has_stock = |(name, held)| held == 0 || table.get(RowKind::Stock, name).is_some();
+    if held_items(table).all(has_stock) { Ok(()) } else { Err(FlashError::Damaged) }
+}
+
+/// The stock and the held units of each item of each open hold.
+fn held_items<R: Sizes>(table: &Table<R>) -> impl Iterator<Item = (&str, u64)> {
+    let open = table.rows().filter(|row| row.is(RowKind::Hold) && !row.gives_way());
+    open.filter_map(Row::hold)
+        .flat_map(|(.., fields)| fields.items())
+        .map(|it| (it.name, it.held()))
+}
+
+fn owned_name<E>(row: Row<'_>) -> Result<OwnedName, FlashError<E>> {
+    row.name().and_then(|name| name.try_into().ok()).ok_or(FlashError::Damaged)
+}

@@ -1,0 +1,137 @@
+use tallymark_core::{Extension, Grant, Layout, UnixMillis, WindowRequest};
+
+use super::{
+    FlashStore, NorFlash, WorkerIdSource,
+    grants::{Grants, Place, check_fit},
+    maybe_async,
+    medium::Medium,
+    store::Outcome,
+};
+use crate::{FlashError, Identity, store::RowKind, wear::shared_window_ms, window::WorkerState};
+
+/// A [`FlashStore`] that keeps the device's worker id too, for chips with few, large sectors.
+///
+/// It is a generator's source, like a [`FlashWorker`](super::FlashWorker), and has the same calls.
+/// The firmware reaches the store with `generator.source_mut().store()`.
+#[derive(Debug)]
+pub struct SharedRegion<S>(Grants<S>);
+
+#[maybe_async(AFIT)]
+impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize, const I: usize>
+    SharedRegion<FlashStore<F, N, L, H, K, I>>
+{
+    /// Nothing is read yet.
+    #[inline(always)]
+    pub fn new(store: FlashStore<F, N, L, H, K, I>) -> Self {
+        let window_ms = shared_window_ms(&store.journal.medium.plan(), store.journal.region);
+        Self(Grants::new(store, window_ms))
+    }
+
+    /// As [`FlashWorker::with_window_ms`](super::FlashWorker::with_window_ms). With the default, ids
+    /// fill half of the region's slots in 20 years.
+    #[must_use]
+    #[inline(always)]
+    pub fn with_window_ms(mut self, window_ms: u32) -> Self {
+        self.0.window_ms = window_ms;
+        self
+    }
+
+    /// The store. Its `upgrade`, `move_from`, `wear`, `mismatch` and `wipe` cover the worker id too.
+    pub fn store(&mut self) -> &mut FlashStore<F, N, L, H, K, I> {
+        &mut self.0.place
+    }
+
+    /// Gives back the store.
+    pub fn into_inner(self) -> FlashStore<F, N, L, H, K, I> {
+        self.0.place
+    }
+
+    /// As [`FlashWorker::identity`](super::FlashWorker::identity).
+    pub async fn identity(&mut self) -> Outcome<Identity, F> {
+        Ok(self.0.place.load().await?.identity)
+    }
+
+    /// As [`FlashWorker::provision_for`](super::FlashWorker::provision_for). It provisions the
+    /// store too if the region is blank or foreign, and otherwise leaves it what it holds.
+    pub async fn provision_for(
+        &mut self,
+        layout: &Layout,
+        worker: u32,
+        not_before: UnixMillis,
+    ) -> Outcome<(), F> {
+        check_fit(layout, worker, not_before)?;
+        self.0.provision(worker, not_before).await
+    }
+
+    /// As [`FlashWorker::repair_window`](super::FlashWorker::repair_window).
+    pub async fn repair_window(&mut self, now: UnixMillis) -> Outcome<(), F> {
+        self.0.repair_window(now).await
+    }
+
+    /// As [`FlashWorker::reassign`](super::FlashWorker::reassign).
+    pub async fn reassign(
+        &mut self,
+        layout: &Layout,
+        worker: u32,
+        not_before: UnixMillis,
+    ) -> Outcome<(), F> {
+        check_fit(layout, worker, not_before)?;
+        self.0.reassign(worker, not_before).await
+    }
+}
+
+#[maybe_async(AFIT)]
+impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize, const I: usize>
+    Place for FlashStore<F, N, L, H, K, I>
+{
+    type Error = F::Error;
+
+    async fn load(&mut self) -> Outcome<WorkerState, F> {
+        self.mount().await?;
+        let row = self.table.get(RowKind::Worker, "").ok_or(FlashError::NotProvisioned)?;
+        Ok(row.fields().worker())
+    }
+
+    async fn save(&mut self, state: &WorkerState) -> Outcome<(), F> {
+        self.mount().await?;
+        self.table.begin_named(RowKind::Worker, "");
+        self.table.push_worker(state);
+        self.table.finish()?;
+        self.commit().await
+    }
+
+    async fn format_if_vacant(&mut self) -> Outcome<(), F> {
+        if self.head.is_some() { Ok(()) } else { self.provision().await }
+    }
+
+    fn keeps_gap(&self) -> bool {
+        true
+    }
+}
+
+#[maybe_async(AFIT)]
+impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize, const I: usize>
+    WorkerIdSource for SharedRegion<FlashStore<F, N, L, H, K, I>>
+{
+    type Error = FlashError<F::Error>;
+
+    async fn acquire(&mut self, request: &WindowRequest) -> Result<Grant, Self::Error> {
+        self.0.acquire(request).await
+    }
+
+    async fn extend(
+        &mut self,
+        grant: &Grant,
+        request: &WindowRequest,
+    ) -> Result<Extension, Self::Error> {
+        self.0.extend(grant, request).await
+    }
+
+    async fn release(&mut self, grant: &Grant, used_until: UnixMillis) -> Result<(), Self::Error> {
+        self.0.release(grant, used_until).await
+    }
+
+    fn min_window_ms(&self) -> u32 {
+        self.0.window_ms
+    }
+}
