@@ -1,11 +1,15 @@
 //! Flash that changes, or fails to, by itself.
 
-use tallymark_core::{CounterStore, StoreError, UnixMillis};
-use tallymark_flash::{FlashError, FlashStore, FlashWorker, image::WorkerImage};
+use tallymark_conformance::flash::EraseFault;
+use tallymark_core::{CounterStore, HoldStore, Layout, Stock, StoreError, UnixMillis};
+use tallymark_flash::{
+    FlashError, FlashStore, FlashWorker, SharedRegion, Value, image::WorkerImage,
+};
 
 use crate::{
     device::{Device, Failure, IdMaker, Shop, contents},
-    fake::Fake,
+    fake::{Fake, copy_of},
+    updates::provision_format_1,
 };
 
 type Flash = Fake<4, 1024>;
@@ -84,7 +88,7 @@ fn losing_a_header_is_never_a_step_back<T: PartialEq + std::fmt::Debug>(
     let (acknowledged, bytes) = (read(flash).unwrap(), flash.state().bytes.clone());
     for bank in (0..bytes.len()).step_by(1024) {
         let damaged = Flash::holding(bytes.clone());
-        damaged.state().bytes[bank..][..48].fill(0);
+        damaged.state().bytes[bank..][..64].fill(0);
         assert!(read(&damaged).ok().is_none_or(|found| found == acknowledged));
     }
 }
@@ -109,5 +113,112 @@ fn a_bank_that_could_not_be_sealed_never_comes_back() {
         let flash = Flash::holding(image);
         IdMaker::default().run(&flash, 3);
         losing_a_header_is_never_a_step_back(&flash, window_end);
+    }
+}
+
+/// Destroys both copies of a slot of a store in the first bank.
+fn destroy_slot(flash: &Flash, slot: usize) {
+    flash.state().bytes[64 + slot * 64..][..64].fill(0x11);
+}
+
+#[test]
+fn a_damaged_record_that_has_been_replaced_does_no_harm() {
+    let flash = Flash::blank(2);
+    store(&flash).provision().unwrap();
+    store(&flash).init("seat", 5, false).unwrap();
+    (1..=3).for_each(|value| assert_eq!(store(&flash).next("n"), Ok(value)));
+    destroy_slot(&flash, 2);
+    assert_eq!((store(&flash).next("n"), store(&flash).reserve("seat", 5)), (Ok(4), Ok(5)));
+}
+
+#[test]
+fn a_rescue_keeps_what_is_current_and_asks_about_the_rest() {
+    for is_released in [true, false] {
+        let mut flash = Flash::blank(2);
+        if is_released {
+            provision_format_1(&mut flash, 0..2048, 1024, 4);
+        } else {
+            store(&flash).provision().unwrap();
+        }
+        for name in ["old", "lost", "new", "new"] {
+            store(&flash).next(name).unwrap();
+        }
+        let lost = flash.state().bytes.windows(4).position(|name| name == b"lost").unwrap();
+        flash.state().bytes[lost..][..40].fill(0x11);
+        assert_eq!(store(&flash).next("new"), Err(StoreError::Store(FlashError::Damaged)));
+        let bytes = flash.state().bytes.clone();
+        assert_eq!(store(&flash).rescue(&[], |_, _, _| None), Err(FlashError::Damaged));
+        assert_eq!(flash.state().bytes, bytes);
+
+        for power_for in (0..1500).step_by(5) {
+            let (flash, mut asked) = (copy_of(&flash), Vec::new());
+            let mut settle = |name: &str, last, damaged| {
+                let Value::Counter(last) = last else { panic!("{name} is a counter") };
+                asked.push((name.to_owned(), last));
+                Some(Value::Counter(Some(last.unwrap_or(0) + i64::from(damaged))))
+            };
+            for power_for in [Some(power_for), None] {
+                flash.power_on(power_for);
+                let rescued = store(&flash).rescue(&["new", "lost"], &mut settle);
+                assert!(rescued.is_ok() || flash.state().is_off);
+            }
+            assert_eq!(asked[..2], [("lost".into(), None), ("old".into(), Some(1))]);
+            assert_eq!(
+                ["old", "lost", "new"].map(|name| store(&flash).next(name)),
+                [Ok(3), Ok(2), Ok(3)]
+            );
+        }
+    }
+}
+
+#[test]
+fn a_rescue_drops_a_hold_that_may_have_ended_and_a_window_that_may_have_moved() {
+    let flash = Flash::blank(4);
+    let till = || FlashStore::<_, 2, 4, 2, 0, 1>::new(flash.clone(), flash.all()).unwrap();
+    SharedRegion::new(till()).provision_for(&Layout::IDWORKER, 7, UnixMillis(0)).unwrap();
+    till().init("seat", 9, false).unwrap();
+    till().create_hold("old", &[("seat", 2)], None).unwrap();
+    till().next("n").unwrap();
+    till().create_hold("new", &[("seat", 3)], None).unwrap();
+    destroy_slot(&flash, 4);
+    till().rescue(&[], |name, _, _| panic!("{name} is current")).unwrap();
+    assert_eq!(till().stock("seat"), Ok(Stock::new(4, 5, 0).unwrap().with_held(3).ok()));
+    assert_eq!((till().hold("old"), till().complete_hold("new").is_ok()), (Ok(None), true));
+    assert_eq!(SharedRegion::new(till()).identity(), Err(FlashError::NotProvisioned));
+}
+
+#[test]
+fn worn_pages_are_passed_over_and_counted() {
+    let flash = Flash::blank(16);
+    let store = |flash: &Flash| FlashStore::<_, 1>::new(flash.clone(), flash.all()).unwrap();
+    // A bit that will not erase, bits of a record and of a header that will not be written, and
+    // pages that fail to erase with an error and without.
+    flash.state().stick(3 * 1024 + 500, 0, false);
+    flash.state().stick(5 * 1024 + 64 + 1, 7, true);
+    flash.state().stick(0, 0, true);
+    for value in 1..=1000 {
+        if value == 1 {
+            store(&flash).provision().unwrap();
+        } else if value == 400 {
+            flash
+                .state()
+                .erase_faults
+                .extend([(8, EraseFault::Reported), (9, EraseFault::Ignored)]);
+        }
+        assert_eq!(store(&flash).next("n"), Ok(value));
+    }
+    let wear = store(&flash).wear().unwrap();
+    assert_eq!((wear.worn_pages, wear.erases), (5, *flash.state().erases.iter().max().unwrap()));
+}
+
+#[test]
+fn a_stuck_bit_anywhere_costs_no_change_and_hides_no_loss() {
+    for (at, value) in (0..1024).step_by(4).flat_map(|at| [(at, true), (at, false)]) {
+        let (flash, mut shop) = (Flash::blank(3), Shop::default());
+        flash.state().stick(1024 + at, 7, value);
+        for _ in 0..12 {
+            shop.run(&flash, 7);
+        }
+        losing_a_header_is_never_a_step_back(&flash, |flash| contents(&mut store(flash)));
     }
 }

@@ -8,4 +8,7 @@ mod fake;
 mod forms;
 mod power_cuts;
 mod provisioning;
+mod repair;
+mod till;
+mod updates;
 mod wear;

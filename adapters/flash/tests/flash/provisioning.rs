@@ -94,6 +94,12 @@ fn a_new_holder_starts_at_the_stored_end_and_a_release_lowers_it() {
 #[test]
 fn a_worker_id_outside_the_layout_is_refused_without_a_write() {
     let flash = Flash::blank(2);
+    let provision =
+        |id, time| worker(&flash).provision_for(&Layout::IDWORKER, id, UnixMillis(time));
+    assert_eq!(provision(5000, T0), Err(FlashError::WorkerOutsideLayout));
+    assert_eq!(provision(5, T0 * 1000), Err(FlashError::TimeOutOfRange));
+    assert_eq!(flash.state().bytes_changed, 0);
+
     worker(&flash).provision(1024, UnixMillis(0)).unwrap();
     let written = flash.state().bytes_changed;
     assert_eq!(first_id(worker(&flash)), Err(FlashError::WorkerOutsideLayout));
@@ -183,7 +189,7 @@ fn regions_of_format_1_open_and_a_newer_format_is_refused() {
     let stock = FlashStore::<_, 2, 6>::new(flash.clone(), flash.all()).unwrap().stock("seats");
     assert_eq!(stock, Ok(Stock::new(3, 2, 1).ok()));
 
-    let newer = region("546d0201 05000000 00040000 00000200 10040000 f8218b9a", "");
+    let newer = region("546d0301 05000000 00040000 00000200 10040000 1997d975", "");
     assert_eq!(worker(&newer).identity(), Err(FlashError::NewerFormat));
     assert_eq!(worker(&newer).provision(1, UnixMillis(0)), Err(FlashError::NewerFormat));
     assert_eq!(newer.state().bytes_changed, 0);

@@ -85,9 +85,10 @@ fn wear_is_spread_over_every_page() {
     let flash = Fake::<4, 1024>::blank(5);
     let mut store = tallymark_flash::FlashStore::<_, 2>::new(flash.clone(), flash.all()).unwrap();
     store.provision().unwrap();
-    // A bank has nine slots, one of which carries the counter over.
-    for _ in 0..=8 * 5 * 20 {
+    // A bank has 14 slots.
+    for _ in 0..14 * 5 * 20 {
         store.next("n").unwrap();
     }
     assert_eq!(flash.state().erases, [20; 5]);
+    assert_eq!(store.wear().map(|wear| (wear.erases, wear.worn_pages)), Ok((20, 0)));
 }
