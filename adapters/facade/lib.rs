@@ -25,10 +25,11 @@ pub use tallymark_core::{
     Day, Detected, Enrolment, EnrolmentError, Extension, FieldOrder, FitError, FixedConfig, Format,
     Generator, GeneratorError, Grant, Hold, HoldDetails, HoldItem, HoldOp, HoldOutcome, HoldState,
     HoldStore, Id, IdError, IdRange, IdText, KeyRecord, Keyed, Layout, LayoutError, LayoutSpec,
-    MemoryFull, MemoryStore, Name, Number, NumberText, OffsetError, Op, Outcome, ParseFormatError,
-    ParseScopeError, Parts, Pattern, Refusal, Reply, Request, Scope, Settings, Stamped, Stock,
-    StockOp, StockOutcome, StoreError, TextError, TickPolicy, Transaction, TransactionError,
-    UnixMillis, UtcDateTime, UtcOffset, Window, WindowRequest, WorkerIdSource, asynch, ledger,
+    LimitedClock, MemoryFull, MemoryStore, Name, Number, NumberText, OffsetError, Op, Outcome,
+    ParseFormatError, ParseScopeError, Parts, Pattern, Refusal, Reply, Request, Retained,
+    RetainedMemory, Scope, Settings, Stamped, Stock, StockOp, StockOutcome, StoreError,
+    StoredWindow, TextError, TickPolicy, TimeLimits, Transaction, TransactionError, UnixMillis,
+    UtcDateTime, UtcOffset, Window, WindowRequest, WorkerIdSource, asynch, ledger,
 };
 #[cfg(feature = "flash")]
 #[doc(inline)]

@@ -8,11 +8,14 @@ mod counter_store;
 pub(crate) mod grant_set;
 #[path = "maybe_async/hold_store.rs"]
 mod hold_store;
+#[path = "maybe_async/retained.rs"]
+mod retained;
 #[path = "maybe_async/source.rs"]
 mod source;
 
 pub use counter_store::CounterStore;
 pub use hold_store::{HoldStore, Keyed};
+pub use retained::Retained;
 pub use source::WorkerIdSource;
 
 portable_atomic::cfg_has_atomic_cas! {

@@ -27,7 +27,7 @@ impl Grant {
 
     /// The end to store on release: `used_until`, kept inside the window.
     pub fn end_after_release(&self, used_until: UnixMillis) -> UnixMillis {
-        used_until.min(self.window.until).max(self.window.from)
+        used_until.or_earlier(self.window.until).or_later(self.window.from)
     }
 }
 
@@ -39,6 +39,29 @@ pub struct Window {
     pub from: UnixMillis,
     /// The first millisecond after it.
     pub until: UnixMillis,
+}
+
+/// What a source with one worker id has stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct StoredWindow {
+    /// The worker id.
+    pub worker: u32,
+    /// The end of its window.
+    pub end: UnixMillis,
+    /// How far it is unique.
+    pub scope: Scope,
+    /// The same after a restart, but not once provisioning or a repair has stored the same worker
+    /// id and end again.
+    pub revision: u64,
+}
+
+impl StoredWindow {
+    /// For sources to call.
+    pub const fn new(worker: u32, end: UnixMillis, scope: Scope, revision: u64) -> Self {
+        Self { worker, end, scope, revision }
+    }
 }
 
 /// A source's answer to [`WorkerIdSource::extend`](crate::WorkerIdSource::extend).
@@ -89,19 +112,23 @@ impl WindowRequest {
     /// // Behind the stored end, each restart gains one tick and no more.
     /// assert_eq!(request.window_after(now.plus(9_000)).until, now.plus(9_001));
     /// ```
+    #[inline(always)]
     pub fn window_after(&self, stored_end: UnixMillis) -> Window {
-        let from = self.layout.round_up(stored_end.max(self.next));
+        let from = self.layout.round_up(stored_end.or_later(self.next));
         Window { from, until: self.end_from(from) }
     }
 
     /// The new end for the present holder, whose window ends at `stored_end`.
+    #[inline(always)]
     pub fn extended_end(&self, stored_end: UnixMillis) -> UnixMillis {
-        stored_end.max(self.end_from(self.next))
+        stored_end.or_later(self.end_from(self.next))
     }
 
+    /// Inlined with its callers, so that the rounding drops out for a fixed layout of 1 ms ticks.
+    #[inline(always)]
     fn end_from(&self, next: UnixMillis) -> UnixMillis {
-        self.layout
-            .round_up(self.now.plus(self.window_ms.into()).max(next.plus(self.growth_ms.into())))
+        let past_clock = self.now.plus(self.window_ms.into());
+        self.layout.round_up(past_clock.or_later(next.plus(self.growth_ms.into())))
     }
 }
 

@@ -28,24 +28,28 @@ mod generator;
 mod grant;
 mod id;
 mod layout;
+mod retained_memory;
 #[cfg(feature = "serde")]
 mod serde_forms;
 mod store;
 pub mod table;
 mod text;
 mod time;
+mod time_limits;
 mod utc_offset;
+mod wide;
 
-pub use blocking::{CounterStore, HoldStore, Keyed, WorkerIdSource};
+pub use blocking::{CounterStore, HoldStore, Keyed, Retained, WorkerIdSource};
 pub use calendar::{Date, UtcDateTime};
 pub use enrolment::{Enrolment, EnrolmentError};
 pub use generator::{
     ClockPolicy, Config, ConfigError, FixedConfig, Generator, GeneratorError, IdError, Settings,
     TickPolicy,
 };
-pub use grant::{Extension, Grant, ParseScopeError, Scope, Window, WindowRequest};
+pub use grant::{Extension, Grant, ParseScopeError, Scope, StoredWindow, Window, WindowRequest};
 pub use id::{Id, IdRange, Stamped};
 pub use layout::{FieldOrder, FitError, Layout, LayoutError, LayoutSpec, Parts};
+pub use retained_memory::RetainedMemory;
 pub use store::{
     CounterName, CounterOp, Day, Hold, HoldDetails, HoldItem, HoldOp, HoldOutcome, HoldState,
     KeyRecord, MemoryFull, MemoryStore, Name, Number, NumberText, Op, Outcome, Pattern, Refusal,
@@ -54,6 +58,7 @@ pub use store::{
 };
 pub use text::{Codec, Detected, Format, IdText, ParseFormatError, TextError};
 pub use time::{Clock, UnixMillis};
+pub use time_limits::{LimitedClock, TimeLimits};
 pub use utc_offset::{OffsetError, UtcOffset};
 
 portable_atomic::cfg_has_atomic_cas! {

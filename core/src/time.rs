@@ -1,6 +1,6 @@
 use core::{convert::Infallible, fmt};
 
-use crate::UtcDateTime;
+use crate::{TimeLimits, UtcDateTime, wide};
 
 /// Tells the time. It may be wrong or step back: uniqueness does not rest on it.
 pub trait Clock {
@@ -20,6 +20,16 @@ pub trait Clock {
     fn confirms_jumps(&self) -> bool {
         false
     }
+
+    /// Whether its reading `now` is plausible, given that the source's window ends at `stored_end`.
+    ///
+    /// A generator asks before it stores a window in a source that has a
+    /// [`stored_window`](crate::WorkerIdSource::stored_window). After a no, it reads the clock
+    /// once more, so a clock that counts on from a reading should drop that reading. The default
+    /// applies [`TimeLimits::DEFAULT`].
+    fn accepts(&mut self, now: UnixMillis, stored_end: UnixMillis) -> bool {
+        TimeLimits::DEFAULT.with_known_time(stored_end).allows(now)
+    }
 }
 
 impl<C: Clock + ?Sized> Clock for &mut C {
@@ -37,6 +47,15 @@ impl<C: Clock + ?Sized> Clock for &mut C {
     fn confirms_jumps(&self) -> bool {
         C::confirms_jumps(self)
     }
+
+    fn accepts(&mut self, now: UnixMillis, stored_end: UnixMillis) -> bool {
+        C::accepts(self, now, stored_end)
+    }
+}
+
+/// Reads a clock off the fast path, so that these places share one copy of a `now` that is inlined.
+pub(crate) fn read<C: Clock>(clock: &mut C) -> Result<UnixMillis, C::Error> {
+    clock.now()
 }
 
 /// A time is a clock that stands still, for callers that bring their own reading.
@@ -62,13 +81,25 @@ pub struct UnixMillis(pub u64);
 impl UnixMillis {
     /// The time `ms` later, stopping at the largest one.
     #[must_use]
+    #[inline]
     pub const fn plus(self, ms: u64) -> Self {
-        Self(self.0.saturating_add(ms))
+        Self(wide::saturating_add(self.0, ms))
     }
 
     /// Milliseconds from `earlier` to this time; 0 if `earlier` is later.
+    #[inline]
     pub const fn since(self, earlier: Self) -> u64 {
-        self.0.saturating_sub(earlier.0)
+        wide::saturating_sub(self.0, earlier.0)
+    }
+
+    #[inline]
+    pub(crate) const fn or_later(self, other: Self) -> Self {
+        Self(wide::max(self.0, other.0))
+    }
+
+    #[inline]
+    pub(crate) const fn or_earlier(self, other: Self) -> Self {
+        Self(wide::min(self.0, other.0))
     }
 
     /// Reads `2020-01-01`, `2020-01-01T08:00:00Z` or `2020-01-01T08:00:00.250Z`.

@@ -4,7 +4,7 @@
 #![expect(async_fn_in_trait, reason = "embedded executors need no Send bound")]
 #![allow(clippy::duplicate_mod, reason = "one source, two forms")]
 
-use embedded_hal_async::i2c::I2c;
+use embedded_hal_async::{delay::DelayNs, i2c::I2c};
 use maybe_async::must_be_async as maybe_async;
 
 #[path = "maybe_async/rtc.rs"]

@@ -12,6 +12,10 @@ pub enum RtcError<E> {
     BadTime,
     #[error("the RTC holds the years 2000 to 2099 only")]
     OutOfRange,
+    #[error("the RTC stayed busy for too long; try again")]
+    Busy,
+    #[error("this kind of RTC has no such setting")]
+    Unsupported,
 }
 
 /// Why a resync failed. `E` is the wall clock's error.
@@ -24,6 +28,8 @@ pub enum ClockError<E> {
     Read(E),
     #[error("two readings in a row disagree")]
     Unsteady,
+    #[error("the reading is implausible; correct it, or trust it if it is true")]
+    Implausible,
 }
 
 /// The clock has not been resynced yet, or its last resync failed.

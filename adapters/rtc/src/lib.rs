@@ -13,8 +13,10 @@
 #![forbid(unsafe_code)]
 #![deny(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
+mod adjust;
 pub mod asynch;
 mod blocking;
+mod chips;
 mod error;
 mod registers;
 mod rtc_clock;
@@ -22,9 +24,11 @@ mod shared_clock;
 mod tick_clock;
 mod ticks;
 
+pub use adjust::Adjust;
 pub use blocking::{Rtc, WallClock};
+pub use chips::Switchover;
 pub use error::{ClockError, RtcError, TimeUnknown};
 pub use rtc_clock::{FnClock, RtcClock};
 pub use shared_clock::SharedClock;
-pub use tick_clock::{Adjust, TickClock, WhenInvalid};
+pub use tick_clock::{TickClock, WhenInvalid};
 pub use ticks::{FnTicks, Ticks};

@@ -1,74 +1,73 @@
-//! The registers that the DS3231, DS1307 and DS1338 have in common, all in BCD:
-//!
-//! | address | 0 | 1 | 2 | 3 | 4 | 5 | 6 |
-//! |---|---|---|---|---|---|---|---|
-//! | holds | second | minute | hour | weekday | day | month | year |
-//! | flags | 0x80 halted | | 0x40 12-hour, 0x20 PM | | | 0x80 century | |
+//! The time as RTC chips keep it: in BCD, one register for each field.
 
 use tallymark_core::{UnixMillis, UtcDateTime};
 
-pub(crate) const ADDRESS: u8 = 0x68;
-/// Of the DS1307 and DS1338. The DS3231 reads 0 there.
-pub(crate) const HALTED: u8 = 0x80;
-const TWELVE_HOUR: u8 = 0x40;
-const PM: u8 = 0x20;
-const CENTURY: u8 = 0x80;
+use crate::chips::Chip;
 
-/// One bit of a register.
-#[derive(Clone, Copy)]
-pub(crate) struct Flag {
-    pub address: u8,
-    pub bit: u8,
-}
+/// The most registers that any chip is read for.
+pub(crate) type Registers = [u8; 17];
 
+/// Some bits of one register.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Chip {
-    Ds3231,
-    /// The DS1307 is a DS1338 whose stopped flag always reads 0.
-    Ds1338,
+pub(crate) struct Bits {
+    pub address: u8,
+    pub mask: u8,
 }
 
-impl Chip {
-    /// Set by the chip whenever its oscillator stops, until it is cleared.
-    pub fn stopped_flag(self) -> Flag {
-        match self {
-            Self::Ds3231 => Flag { address: 0x0F, bit: 0x80 },
-            Self::Ds1338 => Flag { address: 0x07, bit: 0x20 },
-        }
+impl Bits {
+    pub const fn new(address: u8, mask: u8) -> Self {
+        Self { address, mask }
     }
 
-    /// While set, the oscillator stops on battery power.
-    pub fn battery_off_flag(self) -> Option<Flag> {
-        matches!(self, Self::Ds3231).then_some(Flag { address: 0x0E, bit: 0x80 })
+    pub fn of(self, registers: &Registers) -> u8 {
+        registers.get(usize::from(self.address)).map_or(0, |value| value & self.mask)
     }
 }
 
-/// The century bit is ignored. Libraries disagree on its meaning, and a reading 100 years ahead
-/// would take the window there for good.
-pub(crate) fn decode([second, minute, hour, _, day, month, year]: [u8; 7]) -> Option<UnixMillis> {
-    let hour = if hour & TWELVE_HOUR == 0 {
-        from_bcd(hour)?
-    } else {
-        let on_the_dial = from_bcd(hour & !(TWELVE_HOUR | PM)).filter(|h| (1..=12).contains(h))?;
-        (if on_the_dial == 12 { 0 } else { on_the_dial }) + if hour & PM == 0 { 0 } else { 12 }
-    };
-    let (year, month) = (2000 + u32::from(from_bcd(year)?), from_bcd(month & !CENTURY)?);
-    let (day, minute, second) = (from_bcd(day)?, from_bcd(minute)?, from_bcd(second)?);
-    UtcDateTime { year, month, day, hour, minute, second }.to_unix()
+/// A century bit is ignored. Libraries disagree on its meaning, and a reading 100 years ahead
+/// would be of no use.
+pub(crate) fn decode(chip: &Chip, registers: &Registers) -> Option<UnixMillis> {
+    let mut values = [0; 6];
+    for (value, field) in values.iter_mut().zip(&chip.fields) {
+        *value = from_bcd(field.of(registers))?;
+    }
+    let [second, minute, mut hour, day, month, year] = values;
+    if chip.twelve_hour.of(registers) != 0 {
+        // The PM bit has read as 20.
+        let (on_the_dial, noon) = if hour > 20 { (hour - 20, 12) } else { (hour, 0) };
+        hour = match on_the_dial {
+            1..12 => noon + on_the_dial,
+            12 => noon,
+            _ => return None,
+        };
+    }
+    UtcDateTime { year: 2000 + u32::from(year), month, day, hour, minute, second }.to_unix()
 }
 
-/// In 24-hour mode, running, with Monday as weekday 1.
-pub(crate) fn encode(time: UnixMillis) -> Option<[u8; 7]> {
+/// The address of the seconds, then the seven registers from there, in 24-hour mode.
+pub(crate) fn encode(chip: &Chip, time: UnixMillis) -> Option<[u8; 8]> {
     let UtcDateTime { year, month, day, hour, minute, second } = time.into();
     let year = year.checked_sub(2000).filter(|&year| year < 100)? as u8;
     // 1970 began on a Thursday.
-    let weekday = ((time.0 / 86_400_000 + 3) % 7 + 1) as u8;
-    Some(
-        [second, minute, hour, weekday, day, month, year].map(|value| value / 10 * 16 + value % 10),
-    )
+    let after_monday = ((time.0 / 86_400_000 + 3) % 7) as u8;
+    let weekday = if chip.sunday_is_0 { (after_monday + 1) % 7 } else { after_monday + 1 };
+
+    let [first, ..] = chip.fields;
+    // The one register that no field names is the weekday's.
+    let mut bytes = [weekday; 8];
+    let [address, registers @ ..] = &mut bytes;
+    *address = first.address;
+    for (field, value) in chip.fields.iter().zip([second, minute, hour, day, month, year]) {
+        *registers.get_mut(usize::from(field.address - first.address))? = to_bcd(value);
+    }
+    Some(bytes)
 }
 
 fn from_bcd(byte: u8) -> Option<u8> {
     let (tens, ones) = (byte >> 4, byte & 0x0F);
     (tens < 10 && ones < 10).then_some(tens * 10 + ones)
+}
+
+fn to_bcd(value: u8) -> u8 {
+    value / 10 * 16 + value % 10
 }

@@ -32,20 +32,32 @@ impl<W: WallClock, T: Ticks> RtcClock<W, T> {
         self.clock.start_over();
     }
 
+    /// See [`TickClock::trust`].
+    pub fn trust(&mut self, time: UnixMillis) {
+        self.clock.trust(time);
+    }
+
     /// Gives back the two clocks.
     pub fn into_parts(self) -> (W, TickClock<T>) {
         (self.wall, self.clock)
+    }
+
+    fn count_and_resync(&mut self) -> Result<UnixMillis, ClockError<W::Error>> {
+        let resynced = if self.clock.is_resync_due() { self.resync() } else { Ok(()) };
+        // A clock without a time is always due, so the resync has the reason.
+        self.clock.counted_time().map_err(|_| resynced.err().unwrap_or(ClockError::Unsteady))
     }
 }
 
 impl<W: WallClock, T: Ticks> Clock for RtcClock<W, T> {
     type Error = ClockError<W::Error>;
 
-    #[inline]
+    #[inline(always)]
     fn now(&mut self) -> Result<UnixMillis, Self::Error> {
-        let resynced = if self.clock.is_resync_due() { self.resync() } else { Ok(()) };
-        // A clock without a time is always due, so the resync has the reason.
-        self.clock.counted_time().map_err(|_| resynced.err().unwrap_or(ClockError::Unsteady))
+        match self.clock.unchanged_time() {
+            Some(now) => Ok(now),
+            None => self.count_and_resync(),
+        }
     }
 
     fn is_true_time(&self) -> bool {
@@ -54,6 +66,10 @@ impl<W: WallClock, T: Ticks> Clock for RtcClock<W, T> {
 
     fn confirms_jumps(&self) -> bool {
         true
+    }
+
+    fn accepts(&mut self, now: UnixMillis, stored_end: UnixMillis) -> bool {
+        self.clock.accepts(now, stored_end)
     }
 }
 

@@ -33,6 +33,11 @@ impl<T: Ticks> SharedClock<T> {
         self.with(TickClock::start_over);
     }
 
+    /// See [`TickClock::trust`].
+    pub fn trust(&self, time: UnixMillis) {
+        self.with(|clock| clock.trust(time));
+    }
+
     /// See [`TickClock::is_resync_due`].
     pub fn is_resync_due(&self) -> bool {
         self.with(TickClock::is_resync_due).unwrap_or(false)
@@ -63,11 +68,20 @@ impl<T: Ticks> Clock for &SharedClock<T> {
     fn confirms_jumps(&self) -> bool {
         true
     }
+
+    fn accepts(&mut self, now: UnixMillis, stored_end: UnixMillis) -> bool {
+        self.with(|clock| clock.accepts(now, stored_end)).unwrap_or(false)
+    }
 }
 
 impl<T: Ticks> Adjust for &SharedClock<T> {
     fn adjust(&mut self, reading: Option<UnixMillis>) {
-        self.with(|clock| clock.adjust(reading));
+        self.offer(reading);
+    }
+
+    fn offer(&mut self, reading: Option<UnixMillis>) -> bool {
+        // Before `install` nothing judges the reading, so it is not reported as implausible.
+        self.with(|clock| clock.offer(reading)).unwrap_or(reading.is_some())
     }
 }
 

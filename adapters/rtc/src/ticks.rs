@@ -51,22 +51,67 @@ impl<T: Ticks> Stopwatch<T> {
         Self { ticks, counted: 0, fraction: 0 }
     }
 
-    /// The whole milliseconds since the last that were returned.
-    #[inline]
-    pub fn lap_ms(&mut self) -> Option<u64> {
-        let counts = self.ticks.count().wrapping_sub(self.counted) & Self::MASK;
-        // Most calls end here, without a division.
-        (counts >= (T::HZ / 1000).max(1)).then(|| self.take(counts))
+    /// Whether less than a millisecond has passed since the last lap. Most calls end here.
+    #[inline(always)]
+    pub fn is_within_ms(&mut self) -> bool {
+        self.uncounted() < (T::HZ / 1000).max(1)
     }
 
-    fn take(&mut self, counts: u32) -> u64 {
+    /// The whole milliseconds since the last that were returned; `None` if they are too many.
+    pub fn lap_ms(&mut self) -> Option<u32> {
+        let counts = self.uncounted();
         self.counted = self.counted.wrapping_add(counts);
-        let rest = counts % Self::COUNTS * Self::MS + self.fraction;
-        self.fraction = rest % Self::COUNTS;
-        u64::from(counts / Self::COUNTS) * u64::from(Self::MS) + u64::from(rest / Self::COUNTS)
+        let (rounds, counts) = divide(counts, Self::COUNTS);
+        let (ms, fraction) = divide(counts * Self::MS + self.fraction, Self::COUNTS);
+        self.fraction = fraction;
+        rounds.checked_mul(Self::MS)?.checked_add(ms)
     }
+
+    #[inline(always)]
+    fn uncounted(&mut self) -> u32 {
+        self.ticks.count().wrapping_sub(self.counted) & Self::MASK
+    }
+}
+
+/// The quotient and the remainder. On a chip that cannot divide, `/` would link 400 bytes.
+#[inline(always)]
+fn divide(value: u32, divisor: u32) -> (u32, u32) {
+    if divisor.is_power_of_two() {
+        (value / divisor, value % divisor)
+    } else {
+        long_division(value, divisor)
+    }
+}
+
+/// Takes one round for each bit of the quotient, which is mostly 0 or 1.
+fn long_division(mut value: u32, divisor: u32) -> (u32, u32) {
+    let (mut quotient, mut bit, mut part) = (0, 1u32, divisor);
+    while part <= value / 2 {
+        (bit, part) = (bit << 1, part << 1);
+    }
+    while bit != 0 {
+        if part <= value {
+            (quotient, value) = (quotient | bit, value - part);
+        }
+        (bit, part) = (bit >> 1, part >> 1);
+    }
+    (quotient, value)
 }
 
 const fn gcd(a: u32, b: u32) -> u32 {
     if b == 0 { a } else { gcd(b, a % b) }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn long_division_is_exact_at_the_edges() {
+        for divisor in [3, 1_000, 73_728, 168_000, u32::MAX / 2, u32::MAX] {
+            let multiples = (0..32).map(|shift| divisor.saturating_mul(1 << shift));
+            for value in multiples.flat_map(|at| [0, at - 1, at, at.saturating_add(1)]) {
+                let exact = (value / divisor, value % divisor);
+                assert_eq!(super::long_division(value, divisor), exact);
+            }
+        }
+    }
 }

@@ -28,6 +28,8 @@ pub enum IdError {
     EmptyBatch,
     #[error(transparent)]
     Fit(#[from] FitError),
+    #[error("the clock reads {time}, which is implausibly far past the stored window; correct it")]
+    ImplausibleTime { time: UnixMillis },
 }
 
 impl IdError {

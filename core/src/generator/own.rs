@@ -5,7 +5,7 @@ use super::{
 };
 use crate::{
     Clock, Grant, Id, IdRange, Layout, Scope, Stamped, UnixMillis, WorkerIdSource,
-    blocking::grant_set::GrantSet,
+    blocking::grant_set::GrantSet, time::read, wide,
 };
 
 type Outcome<T, C, S> =
@@ -129,8 +129,7 @@ impl<C: Clock, S: WorkerIdSource, const LANES: usize, K: Settings> Generator<C, 
 
     /// Acquires a window if there is none, and extends one that is in its last quarter.
     pub fn prepare(&mut self) -> Outcome<(), C, S> {
-        let now = self.clock.now().map_err(GeneratorError::Clock)?;
-        self.grants.prepare(self.settings.get(), &mut self.cursor, now, self.clock.confirms_jumps())
+        self.grants.prepare(self.settings.get(), &mut self.cursor, &mut self.clock)
     }
 
     /// Hands back the worker ids and the unused part of the window. A later call acquires anew.
@@ -183,17 +182,16 @@ impl<C: Clock, S: WorkerIdSource, const LANES: usize, K: Settings> Generator<C, 
     }
 
     fn take_or_renew(&mut self, now: UnixMillis, count: u64) -> Outcome<IdRange, C, S> {
-        match self.take(now, count) {
-            Err(IdError::WindowEnded) => self.grants.renew(
-                self.settings.get(),
-                &mut self.cursor,
-                now,
-                self.clock.confirms_jumps(),
-            )?,
-            taken => return Ok(taken?),
+        // Without a window, even a time outside the layout goes to `renew`, which doubts it first.
+        if self.cursor.position.window_end != 0 {
+            match self.take(now, count) {
+                Err(IdError::WindowEnded) => {}
+                taken => return Ok(taken?),
+            }
         }
+        let now = self.grants.renew(self.settings.get(), &mut self.cursor, &mut self.clock, now)?;
         // The source took time. If it took longer than the window lasts, the old reading serves.
-        let later = self.clock.now().map_err(GeneratorError::Clock)?;
+        let later = read(&mut self.clock).map_err(GeneratorError::Clock)?;
         match self.take(later, count) {
             Err(IdError::WindowEnded) => Ok(self.take(now, count)?),
             taken => Ok(taken?),
@@ -202,10 +200,12 @@ impl<C: Clock, S: WorkerIdSource, const LANES: usize, K: Settings> Generator<C, 
 
     fn take(&mut self, now: UnixMillis, count: u64) -> Result<IdRange, IdError> {
         let position = &mut self.cursor.position;
-        let run = plan(self.settings.get(), position, now, |worker| self.grants.lane_from(worker))?;
+        let workers = self.grants.lanes().iter().map(|grant| grant.worker);
+        let lane_from = |worker| workers.clone().find(|&lane| lane >= worker);
+        let run = plan(self.settings.get(), position, now, lane_from)?;
         if run.opens_tick {
             position.unopened_tick = run.tick + 1;
-            position.opened_at = run.clock_tick;
+            position.opened_at = run.clock_tick as u32;
             position.spread_turn = position.spread_turn.wrapping_add(1);
         }
         position.next = run.after(&self.settings.get().layout, count);
@@ -221,12 +221,12 @@ impl Cursor for OwnCursor {
         self.position
     }
 
-    fn set_lanes(&mut self, _read_from_the_tenure: &[Grant], spread_turn: u32) {
+    fn set_lanes(&mut self, _read_from_the_grant_set: &[Grant], spread_turn: u32) {
         self.position.spread_turn = spread_turn;
     }
 
     fn set_window(&mut self, layout: &Layout, from: u64, end: u64) {
-        self.position.next = self.position.next.max(layout.tick_floor(from));
+        self.position.next = wide::max(self.position.next, layout.tick_floor(from));
         self.position.window_end = end;
     }
 

@@ -1,7 +1,7 @@
 //! The one decision that both generators make: which ids come next.
 
 use super::{ClockPolicy, Config, IdError};
-use crate::{FitError, Layout, UnixMillis};
+use crate::{FitError, Layout, UnixMillis, wide};
 
 /// Where a generator stands.
 #[derive(Clone, Copy, Debug)]
@@ -10,8 +10,9 @@ pub(crate) struct Position {
     pub next: u64,
     /// No id has been stamped with this tick or a later one.
     pub unopened_tick: u64,
-    /// The clock's tick when a tick was last opened, which paces a generator that leads.
-    pub opened_at: u64,
+    /// The low word of the clock's tick when a tick was last opened. It only paces a generator that
+    /// leads, which waits one tick too long if the word comes round again.
+    pub opened_at: u32,
     /// The first tick outside the window; 0 without a grant.
     pub window_end: u64,
     /// Goes up with each tick opened, and picks its first sequence number.
@@ -20,11 +21,21 @@ pub(crate) struct Position {
 
 impl Position {
     pub const START: Self =
-        Self { next: 0, unopened_tick: 0, opened_at: u64::MAX, window_end: 0, spread_turn: 0 };
+        Self { next: 0, unopened_tick: 0, opened_at: u32::MAX, window_end: 0, spread_turn: 0 };
 
     /// The earliest tick that may yet be opened.
-    pub fn next_tick(&self, layout: &Layout) -> u64 {
-        self.unopened_tick.max(layout.unpack(self.next).0).min(layout.tick_count())
+    fn next_tick(&self, layout: &Layout) -> u64 {
+        wide::min(wide::max(self.unopened_tick, layout.unpack(self.next).0), layout.tick_count())
+    }
+
+    /// The start of that tick, or of the one that `now` is in if that is later.
+    pub fn next_time(&self, layout: &Layout, now: UnixMillis) -> UnixMillis {
+        layout.tick_start(wide::max(self.next_tick(layout), layout.ticks_ended_by(now)))
+    }
+
+    /// Whether the window has a tick left to open, at `clock_tick` or later.
+    pub fn has_room(&self, layout: &Layout, clock_tick: u64) -> bool {
+        self.next_tick(layout).max(clock_tick) < self.window_end
     }
 
     /// How far the tick of the last id, or the start of the window, is ahead of `now`.
@@ -45,10 +56,11 @@ pub(super) struct Run {
 }
 
 impl Run {
-    /// The position after at most `count` ids are taken.
+    /// The position after at most `count` ids, which is 1 or more, are taken.
     pub fn after(&self, layout: &Layout, count: u64) -> u64 {
         if layout.sequence_is_lowest() {
-            self.first.saturating_add(count).min(self.end)
+            // In this form the compiler sees that one id always fits.
+            self.first + 1 + (count - 1).min(self.end - self.first - 1)
         } else {
             self.first + layout.step()
         }
@@ -77,7 +89,7 @@ pub(super) fn plan(
     let first = layout.pack(tick, worker, sequence);
     if tick >= layout.tick_count() || first >= layout.ceiling() {
         let last = layout.last_valid_time();
-        return Err(FitError::AfterEnd { time: last.plus(1), last }.into());
+        return Err(FitError::AfterEnd { time: UnixMillis(last.0 + 1), last }.into());
     }
     if tick > clock_tick {
         permit_lead(config, position, now, clock_tick, tick)?;
@@ -127,7 +139,7 @@ fn permit_lead(
 ) -> Result<(), IdError> {
     let layout = &config.layout;
     let (lead, opens_tick) = (tick - clock_tick, tick >= position.unopened_tick);
-    let retry_in_ms = layout.tick_start(clock_tick + 1).since(now) as u32;
+    let retry_in_ms = layout.rest_of_tick_ms(clock_tick, now);
     let tick_full = Err(IdError::TickFull { retry_in_ms });
     match config.clock_policy {
         ClockPolicy::NeverLead { .. } if opens_tick && lead == 1 => tick_full,
@@ -141,7 +153,7 @@ fn permit_lead(
             let borrowable = layout.whole_ticks(config.borrow_ms().into());
             // One tick past what may be borrowed is a full tick; further, the clock is behind,
             // and each of its ticks pays for one of ours.
-            let paid = lead > borrowable + 1 && position.opened_at != clock_tick;
+            let paid = lead > borrowable + 1 && position.opened_at != clock_tick as u32;
             if !opens_tick || lead <= borrowable || paid { Ok(()) } else { tick_full }
         }
     }

@@ -29,7 +29,7 @@ pub struct SharedGenerator<const LANES: usize = 1> {
     run_end: AtomicU64,
     step: u64,
     unopened_tick: AtomicU64,
-    opened_at: AtomicU64,
+    opened_at: AtomicU32,
     window_end: AtomicU64,
     spread_turn: AtomicU32,
     kept: AtomicBool,
@@ -54,7 +54,7 @@ macro_rules! constructor {
                     run_end: AtomicU64::new(0),
                     step: config.layout.step(),
                     unopened_tick: AtomicU64::new(Position::START.unopened_tick),
-                    opened_at: AtomicU64::new(Position::START.opened_at),
+                    opened_at: AtomicU32::new(Position::START.opened_at),
                     window_end: AtomicU64::new(Position::START.window_end),
                     spread_turn: AtomicU32::new(Position::START.spread_turn),
                     kept: AtomicBool::new(false),
@@ -152,7 +152,7 @@ impl<const LANES: usize> SharedGenerator<LANES> {
             let run = plan(&self.config, &position, now, |worker| self.lane_from(worker))?;
             if run.opens_tick {
                 // Before the swap, so that whoever stops the generator sees every tick in use.
-                self.opened_at.store(run.clock_tick, Relaxed);
+                self.opened_at.store(run.clock_tick as u32, Relaxed);
                 self.unopened_tick.fetch_max(run.tick + 1, Release);
                 self.spread_turn.store(position.spread_turn.wrapping_add(1), Relaxed);
             }

@@ -121,7 +121,8 @@ impl Layout {
 
     /// The last millisecond that an id can carry.
     pub const fn last_valid_time(&self) -> UnixMillis {
-        UnixMillis(self.tick_start(self.tick_count()).0 - 1)
+        // `new` has checked that this fits.
+        UnixMillis(self.0.epoch.0 + self.tick_count() * self.0.tick_ms as u64 - 1)
     }
 
     /// Whether ids have the Sid text forms, which need 10 worker and 11 sequence bits.
@@ -182,7 +183,7 @@ impl Layout {
         if time < self.0.epoch {
             return Err(FitError::BeforeEpoch { time, epoch: self.0.epoch });
         }
-        let tick = self.ticks_ended_by(time);
+        let tick = self.whole_ticks(time.0 - self.0.epoch.0);
         if tick >= self.tick_count() {
             return Err(FitError::AfterEnd { time, last: self.last_valid_time() });
         }
@@ -196,15 +197,27 @@ impl Layout {
 
     /// The first tick that lies wholly at or after `time`.
     pub(crate) fn first_tick_from(&self, time: UnixMillis) -> u64 {
-        self.ticks_ended_by(time.plus(u64::from(self.0.tick_ms) - 1))
+        self.ticks_ended_by(self.round_up(time))
     }
 
     /// The first start of a tick at or after `time`, which is not before the epoch.
+    #[inline(always)]
     pub(crate) fn round_up(&self, time: UnixMillis) -> UnixMillis {
+        if self.0.tick_ms == 1 { time } else { self.round_up_to_long_tick(time) }
+    }
+
+    fn round_up_to_long_tick(self, time: UnixMillis) -> UnixMillis {
         match self.divide_by_tick(time.since(self.0.epoch)).1 {
             0 => time,
             into_tick => time.plus((self.0.tick_ms - into_tick).into()),
         }
+    }
+
+    /// From `time` to the end of `tick`, which is the tick that it lies in.
+    pub(crate) fn rest_of_tick_ms(&self, tick: u64, time: UnixMillis) -> u32 {
+        // The answer is small, so the low words are enough.
+        let since_epoch = (time.0 as u32).wrapping_sub(self.0.epoch.0 as u32);
+        (tick as u32).wrapping_add(1).wrapping_mul(self.0.tick_ms).wrapping_sub(since_epoch)
     }
 
     pub(crate) fn whole_ticks(&self, ms: u64) -> u64 {

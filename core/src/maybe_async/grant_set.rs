@@ -1,11 +1,9 @@
 //! A generator's grants: when to ask its source for what, and what to believe.
 
-use heapless::Vec;
-
 use super::{WorkerIdSource, maybe_async};
 use crate::{
-    ClockPolicy, Config, Extension, GeneratorError, Grant, IdError, Layout, Scope, UnixMillis,
-    WindowRequest, generator::Cursor,
+    Clock, ClockPolicy, Config, Extension, GeneratorError, Grant, IdError, Layout, Scope,
+    UnixMillis, Window, WindowRequest, generator::Cursor, time::read,
 };
 
 /// A reading this far past the window's end is recorded only once a second one agrees.
@@ -14,8 +12,10 @@ const SUSPECT_JUMP_MS: u64 = 60_000;
 #[derive(Debug)]
 pub(crate) struct GrantSet<S, const LANES: usize> {
     pub source: S,
-    /// Sorted by worker id. Empty, or one per lane.
-    grants: Vec<Grant, LANES>,
+    /// The first `held` count: none or one per lane, sorted by worker id. A `Vec` would take more
+    /// RAM, and hide from the compiler that one lane needs no loops.
+    grants: [Grant; LANES],
+    held: u16,
     growth_ms: u32,
     /// The end of the latest window, kept after a loss to measure jumps from; 0 before the first.
     last_end: UnixMillis,
@@ -27,19 +27,24 @@ pub(crate) struct GrantSet<S, const LANES: usize> {
 impl<S: WorkerIdSource, const LANES: usize> GrantSet<S, LANES> {
     pub const fn new(source: S) -> Self {
         let never = UnixMillis(0);
-        Self { source, grants: Vec::new(), growth_ms: 0, last_end: never, suspect: never }
+        let none = Grant::new(0, Window { from: never, until: never }, Scope::Host, 0);
+        let grants = [none; LANES];
+        Self { source, grants, held: 0, growth_ms: 0, last_end: never, suspect: never }
     }
 
+    #[inline(always)]
     pub fn grants(&self) -> &[Grant] {
-        &self.grants
+        self.grants.get(..self.held.into()).unwrap_or(&[])
     }
 
     pub fn scope(&self) -> Option<Scope> {
-        self.grants.iter().map(|grant| grant.scope).min()
+        self.grants().iter().map(|grant| grant.scope).min()
     }
 
-    pub fn lane_from(&self, worker: u32) -> Option<u32> {
-        self.grants.iter().map(|grant| grant.worker).find(|&lane| lane >= worker)
+    /// The grants, once every lane has one. With room for one, the compiler sees how many.
+    #[inline(always)]
+    pub fn lanes(&self) -> &[Grant] {
+        if LANES == 1 { &self.grants } else { self.grants() }
     }
 
     /// Forgets a far reading, as a later one was normal.
@@ -48,57 +53,71 @@ impl<S: WorkerIdSource, const LANES: usize> GrantSet<S, LANES> {
     }
 
     /// Renews if the window is missing or in its last quarter.
-    pub async fn prepare<C>(
+    pub async fn prepare<C: Clock>(
         &mut self,
         config: &Config,
         cursor: &mut impl Cursor,
-        now: UnixMillis,
-        jump_confirmed: bool,
-    ) -> Result<(), GeneratorError<C, S::Error>> {
-        let layout = &config.layout;
-        let clock_tick = layout.tick_at(now).map_err(IdError::from)?;
+        clock: &mut C,
+    ) -> Result<(), GeneratorError<C::Error, S::Error>> {
+        let (layout, now) = (&config.layout, read(clock).map_err(GeneratorError::Clock)?);
         let position = cursor.position();
-        let next = layout.tick_start(position.next_tick(layout));
-        let needed = now
-            .plus((self.window_ms(config) / 4).into())
-            .max(next.plus((self.growth_ms / 4).into()));
-        if clock_tick < position.window_end && needed < layout.tick_start(position.window_end) {
+        let end = layout.tick_start(position.window_end);
+        if layout.check_time(now).is_ok()
+            && now.plus((self.window_ms(config) / 4).into()) < end
+            && position.next_time(layout, UnixMillis(0)).plus((self.growth_ms / 4).into()) < end
+        {
             self.clear_suspect();
             return Ok(());
         }
-        self.renew(config, cursor, now, jump_confirmed).await
+        self.renew(config, cursor, clock, now).await.map(drop)
     }
 
     /// Extends the window, or acquires one when there is none or it was lost.
-    pub async fn renew<C>(
+    ///
+    /// Returns the reading that it went by, which is a new one if `now` was implausible.
+    pub async fn renew<C: Clock>(
         &mut self,
         config: &Config,
         cursor: &mut impl Cursor,
-        now: UnixMillis,
-        jump_confirmed: bool,
-    ) -> Result<(), GeneratorError<C, S::Error>> {
-        config.layout.check_time(now).map_err(IdError::from)?;
-        if !jump_confirmed {
+        clock: &mut C,
+        mut now: UnixMillis,
+    ) -> Result<UnixMillis, GeneratorError<C::Error, S::Error>> {
+        let layout = &config.layout;
+        if let Some(stored) = self.source.stored_window().await.map_err(GeneratorError::Source)?
+            && !clock.accepts(now, stored.end)
+        {
+            now = read(clock).map_err(GeneratorError::Clock)?;
+            if !clock.accepts(now, stored.end) {
+                return Err(IdError::ImplausibleTime { time: now }.into());
+            }
+            // A clock that often misreads must not wear the source out.
+            if !clock.confirms_jumps()
+                && layout.tick_at(now).is_ok_and(|tick| cursor.position().has_room(layout, tick))
+            {
+                return Ok(now);
+            }
+        }
+        layout.check_time(now).map_err(IdError::from)?;
+        if !clock.confirms_jumps() {
             self.confirm_jump(now)?;
         }
         if cursor.position().window_end != 0 && self.extend(config, cursor, now).await? {
-            return Ok(());
+            return Ok(now);
         }
         // What is left after a loss, or of an acquisition that was cancelled. If releasing it
         // fails, its window merely runs out.
-        let _ = self.release(&config.layout, cursor).await;
+        let _ = self.release(layout, cursor).await;
         if let Err(error) = self.acquire(config, cursor, now).await {
             // The first failure is the one to report.
-            let _ = self.release(&config.layout, cursor).await;
+            let _ = self.release(layout, cursor).await;
             return Err(error);
         }
         // Lanes that come with different windows may not overlap yet.
-        let position = cursor.position();
-        if LANES > 1 && position.next_tick(&config.layout) >= position.window_end {
+        if LANES > 1 && !cursor.position().has_room(layout, 0) {
             // If one is lost already, the next renewal finds that too.
             self.extend(config, cursor, now).await?;
         }
-        Ok(())
+        Ok(now)
     }
 
     /// Stops the generator, then hands back what it did not use.
@@ -107,13 +126,14 @@ impl<S: WorkerIdSource, const LANES: usize> GrantSet<S, LANES> {
         layout: &Layout,
         cursor: &mut impl Cursor,
     ) -> Result<(), S::Error> {
-        if self.grants.is_empty() {
+        if self.held == 0 {
             return Ok(());
         }
         let used_until = layout.tick_start(cursor.stop(layout));
         let mut outcome = Ok(());
-        while let Some(grant) = self.grants.pop() {
-            outcome = outcome.and(self.source.release(&grant, used_until).await);
+        while let Some(grant) = self.grants.get(usize::from(self.held).wrapping_sub(1)) {
+            self.held -= 1;
+            outcome = outcome.and(self.source.release(grant, used_until).await);
         }
         outcome
     }
@@ -139,19 +159,26 @@ impl<S: WorkerIdSource, const LANES: usize> GrantSet<S, LANES> {
         self.growth_ms = config.layout.spec().tick_ms;
         let request = self.request(config, cursor, now);
         for _ in 0..config.lanes {
-            let grant = self.source.acquire(&request).await.map_err(GeneratorError::Source)?;
-            let repeated = self.lane_from(grant.worker) == Some(grant.worker);
-            if self.grants.push(grant).is_err() || repeated {
-                return Err(IdError::BadGrant { worker: grant.worker }.into());
+            let grant = match self.source.acquire(&request).await {
+                Ok(grant) => grant,
+                Err(error) => return Err(GeneratorError::Source(error)),
+            };
+            let repeated =
+                LANES > 1 && self.grants().iter().any(|held| held.worker == grant.worker);
+            let bad_grant = IdError::BadGrant { worker: grant.worker };
+            *self.grants.get_mut(usize::from(self.held)).ok_or(bad_grant)? = grant;
+            self.held += 1;
+            if repeated {
+                return Err(bad_grant.into());
             }
             check_grant(config, &grant)?;
             if LANES > 1 {
-                sink_last(&mut self.grants);
+                sink_last(self.grants.get_mut(..self.held.into()).unwrap_or(&mut []));
             }
         }
         // Seeded by the time, so that programs that take one id and exit are spread too.
         let spread_turn = (now.0 as u32).wrapping_mul(0x9E37_79B9) >> 16;
-        cursor.set_lanes(&self.grants, spread_turn);
+        cursor.set_lanes(self.lanes(), spread_turn);
         self.apply_overlap(&config.layout, cursor);
         Ok(())
     }
@@ -173,14 +200,16 @@ impl<S: WorkerIdSource, const LANES: usize> GrantSet<S, LANES> {
         }
         request.growth_ms =
             self.growth_ms.saturating_mul(2).min(self.window_ms(config)).max(self.growth_ms);
-        for held in &mut self.grants {
-            match self.source.extend(held, &request).await.map_err(GeneratorError::Source)? {
-                Extension::Granted(grant)
+        let lanes = self.lanes().len();
+        for held in self.grants.iter_mut().take(lanes) {
+            match self.source.extend(held, &request).await {
+                Ok(Extension::Granted(grant))
                     if grant.worker == held.worker && check_grant(config, &grant).is_ok() =>
                 {
                     *held = grant;
                 }
-                _ => return Ok(false),
+                Ok(_) => return Ok(false),
+                Err(error) => return Err(GeneratorError::Source(error)),
             }
         }
         self.growth_ms = request.growth_ms;
@@ -192,19 +221,26 @@ impl<S: WorkerIdSource, const LANES: usize> GrantSet<S, LANES> {
         config.window_ms.max(self.source.min_window_ms())
     }
 
+    /// Inlined, so that a source which is inlined too sees a fixed layout as a constant.
+    #[inline(always)]
     fn request(&self, config: &Config, cursor: &impl Cursor, now: UnixMillis) -> WindowRequest {
-        let layout = config.layout;
-        let mut request = WindowRequest::new(layout, now, self.window_ms(config));
-        request.next = request.next.max(layout.tick_start(cursor.position().next_tick(&layout)));
-        request.required_scope = config.required_scope;
-        request
+        let layout = &config.layout;
+        WindowRequest {
+            layout: *layout,
+            now,
+            next: cursor.position().next_time(layout, now),
+            window_ms: self.window_ms(config),
+            growth_ms: layout.spec().tick_ms,
+            required_scope: config.required_scope,
+        }
     }
 
     fn apply_overlap(&mut self, layout: &Layout, cursor: &mut impl Cursor) {
-        let (mut from, mut until) = (UnixMillis(0), UnixMillis(u64::MAX));
-        for grant in &self.grants {
-            from = from.max(grant.window.from);
-            until = until.min(grant.window.until);
+        let [first, others @ ..] = self.lanes() else { return };
+        let Window { mut from, mut until } = first.window;
+        for grant in others {
+            from = from.or_later(grant.window.from);
+            until = until.or_earlier(grant.window.until);
         }
         self.last_end = until;
         cursor.set_window(layout, layout.first_tick_from(from), layout.ticks_ended_by(until));

@@ -32,10 +32,7 @@ where
         &mut self,
         mut clock: C,
     ) -> Result<(), GeneratorError<C::Error, S::Error>> {
-        let now = clock.now().map_err(GeneratorError::Clock)?;
-        self.grants
-            .prepare(self.generator.config(), &mut &*self.generator, now, clock.confirms_jumps())
-            .await
+        self.grants.prepare(self.generator.config(), &mut &*self.generator, &mut clock).await
     }
 
     /// Stops the generator, then hands back its worker ids and the unused part of the window.

@@ -1,5 +1,5 @@
 use super::maybe_async;
-use crate::{Extension, Grant, UnixMillis, WindowRequest};
+use crate::{Extension, Grant, StoredWindow, UnixMillis, WindowRequest};
 
 /// Grants a worker id for a window of time.
 ///
@@ -36,6 +36,14 @@ pub trait WorkerIdSource {
     fn min_window_ms(&self) -> u32 {
         0
     }
+
+    /// What a device's own source has stored, read without changing it. It is the evidence for
+    /// [`Clock::accepts`](crate::Clock::accepts), and what [`Retained`](crate::Retained) builds on.
+    ///
+    /// Only a source with one worker id, which each `acquire` takes over, may give one.
+    async fn stored_window(&mut self) -> Result<Option<StoredWindow>, Self::Error> {
+        Ok(None)
+    }
 }
 
 #[maybe_async(AFIT)]
@@ -60,5 +68,9 @@ impl<S: WorkerIdSource + ?Sized> WorkerIdSource for &mut S {
 
     fn min_window_ms(&self) -> u32 {
         S::min_window_ms(self)
+    }
+
+    async fn stored_window(&mut self) -> Result<Option<StoredWindow>, Self::Error> {
+        S::stored_window(self).await
     }
 }

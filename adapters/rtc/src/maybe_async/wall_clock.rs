@@ -26,8 +26,9 @@ pub trait WallClock {
             }
             _ => Err(ClockError::Unsteady),
         };
-        clock.adjust(steady.as_ref().ok().copied());
-        steady.map(drop)
+        let is_believed = clock.offer(steady.as_ref().ok().copied());
+        steady?;
+        if is_believed { Ok(()) } else { Err(ClockError::Implausible) }
     }
 }
 
