@@ -15,7 +15,7 @@ pub trait Fixture: Default {
     /// The longest name that the store takes, from 16 to 200 bytes. A longer one must be an error.
     const MAX_NAME_LEN: usize = Name::MAX_LEN;
 
-    /// How many steps each seeded history has. A slow store may have fewer, down to 1,200.
+    /// How many steps each history in `holds` has. A slow store may have fewer, down to 1,200.
     const HISTORY_LEN: usize = 3000;
 
     /// Opens the store. In all groups but `basics` and `holds`, which call it once, each call must give

@@ -71,11 +71,12 @@ fn present<T>(rows: BTreeMap<String, Option<T>>) -> Vec<(String, T)> {
 }
 
 /// Returns the store that it was compared with.
-fn play<F: TimedFixture<Store = Store>>(fixture: &F, store: &mut Store) -> Store {
+fn play(fixture: &impl TimedFixture<Store = Store>, store: &mut Store) -> Store {
     let now = Arc::new(AtomicU64::new(0));
     let clock = now.clone();
     let mut core = InMemory::new().clock(move || UnixMillis(clock.load(Relaxed))).open().unwrap();
-    let (steps, mut applied) = (history(F::HISTORY_LEN, any_stock_op()), 0);
+    // Always in full: few of the transactions in a short history can be applied.
+    let (steps, mut applied) = (history(3000, any_stock_op()), 0);
     for (at, (step, key)) in steps.iter().enumerate() {
         let note = ["", "", "a note"][at % 3];
         if let Step::Pass(ticks) = step {
