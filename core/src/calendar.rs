@@ -138,6 +138,5 @@ impl Date {
 /// From March on, month lengths repeat every five months and 153 days.
 #[inline]
 const fn days_before(months_after_march: u32) -> u32 {
-    // For 0 to 11 this is (153 × months + 2) / 5, without a division.
-    (979 * months_after_march + 15) >> 5
+    (153 * months_after_march + 2) / 5
 }

@@ -28,8 +28,8 @@ const YEAR_2090: u32 = units(UnixMillis(3_786_912_000_000));
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct TimeLimits {
-    known: u32,
     max_gap: u32,
+    known: u32,
 }
 
 impl TimeLimits {

@@ -16,7 +16,7 @@ pub fn measure() -> Outcome {
         ("code and constants, bytes", full.flash - base.flash, Some(8192)),
         ("static RAM, bytes", full.ram - base.ram, Some(256)),
         ("panic and formatting symbols", full.unwanted.len() as u64, Some(0)),
-        ("instructions for an id within a tick, at most", trace.within_tick, Some(100)),
+        ("instructions for an id within a tick, at most", trace.within_tick, Some(60)),
         ("instructions for the first id of a tick, at most", trace.first_of_tick, None),
         ("deepest stack of the whole program, bytes", trace.stack, None),
     ];

@@ -4,6 +4,8 @@ use tallymark_core::{UnixMillis, UtcDateTime};
 
 use crate::chips::Chip;
 
+const YEAR_2000: UnixMillis = UnixMillis(946_684_800_000);
+
 /// The most registers that any chip is read for.
 pub(crate) type Registers = [u8; 17];
 
@@ -41,7 +43,31 @@ pub(crate) fn decode(chip: &Chip, registers: &Registers) -> Option<UnixMillis> {
             _ => return None,
         };
     }
-    UtcDateTime { year: 2000 + u32::from(year), month, day, hour, minute, second }.to_unix()
+    if hour >= 24 || minute >= 60 || second >= 60 {
+        return None;
+    }
+    let hours = days_since_2000(year.into(), month.into(), day.into())? * 24 + u32::from(hour);
+    let seconds = (hours * 60 + u32::from(minute)) * 60 + u32::from(second);
+    // In halves, as a 64-bit product would link a routine of its own on a small chip.
+    let ms = (u64::from((seconds >> 16) * 1000) << 16) + u64::from((seconds & 0xFFFF) * 1000);
+    Some(UnixMillis(YEAR_2000.0 + ms))
+}
+
+/// `None` for a date that does not exist. In this century every fourth year is a leap year, so it
+/// takes 250 bytes less than the full calendar.
+fn days_since_2000(year: u32, month: u32, day: u32) -> Option<u32> {
+    let (mut days, day) = (year * 365 + year.div_ceil(4), day.wrapping_sub(1));
+    for earlier in 1..13 {
+        let len = match earlier {
+            2 => 28 + u32::from(year.is_multiple_of(4)),
+            _ => 30 + (earlier + earlier / 8) % 2,
+        };
+        if earlier == month {
+            return (day < len).then(|| days + day);
+        }
+        days += len;
+    }
+    None
 }
 
 /// The address of the seconds, then the seven registers from there, in 24-hour mode.

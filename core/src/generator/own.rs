@@ -1,7 +1,7 @@
 use super::{
     Config, ConfigError, GeneratorError, IdError, Settings,
     cursor::Cursor,
-    plan::{Position, check_batch, plan},
+    plan::{Lanes, Position, check_batch, plan},
 };
 use crate::{
     Clock, Grant, Id, IdRange, Layout, Scope, Stamped, UnixMillis, WorkerIdSource,
@@ -74,7 +74,8 @@ impl<C: Clock, S: WorkerIdSource, const LANES: usize, K: Settings> Generator<C, 
     pub fn new(settings: K, clock: C, source: S) -> Result<Self, ConfigError> {
         settings.get().check_with_room(LANES)?;
         let step = settings.get().layout.step();
-        let cursor = OwnCursor { position: Position::START, run_end: 0, planned_at: UnixMillis(0) };
+        let cursor =
+            OwnCursor { position: Position::start(), run_end: 0, planned_at: UnixMillis(0) };
         Ok(Self { cursor, step, settings, clock, grants: GrantSet::new(source) })
     }
 
@@ -200,9 +201,7 @@ impl<C: Clock, S: WorkerIdSource, const LANES: usize, K: Settings> Generator<C, 
 
     fn take(&mut self, now: UnixMillis, count: u64) -> Result<IdRange, IdError> {
         let position = &mut self.cursor.position;
-        let workers = self.grants.lanes().iter().map(|grant| grant.worker);
-        let lane_from = |worker| workers.clone().find(|&lane| lane >= worker);
-        let run = plan(self.settings.get(), position, now, lane_from)?;
+        let run = plan(self.settings.get(), position, now, &self.grants)?;
         if run.opens_tick {
             position.unopened_tick = run.tick + 1;
             position.opened_at = run.clock_tick as u32;
@@ -213,6 +212,19 @@ impl<C: Clock, S: WorkerIdSource, const LANES: usize, K: Settings> Generator<C, 
         self.cursor.planned_at = now;
         self.grants.clear_suspect();
         Ok(IdRange(run.first..self.cursor.position.next))
+    }
+}
+
+impl<S: WorkerIdSource, const LANES: usize> Lanes for GrantSet<S, LANES> {
+    #[inline(always)]
+    fn lane_from(&self, worker: u32) -> Option<u32> {
+        // A plain loop, which the compiler takes out for one lane even when optimising for size.
+        for grant in self.lanes() {
+            if grant.worker >= worker {
+                return Some(grant.worker);
+            }
+        }
+        None
     }
 }
 

@@ -20,8 +20,17 @@ pub(crate) struct Position {
 }
 
 impl Position {
-    pub const START: Self =
-        Self { next: 0, unopened_tick: 0, opened_at: u32::MAX, window_end: 0, spread_turn: 0 };
+    #[inline(always)]
+    pub const fn start() -> Self {
+        let zero = wide::opaque_zero();
+        Self {
+            next: zero,
+            unopened_tick: zero,
+            opened_at: u32::MAX,
+            window_end: zero,
+            spread_turn: 0,
+        }
+    }
 
     /// The earliest tick that may yet be opened.
     fn next_tick(&self, layout: &Layout) -> u64 {
@@ -67,12 +76,18 @@ impl Run {
     }
 }
 
-/// Finds the next run. `lane_from(n)` is the generator's lowest worker id that is `n` or more.
+/// A generator's worker ids.
+pub(super) trait Lanes {
+    /// The lowest that is `worker` or more. Only called while there is a window.
+    fn lane_from(&self, worker: u32) -> Option<u32>;
+}
+
+/// Finds the next run.
 pub(super) fn plan(
     config: &Config,
     position: &Position,
     now: UnixMillis,
-    lane_from: impl Fn(u32) -> Option<u32>,
+    lanes: &impl Lanes,
 ) -> Result<Run, IdError> {
     let layout = &config.layout;
     let clock_tick = layout.tick_at(now)?;
@@ -81,7 +96,7 @@ pub(super) fn plan(
     }
     let floor = position.next.max(layout.tick_floor(clock_tick));
     let (tick, worker, mut sequence) =
-        first_slot(layout, floor, lane_from).ok_or(IdError::WindowEnded)?;
+        first_slot(layout, floor, lanes).ok_or(IdError::WindowEnded)?;
     let opens_tick = tick >= position.unopened_tick;
     if opens_tick {
         sequence = sequence.max(position.spread_turn & (u32::from(config.spread) - 1));
@@ -113,19 +128,15 @@ pub(super) fn check_batch(layout: &Layout, max: u64) -> Result<(), IdError> {
 }
 
 /// The tick, worker and sequence of the generator's lowest id that is `floor` or more.
-fn first_slot(
-    layout: &Layout,
-    floor: u64,
-    lane_from: impl Fn(u32) -> Option<u32>,
-) -> Option<(u64, u32, u32)> {
+fn first_slot(layout: &Layout, floor: u64, lanes: &impl Lanes) -> Option<(u64, u32, u32)> {
     let (tick, worker, sequence) = layout.unpack(floor);
-    Some(match lane_from(worker) {
+    Some(match lanes.lane_from(worker) {
         Some(lane) if lane > worker && layout.sequence_is_lowest() => (tick, lane, 0),
         Some(lane) => (tick, lane, sequence),
         None if !layout.sequence_is_lowest() && sequence < layout.max_sequence() => {
-            (tick, lane_from(0)?, sequence + 1)
+            (tick, lanes.lane_from(0)?, sequence + 1)
         }
-        None => (tick + 1, lane_from(0)?, 0),
+        None => (tick + 1, lanes.lane_from(0)?, 0),
     })
 }
 

@@ -9,7 +9,7 @@ use super::{
     Config, ConfigError, GeneratorError,
     atomics::{AtomicBool, AtomicU32, AtomicU64},
     cursor::Cursor,
-    plan::{Position, check_batch, plan},
+    plan::{Lanes, Position, check_batch, plan},
 };
 use crate::{Clock, Grant, Id, IdRange, Layout, Stamped, UnixMillis};
 
@@ -50,13 +50,13 @@ macro_rules! constructor {
             match config.check_with_room(LANES) {
                 Err(error) => Err(error),
                 Ok(()) => Ok(Self {
-                    next: OwnLine(AtomicU64::new(Position::START.next)),
+                    next: OwnLine(AtomicU64::new(Position::start().next)),
                     run_end: AtomicU64::new(0),
                     step: config.layout.step(),
-                    unopened_tick: AtomicU64::new(Position::START.unopened_tick),
-                    opened_at: AtomicU32::new(Position::START.opened_at),
-                    window_end: AtomicU64::new(Position::START.window_end),
-                    spread_turn: AtomicU32::new(Position::START.spread_turn),
+                    unopened_tick: AtomicU64::new(Position::start().unopened_tick),
+                    opened_at: AtomicU32::new(Position::start().opened_at),
+                    window_end: AtomicU64::new(Position::start().window_end),
+                    spread_turn: AtomicU32::new(Position::start().spread_turn),
                     kept: AtomicBool::new(false),
                     config,
                     lanes: $lanes,
@@ -149,7 +149,7 @@ impl<const LANES: usize> SharedGenerator<LANES> {
             let position = self.position();
             // Read second: a reading older than the position would look like a step back.
             let now = clock.now().map_err(GeneratorError::Clock)?;
-            let run = plan(&self.config, &position, now, |worker| self.lane_from(worker))?;
+            let run = plan(&self.config, &position, now, self)?;
             if run.opens_tick {
                 // Before the swap, so that whoever stops the generator sees every tick in use.
                 self.opened_at.store(run.clock_tick as u32, Relaxed);
@@ -163,7 +163,9 @@ impl<const LANES: usize> SharedGenerator<LANES> {
             }
         }
     }
+}
 
+impl<const LANES: usize> Lanes for SharedGenerator<LANES> {
     fn lane_from(&self, worker: u32) -> Option<u32> {
         let lanes = self.lanes.get(..self.config.lanes.into())?;
         let at = lanes.partition_point(|lane| lane.load(Relaxed) < worker);

@@ -121,8 +121,7 @@ impl Layout {
 
     /// The last millisecond that an id can carry.
     pub const fn last_valid_time(&self) -> UnixMillis {
-        // `new` has checked that this fits.
-        UnixMillis(self.0.epoch.0 + self.tick_count() * self.0.tick_ms as u64 - 1)
+        UnixMillis(self.0.epoch.0 + self.span_ms() - 1)
     }
 
     /// Whether ids have the Sid text forms, which need 10 worker and 11 sequence bits.
@@ -180,14 +179,31 @@ impl Layout {
     }
 
     pub(crate) fn tick_at(&self, time: UnixMillis) -> Result<u64, FitError> {
+        if !self.can_carry(time) {
+            return Err(self.misfit(time));
+        }
+        Ok(self.whole_ticks(time.0 - self.0.epoch.0))
+    }
+
+    #[inline]
+    pub(crate) const fn can_carry(&self, time: UnixMillis) -> bool {
+        time.0.wrapping_sub(self.0.epoch.0) < self.span_ms()
+    }
+
+    /// The error for a time that no id can carry. Built in place, as a copy would link `memcpy`.
+    #[inline(always)]
+    pub(crate) fn misfit(&self, time: UnixMillis) -> FitError {
         if time < self.0.epoch {
-            return Err(FitError::BeforeEpoch { time, epoch: self.0.epoch });
+            FitError::BeforeEpoch { time, epoch: self.0.epoch }
+        } else {
+            FitError::AfterEnd { time, last: self.last_valid_time() }
         }
-        let tick = self.whole_ticks(time.0 - self.0.epoch.0);
-        if tick >= self.tick_count() {
-            return Err(FitError::AfterEnd { time, last: self.last_valid_time() });
-        }
-        Ok(tick)
+    }
+
+    /// `new` has checked that the epoch plus this fits in 63 bits.
+    #[inline]
+    const fn span_ms(&self) -> u64 {
+        (self.0.tick_ms as u64) << self.0.time_bits
     }
 
     /// How many ticks lie wholly before `time`.

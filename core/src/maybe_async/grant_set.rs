@@ -3,7 +3,7 @@
 use super::{WorkerIdSource, maybe_async};
 use crate::{
     Clock, ClockPolicy, Config, Extension, GeneratorError, Grant, IdError, Layout, Scope,
-    UnixMillis, Window, WindowRequest, generator::Cursor, time::read,
+    UnixMillis, Window, WindowRequest, generator::Cursor, time::read, wide,
 };
 
 /// A reading this far past the window's end is recorded only once a second one agrees.
@@ -25,9 +25,9 @@ pub(crate) struct GrantSet<S, const LANES: usize> {
 
 #[maybe_async(AFIT)]
 impl<S: WorkerIdSource, const LANES: usize> GrantSet<S, LANES> {
-    pub const fn new(source: S) -> Self {
-        let never = UnixMillis(0);
-        let none = Grant::new(0, Window { from: never, until: never }, Scope::Host, 0);
+    pub fn new(source: S) -> Self {
+        let never = UnixMillis(wide::opaque_zero());
+        let none = Grant::new(0, Window { from: never, until: never }, Scope::Host, never.0);
         let grants = [none; LANES];
         Self { source, grants, held: 0, growth_ms: 0, last_end: never, suspect: never }
     }
@@ -62,7 +62,7 @@ impl<S: WorkerIdSource, const LANES: usize> GrantSet<S, LANES> {
         let (layout, now) = (&config.layout, read(clock).map_err(GeneratorError::Clock)?);
         let position = cursor.position();
         let end = layout.tick_start(position.window_end);
-        if layout.check_time(now).is_ok()
+        if layout.can_carry(now)
             && now.plus((self.window_ms(config) / 4).into()) < end
             && position.next_time(layout, UnixMillis(0)).plus((self.growth_ms / 4).into()) < end
         {
@@ -97,7 +97,9 @@ impl<S: WorkerIdSource, const LANES: usize> GrantSet<S, LANES> {
                 return Ok(now);
             }
         }
-        layout.check_time(now).map_err(IdError::from)?;
+        if !layout.can_carry(now) {
+            return Err(IdError::Fit(layout.misfit(now)).into());
+        }
         if !clock.confirms_jumps() {
             self.confirm_jump(now)?;
         }

@@ -34,9 +34,9 @@ fn main() -> ! {
 fn run(place: &mut MaybeUninit<Ids>) -> Option<()> {
     let clock =
         RtcClock::new(Rtc::ds3231(RtcStandIn), TickClock::new(use_drivers(), WhenInvalid::Fail));
-    let mut worker = FlashWorker::new(Nvmc, WORKER_REGION).ok()?;
-    worker.provision(black_box(312), black_box(UnixMillis(0))).ok()?;
+    let worker = FlashWorker::new(Nvmc, WORKER_REGION).ok()?;
     let ids = black_box(place.write(Generator::new(Defaults, clock, worker).ok()?));
+    ids.source_mut().provision(black_box(312), black_box(UnixMillis(0))).ok()?;
     ids.prepare().ok()?;
     let mut last = 0;
     for _ in 0..1000 {
