@@ -40,21 +40,38 @@ impl Geometry {
         geometry
     }
 
+    #[inline(always)]
     pub const fn padded(&self, len: u32) -> u32 {
         quotient(len + self.word - 1, self.word) * self.word
     }
 
+    #[inline(always)]
     pub const fn slot_len(&self) -> u32 {
         2 * self.padded(self.record_len)
     }
 
+    #[inline(always)]
     pub const fn first_slot(&self) -> u32 {
         2 * self.padded(HEADER_LEN)
     }
 
     /// How many slots of a bank take records.
     pub const fn slots(&self) -> u32 {
+        self.count_slots()
+    }
+
+    /// The same, inlined for a geometry that is constant.
+    #[inline(always)]
+    pub const fn count_slots(&self) -> u32 {
         quotient(self.bank_len.saturating_sub(self.first_slot()), self.slot_len()).saturating_sub(1)
+    }
+
+    #[inline(always)]
+    pub const fn is_like(&self, other: &Self) -> bool {
+        self.first_slot() == other.first_slot()
+            && self.slot_len() == other.slot_len()
+            && self.record_len == other.record_len
+            && self.bank_len == other.bank_len
     }
 
     pub const fn seal_slot(&self) -> u32 {
@@ -74,10 +91,14 @@ pub(crate) struct Plan {
     pub newest: Geometry,
     /// The smallest bank that will do otherwise.
     pub min_bank_len: u32,
+    /// 0, unless banks have [a fixed geometry](crate::bank::Banks::FIXED). Then bit N is set if a word
+    /// of N + 1 bytes gives that geometry.
+    pub alike_words: u32,
 }
 
 impl Plan {
     /// The geometry that `region` gets when it is provisioned or upgraded.
+    #[inline(always)]
     pub fn geometry_for(&self, region: Region) -> Geometry {
         if self.min_bank_len == self.newest.bank_len {
             return self.newest;
@@ -87,8 +108,13 @@ impl Plan {
     }
 
     /// Whether both formats have their slots in the same places.
+    #[inline(always)]
     pub const fn formats_are_alike(&self) -> bool {
-        self.older.word == self.newest.word && self.older.record_len == self.newest.record_len
+        self.older.is_like(&self.newest)
+    }
+
+    pub const fn fixed(&self) -> Option<Geometry> {
+        if self.alike_words == 0 { None } else { Some(self.newest) }
     }
 }
 
@@ -104,10 +130,11 @@ impl Region {
     pub fn new(range: Range<u32>, page: u32, bank_len: u32, capacity: usize) -> Option<Self> {
         let whole_pages = range.start.is_multiple_of(page) && range.end.is_multiple_of(page);
         let region = Self { start: range.start, len: range.end.checked_sub(range.start)? };
-        let has_banks = (2..=u16::MAX.into()).contains(&region.banks(bank_len));
+        let has_banks = matches!(region.banks(bank_len), 2..=0xFFFF);
         (whole_pages && has_banks && range.end as usize <= capacity).then_some(region)
     }
 
+    #[inline(always)]
     pub fn banks(self, bank_len: u32) -> u32 {
         quotient(self.len, bank_len)
     }
@@ -122,6 +149,7 @@ impl Region {
 }
 
 /// A division that links no panic. It gives 0 for a divisor of 0.
+#[inline(always)]
 pub(crate) const fn quotient(dividend: u32, divisor: u32) -> u32 {
     match dividend.checked_div(divisor) {
         Some(quotient) => quotient,

@@ -10,7 +10,7 @@
 use crate::{
     Difference,
     geometry::{Geometry, Kind, MAX_WORD, Plan, Region, quotient},
-    record::WORKER_LEN,
+    record::{self, WORKER_LEN},
 };
 
 pub(crate) const HEADER_LEN: u32 = 24;
@@ -23,6 +23,7 @@ pub(crate) struct Header([u32; 5]);
 
 impl Header {
     /// That of the first bank of a ring.
+    #[inline(always)]
     pub fn first(kind: Kind, geometry: Geometry, banks: u32, prior_erases: u32) -> Self {
         let [t, m] = MAGIC;
         Self([
@@ -45,13 +46,16 @@ impl Header {
         self.0[1] = 0;
     }
 
-    /// Reads a copy whose checksum holds.
-    pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let mut words = [0; 5];
-        for (word, bytes) in words.iter_mut().zip(bytes.as_chunks().0) {
-            *word = u32::from_le_bytes(*bytes);
-        }
-        (words[0] as u16 == u16::from_le_bytes(MAGIC)).then_some(Self(words))
+    /// Whether a copy whose checksum holds is a header.
+    #[inline(always)]
+    pub fn is_ours(bytes: &[u8]) -> bool {
+        bytes.first_chunk() == Some(&MAGIC)
+    }
+
+    #[inline(always)]
+    pub fn decode(bytes: &[u8]) -> Self {
+        let word = |at| record::word(bytes, at);
+        Self([word(0), word(1), word(2), word(3), word(4)])
     }
 
     pub fn encode(&self, bytes: &mut [u8]) {
@@ -78,9 +82,9 @@ impl Header {
         self.0[4] >> 16
     }
 
-    /// Of two banks, the one with the higher rank is the later.
+    /// Of two banks, the one with the higher rank is the later. It is above 0.
     pub fn rank(&self) -> u64 {
-        u64::from(self.prior_erases()) << 32 | u64::from(self.sequence())
+        u64::from(self.prior_erases()) << 32 | u64::from(self.sequence().wrapping_add(1))
     }
 
     /// How often the most worn page was erased.
@@ -96,6 +100,7 @@ impl Header {
         self.0[3] >> 16
     }
 
+    #[inline(always)]
     pub fn geometry(&self) -> Geometry {
         let ([_, _, version, _], [record_len, word, ..]) =
             (self.0[0].to_le_bytes(), self.0[4].to_le_bytes());
@@ -108,29 +113,39 @@ impl Header {
         (1..=MAX_WORD).contains(&geometry.word)
             && geometry.record_len >= WORKER_LEN
             && geometry.slots() >= 2
-            && self.bank() < self.banks()
-            // So that the sequence cannot wrap round, which would put an older bank in force.
-            && self.sequence() < 1 << 31
+            && self.is_in_ring()
     }
 
     /// Why it cannot be the header at offset `at` of the flash, in `region`.
     #[inline(always)]
     pub fn difference(&self, plan: &Plan, region: Region, at: u32) -> Option<Difference> {
-        let (geometry, Plan { page, write_size, .. }) = (self.geometry(), *plan);
+        let (stored, Plan { page, write_size, alike_words: words, .. }) = (self.geometry(), *plan);
+        let geometry = if words == 0 { stored } else { plan.newest };
+        let (is_sound, suits_writes) = if words == 0 {
+            let copies = [stored.first_slot() / 2, stored.slot_len() / 2];
+            (self.is_sound(), copies[0] % write_size == 0 && copies[1] % write_size == 0)
+        } else {
+            let suits_writes = words.checked_shr(stored.word.wrapping_sub(1)).unwrap_or(0) & 1 == 1;
+            (stored.record_len == geometry.record_len && self.is_in_ring(), suits_writes)
+        };
         let offset = self.bank().wrapping_mul(geometry.bank_len);
-        if !self.is_of(plan.kind) || !self.is_sound() {
+        if !self.is_of(plan.kind) || !is_sound {
             Some(Difference::Purpose)
-        } else if !(geometry.first_slot() / 2).is_multiple_of(write_size)
-            || !(geometry.slot_len() / 2).is_multiple_of(write_size)
-        {
-            Some(Difference::WriteSize { region: geometry.word, driver: write_size })
-        } else if !geometry.bank_len.is_multiple_of(page) {
-            Some(Difference::PageSize { bank: geometry.bank_len, driver: page })
+        } else if !suits_writes {
+            Some(Difference::WriteSize { region: stored.word, driver: write_size })
+        } else if stored.bank_len != geometry.bank_len || !geometry.bank_len.is_multiple_of(page) {
+            Some(Difference::PageSize { bank: stored.bank_len, driver: page })
         } else if region.banks(geometry.bank_len) != self.banks() || at - region.start != offset {
             let len = self.banks().saturating_mul(geometry.bank_len);
             Some(Difference::Place { start: i64::from(at) - i64::from(offset), len })
         } else {
             None
         }
+    }
+
+    #[inline(always)]
+    fn is_in_ring(&self) -> bool {
+        // So that the sequence cannot wrap round, which would put an older bank in force.
+        self.bank() < self.banks() && self.sequence() < 1 << 31
     }
 }

@@ -42,6 +42,12 @@ pub(crate) trait Records: Clone {
     }
 }
 
+/// The little-endian number that starts `4 * at` bytes into a record.
+#[inline(never)]
+pub(crate) fn word(record: &[u8], at: usize) -> u32 {
+    record.as_chunks().0.get(at).map_or(0, |bytes| u32::from_le_bytes(*bytes))
+}
+
 #[inline(never)]
 pub(crate) fn checksum(bytes: &[u8]) -> u32 {
     // A table would take an eighth of the code budget.

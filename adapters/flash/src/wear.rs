@@ -23,7 +23,7 @@ pub struct Wear {
 /// The default window in a worker's region. One slot of each bank is left to the gap.
 #[inline(always)]
 pub(crate) fn worker_window_ms(plan: &Plan, region: Region) -> u32 {
-    default_window_ms(region.banks(plan.older.bank_len), plan.older.slots() - 1)
+    default_window_ms(region.banks(plan.older.bank_len), plan.older.count_slots() - 1)
 }
 
 /// The default window in a shared region. Half of each bank is left to the store.
@@ -33,6 +33,7 @@ pub(crate) fn shared_window_ms(plan: &Plan, region: Region) -> u32 {
 }
 
 /// For 20 years of non-stop ids on flash that is rated for 10,000 erases.
+#[inline(always)]
 fn default_window_ms(banks: u32, writes_per_bank: u32) -> u32 {
-    WINDOW_MS_PER_WRITE_AND_ERASE / banks.saturating_mul(writes_per_bank).max(1)
+    WINDOW_MS_PER_WRITE_AND_ERASE / (banks * writes_per_bank).max(1)
 }

@@ -9,9 +9,9 @@ use tallymark_core::{UnixMillis, Window, WindowRequest};
 
 use crate::{
     FlashError,
-    geometry::{Geometry, Kind, Plan},
+    geometry::{Geometry, Kind, MAX_WORD, Plan},
     header::VERSION,
-    record::{Records, WORKER_LEN, tag},
+    record::{Records, WORKER_LEN, tag, word},
 };
 
 /// A gap is counted in steps of about a minute, so that it fits one record.
@@ -80,7 +80,9 @@ impl WorkerState {
     pub fn extend(&mut self, request: &WindowRequest) -> bool {
         let until = request.extended_end(self.identity.window_end);
         let spans_gap = self.jumps_to(request.next) || self.reaches_used_time(until);
-        self.identity.window_end = until;
+        if !spans_gap {
+            self.identity.window_end = until;
+        }
         !spans_gap
     }
 
@@ -108,8 +110,7 @@ impl WorkerState {
 
     /// Takes in a record of a worker's region, and gives its tag.
     pub fn decode(&mut self, record: &[u8]) -> Option<u8> {
-        let &[first, second, third] = record.as_chunks().0.first_chunk()?;
-        let [first, second, third] = [first, second, third].map(u32::from_le_bytes);
+        let (first, second, third) = (word(record, 0), word(record, 1), word(record, 2));
         match first as u8 {
             tag::WORKER => {
                 let window_end = UnixMillis(u64::from(second) << 24 | u64::from(first >> 8));
@@ -164,5 +165,11 @@ impl Records for WorkerRecords<'_> {
 pub(crate) const fn worker_plan(page: u32, write_size: u32, word: u32) -> Plan {
     let older = Geometry::new(1, word, WORKER_LEN, 3, page);
     let newest = Geometry::new(VERSION, write_size, WORKER_LEN, 3, page);
-    Plan { kind: Kind::Worker, page, write_size, older, newest, min_bank_len: newest.bank_len }
+    let (mut alike_words, mut word) = (0, MAX_WORD);
+    while word > 0 && older.is_like(&newest) {
+        alike_words = alike_words << 1 | newest.is_like(&Geometry { word, ..newest }) as u32;
+        word -= 1;
+    }
+    let min_bank_len = newest.bank_len;
+    Plan { kind: Kind::Worker, page, write_size, older, newest, min_bank_len, alike_words }
 }

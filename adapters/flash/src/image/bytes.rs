@@ -1,6 +1,10 @@
 //! A slice that stands in for a chip.
 
-use crate::{blocking::medium::Medium, geometry::Plan};
+use crate::{
+    bank::Banks,
+    blocking::medium::Medium,
+    geometry::{Geometry, Plan},
+};
 
 /// A region reaches past the end of its image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +30,10 @@ impl Bytes<'_> {
         let Access::Write(all) = &mut self.0 else { return Err(CutShort) };
         all.get_mut(at as usize..).and_then(|rest| rest.get_mut(..len)).ok_or(CutShort)
     }
+}
+
+impl Banks for Bytes<'_> {
+    const FIXED: Option<Geometry> = None;
 }
 
 impl Medium for Bytes<'_> {

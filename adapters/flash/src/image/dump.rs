@@ -11,7 +11,6 @@ use super::{
 };
 use crate::{
     FlashError, Identity, Value, Wear,
-    bank::Bank,
     blocking::{journal::Journal, medium::Pair},
     geometry::{Geometry, Kind, Plan, Region},
     header::{HEADER_LEN, Header},
@@ -61,7 +60,8 @@ pub fn find_region(dump: &[u8], from: usize) -> Option<FoundRegion> {
 fn find_bank(dump: &[u8], starts: Range<usize>) -> Option<(usize, FoundRegion)> {
     (starts.start..starts.end.min(dump.len())).find_map(|at| {
         let copy = dump.get(at..)?;
-        let header = Header::decode(copy).filter(|_| record::verify(copy, HEADER_LEN).is_some())?;
+        let is_header = Header::is_ours(copy) && record::verify(copy, HEADER_LEN).is_some();
+        let header = is_header.then(|| Header::decode(copy))?;
         let geometry = geometry_of(&header);
         let copy_len = geometry.map_or(0, |geometry| geometry.padded(HEADER_LEN) as usize);
         let has_twin =
@@ -117,48 +117,47 @@ impl FoundRegion {
         let (kind, page) =
             (if self.is_store() { Kind::Store } else { Kind::Worker }, geometry.bank_len);
         let (older, newest) = (geometry, geometry);
-        let plan = Plan { kind, page, write_size: 1, older, newest, min_bank_len: page };
+        let plan =
+            Plan { kind, page, write_size: 1, older, newest, min_bank_len: page, alike_words: 0 };
         let region = Region::new(0..len, page, page, bytes.len()).ok_or(FlashError::Mismatch)?;
-        let mut journal = Journal { medium: Bytes(Access::Read(bytes), plan), region };
+        let mut journal = Journal::new(Bytes(Access::Read(bytes), plan), region);
         let buffer = &mut Buffer([0; LARGE_BUFFER]).0;
-        let mut head = journal.newest_bank(region, buffer)?;
+        journal.find_head(region, buffer)?;
         let read = match kind {
-            Kind::Worker => read_worker(&mut journal, &mut head, buffer, &mut visit),
-            Kind::Store => read_store(&mut journal, &mut head, buffer, &mut visit),
+            Kind::Worker => read_worker(&mut journal, buffer, &mut visit),
+            Kind::Store => read_store(&mut journal, buffer, &mut visit),
         };
-        journal.mount(buffer).and(read)?;
-        journal.wear(&head, buffer)
+        let wear = journal.wear(buffer);
+        journal.mount(buffer).and(read).and(wear)
     }
 }
 
 fn read_worker(
     journal: &mut Journal<Bytes<'_>>,
-    head: &mut Bank,
     buffer: &mut [u8],
     visit: &mut dyn FnMut(Record<'_>),
 ) -> Result<(), FlashError<CutShort>> {
-    let mut state = WorkerState::NONE;
+    let (mut state, head) = (WorkerState::NONE, journal.head);
     for at in (head.first_slot()..head.seal_slot()).step_by(head.slot_len() as usize) {
-        if journal.read_slot(head, at, buffer)?.is_readable()
-            && state.decode(buffer) == Some(tag::WORKER)
+        if journal.read_slot(at, buffer)?.is_readable() && state.decode(buffer) == Some(tag::WORKER)
         {
             visit(Record::Worker(state.identity));
         }
     }
-    journal.replay_worker(head, &mut state, buffer).map(drop)
+    journal.replay_worker(&mut state, buffer).map(drop)
 }
 
 fn read_store(
     journal: &mut Journal<Bytes<'_>>,
-    head: &mut Bank,
     buffer: &mut [u8],
     visit: &mut dyn FnMut(Record<'_>),
 ) -> Result<(), FlashError<CutShort>> {
-    let (end, mut damaged) = journal.end_of_changes(head, buffer)?;
+    let (end, mut damaged) = journal.end_of_changes(buffer)?;
+    let head = journal.head;
     // All that a `Record` tells is in the start of a row.
     let mut row = None::<Vec<u8, LARGE_BUFFER>>;
     for at in (head.first_slot()..end).step_by(head.slot_len() as usize) {
-        let pair = journal.read_slot(head, at, buffer)?;
+        let pair = journal.read_slot(at, buffer)?;
         let part = Part(buffer);
         if !pair.is_readable() {
             damaged += u32::from(pair == Pair::Damaged || head.is_upgraded());

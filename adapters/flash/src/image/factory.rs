@@ -11,7 +11,7 @@ use crate::{
     blocking::{journal::Journal, medium::Medium},
     geometry::{Kind, MAX_WORD, Plan, Region},
     record::{Buffer, Records, SMALL_BUFFER},
-    store::{Room, RowKind, StoreRecords, Table},
+    store::{Room, StoreRecords, Table},
     wear::{shared_window_ms, worker_window_ms},
     window::{WorkerState, worker_plan},
 };
@@ -109,9 +109,7 @@ impl WorkerImage {
             return self.write_records(bytes, &state.records(2));
         }
         let mut table = Table::<EmptyStore>::new();
-        table.begin_named(RowKind::Worker, "");
-        table.push_worker(&state);
-        table.finish()?;
+        table.put_worker(&state, 0)?;
         self.write_records(bytes, &StoreRecords::snapshot(&table))
     }
 
@@ -122,12 +120,12 @@ impl WorkerImage {
     ) -> Result<(), FlashError<CutShort>> {
         bytes.fill(0xFF);
         let medium = Bytes(Access::Write(bytes), self.plan);
-        let mut journal = Journal { medium, region: self.region };
-        journal.wipe()?;
-        let mut bank = journal.first_bank(0);
-        journal.switch(None, &mut bank, records, &mut Buffer([0; SMALL_BUFFER]).0)?;
+        let (mut journal, buffer) =
+            (Journal::new(medium, self.region), &mut Buffer([0; SMALL_BUFFER]).0);
+        journal.wipe(buffer)?;
+        journal.format(records, buffer)?;
         // A programmer writes even the blank words, which some chips cannot write again. A spoiled
         // seal slot closes the bank, so firmware starts in one that it has erased itself.
-        journal.medium.write(bank.seal_slot(), &[0]).map_err(FlashError::Driver)
+        journal.medium.write(journal.head.seal_slot(), &[0]).map_err(FlashError::Driver)
     }
 }

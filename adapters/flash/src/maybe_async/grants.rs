@@ -1,31 +1,37 @@
 //! A worker id's windows, wherever they are stored.
 
-use tallymark_core::{Extension, Grant, Layout, Scope, UnixMillis, WindowRequest};
+use tallymark_core::{Extension, Grant, Layout, Scope, StoredWindow, UnixMillis, WindowRequest};
 
 use super::maybe_async;
 use crate::{FlashError, window::WorkerState};
 
 type Outcome<T, P> = Result<T, FlashError<<P as Place>::Error>>;
 
-/// Where a worker's state is stored.
+/// Where a worker's state is stored. It is always given the same `state`, and may rely on that.
 #[maybe_async(AFIT)]
 pub(crate) trait Place {
     type Error;
 
-    async fn load(&mut self) -> Outcome<WorkerState, Self>;
+    /// Makes `state` what is stored. False if the region has a bank, but no worker id yet.
+    async fn load(&mut self, state: &mut WorkerState) -> Outcome<bool, Self>;
 
-    async fn save(&mut self, state: &WorkerState) -> Outcome<(), Self>;
+    /// Stores `state` after a `load` or a `format`. Unless `is_whole`, only its window's end has changed.
+    async fn save(&mut self, state: &WorkerState, is_whole: bool) -> Outcome<(), Self>;
 
     /// Gives a blank or foreign region its first bank.
-    async fn format_if_vacant(&mut self) -> Outcome<(), Self>;
+    async fn format(&mut self) -> Outcome<(), Self>;
 
-    /// Whether its format keeps the gap. Known after a `load`.
+    /// Whether its format keeps the gap, after a `load`.
     fn keeps_gap(&self) -> bool;
+
+    /// Changes with each `save`, and is as before after a restart and a `load`.
+    fn revision(&self) -> u64;
 }
 
 #[derive(Debug)]
 pub(crate) struct Grants<P> {
     pub place: P,
+    pub state: WorkerState,
     pub window_ms: u32,
     /// Counts what ends a grant, and is the present holder's token.
     holder: u32,
@@ -33,55 +39,68 @@ pub(crate) struct Grants<P> {
 
 #[maybe_async(AFIT)]
 impl<P: Place> Grants<P> {
+    #[inline(always)]
     pub fn new(place: P, window_ms: u32) -> Self {
-        Self { place, window_ms, holder: 0 }
+        Self { place, state: WorkerState::NONE, window_ms, holder: 0 }
     }
 
     pub fn end_grant(&mut self) {
         self.holder = self.holder.wrapping_add(1);
     }
 
+    /// Makes `state` what is stored.
+    pub async fn load(&mut self) -> Outcome<(), P> {
+        if self.place.load(&mut self.state).await? {
+            Ok(())
+        } else {
+            Err(FlashError::NotProvisioned)
+        }
+    }
+
     pub async fn provision(&mut self, worker: u32, not_before: UnixMillis) -> Outcome<(), P> {
-        let state = WorkerState::new(worker, not_before);
-        state.check()?;
-        match self.place.load().await {
-            Ok(_) => return Err(FlashError::AlreadyProvisioned),
-            Err(FlashError::NotProvisioned | FlashError::Foreign) => {}
+        WorkerState::new(worker, not_before).check()?;
+        match self.place.load(&mut self.state).await {
+            Ok(true) => return Err(FlashError::AlreadyProvisioned),
+            Ok(false) => {}
+            Err(FlashError::NotProvisioned | FlashError::Foreign) => self.place.format().await?,
             Err(error) => return Err(error),
         }
-        self.end_grant();
-        self.place.format_if_vacant().await?;
-        self.place.save(&state).await
+        self.replace(WorkerState::new(worker, not_before)).await
     }
 
     pub async fn reassign(&mut self, worker: u32, not_before: UnixMillis) -> Outcome<(), P> {
-        if self.place.load().await?.identity.worker == worker {
+        self.load().await?;
+        if self.state.identity.worker == worker {
             return Err(FlashError::SameWorker);
         }
-        self.end_grant();
-        self.save(&WorkerState::new(worker, not_before)).await
+        self.replace(WorkerState::new(worker, not_before)).await
     }
 
     pub async fn repair_window(&mut self, now: UnixMillis) -> Outcome<(), P> {
-        let state = self.place.load().await?;
+        self.load().await?;
         // A power cut leaves a lead of one window, and a second cut may add to it.
-        if state.identity.window_end.since(now) / 2 <= self.window_ms.max(60_000).into() {
+        if self.state.identity.window_end.since(now) / 2 <= self.window_ms.max(60_000).into() {
             return Ok(());
         }
-        let repaired = state.repaired(now).filter(|_| self.place.keeps_gap());
-        let repaired = repaired.ok_or(FlashError::CannotRepair)?;
-        self.end_grant();
-        self.save(&repaired).await
+        let repaired = self.state.repaired(now).filter(|_| self.place.keeps_gap());
+        self.replace(repaired.ok_or(FlashError::CannotRepair)?).await
+    }
+
+    #[inline(always)]
+    pub async fn stored_window(&mut self) -> Outcome<Option<StoredWindow>, P> {
+        self.load().await?;
+        let (identity, revision) = (&self.state.identity, self.place.revision());
+        Ok(Some(StoredWindow::new(identity.worker, identity.window_end, Scope::Global, revision)))
     }
 
     pub async fn acquire(&mut self, request: &WindowRequest) -> Outcome<Grant, P> {
         self.end_grant();
-        let mut state = self.place.load().await?;
-        let worker = state.identity.worker;
+        self.load().await?;
+        let (worker, gap) = (self.state.identity.worker, self.state.gap);
         // Before writing: the generator would refuse the grant, and its retries would wear the flash.
         request.layout.check_worker(worker).map_err(|_| FlashError::WorkerOutsideLayout)?;
-        let window = state.acquire(request);
-        self.save(&state).await?;
+        let window = self.state.acquire(request);
+        self.place.save(&self.state, self.state.gap != gap).await?;
         Ok(Grant::new(worker, window, Scope::Global, self.holder.into()))
     }
 
@@ -93,13 +112,13 @@ impl<P: Place> Grants<P> {
         if grant.token != self.holder.into() {
             return Ok(Extension::Lost);
         }
-        let mut state = self.place.load().await?;
-        if !state.extend(request) {
+        self.load().await?;
+        if !self.state.extend(request) {
             return Ok(Extension::Lost);
         }
-        self.save(&state).await?;
+        self.place.save(&self.state, false).await?;
         let mut extended = *grant;
-        extended.window.until = state.identity.window_end;
+        extended.window.until = self.state.identity.window_end;
         Ok(Extension::Granted(extended))
     }
 
@@ -108,14 +127,16 @@ impl<P: Place> Grants<P> {
             return Ok(());
         }
         self.end_grant();
-        let mut state = self.place.load().await?;
-        state.identity.window_end = grant.end_after_release(used_until);
-        self.save(&state).await
+        self.load().await?;
+        self.state.identity.window_end = grant.end_after_release(used_until);
+        self.place.save(&self.state, false).await
     }
 
-    async fn save(&mut self, state: &WorkerState) -> Outcome<(), P> {
-        state.check()?;
-        self.place.save(state).await
+    #[inline(always)]
+    async fn replace(&mut self, state: WorkerState) -> Outcome<(), P> {
+        self.end_grant();
+        self.state = state;
+        self.place.save(&self.state, true).await
     }
 }
 

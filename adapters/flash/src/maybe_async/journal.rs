@@ -24,145 +24,152 @@ use crate::{
 pub(crate) struct Journal<M> {
     pub medium: M,
     pub region: Region,
+    /// The bank in force, once it has been found and until a call fails or is cut short.
+    pub head: Bank<M>,
+}
+
+/// The bank that a switch tries first.
+pub(crate) enum Target<'a, M> {
+    /// The head, in a region where no bank is in force.
+    Head,
+    /// The one after the head.
+    Next,
+    /// One of another ring.
+    Other(&'a Bank<M>),
 }
 
 impl<F: NorFlash, P: Purpose<F>> Journal<Chip<F, P>> {
+    #[inline(always)]
     pub fn on_chip(flash: F, range: Range<u32>) -> Result<Self, FlashError<F::Error>> {
         let region = Region::new(range, P::PLAN.page, P::PLAN.min_bank_len, flash.capacity());
-        Ok(Self { region: region.ok_or(FlashError::BadRegion)?, medium: Chip(flash, PhantomData) })
+        Ok(Self::new(Chip(flash, PhantomData), region.ok_or(FlashError::BadRegion)?))
     }
 }
 
 #[maybe_async(AFIT)]
 impl<M: Medium> Journal<M> {
-    /// Starts a ring in a region that is blank or foreign. `nothing` has no records, since records
-    /// without a header would look like damage after a cut.
-    pub async fn format(&mut self, nothing: &impl Records, buffer: &mut [u8]) -> Outcome<(), M> {
-        self.switch(None, &mut self.first_bank(0), nothing, buffer).await
+    #[inline(always)]
+    pub fn new(medium: M, region: Region) -> Self {
+        let head = first_bank(&medium, region, 0);
+        Self { medium, region, head }
+    }
+
+    /// Starts a ring in a region that is blank or foreign. Firmware gives it no `records`, since
+    /// records without a header would look like damage after a cut.
+    pub async fn format(&mut self, records: &impl Records, buffer: &mut [u8]) -> Outcome<(), M> {
+        self.head = self.first_bank(0);
+        self.switch(Target::Head, records, buffer).await
     }
 
     /// The first bank of a new ring, with the geometry that suits the region now.
-    pub fn first_bank(&self, prior_erases: u32) -> Bank {
-        let plan = self.medium.plan();
-        let geometry = plan.geometry_for(self.region);
-        let banks = self.region.banks(geometry.bank_len);
-        Bank::new(Header::first(plan.kind, geometry, banks, prior_erases), self.region.start)
+    #[inline(always)]
+    pub fn first_bank(&self, prior_erases: u32) -> Bank<M> {
+        first_bank(&self.medium, self.region, prior_erases)
     }
 
-    /// Appends `changes`, or else starts another bank with `snapshot`, which includes them.
-    pub async fn commit<R: Records>(
-        &mut self,
-        head: &mut Bank,
-        changes: &R,
-        snapshot: &R,
-        buffer: &mut [u8],
-    ) -> Outcome<(), M> {
-        match self.append(head, changes, buffer).await {
-            Ok(()) => Ok(()),
-            Err(_) => self.renew(head, snapshot, buffer).await,
-        }
-    }
-
-    /// Replaces all records with `snapshot` in one step, in the next bank of the ring.
-    pub async fn renew(
-        &mut self,
-        head: &mut Bank,
-        snapshot: &impl Records,
-        buffer: &mut [u8],
-    ) -> Outcome<(), M> {
-        let old = *head;
-        head.advance();
-        self.switch(Some(old), head, snapshot, buffer).await
-    }
-
-    /// Puts `new` in force with `snapshot`, or the first bank after it that works.
-    pub async fn switch(
-        &mut self,
-        mut old: Option<Bank>,
-        new: &mut Bank,
-        snapshot: &impl Records,
-        buffer: &mut [u8],
-    ) -> Outcome<(), M> {
-        if let Some(old) = old.as_ref().filter(|old| !old.is_full()) {
-            // A torn header can read as invalid at one boot and as valid at the next. So the old
-            // bank must take nothing more, which a spoiled last slot sees to.
-            buffer.iter_mut().for_each(|byte| *byte = 0);
-            let spoiled = buffer.get(..old.slot_len() as usize / 2).unwrap_or_default();
-            let _ = self.medium.write(old.seal_slot() - old.slot_len(), spoiled).await;
-        }
-        let mut outcome = Err(FlashError::WriteFailed);
-        // Twice round, since a bank may serve only to seal the one before it.
-        for _ in 0..2 * new.header.banks() {
-            if !old.as_ref().is_some_and(|old| old.pages().overlaps(new.pages())) {
-                outcome = self.fill(new, snapshot, buffer).await;
-                let header = self.read_header(new.start, buffer).await?;
-                if header.is_some_and(|header| header.rank() == new.header.rank()) {
-                    if let Some(old) = &old {
-                        outcome = outcome.and(self.seal(old, buffer).await);
-                    }
-                    if outcome.is_ok() {
-                        return outcome;
-                    }
-                    old = Some(*new);
-                }
-            }
-            new.advance();
-        }
-        outcome.and(Err(FlashError::WriteFailed))
-    }
-
-    pub async fn wipe(&mut self) -> Outcome<(), M> {
-        self.medium.erase_and_check(self.region).await
-    }
-
-    pub async fn read_slot(&mut self, bank: &Bank, at: u32, buffer: &mut [u8]) -> Outcome<Pair, M> {
-        self.medium.read_pair(at, Size::of_record(bank.geometry()), buffer).await
-    }
-
-    pub async fn read_seal(&mut self, bank: &Bank, buffer: &mut [u8]) -> Outcome<Pair, M> {
-        self.read_slot(bank, bank.seal_slot(), buffer).await
-    }
-
-    async fn fill(
-        &mut self,
-        bank: &mut Bank,
-        snapshot: &impl Records,
-        buffer: &mut [u8],
-    ) -> Outcome<(), M> {
-        // Even if it reads as blank: an erase that was cut can leave it so, and unfit to write.
-        self.medium.erase_and_check(bank.pages()).await?;
-        self.append(bank, snapshot, buffer).await?;
-        bank.header.encode(buffer);
-        self.medium.write_pair(bank.start, Size::new(bank.geometry(), HEADER_LEN), buffer).await
-    }
-
-    async fn append(
-        &mut self,
-        bank: &mut Bank,
-        records: &impl Records,
-        buffer: &mut [u8],
-    ) -> Outcome<(), M> {
-        let mut records = records.clone();
-        while records.next(bank.geometry(), buffer) {
-            if bank.is_full() {
+    /// Appends `records` to the head. After a failure, the next step is a [switch](Self::switch).
+    pub async fn append(&mut self, records: &impl Records, buffer: &mut [u8]) -> Outcome<(), M> {
+        let (mut records, head) = (records.clone(), &mut self.head);
+        while records.next(head.geometry(), buffer) {
+            if head.is_full() {
                 return Err(FlashError::Full);
             }
-            let at = bank.next;
-            bank.next += bank.slot_len();
-            self.medium.write_pair(at, Size::of_record(bank.geometry()), buffer).await?;
+            let at = head.next;
+            head.next += head.slot_len();
+            self.medium.write_pair(at, Size::of_record(head.geometry()), buffer).await?;
         }
         Ok(())
     }
 
-    async fn seal(&mut self, bank: &Bank, buffer: &mut [u8]) -> Outcome<(), M> {
-        match self.read_seal(bank, buffer).await? {
+    /// Replaces all records with `snapshot` in one step, in `target` or the first bank after it that works.
+    pub async fn switch(
+        &mut self,
+        target: Target<'_, M>,
+        snapshot: &impl Records,
+        buffer: &mut [u8],
+    ) -> Outcome<(), M> {
+        let mut old = (!matches!(target, Target::Head)).then(|| Outgoing::of(&self.head));
+        if let Some(Outgoing { seal, size, .. }) = old.filter(|_| !self.head.is_full()) {
+            // A torn header can read as invalid at one boot and as valid at the next. So the old
+            // bank must take nothing more, which a spoiled last slot sees to.
+            self.medium.spoil(seal - 2 * size.padded, size, buffer).await;
+        }
+        match target {
+            Target::Head => {}
+            Target::Next => self.head.advance(),
+            Target::Other(bank) => self.head = *bank,
+        }
+        let mut failure = FlashError::WriteFailed;
+        // Twice round, since a bank may serve only to seal the one before it.
+        for _ in 0..2 * self.head.header.banks() {
+            if !old.is_some_and(|old| old.pages.overlaps(self.head.pages())) {
+                let mut outcome = self.fill(snapshot, buffer).await;
+                if self.has_header(self.head.start, self.head.header.rank(), buffer).await? {
+                    if let Some(old) = old {
+                        outcome = outcome.and(self.seal(old, buffer).await);
+                    }
+                    old = Some(Outgoing::of(&self.head));
+                } else {
+                    outcome = outcome.and(Err(FlashError::WriteFailed));
+                }
+                let Err(error) = outcome else { return Ok(()) };
+                failure = error;
+            }
+            self.head.advance();
+        }
+        Err(failure)
+    }
+
+    pub async fn wipe(&mut self, buffer: &mut [u8]) -> Outcome<(), M> {
+        self.medium.erase_and_check(self.region, buffer).await
+    }
+
+    /// Reads a slot of the head.
+    pub async fn read_slot(&mut self, at: u32, buffer: &mut [u8]) -> Outcome<Pair, M> {
+        self.medium.read_pair(at, Size::of_record(self.head.geometry()), buffer).await
+    }
+
+    async fn fill(&mut self, snapshot: &impl Records, buffer: &mut [u8]) -> Outcome<(), M> {
+        // Even if it reads as blank: an erase that was cut can leave it so, and unfit to write.
+        self.medium.erase_and_check(self.head.pages(), buffer).await?;
+        self.append(snapshot, buffer).await?;
+        self.head.header.encode(buffer);
+        let size = Size::new(self.head.geometry(), HEADER_LEN);
+        self.medium.write_pair(self.head.start, size, buffer).await
+    }
+
+    #[inline(always)]
+    async fn seal(&mut self, old: Outgoing, buffer: &mut [u8]) -> Outcome<(), M> {
+        match self.medium.read_pair(old.seal, old.size, buffer).await? {
             Pair::Blank => {
                 buffer.iter_mut().take(1).for_each(|first| *first = tag::SEAL);
-                let size = Size::of_record(bank.geometry());
-                self.medium.write_pair(bank.seal_slot(), size, buffer).await
+                self.medium.write_pair(old.seal, old.size, buffer).await
             }
             pair if pair.is_readable() => Ok(()),
             _ => Err(FlashError::WriteFailed),
         }
+    }
+}
+
+#[inline(always)]
+fn first_bank<M: Medium>(medium: &M, region: Region, prior_erases: u32) -> Bank<M> {
+    let plan = medium.plan();
+    let geometry = plan.geometry_for(region);
+    let banks = region.banks(geometry.bank_len);
+    Bank::new(Header::first(plan.kind, geometry, banks, prior_erases), region.start)
+}
+
+/// What must be known of a bank that is no longer the head.
+#[derive(Clone, Copy)]
+pub(crate) struct Outgoing {
+    pub pages: Region,
+    pub seal: u32,
+    pub size: Size,
+}
+
+impl Outgoing {
+    #[inline(always)]
+    pub fn of<M: Medium>(bank: &Bank<M>) -> Self {
+        Self { pages: bank.pages(), seal: bank.seal_slot(), size: Size::of_record(bank.geometry()) }
     }
 }

@@ -5,15 +5,16 @@ use core::marker::PhantomData;
 use super::{NorFlash, maybe_async};
 use crate::{
     FlashError,
+    bank::Banks,
     geometry::{Geometry, MAX_WORD, Plan, Region},
-    record::{self, Buffer, SMALL_BUFFER},
+    record::{self, Buffer},
 };
 
 pub(crate) type Outcome<T, M> = Result<T, FlashError<<M as Medium>::Error>>;
 
 /// Flash for one purpose: a chip, or an image of one.
 #[maybe_async(AFIT)]
-pub(crate) trait Medium {
+pub(crate) trait Medium: Banks {
     type Error;
 
     fn plan(&self) -> Plan;
@@ -68,12 +69,19 @@ pub(crate) trait Medium {
         if has_held { Ok(()) } else { Err(FlashError::WriteFailed) }
     }
 
-    async fn is_blank(&mut self, pages: Region) -> Outcome<bool, Self> {
-        let (mut buffer, word) = (Buffer([0; SMALL_BUFFER]), self.plan().older.word);
+    /// Makes a blank copy invalid. If that fails, it is most likely invalid too.
+    async fn spoil(&mut self, at: u32, size: Size, buffer: &mut [u8]) {
+        record::sign(buffer, size.len);
+        buffer.iter_mut().take(1).for_each(|first| *first = !*first);
+        let _ = self.write(at, buffer.get(..size.padded as usize).unwrap_or_default()).await;
+    }
+
+    async fn is_blank(&mut self, pages: Region, buffer: &mut [u8]) -> Outcome<bool, Self> {
+        let word = self.plan().older.word;
         let (mut at, stride) = (pages.start, MAX_WORD / word * word);
         while at < pages.end() {
             let size = Size { len: 0, padded: stride.min(pages.end() - at) };
-            if self.read_copy(at, size, &mut buffer.0).await? != Found::Blank {
+            if self.read_copy(at, size, buffer).await? != Found::Blank {
                 return Ok(false);
             }
             at += size.padded;
@@ -82,9 +90,9 @@ pub(crate) trait Medium {
     }
 
     /// A record that survived the erase would later pass for the newest.
-    async fn erase_and_check(&mut self, pages: Region) -> Outcome<(), Self> {
+    async fn erase_and_check(&mut self, pages: Region, buffer: &mut [u8]) -> Outcome<(), Self> {
         self.erase(pages.start, pages.end()).await.map_err(FlashError::Driver)?;
-        if self.is_blank(pages).await? { Ok(()) } else { Err(FlashError::WriteFailed) }
+        if self.is_blank(pages, buffer).await? { Ok(()) } else { Err(FlashError::WriteFailed) }
     }
 }
 
@@ -96,10 +104,12 @@ pub(crate) struct Size {
 }
 
 impl Size {
+    #[inline(always)]
     pub fn new(geometry: Geometry, len: u32) -> Self {
         Self { len, padded: geometry.padded(len) }
     }
 
+    #[inline(always)]
     pub fn of_record(geometry: Geometry) -> Self {
         Self::new(geometry, geometry.record_len)
     }
@@ -146,6 +156,10 @@ pub(crate) const fn sizes<F: NorFlash>() -> (u32, u32, u32) {
 #[derive(Debug)]
 pub(crate) struct Chip<F, P>(pub F, pub PhantomData<P>);
 
+impl<F, P: Purpose<F>> Banks for Chip<F, P> {
+    const FIXED: Option<Geometry> = P::PLAN.fixed();
+}
+
 #[maybe_async(AFIT)]
 impl<F: NorFlash, P: Purpose<F>> Medium for Chip<F, P> {
     type Error = F::Error;
@@ -161,7 +175,10 @@ impl<F: NorFlash, P: Purpose<F>> Medium for Chip<F, P> {
 
     async fn read(&mut self, at: u32, bytes: &mut [u8]) -> Result<(), F::Error> {
         let at = at as usize;
-        if at.is_multiple_of(F::READ_SIZE) && bytes.len().is_multiple_of(F::READ_SIZE) {
+        let is_aligned = const { Self::FIXED.is_some() && 8usize.is_multiple_of(F::READ_SIZE) };
+        if is_aligned
+            || (at.is_multiple_of(F::READ_SIZE) && bytes.len().is_multiple_of(F::READ_SIZE))
+        {
             return self.0.read(at as u32, bytes).await;
         }
         // The region was laid out by a driver with another read size.

@@ -10,14 +10,15 @@
 use core::ops::Range;
 
 use super::{
-    journal::Journal,
+    journal::{Journal, Outgoing, Target},
     maybe_async,
-    medium::{Found, Medium, Outcome, Pair, Size},
+    medium::{Found, Medium, Outcome, Pair},
 };
 use crate::{
     FlashError,
     bank::Bank,
     geometry::Region,
+    header::Header,
     record::{Records, tag},
 };
 
@@ -34,114 +35,102 @@ enum Seal {
 
 #[maybe_async(AFIT)]
 impl<M: Medium> Journal<M> {
-    /// Whether `head` has the newest format, and the size that suits the region.
-    pub fn is_best(&self, head: &Bank) -> bool {
-        head.is_upgraded() && head.pages().len == self.first_bank(0).pages().len
+    /// Whether the head has the newest format, and the size that suits the region.
+    pub fn is_best(&self) -> bool {
+        self.head.is_upgraded() && self.head.pages().len == self.first_bank(0).pages().len
     }
 
     /// Gives the region the newest format and the banks that suit it, unless it has them.
-    pub async fn upgrade(
-        &mut self,
-        head: &mut Bank,
-        snapshot: &impl Records,
-        buffer: &mut [u8],
-    ) -> Outcome<(), M> {
-        if self.is_best(head) {
+    pub async fn upgrade(&mut self, snapshot: &impl Records, buffer: &mut [u8]) -> Outcome<(), M> {
+        if self.is_best() {
             return Ok(());
         }
-        let mut new = self.make_way(head, snapshot, buffer).await?;
-        self.switch(Some(*head), &mut new, snapshot, buffer).await?;
-        *head = new;
-        Ok(())
+        let new = self.make_way(snapshot, buffer).await?;
+        self.switch(Target::Other(&new), snapshot, buffer).await
     }
 
-    /// The bank in force in `old`, if its records are still to be moved to this region.
-    pub async fn bank_to_move(
-        &mut self,
-        old: Range<u32>,
-        buffer: &mut [u8],
-    ) -> Outcome<Option<Bank>, M> {
+    /// Whether `old` has records that are still to be moved to this region. Its bank in force is then the head.
+    pub async fn is_move_due(&mut self, old: Range<u32>, buffer: &mut [u8]) -> Outcome<bool, M> {
         let page = self.medium.plan().page;
         let old = Region::new(old, page, page, self.medium.capacity() as usize);
         let old = old.ok_or(FlashError::BadRegion)?;
-        let source = match self.newest_bank(old, buffer).await {
-            Ok(bank) => Ok((bank, self.seal_of(&bank, buffer).await?)),
-            Err(error @ FlashError::Driver(_)) => return Err(error),
-            Err(error) => Err(error),
+        let here = match self.mount(buffer).await {
+            Err(error @ (FlashError::Driver(_) | FlashError::NewerFormat)) => return Err(error),
+            mounted => mounted.ok().map(|()| self.head),
         };
-        match (self.mount(buffer).await, source) {
-            (Err(error @ (FlashError::Driver(_) | FlashError::NewerFormat)), _) => Err(error),
+        match self.find_head(old, buffer).await {
+            Ok(()) => {}
+            Err(error @ FlashError::Driver(_)) => return Err(error),
+            Err(FlashError::NotProvisioned | FlashError::Foreign) => return Ok(false),
+            Err(error) => return here.map(|_| false).ok_or(error),
+        }
+        let there = self.head;
+        match (here, self.read_seal(buffer).await?) {
+            (Some(_), Seal::Final) => Ok(false),
             // This region was provisioned anew, while the old one has the real records.
-            (Ok(head), Ok((bank, Seal::Blank | Seal::Spoiled | Seal::MoveBegun)))
-                if bank.start != head.start
-                    && bank.header.prior_erases() >= head.header.prior_erases() =>
+            (Some(here), _)
+                if here.start != there.start
+                    && here.header.prior_erases() <= there.header.prior_erases() =>
             {
                 Err(FlashError::AlreadyProvisioned)
             }
-            (Ok(_), Ok((bank, Seal::MoveBegun))) => {
-                self.end_move(&bank, buffer).await.map(|()| None)
-            }
-            (Ok(_), _) | (_, Err(FlashError::NotProvisioned | FlashError::Foreign)) => Ok(None),
-            (Err(_), Ok((_, Seal::Final))) => Err(FlashError::Damaged),
-            (Err(_), Ok((bank, _))) => {
-                self.check_vacant(&bank, old, buffer).await.map(|()| Some(bank))
-            }
-            (Err(_), Err(error)) => Err(error),
+            (Some(_), _) => self.end_move(buffer).await.map(|()| false),
+            (None, Seal::Final) => Err(FlashError::Damaged),
+            (None, _) => self.check_vacant(old, buffer).await.map(|()| true),
         }
     }
 
-    /// Moves `snapshot`, the records of `old`, to this region.
+    /// Moves `snapshot`, the records of the head, to this region.
     pub async fn move_here(
         &mut self,
-        mut old: Bank,
         snapshot: &impl Records,
         buffer: &mut [u8],
     ) -> Outcome<(), M> {
         let mut failure = FlashError::WriteFailed;
-        for _ in 0..2 * old.header.banks() + 2 {
-            let seal = self.seal_of(&old, buffer).await?;
-            if seal == Seal::MoveBegun {
-                let mut new = self.successor(&old).ok_or(FlashError::Moved)?;
-                self.switch(Some(old), &mut new, snapshot, buffer).await?;
-                return self.end_move(&old, buffer).await;
-            } else if seal != Seal::Blank {
-                self.renew(&mut old, snapshot, buffer).await?;
+        for _ in 0..2 * self.head.header.banks() + 2 {
+            match self.read_seal(buffer).await? {
+                Seal::Blank => {}
+                Seal::MoveBegun => {
+                    let (old, new) = (self.head, self.successor().ok_or(FlashError::Moved)?);
+                    self.switch(Target::Other(&new), snapshot, buffer).await?;
+                    self.head = old;
+                    return self.end_move(buffer).await;
+                }
+                _ => self.switch(Target::Next, snapshot, buffer).await?,
             }
-            self.make_way(&mut old, snapshot, buffer).await?;
-            buffer.iter_mut().take(1).for_each(|first| *first = tag::MOVED);
-            let size = Size::of_record(old.geometry());
-            if let Err(error) = self.medium.write_copy(old.seal_slot(), size, buffer).await {
+            self.make_way(snapshot, buffer).await?;
+            if let Err(error) = self.write_moved(0, buffer).await {
                 failure = error;
             }
         }
         Err(failure)
     }
 
-    /// Goes round the old ring until a bank of the new one lies clear of `head`, and gives that bank.
+    /// Goes round the old ring until a bank of the new one lies clear of the head, and gives that bank.
     async fn make_way(
         &mut self,
-        head: &mut Bank,
         snapshot: &impl Records,
         buffer: &mut [u8],
-    ) -> Outcome<Bank, M> {
+    ) -> Outcome<Bank<M>, M> {
         if !snapshot.fit(self.first_bank(0).geometry(), buffer) {
             return Err(FlashError::Full);
         }
-        for _ in 0..head.header.banks() {
-            match self.successor(head) {
+        for _ in 0..self.head.header.banks() {
+            match self.successor() {
                 Some(new) => return Ok(new),
-                None => self.renew(head, snapshot, buffer).await?,
+                None => self.switch(Target::Next, snapshot, buffer).await?,
             }
         }
         Err(FlashError::BadRegion)
     }
 
-    /// The first bank of a new ring that lies clear of `old`.
-    fn successor(&self, old: &Bank) -> Option<Bank> {
-        let erases = old.header.erases().min(MAX_COUNTED_ERASES).max(old.header.prior_erases() + 1);
+    /// The first bank of a new ring that lies clear of the head.
+    fn successor(&self) -> Option<Bank<M>> {
+        let old = &self.head.header;
+        let erases = old.erases().min(MAX_COUNTED_ERASES).max(old.prior_erases() + 1);
         let mut new = self.first_bank(u16::try_from(erases).ok()?.into());
         for _ in 0..new.header.banks() {
-            if !new.pages().overlaps(old.pages()) {
+            if !new.pages().overlaps(self.head.pages()) {
                 new.header.restart_sequence();
                 return Some(new);
             }
@@ -151,17 +140,13 @@ impl<M: Medium> Journal<M> {
     }
 
     /// Refuses to move onto banks that are neither those of `old` nor left from before it.
-    async fn check_vacant(
-        &mut self,
-        bank: &Bank,
-        old: Region,
-        buffer: &mut [u8],
-    ) -> Outcome<(), M> {
-        let plan = self.medium.plan();
+    async fn check_vacant(&mut self, old: Region, buffer: &mut [u8]) -> Outcome<(), M> {
+        let (plan, prior_erases) = (self.medium.plan(), self.head.header.prior_erases());
         for start in (self.region.start..self.region.end()).step_by(plan.page as usize) {
             if !old.overlaps(Region { start, len: plan.page })
-                && let Some(header) = self.read_header(start, buffer).await?
-                && !(header.is_of(plan.kind) && header.prior_erases() < bank.header.prior_erases())
+                && self.read_header(start, buffer).await?
+                && let header = Header::decode(buffer)
+                && !(header.is_of(plan.kind) && header.prior_erases() < prior_erases)
             {
                 return Err(FlashError::Mismatch);
             }
@@ -169,30 +154,35 @@ impl<M: Medium> Journal<M> {
         Ok(())
     }
 
-    async fn end_move(&mut self, old: &Bank, buffer: &mut [u8]) -> Outcome<(), M> {
-        // In regions that overlap, the new ring may have taken the old bank's pages by now.
-        let header = self.read_header(old.start, buffer).await?;
-        if header.is_none_or(|header| header.rank() != old.header.rank())
-            || self.seal_of(old, buffer).await? != Seal::MoveBegun
+    /// Finishes the head's seal, if its move was begun.
+    async fn end_move(&mut self, buffer: &mut [u8]) -> Outcome<(), M> {
+        // In regions that overlap, the new ring may have taken its pages by now.
+        if !self.has_header(self.head.start, self.head.header.rank(), buffer).await?
+            || self.read_seal(buffer).await? != Seal::MoveBegun
         {
             return Ok(());
         }
-        buffer.iter_mut().take(1).for_each(|first| *first = tag::MOVED);
-        let size = Size::of_record(old.geometry());
-        match self.medium.write_copy(old.seal_slot() + size.padded, size, buffer).await {
+        match self.write_moved(1, buffer).await {
             // Any mark will do.
-            Err(error) if self.seal_of(old, buffer).await? == Seal::MoveBegun => Err(error),
+            Err(error) if self.read_seal(buffer).await? == Seal::MoveBegun => Err(error),
             _ => Ok(()),
         }
     }
 
-    async fn seal_of(&mut self, bank: &Bank, buffer: &mut [u8]) -> Outcome<Seal, M> {
-        Ok(match self.read_seal(bank, buffer).await? {
+    /// Writes the first copy of the head's seal (0) or the second (1).
+    async fn write_moved(&mut self, copy: u32, buffer: &mut [u8]) -> Outcome<(), M> {
+        let Outgoing { seal, size, .. } = Outgoing::of(&self.head);
+        buffer.iter_mut().take(1).for_each(|first| *first = tag::MOVED);
+        self.medium.write_copy(seal + copy * size.padded, size, buffer).await
+    }
+
+    async fn read_seal(&mut self, buffer: &mut [u8]) -> Outcome<Seal, M> {
+        let Outgoing { seal, size, .. } = Outgoing::of(&self.head);
+        Ok(match self.read_slot(seal, buffer).await? {
             Pair::Blank => Seal::Blank,
             Pair::Torn => Seal::Spoiled,
             Pair::OneCopy if buffer.first() == Some(&tag::MOVED) => {
-                let size = Size::of_record(bank.geometry());
-                match self.medium.read_copy(bank.seal_slot() + size.padded, size, buffer).await? {
+                match self.medium.read_copy(seal + size.padded, size, buffer).await? {
                     Found::Blank => Seal::MoveBegun,
                     _ => Seal::Final,
                 }

@@ -7,28 +7,26 @@ use super::{
 };
 use crate::{
     FlashError,
-    bank::Bank,
     record::tag,
     store::{Part, RECORD_LEN, Sizes, Table, Value},
-    window::WorkerState,
+    window::{Gap, WorkerState},
 };
 
 #[maybe_async(AFIT)]
 impl<M: Medium> Journal<M> {
-    /// Reads a worker's bank into `state`, and says whether it is provisioned.
+    /// Reads a worker's head into `state`, and says whether it is provisioned.
     pub async fn replay_worker(
         &mut self,
-        head: &mut Bank,
         state: &mut WorkerState,
         buffer: &mut [u8],
     ) -> Outcome<bool, M> {
-        let (mut at, mut tags, mut is_damaged) = (head.first_slot(), 0, false);
-        *state = WorkerState::NONE;
-        while at < head.seal_slot() {
-            let pair = self.read_slot(head, at, buffer).await?;
-            at += head.slot_len();
+        let (mut at, mut tags, mut is_damaged) = (self.head.first_slot(), 0, false);
+        state.gap = Gap::default();
+        while at < self.head.seal_slot() {
+            let pair = self.read_slot(at, buffer).await?;
+            at += self.head.slot_len();
             if pair != Pair::Blank {
-                head.next = head.next.max(at);
+                self.head.next = self.head.next.max(at);
             }
             if pair.is_readable() {
                 tags |= state.decode(buffer).ok_or(FlashError::Damaged)?;
@@ -37,39 +35,38 @@ impl<M: Medium> Journal<M> {
             is_damaged = pair == Pair::Damaged || (is_damaged && !pair.is_readable());
         }
         // The gap is written first, and no later record replaces it.
-        let lacks_gap = tags == tag::WORKER && head.is_upgraded();
+        let lacks_gap = tags == tag::WORKER && self.head.is_upgraded();
         if is_damaged || lacks_gap { Err(FlashError::Damaged) } else { Ok(tags & tag::WORKER != 0) }
     }
 
-    /// Reads a store's bank into `table`, and gives the number of damaged records that may matter.
+    /// Reads a store's head into `table`, and gives the number of damaged records that may matter.
     /// Only the rows before the table's mark can be out of date for them.
     pub async fn replay_store<R: Sizes>(
         &mut self,
-        head: &mut Bank,
         table: &mut Table<R>,
         buffer: &mut [u8],
     ) -> Outcome<u32, M> {
-        let (end, damaged_after) = self.end_of_changes(head, buffer).await?;
-        let (mut at, mut damaged) = (head.first_slot(), 0);
+        let (end, damaged_after) = self.end_of_changes(buffer).await?;
+        let (mut at, mut damaged) = (self.head.first_slot(), 0);
         table.clear();
         table.is_replaying = true;
         while at < end {
-            let pair = self.read_slot(head, at, buffer).await?;
-            at += head.slot_len();
+            let pair = self.read_slot(at, buffer).await?;
+            at += self.head.slot_len();
             if pair != Pair::Whole {
-                head.close();
+                self.head.close();
             }
             if !pair.is_readable() {
                 // Format 1 wrote on past a slot that was torn.
-                if pair == Pair::Damaged || head.is_upgraded() {
+                if pair == Pair::Damaged || self.head.is_upgraded() {
                     damaged += 1;
                     table.abandon();
                     table.set_mark();
                 }
-            } else if feed(head, table, buffer, usize::MAX)? {
-                let ends_change = head.is_upgraded() && Part(buffer).ends_change();
+            } else if feed(self.head.is_upgraded(), table, buffer, usize::MAX)? {
+                let ends_change = self.head.is_upgraded() && Part(buffer).ends_change();
                 let digest = if ends_change { table.pop().map(u32::from_le_bytes) } else { None };
-                self.take_row(head, at..end, table, buffer).await?;
+                self.take_row(at..end, table, buffer).await?;
                 if digest == Some(table.digest()) {
                     damaged = 0;
                 }
@@ -84,41 +81,38 @@ impl<M: Medium> Journal<M> {
         Ok(damaged + damaged_after)
     }
 
-    /// Where the last whole change in a store's bank ends, and how many damaged records follow it.
+    /// Where the last whole change in a store's head ends, and how many damaged records follow it.
     /// Closes the bank if anything follows, so that half a change never has another after it.
-    pub async fn end_of_changes(
-        &mut self,
-        head: &mut Bank,
-        buffer: &mut [u8],
-    ) -> Outcome<(u32, u32), M> {
-        let record_len = head.geometry().record_len;
-        if record_len < Value::record_len(1) || (head.is_upgraded() && record_len != RECORD_LEN) {
+    pub async fn end_of_changes(&mut self, buffer: &mut [u8]) -> Outcome<(u32, u32), M> {
+        let record_len = self.head.geometry().record_len;
+        if record_len < Value::record_len(1)
+            || (self.head.is_upgraded() && record_len != RECORD_LEN)
+        {
             return Err(FlashError::Damaged);
         }
-        let (mut end, mut damaged) = (head.seal_slot(), 0);
-        while end > head.first_slot() {
-            match self.read_slot(head, end - head.slot_len(), buffer).await? {
+        let (mut end, mut damaged) = (self.head.seal_slot(), 0);
+        while end > self.head.first_slot() {
+            match self.read_slot(end - self.head.slot_len(), buffer).await? {
                 Pair::Blank => {}
                 Pair::OneCopy | Pair::Whole
-                    if !head.is_upgraded() || Part(buffer).ends_change() =>
+                    if !self.head.is_upgraded() || Part(buffer).ends_change() =>
                 {
                     break;
                 }
                 pair => {
                     damaged += u32::from(pair == Pair::Damaged);
-                    head.close();
+                    self.head.close();
                 }
             }
-            end -= head.slot_len();
+            end -= self.head.slot_len();
         }
-        head.next = head.next.max(end);
+        self.head.next = self.head.next.max(end);
         Ok((end, damaged))
     }
 
     /// Takes the table's new row. `later` has the records that come after it.
     async fn take_row<R: Sizes>(
         &mut self,
-        head: &mut Bank,
         later: core::ops::Range<u32>,
         table: &mut Table<R>,
         buffer: &mut [u8],
@@ -134,15 +128,15 @@ impl<M: Medium> Journal<M> {
         }
         // A firmware with larger sizes wrote this. Rows that are replaced later need no room now.
         table.keep()?;
-        head.close();
+        self.head.close();
         while at < later.end && table.free_rows(kind) < 0 {
-            if !self.read_slot(head, at, buffer).await?.is_readable() {
+            if !self.read_slot(at, buffer).await?.is_readable() {
                 table.abandon();
-            } else if feed(head, table, buffer, 2 + R::NAME_LEN)? {
+            } else if feed(self.head.is_upgraded(), table, buffer, 2 + R::NAME_LEN)? {
                 table.remove_replaced();
                 table.abandon();
             }
-            at += head.slot_len();
+            at += self.head.slot_len();
         }
         table.abandon();
         if table.free_rows(kind) < 0 { Err(FlashError::Full) } else { Ok(()) }
@@ -151,12 +145,12 @@ impl<M: Medium> Journal<M> {
 
 /// Adds a record to the table's new row, up to `max_len` bytes. Says whether the row ends with it.
 fn feed<R: Sizes, E>(
-    head: &Bank,
+    is_upgraded: bool,
     table: &mut Table<R>,
     record: &[u8],
     max_len: usize,
 ) -> Result<bool, FlashError<E>> {
-    if !head.is_upgraded() {
+    if !is_upgraded {
         let (name, value) = Value::decode(record).ok_or(FlashError::Damaged)?;
         value.push(table, name);
         return Ok(true);

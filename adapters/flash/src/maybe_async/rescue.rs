@@ -3,7 +3,7 @@
 use heapless::String;
 use tallymark_core::{Name, Stock};
 
-use super::{FlashStore, NorFlash, maybe_async, store::Outcome};
+use super::{FlashStore, NorFlash, journal::Target, maybe_async, store::Outcome};
 use crate::{
     FlashError,
     record::{Buffer, LARGE_BUFFER, Records},
@@ -34,9 +34,9 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
         mut settle: impl FnMut(&str, Value, u32) -> Option<Value>,
     ) -> Outcome<(), F> {
         let buffer = &mut Buffer([0; LARGE_BUFFER]).0;
-        self.head = None;
-        let mut head = self.journal.mount(buffer).await?;
-        let damaged = self.journal.replay_store(&mut head, &mut self.table, buffer).await?;
+        self.is_mounted = false;
+        self.journal.mount(buffer).await?;
+        let damaged = self.journal.replay_store(&mut self.table, buffer).await?;
         if damaged == 0 {
             return Ok(());
         }
@@ -62,10 +62,10 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
         table.drop_deleted();
         recount_held(table)?;
         let snapshot = StoreRecords::snapshot(table);
-        if !snapshot.fit(head.geometry(), buffer) {
+        if !snapshot.fit(self.journal.head.geometry(), buffer) {
             return Err(FlashError::Full);
         }
-        self.journal.renew(&mut head, &snapshot, buffer).await
+        self.journal.switch(Target::Next, &snapshot, buffer).await
     }
 }
 

@@ -1,4 +1,4 @@
-use tallymark_core::{Extension, Grant, Layout, UnixMillis, WindowRequest};
+use tallymark_core::{Extension, Grant, Layout, StoredWindow, UnixMillis, WindowRequest};
 
 use super::{
     FlashStore, NorFlash, WorkerIdSource,
@@ -7,7 +7,12 @@ use super::{
     medium::Medium,
     store::Outcome,
 };
-use crate::{FlashError, Identity, store::RowKind, wear::shared_window_ms, window::WorkerState};
+use crate::{
+    FlashError, Identity,
+    store::{Row, RowKind},
+    wear::shared_window_ms,
+    window::WorkerState,
+};
 
 /// A [`FlashStore`] that keeps the device's worker id too, for chips with few, large sectors.
 ///
@@ -48,7 +53,7 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
 
     /// As [`FlashWorker::identity`](super::FlashWorker::identity).
     pub async fn identity(&mut self) -> Outcome<Identity, F> {
-        Ok(self.0.place.load().await?.identity)
+        self.0.load().await.map(|()| self.0.state.identity)
     }
 
     /// As [`FlashWorker::provision_for`](super::FlashWorker::provision_for). It provisions the
@@ -86,22 +91,28 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
 {
     type Error = F::Error;
 
-    async fn load(&mut self) -> Outcome<WorkerState, F> {
+    async fn load(&mut self, state: &mut WorkerState) -> Outcome<bool, F> {
         self.mount().await?;
-        let row = self.table.get(RowKind::Worker, "").ok_or(FlashError::NotProvisioned)?;
-        Ok(row.fields().worker())
+        let row = self.table.get(RowKind::Worker, "");
+        Ok(row.map(|row| *state = row.fields().worker()).is_some())
     }
 
-    async fn save(&mut self, state: &WorkerState) -> Outcome<(), F> {
+    async fn save(&mut self, state: &WorkerState, _is_whole: bool) -> Outcome<(), F> {
+        state.check()?;
         self.mount().await?;
-        self.table.begin_named(RowKind::Worker, "");
-        self.table.push_worker(state);
-        self.table.finish()?;
+        let revision = (self.revision() as u32).wrapping_add(1);
+        self.table.put_worker(state, revision)?;
         self.commit().await
     }
 
-    async fn format_if_vacant(&mut self) -> Outcome<(), F> {
-        if self.head.is_some() { Ok(()) } else { self.provision().await }
+    async fn format(&mut self) -> Outcome<(), F> {
+        self.provision().await
+    }
+
+    fn revision(&self) -> u64 {
+        let mut fields = self.table.get(RowKind::Worker, "").unwrap_or(Row(&[])).fields();
+        fields.worker();
+        fields.number()
     }
 
     fn keeps_gap(&self) -> bool {
@@ -129,6 +140,10 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
 
     async fn release(&mut self, grant: &Grant, used_until: UnixMillis) -> Result<(), Self::Error> {
         self.0.release(grant, used_until).await
+    }
+
+    async fn stored_window(&mut self) -> Result<Option<StoredWindow>, Self::Error> {
+        self.0.stored_window().await
     }
 
     fn min_window_ms(&self) -> u32 {

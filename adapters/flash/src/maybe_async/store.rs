@@ -6,15 +6,14 @@ use tallymark_core::{
 
 use super::{
     CounterStore, NorFlash,
-    journal::Journal,
+    journal::{Journal, Target},
     maybe_async,
     medium::{Chip, Purpose, sizes},
 };
 use crate::{
     Difference, FlashError, Wear,
-    bank::Bank,
     geometry::Plan,
-    record::{Buffer, LARGE_BUFFER, Records},
+    record::{Buffer, LARGE_BUFFER, Records, SMALL_BUFFER},
     store::{Room, Row, RowKind, Rows, StoreRecords, Table, Value},
 };
 
@@ -39,8 +38,8 @@ pub struct FlashStore<
     const ITEMS: usize = 4,
 > {
     pub(super) journal: Journal<Chip<F, ForStore<N, NAME_LEN, HOLDS, KEYS, ITEMS>>>,
-    /// `None` before the first call, and after one that was cut short; `table` is then stale.
-    pub(super) head: Option<Bank>,
+    /// False before the first call, and after one that was cut short; `table` is then stale.
+    pub(super) is_mounted: bool,
     /// 0 while the time is not known.
     pub(super) now: UnixMillis,
     /// Rows after its mark are not on the flash.
@@ -80,7 +79,7 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
     #[inline(always)]
     pub fn new(flash: F, region: Range<u32>) -> Result<Self, FlashError<F::Error>> {
         let journal = Journal::on_chip(flash, region)?;
-        Ok(Self { journal, head: None, now: UnixMillis(0), table: Table::new() })
+        Ok(Self { journal, is_mounted: false, now: UnixMillis(0), table: Table::new() })
     }
 
     /// Makes an empty store in a blank or foreign region, erasing as needed. Any other is refused.
@@ -88,7 +87,7 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
     /// No other call does this, so that wiped flash does not quietly count from zero again.
     pub async fn provision(&mut self) -> Result<(), FlashError<F::Error>> {
         match self.mount().await {
-            Ok(_) => Err(FlashError::AlreadyProvisioned),
+            Ok(()) => Err(FlashError::AlreadyProvisioned),
             Err(FlashError::NotProvisioned | FlashError::Foreign) => {
                 self.journal.format(&StoreRecords::NONE, &mut Buffer([0; LARGE_BUFFER]).0).await
             }
@@ -99,11 +98,11 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
     /// Gives the region the newest format, which older releases then refuse, and the banks that
     /// suit the store's present sizes. Once it has those, this does nothing.
     pub async fn upgrade(&mut self) -> Outcome<(), F> {
-        let mut head = self.mount().await?;
-        self.head = None;
+        self.mount().await?;
+        self.is_mounted = false;
         let snapshot = StoreRecords::snapshot(&self.table);
-        self.journal.upgrade(&mut head, &snapshot, &mut Buffer([0; LARGE_BUFFER]).0).await?;
-        self.head = Some(head);
+        self.journal.upgrade(&snapshot, &mut Buffer([0; LARGE_BUFFER]).0).await?;
+        self.is_mounted = true;
         Ok(())
     }
 
@@ -112,29 +111,31 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
     /// if there is nothing to move.
     pub async fn move_from(&mut self, old: Range<u32>) -> Outcome<(), F> {
         let buffer = &mut Buffer([0; LARGE_BUFFER]).0;
-        self.head = None;
-        let Some(mut bank) = self.journal.bank_to_move(old, buffer).await? else { return Ok(()) };
-        if self.journal.replay_store(&mut bank, &mut self.table, buffer).await? > 0 {
+        self.is_mounted = false;
+        if !self.journal.is_move_due(old, buffer).await? {
+            return Ok(());
+        } else if self.journal.replay_store(&mut self.table, buffer).await? > 0 {
             return Err(FlashError::Damaged);
         }
-        self.journal.move_here(bank, &StoreRecords::snapshot(&self.table), buffer).await
+        self.journal.move_here(&StoreRecords::snapshot(&self.table), buffer).await
     }
 
     /// How worn the region is.
     pub async fn wear(&mut self) -> Outcome<Wear, F> {
-        let head = self.mount().await?;
-        self.journal.wear(&head, &mut Buffer([0; LARGE_BUFFER]).0).await
+        self.mount().await?;
+        self.journal.wear(&mut Buffer([0; LARGE_BUFFER]).0).await
     }
 
     /// What differs, if other calls give [`FlashError::Mismatch`].
     pub async fn mismatch(&mut self) -> Outcome<Option<Difference>, F> {
+        self.is_mounted = false;
         self.journal.mismatch(&mut Buffer([0; LARGE_BUFFER]).0).await
     }
 
     /// Erases the region, and with it all that the store holds.
     pub async fn wipe(&mut self) -> Result<(), FlashError<F::Error>> {
-        self.head = None;
-        self.journal.wipe().await
+        self.is_mounted = false;
+        self.journal.wipe(&mut Buffer([0; SMALL_BUFFER]).0).await
     }
 
     /// Gives back the flash.
@@ -148,18 +149,19 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
 
     /// Makes the table what the flash holds. That undoes a change which was not committed.
     #[inline(never)]
-    pub(super) async fn mount(&mut self) -> Outcome<Bank, F> {
-        if let Some(head) = self.head.filter(|_| !self.table.is_changed()) {
-            return Ok(head);
+    pub(super) async fn mount(&mut self) -> Outcome<(), F> {
+        if self.is_mounted && !self.table.is_changed() {
+            return Ok(());
         }
         let buffer = &mut Buffer([0; LARGE_BUFFER]).0;
-        self.head = None;
-        let mut head = self.journal.mount(buffer).await?;
-        if self.journal.replay_store(&mut head, &mut self.table, buffer).await? > 0 {
+        self.is_mounted = false;
+        self.journal.mount(buffer).await?;
+        if self.journal.replay_store(&mut self.table, buffer).await? > 0 {
             return Err(FlashError::Damaged);
         }
         self.table.set_mark();
-        Ok(*self.head.insert(head))
+        self.is_mounted = true;
+        Ok(())
     }
 
     /// Mounts the store, and expires the holds that are due.
@@ -171,8 +173,11 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
     /// Writes the rows that have changed since the store was mounted.
     #[inline(never)]
     pub(super) async fn commit(&mut self) -> Outcome<(), F> {
-        let Some(mut head) = self.head.filter(|_| self.table.is_changed()) else { return Ok(()) };
-        let (table, buffer) = (&self.table, &mut Buffer([0; LARGE_BUFFER]).0);
+        if !self.table.is_changed() {
+            return Ok(());
+        }
+        let (table, head, buffer) =
+            (&self.table, &self.journal.head, &mut Buffer([0; LARGE_BUFFER]).0);
         let (changes, snapshot) = (StoreRecords::changes(table), StoreRecords::snapshot(table));
         let is_released = |row: Row<'_>| {
             (row.is(RowKind::Counter) || row.is(RowKind::Stock))
@@ -180,14 +185,16 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
         };
         let suits_format = head.is_upgraded() || table.rows_after_mark().all(is_released);
         if !suits_format || !snapshot.fit(head.geometry(), buffer) {
-            let is_best = self.journal.is_best(&head);
+            let is_best = self.journal.is_best();
             return Err(if is_best { FlashError::Full } else { FlashError::NeedsUpgrade });
         }
-        self.head = None;
-        self.journal.commit(&mut head, &changes, &snapshot, buffer).await?;
+        self.is_mounted = false;
+        if self.journal.append(&changes, buffer).await.is_err() {
+            self.journal.switch(Target::Next, &snapshot, buffer).await?;
+        }
         self.table.drop_deleted();
         self.table.set_mark();
-        self.head = Some(head);
+        self.is_mounted = true;
         Ok(())
     }
 

@@ -35,7 +35,7 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
     ) -> Result<(), TransactionError<FlashError<F::Error>>> {
         transaction.check()?;
         self.open().await.map_err(StoreError::Store)?;
-        if !self.head.is_some_and(|head| head.is_upgraded()) {
+        if !self.journal.head.is_upgraded() {
             return Err(StoreError::Store(FlashError::NeedsUpgrade).into());
         }
         for (at, request) in transaction.requests.iter().enumerate() {

@@ -1,17 +1,16 @@
 use core::ops::Range;
 
-use tallymark_core::{Extension, Grant, Layout, UnixMillis, WindowRequest};
+use tallymark_core::{Extension, Grant, Layout, StoredWindow, UnixMillis, WindowRequest};
 
 use super::{
     NorFlash, WorkerIdSource,
     grants::{Grants, Place, check_fit},
-    journal::Journal,
+    journal::{Journal, Target},
     maybe_async,
     medium::{Chip, Purpose, sizes},
 };
 use crate::{
     Difference, FlashError, Identity, Wear,
-    bank::Bank,
     geometry::Plan,
     record::{Buffer, SMALL_BUFFER},
     wear::worker_window_ms,
@@ -30,11 +29,8 @@ pub struct FlashWorker<F>(Grants<OwnRegion<F>>);
 #[derive(Debug)]
 struct OwnRegion<F> {
     journal: Journal<Chip<F, ForWorker>>,
-    /// `None` before the first call, and after one that was cut short.
-    head: Option<Bank>,
-    /// While there is a `head`, these two say what it holds.
-    stored: WorkerState,
-    is_provisioned: bool,
+    /// Whether the journal's head and the worker's state are what the flash holds.
+    is_loaded: bool,
 }
 
 #[derive(Debug)]
@@ -53,11 +49,7 @@ impl<F: NorFlash> FlashWorker<F> {
     pub fn new(flash: F, region: Range<u32>) -> Result<Self, FlashError<F::Error>> {
         let journal = Journal::on_chip(flash, region)?;
         let window_ms = worker_window_ms(&<ForWorker as Purpose<F>>::PLAN, journal.region);
-        let stored = WorkerState::NONE;
-        Ok(Self(Grants::new(
-            OwnRegion { journal, head: None, stored, is_provisioned: false },
-            window_ms,
-        )))
+        Ok(Self(Grants::new(OwnRegion { journal, is_loaded: false }, window_ms)))
     }
 
     /// Sets the window, which trades wear against how far ids can lead after a power cut.
@@ -71,7 +63,7 @@ impl<F: NorFlash> FlashWorker<F> {
 
     /// The stored worker id and window. An error unless the region is provisioned.
     pub async fn identity(&mut self) -> Result<Identity, FlashError<F::Error>> {
-        Ok(self.0.place.load().await?.identity)
+        self.0.load().await.map(|()| self.0.state.identity)
     }
 
     /// Gives a blank or foreign region its worker id, erasing as needed. Any other is refused, and
@@ -124,11 +116,11 @@ impl<F: NorFlash> FlashWorker<F> {
     /// Gives a region of an older release the newest format, which that release then refuses.
     /// Once it has that, this does nothing.
     pub async fn upgrade(&mut self) -> Outcome<(), F> {
-        let (region, buffer) = (&mut self.0.place, &mut Buffer([0; SMALL_BUFFER]).0);
-        let state = region.load().await?;
-        let mut head = region.take_head(buffer).await?;
-        region.journal.upgrade(&mut head, &state.records(2), buffer).await?;
-        region.head = Some(head);
+        self.0.load().await?;
+        let Grants { place, state, .. } = &mut self.0;
+        place.is_loaded = false;
+        place.journal.upgrade(&state.records(2), &mut Buffer([0; SMALL_BUFFER]).0).await?;
+        place.is_loaded = true;
         Ok(())
     }
 
@@ -136,32 +128,32 @@ impl<F: NorFlash> FlashWorker<F> {
     /// and upgrades it. Call this first at each boot: it goes on after a power cut, and does
     /// nothing if there is nothing to move.
     pub async fn move_from(&mut self, old: Range<u32>) -> Outcome<(), F> {
-        let (region, buffer) = (&mut self.0.place, &mut Buffer([0; SMALL_BUFFER]).0);
-        region.head = None;
-        let (journal, state) = (&mut region.journal, &mut region.stored);
-        let Some(mut bank) = journal.bank_to_move(old, buffer).await? else { return Ok(()) };
-        let count = if journal.replay_worker(&mut bank, state, buffer).await? { 2 } else { 0 };
-        journal.move_here(bank, &state.records(count), buffer).await
+        let (Grants { place, state, .. }, buffer) = (&mut self.0, &mut Buffer([0; SMALL_BUFFER]).0);
+        place.is_loaded = false;
+        if !place.journal.is_move_due(old, buffer).await? {
+            return Ok(());
+        }
+        let count = if place.journal.replay_worker(state, buffer).await? { 2 } else { 0 };
+        place.journal.move_here(&state.records(count), buffer).await
     }
 
     /// How worn the region is.
     pub async fn wear(&mut self) -> Outcome<Wear, F> {
-        let (region, buffer) = (&mut self.0.place, &mut Buffer([0; SMALL_BUFFER]).0);
-        let head = region.take_head(buffer).await?;
-        region.head = Some(head);
-        region.journal.wear(&head, buffer).await
+        self.0.load().await?;
+        self.0.place.journal.wear(&mut Buffer([0; SMALL_BUFFER]).0).await
     }
 
     /// What differs, if other calls give [`FlashError::Mismatch`].
     pub async fn mismatch(&mut self) -> Outcome<Option<Difference>, F> {
+        self.0.place.is_loaded = false;
         self.0.place.journal.mismatch(&mut Buffer([0; SMALL_BUFFER]).0).await
     }
 
     /// Erases the region, and with it the only record of which ids were issued.
     pub async fn wipe(&mut self) -> Result<(), FlashError<F::Error>> {
         self.0.end_grant();
-        self.0.place.head = None;
-        self.0.place.journal.wipe().await
+        self.0.place.is_loaded = false;
+        self.0.place.journal.wipe(&mut Buffer([0; SMALL_BUFFER]).0).await
     }
 
     /// Gives back the flash.
@@ -171,51 +163,41 @@ impl<F: NorFlash> FlashWorker<F> {
 }
 
 #[maybe_async(AFIT)]
-impl<F: NorFlash> OwnRegion<F> {
-    /// The bank in force, for the caller to put back unless it is cut short.
-    async fn take_head(&mut self, buffer: &mut [u8]) -> Outcome<Bank, F> {
-        if let Some(head) = self.head.take() {
-            return Ok(head);
-        }
-        let mut head = self.journal.mount(buffer).await?;
-        self.is_provisioned =
-            self.journal.replay_worker(&mut head, &mut self.stored, buffer).await?;
-        Ok(head)
-    }
-}
-
-#[maybe_async(AFIT)]
 impl<F: NorFlash> Place for OwnRegion<F> {
     type Error = F::Error;
 
-    async fn load(&mut self) -> Outcome<WorkerState, F> {
-        self.head = Some(self.take_head(&mut Buffer([0; SMALL_BUFFER]).0).await?);
-        if self.is_provisioned { Ok(self.stored) } else { Err(FlashError::NotProvisioned) }
+    async fn load(&mut self, state: &mut WorkerState) -> Outcome<bool, F> {
+        if !self.is_loaded {
+            let buffer = &mut Buffer([0; SMALL_BUFFER]).0;
+            self.journal.mount(buffer).await?;
+            self.is_loaded = self.journal.replay_worker(state, buffer).await?;
+        }
+        Ok(self.is_loaded)
     }
 
-    async fn save(&mut self, state: &WorkerState) -> Outcome<(), F> {
+    async fn save(&mut self, state: &WorkerState, is_whole: bool) -> Outcome<(), F> {
         let buffer = &mut Buffer([0; SMALL_BUFFER]).0;
-        let (mut head, all) = (self.take_head(buffer).await?, state.records(2));
-        if head.is_upgraded() && state.gap != self.stored.gap {
-            // The gap and the window's end must change in one step.
-            self.journal.renew(&mut head, &all, buffer).await?;
-        } else {
-            let changes = state.records(if self.is_provisioned { 1 } else { 2 });
-            self.journal.commit(&mut head, &changes, &all, buffer).await?;
+        self.is_loaded = false;
+        state.check()?;
+        // Only a new bank changes the gap and the window's end in one step.
+        if is_whole || self.journal.append(&state.records(1), buffer).await.is_err() {
+            self.journal.switch(Target::Next, &state.records(2), buffer).await?;
         }
-        (self.head, self.stored, self.is_provisioned) = (Some(head), *state, true);
+        self.is_loaded = true;
         Ok(())
     }
 
-    async fn format_if_vacant(&mut self) -> Outcome<(), F> {
-        if self.head.is_some() {
-            return Ok(());
-        }
-        self.journal.format(&self.stored.records(0), &mut Buffer([0; SMALL_BUFFER]).0).await
+    async fn format(&mut self) -> Outcome<(), F> {
+        self.journal.format(&WorkerState::NONE.records(0), &mut Buffer([0; SMALL_BUFFER]).0).await
     }
 
     fn keeps_gap(&self) -> bool {
-        self.head.is_some_and(|head| head.is_upgraded())
+        self.journal.head.is_upgraded()
+    }
+
+    fn revision(&self) -> u64 {
+        let head = &self.journal.head;
+        u64::from(head.header.sequence()) << 32 | u64::from(head.next)
     }
 }
 
@@ -238,6 +220,10 @@ impl<F: NorFlash> WorkerIdSource for FlashWorker<F> {
 
     async fn release(&mut self, grant: &Grant, used_until: UnixMillis) -> Result<(), Self::Error> {
         self.0.release(grant, used_until).await
+    }
+
+    async fn stored_window(&mut self) -> Result<Option<StoredWindow>, Self::Error> {
+        self.0.stored_window().await
     }
 
     fn min_window_ms(&self) -> u32 {

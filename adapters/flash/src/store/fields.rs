@@ -4,7 +4,11 @@ use tallymark_core::{
     Date, Hold, HoldState, Number, Outcome, Stock, StockOutcome, UnixMillis, ledger::Moment,
 };
 
-use super::{room::Sizes, table::Table};
+use super::{
+    room::Sizes,
+    row::RowKind,
+    table::{Full, Table},
+};
 use crate::window::{Gap, WorkerState};
 
 /// The most bytes of each, from the most that its numbers can be.
@@ -13,7 +17,7 @@ pub(super) const UNITS_LEN: usize = 8;
 pub(super) const STOCK_LEN: usize = 4 * UNITS_LEN;
 pub(super) const HOLD_LEN: usize = 1 + NUMBER_LEN + 5;
 pub(super) const OUTCOME_LEN: usize = 1 + UNITS_LEN + STOCK_LEN;
-pub(super) const WORKER_STATE_LEN: usize = 3 * 5 + NUMBER_LEN;
+pub(super) const WORKER_STATE_LEN: usize = 4 * 5 + UNITS_LEN;
 
 /// Reads fields in their order. Past the end, numbers are 0: a checksum has vouched for the row.
 #[derive(Clone, Copy)]
@@ -148,10 +152,14 @@ impl<R: Sizes> Table<R> {
         }
     }
 
-    pub fn push_worker(&mut self, state: &WorkerState) {
+    /// `revision` counts how often the row was written.
+    pub fn put_worker(&mut self, state: &WorkerState, revision: u32) -> Result<(), Full> {
+        self.begin_named(RowKind::Worker, "");
         self.push_number(state.identity.worker.into());
         self.push_number(state.identity.window_end.0);
         self.push_number(state.gap.from.into());
         self.push_number(state.gap.until.into());
+        self.push_number(revision.into());
+        self.finish()
     }
 }

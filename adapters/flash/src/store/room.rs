@@ -98,7 +98,7 @@ impl<const N: usize, const LEN: usize, const HOLDS: usize, const KEYS: usize, co
         if HOLDS + KEYS == 0 && older.bank_len < min_bank_len {
             min_bank_len = older.bank_len;
         }
-        Plan { kind: Kind::Store, page, write_size, older, newest, min_bank_len }
+        Plan { kind: Kind::Store, page, write_size, older, newest, min_bank_len, alike_words: 0 }
     }
 }
 

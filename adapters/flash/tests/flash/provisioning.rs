@@ -62,7 +62,7 @@ fn provisioning_never_overwrites_records_until_they_are_wiped() {
     assert_eq!(store.provision(), Err(FlashError::Mismatch));
     assert_eq!(flash.state().bytes, before);
 
-    flash.state().bytes[..48].fill(0);
+    flash.state().bytes.chunks_mut(1024).for_each(|page| page[..48].fill(0));
     assert_eq!(provision(0..4096), Err(FlashError::Damaged));
     worker(&flash).wipe().unwrap();
     assert_eq!(provision(0..2048), Ok(()));

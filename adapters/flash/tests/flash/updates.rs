@@ -288,7 +288,7 @@ fn a_mismatch_says_what_differs() {
     }
     let mut bytes = vec![0xFF; 8192];
     WorkerImage::new(1024, 4, 4).unwrap().write(&mut bytes[2048..6144], 7, UnixMillis(T0)).unwrap();
-    assert_eq!(difference::<8, 512>(&bytes, 2048..6144), None);
+    assert_eq!(difference::<8, 1024>(&bytes, 2048..6144), None);
     let write_size = Difference::WriteSize { region: 4, driver: 32 };
     assert_eq!(difference::<32, 1024>(&bytes, 2048..6144), Some(write_size));
     let page_size = Difference::PageSize { bank: 1024, driver: 2048 };
