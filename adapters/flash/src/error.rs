@@ -59,7 +59,7 @@ pub enum Difference {
     Purpose,
     #[error("the region was written for a write size of {region}, and the driver's is {driver}")]
     WriteSize { region: u32, driver: u32 },
-    #[error("the region has banks of {bank} bytes, which are not whole pages of {driver}")]
+    #[error("the region has banks of {bank} bytes, which do not suit pages of {driver}")]
     PageSize { bank: u32, driver: u32 },
     #[error("the region was written with {len} bytes, and starts at offset {start}")]
     Place { start: i64, len: u32 },
