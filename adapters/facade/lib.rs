@@ -119,5 +119,6 @@ pub use {
 struct Manual;
 
 #[cfg(all(doctest, feature = "flash"))]
+#[doc = include_str!("../../docs/flash.md")]
 #[doc = include_str!("../../docs/flash-drivers.md")]
-struct FlashDriversManual;
+struct FlashManual;

@@ -42,7 +42,7 @@ impl Geometry {
 
     #[inline(always)]
     pub const fn padded(&self, len: u32) -> u32 {
-        quotient(len + self.word - 1, self.word) * self.word
+        quotient((len + self.word).wrapping_sub(1), self.word) * self.word
     }
 
     #[inline(always)]

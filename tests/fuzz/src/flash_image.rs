@@ -1,4 +1,4 @@
-//! Changes to a worker's and a store's region, five bytes each: two of offset, a value, how many
+//! Changes to a worker's region, a till's and one of format 1, five bytes each: two of offset, a value, how many
 //! bytes get it, and whether the record is signed again. What is then acknowledged must be found
 //! after a restart.
 
@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use embedded_storage::nor_flash::{ErrorType, NorFlash, NorFlashErrorKind, ReadNorFlash};
 use tallymark::{
-    CounterStore, Layout, WindowRequest, WorkerIdSource,
+    CounterStore, HoldStore, Layout, WindowRequest, WorkerIdSource,
     flash::{FlashStore, FlashWorker, image::find_region},
 };
 
@@ -15,19 +15,28 @@ use crate::support::NOW;
 const PAGE: usize = 1024;
 const WORKER: Range<u32> = 0..2 * PAGE as u32;
 const STORE: Range<u32> = WORKER.end..WORKER.end + 3 * PAGE as u32;
+const TILL: Range<u32> = STORE.end..STORE.end + 2 * PAGE as u32;
 /// Of one copy, without padding.
 const HEADER_LEN: usize = 24;
 const WORKER_LEN: usize = 16;
 const ENTRY_LEN: usize = 46;
+const PART_LEN: usize = 32;
+/// That of `STORE`'s first bank, in format 1.
+const OLD_HEADER: &[u8] = b"Tm\x01\x02\0\0\0\0\0\x04\0\0\0\0\x03\0\x2E\x04\0\0";
 /// Enough to fill a bank of either kind.
 const CHANGES: u64 = 32;
 
 struct Chip(Vec<u8>);
 
 pub fn check(input: &[u8]) {
-    let chip = &mut Chip(vec![0xFF; STORE.end as usize]);
+    let chip = &mut Chip(vec![0xFF; TILL.end as usize]);
     worker(chip).provision(7, NOW).unwrap();
-    store(chip).provision().unwrap();
+    chip.write(STORE.start, OLD_HEADER).unwrap();
+    sign(&mut chip.0, STORE.start as usize);
+    till(chip).provision().unwrap();
+    till(chip).init("seats", 100, false).unwrap();
+    till(chip).with_key("key").create_hold("hold", &[("seats", 2)], None).unwrap();
+    till(chip).next("n").unwrap();
     store(chip).init("seats", 100, false).unwrap();
     for _ in 0..12 {
         store(chip).next("n").unwrap();
@@ -46,7 +55,10 @@ pub fn check(input: &[u8]) {
         assert!(region.range().end > from, "the search does not move on");
         from = region.range().end;
     }
-    let (mut last_end, mut last_value) = (None, None);
+    let _ = till(chip).rescue(&[], |_, last_known, _| Some(last_known));
+    let _ = till(chip).with_key("key").complete_hold("hold");
+    let _ = till(chip).complete_hold("hold");
+    let (mut last_end, mut last_value, mut last_receipt) = (None, None, None);
     for turn in 0..CHANGES {
         let request = WindowRequest::new(Layout::IDWORKER, NOW.plus(turn), 10);
         if let Ok(grant) = worker(chip).acquire(&request) {
@@ -54,6 +66,12 @@ pub fn check(input: &[u8]) {
         }
         if let Ok(value) = store(chip).next("n") {
             assert!(last_value.replace(value) < Some(value));
+        }
+        if let Ok(receipt) = till(chip).with_key(&turn.to_string()).next("n") {
+            assert!(last_receipt.replace(receipt) < Some(receipt));
+        }
+        if turn == CHANGES / 2 {
+            let _ = (worker(chip).upgrade(), store(chip).upgrade(), till(chip).wear());
         }
     }
 }
@@ -66,13 +84,21 @@ fn store(chip: &mut Chip) -> FlashStore<&mut Chip, 3> {
     FlashStore::new(chip, STORE).unwrap()
 }
 
+fn till(chip: &mut Chip) -> FlashStore<&mut Chip, 2, 5, 1, 1, 1> {
+    FlashStore::new(chip, TILL).unwrap()
+}
+
 /// Gives the copy that `at` is in a right checksum, and an equal twin.
 fn sign(bytes: &mut [u8], at: usize) {
-    let (first, len) = match (at % PAGE < 2 * HEADER_LEN, WORKER.contains(&(at as u32))) {
-        (true, _) => (0, HEADER_LEN),
-        (false, is_worker) => (2 * HEADER_LEN, if is_worker { WORKER_LEN } else { ENTRY_LEN }),
+    let (word, record_len) = match at as u32 {
+        at if WORKER.contains(&at) => (Chip::WRITE_SIZE, WORKER_LEN),
+        at if STORE.contains(&at) => (Chip::WRITE_SIZE, ENTRY_LEN),
+        _ => (PART_LEN, PART_LEN),
     };
-    let padded = len.next_multiple_of(Chip::WRITE_SIZE);
+    let first_slot = 2 * HEADER_LEN.next_multiple_of(word);
+    let (first, len) =
+        if at % PAGE < first_slot { (0, HEADER_LEN) } else { (first_slot, record_len) };
+    let padded = len.next_multiple_of(word);
     let into_pair = (at % PAGE - first) % (2 * padded);
     let Some(pair) = bytes.get_mut(at - into_pair..at - into_pair + 2 * padded) else { return };
     let mut copy = pair[into_pair / padded * padded..][..len - 4].to_vec();

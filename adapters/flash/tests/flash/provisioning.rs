@@ -3,13 +3,13 @@
 use tallymark_conformance::flash::Fault;
 use tallymark_core::*;
 use tallymark_flash::{
-    FlashError, FlashStore, FlashWorker,
+    FlashError, FlashStore, FlashWorker, SharedRegion,
     image::{Record, Value, WorkerImage, find_region},
 };
 
 use crate::{
     device::{Device, IdMaker, Shop, T0},
-    fake::Fake,
+    fake::{Fake, copy_of},
 };
 
 type Flash = Fake<4, 1024>;
@@ -200,4 +200,24 @@ fn a_time_that_cannot_be_stored_erases_nothing() {
     let foreign = Flash::holding(vec![7; 2048]);
     assert_eq!(worker(&foreign).provision(1, UnixMillis(1 << 56)), Err(FlashError::TimeOutOfRange));
     assert_eq!(foreign.state().bytes_changed, 0);
+}
+
+#[test]
+fn the_sample_of_format_2_opens_whole() {
+    let sample = include_bytes!("../../../../tests/samples/flash-2.bin");
+    let flash = copy_of(&Flash::holding(sample.to_vec()));
+    let mut worker = FlashWorker::new(flash.clone(), 0..2048).unwrap();
+    assert_eq!(worker.identity().unwrap().window_end, UnixMillis(T0 + 100 * 86_400_000 + 1000));
+    worker.repair_window(UnixMillis(T0)).unwrap();
+    assert!(first_id(worker).is_ok_and(|id| id.worker == 312 && id.time.0 - T0 < 70_000));
+
+    let mut region =
+        SharedRegion::new(FlashStore::<_, 3, 16, 1, 1, 3>::new(flash, 2048..6144).unwrap());
+    assert_eq!(region.identity().map(|it| (it.worker, it.window_end)), Ok((313, UnixMillis(T0))));
+    let (store, mut outcomes) = (region.store(), Vec::new());
+    assert_eq!(store.outcomes("sale-1", |outcome| outcomes.push(outcome)), Ok(true));
+    let seats = Stock::new(3, 2, 1).unwrap().with_held(2).unwrap();
+    assert_eq!(outcomes[1..], [Outcome::Stock(StockOutcome::new(1, seats)), Outcome::Counter(7)]);
+    assert_eq!((store.stock("seats"), store.counter("bill")), (Ok(Some(seats)), Ok(Some(7))));
+    assert_eq!(store.hold("basket").unwrap().unwrap().expires(), Some(UnixMillis(T0 + 60_000)));
 }
