@@ -13,6 +13,25 @@
 // The bytes that a store needs, in a library that was built for this many names.
 #define TALLYMARK_FW_STORE_SIZE(names) (TALLYMARK_FW_STORE_BASE + (names) * TALLYMARK_FW_STORE_EACH)
 
+// The same for a till. The arguments are the build's TALLYMARK_NAMES, _HOLDS, _KEYS and _ITEMS.
+#define TALLYMARK_FW_TILL_SIZE(names, holds, keys, items) \
+  (TALLYMARK_FW_STORE_SIZE(names) + (holds) * TALLYMARK_FW_TILL_HOLD + (keys) * TALLYMARK_FW_TILL_KEY + \
+   ((holds) + (keys)) * (items) * TALLYMARK_FW_TILL_ITEM)
+
+// As a time to live: the hold never expires.
+#define TALLYMARK_FW_FOREVER UINT64_MAX
+
+// The bytes that a tick clock or a limited clock needs.
+#define TALLYMARK_FW_CLOCK_SIZE 128
+
+// An error of any other kind than TALLYMARK_FW_READ_UNREADABLE. The call that needed the read fails.
+#define TALLYMARK_FW_READ_FAILED 0
+
+#define TALLYMARK_FW_READ_DONE 1
+
+// ECC cannot correct a word that was asked for, as after a cut write. Say this of nothing else.
+#define TALLYMARK_FW_READ_UNREADABLE 2
+
 // The bytes that a generator needs.
 #define TALLYMARK_FW_IDS_SIZE 384
 
@@ -21,6 +40,15 @@
 
 // For TALLYMARK_FW_STORE_SIZE.
 #define TALLYMARK_FW_STORE_EACH 72
+
+// For TALLYMARK_FW_TILL_SIZE.
+#define TALLYMARK_FW_TILL_HOLD 96
+
+// For TALLYMARK_FW_TILL_SIZE.
+#define TALLYMARK_FW_TILL_KEY 32
+
+// For TALLYMARK_FW_TILL_SIZE.
+#define TALLYMARK_FW_TILL_ITEM 41
 
 // How a call ended. Later releases may add to these.
 enum tallymark_fw_status
@@ -43,12 +71,64 @@ enum tallymark_fw_status
   TALLYMARK_FW_NEWER_FORMAT = 12,
   TALLYMARK_FW_DAMAGED = 13,
   TALLYMARK_FW_FULL = 14,
+  TALLYMARK_FW_NEEDS_UPGRADE = 15,
+  TALLYMARK_FW_MOVED = 16,
+  TALLYMARK_FW_CANNOT_REPAIR = 17,
+  TALLYMARK_FW_TOO_MANY_ITEMS = 18,
+  TALLYMARK_FW_TOO_FEW_AVAILABLE = 19,
+  TALLYMARK_FW_KEY_REUSED = 20,
+  TALLYMARK_FW_ALREADY_APPLIED = 21,
+  TALLYMARK_FW_HOLD_ENDED = 22,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
 typedef enum tallymark_fw_status tallymark_fw_status;
 #else
 typedef int32_t tallymark_fw_status;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// Whether a hold has ended, and how.
+enum tallymark_fw_hold_state
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : int32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  TALLYMARK_FW_OPEN = 0,
+  TALLYMARK_FW_COMPLETED = 1,
+  TALLYMARK_FW_RELEASED = 2,
+  TALLYMARK_FW_EXPIRED = 3,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum tallymark_fw_hold_state tallymark_fw_hold_state;
+#else
+typedef int32_t tallymark_fw_hold_state;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// What is behind a TALLYMARK_FW_MISMATCH. Later releases may add to these.
+enum tallymark_fw_difference
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : int32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // The region suits. If ids still give a mismatch, the worker id does not fit their layout.
+  TALLYMARK_FW_NO_DIFFERENCE = 0,
+  // A generator's region was given to a store, or the reverse.
+  TALLYMARK_FW_OTHER_PURPOSE = 1,
+  // It was written in words of `size`.
+  TALLYMARK_FW_OTHER_WRITE_SIZE = 2,
+  // It was written in banks of `size`, which are not whole pages.
+  TALLYMARK_FW_OTHER_PAGE_SIZE = 3,
+  // It was written with a length of `size`, from `start`.
+  TALLYMARK_FW_OTHER_PLACE = 4,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum tallymark_fw_difference tallymark_fw_difference;
+#else
+typedef int32_t tallymark_fw_difference;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
@@ -82,11 +162,64 @@ typedef int32_t tallymark_fw_stock_op;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
+// What a tallymark_fw_operation does, and the fields that it reads beside `name`.
+enum tallymark_fw_op
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : int32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // Adds `value`.
+  TALLYMARK_FW_COUNTER_NEXT = 101,
+  TALLYMARK_FW_COUNTER_GET = 102,
+  // To `value`.
+  TALLYMARK_FW_COUNTER_SET = 103,
+  TALLYMARK_FW_COUNTER_DELETE = 104,
+  // For `date`. The name is a pattern.
+  TALLYMARK_FW_NUMBER_NEXT = 105,
+  TALLYMARK_FW_STOCK_GET = 106,
+  // This and those down to TALLYMARK_FW_STOCK_COUNT take `units`.
+  TALLYMARK_FW_STOCK_INIT = 107,
+  TALLYMARK_FW_STOCK_RESET = 108,
+  TALLYMARK_FW_STOCK_RESERVE = 109,
+  TALLYMARK_FW_STOCK_RESERVE_PARTIAL = 110,
+  TALLYMARK_FW_STOCK_COMPLETE = 111,
+  TALLYMARK_FW_STOCK_RELEASE = 112,
+  TALLYMARK_FW_STOCK_RESTOCK = 113,
+  TALLYMARK_FW_STOCK_WITHDRAW = 114,
+  TALLYMARK_FW_STOCK_COUNT = 115,
+  TALLYMARK_FW_STOCK_DELETE = 116,
+  // Of `items`, for `ttl_ms`. Here and below, the name is the hold's key.
+  TALLYMARK_FW_HOLD_CREATE = 117,
+  // To `items`, if it has the revision `expected`.
+  TALLYMARK_FW_HOLD_CHANGE = 118,
+  TALLYMARK_FW_HOLD_COMPLETE = 119,
+  // Completes `items`.
+  TALLYMARK_FW_HOLD_COMPLETE_PART = 120,
+  // The totals in `items`.
+  TALLYMARK_FW_HOLD_COMPLETE_SO_FAR = 121,
+  TALLYMARK_FW_HOLD_RELEASE = 122,
+  // For `ttl_ms`.
+  TALLYMARK_FW_HOLD_EXTEND = 123,
+  TALLYMARK_FW_HOLD_GET = 124,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum tallymark_fw_op tallymark_fw_op;
+#else
+typedef int32_t tallymark_fw_op;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
 // Makes ids that rise strictly, from a worker id and a window in flash.
 typedef struct tallymark_fw_ids tallymark_fw_ids;
 
-// Counters and stocks in flash, with names of up to 16 bytes: TALLYMARK_NAMES of them together.
+// Counters and stocks in flash, with names of up to 16 bytes: TALLYMARK_NAMES of them together. A till also has
+// TALLYMARK_HOLDS holds and the last TALLYMARK_KEYS request keys, whose keys are as long as names.
 typedef struct tallymark_fw_store tallymark_fw_store;
+
+// Counts milliseconds by a timer from the last time that it was told. It never goes backwards: when it finds
+// itself ahead, it runs at half speed until that is made up.
+typedef struct tallymark_fw_tick_clock tallymark_fw_tick_clock;
 
 // Tells the time. It may be wrong or step back: ids stay unique.
 typedef struct {
@@ -94,6 +227,29 @@ typedef struct {
   // Gives Unix milliseconds, and returns true, or false if it has no time.
   bool (*now)(void *context, uint64_t *unix_ms);
 } tallymark_fw_clock;
+
+// Which times are plausible: those up to a gap past the known time, or past the stored window if that is later.
+// While neither is after 2025, any time before 2090 is.
+typedef struct {
+  // A time that is known to have come, such as when the firmware was built; or 0.
+  uint64_t known_time_ms;
+  // The longest that the device can go without an id, time on a shelf included. 0 is 20 years.
+  uint16_t max_gap_days;
+} tallymark_fw_time_limits;
+
+// How a driver's read ended: one of the three TALLYMARK_FW_READ_* values.
+typedef int32_t tallymark_fw_read_result;
+
+// Flash that has ECC, or erases to 0x00. Its fields are otherwise those of a region.
+typedef struct {
+  void *context;
+  tallymark_fw_read_result (*read)(void *context, uint32_t address, uint8_t *bytes, size_t length);
+  bool (*write)(void *context, uint32_t address, const uint8_t *bytes, size_t length);
+  bool (*erase)(void *context, uint32_t address);
+  uint32_t page_size;
+  uint32_t write_size;
+  bool erases_to_zero;
+} tallymark_fw_driver;
 
 // Two or more pages of NOR flash. Each callback returns true once it has finished, or false if it failed.
 typedef struct {
@@ -127,6 +283,13 @@ typedef struct {
   char text[40];
 } tallymark_fw_number;
 
+// What a provisioned region holds.
+typedef struct {
+  uint32_t worker;
+  // Every id so far is from before this time, unless the window has been repaired.
+  uint64_t window_end_ms;
+} tallymark_fw_identity;
+
 // What moved, and the stock afterwards.
 typedef struct {
   uint64_t moved;
@@ -135,7 +298,21 @@ typedef struct {
   uint64_t completed;
 } tallymark_fw_units;
 
-// An id in any of its forms.
+// A counter or a stock whose last changes may have been lost.
+typedef struct {
+  char name[17];
+  bool is_stock;
+  // How many records are damaged, which is the most changes that were lost.
+  uint32_t damaged;
+  // This and the fields below are its last known state. Change them to one that is safe to go on from.
+  bool exists;
+  // A counter's.
+  int64_t value;
+  // A stock's. `moved` is not used.
+  tallymark_fw_units stock;
+} tallymark_fw_doubt;
+
+// An id in any of its forms, or a key.
 typedef struct {
   char text[32];
 } tallymark_fw_text;
@@ -148,12 +325,116 @@ typedef struct {
   uint32_t sequence;
 } tallymark_fw_parts;
 
+// How a tick clock behaves. Only `ticks` is needed, and the rest may be 0 or NULL.
+typedef struct {
+  void *context;
+  // Reads a timer that counts up at TALLYMARK_TICK_HZ and wraps at TALLYMARK_TICK_BITS: by default,
+  // milliseconds in 32 bits. Use the clock at least once per wrap.
+  uint32_t (*ticks)(void *context);
+  // The time between resyncs; 0 is about a minute. If the clock goes unused for longer than both this and
+  // its holdover, the time is invalid until the next resync.
+  uint32_t period_ms;
+  // The time stays valid for this long after each good reading, whatever resyncs fail, and no longer.
+  // Meanwhile, a reading that is minutes off is believed once a second one agrees. With 0, it is valid until
+  // a resync fails.
+  uint32_t holdover_ms;
+  // A reading that is too late for these, or over a day before their known time, counts as a failed resync.
+  tallymark_fw_time_limits limits;
+  // Whether ids go on while the time is invalid, flagged as not truly timed. Otherwise they fail.
+  bool go_on;
+  // For `go_on`: the generator's layout.
+  const char *layout;
+} tallymark_fw_tick_settings;
+
+// Units of one stock.
+typedef struct {
+  const char *name;
+  uint64_t units;
+} tallymark_fw_item;
+
+// A hold after a call.
+typedef struct {
+  tallymark_fw_hold_state state;
+  // False for a repeat: of all the calls that complete one hold, one gets true.
+  bool changed;
+  // How often its items have been changed.
+  uint32_t revision;
+  // In Unix milliseconds; 0 unless it is open and has a time to live.
+  uint64_t expires_ms;
+} tallymark_fw_hold;
+
+// What a hold has of one stock.
+typedef struct {
+  uint64_t units;
+  uint64_t completed;
+  char name[17];
+} tallymark_fw_held_item;
+
+// One operation of a transaction. Leave the fields that it does not read 0 or NULL.
+typedef struct {
+  // A tallymark_fw_op.
+  int32_t op;
+  const char *name;
+  int64_t value;
+  uint64_t units;
+  // It may be TALLYMARK_FW_FOREVER.
+  uint64_t ttl_ms;
+  const tallymark_fw_item *items;
+  size_t item_count;
+  // It may be NULL if the pattern shows no date.
+  const tallymark_fw_date *date;
+  // It may be NULL, for any revision.
+  const uint32_t *expected;
+} tallymark_fw_operation;
+
+// What one operation of a transaction gave. What does not apply to it is 0.
+typedef struct {
+  // False for a read, and for a repeat under the transaction's request key.
+  bool changed;
+  // The date of a number.
+  tallymark_fw_date date;
+  // The value of a counter or a number.
+  int64_t value;
+  tallymark_fw_units stock;
+  tallymark_fw_hold hold;
+} tallymark_fw_result;
+
+// How worn a region is.
+typedef struct {
+  // How often its most worn page was erased.
+  uint32_t erases;
+  // How many pages were passed over the last time that it was their turn.
+  uint32_t worn_pages;
+} tallymark_fw_wear;
+
+// How a region differs from the one that was asked for. Sizes are in bytes, and what does not apply is 0.
+typedef struct {
+  tallymark_fw_difference difference;
+  uint32_t size;
+  int64_t start;
+} tallymark_fw_mismatch;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
 
+// Makes `limited`, which reads `clock` and has these limits in place of the default ones. `memory` must last as
+// long as it is used. To change the limits, call this again with the same memory and the same `clock`.
+tallymark_fw_status tallymark_fw_limited_clock_init(void *memory,
+                                                    size_t size,
+                                                    const tallymark_fw_clock *clock,
+                                                    const tallymark_fw_time_limits *limits,
+                                                    tallymark_fw_clock *limited);
+
+// Makes a region on `driver`, which must last and stay as it is as long as the region is used.
+tallymark_fw_status tallymark_fw_driver_region(const tallymark_fw_driver *driver,
+                                               uint32_t start,
+                                               uint32_t pages,
+                                               tallymark_fw_region *region);
+
 // Makes a generator in `memory`, which must last as long as it is used. Nothing is read yet. A `layout`
 // of NULL is "idworker". A `window_ms` of 0 is the window with which the region lasts 20 years.
+// In a library that was built with TALLYMARK_FIXED_LAYOUT, every `layout` must be that very text, or NULL for it.
 tallymark_fw_status tallymark_fw_ids_init(void *memory,
                                           size_t size,
                                           const char *layout,
@@ -162,8 +443,50 @@ tallymark_fw_status tallymark_fw_ids_init(void *memory,
                                           uint32_t window_ms,
                                           tallymark_fw_ids **ids);
 
+// The same with the worker id in the store's region, for chips with few, large sectors. The two handles then
+// count as one: use them from one context at a time, and make the generator anew whenever the store is.
+// The library must be built with the feature "shared-region".
+tallymark_fw_status tallymark_fw_ids_init_shared(void *memory,
+                                                 size_t size,
+                                                 const char *layout,
+                                                 const tallymark_fw_clock *clock,
+                                                 tallymark_fw_store *store,
+                                                 uint32_t window_ms,
+                                                 tallymark_fw_ids **ids);
+
+// Keeps the generator's place inside its window in the 4 words at `kept`, so that a wake from deep sleep writes
+// no flash. Call it after each init, before the first id. The words must keep their values through the sleep,
+// must not be behind a write-back cache, and may start as garbage. Never copy them and put the copy back: ids
+// would repeat. The library must be built with the feature "retained-grant".
+tallymark_fw_status tallymark_fw_ids_retain(tallymark_fw_ids *ids,
+                                            uint32_t *kept);
+
+// The next id. With TALLYMARK_FW_RETRY, `retry_in_ms` says when to call again; it may be NULL.
+tallymark_fw_status tallymark_fw_next_id(tallymark_fw_ids *ids,
+                                         uint64_t *id,
+                                         uint32_t *retry_in_ms);
+
+// The same, and whether the id carries the true time. It does not while ids lead the clock, as after a power cut,
+// nor while a tick clock goes on without a valid time.
+tallymark_fw_status tallymark_fw_next_stamped(tallymark_fw_ids *ids,
+                                              uint64_t *id,
+                                              bool *truly_timed,
+                                              uint32_t *retry_in_ms);
+
+// Hands back the unused part of the window, so that after a planned reset ids do not lead the clock.
+tallymark_fw_status tallymark_fw_ids_release(tallymark_fw_ids *ids);
+
+// Takes the next number of a pattern such as "R-{YYYY}-{N:6}". Its counter is then named "R-2026-{N}", which
+// must fit 16 bytes and counts as one of the store's names. `date` may be NULL if the pattern shows none.
+// The library must be built with the feature "numbers", or with the till.
+tallymark_fw_status tallymark_fw_number_next(tallymark_fw_store *store,
+                                             const char *pattern,
+                                             const tallymark_fw_date *date,
+                                             tallymark_fw_number *number);
+
 // Gives a blank region its worker id, which no other device may have. No id will carry a time before
-// `not_before_ms`, which must be later than any id that the worker id has ever had.
+// `not_before_ms`, which must be later than any id that the worker id has ever had. A worker id or a time that
+// does not fit the layout is refused. In a store's region, this also provisions the store if that is blank.
 tallymark_fw_status tallymark_fw_ids_provision(tallymark_fw_ids *ids,
                                                uint32_t worker,
                                                uint64_t not_before_ms);
@@ -171,21 +494,35 @@ tallymark_fw_status tallymark_fw_ids_provision(tallymark_fw_ids *ids,
 // The same, from the body of a server's reply to PUT /v1/devices/SERIAL.
 tallymark_fw_status tallymark_fw_ids_enrol(tallymark_fw_ids *ids, const char *reply);
 
-// The next id. With TALLYMARK_FW_RETRY, `retry_in_ms` says when to call again; it may be NULL.
-tallymark_fw_status tallymark_fw_next_id(tallymark_fw_ids *ids,
-                                         uint64_t *id,
-                                         uint32_t *retry_in_ms);
+// The stored worker id and window.
+tallymark_fw_status tallymark_fw_ids_identity(tallymark_fw_ids *ids,
+                                              tallymark_fw_identity *identity);
 
-// Hands back the unused part of the window, so that after a planned reset ids do not lead the clock.
-tallymark_fw_status tallymark_fw_ids_release(tallymark_fw_ids *ids);
+// Brings back a window that a wrong clock has moved far ahead of `now_ms`, the true time. Correct the clock first.
+// Later ids are lower than those of the wrong time, and none repeats. A window that is not ahead stays as it is.
+// With TALLYMARK_FW_CANNOT_REPAIR, as in a region that was not upgraded before the jump, reassign it.
+tallymark_fw_status tallymark_fw_ids_repair_window(tallymark_fw_ids *ids,
+                                                   uint64_t now_ms);
 
-// Takes the next number of a pattern such as "R-{YYYY}-{N:6}". Its counter is then named "R-2026-{N}", which
-// must fit 16 bytes and counts as one of the store's names. `date` may be NULL if the pattern shows none.
-// The library must be built with the feature "numbers".
-tallymark_fw_status tallymark_fw_number_next(tallymark_fw_store *store,
-                                             const char *pattern,
-                                             const tallymark_fw_date *date,
-                                             tallymark_fw_number *number);
+// Gives the device another worker id and a new window, in one step, with the arguments of a provisioning. The
+// old worker id has ids up to its window's end, so it must not be given out again.
+tallymark_fw_status tallymark_fw_ids_reassign(tallymark_fw_ids *ids,
+                                              uint32_t worker,
+                                              uint64_t not_before_ms);
+
+// Repairs a store whose calls give TALLYMARK_FW_DAMAGED, and does nothing to one that is whole. What is provably
+// current is kept, and `settle` is called for each other counter and stock. If it returns false, the region
+// stays as it is. Open holds that may have ended are dropped, and their units stay reserved. A shared region
+// loses its worker id if the window is in doubt.
+//
+// What only a damaged record held has left no trace, and such a counter would start again from 1. So name in
+// `counters` the `count` that the firmware counts on: `settle` gets the missing ones too.
+tallymark_fw_status tallymark_fw_store_rescue(tallymark_fw_store *store,
+                                              const char *const *counters,
+                                              size_t count,
+                                              bool (*settle)(void *context,
+                                                             tallymark_fw_doubt *doubt),
+                                              void *context);
 
 // What a status means.
 const char *tallymark_fw_message(int32_t status);
@@ -243,6 +580,168 @@ tallymark_fw_status tallymark_fw_encode(uint64_t id,
 
 // The fields of an id.
 tallymark_fw_status tallymark_fw_decode(uint64_t id, const char *layout, tallymark_fw_parts *parts);
+
+// Makes a tick clock in `memory`, which must last as long as it is used, and the `clock` that reads it, for a
+// generator. Its first resync is due at once.
+tallymark_fw_status tallymark_fw_tick_clock_init(void *memory,
+                                                 size_t size,
+                                                 const tallymark_fw_tick_settings *settings,
+                                                 tallymark_fw_tick_clock **tick_clock,
+                                                 tallymark_fw_clock *clock);
+
+// Whether it is time to read the RTC, or to ask SNTP. Also resync after a sleep that stops the timer.
+bool tallymark_fw_tick_clock_is_resync_due(tallymark_fw_tick_clock *tick_clock);
+
+// Resyncs with a fresh reading, which may be rounded down to the second, or with NULL if that failed. It gives
+// TALLYMARK_FW_CLOCK unless the reading was believed.
+tallymark_fw_status tallymark_fw_tick_clock_adjust(tallymark_fw_tick_clock *tick_clock,
+                                                   const uint64_t *unix_ms);
+
+// Makes a time that you are sure of the known time, so that readings near it are believed however far ahead
+// they are. A resync is then due.
+tallymark_fw_status tallymark_fw_tick_clock_trust(tallymark_fw_tick_clock *tick_clock,
+                                                  uint64_t unix_ms);
+
+// Makes a resync due, and lets it set the clock back at once. Call it after correcting an RTC that was far ahead.
+tallymark_fw_status tallymark_fw_tick_clock_start_over(tallymark_fw_tick_clock *tick_clock);
+
+// Reserves all of the items, or is refused. `ttl_ms` may be TALLYMARK_FW_FOREVER. A repeat moves nothing, and is
+// refused if the hold was released or has expired. `request_key` and `hold` may be NULL, here and below.
+tallymark_fw_status tallymark_fw_hold_create(tallymark_fw_store *store,
+                                             const char *key,
+                                             const tallymark_fw_item *items,
+                                             size_t count,
+                                             uint64_t ttl_ms,
+                                             const char *request_key,
+                                             tallymark_fw_hold *hold);
+
+// Gives an open hold exactly these items, or is refused and leaves it what it had. `expected` may be NULL;
+// otherwise the hold must have that revision.
+tallymark_fw_status tallymark_fw_hold_change(tallymark_fw_store *store,
+                                             const char *key,
+                                             const tallymark_fw_item *items,
+                                             size_t count,
+                                             const uint32_t *expected,
+                                             const char *request_key,
+                                             tallymark_fw_hold *hold);
+
+// Completes all of a hold.
+tallymark_fw_status tallymark_fw_hold_complete(tallymark_fw_store *store,
+                                               const char *key,
+                                               const char *request_key,
+                                               tallymark_fw_hold *hold);
+
+// Completes these units of a hold, and releases the rest.
+tallymark_fw_status tallymark_fw_hold_complete_part(tallymark_fw_store *store,
+                                                    const char *key,
+                                                    const tallymark_fw_item *items,
+                                                    size_t count,
+                                                    const char *request_key,
+                                                    tallymark_fw_hold *hold);
+
+// These totals of a hold are completed so far, and the rest stay held.
+tallymark_fw_status tallymark_fw_hold_complete_so_far(tallymark_fw_store *store,
+                                                      const char *key,
+                                                      const tallymark_fw_item *items,
+                                                      size_t count,
+                                                      const char *request_key,
+                                                      tallymark_fw_hold *hold);
+
+// Gives a hold's units back.
+tallymark_fw_status tallymark_fw_hold_release(tallymark_fw_store *store,
+                                              const char *key,
+                                              const char *request_key,
+                                              tallymark_fw_hold *hold);
+
+// Makes a hold last at least this long from the store's time.
+tallymark_fw_status tallymark_fw_hold_extend(tallymark_fw_store *store,
+                                             const char *key,
+                                             uint64_t ttl_ms,
+                                             const char *request_key,
+                                             tallymark_fw_hold *hold);
+
+// Reads a hold, and its first `capacity` items. `count` gets how many it has. `items` may be NULL if `capacity`
+// is 0, and so may `count`.
+tallymark_fw_status tallymark_fw_hold_get(tallymark_fw_store *store,
+                                          const char *key,
+                                          tallymark_fw_hold *hold,
+                                          tallymark_fw_held_item *items,
+                                          size_t capacity,
+                                          size_t *count);
+
+// Gives the key of the first open hold that sorts after `after`, or TALLYMARK_FW_NOT_FOUND. Begin with "". After
+// a reboot, this finds the baskets that were left. `after` may be the text of `key`.
+tallymark_fw_status tallymark_fw_hold_next_open(tallymark_fw_store *store,
+                                                const char *after,
+                                                tallymark_fw_text *key);
+
+// Applies up to TALLYMARK_ITEMS operations, all or none through any power cut. A reserve or a withdrawal that
+// gets nothing refuses the whole, and so does a repeat on a hold. `request_key` may be NULL; with one, a repeat
+// changes nothing and gets the first results. `results` has room for `count`, or is NULL. `failed` may be
+// NULL; it gets the index of the operation that was refused, or else `count`.
+tallymark_fw_status tallymark_fw_transaction_commit(tallymark_fw_store *store,
+                                                    const tallymark_fw_operation *operations,
+                                                    size_t count,
+                                                    const char *request_key,
+                                                    tallymark_fw_result *results,
+                                                    size_t *failed);
+
+// Asks whether the change under a request key happened: TALLYMARK_FW_OK if so, and TALLYMARK_FW_NOT_FOUND if
+// it did not or is no longer among the last TALLYMARK_KEYS. It gives the first `capacity` of its results, and
+// in `count` how many it has. `results` may be NULL if `capacity` is 0, and so may `count`.
+tallymark_fw_status tallymark_fw_transaction_results(tallymark_fw_store *store,
+                                                     const char *request_key,
+                                                     tallymark_fw_result *results,
+                                                     size_t capacity,
+                                                     size_t *count);
+
+// Tells the store the time, which only holds with a time to live need. They expire by the time last told.
+tallymark_fw_status tallymark_fw_store_set_time(tallymark_fw_store *store,
+                                                uint64_t unix_ms);
+
+// The text of the number that TALLYMARK_FW_NUMBER_NEXT gave for this pattern.
+tallymark_fw_status tallymark_fw_result_number(const tallymark_fw_result *result,
+                                               const char *pattern,
+                                               tallymark_fw_number *number);
+
+// Gives the region the newest format, which older releases then refuse, and banks that suit the build's sizes.
+// It is safe through a power cut, and does nothing the second time.
+tallymark_fw_status tallymark_fw_store_upgrade(tallymark_fw_store *store);
+
+// The same for a generator's region.
+tallymark_fw_status tallymark_fw_ids_upgrade(tallymark_fw_ids *ids);
+
+// Moves the store here from other pages of the same flash, which may overlap these, and upgrades it. Call this
+// first at each boot: it goes on after a power cut, and does nothing if there is nothing to move.
+tallymark_fw_status tallymark_fw_store_move_from(tallymark_fw_store *store,
+                                                 uint32_t old_start,
+                                                 uint32_t old_pages);
+
+// The same for a generator's region.
+tallymark_fw_status tallymark_fw_ids_move_from(tallymark_fw_ids *ids,
+                                               uint32_t old_start,
+                                               uint32_t old_pages);
+
+// How worn the store's region is.
+tallymark_fw_status tallymark_fw_store_wear(tallymark_fw_store *store, tallymark_fw_wear *wear);
+
+// The same for a generator's region.
+tallymark_fw_status tallymark_fw_ids_wear(tallymark_fw_ids *ids, tallymark_fw_wear *wear);
+
+// What differs, if the store's calls give TALLYMARK_FW_MISMATCH.
+tallymark_fw_status tallymark_fw_store_mismatch(tallymark_fw_store *store,
+                                                tallymark_fw_mismatch *mismatch);
+
+// The same for a generator's region.
+tallymark_fw_status tallymark_fw_ids_mismatch(tallymark_fw_ids *ids,
+                                              tallymark_fw_mismatch *mismatch);
+
+// Erases the store's region. Once it is provisioned again, its counters start over.
+tallymark_fw_status tallymark_fw_store_wipe(tallymark_fw_store *store);
+
+// Erases a generator's region, and with it the only record of which ids were issued. If that is a store's
+// region too, the store is erased.
+tallymark_fw_status tallymark_fw_ids_wipe(tallymark_fw_ids *ids);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -5,15 +5,29 @@
 #![expect(non_camel_case_types, reason = "the names are C's")]
 
 mod arguments;
+#[cfg(all(target_arch = "arm", target_os = "none"))]
+mod arm_memory;
 mod build_settings;
 mod clock;
+#[cfg(any(feature = "numbers", till))]
+mod date;
+mod driver;
 mod ids;
-#[cfg(feature = "numbers")]
+mod layout;
+#[cfg(any(feature = "numbers", till))]
 mod number;
+mod place;
+mod provisioning;
 mod region;
+mod rescue;
+mod source;
 mod status;
 mod store;
 mod text;
+mod tick_clock;
+#[cfg(till)]
+mod till;
+mod upkeep;
 
 /// Tallymark's own code cannot get here. Stopping lets a watchdog act, and repeats no id.
 #[panic_handler]

@@ -1,24 +1,18 @@
 use core::{
     ffi::c_char,
     fmt::{self, Write},
+    mem::MaybeUninit,
     slice::IterMut,
 };
 
-use tallymark::{CounterStore, Date, Day};
+use tallymark::{CounterStore, NumberText};
 
 use crate::{
     arguments::{handle, output, text},
-    status::{invalid, status, tallymark_fw_status},
+    date::tallymark_fw_date,
+    status::{Outcome, invalid, status, tallymark_fw_status},
     store::tallymark_fw_store,
 };
-
-/// A day from 1970 to 9999. Months and days count from 1.
-#[repr(C)]
-pub struct tallymark_fw_date {
-    pub year: u16,
-    pub month: u8,
-    pub day: u8,
-}
 
 /// A pattern that is filled in.
 #[repr(C)]
@@ -31,7 +25,7 @@ pub struct tallymark_fw_number {
 
 /// Takes the next number of a pattern such as "R-{YYYY}-{N:6}". Its counter is then named "R-2026-{N}", which
 /// must fit 16 bytes and counts as one of the store's names. `date` may be NULL if the pattern shows none.
-/// The library must be built with the feature "numbers".
+/// The library must be built with the feature "numbers", or with the till.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tallymark_fw_number_next(
     store: *mut tallymark_fw_store,
@@ -41,19 +35,18 @@ pub unsafe extern "C" fn tallymark_fw_number_next(
 ) -> tallymark_fw_status {
     // SAFETY: the header's contract.
     status(|| unsafe {
-        let day = match date.as_ref() {
-            Some(it) => Day::On(
-                Date::new(it.year.into(), it.month.into(), it.day.into()).ok_or(invalid(()))?,
-            ),
-            None => Day::Today,
-        };
-        let place = output(number)?;
-        let taken = handle(store)?.0.next_number(text(pattern)?, day)?;
-        let number =
-            place.write(tallymark_fw_number { value: taken.number().value, text: [0; 40] });
+        let (day, place) = (tallymark_fw_date::day(date)?, output(number)?);
+        let taken = handle(store)?.store().next_number(text(pattern)?, day)?;
+        tallymark_fw_number::write(taken, place)
+    })
+}
+
+impl tallymark_fw_number {
+    pub(crate) fn write(taken: NumberText<'_>, place: &mut MaybeUninit<Self>) -> Outcome {
+        let number = place.write(Self { value: taken.number().value, text: [0; 40] });
         let [room @ .., _zero] = &mut number.text;
         write!(Characters(room.iter_mut()), "{taken}").map_err(invalid)
-    })
+    }
 }
 
 struct Characters<'a>(IterMut<'a, c_char>);

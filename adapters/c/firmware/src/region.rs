@@ -7,16 +7,12 @@ use embedded_storage::nor_flash::{
 };
 
 use crate::{
-    build_settings::setting,
+    build_settings::{PAGE_SIZE, WRITE_SIZE},
     status::{Failed, Outcome, done, invalid, tallymark_fw_status::TALLYMARK_FW_BAD_REGION},
 };
 
-const PAGE_SIZE: usize = setting(option_env!("TALLYMARK_PAGE_SIZE"), 4096);
-const WRITE_SIZE: usize = setting(option_env!("TALLYMARK_WRITE_SIZE"), 4);
-
 /// Two or more pages of NOR flash. Each callback returns true once it has finished, or false if it failed.
 #[repr(C)]
-#[derive(Clone, Copy)]
 pub struct tallymark_fw_region {
     pub context: *mut c_void,
     /// Reads any number of bytes, at any address.
@@ -47,19 +43,40 @@ pub struct tallymark_fw_region {
     pub write_size: u32,
 }
 
+/// A region's callbacks, none of which is NULL.
+pub(crate) struct Flash {
+    context: *mut c_void,
+    read: unsafe extern "C" fn(*mut c_void, u32, *mut u8, usize) -> bool,
+    write: unsafe extern "C" fn(*mut c_void, u32, *const u8, usize) -> bool,
+    erase: unsafe extern "C" fn(*mut c_void, u32) -> bool,
+}
+
 impl tallymark_fw_region {
-    pub(crate) unsafe fn checked(region: *const Self) -> Outcome<(Self, Range<u32>)> {
+    pub(crate) unsafe fn checked(region: *const Self) -> Outcome<(Flash, Range<u32>)> {
         // SAFETY: the header's contract.
-        let region = *unsafe { region.as_ref() }.ok_or(invalid(()))?;
-        region.read.zip(region.write).zip(region.erase).ok_or(invalid(()))?;
-        let is_as_built =
-            [region.page_size, region.write_size] == [PAGE_SIZE as u32, WRITE_SIZE as u32];
-        let end = region
-            .pages
-            .checked_mul(region.page_size)
-            .and_then(|length| length.checked_add(region.start));
-        Ok((region, region.start..end.filter(|_| is_as_built).ok_or(TALLYMARK_FW_BAD_REGION)?))
+        let Some(&Self {
+            context,
+            read: Some(read),
+            write: Some(write),
+            erase: Some(erase),
+            start,
+            pages,
+            page_size,
+            write_size,
+        }) = (unsafe { region.as_ref() })
+        else {
+            return Err(invalid(()));
+        };
+        if page_size != PAGE_SIZE as u32 || write_size != WRITE_SIZE as u32 {
+            return Err(TALLYMARK_FW_BAD_REGION);
+        }
+        Ok((Flash { context, read, write, erase }, range(start, pages)?))
     }
+}
+
+pub(crate) fn range(start: u32, pages: u32) -> Outcome<Range<u32>> {
+    let end = pages.checked_mul(PAGE_SIZE as u32).and_then(|length| length.checked_add(start));
+    Ok(start..end.ok_or(TALLYMARK_FW_BAD_REGION)?)
 }
 
 impl NorFlashError for Failed {
@@ -68,20 +85,16 @@ impl NorFlashError for Failed {
     }
 }
 
-impl ErrorType for tallymark_fw_region {
+impl ErrorType for Flash {
     type Error = Failed;
 }
 
-impl ReadNorFlash for tallymark_fw_region {
+impl ReadNorFlash for Flash {
     const READ_SIZE: usize = 1;
 
     fn read(&mut self, address: u32, bytes: &mut [u8]) -> Result<(), Failed> {
         // SAFETY: the header's contract.
-        done(
-            self.read.map(|read| unsafe {
-                read(self.context, address, bytes.as_mut_ptr(), bytes.len())
-            }),
-        )
+        done(unsafe { (self.read)(self.context, address, bytes.as_mut_ptr(), bytes.len()) })
     }
 
     fn capacity(&self) -> usize {
@@ -89,21 +102,21 @@ impl ReadNorFlash for tallymark_fw_region {
     }
 }
 
-impl NorFlash for tallymark_fw_region {
+impl NorFlash for Flash {
     const WRITE_SIZE: usize = WRITE_SIZE;
     const ERASE_SIZE: usize = PAGE_SIZE;
 
-    fn erase(&mut self, from: u32, to: u32) -> Result<(), Failed> {
-        // SAFETY: the header's contract.
-        let erase = |page| done(self.erase.map(|erase| unsafe { erase(self.context, page) }));
-        (from..to).step_by(PAGE_SIZE).try_for_each(erase)
+    fn erase(&mut self, mut from: u32, to: u32) -> Result<(), Failed> {
+        while from < to {
+            // SAFETY: the header's contract.
+            done(unsafe { (self.erase)(self.context, from) })?;
+            from += PAGE_SIZE as u32;
+        }
+        Ok(())
     }
 
     fn write(&mut self, address: u32, bytes: &[u8]) -> Result<(), Failed> {
         // SAFETY: the header's contract.
-        done(
-            self.write
-                .map(|write| unsafe { write(self.context, address, bytes.as_ptr(), bytes.len()) }),
-        )
+        done(unsafe { (self.write)(self.context, address, bytes.as_ptr(), bytes.len()) })
     }
 }

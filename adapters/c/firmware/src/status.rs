@@ -6,9 +6,9 @@ use tallymark::{GeneratorError, IdError, Refusal, StoreError, flash::FlashError}
 #[derive(Clone, Copy, Debug)]
 pub struct Failed;
 
-/// The outcome of a callback, which may be NULL.
-pub(crate) fn done(outcome: Option<bool>) -> Result<(), Failed> {
-    (outcome == Some(true)).then_some(()).ok_or(Failed)
+/// The outcome of a callback.
+pub(crate) fn done(succeeded: bool) -> Result<(), Failed> {
+    succeeded.then_some(()).ok_or(Failed)
 }
 
 /// How a call ended. Later releases may add to these.
@@ -30,6 +30,14 @@ pub enum tallymark_fw_status {
     TALLYMARK_FW_NEWER_FORMAT = 12,
     TALLYMARK_FW_DAMAGED = 13,
     TALLYMARK_FW_FULL = 14,
+    TALLYMARK_FW_NEEDS_UPGRADE = 15,
+    TALLYMARK_FW_MOVED = 16,
+    TALLYMARK_FW_CANNOT_REPAIR = 17,
+    TALLYMARK_FW_TOO_MANY_ITEMS = 18,
+    TALLYMARK_FW_TOO_FEW_AVAILABLE = 19,
+    TALLYMARK_FW_KEY_REUSED = 20,
+    TALLYMARK_FW_ALREADY_APPLIED = 21,
+    TALLYMARK_FW_HOLD_ENDED = 22,
 }
 
 use tallymark_fw_status::*;
@@ -43,8 +51,8 @@ pub extern "C" fn tallymark_fw_message(status: i32) -> *const c_char {
         c"an argument is wrong",
         c"the memory is too small",
         c"the rules refused, and nothing changed",
-        c"there is no such counter or stock",
-        c"the clock failed, or is outside the layout",
+        c"there is no such counter, stock, hold, request key or partition",
+        c"the time is not known, or is outside the layout",
         c"the flash failed; the change may or may not be stored",
         c"the region is not enough whole pages, of the sizes that the library was built for",
         c"the region is not provisioned",
@@ -52,7 +60,15 @@ pub extern "C" fn tallymark_fw_message(status: i32) -> *const c_char {
         c"the region was written for another purpose, size or layout",
         c"the region comes from a newer release",
         c"both copies of a record are damaged",
-        c"the store has no room for another name",
+        c"the store has no room for another name, open hold or request key",
+        c"the region's format or banks cannot hold that; upgrade it first",
+        c"the region has been moved to another",
+        c"the window has no unused time to go back to; reassign the worker id",
+        c"there are more items or operations than TALLYMARK_ITEMS",
+        c"too few units are available, and nothing changed",
+        c"the request key was used for another change",
+        c"this was done before, so the transaction was not applied",
+        c"the hold has ended",
     ];
     messages.get(status as usize).unwrap_or(&c"an unknown status").as_ptr()
 }
@@ -77,7 +93,14 @@ impl From<FlashError<Failed>> for tallymark_fw_status {
             FlashError::NewerFormat => TALLYMARK_FW_NEWER_FORMAT,
             FlashError::Damaged => TALLYMARK_FW_DAMAGED,
             FlashError::Full => TALLYMARK_FW_FULL,
-            FlashError::NameTooLong | FlashError::TimeOutOfRange => TALLYMARK_FW_INVALID_INPUT,
+            FlashError::NameTooLong | FlashError::TimeOutOfRange | FlashError::SameWorker => {
+                TALLYMARK_FW_INVALID_INPUT
+            }
+            FlashError::NeedsUpgrade => TALLYMARK_FW_NEEDS_UPGRADE,
+            FlashError::Moved => TALLYMARK_FW_MOVED,
+            FlashError::CannotRepair => TALLYMARK_FW_CANNOT_REPAIR,
+            FlashError::TooManyItems => TALLYMARK_FW_TOO_MANY_ITEMS,
+            FlashError::TimeUnknown => TALLYMARK_FW_CLOCK,
             _ => TALLYMARK_FW_FLASH_FAILED,
         }
     }
@@ -86,7 +109,14 @@ impl From<FlashError<Failed>> for tallymark_fw_status {
 impl From<Refusal> for tallymark_fw_status {
     fn from(refusal: Refusal) -> Self {
         match refusal {
-            Refusal::NoCounter | Refusal::NoStock => TALLYMARK_FW_NOT_FOUND,
+            Refusal::NoCounter
+            | Refusal::NoStock
+            | Refusal::NoItemStock { .. }
+            | Refusal::NoHold => TALLYMARK_FW_NOT_FOUND,
+            Refusal::TooFewAvailable { .. } => TALLYMARK_FW_TOO_FEW_AVAILABLE,
+            Refusal::KeyReused => TALLYMARK_FW_KEY_REUSED,
+            Refusal::AlreadyApplied => TALLYMARK_FW_ALREADY_APPLIED,
+            Refusal::HoldEnded { .. } => TALLYMARK_FW_HOLD_ENDED,
             _ if refusal.is_bad_input() => TALLYMARK_FW_INVALID_INPUT,
             _ => TALLYMARK_FW_REFUSED,
         }

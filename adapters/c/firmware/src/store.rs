@@ -1,26 +1,64 @@
 use core::ffi::{c_char, c_void};
 
-use tallymark::{CounterOp, CounterStore, Name, StockOp, flash::FlashStore};
+#[cfg(feature = "shared-region")]
+use tallymark::flash::SharedRegion;
+use tallymark::{CounterOp, CounterStore, Name, Stock, StockOp, StockOutcome, flash::FlashStore};
 
 use crate::{
     arguments::{handle, output, room, text},
-    build_settings::setting,
-    region::tallymark_fw_region,
+    build_settings::{HOLDS, ITEMS, KEYS, NAMES},
+    region::{Flash, tallymark_fw_region},
     status::{Outcome, invalid, status, tallymark_fw_status},
 };
 
-const NAMES: usize = setting(option_env!("TALLYMARK_NAMES"), 8);
 /// For TALLYMARK_FW_STORE_SIZE.
 pub const TALLYMARK_FW_STORE_BASE: usize = 160;
 /// For TALLYMARK_FW_STORE_SIZE.
 pub const TALLYMARK_FW_STORE_EACH: usize = 72;
+/// For TALLYMARK_FW_TILL_SIZE.
+pub const TALLYMARK_FW_TILL_HOLD: usize = 96;
+/// For TALLYMARK_FW_TILL_SIZE.
+pub const TALLYMARK_FW_TILL_KEY: usize = 32;
+/// For TALLYMARK_FW_TILL_SIZE.
+pub const TALLYMARK_FW_TILL_ITEM: usize = 41;
 const _: () = assert!(
-    size_of::<tallymark_fw_store>() + 8
-        <= TALLYMARK_FW_STORE_BASE + NAMES * TALLYMARK_FW_STORE_EACH
+    size_of::<tallymark_fw_store>() + 7
+        <= TALLYMARK_FW_STORE_BASE
+            + NAMES * TALLYMARK_FW_STORE_EACH
+            + HOLDS * TALLYMARK_FW_TILL_HOLD
+            + KEYS * TALLYMARK_FW_TILL_KEY
+            + (HOLDS + KEYS) * ITEMS * TALLYMARK_FW_TILL_ITEM
 );
 
-/// Counters and stocks in flash, with names of up to 16 bytes: TALLYMARK_NAMES of them together.
-pub struct tallymark_fw_store(pub(crate) FlashStore<tallymark_fw_region, NAMES>);
+pub(crate) type Store = FlashStore<Flash, NAMES, 16, HOLDS, KEYS, ITEMS>;
+
+/// Counters and stocks in flash, with names of up to 16 bytes: TALLYMARK_NAMES of them together. A till also has
+/// TALLYMARK_HOLDS holds and the last TALLYMARK_KEYS request keys, whose keys are as long as names.
+pub struct tallymark_fw_store {
+    #[cfg(feature = "shared-region")]
+    pub(crate) shared: SharedRegion<Store>,
+    #[cfg(not(feature = "shared-region"))]
+    alone: Store,
+}
+
+impl tallymark_fw_store {
+    #[inline(always)]
+    fn new(store: Store) -> Self {
+        Self {
+            #[cfg(feature = "shared-region")]
+            shared: SharedRegion::new(store),
+            #[cfg(not(feature = "shared-region"))]
+            alone: store,
+        }
+    }
+
+    pub(crate) fn store(&mut self) -> &mut Store {
+        #[cfg(feature = "shared-region")]
+        return self.shared.store();
+        #[cfg(not(feature = "shared-region"))]
+        return &mut self.alone;
+    }
+}
 
 /// What tallymark_fw_stock does with its `units`.
 #[repr(i32)]
@@ -45,11 +83,25 @@ pub enum tallymark_fw_stock_op {
 
 /// What moved, and the stock afterwards.
 #[repr(C)]
+#[derive(Default)]
 pub struct tallymark_fw_units {
     pub moved: u64,
     pub available: u64,
     pub reserved: u64,
     pub completed: u64,
+}
+
+impl tallymark_fw_units {
+    pub(crate) fn new(moved: u64, stock: Stock) -> Self {
+        let (available, reserved) = (stock.available(), stock.reserved());
+        Self { moved, available, reserved, completed: stock.completed() }
+    }
+}
+
+impl From<StockOutcome> for tallymark_fw_units {
+    fn from(outcome: StockOutcome) -> Self {
+        Self::new(outcome.moved, outcome.stock)
+    }
 }
 
 /// Makes a store in `memory`, which must last as long as it is used. Nothing is read yet.
@@ -64,7 +116,7 @@ pub unsafe extern "C" fn tallymark_fw_store_init(
     status(|| unsafe {
         let place = output(store)?.write(core::ptr::null_mut());
         let (flash, range) = tallymark_fw_region::checked(region)?;
-        *place = room(memory, size)?.write(tallymark_fw_store(FlashStore::new(flash, range)?));
+        *place = room(memory, size)?.write(tallymark_fw_store::new(FlashStore::new(flash, range)?));
         Ok(())
     })
 }
@@ -75,7 +127,7 @@ pub unsafe extern "C" fn tallymark_fw_store_provision(
     store: *mut tallymark_fw_store,
 ) -> tallymark_fw_status {
     // SAFETY: the header's contract.
-    status(|| Ok(unsafe { handle(store) }?.0.provision()?))
+    status(|| Ok(unsafe { handle(store) }?.store().provision()?))
 }
 
 /// Adds `step`, and gives the new value. `last_used` may be NULL; if it is further than the counter in the
@@ -180,10 +232,7 @@ unsafe fn change(
     // SAFETY: the header's contract.
     unsafe {
         let place = output(result)?;
-        let done = handle(store)?.0.apply_stock(Name::new(text(name)?)?, op)?;
-        let (available, reserved, completed) =
-            (done.stock.available(), done.stock.reserved(), done.stock.completed());
-        place.write(tallymark_fw_units { moved: done.moved, available, reserved, completed });
+        place.write(handle(store)?.store().apply_stock(Name::new(text(name)?)?, op)?.into());
     }
     Ok(())
 }
@@ -197,7 +246,7 @@ unsafe fn count(
     // SAFETY: the header's contract.
     unsafe {
         let place = output(value)?;
-        place.write(handle(store)?.0.apply_counter(Name::new(text(name)?)?, op)?);
+        place.write(handle(store)?.store().apply_counter(Name::new(text(name)?)?, op)?);
     }
     Ok(())
 }

@@ -3,11 +3,12 @@ use core::ffi::c_char;
 use tallymark::{Codec, Id, UtcOffset};
 
 use crate::{
-    arguments::{self, output, text},
+    arguments::{characters, output, text},
+    layout,
     status::{invalid, status, tallymark_fw_status},
 };
 
-/// An id in any of its forms.
+/// An id in any of its forms, or a key.
 #[repr(C)]
 pub struct tallymark_fw_text {
     pub text: [c_char; 32],
@@ -34,14 +35,12 @@ pub unsafe extern "C" fn tallymark_fw_encode(
     // SAFETY: the header's contract.
     status(|| unsafe {
         let codec = Codec::new(
-            arguments::layout(layout)?,
+            layout::layout(layout)?,
             UtcOffset::from_minutes(utc_offset_minutes).map_err(invalid)?,
         );
         let written =
             codec.encode(Id::new(id), text(format)?.parse().map_err(invalid)?).map_err(invalid)?;
-        let text =
-            core::array::from_fn(|at| written.as_bytes().get(at).map_or(0, |&byte| byte as c_char));
-        output(encoded)?.write(tallymark_fw_text { text });
+        output(encoded)?.write(tallymark_fw_text { text: characters(written.as_str()) });
         Ok(())
     })
 }
@@ -55,7 +54,7 @@ pub unsafe extern "C" fn tallymark_fw_decode(
 ) -> tallymark_fw_status {
     // SAFETY: the header's contract.
     status(|| unsafe {
-        let read = arguments::layout(layout)?.decode(Id::new(id)).map_err(invalid)?;
+        let read = layout::layout(layout)?.decode(Id::new(id)).map_err(invalid)?;
         output(parts)?.write(tallymark_fw_parts {
             time_ms: read.time.0,
             worker: read.worker,
