@@ -78,6 +78,13 @@ static void semihost(uint32_t operation, uintptr_t argument) {
 
 void board_print(const char *text) { semihost(0x04, (uintptr_t)text); }
 
+void board_print_number(const char *label, uint64_t number) {
+    tallymark_fw_text digits;
+    board_print(label);
+    board_print(tallymark_fw_encode(number, "int", NULL, 0, &digits) == TALLYMARK_FW_OK ? digits.text : "?");
+    board_print("\n");
+}
+
 void board_exit(bool succeeded) {
     for (;;) {
         semihost(0x18, succeeded ? 0x20026 : 0x20023);

@@ -1,4 +1,4 @@
-// What the example needs of a micro:bit under a debugger or QEMU.
+// What the examples need of a micro:bit under a debugger or QEMU.
 
 #include "tallymark_firmware.h"
 
@@ -8,5 +8,7 @@ int main(void);
 tallymark_fw_clock board_clock(void);
 tallymark_fw_region board_region(uint32_t start, uint32_t pages);
 void board_print(const char *text);
+// A line of the label and the number.
+void board_print_number(const char *label, uint64_t number);
 _Noreturn void board_reset(void);
 _Noreturn void board_exit(bool succeeded);

@@ -24,17 +24,11 @@ static void check_unless(tallymark_fw_status status, tallymark_fw_status harmles
     check(status == harmless ? TALLYMARK_FW_OK : status);
 }
 
-static void print_number(const char *label, uint64_t number) {
-    tallymark_fw_text digits;
-    check(tallymark_fw_encode(number, "int", NULL, 0, &digits));
-    print_line(label, digits.text);
-}
-
 // The attendant finds 3 tickets in the tray, and the day's report gets its number.
 static void close_the_day(tallymark_fw_store *store) {
     tallymark_fw_units tickets;
     check(tallymark_fw_stock_count(store, "tickets", 3, &tickets));
-    print_number("counted=", tickets.available);
+    board_print_number("counted=", tickets.available);
 
     tallymark_fw_date today = {2031, 1, 1}, no_day = {2031, 2, 29};
     tallymark_fw_number report;
@@ -81,15 +75,15 @@ int main(void) {
         close_the_day(store);
         tallymark_fw_parts parts;
         check(tallymark_fw_decode(id, NULL, &parts));
-        print_number("worker=", parts.worker);
+        board_print_number("worker=", parts.worker);
         check(tallymark_fw_ids_release(ids));
         return 0;
     }
     int64_t receipt;
     check(tallymark_fw_counter_next(store, "receipt", 1, NULL, &receipt));
     check(tallymark_fw_stock(store, "tickets", TALLYMARK_FW_COMPLETE, 2, &tickets));
-    print_number("id=", id);
-    print_number("receipt=", (uint64_t)receipt);
-    print_number("sold=", tickets.completed);
+    board_print_number("id=", id);
+    board_print_number("receipt=", (uint64_t)receipt);
+    board_print_number("sold=", tickets.completed);
     board_reset();
 }

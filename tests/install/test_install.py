@@ -145,12 +145,19 @@ def test_the_wheel_in_a_fresh_environment():
     assert {"py.typed", "LICENSE-MIT", "LICENSE-APACHE"} <= names
 
 
-def test_the_c_archive_and_the_firmware_library(for_boards):
+def test_the_c_archive():
     printed = write_example("docs/c.md", "c", "shop.c")
-    on_a_host, for_firmware = blocks("docs/c.md", "sh")
-    assert bash(on_a_host + "./shop") == printed
+    assert bash(blocks("docs/c.md", "sh")[0] + "./shop") == printed
+
+
+def test_c_firmware_with_cmake_and_without(for_boards):
     for_boards()
-    assert "tallymark_fw_next_id" in bash(for_firmware + "nm target/*/release/*.a")
+    with_cmake, with_cargo = blocks("docs/c-firmware.md", "sh")
+    assert re.search(f"^id={ID}", bash(f"exec 2>&1\n{with_cmake}"), re.M)
+    # What the first build compiled serves the second.
+    built = Path("tallymark/examples/c-firmware/build/tallymark/cargo")
+    built.rename("tallymark/adapters/c/firmware/target")
+    assert "tallymark_fw_next_id" in bash(with_cargo + "nm target/*/release/*.a")
 
 
 def test_the_php_archive():

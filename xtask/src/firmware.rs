@@ -26,7 +26,8 @@ pub fn run_examples() -> Outcome {
     interrupts()?;
     embassy()?;
     riscv()?;
-    in_c()
+    in_c()?;
+    c_firmware::test()
 }
 
 /// The manual's program, on an image from the factory.

@@ -6,6 +6,7 @@ use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
 
 use crate::{
     boards::{MICROBIT, build_dir, read},
+    c_firmware,
     run::{Outcome, command, output},
 };
 
@@ -30,7 +31,7 @@ pub fn measure() -> Outcome {
     full.unwanted.iter().for_each(|symbol| eprintln!("linked: {symbol}"));
     match rows.iter().find(|(_, measured, budget)| budget.is_some_and(|most| *measured > most)) {
         Some((what, ..)) => Err(format!("over budget: {what}")),
-        None => Ok(()),
+        None => c_firmware::measure(),
     }
 }
 

@@ -22,6 +22,8 @@ pub const LINTERS: &[Tool] = &[
 
 pub const BOARDS: &[Tool] = &[
     debian("gcc-arm-none-eabi", "arm-none-eabi-gcc --version"),
+    debian("cmake", "cmake --version"),
+    debian("make", "make --version"),
     debian("qemu-system-arm", "qemu-system-arm --version"),
     debian("qemu-system-misc", "qemu-system-riscv32 --version"),
     debian("binutils", "objcopy --version"),

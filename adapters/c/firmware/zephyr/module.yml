@@ -1,0 +1,4 @@
+name: tallymark
+build:
+  cmake: zephyr
+  kconfig: zephyr/Kconfig
