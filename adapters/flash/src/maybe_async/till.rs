@@ -15,6 +15,8 @@ use crate::{
     store::{Row, RowKind, read_outcomes},
 };
 
+type VisitHold<'a, T> = &'a mut dyn FnMut(&str, Hold, &[HoldItem<&str>]) -> T;
+
 #[maybe_async(AFIT)]
 impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize, const I: usize>
     FlashStore<F, N, L, H, K, I>
@@ -58,7 +60,7 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
 
     /// An expiry is written down before anything can report it.
     pub(super) async fn expire_holds(&mut self) -> Outcome<(), F> {
-        let (now, moment) = (self.now, self.moment());
+        let (now, moment) = (self.moment().now(), self.moment());
         let is_due = |row: &Row<'_>| {
             row.is(RowKind::Hold)
                 && row.fields().hold().is_some_and(|it| it.is_open() && it.is_due(now))
@@ -93,10 +95,7 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
 }
 
 /// Gives `visit` a hold's row. `None` if it makes no sense, or has more than `ITEMS` items.
-fn visit_hold<T, const ITEMS: usize>(
-    row: Row<'_>,
-    visit: &mut dyn FnMut(&str, Hold, &[HoldItem<&str>]) -> T,
-) -> Option<T> {
+fn visit_hold<T, const ITEMS: usize>(row: Row<'_>, visit: VisitHold<'_, T>) -> Option<T> {
     let ((hold, _, fields), mut items) = (row.hold()?, Vec::<_, ITEMS>::new());
     fields.items().try_for_each(|item| items.push(item)).ok()?;
     Some(visit(row.name()?, hold, &items))

@@ -154,7 +154,11 @@ fn a_hold_expires_only_by_a_time_that_was_given_and_stays_expired() {
     let expired = Err(Refusal::HoldEnded { state: HoldState::Expired }.into());
     assert_eq!(till.complete_hold("h"), expired);
     assert_eq!(open(&flash).complete_hold("h"), expired);
-    assert_eq!(open(&flash).reserve("cola", 1), Ok(1));
+    assert_eq!(open(&flash).stock("cola").unwrap().unwrap().available(), 1);
+
+    till.set_time(UnixMillis(u64::MAX));
+    till.create_hold("late", &[("cola", 1)], Some(Duration::from_secs(30))).unwrap();
+    assert_eq!(till.reserve("cola", 1), Ok(0));
 }
 
 #[test]
@@ -234,7 +238,8 @@ fn random_requests_and_transactions_get_the_answers_of_the_store_in_ram() {
             if random.u8(..4) == 0 {
                 till = open();
             }
-            (till.set_time(now), model.set_time(now));
+            till.set_time(now);
+            model.set_time(now);
             let requests: Vec<_> = (0..random.u8(1..4)).map(|_| request(random)).collect();
             let key = NAMES.get(random.usize(..18)).copied();
             let (mut got, mut wanted) = ([NO_REPLY; 3], [NO_REPLY; 3]);
