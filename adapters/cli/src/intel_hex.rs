@@ -2,17 +2,9 @@
 
 use ihex::Record;
 
+use crate::segments::Segment;
+
 const BYTES_PER_LINE: usize = 16;
-/// Dumps leave out blank flash, so this much around any data counts as blank.
-const BLANK_MARGIN: u64 = 1 << 20;
-
-const MAX_MIB_TOUCHED: usize = 80;
-
-/// A stretch of flash.
-pub struct Segment {
-    pub address: u64,
-    pub bytes: Vec<u8>,
-}
 
 /// Every byte is written, blank ones too, so that the programmer erases every page.
 pub fn write(address: u32, bytes: &[u8]) -> String {
@@ -33,31 +25,14 @@ pub fn read(text: &str) -> Result<Vec<Segment>, String> {
     let lines = text.split(if text.contains('\n') { '\n' } else { '\r' }).map(str::trim);
     for (line, number) in lines.zip(1u64..).filter(|(line, _)| !line.is_empty()) {
         match Record::from_record_string(line).map_err(|why| format!("line {number}: {why}"))? {
-            Record::Data { offset, value } => pieces.push((base + u64::from(offset), value)),
+            Record::Data { offset, value } => {
+                pieces.push(Segment { address: base + u64::from(offset), bytes: value });
+            }
             Record::ExtendedSegmentAddress(segment) => base = u64::from(segment) << 4,
             Record::ExtendedLinearAddress(upper) => base = u64::from(upper) << 16,
-            Record::EndOfFile => return join(pieces),
+            Record::EndOfFile => return Ok(pieces),
             Record::StartSegmentAddress { .. } | Record::StartLinearAddress(_) => {}
         }
     }
     Err("it has no end record, so it may be cut short".into())
-}
-
-fn join(mut pieces: Vec<(u64, Vec<u8>)>) -> Result<Vec<Segment>, String> {
-    pieces.sort_by_key(|(address, _)| *address);
-    if pieces.chunk_by(|a, b| a.0 / BLANK_MARGIN == b.0 / BLANK_MARGIN).count() > MAX_MIB_TOUCHED {
-        return Err(format!("its data is scattered over more than {MAX_MIB_TOUCHED} MiB"));
-    }
-    let mut segments: Vec<Segment> = Vec::new();
-    for (address, bytes) in pieces {
-        let start = (address / BLANK_MARGIN).saturating_sub(1) * BLANK_MARGIN;
-        let reaches = |last: &mut Segment| last.address + last.bytes.len() as u64 >= start;
-        let mut segment =
-            segments.pop_if(reaches).unwrap_or(Segment { address: start, bytes: Vec::new() });
-        let at = (address - segment.address) as usize;
-        segment.bytes.resize(segment.bytes.len().max(at + BLANK_MARGIN as usize), 0xFF);
-        segment.bytes[at..][..bytes.len()].copy_from_slice(&bytes);
-        segments.push(segment);
-    }
-    Ok(segments)
 }

@@ -10,7 +10,9 @@ mod intel_hex;
 mod lines;
 mod output;
 mod progress;
+mod segments;
 mod times;
+mod uf2;
 mod usage;
 mod values;
 
@@ -24,6 +26,7 @@ pub mod parsers {
         commands::Cli,
         intel_hex::{read as read_hex, write as write_hex},
         lines::Lines,
+        segments::join as join_segments,
         times::TimeArgument,
         usage::usage_error,
     };

@@ -1,9 +1,15 @@
 //! `flash image` and `flash inspect`.
 
-use std::fs;
+use std::{collections::HashSet, fs};
 
-use embedded_storage::nor_flash::{ErrorType, NorFlash, NorFlashErrorKind, ReadNorFlash};
-use tallymark::{CounterStore, flash::FlashStore};
+use tallymark::{
+    CounterStore, HoldStore,
+    flash::{FlashStore, FlashWorker, SharedRegion, drivers::Inverted},
+};
+use tallymark_conformance::flash::{
+    EraseFault, Flash,
+    chips::{Nor, Stm32L0},
+};
 
 use crate::support::Home;
 
@@ -33,6 +39,77 @@ fn an_image_reads_back_in_both_formats_and_binutils_agrees() {
             line("0x800f000")
         );
     }
+}
+
+/// Takes the blocks as the RP2040's boot ROM does, into the 2 MiB of a Pico that are not blank.
+fn through_the_boot_rom(file: &[u8]) -> Vec<u8> {
+    let (mut flash, mut erased, mut written) =
+        (vec![0x5A; 2 << 20], HashSet::new(), HashSet::new());
+    // A host may send them in any order.
+    for block in file.chunks(512).rev() {
+        let word = |at: usize| u32::from_le_bytes(block.as_chunks().0[at]) as usize;
+        assert_eq!([0, 1, 127].map(word), [0x0A32_4655, 0x9E5D_5157, 0x0AB1_6F30]);
+        assert_eq!([2, 4, 6, 7].map(word), [0x2000, 256, file.len() / 512, 0xE48B_FF56]);
+        let (at, number) = (word(3) - 0x1000_0000, word(5));
+        assert!(at.is_multiple_of(256) && number < word(6) && written.insert(number));
+        if erased.insert(number / 16) {
+            flash[at / 4096 * 4096..][..4096].fill(0xFF);
+        }
+        flash[at..][..256].iter_mut().zip(&block[32..]).for_each(|(byte, new)| *byte &= new);
+    }
+    flash
+}
+
+#[test]
+fn a_uf2_image_replaces_its_region_and_nothing_else_and_reads_back() {
+    let home = Home::new();
+    home.out(&format!("{IMAGE} -o a.bin; {IMAGE} -o a.uf2 --family RP2040 --address 0x101FD000"));
+    let mut expected = vec![0x5A; 2 << 20];
+    expected[0x1F_D000..0x1F_F000].copy_from_slice(&fs::read(home.path("a.bin")).unwrap());
+    assert!(through_the_boot_rom(&fs::read(home.path("a.uf2")).unwrap()) == expected);
+    assert_eq!(
+        home.out("tallymark flash inspect a.uf2"),
+        "worker address=0x101fd000 erases=1 worker=312 window_end=2021-01-01T00:00:00.000Z\n"
+    );
+    for (make, why) in [
+        ("head -c 8192 a.uf2", "cut short"),
+        ("head -c 100 a.uf2", "cut short"),
+        ("head -c 1020 a.uf2; tail -c +1000 a.uf2", "block 1 is damaged"),
+    ] {
+        home.sh(&format!("({make}) > b; tallymark flash inspect b")).failed(2, why);
+    }
+}
+
+#[test]
+fn a_uf2_image_that_the_boot_loader_would_mishandle_is_refused() {
+    let home = Home::new();
+    for (options, why) in [
+        ("-o a.uf2 --address 0x10100000", "--family"),
+        ("-o a.uf2 --family rp2040", "--address"),
+        ("-o a.uf2 --family pico --address 0", "expected rp2040"),
+        ("-o a.uf2 --family rp2040 --address 0x1FE000", "add that to the driver's offset"),
+        ("-o a.uf2 --family rp2040 --address 0x10FFF000", "16 MiB"),
+        ("-o a.uf2 --family rp2040 --address 0x10100000 --page-size 1K", "whole sectors"),
+        ("-o a.uf2 --family 0x202e3a91 --address 128 --page-size 128 --pages 8", "256 bytes"),
+        ("-o a.bin --family rp2040", "only for a .uf2"),
+    ] {
+        home.sh(&format!("{IMAGE} {options}")).failed(2, why);
+    }
+    assert!(!home.path("a.uf2").exists());
+}
+
+#[test]
+fn an_inverted_image_opens_on_flash_that_erases_to_zero() {
+    let home = Home::new();
+    let image = format!("{IMAGE} --inverted --page-size 128 --pages 8");
+    home.out(&format!("{image} -o a.bin; {image} -o a.hex --address 0"));
+    let flash = Flash::<Stm32L0>::holding(fs::read(home.path("a.bin")).unwrap());
+    let mut worker = FlashWorker::new(Inverted::new(flash), 0..1024).unwrap();
+    assert_eq!(worker.identity().unwrap().worker, 312);
+    let without_blanks = "grep -v 00000000000000000000000000000000 a.hex > b";
+    let shown = home.out(&format!("{without_blanks}; tallymark flash inspect --inverted b"));
+    assert!(shown.starts_with("worker address=0x0 erases=1 worker=312"), "{shown}");
+    home.sh("tallymark flash inspect a.bin").failed(1, "--inverted");
 }
 
 #[test]
@@ -83,42 +160,10 @@ fn a_shifted_dump_is_read_and_a_damaged_one_shows_what_is_left() {
     );
 }
 
-struct Chip(Vec<u8>);
-
-impl ErrorType for Chip {
-    type Error = NorFlashErrorKind;
-}
-
-impl ReadNorFlash for Chip {
-    const READ_SIZE: usize = 1;
-
-    fn read(&mut self, offset: u32, bytes: &mut [u8]) -> Result<(), Self::Error> {
-        bytes.copy_from_slice(&self.0[offset as usize..][..bytes.len()]);
-        Ok(())
-    }
-
-    fn capacity(&self) -> usize {
-        self.0.len()
-    }
-}
-
-impl NorFlash for Chip {
-    const WRITE_SIZE: usize = 8;
-    const ERASE_SIZE: usize = 2048;
-
-    fn erase(&mut self, from: u32, to: u32) -> Result<(), Self::Error> {
-        self.write(from, &vec![0xFF; (to - from) as usize])
-    }
-
-    fn write(&mut self, offset: u32, bytes: &[u8]) -> Result<(), Self::Error> {
-        self.0[offset as usize..][..bytes.len()].copy_from_slice(bytes);
-        Ok(())
-    }
-}
-
 #[test]
 fn a_dump_of_a_whole_chip_shows_its_store_and_its_worker() {
-    let mut store = FlashStore::<_, 3>::new(Chip(vec![7; 8192]), 4096..8192).unwrap();
+    let mut store =
+        FlashStore::<_, 3>::new(Flash::<Nor<8, 2048>>::holding(vec![7; 8192]), 4096..8192).unwrap();
     store.provision().unwrap();
     store.init("seats", 100, false).unwrap();
     for _ in 0..30 {
@@ -128,14 +173,45 @@ fn a_dump_of_a_whole_chip_shows_its_store_and_its_worker() {
     store.next("gone").unwrap();
     store.delete_counter("gone").unwrap();
     let home = Home::new();
-    fs::write(home.path("chip"), store.into_inner().0).unwrap();
+    fs::write(home.path("chip"), &store.into_inner().state().bytes).unwrap();
     assert_eq!(
         home.out(&format!(
             "{IMAGE} -o a.bin > /dev/null; cat a.bin >> chip; tallymark flash inspect chip"
         )),
-        "store address=0x1000 erases=2\n\
+        "store address=0x1000 erases=2 format=2\n\
          counter\tbills\t30\n\
          stock\tseats\tavailable=70 reserved=30 completed=0 exhausted=false\n\
          worker address=0x2000 erases=1 worker=312 window_end=2021-01-01T00:00:00.000Z\n"
     );
+}
+
+#[test]
+fn a_shared_image_becomes_a_till_whose_dump_shows_holds_keys_wear_and_a_move() {
+    let home = Home::new();
+    home.out(&format!("{IMAGE} --shared --pages 3 -o a.bin"));
+    let bytes = [fs::read(home.path("a.bin")).unwrap(), vec![0xFF; 3 * 4096]].concat();
+    let flash = Flash::<Nor<4, 4096>>::holding(bytes);
+    let open = |region| FlashStore::<_, 2, 8, 1, 2, 1>::new(flash.clone(), region).unwrap();
+    let mut shared = SharedRegion::new(open(0..0x3000));
+    assert_eq!(shared.identity().unwrap().worker, 312);
+    shared.store().init("seats", 100, false).unwrap();
+
+    flash.state().erase_faults.insert(3, EraseFault::Reported);
+    let mut store = open(0x3000..0x6000);
+    store.move_from(0..0x3000).unwrap();
+    store.create_hold("basket", &[("seats", 2)], None).unwrap();
+    store.with_key("sale-1").next("bills").unwrap();
+    fs::write(home.path("chip"), &flash.state().bytes).unwrap();
+    assert_eq!(
+        home.out("tallymark flash inspect chip"),
+        "store address=0x0 moved\n\
+         store address=0x3000 erases=2 worn_pages=1 worker=312 window_end=2021-01-01T00:00:00.000Z format=2\n\
+         counter\tbills\t1\n\
+         stock\tseats\tavailable=98 reserved=2 completed=0 exhausted=false\n\
+         hold\tbasket\topen\n\
+         key\tsale-1\n"
+    );
+    let objects = home.out("tallymark flash inspect chip --json");
+    assert!(objects.contains(r#""worn_pages":1"#) && objects.contains(r#""state":"open""#));
+    home.sh("head -c 12288 chip > b; tallymark flash inspect b").failed(1, "were moved");
 }

@@ -179,10 +179,17 @@ fn the_flash_regions() {
          store address=0x800 erases=1\ncounter\tbill\t7\n\
          stock\tseats\tavailable=3 reserved=2 completed=1 exhausted=false\n"
     );
-    // A newer version; and a third bank of two, which must not be found again and again.
-    for (at, why) in [(2, "newer"), (12, "only a part")] {
+    assert_eq!(
+        home.out("tallymark flash inspect flash-2.bin"),
+        "worker address=0x0 erases=2 worker=312 window_end=2027-04-25T08:00:01.000Z format=2\n\
+         store address=0x800 erases=1 worker=313 window_end=2027-01-15T08:00:00.000Z format=2\n\
+         counter\tbill\t7\nstock\tseats\tavailable=3 reserved=2 completed=1 exhausted=false\n\
+         hold\tbasket\topen expires=2027-01-15T08:01:00.000Z\nkey\tsale-1\n"
+    );
+    // A newer version; and a fourth bank of two, which must not be found again and again.
+    for (at, why) in [(2, "newer"), (12, "another purpose")] {
         let mut header = fs::read(home.path("flash-1.bin")).unwrap()[..20].to_vec();
-        header[at] = 2;
+        header[at] = 3;
         header.extend(crc32fast::hash(&header).to_le_bytes());
         fs::write(home.path("odd.bin"), [vec![0xFF; 2048], header.repeat(2)].concat()).unwrap();
         home.sh("tallymark flash inspect odd.bin").failed(1, why);

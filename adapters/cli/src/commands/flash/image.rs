@@ -9,13 +9,15 @@ use crate::{
     failure::{Failure, warn},
     intel_hex,
     output::Output,
+    segments::invert,
     times::TimeArgument,
+    uf2,
     values::worker_id,
 };
 
 const DAY_MS: u64 = 86_400_000;
 /// Extensions of formats that this command does not write, so it refuses such file names.
-const OTHER_FORMATS: [&str; 7] = ["elf", "srec", "s19", "s28", "s37", "mot", "uf2"];
+const OTHER_FORMATS: [&str; 6] = ["elf", "srec", "s19", "s28", "s37", "mot"];
 
 /// No option has a variable, since this host's own worker id must never end up on every device.
 #[derive(Debug, Args)]
@@ -30,19 +32,28 @@ pub struct Arguments {
     /// The device's serial number; the same one always gets the same worker id
     #[arg(long, value_name = "S", requires = "server")]
     serial: Option<String>,
-    /// The file to write: Intel HEX if it ends in .hex or .ihex, else binary
+    /// The file to write: Intel HEX if it ends in .hex or .ihex, UF2 if in .uf2, else binary
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
-    /// Where the region starts, as the flash programmer sees it; Intel HEX needs it
+    /// Where the region starts, as the flash programmer sees it; Intel HEX and UF2 need it
     #[arg(long, value_parser = size)]
     address: Option<u32>,
+    /// The chip that a UF2 file is for: rp2040, nrf52840, or a family id like 0xe48bff57
+    #[arg(long, value_parser = family)]
+    family: Option<u32>,
+    /// Make a region for a SharedRegion, with an empty store beside the worker id
+    #[arg(long)]
+    shared: bool,
+    /// For flash that erases to 0x00, which the firmware reaches through drivers::Inverted
+    #[arg(long)]
+    inverted: bool,
     /// The size of an erase page: the driver's ERASE_SIZE
     #[arg(long, value_name = "BYTES", default_value_t = 4096, value_parser = size)]
     page_size: u32,
     /// How many pages the region has
     #[arg(long, value_name = "N", default_value_t = 2, value_parser = size)]
     pages: u32,
-    /// The driver's WRITE_SIZE, or its READ_SIZE if that is larger
+    /// The driver's WRITE_SIZE; for firmware on the first release, its READ_SIZE if that is larger
     #[arg(long, value_name = "BYTES", default_value_t = 4, value_parser = size)]
     write_size: u32,
     /// No id will carry an earlier time (UTC). It must be later than every id made with this worker id
@@ -53,10 +64,18 @@ pub struct Arguments {
     ids: LayoutOption,
 }
 
+enum Format {
+    Binary,
+    IntelHex { address: u32 },
+    Uf2 { family: u32, address: u32 },
+}
+
 pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
     let Arguments { page_size, pages, write_size, .. } = *arguments;
-    let image = WorkerImage::new(page_size, write_size, pages).map_err(Failure::bad_input)?;
-    let hex_address = hex_address(arguments, image.size())?;
+    let image = WorkerImage::new(page_size, write_size, pages)
+        .and_then(|image| if arguments.shared { image.shared() } else { Ok(image) })
+        .map_err(Failure::bad_input)?;
+    let format = format(arguments, image.size())?;
     let (worker, layout, not_before) = identity(arguments, global, image.default_window_ms())?;
     layout.check_worker(worker).and(layout.check_time(not_before)).map_err(Failure::bad_input)?;
     if not_before.since(SystemClock::read()) > DAY_MS + u64::from(image.default_window_ms()) {
@@ -68,9 +87,14 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
 
     let mut bytes = vec![0; image.size() as usize];
     image.write(&mut bytes, worker, not_before).map_err(Failure::bad_input)?;
-    if let Some(address) = hex_address {
-        bytes = intel_hex::write(address, &bytes).into_bytes();
+    if arguments.inverted {
+        invert(&mut bytes);
     }
+    let bytes = match format {
+        Format::Binary => bytes,
+        Format::IntelHex { address } => intel_hex::write(address, &bytes).into_bytes(),
+        Format::Uf2 { family, address } => uf2::write(family, address, &bytes),
+    };
     let path = &arguments.output;
     let failed = |error| Failure::Failed(format!("cannot write {}: {error}", path.display()));
     fs::write(path, bytes).map_err(failed)?;
@@ -108,24 +132,36 @@ fn identity(
     }
 }
 
-/// The region's address, if the file is to be Intel HEX.
-fn hex_address(arguments: &Arguments, size: u32) -> Result<Option<u32>, Failure> {
-    let extension = arguments.output.extension().unwrap_or_default();
-    let is_hex = ["hex", "ihex"].iter().any(|hex| extension.eq_ignore_ascii_case(hex));
-    let is_other = OTHER_FORMATS.iter().any(|other| extension.eq_ignore_ascii_case(other));
-    match arguments.address {
-        _ if is_other || arguments.output.as_os_str() == "-" => {
-            Err(Failure::bad_input("name a .hex or a .bin file to write"))
+/// The format that the file's name asks for, if the region's place suits it.
+fn format(arguments: &Arguments, size: u32) -> Result<Format, Failure> {
+    let extension = arguments.output.extension().unwrap_or_default().to_ascii_lowercase();
+    let extension = extension.to_str().unwrap_or_default();
+    let format = match (extension, arguments.address, arguments.family) {
+        _ if OTHER_FORMATS.contains(&extension) || arguments.output.as_os_str() == "-" => {
+            Err("name a .hex, a .uf2 or a .bin file to write")
         }
-        None if is_hex => Err(Failure::bad_input("Intel HEX needs the region's --address")),
-        Some(address) if !address.is_multiple_of(arguments.page_size) => {
-            Err(Failure::bad_input("--address must be at the start of a page"))
+        (_, Some(address), _) if !address.is_multiple_of(arguments.page_size) => {
+            Err("--address must be at the start of a page")
         }
-        Some(address) if address.checked_add(size - 1).is_none() => {
-            Err(Failure::bad_input("the region would end past the 32-bit address space"))
+        (_, Some(address), _) if address.checked_add(size - 1).is_none() => {
+            Err("the region would end past the 32-bit address space")
         }
-        address => Ok(address.filter(|_| is_hex)),
-    }
+        ("uf2", Some(address), Some(family)) => {
+            uf2::check_region(family, address, size).map(|()| Format::Uf2 { family, address })
+        }
+        ("uf2", ..) => Err("UF2 needs the region's --address and the chip's --family"),
+        (.., Some(_)) => Err("--family is only for a .uf2 file"),
+        ("hex" | "ihex", Some(address), _) => Ok(Format::IntelHex { address }),
+        ("hex" | "ihex", None, _) => Err("Intel HEX needs the region's --address"),
+        _ => Ok(Format::Binary),
+    };
+    format.map_err(Failure::bad_input)
+}
+
+fn family(text: &str) -> Result<u32, String> {
+    let named = uf2::FAMILIES.iter().find(|(name, _)| text.trim().eq_ignore_ascii_case(name));
+    let id = named.map(|&(_, id)| id).or(size(text).ok());
+    id.ok_or("expected rp2040, nrf52840, or a family id like 0xe48bff57".into())
 }
 
 /// Reads `4096`, `0x1000` or `4K`.

@@ -8,36 +8,45 @@ use std::{
 use clap::Args;
 use encoding_rs_io::DecodeReaderBytes;
 use serde_json::json;
-use tallymark::flash::{
-    FlashError, Identity,
-    image::{FoundRegion, Record, Value, find_region},
+use tallymark::{
+    Hold,
+    flash::{
+        FlashError, Identity, Wear,
+        image::{FoundRegion, Record, Value, find_region},
+    },
 };
 
 use crate::{
     commands::{counter, stock},
     failure::Failure,
-    intel_hex::{self, Segment},
+    intel_hex,
     output::Output,
+    segments::{Segment, invert, join},
+    uf2,
 };
 
 const MAX_DUMP_BYTES: u64 = 256 << 20;
 
 #[derive(Debug, Args)]
 pub struct Arguments {
-    /// A region or a whole chip, as binary or Intel HEX
+    /// A region or a whole chip, as binary, Intel HEX or UF2
     dump: PathBuf,
+    /// The flash erases to 0x00, and the firmware reaches it through drivers::Inverted
+    #[arg(long)]
+    inverted: bool,
 }
 
 pub fn run(arguments: &Arguments, output: &mut Output) -> Result<(), Failure> {
-    let (segments, shown) = (read_dump(&arguments.dump)?, arguments.dump.display());
-    let (mut regions, mut problems) = (0, Vec::new());
+    let (segments, shown) =
+        (read_dump(&arguments.dump, arguments.inverted)?, arguments.dump.display());
+    let (mut regions, mut moved, mut problems) = (0, 0, Vec::new());
     for segment in &segments {
         let mut from = 0;
         while let Some(region) = find_region(&segment.bytes, from) {
             (regions, from) = (regions + 1, region.range().end);
             match print_region(segment, &region, output) {
                 Err(Failure::Refused(why)) => problems.push(why),
-                printed => printed?,
+                printed => moved += usize::from(printed? == Shown::Moved),
             }
         }
     }
@@ -47,14 +56,17 @@ pub fn run(arguments: &Arguments, output: &mut Output) -> Result<(), Failure> {
             Err(Failure::Refused(format!("{shown} is blank: the device is not provisioned")))
         }
         (0, _) => Err(Failure::Failed(format!(
-            "{shown} has no readable Tallymark region: it holds other data, or its headers are damaged"
+            "{shown} has no readable Tallymark region: it holds other data, its headers are damaged, or --inverted is missing or wrong"
+        ))),
+        _ if moved == regions => Err(Failure::Failed(format!(
+            "{shown} has only regions that were moved, or are being moved: dump the new ones too"
         ))),
         (_, true) => Ok(()),
         (_, false) => Err(Failure::Failed(problems.join("; "))),
     }
 }
 
-fn read_dump(path: &Path) -> Result<Vec<Segment>, Failure> {
+fn read_dump(path: &Path, is_inverted: bool) -> Result<Vec<Segment>, Failure> {
     let unreadable =
         |why: String| Failure::BadInput(format!("cannot read {}: {why}", path.display()));
     let mut bytes = Vec::new();
@@ -65,16 +77,78 @@ fn read_dump(path: &Path) -> Result<Vec<Segment>, Failure> {
         1..=MAX_DUMP_BYTES => {}
         _ => return Err(unreadable("it is larger than 256 MiB".into())),
     }
+    let as_firmware_sees = |mut piece: Segment| {
+        if is_inverted {
+            invert(&mut piece.bytes);
+        }
+        piece
+    };
+    let (format, pieces) = if uf2::is_uf2(&bytes) {
+        ("UF2", uf2::read(&bytes))
+    } else if let Some(text) = hex_text(&bytes) {
+        ("Intel HEX", intel_hex::read(&text))
+    } else {
+        return Ok(vec![as_firmware_sees(Segment { address: 0, bytes })]);
+    };
+    (pieces.and_then(|pieces| join(pieces.into_iter().map(as_firmware_sees).collect())))
+        .map_err(|why| unreadable(format!("as {format}, {why}")))
+}
+
+/// The file as text, if it looks like Intel HEX.
+fn hex_text(bytes: &[u8]) -> Option<String> {
     let mut text = String::new();
-    let is_text = DecodeReaderBytes::new(&bytes[..]).read_to_string(&mut text).is_ok();
+    DecodeReaderBytes::new(bytes).read_to_string(&mut text).ok()?;
     let text = text.trim_start_matches('\u{FEFF}');
-    if is_text
-        && text.lines().any(|line| line.trim_start().starts_with(':'))
-        && !text.contains('\0')
-    {
-        return intel_hex::read(text).map_err(|why| unreadable(format!("as Intel HEX, {why}")));
+    let has_record = text.lines().any(|line| line.trim_start().starts_with(':'));
+    (has_record && !text.contains('\0')).then(|| text.into())
+}
+
+#[derive(PartialEq)]
+enum Shown {
+    Contents,
+    /// What it holds may be out of date, so that is left out.
+    Moved,
+}
+
+/// The latest record of each thing in a region.
+#[derive(Default)]
+struct Contents {
+    identity: Option<Identity>,
+    entries: BTreeMap<(bool, String), Value>,
+    holds: BTreeMap<String, Hold>,
+    /// From oldest to newest.
+    keys: Vec<String>,
+}
+
+impl Contents {
+    fn add(&mut self, record: Record<'_>) {
+        match record {
+            Record::Worker(identity) => self.identity = Some(identity),
+            Record::Entry(name, value) => {
+                self.entries.insert((matches!(value, Value::Stock(_)), name.into()), value);
+            }
+            Record::Hold(key, hold) => drop(self.holds.insert(key.into(), hold)),
+            Record::Key(key) => self.keys.push(key.into()),
+            _ => {}
+        }
     }
-    Ok(vec![Segment { address: 0, bytes }])
+
+    fn print(self, output: &mut Output) -> Result<(), Failure> {
+        for ((_, name), value) in self.entries {
+            print_entry(&name, value, output)?;
+        }
+        for (key, hold) in self.holds {
+            let state = hold.state().name();
+            let expires = hold.expires().map(|time| time.to_string());
+            let until = expires.as_ref().map_or(String::new(), |time| format!(" expires={time}"));
+            let object =
+                || json!({ "kind": "hold", "key": key, "state": state, "expires": expires });
+            output.result(format_args!("hold\t{key}\t{state}{until}"), object)?;
+        }
+        self.keys.iter().try_for_each(|key| {
+            output.result(format_args!("key\t{key}"), || json!({ "kind": "key", "key": key }))
+        })
+    }
 }
 
 /// A region that cannot be read is a refusal.
@@ -82,42 +156,51 @@ fn print_region(
     segment: &Segment,
     region: &FoundRegion,
     output: &mut Output,
-) -> Result<(), Failure> {
+) -> Result<Shown, Failure> {
     let address = format!("{:#x}", segment.address + region.range().start as u64);
     let problem = |why: &dyn std::fmt::Display| Failure::Refused(format!("at {address}, {why}"));
-    let (mut identity, mut entries) = (None, BTreeMap::new());
-    let read = region.read(&segment.bytes, |record| match record {
-        Record::Worker(found) => identity = Some(found),
-        Record::Entry(name, value) => {
-            entries.insert((matches!(value, Value::Stock(_)), name.to_owned()), value);
-        }
-        _ => {}
-    });
-    let erases = match read {
-        Ok(wear) => Some(wear.erases),
-        Err(FlashError::Damaged) => None,
+    let mut contents = Contents::default();
+    let read = region.read(&segment.bytes, |record| contents.add(record));
+    let state = match read {
+        Ok(Wear { erases, worn_pages: 0, .. }) => format!("erases={erases}"),
+        Ok(Wear { erases, worn_pages, .. }) => format!("erases={erases} worn_pages={worn_pages}"),
+        Err(FlashError::Damaged) => "damaged".into(),
+        Err(FlashError::Moved) => "moved".into(),
         Err(FlashError::Driver(_)) => {
             return Err(problem(&"the dump has only a part of the region"));
         }
         Err(error) => return Err(problem(&error)),
     };
 
-    let kind = if region.is_store() { "store" } else { "worker" };
-    let state = erases.map_or("damaged".into(), |erases| format!("erases={erases}"));
+    let (kind, format) = (if region.is_store() { "store" } else { "worker" }, region.version());
+    let (is_damaged, is_moved) = (read == Err(FlashError::Damaged), read == Err(FlashError::Moved));
     let mut plain = format!("{kind} address={address} {state}");
-    let mut object =
-        json!({ "kind": kind, "address": address, "damaged": erases.is_none(), "erases": erases });
-    if let Some(Identity { worker, window_end, .. }) = identity {
+    let mut object = json!({
+        "kind": kind, "address": address, "format": format, "damaged": is_damaged, "moved": is_moved,
+        "erases": read.ok().map(|wear| wear.erases),
+        "worn_pages": read.ok().map(|wear| wear.worn_pages),
+    });
+    if is_moved {
+        return output.result(plain, || object).map(|()| Shown::Moved);
+    }
+    if let Some(Identity { worker, window_end, .. }) = contents.identity {
         plain += &format!(" worker={worker} window_end={window_end}");
         (object["worker"], object["window_end"]) = (worker.into(), window_end.to_string().into());
-    } else if !region.is_store() && erases.is_some() {
+    } else if !region.is_store() && !is_damaged {
         return Err(problem(&FlashError::<()>::NotProvisioned));
     }
+    // The line of a region of format 1 is as the first release printed it.
+    if format > 1 {
+        plain += &format!(" format={format}");
+    }
     output.result(plain, || object)?;
-    entries.into_iter().try_for_each(|((_, name), value)| print_entry(&name, value, output))?;
-    erases.map(drop).ok_or_else(|| {
-        problem(&"the region is damaged, and the true figures may be later than those shown")
-    })
+    contents.print(output)?;
+    if is_damaged {
+        return Err(problem(
+            &"the region is damaged, and the true figures may be later than those shown",
+        ));
+    }
+    Ok(Shown::Contents)
 }
 
 fn print_entry(name: &str, value: Value, output: &mut Output) -> Result<(), Failure> {
