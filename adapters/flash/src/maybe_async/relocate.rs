@@ -45,8 +45,13 @@ impl<M: Medium> Journal<M> {
         if self.is_best() {
             return Ok(());
         }
-        let new = self.make_way(snapshot, buffer).await?;
-        self.switch(Target::Other(&new), snapshot, buffer).await
+        for _ in 0..self.head.header.banks() {
+            let new = self.make_way(snapshot, buffer).await?;
+            if self.try_ring(&new, snapshot, buffer).await? {
+                return Ok(());
+            }
+        }
+        Err(FlashError::WriteFailed)
     }
 
     /// Whether `old` has records that are still to be moved to this region. Its bank in force is then the head.
@@ -76,7 +81,7 @@ impl<M: Medium> Journal<M> {
             }
             (Some(_), _) => self.end_move(buffer).await.map(|()| false),
             (None, Seal::Final) => Err(FlashError::Damaged),
-            (None, _) => self.check_vacant(old, buffer).await.map(|()| true),
+            (None, _) => self.vacate(old, buffer).await.map(|()| true),
         }
     }
 
@@ -92,11 +97,16 @@ impl<M: Medium> Journal<M> {
                 Seal::Blank => {}
                 Seal::MoveBegun => {
                     let (old, new) = (self.head, self.successor().ok_or(FlashError::Moved)?);
-                    self.switch(Target::Other(&new), snapshot, buffer).await?;
-                    self.head = old;
-                    return self.end_move(buffer).await;
+                    if self.try_ring(&new, snapshot, buffer).await? {
+                        self.head = old;
+                        return self.end_move(buffer).await;
+                    }
                 }
-                _ => self.switch(Target::Next, snapshot, buffer).await?,
+                _ => {
+                    // As `mount` would. A programmer may have written even its blank slots.
+                    self.head.close();
+                    self.switch(Target::Next, snapshot, buffer).await?;
+                }
             }
             self.make_way(snapshot, buffer).await?;
             if let Err(error) = self.write_moved(0, buffer).await {
@@ -104,6 +114,27 @@ impl<M: Medium> Journal<M> {
             }
         }
         Err(failure)
+    }
+
+    /// Switches to the ring of `new`. If all of its banks that lie clear of the head are worn, this
+    /// takes a step in the old ring instead, to clear others, and gives false.
+    async fn try_ring(
+        &mut self,
+        new: &Bank<M>,
+        snapshot: &impl Records,
+        buffer: &mut [u8],
+    ) -> Outcome<bool, M> {
+        let old = self.head;
+        let Err(failure) = self.switch(Target::Other(new), snapshot, buffer).await else {
+            return Ok(true);
+        };
+        match self.find_head(self.region, buffer).await {
+            Err(FlashError::Driver(_)) => return Err(failure),
+            Ok(()) if self.head.header.rank() > old.header.rank() => return Err(failure),
+            _ => self.head = old,
+        }
+        self.head.close();
+        self.switch(Target::Next, snapshot, buffer).await.map(|()| false)
     }
 
     /// Goes round the old ring until a bank of the new one lies clear of the head, and gives that bank.
@@ -140,15 +171,26 @@ impl<M: Medium> Journal<M> {
     }
 
     /// Refuses to move onto banks that are neither those of `old` nor left from before it.
-    async fn check_vacant(&mut self, old: Region, buffer: &mut [u8]) -> Outcome<(), M> {
+    ///
+    /// Of those that are left, it erases the headers of all but the newest. One of them may lack its
+    /// seal, and would seem to be in force if the move were cut after erasing the newest.
+    async fn vacate(&mut self, old: Region, buffer: &mut [u8]) -> Outcome<(), M> {
         let (plan, prior_erases) = (self.medium.plan(), self.head.header.prior_erases());
-        for start in (self.region.start..self.region.end()).step_by(plan.page as usize) {
-            if !old.overlaps(Region { start, len: plan.page })
-                && self.read_header(start, buffer).await?
-                && let header = Header::decode(buffer)
-                && !(header.is_of(plan.kind) && header.prior_erases() < prior_erases)
-            {
-                return Err(FlashError::Mismatch);
+        let mut newest_rank = 0;
+        for is_erasing in [false, true] {
+            for start in (self.region.start..self.region.end()).step_by(plan.page as usize) {
+                let page = Region { start, len: plan.page };
+                if old.overlaps(page) || !self.read_header(start, buffer).await? {
+                    continue;
+                }
+                let header = Header::decode(buffer);
+                if !header.is_of(plan.kind) || header.prior_erases() >= prior_erases {
+                    return Err(FlashError::Mismatch);
+                } else if is_erasing && header.rank() < newest_rank {
+                    // A worn page must not stop the move.
+                    let _ = self.medium.erase(page.start, page.end()).await;
+                }
+                newest_rank = newest_rank.max(header.rank());
             }
         }
         Ok(())
