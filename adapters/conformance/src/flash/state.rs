@@ -55,11 +55,12 @@ pub(super) enum Word {
     Weak,
 }
 
+/// What is left until the power goes.
 #[derive(Clone, Copy)]
 enum Cut {
-    AfterBytes(usize),
-    AfterCalls(u32),
-    AfterCallsFromErase(u32),
+    Bytes(usize),
+    Calls(u32),
+    CallsFromErase(u32),
 }
 
 impl State {
@@ -83,17 +84,17 @@ impl State {
 
     /// Turns the power on: for good, or until `for_bytes` more bytes are written or erased.
     pub fn power_on(&mut self, for_bytes: Option<usize>) {
-        (self.is_off, self.cut) = (false, for_bytes.map(Cut::AfterBytes));
+        (self.is_off, self.cut) = (false, for_bytes.map(Cut::Bytes));
     }
 
     /// Turns the power on for `calls` writes and erases. It goes at a random byte of the next.
     pub fn power_on_for_calls(&mut self, calls: u32) {
-        (self.is_off, self.cut) = (false, Some(Cut::AfterCalls(calls)));
+        (self.is_off, self.cut) = (false, Some(Cut::Calls(calls)));
     }
 
     /// The same, but the count starts at the next erase. With 0, that erase is cut.
     pub fn power_on_past_erase(&mut self, calls: u32) {
-        (self.is_off, self.cut) = (false, Some(Cut::AfterCallsFromErase(calls)));
+        (self.is_off, self.cut) = (false, Some(Cut::CallsFromErase(calls)));
     }
 
     /// Makes `bit` (0 to 7) of the byte at `offset` read as `value` from now on.
@@ -115,21 +116,21 @@ impl State {
 
     /// How many of a call's `len` bytes are done before the power goes.
     pub(super) fn spend(&mut self, len: usize, is_erase: bool) -> usize {
-        if is_erase && let Some(Cut::AfterCallsFromErase(calls)) = self.cut {
-            self.cut = Some(Cut::AfterCalls(calls));
+        if is_erase && let Some(Cut::CallsFromErase(calls)) = self.cut {
+            self.cut = Some(Cut::Calls(calls));
         }
         let done = match &mut self.cut {
-            Some(Cut::AfterBytes(left)) => {
+            Some(Cut::Bytes(left)) => {
                 let done = len.min(*left);
                 *left -= done;
                 done
             }
-            Some(Cut::AfterCalls(0)) => self.random.usize(..len.max(1)),
-            Some(Cut::AfterCalls(left)) => {
+            Some(Cut::Calls(0)) => self.random.usize(..len.max(1)),
+            Some(Cut::Calls(left)) => {
                 *left -= 1;
                 len
             }
-            Some(Cut::AfterCallsFromErase(_)) | None => len,
+            Some(Cut::CallsFromErase(_)) | None => len,
         };
         self.bytes_changed += done;
         self.is_off = done < len;
@@ -147,6 +148,8 @@ impl State {
     pub(super) fn read_raw(&self, start: usize, bytes: &mut [u8]) {
         let place = start..start + bytes.len();
         bytes.copy_from_slice(&self.bytes[place.clone()]);
-        self.wrong_bits(place).for_each(|(at, mask)| bytes[at - start] ^= mask);
+        if !self.stuck.is_empty() {
+            self.wrong_bits(place).for_each(|(at, mask)| bytes[at - start] ^= mask);
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! The flash adapter, on a fake chip that enforces NOR flash's rules and loses power.
 
+mod chips;
 mod conformance;
 mod damage;
 mod device;
