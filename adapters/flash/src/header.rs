@@ -59,7 +59,7 @@ impl Header {
     }
 
     pub fn encode(&self, bytes: &mut [u8]) {
-        for (bytes, word) in bytes.as_chunks_mut().0.iter_mut().zip(self.0) {
+        for (bytes, word) in bytes.as_chunks_mut().0.iter_mut().zip(&self.0) {
             *bytes = word.to_le_bytes();
         }
     }

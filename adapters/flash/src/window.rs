@@ -152,7 +152,7 @@ impl Records for WorkerRecords<'_> {
             2 if geometry.version > 1 => (1, [tag::GAP.into(), gap.from, gap.until]),
             _ => (0, [u32::from(tag::WORKER) | (end as u32) << 8, (end >> 24) as u32, worker]),
         };
-        for (bytes, word) in record.as_chunks_mut().0.iter_mut().zip(words) {
+        for (bytes, word) in record.as_chunks_mut().0.iter_mut().zip(&words) {
             *bytes = word.to_le_bytes();
         }
         self.left = left;

@@ -41,7 +41,9 @@ pub(crate) struct Grants<P> {
 impl<P: Place> Grants<P> {
     #[inline(always)]
     pub fn new(place: P, window_ms: u32) -> Self {
-        Self { place, state: WorkerState::NONE, window_ms, holder: 0 }
+        // A `load` replaces it. For a run of zeros that it can see, the compiler links 160 bytes.
+        let state = WorkerState::new(core::hint::black_box(0), UnixMillis(0));
+        Self { place, state, window_ms, holder: 0 }
     }
 
     pub fn end_grant(&mut self) {
