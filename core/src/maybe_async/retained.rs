@@ -72,7 +72,7 @@ impl<S: WorkerIdSource, M: RetainedMemory> Retained<S, M> {
         let stored = self.source.stored_window().await?;
         if !stored.is_some_and(|stored| save(&mut self.memory, &stored, window.until)) {
             // Without a memory, short pieces would each cost a write.
-            window.until = granted.window.until;
+            window = granted.window;
         }
         Ok(Grant::new(granted.worker, window, granted.scope, self.holder.into()))
     }
