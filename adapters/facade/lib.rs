@@ -122,3 +122,7 @@ struct Manual;
 #[doc = include_str!("../../docs/flash.md")]
 #[doc = include_str!("../../docs/flash-drivers.md")]
 struct FlashManual;
+
+#[cfg(all(doctest, feature = "rtc"))]
+#[doc = include_str!("../../docs/clocks.md")]
+struct ClocksManual;

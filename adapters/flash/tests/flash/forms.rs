@@ -23,7 +23,7 @@ fn yielding(flash: &Flash) -> YieldingAsync<BlockingAsync<Flash>> {
 }
 
 /// Drops `future` unless it finishes within `polls`.
-fn give_up_after<T>(polls: u32, future: impl Future<Output = T>) -> Option<T> {
+pub fn give_up_after<T>(polls: u32, future: impl Future<Output = T>) -> Option<T> {
     let mut future = pin!(future);
     (0..polls).find_map(|_| match future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
         std::task::Poll::Ready(outcome) => Some(outcome),

@@ -10,6 +10,8 @@ mod forms;
 mod power_cuts;
 mod provisioning;
 mod repair;
+mod sleep;
 mod till;
 mod updates;
 mod wear;
+mod wrong_time;

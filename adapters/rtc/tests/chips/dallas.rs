@@ -1,4 +1,4 @@
-//! The drivers, on a bus with a chip's registers behind it.
+//! The DS3231, DS1307 and DS1338, whose registers are plain memory to a driver.
 
 use std::cell::RefCell;
 
