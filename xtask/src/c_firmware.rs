@@ -25,8 +25,10 @@ const IDS_BUDGET: u64 = 10 * 1024;
 /// With nothing that is optional, and then with all of it.
 pub fn lint() -> Outcome {
     run(in_workspace(&mut cargo("fmt --check")))?;
+    // The smallest store has the least room in the size that the header promises.
+    let least = [("TALLYMARK_NAMES", "1")];
     let everything = [("TALLYMARK_KEYS", "1"), ("TALLYMARK_FIXED_LAYOUT", "icicle")];
-    for (features, settings) in [("", &[][..]), ("--all-features", &everything)] {
+    for (features, settings) in [("", &least[..]), ("--all-features", &everything)] {
         let mut clippy =
             cargo_for(MICROBIT.target, &format!("clippy --locked --release {features}"))?;
         run(in_workspace(&mut clippy)

@@ -21,14 +21,16 @@ pub const TALLYMARK_FW_TILL_HOLD: usize = 96;
 pub const TALLYMARK_FW_TILL_KEY: usize = 32;
 /// For TALLYMARK_FW_TILL_SIZE.
 pub const TALLYMARK_FW_TILL_ITEM: usize = 41;
-const _: () = assert!(
-    size_of::<tallymark_fw_store>() + 7
-        <= TALLYMARK_FW_STORE_BASE
-            + NAMES * TALLYMARK_FW_STORE_EACH
-            + HOLDS * TALLYMARK_FW_TILL_HOLD
-            + KEYS * TALLYMARK_FW_TILL_KEY
-            + (HOLDS + KEYS) * ITEMS * TALLYMARK_FW_TILL_ITEM
-);
+const _: () = {
+    let promised = TALLYMARK_FW_STORE_BASE
+        + NAMES * TALLYMARK_FW_STORE_EACH
+        + HOLDS * TALLYMARK_FW_TILL_HOLD
+        + KEYS * TALLYMARK_FW_TILL_KEY
+        + (HOLDS + KEYS) * ITEMS * TALLYMARK_FW_TILL_ITEM;
+    // Firmware with no names has no use for a store.
+    let fits = NAMES == 0 || size_of::<tallymark_fw_store>() + 7 <= promised;
+    assert!(fits, "a store would outgrow TALLYMARK_FW_STORE_SIZE; raise TALLYMARK_NAMES");
+};
 
 pub(crate) type Store = FlashStore<Flash, NAMES, 16, HOLDS, KEYS, ITEMS>;
 
