@@ -115,6 +115,36 @@ static void each_operation_does_what_its_name_says(void) {
     REQUIRE(DO(HOLD_GET, ).hold.state == TALLYMARK_FW_OPEN && DO(HOLD_RELEASE, ).hold.state == TALLYMARK_FW_RELEASED);
 }
 
+static void a_till_has_room_for_the_longest_names_and_figures(void) {
+    const uint64_t many = UINT64_C(1) << 49;
+    const tallymark_fw_item items[] = {
+        {"a-stock-named-01", many}, {"a-stock-named-02", many}, {"a-stock-named-03", many}, {"a-stock-named-04", many},
+    };
+    tallymark_fw_store *store = new_store(1);
+    tallymark_fw_units units;
+    OK(tallymark_fw_stock(store, "tickets", TALLYMARK_FW_DELETE, 0, &units));
+    for (size_t at = 0; at < 4; at++) {
+        OK(tallymark_fw_stock(store, items[at].name, TALLYMARK_FW_INIT, 15 * many, &units));
+    }
+    OK(tallymark_fw_store_set_time(store, NOON_MS));
+    OK(tallymark_fw_hold_create(store, "a-basket-named-1", &items[0], 3, MINUTE_MS, NULL, NULL));
+    OK(tallymark_fw_hold_create(store, "a-basket-named-2", &items[1], 3, MINUTE_MS, NULL, NULL));
+    const char *const keys[] = {"a-payment-key-01", "a-payment-key-02", "a-payment-key-03", "a-payment-key-04"};
+    for (size_t at = 0; at < 4; at++) {
+        const tallymark_fw_operation sale[] = {
+            {.op = TALLYMARK_FW_STOCK_RESERVE, .name = items[at].name, .units = 2 * many},
+            {.op = TALLYMARK_FW_STOCK_COMPLETE, .name = items[at].name, .units = many},
+            {.op = TALLYMARK_FW_STOCK_RESTOCK, .name = items[at].name, .units = 1},
+        };
+        OK(tallymark_fw_transaction_commit(store, sale, 3, keys[at], NULL, NULL));
+    }
+    store = reboot();
+    OK(tallymark_fw_transaction_results(store, keys[0], NULL, 0, NULL));
+    OK(tallymark_fw_hold_complete(store, "a-basket-named-2", NULL, NULL));
+    OK(tallymark_fw_stock(reboot(), items[3].name, TALLYMARK_FW_GET, 0, &units));
+    REQUIRE(units.completed == 2 * many && units.reserved == many);
+}
+
 static void bad_arguments_are_refused(void) {
     tallymark_fw_store *store = new_store(10);
     const tallymark_fw_operation good = {.op = TALLYMARK_FW_COUNTER_NEXT, .name = "n", .value = 1};
@@ -146,6 +176,7 @@ int main(void) {
     a_checkout_takes_one_number_however_often_it_is_sent();
     a_sale_that_is_refused_takes_no_receipt();
     each_operation_does_what_its_name_says();
+    a_till_has_room_for_the_longest_names_and_figures();
     bad_arguments_are_refused();
     return 0;
 }

@@ -22,6 +22,8 @@ const HOLD_ROW: usize = ROW + HOLD_LEN + 4 * NUMBER_LEN + 1;
 const ITEM: usize = 1 + 2 * UNITS_LEN;
 const KEY_ROW: usize = ROW + NUMBER_LEN + 1;
 const WORKER_ROW: usize = ROW + WORKER_STATE_LEN;
+/// What held units can add to a stock's row. Only a hold's item can cause that, so it has the room.
+const HELD: usize = UNITS_LEN - 1;
 
 /// A store's sizes, as a type that is as many bytes as its rows can take.
 pub(crate) trait Sizes: Pod {
@@ -41,15 +43,17 @@ pub(crate) struct Room<
     const KEYS: usize,
     const ITEMS: usize,
 > {
-    names: [Padded<NAME_LEN, NAME_ROW>; N],
+    names: [Padded<NAME_LEN, { NAME_ROW - HELD }>; N],
     holds: [Padded<NAME_LEN, HOLD_ROW>; HOLDS],
     notes: [[u8; NAME_LEN]; HOLDS],
-    items: [[Padded<NAME_LEN, ITEM>; ITEMS]; HOLDS],
+    items: [[Padded<NAME_LEN, { ITEM + HELD }>; ITEMS]; HOLDS],
     keys: [Padded<NAME_LEN, KEY_ROW>; KEYS],
     outcomes: [[[u8; OUTCOME_LEN]; ITEMS]; KEYS],
     worker: [u8; WORKER_ROW],
-    /// For a row that is being read, beside one that is about to go.
-    spare: [Padded<NAME_LEN, NAME_ROW>; 2],
+    /// For a row that is about to go, and the name of one that is being read. Format 1 reads all of
+    /// that one, and has no worker's row.
+    spare: Padded<NAME_LEN, { NAME_ROW - HELD }>,
+    spare_name: Padded<NAME_LEN, ROW>,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
