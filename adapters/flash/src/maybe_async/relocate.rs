@@ -63,6 +63,9 @@ impl<M: Medium> Journal<M> {
             Err(error @ (FlashError::Driver(_) | FlashError::NewerFormat)) => return Err(error),
             mounted => mounted.ok().map(|()| self.head),
         };
+        if here.is_some() {
+            self.erase_straddling_header(old.start..old.end(), buffer).await?;
+        }
         match self.find_head(old, buffer).await {
             Ok(()) => {}
             Err(error @ FlashError::Driver(_)) => return Err(error),
@@ -81,13 +84,14 @@ impl<M: Medium> Journal<M> {
             }
             (Some(_), _) => self.end_move(buffer).await.map(|()| false),
             (None, Seal::Final) => Err(FlashError::Damaged),
-            (None, _) => self.vacate(old, buffer).await.map(|()| true),
+            (None, _) => self.check_vacant(old, buffer).await.map(|()| true),
         }
     }
 
-    /// Moves `snapshot`, the records of the head, to this region.
+    /// Moves `snapshot`, the records of the head, from `old` to this region.
     pub async fn move_here(
         &mut self,
+        old: Range<u32>,
         snapshot: &impl Records,
         buffer: &mut [u8],
     ) -> Outcome<(), M> {
@@ -96,9 +100,10 @@ impl<M: Medium> Journal<M> {
             match self.read_seal(buffer).await? {
                 Seal::Blank => {}
                 Seal::MoveBegun => {
-                    let (old, new) = (self.head, self.successor().ok_or(FlashError::Moved)?);
+                    let (head, new) = (self.head, self.successor().ok_or(FlashError::Moved)?);
                     if self.try_ring(&new, snapshot, buffer).await? {
-                        self.head = old;
+                        self.erase_straddling_header(old, buffer).await?;
+                        self.head = head;
                         return self.end_move(buffer).await;
                     }
                 }
@@ -109,6 +114,7 @@ impl<M: Medium> Journal<M> {
                 }
             }
             self.make_way(snapshot, buffer).await?;
+            self.erase_unsealed(&old, buffer).await?;
             if let Err(error) = self.write_moved(0, buffer).await {
                 failure = error;
             }
@@ -146,7 +152,8 @@ impl<M: Medium> Journal<M> {
         if !snapshot.fit(self.first_bank(0).geometry(), buffer) {
             return Err(FlashError::Full);
         }
-        for _ in 0..self.head.header.banks() {
+        // Twice round, since a switch passes over a bank if it cannot seal the one before it.
+        for _ in 0..2 * self.head.header.banks() {
             match self.successor() {
                 Some(new) => return Ok(new),
                 None => self.switch(Target::Next, snapshot, buffer).await?,
@@ -171,26 +178,55 @@ impl<M: Medium> Journal<M> {
     }
 
     /// Refuses to move onto banks that are neither those of `old` nor left from before it.
-    ///
-    /// Of those that are left, it erases the headers of all but the newest. One of them may lack its
-    /// seal, and would seem to be in force if the move were cut after erasing the newest.
-    async fn vacate(&mut self, old: Region, buffer: &mut [u8]) -> Outcome<(), M> {
+    async fn check_vacant(&mut self, old: Region, buffer: &mut [u8]) -> Outcome<(), M> {
         let (plan, prior_erases) = (self.medium.plan(), self.head.header.prior_erases());
-        let mut newest_rank = 0;
-        for is_erasing in [false, true] {
-            for start in (self.region.start..self.region.end()).step_by(plan.page as usize) {
-                let page = Region { start, len: plan.page };
-                if old.overlaps(page) || !self.read_header(start, buffer).await? {
-                    continue;
-                }
-                let header = Header::decode(buffer);
-                if !header.is_of(plan.kind) || header.prior_erases() >= prior_erases {
-                    return Err(FlashError::Mismatch);
-                } else if is_erasing && header.rank() < newest_rank {
-                    // A worn page must not stop the move.
-                    let _ = self.medium.erase(page.start, page.end()).await;
-                }
-                newest_rank = newest_rank.max(header.rank());
+        for start in (self.region.start..self.region.end()).step_by(plan.page as usize) {
+            if !old.overlaps(Region { start, len: plan.page })
+                && self.read_header(start, buffer).await?
+                && let header = Header::decode(buffer)
+                && !(header.is_of(plan.kind) && header.prior_erases() < prior_erases)
+            {
+                return Err(FlashError::Mismatch);
+            }
+        }
+        Ok(())
+    }
+
+    /// Erases the header of each bank in `old` that lacks its seal, but for the head's. Such a bank
+    /// would seem to be in force there once the new ring has taken the head's pages.
+    async fn erase_unsealed(&mut self, old: &Range<u32>, buffer: &mut [u8]) -> Outcome<(), M> {
+        let (plan, region) =
+            (self.medium.plan(), Region { start: old.start, len: old.end - old.start });
+        for start in old.clone().step_by(plan.page as usize) {
+            if start != self.head.start
+                && self.read_header(start, buffer).await?
+                && let header = Header::decode(buffer)
+                && header.difference(&plan, region, start).is_none()
+                && let Outgoing { seal, size, .. } = Outgoing::of(&Bank::<M>::new(header, start))
+                && !self.medium.read_pair(seal, size, buffer).await?.is_readable()
+            {
+                // A worn page must not stop the move.
+                let _ = self.medium.erase(start, start + plan.page).await;
+            }
+        }
+        Ok(())
+    }
+
+    /// Erases the header of an earlier ring's bank in `old` that starts before this region and
+    /// ends inside it. The head's ring will erase its seal, and it would then seem to be in force.
+    async fn erase_straddling_header(
+        &mut self,
+        old: Range<u32>,
+        buffer: &mut [u8],
+    ) -> Outcome<(), M> {
+        let len = self.medium.plan().page;
+        for start in (old.start..old.end.min(self.region.start)).step_by(len as usize) {
+            if self.read_header(start, buffer).await?
+                && let header = Header::decode(buffer)
+                && header.geometry().bank_len > self.region.start - start
+                && header.prior_erases() < self.head.header.prior_erases()
+            {
+                let _ = self.medium.erase(start, start + len).await;
             }
         }
         Ok(())

@@ -112,12 +112,12 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
     pub async fn move_from(&mut self, old: Range<u32>) -> Outcome<(), F> {
         let buffer = &mut Buffer([0; LARGE_BUFFER]).0;
         self.is_mounted = false;
-        if !self.journal.is_move_due(old, buffer).await? {
+        if !self.journal.is_move_due(old.clone(), buffer).await? {
             return Ok(());
         } else if self.journal.replay_store(&mut self.table, buffer).await? > 0 {
             return Err(FlashError::Damaged);
         }
-        self.journal.move_here(&StoreRecords::snapshot(&self.table), buffer).await
+        self.journal.move_here(old, &StoreRecords::snapshot(&self.table), buffer).await
     }
 
     /// How worn the region is.

@@ -130,11 +130,11 @@ impl<F: NorFlash> FlashWorker<F> {
     pub async fn move_from(&mut self, old: Range<u32>) -> Outcome<(), F> {
         let (Grants { place, state, .. }, buffer) = (&mut self.0, &mut Buffer([0; SMALL_BUFFER]).0);
         place.is_loaded = false;
-        if !place.journal.is_move_due(old, buffer).await? {
+        if !place.journal.is_move_due(old.clone(), buffer).await? {
             return Ok(());
         }
         let count = if place.journal.replay_worker(state, buffer).await? { 2 } else { 0 };
-        place.journal.move_here(&state.records(count), buffer).await
+        place.journal.move_here(old, &state.records(count), buffer).await
     }
 
     /// How worn the region is.

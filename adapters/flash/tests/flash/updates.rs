@@ -167,6 +167,34 @@ fn a_region_that_was_moved_is_never_read_again_nor_one_in_use_passed_by() {
 }
 
 #[test]
+fn an_old_bank_whose_seal_the_new_region_takes_never_comes_back() {
+    let (old, new) = (0..4096, 3072..11_264);
+    let mut flash = Flash::blank(12);
+    provision_format_1(&mut flash, old.clone(), 2048, 6);
+    let mut store = Small::new(flash.clone(), old.clone()).unwrap();
+    while flash.state().erases[2] == 0 {
+        store.next("n").unwrap();
+    }
+    let go_round = |flash: &Flash| {
+        let mut store = Grown::new(flash.clone(), new.clone()).unwrap();
+        store.move_from(old.clone())?;
+        while flash.state().erases[3] == 0 {
+            store.next("n").map_err(|_| FlashError::WriteFailed)?;
+        }
+        Ok(())
+    };
+    let check = |flash: &Flash| {
+        let now = Grown::new(flash.clone(), new.clone()).unwrap().counter("n");
+        let rolled_back = Small::new(flash.clone(), old.clone()).unwrap().counter("n");
+        assert!(
+            now.is_err() || rolled_back.is_err(),
+            "{now:?} and {rolled_back:?} are both in force"
+        );
+    };
+    cut_throughout(&flash, go_round, check);
+}
+
+#[test]
 fn a_worker_from_a_factory_image_upgrades_and_moves_through_cuts() {
     let mut bytes = vec![0xFF; 6144];
     WorkerImage::new(1024, 4, 2).unwrap().write(&mut bytes[..2048], 7, UnixMillis(T0)).unwrap();
@@ -183,6 +211,19 @@ fn a_worker_from_a_factory_image_upgrades_and_moves_through_cuts() {
         };
         cut_throughout(&Flash::holding(bytes.clone()), update, check);
     }
+}
+
+#[test]
+fn a_shared_image_upgrades_though_its_first_bank_lies_across_both_new_ones() {
+    let mut bytes = vec![0; 16_384];
+    WorkerImage::new(2048, 8, 8)
+        .unwrap()
+        .shared()
+        .unwrap()
+        .write(&mut bytes, 7, UnixMillis(T0))
+        .unwrap();
+    let flash = Fake::<8, 2048>::holding(bytes);
+    assert_eq!(FlashStore::<_, 4, 16, 2, 3, 3>::new(flash, 0..16_384).unwrap().upgrade(), Ok(()));
 }
 
 #[test]

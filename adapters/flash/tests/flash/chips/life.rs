@@ -38,6 +38,8 @@ pub struct Life<'a> {
     /// Whether the present release has got through a boot, so that another can follow it.
     is_settled: bool,
     is_provisioned: [bool; 2],
+    /// Where regions started that have been moved. A move back to one may be refused.
+    former_starts: Vec<u32>,
     true_time: u64,
     /// The bytes with stuck bits. Sticking one anew could flip it.
     stuck: Vec<usize>,
@@ -100,6 +102,7 @@ impl<'a> Life<'a> {
             has_spares,
             is_settled: false,
             is_provisioned: [false; 2],
+            former_starts: Vec::new(),
             true_time: T0,
             stuck: Vec::new(),
             issued: Issued::default(),
@@ -196,7 +199,10 @@ impl<'a> Life<'a> {
         let places = [release.worker.as_mut(), Some(&mut release.store)];
         for (place, area) in places.into_iter().zip(&self.areas) {
             let new = area.pick_region(self.board.page, self.has_spares, random);
-            if let Some(place) = place.filter(|place| place.region != new && random.bool()) {
+            if let Some(place) = place.filter(|place| place.region != new && random.bool())
+                && !self.former_starts.contains(&new.start)
+            {
+                self.former_starts.push(place.region.start);
                 let overlaps = new.start < place.region.end && place.region.start < new.end;
                 count(tally, if overlaps { "move with overlap" } else { "move to other pages" });
                 place.moved_from = Some(std::mem::replace(&mut place.region, new));
