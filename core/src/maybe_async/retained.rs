@@ -50,6 +50,9 @@ impl<S: WorkerIdSource, M: RetainedMemory> Retained<S, M> {
     }
 
     /// Grants `window`, which is unused as far as it lies inside `stored`.
+    ///
+    /// This and `stored_window` are inlined, as passing their values would link `memcpy`.
+    #[inline(always)]
     async fn grant(
         &mut self,
         stored: &StoredWindow,
@@ -77,6 +80,7 @@ impl<S: WorkerIdSource, M: RetainedMemory> Retained<S, M> {
         Ok(Grant::new(granted.worker, window, granted.scope, self.holder.into()))
     }
 
+    #[inline(always)]
     fn for_source(&self, request: &WindowRequest) -> WindowRequest {
         WindowRequest { window_ms: request.window_ms.max(self.source.min_window_ms()), ..*request }
     }
@@ -127,6 +131,7 @@ impl<S: WorkerIdSource, M: RetainedMemory> WorkerIdSource for Retained<S, M> {
         Ok(())
     }
 
+    #[inline(always)]
     async fn stored_window(&mut self) -> Result<Option<StoredWindow>, S::Error> {
         self.source.stored_window().await
     }

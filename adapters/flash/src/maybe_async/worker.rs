@@ -222,6 +222,7 @@ impl<F: NorFlash> WorkerIdSource for FlashWorker<F> {
         self.0.release(grant, used_until).await
     }
 
+    #[inline(always)]
     async fn stored_window(&mut self) -> Result<Option<StoredWindow>, Self::Error> {
         self.0.stored_window().await
     }

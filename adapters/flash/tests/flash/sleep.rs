@@ -158,9 +158,9 @@ fn opening_the_region_at_each_wake_writes_no_more_than_keeping_it_open() {
 }
 
 #[test]
-#[ignore = "takes minutes; the tests of one year and of reopening stand for it"]
+#[ignore = "slow; the test of one year stands for it"]
 fn twenty_years_of_waking_each_minute_have_true_times_and_take_under_10_000_erases() {
-    let erases = Board::default().erases_after(20 * WAKES_A_YEAR, 1);
+    let erases = Board::default().erases_after(20 * WAKES_A_YEAR, 997);
     println!("{erases:?} erases");
     assert!(erases.iter().all(|&erases| erases <= 10_000));
 }
