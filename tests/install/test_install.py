@@ -14,6 +14,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 DIST = Path(os.environ["TALLYMARK_TEST_DIST"])
+IS_REHEARSAL = "TALLYMARK_TEST_REHEARSAL" in os.environ
 ID = r"\d{18,19}\n"
 
 
@@ -25,6 +26,13 @@ def bash(script):
     ran = subprocess.run(["bash", "-eo", "pipefail", "-c", script], capture_output=True, text=True)
     assert ran.returncode == 0, ran.stdout + ran.stderr
     return ran.stdout
+
+
+def build(script):
+    """A rehearsal takes the dev profile, whose dependencies the other checks have built."""
+    if IS_REHEARSAL:
+        script = script.replace(" --release", "").replace("cargo install", "cargo install --debug")
+    return bash(script)
 
 
 @pytest.fixture(scope="session")
@@ -73,7 +81,7 @@ def for_boards(monkeypatch):
 
     def apply():
         for name, value in list(os.environ.items()):
-            if name.startswith(("CARGO_PROFILE_", "CARGO_TARGET_DIR", "RUSTFLAGS")):
+            if re.match("CARGO_(PROFILE_|TARGET_DIR|BUILD_BUILD_DIR)|RUSTFLAGS", name):
                 monkeypatch.delenv(name)
             elif name.startswith("FOR_BOARDS_"):
                 monkeypatch.setenv(name.removeprefix("FOR_BOARDS_"), value)
@@ -95,13 +103,14 @@ def write_example(page, language, name):
 
 def test_the_readmes_commands_in_a_clone(here):
     first = blocks("README.md", "console")[0].splitlines()[0].removeprefix("$ ")
-    assert re.fullmatch(ID * 3, bash(f"cd tallymark; {first}"))
-    bash("cd tallymark; " + re.search("`(cargo install .*?)`", (ROOT / "README.md").read_text())[1])
+    assert re.fullmatch(ID * 3, build(f"cd tallymark; {first}"))
+    install = re.search("`(cargo install .*?)`", (ROOT / "README.md").read_text())[1]
+    build(f"cd tallymark; {install}")
     assert_works(here)
 
 
 def test_the_program_from_git_and_then_firmware_from_an_empty_project(here, for_boards):
-    assert re.fullmatch(ID, bash(blocks("docs/install.md", "sh")[0]))
+    assert re.fullmatch(ID, build(blocks("docs/install.md", "sh")[0]))
     assert_works(here)
 
     for_boards()
@@ -119,7 +128,7 @@ def test_the_program_from_git_and_then_firmware_from_an_empty_project(here, for_
 
 def test_the_program_from_the_packaged_crates(here):
     shutil.rmtree("tallymark")
-    assert re.fullmatch(ID, bash(blocks("docs/install.md", "sh")[2]))
+    assert re.fullmatch(ID, build(blocks("docs/install.md", "sh")[2]))
     assert_works(here)
     crates = [folder for folder in Path("dist/crates").iterdir() if folder.is_dir()]
     manifests = [ROOT / "Cargo.toml", ROOT / "core/Cargo.toml"]
@@ -133,7 +142,7 @@ def test_a_new_project_on_the_library(redis_port):
     bash(blocks("docs/install.md", "sh")[1])
     source = blocks("docs/install.md", "rust,no_run")[0]
     Path("shop/src/main.rs").write_text(source.replace("6379", redis_port))
-    printed = bash("cd shop; cargo run -q --release; cargo run -q --release")
+    printed = build("cd shop; cargo run -q --release; cargo run -q --release")
     assert re.fullmatch(r"order \d+, visitor 1\norder \d+, visitor 2\n", printed)
 
 

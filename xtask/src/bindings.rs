@@ -8,7 +8,7 @@ use std::{
 use crate::{
     headers, programs,
     python::{pytest, python},
-    run::{Outcome, QUICK, command, in_words, output, run, target_dir, unoptimised},
+    run::{Outcome, command, in_words, output, run, sharing_builds, target_dir},
 };
 
 const RUFF: &str = "--config adapters/python/pyproject.toml --no-cache adapters/python tests";
@@ -51,9 +51,8 @@ pub fn build_wheel(profile: &str, folder: &Path) -> Outcome {
     let mut build = python(&format!(
         "-m maturin build --locked --profile {profile} -m adapters/python/Cargo.toml --out"
     ));
-    // Its dependencies have other features than in the tests' build, so it could share little of that.
     if profile == "dev" {
-        unoptimised(&mut build, QUICK);
+        sharing_builds(&mut build, "wheel");
     }
     run(build.arg(folder))
 }

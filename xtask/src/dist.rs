@@ -4,6 +4,7 @@ use std::{
     fmt::Write,
     fs,
     path::{Path, PathBuf},
+    process::Command,
 };
 
 use crate::{
@@ -11,7 +12,9 @@ use crate::{
     boards::MICROBIT,
     oldest_rust, programs,
     python::{pytest, python},
-    run::{Outcome, cargo, command, in_words, output, root, run, target_dir},
+    run::{
+        Outcome, apart, cargo, command, in_words, output, root, run, sharing_builds, target_dir,
+    },
     targets::{host, variables_for},
     tools::{self, Tool, list::*},
     workspace::{self, C_FIRMWARE, Package},
@@ -27,7 +30,7 @@ pub fn release() -> Outcome {
     let dist = target_dir().join("dist");
     run(&mut cargo("build --locked --release -p tallymark-c"))?;
     package(&dist, "release", &target_dir().join("release"))?;
-    try_installing(&dist, "release", &[])?;
+    run(apart(&mut installing(&dist)?, "install-release"))?;
     oldest_rust::check(&oldest_rustc)?;
     println!("ok: the packages are in {}", dist.display());
     Ok(())
@@ -38,12 +41,8 @@ pub fn rehearse() -> Outcome {
     programs::build()?;
     let dist = target_dir().join("dist-rehearsal");
     package(&dist, "dev", &target_dir().join("debug"))?;
-    let quickly = [
-        ("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0"),
-        ("CARGO_PROFILE_RELEASE_LTO", "off"),
-        ("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "16"),
-    ];
-    try_installing(&dist, "rehearsal", &quickly)
+    let mut tests = installing(&dist)?;
+    run(sharing_builds(&mut tests, "install-rehearsal").env("TALLYMARK_TEST_REHEARSAL", "1"))
 }
 
 fn package(dist: &Path, profile: &str, built: &Path) -> Outcome {
@@ -104,12 +103,13 @@ fn php_archive(dist: &Path) -> Outcome {
         .arg(top))
 }
 
-fn try_installing(dist: &Path, purpose: &str, profile: &[(&str, &str)]) -> Outcome {
+/// The tests of installing.
+fn installing(dist: &Path) -> Outcome<Command> {
     let mut tests = pytest("tests/install --timeout 1200 --durations 8");
-    tests.env("TALLYMARK_TEST_DIST", dist).envs(profile.iter().copied());
-    tests.env("CARGO_TARGET_DIR", target_dir().join(format!("install-{purpose}")));
+    tests.env("TALLYMARK_TEST_DIST", dist);
     let for_boards = variables_for(MICROBIT.target)?.into_iter();
-    run(tests.envs(for_boards.map(|(name, value)| (format!("FOR_BOARDS_{name}"), value))))
+    tests.envs(for_boards.map(|(name, value)| (format!("FOR_BOARDS_{name}"), value)));
+    Ok(tests)
 }
 
 fn stage() -> Outcome<tempfile::TempDir> {

@@ -129,6 +129,6 @@ mod tests {
             Lane::First => Ok(()),
             _ => Err((all_have_begun.wait(), step.name.into()).1),
         };
-        assert_eq!(side_by_side(&ALL, run, run), Err("tests\n\nfeatures\n\ntargets".into()));
+        assert_eq!(side_by_side(&ALL, run, run), Err("tests\n\npackages\n\ntargets".into()));
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     eslint,
-    run::{Outcome, QUICK, cargo, command, run, unoptimised},
+    run::{Outcome, cargo, command, run},
     workspace::EVERYTHING,
 };
 
@@ -15,6 +15,5 @@ pub fn lint() -> Outcome {
     run(&mut command(
         "shellcheck .ci/run tests/release/rustdoc-json tests/samples/write-postgres-1.sh",
     ))?;
-    let clippy = format!("clippy {EVERYTHING} --all-targets -- -D warnings");
-    run(unoptimised(&mut cargo(&clippy), QUICK))
+    run(&mut cargo(&format!("clippy {EVERYTHING} --all-targets -- -D warnings")))
 }

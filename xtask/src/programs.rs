@@ -13,7 +13,7 @@ pub fn build() -> Outcome {
     // With an example, cargo chooses features as it does for the tests, and so shares their builds.
     let targets =
         "--lib --bin tallymark --bin tallymark-soak --bin tallymark-postgres-rig --example ids";
-    run(&mut cargo(&format!("build {} {targets}", for_the_host()?)))
+    run(&mut cargo(&format!("build --profile test {} {targets}", for_the_host()?)))
 }
 
 /// One that has been built, with none of the caller's settings.

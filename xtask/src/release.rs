@@ -3,7 +3,7 @@
 use crate::{
     programs,
     python::{pytest, python},
-    run::{Outcome, QUICK, run, target_dir, unoptimised},
+    run::{Outcome, run, sharing_builds, target_dir},
 };
 
 /// `arguments` choose the kinds to check, or record them anew.
@@ -12,5 +12,5 @@ pub fn check(arguments: &[&str]) -> Outcome {
     programs::build()?;
     let mut check = python("tests/release/check.py");
     check.args(arguments).env("TALLYMARK_TEST_BUILD", target_dir().join("debug"));
-    run(unoptimised(&mut check, QUICK))
+    run(sharing_builds(&mut check, "listings"))
 }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::{
-    run::{Outcome, QUICK, cargo, command, in_words, run, target_dir, unoptimised},
+    run::{Outcome, cargo, command, in_words, run, sharing_builds, target_dir},
     workspace::packages_of,
 };
 
@@ -11,7 +11,8 @@ const COMMIT: &str = "e5f8f7b";
 
 /// Leaves it beside the present program, as `tallymark-released`.
 pub fn build() -> Outcome {
-    let folder = target_dir().join(format!("released-{COMMIT}"));
+    let name = format!("released-{COMMIT}");
+    let folder = target_dir().join(&name);
     let (archive, program) = (folder.join("source.tar"), folder.join("target/debug/tallymark"));
     if !program.exists() {
         fs::create_dir_all(&folder).map_err(in_words)?;
@@ -27,9 +28,8 @@ pub fn build() -> Outcome {
                 build.arg(format!("--config=profile.dev.package.{name}.{setting}"));
             }
         }
-        unoptimised(&mut build, QUICK).env("CARGO_TARGET_DIR", "target");
-        build.env("CARGO_BUILD_BUILD_DIR", target_dir().join(QUICK));
-        run(build.current_dir(&folder))?;
+        sharing_builds(&mut build, &format!("{name}/target"));
+        run(build.env("CARGO_PROFILE_DEV_OPT_LEVEL", "0").current_dir(&folder))?;
     }
     fs::copy(program, target_dir().join("debug/tallymark-released")).map(drop).map_err(in_words)
 }

@@ -10,9 +10,6 @@ use std::{
 
 pub type Outcome<T = ()> = Result<T, String>;
 
-/// The folder that [`unoptimised`] builds for this machine share.
-pub const QUICK: &str = "quick";
-
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the project")
 }
@@ -55,12 +52,15 @@ pub fn cargo(arguments: &str) -> Command {
     command(&format!("cargo {arguments}"))
 }
 
-/// Has cargo, and the C compiler under it, optimise nothing. Since cargo locks the folder that it
-/// builds in, lanes that should not wait for each other name different ones.
-pub fn unoptimised<'a>(command: &'a mut Command, folder: &str) -> &'a mut Command {
-    command
-        .env("CARGO_PROFILE_DEV_OPT_LEVEL", "0")
-        .env("CARGO_TARGET_DIR", target_dir().join(folder))
+/// Has cargo share the builds of dependencies with the tests and the other checks, and leave its
+/// results in `folder`, where they do not replace the programs that the tests run.
+pub fn sharing_builds<'a>(command: &'a mut Command, folder: &str) -> &'a mut Command {
+    apart(command, folder).env("CARGO_BUILD_BUILD_DIR", target_dir())
+}
+
+/// Has cargo build in `folder`, so that it waits for no other build's lock.
+pub fn apart<'a>(command: &'a mut Command, folder: &str) -> &'a mut Command {
+    command.env("CARGO_TARGET_DIR", target_dir().join(folder))
 }
 
 pub fn run(command: &mut Command) -> Outcome {

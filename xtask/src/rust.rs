@@ -1,8 +1,10 @@
 //! The steps that build and test the Rust crates.
 
+use std::process::Command;
+
 use crate::{
     boards, c_firmware,
-    run::{Outcome, QUICK, cargo, run, unoptimised},
+    run::{Outcome, apart, cargo, command, run},
     targets::{BARE_TARGETS, OTHER_SYSTEMS, cargo_for},
     workspace::{self, EVERYTHING, for_the_host},
 };
@@ -15,6 +17,11 @@ pub fn all_tests() -> Outcome {
     run(&mut cargo(&format!("test {} --doc", for_the_host()?)))
 }
 
+/// Builds the tests at a low priority. It needs none of the tools that xtask installs but `g++`.
+pub fn build_tests() -> Outcome<Command> {
+    Ok(command(&format!("nice cargo test --quiet --no-run {}", for_the_host()?)))
+}
+
 /// Without the long ones, which `.config/nextest.toml` names.
 pub fn ordinary_tests() -> Outcome {
     run(&mut cargo(&format!("nextest run {} --profile ordinary", for_the_host()?)))
@@ -22,8 +29,7 @@ pub fn ordinary_tests() -> Outcome {
 
 pub fn docs() -> Outcome {
     for selection in [EVERYTHING, "--locked -p tallymark"] {
-        let mut doc = cargo(&format!("doc {selection} --no-deps"));
-        run(unoptimised(&mut doc, QUICK).env("RUSTDOCFLAGS", "-D warnings"))?;
+        run(cargo(&format!("doc {selection} --no-deps")).env("RUSTDOCFLAGS", "-D warnings"))?;
     }
     Ok(())
 }
@@ -35,7 +41,7 @@ pub fn features() -> Outcome {
     // Alone, `tls` adds nothing.
     for feature in ["", "redis,tls", "http,tls"].map(String::from).into_iter().chain(features) {
         let clippy = format!("clippy --locked -p tallymark --features={feature} -- -D warnings");
-        run(unoptimised(&mut cargo(&clippy), QUICK))?;
+        run(&mut cargo(&clippy))?;
     }
     Ok(())
 }
@@ -70,18 +76,15 @@ fn other_systems() -> Outcome {
 
 /// In a folder of its own: the variables for building the standard library make build scripts run again.
 fn run_for(target: &str, arguments: &str) -> Outcome {
-    run(unoptimised(&mut cargo_for(target, arguments)?, "cross"))
+    run(apart(&mut cargo_for(target, arguments)?, "cross"))
 }
 
 pub fn loom() -> Outcome {
-    // The test spends its time in these.
-    let optimised = ["tallymark-core", "loom", "generator"]
-        .map(|name| format!("--config=profile.dev.package.{name}.opt-level=1"));
-    let selection = format!("--locked -p tallymark-core --test loom {}", optimised.join(" "));
+    let selection = "--locked -p tallymark-core --test loom";
     for arguments in
         [format!("clippy {selection} -- -D warnings"), format!("nextest run {selection}")]
     {
-        run(unoptimised(&mut cargo(&arguments), "loom").env("RUSTFLAGS", "--cfg tallymark_loom"))?;
+        run(apart(&mut cargo(&arguments), "loom").env("RUSTFLAGS", "--cfg tallymark_loom"))?;
     }
     Ok(())
 }

@@ -47,25 +47,26 @@ pub const ALL: [Step; 14] = [
     LINT,
 
     step(Foreground, "tests", "every Rust test, and the examples in rustdoc", FOR_TESTS, rust::all_tests),
-    step(Foreground, "loom", "every interleaving of the shared generator", &[CLIPPY, NEXTEST], rust::loom),
     step(Foreground, "bindings", "the C, Python and PHP bindings", &[PYTHON, PHP, COMPOSER, REDIS, POSTGRES, BINDINGS], bindings::test),
     step(Foreground, "short-soak", "the soak, with 40 kills", &[REDIS, POSTGRES, FAULTS, GIT], || programs::soak(&["--kills", "40"])),
+    step(Foreground, "loom", "every interleaving of the shared generator", &[CLIPPY, NEXTEST], rust::loom),
 
+    step(Background(1), "packages", "installing from unoptimised packages", dist::NEEDS, dist::rehearse),
     step(Background(1), "features", "each feature of the library alone", &[CLIPPY], rust::features),
     step(Background(1), "docs", "rustdoc has no warning", &[], rust::docs),
     step(Background(1), "release", "what was released is still offered", &[PYTHON, PHP], || release::check(&[])),
-    step(Background(1), "firmware", "the firmware examples, in QEMU", &[TARGETS, BOARDS], firmware::run_examples),
-    step(Background(1), "size", "the firmware's budgets", &[TARGETS, BOARDS], size::measure),
 
     step(Background(2), "targets", "builds for boards, WebAssembly, Windows and macOS", &[CLIPPY, TARGETS], rust::targets),
-    step(Background(2), "packages", "installing from unoptimised packages", dist::NEEDS, dist::rehearse),
+    step(Background(2), "firmware", "the firmware examples, in QEMU", &[TARGETS, BOARDS], firmware::run_examples),
+    step(Background(2), "size", "the firmware's budgets", &[TARGETS, BOARDS], size::measure),
 ];
 
 /// Every tool is looked for before the first step begins.
 pub fn run(steps: &[Step], install: bool) -> Outcome {
     let started = Instant::now();
     let needs: Vec<_> = steps.iter().flat_map(|step| step.needs).copied().collect();
-    tools::ensure(&needs, install)?;
+    let has_tests = steps.iter().any(|step| step.name == "tests");
+    tools::ensure_beside(has_tests.then(rust::build_tests).transpose()?, &needs, install)?;
     if let [step] = steps {
         return lanes::run_here(step);
     }

@@ -5,7 +5,10 @@ pub mod list;
 #[path = "../../../tests/postgres/src/programs.rs"]
 mod postgres_programs;
 
-use std::path::Path;
+use std::{
+    path::Path,
+    process::{Command, Stdio},
+};
 
 use crate::run::{Outcome, cargo, command, output, run, tools_dir};
 
@@ -39,6 +42,12 @@ enum Source {
 
 /// Fails with the name of every missing tool, unless `install` can supply them.
 pub fn ensure(groups: &[&[Tool]], install: bool) -> Outcome {
+    ensure_beside(None, groups, install)
+}
+
+/// The same. If there is something to install, `head_start` runs meanwhile, since installing leaves
+/// the cores idle. It may fail for want of a tool, so a later step must do the same work again.
+pub fn ensure_beside(head_start: Option<Command>, groups: &[&[Tool]], install: bool) -> Outcome {
     let mut tools: Vec<&Tool> = groups.iter().copied().flatten().collect();
     tools.sort_by_key(|tool| tool.name);
     tools.dedup_by_key(|tool| tool.name);
@@ -52,9 +61,22 @@ pub fn ensure(groups: &[&[Tool]], install: bool) -> Outcome {
         return Err(format!("missing: {}\n{advice}", names(&missing)));
     }
     eprintln!("installing what is missing: {}", names(&missing));
+    let running = head_start.and_then(|mut it| it.stderr(Stdio::null()).spawn().ok());
+    let installed = install_all(missing, &tools);
+    if let Some(mut running) = running {
+        match installed {
+            Ok(()) => eprintln!("installed; waiting for the build that began meanwhile"),
+            Err(_) => _ = running.kill(),
+        }
+        _ = running.wait();
+    }
+    installed
+}
+
+fn install_all(missing: Vec<&Tool>, tools: &[&Tool]) -> Outcome {
     // These come first, as npm and pip are among them.
     apt::install(&missing.iter().filter_map(|tool| tool.debian_package()).collect::<Vec<_>>())?;
-    refuse_if_forbidden(&tools)?;
+    refuse_if_forbidden(tools)?;
     missing.iter().try_for_each(|tool| tool.install())?;
     match &missing.into_iter().filter(|tool| tool.is_missing()).collect::<Vec<_>>()[..] {
         [] => Ok(()),
@@ -124,6 +146,8 @@ fn names(tools: &[&Tool]) -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
     use super::*;
 
     const fn probed(name: &'static str, probe: &'static str) -> Tool {
@@ -137,6 +161,27 @@ mod tests {
             &[probed("a", "false"), probed("b", "false")],
         ];
         assert!(ensure(&groups, false).unwrap_err().starts_with("missing: a, b\n"));
+    }
+
+    #[test]
+    fn a_head_start_is_waited_for_and_may_fail_but_does_not_delay_an_error() {
+        static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
+        let tool = |install| {
+            let is_present = || IS_INSTALLED.load(Relaxed);
+            [Tool { name: "a", source: Source::Custom { is_present, install } }]
+        };
+        let failing = tool(|| Err("no network".into()));
+        let outcome = ensure_beside(Some(command("sleep infinity")), &[&failing], true);
+        assert_eq!(outcome.unwrap_err(), "no network");
+
+        let (folder, mut build) = (tempfile::tempdir().unwrap(), command("sh -c"));
+        build.arg("sleep 0.1; touch built; false").current_dir(&folder);
+        let working = tool(|| {
+            IS_INSTALLED.store(true, Relaxed);
+            Ok(())
+        });
+        assert_eq!(ensure_beside(Some(build), &[&working], true), Ok(()));
+        assert!(folder.path().join("built").exists());
     }
 
     #[test]
