@@ -30,7 +30,7 @@ static void the_releases_ids_are_upgraded_and_moved(void) {
 
     ids = open_ids(&set_clock, chip(8, 4));
     OK(tallymark_fw_ids_move_from(ids, FLASH, 2));
-    OK(tallymark_fw_ids_move_from(ids, FLASH, 2));
+    OK(tallymark_fw_ids_move_over(ids, FLASH, 2));
     tallymark_fw_parts moved = next_parts(ids);
     REQUIRE(moved.worker == 312 && moved.time_ms > first.time_ms);
     uint64_t id;
@@ -47,7 +47,8 @@ static void the_releases_store_grows_into_a_till(void) {
     REQUIRE(mismatch.difference == TALLYMARK_FW_OTHER_PLACE && mismatch.size == 2 * PAGE);
     REQUIRE(mismatch.start == FLASH + 2 * PAGE);
 
-    OK(tallymark_fw_store_move_from(store, FLASH + 2 * PAGE, 2));
+    EXPECT(tallymark_fw_store_move_from(store, FLASH + 2 * PAGE, 2), OVERLAP);
+    OK(tallymark_fw_store_move_over(store, FLASH + 2 * PAGE, 2));
     OK(tallymark_fw_store_upgrade(store));
     const tallymark_fw_operation bill = {.op = TALLYMARK_FW_COUNTER_NEXT, .name = "bill", .value = 1};
     OK(tallymark_fw_transaction_commit(store, &bill, 1, "key", NULL, NULL));
@@ -158,9 +159,9 @@ static void a_damaged_store_is_rescued(void) {
     const char *const counters[] = {"old", "unseen"};
     store = open_store(region);
     EXPECT(tallymark_fw_counter_get(store, "current", &value), DAMAGED);
-    EXPECT(tallymark_fw_store_rescue(store, NULL, 0, NULL, NULL), INVALID_INPUT);
-    EXPECT(tallymark_fw_store_rescue(store, counters, 2, skip_what_was_lost, NULL), DAMAGED);
-    OK(tallymark_fw_store_rescue(store, counters, 2, skip_what_was_lost, store));
+    EXPECT(tallymark_fw_store_rescue(store, NULL, 0, NULL, 0, NULL, NULL), INVALID_INPUT);
+    EXPECT(tallymark_fw_store_rescue(store, counters, 2, NULL, 0, skip_what_was_lost, NULL), DAMAGED);
+    OK(tallymark_fw_store_rescue(store, counters, 2, NULL, 0, skip_what_was_lost, store));
     store = open_store(region);
     REQUIRE(next(store, "old") > 2 && next(store, "current") == 2 && tickets_of(store).available == 4);
     REQUIRE(next(store, "unseen") == 51);

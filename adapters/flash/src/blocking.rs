@@ -24,6 +24,8 @@ mod shared;
 mod store;
 #[path = "maybe_async/till.rs"]
 mod till;
+#[path = "maybe_async/vacate.rs"]
+mod vacate;
 #[path = "maybe_async/worker.rs"]
 mod worker;
 

@@ -35,7 +35,7 @@ pub enum FlashError<E> {
     TimeOutOfRange,
     #[error("the region's present format or banks cannot hold that; call `upgrade` first")]
     NeedsUpgrade,
-    #[error("the region has been moved, or is being moved, to another with `move_from`")]
+    #[error("the region has been moved, or is being moved, to another")]
     Moved,
     #[error("the hold has more items, or the transaction more operations, than the store's ITEMS")]
     TooManyItems,
@@ -45,6 +45,10 @@ pub enum FlashError<E> {
     CannotRepair,
     #[error("the device has that worker id already; it needs one that was never used")]
     SameWorker,
+    #[error("the new region has pages that older firmware would read; see `move_over`")]
+    Overlap,
+    #[error("both regions are in use, as the new one was provisioned before the move; wipe one")]
+    BothInUse,
 }
 
 /// What is behind a [`FlashError::Mismatch`]. Sizes are in bytes.

@@ -87,7 +87,7 @@ pub(crate) struct Plan {
     pub write_size: u32,
     /// What format 1 makes of them.
     pub older: Geometry,
-    /// What a new region gets, if it has room for two such banks.
+    /// What a new region gets, if it has room for three such banks.
     pub newest: Geometry,
     /// The smallest bank that will do otherwise.
     pub min_bank_len: u32,
@@ -103,8 +103,11 @@ impl Plan {
         if self.min_bank_len == self.newest.bank_len {
             return self.newest;
         }
+        // With a third bank, one can wear out.
+        let third = quotient(region.len, 3 * self.page) * self.page;
         let half = quotient(region.len / 2, self.page) * self.page;
-        Geometry { bank_len: self.newest.bank_len.min(half), ..self.newest }
+        let most = if third >= self.min_bank_len { third } else { half };
+        Geometry { bank_len: self.newest.bank_len.min(most), ..self.newest }
     }
 
     /// Whether both formats have their slots in the same places.

@@ -72,6 +72,10 @@ impl Header {
         self.0[0] >> 24 == kind as u32
     }
 
+    pub fn is_in_ring_of(&self, other: &Self) -> bool {
+        [self.0[0], self.0[2], self.0[4]] == [other.0[0], other.0[2], other.0[4]]
+    }
+
     /// Goes up by one with each bank of a ring that is started or passed over.
     pub fn sequence(&self) -> u32 {
         self.0[1]

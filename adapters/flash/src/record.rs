@@ -11,6 +11,8 @@ pub(crate) const WORKER_LEN: u32 = 12 + CRC_LEN;
 /// Tags have few bits set, so that even a write cut at its first byte tends to show.
 pub(crate) mod tag {
     pub const WORKER: u8 = 1;
+    /// A worker's record that makes sense only with its gap.
+    pub const REPAIRED: u8 = 128;
     pub const COUNTER: u8 = 2;
     pub const STOCK: u8 = 4;
     pub const DELETED: u8 = 8;
@@ -18,6 +20,8 @@ pub(crate) mod tag {
     pub const SEAL: u8 = 16;
     /// A bank of another region takes over.
     pub const MOVED: u8 = 32;
+    /// The region was wiped, but for a page that would not erase.
+    pub const WIPED: u8 = 48;
     pub const GAP: u8 = 64;
 }
 

@@ -18,6 +18,7 @@ use crate::{
 const STEP_BITS: u32 = 16;
 /// The shortest jump that is recorded: about 25 days. A night without power must not replace it.
 const JUMP_STEPS: u32 = 1 << 15;
+const YEAR_2026: u32 = (1_767_225_600_000_u64 >> STEP_BITS) as u32;
 
 /// What a provisioned device knows of itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,10 +40,28 @@ pub(crate) struct Gap {
     pub until: u32,
 }
 
+impl Gap {
+    /// A month in a box must not replace the years that a wrong clock skipped. A gap from before any
+    /// device existed says only that it was provisioned with no time.
+    fn replaces(self, old: Self) -> bool {
+        old.from < YEAR_2026
+            || self.until.wrapping_sub(self.from) >= old.until.saturating_sub(old.from) / 8
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct WorkerState {
     pub identity: Identity,
     pub gap: Gap,
+}
+
+/// What a region says of its worker id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stored {
+    Nothing,
+    Sound,
+    /// A damaged record may have moved the window, so this worker id must never be used again.
+    InDoubt,
 }
 
 impl WorkerState {
@@ -68,8 +87,9 @@ impl WorkerState {
                 (self.identity.window_end, self.gap) = (start, Gap { from, until: self.gap.from });
                 continue;
             }
-            if !repaired && self.jumps_to(window.from) {
-                self.gap = Gap { from, until: steps(window.from) };
+            let gap = Gap { from, until: steps(window.from) };
+            if !repaired && self.jumps_to(window.from) && gap.replaces(self.gap) {
+                self.gap = gap;
             }
             self.identity.window_end = window.until;
             return window;
@@ -112,7 +132,7 @@ impl WorkerState {
     pub fn decode(&mut self, record: &[u8]) -> Option<u8> {
         let (first, second, third) = (word(record, 0), word(record, 1), word(record, 2));
         match first as u8 {
-            tag::WORKER => {
+            tag::WORKER | tag::REPAIRED => {
                 let window_end = UnixMillis(u64::from(second) << 24 | u64::from(first >> 8));
                 self.identity = Identity { worker: third, window_end };
             }
@@ -147,10 +167,11 @@ impl Records for WorkerRecords<'_> {
     fn next(&mut self, geometry: Geometry, record: &mut [u8]) -> bool {
         let WorkerState { identity: Identity { worker, window_end: UnixMillis(end) }, gap } =
             *self.state;
+        let tag = if self.state.is_repaired() { tag::REPAIRED } else { tag::WORKER };
         let (left, words) = match self.left {
             0 => return false,
             2 if geometry.version > 1 => (1, [tag::GAP.into(), gap.from, gap.until]),
-            _ => (0, [u32::from(tag::WORKER) | (end as u32) << 8, (end >> 24) as u32, worker]),
+            _ => (0, [u32::from(tag) | (end as u32) << 8, (end >> 24) as u32, worker]),
         };
         for (bytes, word) in record.as_chunks_mut().0.iter_mut().zip(&words) {
             *bytes = word.to_le_bytes();

@@ -55,7 +55,7 @@ pub fn check(input: &[u8]) {
         assert!(region.range().end > from, "the search does not move on");
         from = region.range().end;
     }
-    let _ = till(chip).rescue(&[], |_, last_known, _| Some(last_known));
+    let _ = till(chip).rescue(&[], &[], |_, last_known, _| Some(last_known));
     let _ = till(chip).with_key("key").complete_hold("hold");
     let _ = till(chip).complete_hold("hold");
     let (mut last_end, mut last_value, mut last_receipt) = (None, None, None);

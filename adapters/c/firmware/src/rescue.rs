@@ -26,16 +26,18 @@ pub struct tallymark_fw_doubt {
 
 /// Repairs a store whose calls give TALLYMARK_FW_DAMAGED, and does nothing to one that is whole. What is provably
 /// current is kept, and `settle` is called for each other counter and stock. If it returns false, the region
-/// stays as it is. Open holds that may have ended are dropped, and their units stay reserved. A shared region
-/// loses its worker id if the window is in doubt.
+/// stays as it is. Open holds that may have ended are dropped, and their units stay reserved. If the window of a
+/// shared region is in doubt, its ids need `tallymark_fw_ids_reassign`.
 ///
-/// What only a damaged record held has left no trace, and such a counter would start again from 1. So name in
-/// `counters` the `count` that the firmware counts on: `settle` gets the missing ones too.
+/// What only a damaged record held has left no trace, and such a counter would start again from 1. So name the
+/// `counters` and `stocks` that the firmware uses: `settle` gets the missing ones too.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tallymark_fw_store_rescue(
     store: *mut tallymark_fw_store,
     counters: *const *const c_char,
-    count: usize,
+    counter_count: usize,
+    stocks: *const *const c_char,
+    stock_count: usize,
     settle: Option<
         unsafe extern "C" fn(context: *mut c_void, doubt: *mut tallymark_fw_doubt) -> bool,
     >,
@@ -45,11 +47,14 @@ pub unsafe extern "C" fn tallymark_fw_store_rescue(
     status(|| unsafe {
         let settle = settle.ok_or(invalid(()))?;
         let mut names = [""; NAMES];
-        let names = names.get_mut(..count).ok_or(invalid(()))?;
-        for (name, given) in names.iter_mut().zip(slice(counters, count)?) {
+        let names =
+            names.get_mut(..counter_count.saturating_add(stock_count)).ok_or(invalid(()))?;
+        let given = slice(counters, counter_count)?.iter().chain(slice(stocks, stock_count)?);
+        for (name, given) in names.iter_mut().zip(given) {
             *name = Name::new(text(*given)?)?.as_str();
         }
-        Ok(handle(store)?.store().rescue(names, |name, last, damaged| {
+        let (counters, stocks) = names.split_at_checked(counter_count).ok_or(invalid(()))?;
+        Ok(handle(store)?.store().rescue(counters, stocks, |name, last, damaged| {
             let mut doubt = tallymark_fw_doubt::new(name, last, damaged)?;
             settle(context, &mut doubt).then(|| doubt.settled())?
         })?)

@@ -38,6 +38,8 @@ pub enum tallymark_fw_status {
     TALLYMARK_FW_KEY_REUSED = 20,
     TALLYMARK_FW_ALREADY_APPLIED = 21,
     TALLYMARK_FW_HOLD_ENDED = 22,
+    TALLYMARK_FW_OVERLAP = 23,
+    TALLYMARK_FW_BOTH_IN_USE = 24,
 }
 
 use tallymark_fw_status::*;
@@ -69,6 +71,8 @@ pub extern "C" fn tallymark_fw_message(status: i32) -> *const c_char {
         c"the request key was used for another change",
         c"this was done before, so the transaction was not applied",
         c"the hold has ended",
+        c"the new region has pages that older firmware would read",
+        c"both regions are in use, as the new one was provisioned before the move",
     ];
     messages.get(status as usize).unwrap_or(&c"an unknown status").as_ptr()
 }
@@ -98,6 +102,8 @@ impl From<FlashError<Failed>> for tallymark_fw_status {
             }
             FlashError::NeedsUpgrade => TALLYMARK_FW_NEEDS_UPGRADE,
             FlashError::Moved => TALLYMARK_FW_MOVED,
+            FlashError::Overlap => TALLYMARK_FW_OVERLAP,
+            FlashError::BothInUse => TALLYMARK_FW_BOTH_IN_USE,
             FlashError::CannotRepair => TALLYMARK_FW_CANNOT_REPAIR,
             FlashError::TooManyItems => TALLYMARK_FW_TOO_MANY_ITEMS,
             FlashError::TimeUnknown => TALLYMARK_FW_CLOCK,

@@ -84,7 +84,7 @@ pub unsafe extern "C" fn tallymark_fw_ids_upgrade(
     status(|| Ok(on_region!(unsafe { handle(ids) }?.place(), upgrade())?))
 }
 
-/// Moves the store here from other pages of the same flash, which may overlap these, and upgrades it. Call this
+/// Moves the store here from other pages of the same flash, which do not overlap these, and upgrades it. Call this
 /// first at each boot: it goes on after a power cut, and does nothing if there is nothing to move.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tallymark_fw_store_move_from(
@@ -107,6 +107,32 @@ pub unsafe extern "C" fn tallymark_fw_ids_move_from(
         // SAFETY: the header's contract.
         let ids = unsafe { handle(ids) }?;
         Ok(on_region!(ids.place(), move_from(range(old_start, old_pages)?))?)
+    })
+}
+
+/// Like `tallymark_fw_store_move_from`, but these pages may overlap the old ones. ONLY for firmware that can never
+/// be rolled back: older firmware may then find its region blank, and provision it again.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tallymark_fw_store_move_over(
+    store: *mut tallymark_fw_store,
+    old_start: u32,
+    old_pages: u32,
+) -> tallymark_fw_status {
+    // SAFETY: the header's contract.
+    status(|| Ok(unsafe { handle(store) }?.store().move_over(range(old_start, old_pages)?)?))
+}
+
+/// The same for a generator's region.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tallymark_fw_ids_move_over(
+    ids: *mut tallymark_fw_ids,
+    old_start: u32,
+    old_pages: u32,
+) -> tallymark_fw_status {
+    status(|| {
+        // SAFETY: the header's contract.
+        let ids = unsafe { handle(ids) }?;
+        Ok(on_region!(ids.place(), move_over(range(old_start, old_pages)?))?)
     })
 }
 

@@ -16,7 +16,7 @@ use crate::{
     header::{HEADER_LEN, Header},
     record::{self, Buffer, LARGE_BUFFER, tag},
     store::{Part, Row, RowKind},
-    window::WorkerState,
+    window::{Stored, WorkerState},
 };
 
 /// A region that [`find_region`] found.
@@ -139,12 +139,16 @@ fn read_worker(
 ) -> Result<(), FlashError<CutShort>> {
     let (mut state, head) = (WorkerState::NONE, journal.head);
     for at in (head.first_slot()..head.seal_slot()).step_by(head.slot_len() as usize) {
-        if journal.read_slot(at, buffer)?.is_readable() && state.decode(buffer) == Some(tag::WORKER)
+        if journal.read_slot(at, buffer)?.is_readable()
+            && state.decode(buffer).is_some_and(|tag| tag != tag::GAP)
         {
             visit(Record::Worker(state.identity));
         }
     }
-    journal.replay_worker(&mut state, buffer).map(drop)
+    match journal.replay_worker(&mut state, buffer)? {
+        Stored::InDoubt => Err(FlashError::Damaged),
+        _ => Ok(()),
+    }
 }
 
 fn read_store(

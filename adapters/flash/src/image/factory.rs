@@ -68,7 +68,8 @@ impl WorkerImage {
         plan.min_bank_len = plan.newest.bank_len;
         let mut image = Self::with_plan(plan, self.region.len / page)?;
         // Two banks, which hold any store that fits the region.
-        image.plan.newest.bank_len = u32::MAX;
+        let half = image.region.len / page / 2 * page;
+        (image.plan.newest.bank_len, image.plan.min_bank_len) = (half, half);
         Ok(image)
     }
 
@@ -109,7 +110,7 @@ impl WorkerImage {
             return self.write_records(bytes, &state.records(2));
         }
         let mut table = Table::<EmptyStore>::new();
-        table.put_worker(&state, 0)?;
+        table.put_worker(&state, 1)?;
         self.write_records(bytes, &StoreRecords::snapshot(&table))
     }
 
@@ -122,7 +123,6 @@ impl WorkerImage {
         let medium = Bytes(Access::Write(bytes), self.plan);
         let (mut journal, buffer) =
             (Journal::new(medium, self.region), &mut Buffer([0; SMALL_BUFFER]).0);
-        journal.wipe(buffer)?;
         journal.format(records, buffer)?;
         // A programmer writes even the blank words, which some chips cannot write again. A spoiled
         // seal slot closes the bank, so firmware starts in one that it has erased itself.

@@ -3,7 +3,10 @@
 use tallymark_core::{Extension, Grant, Layout, Scope, StoredWindow, UnixMillis, WindowRequest};
 
 use super::maybe_async;
-use crate::{FlashError, window::WorkerState};
+use crate::{
+    FlashError,
+    window::{Stored, WorkerState},
+};
 
 type Outcome<T, P> = Result<T, FlashError<<P as Place>::Error>>;
 
@@ -12,8 +15,8 @@ type Outcome<T, P> = Result<T, FlashError<<P as Place>::Error>>;
 pub(crate) trait Place {
     type Error;
 
-    /// Makes `state` what is stored. False if the region has a bank, but no worker id yet.
-    async fn load(&mut self, state: &mut WorkerState) -> Outcome<bool, Self>;
+    /// Makes `state` what is stored, in a region that has a bank.
+    async fn load(&mut self, state: &mut WorkerState) -> Outcome<Stored, Self>;
 
     /// Stores `state` after a `load` or a `format`. Unless `is_whole`, only its window's end has changed.
     async fn save(&mut self, state: &WorkerState, is_whole: bool) -> Outcome<(), Self>;
@@ -52,18 +55,19 @@ impl<P: Place> Grants<P> {
 
     /// Makes `state` what is stored.
     pub async fn load(&mut self) -> Outcome<(), P> {
-        if self.place.load(&mut self.state).await? {
-            Ok(())
-        } else {
-            Err(FlashError::NotProvisioned)
+        match self.place.load(&mut self.state).await? {
+            Stored::Nothing => Err(FlashError::NotProvisioned),
+            Stored::Sound => Ok(()),
+            Stored::InDoubt => Err(FlashError::Damaged),
         }
     }
 
     pub async fn provision(&mut self, worker: u32, not_before: UnixMillis) -> Outcome<(), P> {
         WorkerState::new(worker, not_before).check()?;
         match self.place.load(&mut self.state).await {
-            Ok(true) => return Err(FlashError::AlreadyProvisioned),
-            Ok(false) => {}
+            Ok(Stored::Sound) => return Err(FlashError::AlreadyProvisioned),
+            Ok(Stored::InDoubt) => return Err(FlashError::Damaged),
+            Ok(Stored::Nothing) => {}
             Err(FlashError::NotProvisioned | FlashError::Foreign) => self.place.format().await?,
             Err(error) => return Err(error),
         }
@@ -71,8 +75,9 @@ impl<P: Place> Grants<P> {
     }
 
     pub async fn reassign(&mut self, worker: u32, not_before: UnixMillis) -> Outcome<(), P> {
-        self.load().await?;
-        if self.state.identity.worker == worker {
+        if self.place.load(&mut self.state).await? == Stored::Nothing {
+            return Err(FlashError::NotProvisioned);
+        } else if self.state.identity.worker == worker {
             return Err(FlashError::SameWorker);
         }
         self.replace(WorkerState::new(worker, not_before)).await
@@ -80,11 +85,14 @@ impl<P: Place> Grants<P> {
 
     pub async fn repair_window(&mut self, now: UnixMillis) -> Outcome<(), P> {
         self.load().await?;
-        // A power cut leaves a lead of one window, and a second cut may add to it.
-        if self.state.identity.window_end.since(now) / 2 <= self.window_ms.max(60_000).into() {
+        // A power cut leaves a lead of one window, a second cut may add to it, and a gap starts up to a minute late.
+        let most_lead_ms = 3 * u64::from(self.window_ms.max(60_000));
+        let is_near = |state: &WorkerState| state.identity.window_end.since(now) <= most_lead_ms;
+        if is_near(&self.state) {
             return Ok(());
         }
-        let repaired = self.state.repaired(now).filter(|_| self.place.keeps_gap());
+        let repaired =
+            self.state.repaired(now).filter(|state| is_near(state) && self.place.keeps_gap());
         self.replace(repaired.ok_or(FlashError::CannotRepair)?).await
     }
 

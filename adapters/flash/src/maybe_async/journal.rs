@@ -57,8 +57,16 @@ impl<M: Medium> Journal<M> {
     /// Starts a ring in a region that is blank or foreign. Firmware gives it no `records`, since
     /// records without a header would look like damage after a cut.
     pub async fn format(&mut self, records: &impl Records, buffer: &mut [u8]) -> Outcome<(), M> {
-        self.head = self.first_bank(0);
-        self.switch(Target::Head, records, buffer).await
+        let target = match self.find_head(self.region, buffer).await {
+            // The one that says that the region is wiped.
+            Ok(()) => Target::Next,
+            Err(FlashError::NotProvisioned | FlashError::Foreign) => {
+                self.head = self.first_bank(0);
+                Target::Head
+            }
+            Err(error) => return Err(error),
+        };
+        self.switch(target, records, buffer).await
     }
 
     /// The first bank of a new ring, with the geometry that suits the region now.
@@ -120,8 +128,26 @@ impl<M: Medium> Journal<M> {
         Err(failure)
     }
 
-    pub async fn wipe(&mut self, buffer: &mut [u8]) -> Outcome<(), M> {
-        self.medium.erase_and_check(self.region, buffer).await
+    /// What a worn page keeps would pass for damage, so a later ring then says that the region is
+    /// wiped. `nothing` has no records.
+    pub async fn wipe(&mut self, nothing: &impl Records, buffer: &mut [u8]) -> Outcome<(), M> {
+        let (len, mut is_blank, mut prior_erases) = (self.medium.plan().page, true, 0);
+        for start in (self.region.start..self.region.end()).step_by(len as usize) {
+            if self.medium.erase_and_check(Region { start, len }, buffer).await.is_err() {
+                is_blank = false;
+                if self.read_header(start, buffer).await? {
+                    prior_erases = prior_erases.max(Header::decode(buffer).prior_erases() + 1);
+                }
+            }
+        }
+        if is_blank {
+            return Ok(());
+        }
+        self.head = self.first_bank(prior_erases.min(u16::MAX.into()));
+        self.switch(Target::Head, nothing, buffer).await?;
+        let Outgoing { seal, size, .. } = Outgoing::of(&self.head);
+        buffer.iter_mut().take(1).for_each(|first| *first = tag::WIPED);
+        self.medium.write_pair(seal, size, buffer).await
     }
 
     /// Reads a slot of the head.

@@ -24,6 +24,9 @@ impl<M: Medium> Journal<M> {
             Pair::OneCopy | Pair::Whole if buffer.first() == Some(&tag::MOVED) => {
                 return Err(FlashError::Moved);
             }
+            Pair::OneCopy | Pair::Whole if buffer.first() == Some(&tag::WIPED) => {
+                return Err(FlashError::NotProvisioned);
+            }
             _ => return Err(FlashError::Damaged),
         }
         Ok(())

@@ -12,13 +12,12 @@ use core::ops::Range;
 use super::{
     journal::{Journal, Outgoing, Target},
     maybe_async,
-    medium::{Found, Medium, Outcome, Pair},
+    medium::{Found, Medium, Outcome, Pair, Size},
 };
 use crate::{
     FlashError,
     bank::Bank,
-    geometry::Region,
-    header::Header,
+    geometry::{Geometry, Region},
     record::{Records, tag},
 };
 
@@ -26,11 +25,14 @@ use crate::{
 const MAX_COUNTED_ERASES: u32 = 64_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Seal {
+pub(crate) enum Seal {
     Blank,
     Spoiled,
     MoveBegun,
-    Final,
+    Moved,
+    Wiped,
+    /// A later bank of its ring has taken over.
+    Replaced,
 }
 
 #[maybe_async(AFIT)]
@@ -55,10 +57,18 @@ impl<M: Medium> Journal<M> {
     }
 
     /// Whether `old` has records that are still to be moved to this region. Its bank in force is then the head.
-    pub async fn is_move_due(&mut self, old: Range<u32>, buffer: &mut [u8]) -> Outcome<bool, M> {
+    pub async fn is_move_due(
+        &mut self,
+        old: Range<u32>,
+        may_overlap: bool,
+        buffer: &mut [u8],
+    ) -> Outcome<bool, M> {
         let page = self.medium.plan().page;
         let old = Region::new(old, page, page, self.medium.capacity() as usize);
         let old = old.ok_or(FlashError::BadRegion)?;
+        if old.overlaps(self.region) && !may_overlap {
+            return Err(FlashError::Overlap);
+        }
         let here = match self.mount(buffer).await {
             Err(error @ (FlashError::Driver(_) | FlashError::NewerFormat)) => return Err(error),
             mounted => mounted.ok().map(|()| self.head),
@@ -70,21 +80,26 @@ impl<M: Medium> Journal<M> {
             Ok(()) => {}
             Err(error @ FlashError::Driver(_)) => return Err(error),
             Err(FlashError::NotProvisioned | FlashError::Foreign) => return Ok(false),
+            // Another region has taken its pages.
+            Err(FlashError::Mismatch) if !self.has_own_bank(old, buffer).await? => {
+                return Ok(false);
+            }
             Err(error) => return here.map(|_| false).ok_or(error),
         }
         let there = self.head;
         match (here, self.read_seal(buffer).await?) {
-            (Some(_), Seal::Final) => Ok(false),
+            (_, Seal::Wiped) | (Some(_), Seal::Moved | Seal::Replaced) => Ok(false),
             // This region was provisioned anew, while the old one has the real records.
             (Some(here), _)
                 if here.start != there.start
                     && here.header.prior_erases() <= there.header.prior_erases() =>
             {
-                Err(FlashError::AlreadyProvisioned)
+                Err(FlashError::BothInUse)
             }
             (Some(_), _) => self.end_move(buffer).await.map(|()| false),
-            (None, Seal::Final) => Err(FlashError::Damaged),
-            (None, _) => self.check_vacant(old, buffer).await.map(|()| true),
+            (None, Seal::Moved) => Err(FlashError::Moved),
+            (None, Seal::Replaced) => Err(FlashError::Damaged),
+            (None, _) => self.vacate(old, may_overlap, buffer).await.map(|()| true),
         }
     }
 
@@ -97,10 +112,11 @@ impl<M: Medium> Journal<M> {
     ) -> Outcome<(), M> {
         let mut failure = FlashError::WriteFailed;
         for _ in 0..2 * self.head.header.banks() + 2 {
-            match self.read_seal(buffer).await? {
-                Seal::Blank => {}
-                Seal::MoveBegun => {
-                    let (head, new) = (self.head, self.successor().ok_or(FlashError::Moved)?);
+            // A move that was begun with other sizes may have no bank that lies clear.
+            match (self.read_seal(buffer).await?, self.successor()) {
+                (Seal::Blank, _) => {}
+                (Seal::MoveBegun, Some(new)) => {
+                    let head = self.head;
                     if self.try_ring(&new, snapshot, buffer).await? {
                         self.erase_straddling_header(old, buffer).await?;
                         self.head = head;
@@ -177,61 +193,6 @@ impl<M: Medium> Journal<M> {
         None
     }
 
-    /// Refuses to move onto banks that are neither those of `old` nor left from before it.
-    async fn check_vacant(&mut self, old: Region, buffer: &mut [u8]) -> Outcome<(), M> {
-        let (plan, prior_erases) = (self.medium.plan(), self.head.header.prior_erases());
-        for start in (self.region.start..self.region.end()).step_by(plan.page as usize) {
-            if !old.overlaps(Region { start, len: plan.page })
-                && self.read_header(start, buffer).await?
-                && let header = Header::decode(buffer)
-                && !(header.is_of(plan.kind) && header.prior_erases() < prior_erases)
-            {
-                return Err(FlashError::Mismatch);
-            }
-        }
-        Ok(())
-    }
-
-    /// Erases the header of each bank in `old` that lacks its seal, but for the head's. Such a bank
-    /// would seem to be in force there once the new ring has taken the head's pages.
-    async fn erase_unsealed(&mut self, old: &Range<u32>, buffer: &mut [u8]) -> Outcome<(), M> {
-        let (plan, region) =
-            (self.medium.plan(), Region { start: old.start, len: old.end - old.start });
-        for start in old.clone().step_by(plan.page as usize) {
-            if start != self.head.start
-                && self.read_header(start, buffer).await?
-                && let header = Header::decode(buffer)
-                && header.difference(&plan, region, start).is_none()
-                && let Outgoing { seal, size, .. } = Outgoing::of(&Bank::<M>::new(header, start))
-                && !self.medium.read_pair(seal, size, buffer).await?.is_readable()
-            {
-                // A worn page must not stop the move.
-                let _ = self.medium.erase(start, start + plan.page).await;
-            }
-        }
-        Ok(())
-    }
-
-    /// Erases the header of an earlier ring's bank in `old` that starts before this region and
-    /// ends inside it. The head's ring will erase its seal, and it would then seem to be in force.
-    async fn erase_straddling_header(
-        &mut self,
-        old: Range<u32>,
-        buffer: &mut [u8],
-    ) -> Outcome<(), M> {
-        let len = self.medium.plan().page;
-        for start in (old.start..old.end.min(self.region.start)).step_by(len as usize) {
-            if self.read_header(start, buffer).await?
-                && let header = Header::decode(buffer)
-                && header.geometry().bank_len > self.region.start - start
-                && header.prior_erases() < self.head.header.prior_erases()
-            {
-                let _ = self.medium.erase(start, start + len).await;
-            }
-        }
-        Ok(())
-    }
-
     /// Finishes the head's seal, if its move was begun.
     async fn end_move(&mut self, buffer: &mut [u8]) -> Outcome<(), M> {
         // In regions that overlap, the new ring may have taken its pages by now.
@@ -255,17 +216,28 @@ impl<M: Medium> Journal<M> {
     }
 
     async fn read_seal(&mut self, buffer: &mut [u8]) -> Outcome<Seal, M> {
-        let Outgoing { seal, size, .. } = Outgoing::of(&self.head);
-        Ok(match self.read_slot(seal, buffer).await? {
+        self.read_seal_of(self.head.geometry(), self.head.start, buffer).await
+    }
+
+    /// Reads the seal of the bank at `start`.
+    pub async fn read_seal_of(
+        &mut self,
+        geometry: Geometry,
+        start: u32,
+        buffer: &mut [u8],
+    ) -> Outcome<Seal, M> {
+        let (seal, size) = (start + geometry.seal_slot(), Size::of_record(geometry));
+        Ok(match self.medium.read_pair(seal, size, buffer).await? {
             Pair::Blank => Seal::Blank,
             Pair::Torn => Seal::Spoiled,
-            Pair::OneCopy if buffer.first() == Some(&tag::MOVED) => {
+            Pair::OneCopy | Pair::Whole if buffer.first() == Some(&tag::MOVED) => {
                 match self.medium.read_copy(seal + size.padded, size, buffer).await? {
                     Found::Blank => Seal::MoveBegun,
-                    _ => Seal::Final,
+                    _ => Seal::Moved,
                 }
             }
-            _ => Seal::Final,
+            Pair::OneCopy | Pair::Whole if buffer.first() == Some(&tag::WIPED) => Seal::Wiped,
+            _ => Seal::Replaced,
         })
     }
 }

@@ -9,18 +9,19 @@ use crate::{
     FlashError,
     record::tag,
     store::{Part, RECORD_LEN, Sizes, Table, Value},
-    window::{Gap, WorkerState},
+    window::{Gap, Stored, WorkerState},
 };
 
 #[maybe_async(AFIT)]
 impl<M: Medium> Journal<M> {
-    /// Reads a worker's head into `state`, and says whether it is provisioned.
+    /// Reads a worker's head into `state`.
     pub async fn replay_worker(
         &mut self,
         state: &mut WorkerState,
         buffer: &mut [u8],
-    ) -> Outcome<bool, M> {
-        let (mut at, mut tags, mut is_damaged) = (self.head.first_slot(), 0, false);
+    ) -> Outcome<Stored, M> {
+        let (mut at, mut stored, mut has_gap) = (self.head.first_slot(), Stored::Nothing, false);
+        let mut is_damaged = false;
         state.gap = Gap::default();
         while at < self.head.seal_slot() {
             let pair = self.read_slot(at, buffer).await?;
@@ -28,15 +29,19 @@ impl<M: Medium> Journal<M> {
             if pair != Pair::Blank {
                 self.head.next = self.head.next.max(at);
             }
+            is_damaged |= pair == Pair::Damaged;
             if pair.is_readable() {
-                tags |= state.decode(buffer).ok_or(FlashError::Damaged)?;
+                match state.decode(buffer).ok_or(FlashError::Damaged)? {
+                    tag::GAP => has_gap = true,
+                    // It replaces all before it, but for the gap of a repaired window.
+                    tag => (stored, is_damaged) = (Stored::Sound, tag == tag::REPAIRED && !has_gap),
+                }
             }
-            // A record replaces all before it.
-            is_damaged = pair == Pair::Damaged || (is_damaged && !pair.is_readable());
         }
-        // The gap is written first, and no later record replaces it.
-        let lacks_gap = tags == tag::WORKER && self.head.is_upgraded();
-        if is_damaged || lacks_gap { Err(FlashError::Damaged) } else { Ok(tags & tag::WORKER != 0) }
+        match stored {
+            Stored::Nothing if is_damaged => Err(FlashError::Damaged),
+            _ => Ok(if is_damaged { Stored::InDoubt } else { stored }),
+        }
     }
 
     /// Reads a store's head into `table`, and gives the number of damaged records that may matter.

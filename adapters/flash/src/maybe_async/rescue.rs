@@ -24,13 +24,14 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
     /// `None` to leave the region as it is.
     ///
     /// What only a damaged record held has left no trace, and such a counter would start again from 1.
-    /// So name in `counters` those that the firmware counts on: `settle` gets the missing ones too.
+    /// So name the `counters` and `stocks` that the firmware uses: `settle` gets the missing ones too.
     ///
-    /// Open holds that may have ended are dropped, and their units stay reserved. The worker id of a
-    /// shared region is dropped if its window is in doubt.
+    /// Open holds that may have ended are dropped, and their units stay reserved. If the window of a
+    /// shared region is in doubt, ids stay `Damaged` until `reassign` gives it another worker id.
     pub async fn rescue(
         &mut self,
         counters: &[&str],
+        stocks: &[&str],
         mut settle: impl FnMut(&str, Value, u32) -> Option<Value>,
     ) -> Outcome<(), F> {
         let buffer = &mut Buffer([0; LARGE_BUFFER]).0;
@@ -45,14 +46,20 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
             let safe = settle(name, last, damaged).filter(|safe| safe.kind() == last.kind());
             safe.ok_or(FlashError::<F::Error>::Damaged)
         };
-        for &name in counters {
-            if Name::new(name).is_ok() && table.get(RowKind::Counter, name).is_none() {
-                Rows::new(table).put_value(name, settled(name, Value::Counter(None))?)?;
+        for (names, missing) in [(counters, Value::Counter(None)), (stocks, Value::Stock(None))] {
+            for &name in names {
+                if Name::new(name).is_ok() && table.get(missing.kind(), name).is_none() {
+                    Rows::new(table).put_value(name, settled(name, missing)?)?;
+                }
             }
         }
         let is_in_doubt = |row: &Row<'_>| !row.gives_way();
         while let Some(row) = table.rows_before_mark().find(is_in_doubt) {
             let (kind, name) = (row.kind().ok_or(FlashError::Damaged)?, owned_name(row)?);
+            if kind == RowKind::Worker {
+                table.put_worker(&row.fields().worker(), 0)?;
+                continue;
+            }
             match Value::of(row) {
                 Some(last) => settled(&name, last)?.push(table, &name),
                 None => table.begin_named(kind, &name),

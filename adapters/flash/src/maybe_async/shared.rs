@@ -11,7 +11,7 @@ use crate::{
     FlashError, Identity,
     store::{Row, RowKind},
     wear::shared_window_ms,
-    window::WorkerState,
+    window::{Stored, WorkerState},
 };
 
 /// A [`FlashStore`] that keeps the device's worker id too, for chips with few, large sectors.
@@ -91,16 +91,17 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
 {
     type Error = F::Error;
 
-    async fn load(&mut self, state: &mut WorkerState) -> Outcome<bool, F> {
+    async fn load(&mut self, state: &mut WorkerState) -> Outcome<Stored, F> {
         self.mount().await?;
-        let row = self.table.get(RowKind::Worker, "");
-        Ok(row.map(|row| *state = row.fields().worker()).is_some())
+        let Some(row) = self.table.get(RowKind::Worker, "") else { return Ok(Stored::Nothing) };
+        *state = row.fields().worker();
+        Ok(if self.revision() == 0 { Stored::InDoubt } else { Stored::Sound })
     }
 
     async fn save(&mut self, state: &WorkerState, _is_whole: bool) -> Outcome<(), F> {
         state.check()?;
         self.mount().await?;
-        let revision = (self.revision() as u32).wrapping_add(1);
+        let revision = (self.revision() as u32).wrapping_add(1).max(1);
         self.table.put_worker(state, revision)?;
         self.commit().await
     }

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     Difference, FlashError, Wear,
     geometry::Plan,
-    record::{Buffer, LARGE_BUFFER, Records, SMALL_BUFFER},
+    record::{Buffer, LARGE_BUFFER, Records},
     store::{Room, Row, RowKind, Rows, StoreRecords, Table, Value},
 };
 
@@ -68,7 +68,8 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
 impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize, const I: usize>
     FlashStore<F, N, L, H, K, I>
 {
-    /// A region of this many bytes is enough for this store. A larger one lasts longer.
+    /// A region of this many bytes is enough for this store. One that is half as large again has a
+    /// spare bank, and so outlives a worn page.
     // Released firmware sizes its regions by this, so it must not change without holds and keys.
     pub const MIN_REGION_LEN: u32 = {
         let plan = <ForStore<N, L, H, K, I> as Purpose<F>>::PLAN;
@@ -106,13 +107,25 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
         Ok(())
     }
 
-    /// Moves the store here from `old`, a region of the same flash that may overlap this one, and
-    /// upgrades it. Call this first at each boot: it goes on after a power cut, and does nothing
-    /// if there is nothing to move.
+    /// Moves the store here from `old`, another region of the same flash, and upgrades it. Call this first
+    /// at each boot: it goes on after a power cut, and does nothing if there is nothing to move.
+    ///
+    /// Older firmware then refuses the old region, so the two must not overlap.
     pub async fn move_from(&mut self, old: Range<u32>) -> Outcome<(), F> {
+        self.relocate(old, false).await
+    }
+
+    /// Like [`move_from`](Self::move_from), but this region may overlap `old`, and others that have
+    /// been moved. **Only for firmware that can never be rolled back**: older firmware may then find
+    /// its region blank, and provision it again.
+    pub async fn move_over(&mut self, old: Range<u32>) -> Outcome<(), F> {
+        self.relocate(old, true).await
+    }
+
+    async fn relocate(&mut self, old: Range<u32>, may_overlap: bool) -> Outcome<(), F> {
         let buffer = &mut Buffer([0; LARGE_BUFFER]).0;
         self.is_mounted = false;
-        if !self.journal.is_move_due(old.clone(), buffer).await? {
+        if !self.journal.is_move_due(old.clone(), may_overlap, buffer).await? {
             return Ok(());
         } else if self.journal.replay_store(&mut self.table, buffer).await? > 0 {
             return Err(FlashError::Damaged);
@@ -135,7 +148,7 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
     /// Erases the region, and with it all that the store holds.
     pub async fn wipe(&mut self) -> Result<(), FlashError<F::Error>> {
         self.is_mounted = false;
-        self.journal.wipe(&mut Buffer([0; SMALL_BUFFER]).0).await
+        self.journal.wipe(&StoreRecords::NONE, &mut Buffer([0; LARGE_BUFFER]).0).await
     }
 
     /// Gives back the flash.

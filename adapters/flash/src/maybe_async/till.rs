@@ -94,11 +94,14 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
     }
 }
 
-/// Gives `visit` a hold's row. `None` if it makes no sense, or has more than `ITEMS` items.
-fn visit_hold<T, const ITEMS: usize>(row: Row<'_>, visit: VisitHold<'_, T>) -> Option<T> {
-    let ((hold, _, fields), mut items) = (row.hold()?, Vec::<_, ITEMS>::new());
-    fields.items().try_for_each(|item| items.push(item)).ok()?;
-    Some(visit(row.name()?, hold, &items))
+fn visit_hold<T, E, const ITEMS: usize>(
+    row: Row<'_>,
+    visit: VisitHold<'_, T>,
+) -> Result<T, FlashError<E>> {
+    let ((hold, _, fields), key) = row.hold().zip(row.name()).ok_or(FlashError::Damaged)?;
+    let mut items = Vec::<_, ITEMS>::new();
+    fields.items().try_for_each(|item| items.push(item)).map_err(|_| FlashError::TooManyItems)?;
+    Ok(visit(key, hold, &items))
 }
 
 #[maybe_async(AFIT)]
@@ -123,7 +126,7 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
         Request::hold(key, HoldOp::Get).check()?;
         self.open().await.map_err(StoreError::Store)?;
         let Some(row) = self.table.get(RowKind::Hold, key) else { return Ok(()) };
-        visit_hold::<_, I>(row, visit).ok_or(StoreError::Store(FlashError::Damaged))
+        visit_hold::<_, _, I>(row, visit).map_err(StoreError::Store)
     }
 
     async fn list_holds(
@@ -131,7 +134,14 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
         after: &str,
         visit: &mut dyn FnMut(&str, Hold, &[HoldItem<&str>]) -> ControlFlow<()>,
     ) -> Result<(), Self::Error> {
-        self.list(RowKind::Hold, after, |_, row| visit_hold::<_, I>(row, visit)).await
+        let mut failure = Ok(());
+        let visit = |_: &str, row: Row<'_>| {
+            Some(visit_hold::<_, _, I>(row, visit).unwrap_or_else(|error| {
+                failure = Err(error);
+                ControlFlow::Break(())
+            }))
+        };
+        self.list(RowKind::Hold, after, visit).await.and(failure)
     }
 
     async fn list_keys(

@@ -12,9 +12,9 @@ use super::{
 use crate::{
     Difference, FlashError, Identity, Wear,
     geometry::Plan,
-    record::{Buffer, SMALL_BUFFER},
+    record::{Buffer, LARGE_BUFFER, SMALL_BUFFER},
     wear::worker_window_ms,
-    window::{WorkerState, worker_plan},
+    window::{Stored, WorkerState, worker_plan},
 };
 
 type Outcome<T, F> = Result<T, FlashError<<F as embedded_storage::nor_flash::ErrorType>::Error>>;
@@ -99,7 +99,8 @@ impl<F: NorFlash> FlashWorker<F> {
         self.0.repair_window(now).await
     }
 
-    /// Gives the device another worker id and a new window, in one step.
+    /// Gives the device another worker id and a new window, in one step. It also mends a region whose
+    /// latest record is damaged.
     ///
     /// `not_before` is as in [`provision_for`](Self::provision_for). The old worker id has ids up
     /// to its window's end, so it must not be given out again.
@@ -124,16 +125,33 @@ impl<F: NorFlash> FlashWorker<F> {
         Ok(())
     }
 
-    /// Moves the worker id here from `old`, a region of the same flash that may overlap this one,
-    /// and upgrades it. Call this first at each boot: it goes on after a power cut, and does
-    /// nothing if there is nothing to move.
+    /// Moves the worker id here from `old`, another region of the same flash, and upgrades it. Call this first
+    /// at each boot: it goes on after a power cut, and does nothing if there is nothing to move.
+    ///
+    /// Older firmware then refuses the old region, so the two must not overlap.
     pub async fn move_from(&mut self, old: Range<u32>) -> Outcome<(), F> {
-        let (Grants { place, state, .. }, buffer) = (&mut self.0, &mut Buffer([0; SMALL_BUFFER]).0);
+        self.relocate(old, false).await
+    }
+
+    /// Like [`move_from`](Self::move_from), but this region may overlap `old`, and others that have
+    /// been moved. **Only for firmware that can never be rolled back**: older firmware may then find
+    /// its region blank, and provision it again.
+    pub async fn move_over(&mut self, old: Range<u32>) -> Outcome<(), F> {
+        self.relocate(old, true).await
+    }
+
+    async fn relocate(&mut self, old: Range<u32>, may_overlap: bool) -> Outcome<(), F> {
+        // With room for the seal of a store that has moved.
+        let (Grants { place, state, .. }, buffer) = (&mut self.0, &mut Buffer([0; LARGE_BUFFER]).0);
         place.is_loaded = false;
-        if !place.journal.is_move_due(old.clone(), buffer).await? {
+        if !place.journal.is_move_due(old.clone(), may_overlap, buffer).await? {
             return Ok(());
         }
-        let count = if place.journal.replay_worker(state, buffer).await? { 2 } else { 0 };
+        let count = match place.journal.replay_worker(state, buffer).await? {
+            Stored::Nothing => 0,
+            Stored::Sound => 2,
+            Stored::InDoubt => return Err(FlashError::Damaged),
+        };
         place.journal.move_here(old, &state.records(count), buffer).await
     }
 
@@ -153,7 +171,11 @@ impl<F: NorFlash> FlashWorker<F> {
     pub async fn wipe(&mut self) -> Result<(), FlashError<F::Error>> {
         self.0.end_grant();
         self.0.place.is_loaded = false;
-        self.0.place.journal.wipe(&mut Buffer([0; SMALL_BUFFER]).0).await
+        self.0
+            .place
+            .journal
+            .wipe(&WorkerState::NONE.records(0), &mut Buffer([0; SMALL_BUFFER]).0)
+            .await
     }
 
     /// Gives back the flash.
@@ -166,13 +188,15 @@ impl<F: NorFlash> FlashWorker<F> {
 impl<F: NorFlash> Place for OwnRegion<F> {
     type Error = F::Error;
 
-    async fn load(&mut self, state: &mut WorkerState) -> Outcome<bool, F> {
-        if !self.is_loaded {
-            let buffer = &mut Buffer([0; SMALL_BUFFER]).0;
-            self.journal.mount(buffer).await?;
-            self.is_loaded = self.journal.replay_worker(state, buffer).await?;
+    async fn load(&mut self, state: &mut WorkerState) -> Outcome<Stored, F> {
+        if self.is_loaded {
+            return Ok(Stored::Sound);
         }
-        Ok(self.is_loaded)
+        let buffer = &mut Buffer([0; SMALL_BUFFER]).0;
+        self.journal.mount(buffer).await?;
+        let stored = self.journal.replay_worker(state, buffer).await?;
+        self.is_loaded = stored == Stored::Sound;
+        Ok(stored)
     }
 
     async fn save(&mut self, state: &WorkerState, is_whole: bool) -> Outcome<(), F> {

@@ -152,7 +152,7 @@ impl<R: Sizes> Table<R> {
         }
     }
 
-    /// `revision` counts how often the row was written.
+    /// `revision` counts how often the row was written. It is 0 if its window is in doubt.
     pub fn put_worker(&mut self, state: &WorkerState, revision: u32) -> Result<(), Full> {
         self.begin_named(RowKind::Worker, "");
         self.push_number(state.identity.worker.into());

@@ -9,6 +9,7 @@ use tallymark_flash::{
 use crate::{
     device::{Device, Failure, IdMaker, Shop, contents},
     fake::{Fake, copy_of},
+    till::{Till, sell},
     updates::provision_format_1,
 };
 
@@ -147,7 +148,7 @@ fn a_rescue_keeps_what_is_current_and_asks_about_the_rest() {
         flash.state().bytes[lost..][..40].fill(0x11);
         assert_eq!(store(&flash).next("new"), Err(StoreError::Store(FlashError::Damaged)));
         let bytes = flash.state().bytes.clone();
-        assert_eq!(store(&flash).rescue(&[], |_, _, _| None), Err(FlashError::Damaged));
+        assert_eq!(store(&flash).rescue(&[], &[], |_, _, _| None), Err(FlashError::Damaged));
         assert_eq!(flash.state().bytes, bytes);
 
         for power_for in (0..1500).step_by(5) {
@@ -159,7 +160,7 @@ fn a_rescue_keeps_what_is_current_and_asks_about_the_rest() {
             };
             for power_for in [Some(power_for), None] {
                 flash.power_on(power_for);
-                let rescued = store(&flash).rescue(&["new", "lost"], &mut settle);
+                let rescued = store(&flash).rescue(&["new", "lost"], &[], &mut settle);
                 assert!(rescued.is_ok() || flash.state().is_off);
             }
             assert_eq!(asked[..2], [("lost".into(), None), ("old".into(), Some(1))]);
@@ -172,7 +173,7 @@ fn a_rescue_keeps_what_is_current_and_asks_about_the_rest() {
 }
 
 #[test]
-fn a_rescue_drops_a_hold_that_may_have_ended_and_a_window_that_may_have_moved() {
+fn a_rescue_drops_a_hold_that_may_have_ended_and_retires_a_worker_id_in_doubt() {
     let flash = Flash::blank(4);
     let till = || FlashStore::<_, 2, 4, 2, 0, 1>::new(flash.clone(), flash.all()).unwrap();
     SharedRegion::new(till()).provision_for(&Layout::IDWORKER, 7, UnixMillis(0)).unwrap();
@@ -181,10 +182,18 @@ fn a_rescue_drops_a_hold_that_may_have_ended_and_a_window_that_may_have_moved() 
     till().next("n").unwrap();
     till().create_hold("new", &[("seat", 3)], None).unwrap();
     destroy_slot(&flash, 4);
-    till().rescue(&[], |name, _, _| panic!("{name} is current")).unwrap();
+    till().rescue(&[], &[], |name, _, _| panic!("{name} is current")).unwrap();
     assert_eq!(till().stock("seat"), Ok(Stock::new(4, 5, 0).unwrap().with_held(3).ok()));
     assert_eq!((till().hold("old"), till().complete_hold("new").is_ok()), (Ok(None), true));
-    assert_eq!(SharedRegion::new(till()).identity(), Err(FlashError::NotProvisioned));
+
+    let (mut region, layout, now) = (SharedRegion::new(till()), &Layout::IDWORKER, UnixMillis(0));
+    assert_eq!(
+        (region.identity().err(), region.provision_for(layout, 7, now).err()),
+        (Some(FlashError::Damaged), Some(FlashError::Damaged))
+    );
+    assert_eq!(region.reassign(layout, 7, now), Err(FlashError::SameWorker));
+    region.reassign(layout, 8, now).unwrap();
+    assert_eq!(SharedRegion::new(till()).identity().map(|it| it.worker), Ok(8));
 }
 
 #[test]
@@ -220,5 +229,48 @@ fn a_stuck_bit_anywhere_costs_no_change_and_hides_no_loss() {
             shop.run(&flash, 7);
         }
         losing_a_header_is_never_a_step_back(&flash, |flash| contents(&mut store(flash)));
+    }
+}
+
+#[test]
+fn a_rescue_asks_about_a_stock_that_only_a_damaged_record_held() {
+    let flash = Flash::blank(2);
+    store(&flash).provision().unwrap();
+    store(&flash).init("seat", 20, false).unwrap();
+    store(&flash).next("n").unwrap();
+    destroy_slot(&flash, 0);
+    let counted = Stock::new(1, 0, 19).ok();
+    let settle = |name: &str, last, _| {
+        (name == "seat" && last == Value::Stock(None)).then_some(Value::Stock(counted))
+    };
+    store(&flash).rescue(&["n"], &["seat"], settle).unwrap();
+    assert_eq!(store(&flash).stock("seat"), Ok(counted));
+}
+
+#[test]
+fn a_till_with_a_spare_bank_outlives_a_stuck_bit() {
+    type Chip = Fake<4, 4096>;
+    let flash = Chip::blank(Till::<Chip>::MIN_REGION_LEN as usize * 3 / 2 / 4096);
+    flash.state().stick(3 * 4096, 0, false);
+    let mut till = Till::new(flash.clone(), flash.all()).unwrap();
+    till.provision().unwrap();
+    till.init("cola", 200, false).unwrap();
+    (1..=200).for_each(|sale| assert_eq!(sell(&mut till, &sale.to_string()), Ok(sale)));
+}
+
+#[test]
+fn a_wipe_gets_past_a_page_that_will_not_erase() {
+    for (fault, page) in
+        [(EraseFault::Ignored, 0), (EraseFault::Reported, 0), (EraseFault::Ignored, 2)]
+    {
+        let flash = Flash::blank(4);
+        let open = || FlashStore::<_, 1>::new(flash.clone(), flash.all()).unwrap();
+        for life in 0..3 {
+            open().provision().unwrap();
+            (1..=35).for_each(|value| assert_eq!(open().next("n"), Ok(value), "life {life}"));
+            flash.state().erase_faults.insert(page, fault);
+            open().wipe().unwrap();
+            assert_eq!(open().next("n"), Err(StoreError::Store(FlashError::NotProvisioned)));
+        }
     }
 }

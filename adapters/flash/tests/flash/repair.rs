@@ -117,3 +117,32 @@ fn format_1_has_no_record_of_the_jump_so_it_takes_another_worker_id() {
     let grant = worker(&flash).acquire(&request(T0)).unwrap();
     assert_eq!((grant.worker, grant.window.from), (8, now));
 }
+
+#[test]
+fn a_month_in_a_box_does_not_spoil_a_repair_and_one_that_would_not_help_is_refused() {
+    for (off_days, repaired) in [(30, Ok(())), (1000, Err(FlashError::CannotRepair))] {
+        let flash = provisioned();
+        for days in [0, 3000, 3000 + off_days] {
+            acquire(&flash, T0 + days * DAY);
+        }
+        let now = T0 + off_days * DAY;
+        assert_eq!(worker(&flash).repair_window(UnixMillis(now)), repaired);
+        assert_eq!(acquire(&flash, now).from.0 == now, repaired.is_ok());
+    }
+}
+
+#[test]
+fn a_lost_gap_matters_only_after_a_repair_and_another_worker_id_mends_that() {
+    for is_repaired in [false, true] {
+        let flash = provisioned();
+        let (_, wrong) = (acquire(&flash, T0), acquire(&flash, WRONG));
+        if is_repaired {
+            worker(&flash).repair_window(UnixMillis(T0)).unwrap();
+        }
+        flash.state().bytes.chunks_mut(1024).for_each(|bank| bank[48..80].fill(0));
+        let end = worker(&flash).identity().map(|identity| identity.window_end);
+        assert_eq!(end, if is_repaired { Err(FlashError::Damaged) } else { Ok(wrong.until) });
+        worker(&flash).reassign(&Layout::TWITTER, 8, UnixMillis(T0)).unwrap();
+        assert_eq!(acquire(&flash, T0).from.0, T0);
+    }
+}

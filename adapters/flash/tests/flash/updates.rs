@@ -129,7 +129,7 @@ fn a_move_cut_anywhere_leaves_one_region_in_force() {
             for boot in 1..=3 {
                 let mut store = open(flash);
                 assert_eq!(
-                    (store.move_from(old.clone()), store.next("n")),
+                    (store.move_over(old.clone()), store.next("n")),
                     (Ok(()), Ok(count + boot))
                 );
                 assert!(next_in_old(flash).is_err());
@@ -138,7 +138,7 @@ fn a_move_cut_anywhere_leaves_one_region_in_force() {
         };
         cut_throughout(
             &released_store(&old, count),
-            |flash| open(flash).move_from(old.clone()),
+            |flash| open(flash).move_over(old.clone()),
             check,
         );
     }
@@ -150,7 +150,7 @@ fn a_region_that_was_moved_is_never_read_again_nor_one_in_use_passed_by() {
     let (old, new) = (|| Small::new(flash.clone(), 0..2048).unwrap(), 4096..8192);
     let mut store = Grown::new(flash.clone(), new.clone()).unwrap();
     store.provision().unwrap();
-    assert_eq!(store.move_from(0..2048), Err(FlashError::AlreadyProvisioned));
+    assert_eq!(store.move_from(0..2048), Err(FlashError::BothInUse));
     store.wipe().unwrap();
     let mut worker = FlashWorker::new(flash.clone(), 6144..8192).unwrap();
     worker.provision(1, UnixMillis(0)).unwrap();
@@ -160,10 +160,48 @@ fn a_region_that_was_moved_is_never_read_again_nor_one_in_use_passed_by() {
     assert_eq!((store.move_from(0..2048), store.next("n")), (Ok(()), Ok(5)));
     assert_eq!(old().provision(), Err(FlashError::Moved));
     store.wipe().unwrap();
-    assert_eq!(store.move_from(0..2048), Err(FlashError::Damaged));
+    assert_eq!(store.move_from(0..2048), Err(FlashError::Moved));
+
+    old().wipe().unwrap();
+    assert_eq!((store.move_from(0..2048), store.provision()), (Ok(()), Ok(())));
 
     let mut new_device = Grown::new(Flash::blank(8), new).unwrap();
     assert_eq!((new_device.move_from(0..2048), new_device.provision()), (Ok(()), Ok(())));
+}
+
+#[test]
+fn pages_that_older_firmware_would_read_are_taken_only_when_asked() {
+    let flash = released_store(&(2048..4096), 3);
+    FlashWorker::new(flash.clone(), 0..2048).unwrap().provision(7, UnixMillis(T0)).unwrap();
+    let worker = |flash: &Flash| FlashWorker::new(flash.clone(), 1024..4096).unwrap();
+    let store = |flash: &Flash| Grown::new(flash.clone(), 4096..8192).unwrap();
+    let written = flash.state().bytes_changed;
+    assert_eq!(
+        Grown::new(flash.clone(), 2048..8192).unwrap().move_from(2048..4096),
+        Err(FlashError::Overlap)
+    );
+    assert_eq!(worker(&flash).move_over(0..2048), Err(FlashError::Mismatch));
+    assert_eq!(flash.state().bytes_changed, written);
+    store(&flash).move_from(2048..4096).unwrap();
+    assert_eq!(
+        FlashWorker::new(flash.clone(), 2048..4096).unwrap().move_from(0..2048),
+        Err(FlashError::Overlap)
+    );
+
+    // The worker's region grows into the pages that the store has left.
+    let boot = |flash: &Flash| {
+        store(flash).move_from(2048..4096).and_then(|()| worker(flash).move_over(0..2048))
+    };
+    cut_throughout(&flash, boot, |flash| {
+        boot(flash).and(boot(flash)).unwrap();
+        assert_eq!(
+            (store(flash).next("n"), worker(flash).identity().map(|it| it.worker)),
+            (Ok(4), Ok(7))
+        );
+    });
+    let new_device = Flash::blank(12);
+    worker(&new_device).provision(7, UnixMillis(T0)).unwrap();
+    assert_eq!((boot(&new_device), store(&new_device).provision()), (Ok(()), Ok(())));
 }
 
 #[test]
@@ -177,7 +215,7 @@ fn an_old_bank_whose_seal_the_new_region_takes_never_comes_back() {
     }
     let go_round = |flash: &Flash| {
         let mut store = Grown::new(flash.clone(), new.clone()).unwrap();
-        store.move_from(old.clone())?;
+        store.move_over(old.clone())?;
         while flash.state().erases[3] == 0 {
             store.next("n").map_err(|_| FlashError::WriteFailed)?;
         }
@@ -201,7 +239,7 @@ fn a_worker_from_a_factory_image_upgrades_and_moves_through_cuts() {
     for new in [0..2048, 0..3072, 4096..6144] {
         let open = |flash: &Flash| FlashWorker::new(flash.clone(), new.clone()).unwrap();
         let update =
-            |flash: &Flash| open(flash).move_from(0..2048).and_then(|()| open(flash).upgrade());
+            |flash: &Flash| open(flash).move_over(0..2048).and_then(|()| open(flash).upgrade());
         let check = |flash: &Flash| {
             update(flash).unwrap();
             let request = WindowRequest::new(Layout::IDWORKER, UnixMillis(T0 - 9), 0);

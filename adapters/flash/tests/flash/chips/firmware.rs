@@ -78,7 +78,7 @@ fn join<F: NorFlash<Error = Fault> + 'static, const N: usize, const H: usize, co
 pub trait Region {
     fn provision(&mut self) -> Result<(), Failure>;
     fn upgrade(&mut self) -> Result<(), Failure>;
-    fn move_from(&mut self, old: Range<u32>) -> Result<(), Failure>;
+    fn move_over(&mut self, old: Range<u32>) -> Result<(), Failure>;
 }
 
 pub trait Source: Region + WorkerIdSource<Error = Failure> {
@@ -101,8 +101,8 @@ impl<F: NorFlash<Error = Fault>> Region for FlashWorker<F> {
         self.upgrade()
     }
 
-    fn move_from(&mut self, old: Range<u32>) -> Result<(), Failure> {
-        self.move_from(old)
+    fn move_over(&mut self, old: Range<u32>) -> Result<(), Failure> {
+        self.move_over(old)
     }
 }
 
@@ -127,8 +127,8 @@ impl<F: NorFlash<Error = Fault>, const N: usize, const H: usize, const K: usize>
         self.store().upgrade()
     }
 
-    fn move_from(&mut self, old: Range<u32>) -> Result<(), Failure> {
-        self.store().move_from(old)
+    fn move_over(&mut self, old: Range<u32>) -> Result<(), Failure> {
+        self.store().move_over(old)
     }
 }
 
@@ -155,8 +155,8 @@ impl<F: NorFlash<Error = Fault>, const N: usize, const H: usize, const K: usize>
         self.upgrade()
     }
 
-    fn move_from(&mut self, old: Range<u32>) -> Result<(), Failure> {
-        self.move_from(old)
+    fn move_over(&mut self, old: Range<u32>) -> Result<(), Failure> {
+        self.move_over(old)
     }
 }
 

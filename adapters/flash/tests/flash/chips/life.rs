@@ -346,7 +346,7 @@ impl<'a> Life<'a> {
             failure
         };
         if let Some(old) = place.moved_from {
-            region.move_from(old).map_err(|failure| failed("cut in a move", failure))?;
+            region.move_over(old).map_err(|failure| failed("cut in a move", failure))?;
         }
         match region.provision() {
             Ok(()) => assert!(!self.is_provisioned[index], "the region was lost"),
