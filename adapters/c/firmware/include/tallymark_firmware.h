@@ -79,6 +79,8 @@ enum tallymark_fw_status
   TALLYMARK_FW_KEY_REUSED = 20,
   TALLYMARK_FW_ALREADY_APPLIED = 21,
   TALLYMARK_FW_HOLD_ENDED = 22,
+  TALLYMARK_FW_OVERLAP = 23,
+  TALLYMARK_FW_BOTH_IN_USE = 24,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -512,14 +514,16 @@ tallymark_fw_status tallymark_fw_ids_reassign(tallymark_fw_ids *ids,
 
 // Repairs a store whose calls give TALLYMARK_FW_DAMAGED, and does nothing to one that is whole. What is provably
 // current is kept, and `settle` is called for each other counter and stock. If it returns false, the region
-// stays as it is. Open holds that may have ended are dropped, and their units stay reserved. A shared region
-// loses its worker id if the window is in doubt.
+// stays as it is. Open holds that may have ended are dropped, and their units stay reserved. If the window of a
+// shared region is in doubt, its ids need `tallymark_fw_ids_reassign`.
 //
-// What only a damaged record held has left no trace, and such a counter would start again from 1. So name in
-// `counters` the `count` that the firmware counts on: `settle` gets the missing ones too.
+// What only a damaged record held has left no trace, and such a counter would start again from 1. So name the
+// `counters` and `stocks` that the firmware uses: `settle` gets the missing ones too.
 tallymark_fw_status tallymark_fw_store_rescue(tallymark_fw_store *store,
                                               const char *const *counters,
-                                              size_t count,
+                                              size_t counter_count,
+                                              const char *const *stocks,
+                                              size_t stock_count,
                                               bool (*settle)(void *context,
                                                              tallymark_fw_doubt *doubt),
                                               void *context);
@@ -711,7 +715,7 @@ tallymark_fw_status tallymark_fw_store_upgrade(tallymark_fw_store *store);
 // The same for a generator's region.
 tallymark_fw_status tallymark_fw_ids_upgrade(tallymark_fw_ids *ids);
 
-// Moves the store here from other pages of the same flash, which may overlap these, and upgrades it. Call this
+// Moves the store here from other pages of the same flash, which do not overlap these, and upgrades it. Call this
 // first at each boot: it goes on after a power cut, and does nothing if there is nothing to move.
 tallymark_fw_status tallymark_fw_store_move_from(tallymark_fw_store *store,
                                                  uint32_t old_start,
@@ -719,6 +723,17 @@ tallymark_fw_status tallymark_fw_store_move_from(tallymark_fw_store *store,
 
 // The same for a generator's region.
 tallymark_fw_status tallymark_fw_ids_move_from(tallymark_fw_ids *ids,
+                                               uint32_t old_start,
+                                               uint32_t old_pages);
+
+// Like `tallymark_fw_store_move_from`, but these pages may overlap the old ones. ONLY for firmware that can never
+// be rolled back: older firmware may then find its region blank, and provision it again.
+tallymark_fw_status tallymark_fw_store_move_over(tallymark_fw_store *store,
+                                                 uint32_t old_start,
+                                                 uint32_t old_pages);
+
+// The same for a generator's region.
+tallymark_fw_status tallymark_fw_ids_move_over(tallymark_fw_ids *ids,
                                                uint32_t old_start,
                                                uint32_t old_pages);
 
