@@ -28,6 +28,8 @@ mod generator;
 mod grant;
 mod id;
 mod layout;
+#[cfg(feature = "lending")]
+pub mod lending;
 mod retained_memory;
 #[cfg(feature = "serde")]
 mod serde_forms;

@@ -62,13 +62,13 @@ impl Stock {
     }
 
     /// Moves available units into a hold.
-    pub(super) fn hold(self, units: u64) -> Option<Self> {
+    pub(crate) fn hold(self, units: u64) -> Option<Self> {
         let available = self.available.checked_sub(units)?;
         Some(Self { available, reserved: self.reserved + units, held: self.held + units, ..self })
     }
 
     /// Takes units out of a hold: `completed` of them for good, and the rest back to available.
-    pub(super) fn settle(self, units: u64, completed: u64) -> Option<Self> {
+    pub(crate) fn settle(self, units: u64, completed: u64) -> Option<Self> {
         Some(Self {
             held: self.held.checked_sub(units)?,
             available: self.available + units.checked_sub(completed)?,

@@ -1,0 +1,73 @@
+//! The rules and the messages by which a server lends stock to a device that sells it offline.
+//!
+//! A unit is for sale in one place only. For each incarnation of a device and each stock there are
+//! three [`Totals`], which only rise. The device sends them in a [`Report`], the server in an
+//! [`Answer`], and each side keeps the highest that it has seen. So a message may be lost, repeated,
+//! late or out of order.
+//!
+//! Nothing here does I/O. Each side must make the outcome of a step durable, all or none, before it
+//! sends a message that tells of it.
+//!
+//! ```
+//! use tallymark_core::{Stock, UnixMillis, lending::{Account, Allotment, Borrowed, Loan, Totals}};
+//!
+//! let (mut in_shop, mut on_ferry) = (Stock::new(100, 0, 0)?, Stock::default());
+//! let (mut account, mut allotment) = (Account::default(), Allotment::default());
+//! let (mut loan, mut borrowed) = (Loan::default(), Borrowed::default());
+//!
+//! account.allot(&mut allotment, 20, UnixMillis(1_800_000_000_000))?;
+//! let offer = loan.top_up(&account, &allotment, 0, &mut in_shop);
+//! for _repeat in 0..2 {
+//!     borrowed.accept(offer, account.level_number, &mut on_ferry)?;
+//! }
+//! assert_eq!((in_shop.available(), on_ferry.available()), (80, 20));
+//! assert_eq!(borrowed.totals(on_ferry), Totals { granted: 20, sold: 0, returned: 0 });
+//! # Ok::<(), tallymark_core::Refusal>(())
+//! ```
+
+mod device;
+mod message;
+mod server;
+
+pub use self::{
+    device::Borrowed,
+    message::{Answer, Credential, Envelope, MessageError, Report},
+    server::{Account, Allotment, Loan},
+};
+
+/// What has become of one stock on one incarnation of a device, since that began.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Totals {
+    /// The units that the server has lent.
+    pub granted: u64,
+    /// Those that the device has sold.
+    pub sold: u64,
+    /// Those that it has taken off sale, for the server to have back.
+    pub returned: u64,
+}
+
+/// What an answer says of one stock.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Offer {
+    /// The highest totals that the server knows.
+    pub totals: Totals,
+    /// The most unsold units that the device should keep.
+    pub level: u64,
+}
+
+impl Totals {
+    /// The units that the device still has.
+    pub const fn unsold(self) -> u64 {
+        self.granted.saturating_sub(self.returned).saturating_sub(self.sold)
+    }
+
+    fn highest(self, other: Self) -> Self {
+        Self {
+            granted: self.granted.max(other.granted),
+            sold: self.sold.max(other.sold),
+            returned: self.returned.max(other.returned),
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! The server's side. One atomic step answers a report: [`Account::check`], then [`Loan::book`] for
+//! each stock in the report, then [`Loan::top_up`] for each stock of the device.
+
+use super::{Offer, Totals};
+use crate::{Refusal, Stock, UnixMillis};
+
+/// What a server keeps for a device.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Account {
+    /// Rises whenever a level changes, so that the device can tell the latest. It follows the
+    /// time, so that a server which was restored does not give one number to two levels.
+    pub level_number: u64,
+    /// Whether the books have differed since a level was last set. Nothing is lent meanwhile.
+    pub is_stopped: bool,
+}
+
+/// What a server keeps for a device and a stock.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Allotment {
+    /// How many unsold units the device should have, over all its incarnations.
+    pub level: u64,
+    /// The units taken off sale on the device's word alone since the level was set: at most the level.
+    pub recovered: u64,
+}
+
+/// What a server keeps for one incarnation of a device and a stock.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Loan {
+    /// The highest that it has granted or been told.
+    pub totals: Totals,
+    /// The units of the server's stock that are [held](Self::held) or [completed](Self::completed) for it.
+    pub taken: u64,
+    /// Once the incarnation is written off, the total sold that the operator gave.
+    pub written_off: Option<u64>,
+}
+
+impl Account {
+    /// Sets a level, and lets lending go on.
+    pub fn allot(
+        &mut self,
+        allotment: &mut Allotment,
+        level: u64,
+        now: UnixMillis,
+    ) -> Result<(), Refusal> {
+        if level > Stock::MAX_UNITS {
+            return Err(Refusal::AmountTooLarge);
+        }
+        *allotment = Allotment { level, recovered: 0 };
+        let level_number = self.level_number.saturating_add(1).max(now.0);
+        *self = Self { level_number, is_stopped: false };
+        Ok(())
+    }
+
+    /// Takes in the level number of a report. One that the server never gave shows that it has forgotten.
+    pub fn check(&mut self, reported: u64) {
+        if reported > self.level_number {
+            *self = Self { level_number: reported.saturating_add(1), is_stopped: true };
+        }
+    }
+}
+
+impl Loan {
+    /// Takes in reported totals: sold units are completed in `stock`, and returned ones go on sale.
+    ///
+    /// Units that the server did not know to be out are taken off sale as far as the stock and the
+    /// level allow. The rest are a [shortfall](Self::shortfall), and lending stops.
+    pub fn book(
+        &mut self,
+        reported: Totals,
+        account: &mut Account,
+        allotment: &mut Allotment,
+        stock: &mut Stock,
+    ) -> Result<(), Refusal> {
+        let mut next = Self { totals: self.totals.highest(reported), ..*self };
+        let unknown = next.owed().saturating_sub(self.owed());
+        let allowed = allotment.level.saturating_sub(allotment.recovered);
+        let recovered = unknown.min(allowed).min(stock.available());
+        next.taken = next.owed().min(self.taken + recovered);
+        *stock = self.settle(&next, *stock)?;
+        account.is_stopped |= unknown > 0 || reported.granted > self.totals.granted;
+        allotment.recovered += recovered;
+        *self = next;
+        Ok(())
+    }
+
+    /// Lends up to the level as far as `stock` allows, and gives what to answer.
+    ///
+    /// `elsewhere` is the sum of [`unsold`](Self::unsold) over the device's other incarnations.
+    pub fn top_up(
+        &mut self,
+        account: &Account,
+        allotment: &Allotment,
+        elsewhere: u64,
+        stock: &mut Stock,
+    ) -> Offer {
+        let level = if self.written_off.is_some() { 0 } else { allotment.level };
+        // With more sold than was left to sell, new units would only vanish in the difference.
+        let is_sound = self.shortfall() == 0 && self.totals.sold <= self.out();
+        let wanted = level.saturating_sub(elsewhere).saturating_sub(self.unsold());
+        let most = Stock::MAX_UNITS.saturating_sub(self.totals.granted).min(stock.available());
+        let units = if account.is_stopped || !is_sound { 0 } else { wanted.min(most) };
+        if let Some(after) = stock.hold(units) {
+            (*stock, self.taken) = (after, self.taken + units);
+            self.totals.granted += units;
+        }
+        Offer { totals: self.totals, level }
+    }
+
+    /// Ends the loan of an incarnation that is lost or wiped: `sold` units are completed in all, and
+    /// the rest go on sale. A second write-off can only raise that total.
+    pub fn write_off(
+        &mut self,
+        sold: u64,
+        account: &mut Account,
+        stock: &mut Stock,
+    ) -> Result<(), Refusal> {
+        if sold < self.sold() {
+            return Err(Refusal::BelowCompleted { completed: self.sold() });
+        } else if sold > self.out().max(self.sold()) {
+            return Err(Refusal::TooFewHeld { item: 0, held: self.out() });
+        }
+        let taken = sold.min(self.taken + stock.available());
+        let next = Self { written_off: Some(sold), taken, ..*self };
+        (*stock, *self) = (self.settle(&next, *stock)?, next);
+        account.level_number = account.level_number.saturating_add(1);
+        Ok(())
+    }
+
+    /// The units that count toward the device's level.
+    pub const fn unsold(&self) -> u64 {
+        if self.written_off.is_some() { 0 } else { self.totals.unsold() }
+    }
+
+    /// The units of the server's stock that are reserved for it.
+    pub fn held(&self) -> u64 {
+        self.taken - self.completed()
+    }
+
+    /// The units of the server's stock that are completed for it.
+    pub fn completed(&self) -> u64 {
+        self.sold().min(self.taken)
+    }
+
+    /// The units that it has or has sold, but that the server could not take off sale. That many may be oversold.
+    pub fn shortfall(&self) -> u64 {
+        self.owed().saturating_sub(self.taken)
+    }
+
+    /// The units that were written off as sold, and have since been returned. They stay completed.
+    pub fn surplus(&self) -> u64 {
+        self.written_off.map_or(0, |sold| sold.saturating_sub(self.out().max(self.totals.sold)))
+    }
+
+    fn out(&self) -> u64 {
+        self.totals.granted.saturating_sub(self.totals.returned)
+    }
+
+    fn sold(&self) -> u64 {
+        self.totals.sold.max(self.written_off.unwrap_or(0))
+    }
+
+    /// The units that must not be for sale on the server.
+    fn owed(&self) -> u64 {
+        self.sold() + self.unsold()
+    }
+
+    /// `stock` once this loan has become `next`.
+    fn settle(&self, next: &Self, stock: Stock) -> Result<Stock, Refusal> {
+        let more = next.taken.saturating_sub(self.taken);
+        let newly_completed = next.completed() - self.completed();
+        let freed = stock.hold(more).and_then(|it| it.settle(self.held() + more, newly_completed));
+        freed.and_then(|it| it.hold(next.held())).ok_or(Refusal::ItemNotReserved { item: 0 })
+    }
+}
