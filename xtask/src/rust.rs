@@ -57,7 +57,7 @@ fn bare_targets() -> Outcome {
     // The second adds the shared generator on chips that have no compare-and-swap.
     let builds = [
         "-p tallymark --features rtc,flash",
-        "-p tallymark-core --features serde,defmt,portable-atomic/critical-section",
+        "-p tallymark-core --features lending,serde,defmt,portable-atomic/critical-section",
     ];
     for target in BARE_TARGETS {
         for build in builds {

@@ -75,12 +75,15 @@ impl Loan {
         stock: &mut Stock,
     ) -> Result<(), Refusal> {
         let mut next = Self { totals: self.totals.highest(reported), ..*self };
+        // A device that had forgotten can sell and return more than it got. Later grants come on top.
+        let gone = next.totals.sold.saturating_add(next.totals.returned).min(Stock::MAX_UNITS);
+        next.totals.granted = next.totals.granted.max(gone);
         let unknown = next.owed().saturating_sub(self.owed());
         let allowed = allotment.level.saturating_sub(allotment.recovered);
         let recovered = unknown.min(allowed).min(stock.available());
         next.taken = next.owed().min(self.taken + recovered);
         *stock = self.settle(&next, *stock)?;
-        account.is_stopped |= unknown > 0 || reported.granted > self.totals.granted;
+        account.is_stopped |= unknown > 0 || next.totals.granted > self.totals.granted;
         allotment.recovered += recovered;
         *self = next;
         Ok(())
@@ -97,14 +100,13 @@ impl Loan {
         stock: &mut Stock,
     ) -> Offer {
         let level = if self.written_off.is_some() { 0 } else { allotment.level };
-        // With more sold than was left to sell, new units would only vanish in the difference.
-        let is_sound = self.shortfall() == 0 && self.totals.sold <= self.out();
         let wanted = level.saturating_sub(elsewhere).saturating_sub(self.unsold());
         let most = Stock::MAX_UNITS.saturating_sub(self.totals.granted).min(stock.available());
-        let units = if account.is_stopped || !is_sound { 0 } else { wanted.min(most) };
-        if let Some(after) = stock.hold(units) {
-            (*stock, self.taken) = (after, self.taken + units);
-            self.totals.granted += units;
+        let units = if account.is_stopped { 0 } else { wanted.min(most) };
+        let totals = Totals { granted: self.totals.granted + units, ..self.totals };
+        let next = Self { totals, taken: self.taken + units, ..*self };
+        if let Ok(after) = self.settle(&next, *stock) {
+            (*stock, *self) = (after, next);
         }
         Offer { totals: self.totals, level }
     }

@@ -48,6 +48,17 @@ fn a_device_takes_no_more_than_its_level_by_claiming_forgotten_grants() {
 }
 
 #[test]
+fn after_a_difference_an_allotment_lends_the_level_and_no_more() {
+    let mut server = Server::new(100, 20);
+    assert_eq!((server.answer(30, 25, 900).totals.unsold(), server.figures()), (0, [80, 0, 20, 5]));
+    server.account.allot(&mut server.allotment, 20, UnixMillis(0)).unwrap();
+    for _ in 0..3 {
+        let offer = server.loan.top_up(&server.account, &server.allotment, 0, &mut server.stock);
+        assert_eq!((offer.totals.unsold(), server.figures()), (20, [60, 15, 25, 5]));
+    }
+}
+
+#[test]
 fn a_device_that_was_written_off_is_told_to_withdraw_and_the_difference_shows() {
     for (sold, figures, surplus) in [(12, [18, 0, 12, 0], 0), (3, [22, 0, 8, 0], 5)] {
         let mut server = Server::new(30, 20);

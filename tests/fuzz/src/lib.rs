@@ -7,6 +7,7 @@
 
 pub mod backup_file;
 pub mod cli_text;
+pub mod device_message;
 pub mod enrolment;
 pub mod flash_image;
 pub mod http_reply;

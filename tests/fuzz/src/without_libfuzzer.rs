@@ -25,9 +25,9 @@ macro_rules! tests {
 }
 
 tests! {
-    backup_file cli_text enrolment flash_image http_reply http_request id_text import_file intel_hex
-    pool_fields record_file redis_keys redis_reply rtc_registers settings sqlite_file sqlite_rows
-    urls worker_file worker_folder
+    backup_file cli_text device_message enrolment flash_image http_reply http_request id_text
+    import_file intel_hex pool_fields record_file redis_keys redis_reply rtc_registers settings
+    sqlite_file sqlite_rows urls worker_file worker_folder
 }
 
 fn run(check: fn(&[u8]), seeds: &str) {
