@@ -72,7 +72,10 @@ pub(crate) trait Medium: Banks {
     /// Makes a blank copy invalid. If that fails, it is most likely invalid too.
     async fn spoil(&mut self, at: u32, size: Size, buffer: &mut [u8]) {
         record::sign(buffer, size.len);
-        buffer.iter_mut().take(1).for_each(|first| *first = !*first);
+        // At both ends, since what an unreadable word reads as could undo one of them.
+        if let Some([first, .., last]) = buffer.get_mut(..size.len as usize) {
+            (*first, *last) = (!*first, !*last);
+        }
         let _ = self.write(at, buffer.get(..size.padded as usize).unwrap_or_default()).await;
     }
 
