@@ -76,6 +76,28 @@ static void semihost(uint32_t operation, uintptr_t argument) {
     __asm__ volatile("bkpt 0xAB" : "+r"(r0) : "r"(r1) : "memory");
 }
 
+// The two numbers are the program's arguments.
+bool board_ask_factory(uint32_t *worker, uint64_t *not_before_ms) {
+    char line[32];
+    uintptr_t request[] = {(uintptr_t)line, sizeof line};
+    line[0] = 0;
+    semihost(0x15, (uintptr_t)request);
+    const char *at = line;
+    uint64_t numbers[2];
+    for (size_t which = 0; which < 2; which++) {
+        const char *first = at;
+        for (numbers[which] = 0; *at >= '0' && *at <= '9'; at++) {
+            numbers[which] = numbers[which] * 10 + (uint64_t)(*at - '0');
+        }
+        if (at == first || *at++ != (which == 0 ? ' ' : 0)) {
+            return false;
+        }
+    }
+    *worker = (uint32_t)numbers[0];
+    *not_before_ms = numbers[1];
+    return numbers[0] <= UINT32_MAX;
+}
+
 void board_print(const char *text) { semihost(0x04, (uintptr_t)text); }
 
 void board_print_number(const char *label, uint64_t number) {

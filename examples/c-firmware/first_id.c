@@ -11,9 +11,11 @@ int main(void) {
     if (status == TALLYMARK_FW_OK) {
         status = tallymark_fw_next_id(ids, &id, NULL);
     }
-    if (status == TALLYMARK_FW_NOT_PROVISIONED) {
-        // No other device may ever have this worker id. A real one comes from the factory or a server.
-        status = tallymark_fw_ids_provision(ids, 77, 0);
+    // A worker id must never be a constant in the firmware: all devices would make the same ids.
+    uint64_t not_before_ms;
+    uint32_t worker;
+    if (status == TALLYMARK_FW_NOT_PROVISIONED && board_ask_factory(&worker, &not_before_ms)) {
+        status = tallymark_fw_ids_provision(ids, worker, not_before_ms);
         if (status == TALLYMARK_FW_OK) {
             board_reset();
         }

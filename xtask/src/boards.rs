@@ -78,7 +78,12 @@ impl Board {
 
     /// The same for a program that prints plain text.
     pub fn run_plain(&self, program: &Path) -> Outcome<Vec<String>> {
-        let mut qemu = self.qemu(program, "-chardev stdio,id=out -semihosting-config chardev=out");
+        self.run_plain_with(program, "")
+    }
+
+    pub fn run_plain_with(&self, program: &Path, flags: &str) -> Outcome<Vec<String>> {
+        let flags = format!("-chardev stdio,id=out -semihosting-config chardev=out {flags}");
+        let mut qemu = self.qemu(program, &flags);
         let ran = qemu.output().map_err(|error| format!("cannot run QEMU: {error}"))?;
         let log = String::from_utf8_lossy(&ran.stdout);
         match ran.status.success() {

@@ -53,7 +53,10 @@ pub fn test() -> Outcome {
     run(configure.arg(format!("-DTALLYMARK_CARGO_DIR={}", build_dir().display())))?;
     run(command("cmake --build").arg(&folder).envs(variables_for(MICROBIT.target)?))?;
 
-    let printed = |program| MICROBIT.run_plain(&folder.join(program)).map(|lines| lines.join(" "));
+    // Only `first_id` asks for these: its worker id and its not-before time.
+    let factory = "-semihosting-config arg=77,arg=1925035200000";
+    let printed =
+        |program| MICROBIT.run_plain_with(&folder.join(program), factory).map(|it| it.join(" "));
     let (first_id, till) = (printed("first_id")?, printed("till")?);
     let id = first_id.strip_prefix("id=").and_then(|id| id.parse::<u64>().ok());
     // The worker id is in the 10 bits above the lowest 11.
