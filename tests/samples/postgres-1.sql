@@ -37,10 +37,6 @@ END $_$;
 CREATE FUNCTION tallymark.count_up(counter text, times integer, last_status text, proof_day integer, proof_id bigint, commit_number bigint) RETURNS bigint
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
-    SET enable_bitmapscan TO 'off'
-    SET enable_hashjoin TO 'off'
-    SET enable_mergejoin TO 'off'
-    SET plan_cache_mode TO 'force_generic_plan'
     SET jit TO 'off'
     AS $$
 DECLARE
@@ -74,14 +70,15 @@ BEGIN
     SELECT now_ms, times, ARRAY[counter], string_agg("tallymark".entry_of_next(now_ms, counter, value), '' ORDER BY value)
     FROM generate_series(taken - times + 1, taken) value;
   END IF;
-  IF random() * 2048 < times THEN
-    INSERT INTO "tallymark".upkeep_requests (most_rows) VALUES (8192);
+  IF random() * 2048 < 2 THEN
+    PERFORM "tallymark".request_upkeep(8192);
   END IF;
   RETURN taken;
 END $$;
 SET default_tablespace = '';
 SET default_table_access_method = heap;
 CREATE TABLE tallymark.store (
+    only_row boolean DEFAULT true NOT NULL,
     identity uuid DEFAULT gen_random_uuid() NOT NULL,
     format integer NOT NULL,
     status text DEFAULT ''::text NOT NULL,
@@ -89,7 +86,8 @@ CREATE TABLE tallymark.store (
     retention_ms bigint,
     journal_keep text DEFAULT 'default'::text NOT NULL,
     journal_keep_entries bigint DEFAULT 1000000 NOT NULL,
-    journal_keep_ms bigint DEFAULT 3600000 NOT NULL
+    journal_keep_ms bigint DEFAULT 3600000 NOT NULL,
+    CONSTRAINT store_only_row_check CHECK (only_row)
 );
 CREATE FUNCTION tallymark.enter() RETURNS tallymark.store
     LANGUAGE plpgsql
@@ -241,10 +239,14 @@ CREATE FUNCTION tallymark.keep_up_on_commit() RETURNS trigger
     AS $$
 BEGIN
   DELETE FROM "tallymark".upkeep_requests WHERE id = NEW.id;
+  -- These fire it too, although the transaction keeps its locks.
+  IF current_query() ~* '(set\s+constraints|prepare\s+transaction)' THEN
+    RETURN NULL;
+  END IF;
   BEGIN
     PERFORM "tallymark".keep_up(NEW.most_rows, false);
-  EXCEPTION WHEN serialization_failure OR lock_not_available OR deadlock_detected THEN
-    -- Another writer will do it.
+  EXCEPTION WHEN OTHERS THEN
+    -- It must not fail a sale. Another writer tries again, and a reader of the journal reports damage.
     NULL;
   END;
   RETURN NULL;
@@ -572,7 +574,7 @@ BEGIN
   END IF;
   head := "tallymark".enter();
   IF head.is_suspended THEN
-    RAISE 'the store is suspended (%)', replace(head.status, E'\t', '; ')
+    RAISE 'the store is suspended (%)', substring(head.status FROM '^[a-z_]*')
     USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Run `tallymark doctor` to see what to do.';
   ELSIF head.format = 1 AND EXISTS (SELECT FROM "tallymark".counters WHERE name = counter AND value IS NOT NULL) THEN
     RAISE 'the counter % would overflow', counter USING ERRCODE = 'numeric_value_out_of_range';
@@ -614,6 +616,14 @@ BEGIN
     INTO reply FROM unnest("tallymark".list(lists[5])) name;
   END IF;
   RETURN reply;
+END $$;
+CREATE FUNCTION tallymark.request_upkeep(most_rows integer) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+  -- The caller may have made all constraints immediate.
+  SET CONSTRAINTS "tallymark".keep_up DEFERRED;
+  INSERT INTO "tallymark".upkeep_requests (most_rows) VALUES (most_rows);
 END $$;
 CREATE FUNCTION tallymark.save(step text, proof_line text, new_keys text, new_holds text, new_stocks text, new_counters text, old_keys text, old_holds text, old_stocks text, old_counters text, gone_stocks text, gone_counters text, gone_expiries text, new_expiries text, inbox_rows text, weight text) RETURNS text
     LANGUAGE plpgsql
@@ -701,7 +711,7 @@ BEGIN
   END LOOP;
   -- By chance, so that writers share no count. It is at most once for every 2,048 rows, on average.
   IF random() * 2048 < weight::integer THEN
-    INSERT INTO "tallymark".upkeep_requests (most_rows) VALUES (4 * greatest(weight::integer, 2048));
+    PERFORM "tallymark".request_upkeep(4 * greatest(weight::integer, 2048));
   END IF;
   IF proof_line <> '' THEN
     p := string_to_array(proof_line, E'\t');
@@ -772,7 +782,7 @@ BEGIN
     VALUES (now_ms, 1, ARRAY[counter], "tallymark".entry_of_next(now_ms, counter, taken));
   END IF;
   IF random() * 2048 < 2 THEN
-    INSERT INTO "tallymark".upkeep_requests (most_rows) VALUES (8192);
+    PERFORM "tallymark".request_upkeep(8192);
   END IF;
   RETURN taken;
 END $$;
@@ -847,72 +857,73 @@ ALTER TABLE tallymark.upkeep_requests ALTER COLUMN id ADD GENERATED ALWAYS AS ID
 INSERT INTO tallymark.counters VALUES ('invoice', 41);
 INSERT INTO tallymark.counters VALUES ('ticket', 1);
 INSERT INTO tallymark.counters VALUES ('INV-{N}', 1);
-INSERT INTO tallymark.hold_expiries VALUES ('seats', 2113975027353, 'open', 2);
-INSERT INTO tallymark.holds VALUES ('paid', 'completed', 2113975027337, 0, '{seats}', '{3}', '{1}', 1798615027322, 1798615027337, NULL, NULL, NULL);
-INSERT INTO tallymark.holds VALUES ('open', 'open', 2113975027353, 0, '{seats}', '{2}', '{0}', 1798615027353, NULL, NULL, NULL, NULL);
-INSERT INTO tallymark.holds VALUES ('basket', 'completed', 2113975027439, 1, '{tea}', '{2}', '{2}', 1798615027402, 1798615027439, 8290923565272752034, NULL, 'table 4');
-INSERT INTO tallymark.journal VALUES (1, 12, 1930442974, 1798615027439, '1798615027276 counter_set	invoice				c 41 -
-1798615027292 counter_next	ticket	click			c 1 1
-1798615027308 stock_init	seats				s 10 10 10 0 0 0
-1798615027322 hold_create	paid				h open - 0	3 0 -3 7 3 0 3 seats
-1798615027337 hold_complete	paid				h completed 2113975027337 0	3 1 2 9 0 1 0 seats
-1798615027353 hold_create	open				h open 2113975027353 0	2 0 -2 7 2 1 2 seats
-1798615027370 stock_reserve	seats				s 1 -1 6 3 1 2
-1798615027384 stock_init	tea				s 20 20 20 0 0 0
-1798615027402 hold_create	basket			table 4	h open - 0	1 0 -1 19 1 0 1 tea
-1798615027420 hold_change	basket				h open - 1	2 0 -1 18 2 0 2 tea
-1798615027439 hold_complete 0	basket	basket/pay			h completed 2113975027439 1	2 2 0 18 0 2 0 tea
-1798615027439 number_next 1	INV-{N}	basket/pay			n 1	INV-0001
+INSERT INTO tallymark.hold_expiries VALUES ('seats', 2113983686273, 'open', 2);
+INSERT INTO tallymark.holds VALUES ('paid', 'completed', 2113983686206, 0, '{seats}', '{3}', '{1}', 1798623686123, 1798623686206, NULL, NULL, NULL);
+INSERT INTO tallymark.holds VALUES ('open', 'open', 2113983686273, 0, '{seats}', '{2}', '{0}', 1798623686273, NULL, NULL, NULL, NULL);
+INSERT INTO tallymark.holds VALUES ('basket', 'completed', 2113983686500, 1, '{tea}', '{2}', '{2}', 1798623686398, 1798623686500, 8290923565272752034, NULL, 'table 4');
+INSERT INTO tallymark.journal VALUES (1, 1, 1460642802, 1798623685953, '1798623685953 counter_set	invoice				c 41 -
 ');
-INSERT INTO tallymark.journal_inbox OVERRIDING SYSTEM VALUE VALUES (12, 1798615027474, 1, '{tea}', '1798615027474 stock_restock	tea				s 1 1 19 0 2 0
+INSERT INTO tallymark.journal VALUES (2, 11, 1460642802, 1798623686500, '1798623686002 counter_next	ticket	click			c 1 1
+1798623686082 stock_init	seats				s 10 10 10 0 0 0
+1798623686123 hold_create	paid				h open - 0	3 0 -3 7 3 0 3 seats
+1798623686206 hold_complete	paid				h completed 2113983686206 0	3 1 2 9 0 1 0 seats
+1798623686273 hold_create	open				h open 2113983686273 0	2 0 -2 7 2 1 2 seats
+1798623686312 stock_reserve	seats				s 1 -1 6 3 1 2
+1798623686355 stock_init	tea				s 20 20 20 0 0 0
+1798623686398 hold_create	basket			table 4	h open - 0	1 0 -1 19 1 0 1 tea
+1798623686447 hold_change	basket				h open - 1	2 0 -1 18 2 0 2 tea
+1798623686500 hold_complete 0	basket	basket/pay			h completed 2113983686500 1	2 2 0 18 0 2 0 tea
+1798623686500 number_next 1	INV-{N}	basket/pay			n 1	INV-0001
 ');
-INSERT INTO tallymark.journal_names VALUES ('paid', 1);
-INSERT INTO tallymark.journal_names VALUES ('ticket', 1);
+INSERT INTO tallymark.journal_inbox OVERRIDING SYSTEM VALUE VALUES (12, 1798623686645, 1, '{tea}', '1798623686645 stock_restock	tea				s 1 1 19 0 2 0
+');
 INSERT INTO tallymark.journal_names VALUES ('invoice', 1);
-INSERT INTO tallymark.journal_names VALUES ('basket', 1);
-INSERT INTO tallymark.journal_names VALUES ('INV-{N}', 1);
-INSERT INTO tallymark.journal_names VALUES ('tea', 1);
-INSERT INTO tallymark.journal_names VALUES ('open', 1);
-INSERT INTO tallymark.journal_names VALUES ('seats', 1);
+INSERT INTO tallymark.journal_names VALUES ('paid', 2);
+INSERT INTO tallymark.journal_names VALUES ('ticket', 2);
+INSERT INTO tallymark.journal_names VALUES ('basket', 2);
+INSERT INTO tallymark.journal_names VALUES ('INV-{N}', 2);
+INSERT INTO tallymark.journal_names VALUES ('tea', 2);
+INSERT INTO tallymark.journal_names VALUES ('open', 2);
+INSERT INTO tallymark.journal_names VALUES ('seats', 2);
 INSERT INTO tallymark.pool VALUES ('', '');
 INSERT INTO tallymark.pool VALUES ('first', '512');
 INSERT INTO tallymark.pool VALUES ('format', '2');
-INSERT INTO tallymark.pool VALUES ('identity', '5454830337330782214');
+INSERT INTO tallymark.pool VALUES ('identity', '8090279662230548016');
 INSERT INTO tallymark.pool VALUES ('last', '1023');
 INSERT INTO tallymark.pool VALUES ('layout', 'idworker');
 INSERT INTO tallymark.pool VALUES ('lease_ms', '30000');
-INSERT INTO tallymark.pool VALUES ('not_before', '1798615057211');
-INSERT INTO tallymark.pool VALUES ('cursor', '761');
-INSERT INTO tallymark.pool VALUES ('u761', '-');
+INSERT INTO tallymark.pool VALUES ('not_before', '1798623715686');
+INSERT INTO tallymark.pool VALUES ('cursor', '661');
+INSERT INTO tallymark.pool VALUES ('u661', '-');
 INSERT INTO tallymark.pool VALUES ('used', '1');
-INSERT INTO tallymark.pool VALUES ('o1', '0 -	host 1798615027243 10.0.0.7.app');
+INSERT INTO tallymark.pool VALUES ('o1', '0 -	host 1798623685837 10.0.0.7.app');
 INSERT INTO tallymark.pool VALUES ('d2', '3600000');
 INSERT INTO tallymark.pool VALUES ('last_allocated', '2');
-INSERT INTO tallymark.pool VALUES ('o2', '0 -	device 1798615027254 SN-1');
+INSERT INTO tallymark.pool VALUES ('o2', '0 -	device 1798623685875 SN-1');
 INSERT INTO tallymark.pool VALUES ('revision', '5');
-INSERT INTO tallymark.pool VALUES ('w761', '- 1798615057211 1798615057211 0');
-INSERT INTO tallymark.proofs VALUES (20817, 4304778370475280804, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, -4967978504638183201, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, -2374397418487513276, 5, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, 4997886689584257296, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, -4642822605748896871, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, 6649538505605967421, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, 5223155215912071409, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, 838349003212762981, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, -26929048387236357, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, 8654384116129552698, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, -169672759019891186, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, -8268875871393867300, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, 3171160027147352400, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, 1652155139120660223, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, 6292705827161781966, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, -605005816236386277, 1, 0, NULL);
-INSERT INTO tallymark.request_keys VALUES ('click', 3032902596422544764, 2113975027292, '1');
-INSERT INTO tallymark.request_keys VALUES ('basket/pay', -3093606996444521542, 2113975027439, ';h completed 2113975027439 1;n 2026-12-30 1');
+INSERT INTO tallymark.pool VALUES ('w661', '- 1798623715686 1798623715686 0');
+INSERT INTO tallymark.proofs VALUES (20817, -4162105268659054214, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, -8591292425568017611, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, -9050105158059136324, 5, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, 9212332563224982161, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, 5689153904012964897, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, 5448745146766901959, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, -7509061240555218033, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, -1595086862297453296, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, 2672115613033060861, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, -4988763839325803888, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, 804819178064890669, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, -5647740970728948984, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, -5603273796201230593, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, -4660738597014976366, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, 7558329078427600999, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20817, 2696237562063362877, 1, 0, NULL);
+INSERT INTO tallymark.request_keys VALUES ('click', 3032902596422544764, 2113983686002, '1');
+INSERT INTO tallymark.request_keys VALUES ('basket/pay', -3093606996444521542, 2113983686500, ';h completed 2113983686500 1;n 2026-12-30 1');
 INSERT INTO tallymark.stocks VALUES ('seats', 6, 3, 1, 2);
 INSERT INTO tallymark.stocks VALUES ('tea', 19, 0, 2, 0);
-INSERT INTO tallymark.store VALUES ('f8582839-c6f3-4276-8d33-4be63d35f3ed', 1, '', false, 315360000000, 'forever', 9223372036854775807, 0);
-INSERT INTO tallymark.upkeep VALUES (true, 0, 437518913, 12, 1930442974, 0);
+INSERT INTO tallymark.store VALUES (true, '52ddbe1f-54ce-4e3b-b1e6-5df01595048b', 1, '', false, 315360000000, 'forever', 9223372036854775807, 0);
+INSERT INTO tallymark.upkeep VALUES (true, 0, 1701879322, 12, 1460642802, 0);
 SELECT pg_catalog.setval('tallymark.journal_inbox_id_seq', 12, true);
 SELECT pg_catalog.setval('tallymark.upkeep_requests_id_seq', 1, false);
 ALTER TABLE ONLY tallymark.counters
@@ -936,7 +947,7 @@ ALTER TABLE ONLY tallymark.request_keys
 ALTER TABLE ONLY tallymark.stocks
     ADD CONSTRAINT stocks_pkey PRIMARY KEY (name);
 ALTER TABLE ONLY tallymark.store
-    ADD CONSTRAINT store_pkey PRIMARY KEY (identity);
+    ADD CONSTRAINT store_pkey PRIMARY KEY (only_row);
 ALTER TABLE ONLY tallymark.upkeep
     ADD CONSTRAINT upkeep_pkey PRIMARY KEY (only_row);
 ALTER TABLE ONLY tallymark.upkeep_requests
