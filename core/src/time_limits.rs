@@ -33,8 +33,9 @@ pub struct TimeLimits {
 }
 
 impl TimeLimits {
-    /// No known time, and a gap of 20 years.
-    pub const DEFAULT: Self = Self { known: 0, max_gap: 0 }.with_max_gap_days(7_305);
+    /// No known time, and a gap of 19 years: just short of the 1,024 weeks by which a GPS receiver
+    /// can be wrong.
+    pub const DEFAULT: Self = Self { known: 0, max_gap: 0 }.with_max_gap_days(6_940);
 
     /// Sets a time that is known to have come, such as when the firmware was built.
     #[must_use]

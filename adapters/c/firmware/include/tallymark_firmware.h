@@ -235,7 +235,7 @@ typedef struct {
 typedef struct {
   // A time that is known to have come, such as when the firmware was built; or 0.
   uint64_t known_time_ms;
-  // The longest that the device can go without an id, time on a shelf included. 0 is 20 years.
+  // The longest that the device can go without an id, time on a shelf included. 0 is 19 years.
   uint16_t max_gap_days;
 } tallymark_fw_time_limits;
 

@@ -28,7 +28,7 @@ pub struct tallymark_fw_clock {
 pub struct tallymark_fw_time_limits {
     /// A time that is known to have come, such as when the firmware was built; or 0.
     pub known_time_ms: u64,
-    /// The longest that the device can go without an id, time on a shelf included. 0 is 20 years.
+    /// The longest that the device can go without an id, time on a shelf included. 0 is 19 years.
     pub max_gap_days: u16,
 }
 

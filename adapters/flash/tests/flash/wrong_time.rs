@@ -160,7 +160,7 @@ fn a_device_works_after_years_on_a_shelf_and_after_longer_once_the_time_is_trust
     let stated = TimeLimits::DEFAULT.with_known_time(UnixMillis(T0)).with_max_gap_days(1_000);
     for (board, limits, plausible) in [
         (Board::new(), TimeLimits::DEFAULT, 62 * YEAR),
-        (Board::used(), TimeLimits::DEFAULT, 19 * YEAR),
+        (Board::used(), TimeLimits::DEFAULT, 18 * YEAR),
         (Board::new(), stated, 999 * DAY),
     ] {
         board.pass(plausible);

@@ -112,7 +112,8 @@ fn an_rtc_that_stops_answering_is_bridged_in_both_forms() {
 
     let (_, mut clock) = clock.into_parts();
     let mut gps = FnClock(|| Err("no fix"));
-    let resynced = embassy_futures::block_on(tallymark_rtc::asynch::WallClock::resync(&mut gps, &mut clock));
+    let resynced =
+        embassy_futures::block_on(tallymark_rtc::asynch::WallClock::resync(&mut gps, &mut clock));
     assert_eq!(resynced, Err(ClockError::Read("no fix")));
     assert_true_time(&mut clock, &world);
 }

@@ -15,11 +15,13 @@ fn clock(world: &World, limits: TimeLimits) -> TickClock<impl Ticks> {
 #[test]
 fn a_running_clock_follows_a_step_up_to_its_gap_and_no_further() {
     let stated = TimeLimits::DEFAULT.with_max_gap_days(30);
-    for (limits, gap) in [(TimeLimits::DEFAULT, 20 * YEAR), (stated, 30 * DAY)] {
+    for (limits, gap) in [(TimeLimits::DEFAULT, 6_940 * DAY), (stated, 30 * DAY)] {
         let world = World::default();
         let mut clock = clock(&world, limits);
         clock.adjust(Some(UnixMillis(T0)));
-        for wrong in [T0 + gap + 200_000, T0 + 72 * YEAR, T0 + (1 << 48), u64::MAX] {
+        for wrong in
+            [T0 + gap + 200_000, T0 + 1_024 * 7 * DAY, T0 + 72 * YEAR, T0 + (1 << 48), u64::MAX]
+        {
             for _stays_wrong in 0..3 {
                 assert!(!clock.offer(Some(UnixMillis(wrong))));
                 assert_eq!(clock.now(), Err(TimeUnknown));
@@ -39,7 +41,8 @@ fn a_resync_says_that_a_reading_was_implausible_until_that_time_is_trusted() {
     let mut rtc = FnClock(|| Ok::<_, ()>(far));
     shared.start_over();
     assert_eq!(rtc.resync(&shared), Err(ClockError::Implausible));
-    let awaited = embassy_futures::block_on(tallymark_rtc::asynch::WallClock::resync(&mut rtc, &shared));
+    let awaited =
+        embassy_futures::block_on(tallymark_rtc::asynch::WallClock::resync(&mut rtc, &shared));
     assert_eq!(awaited, Err(ClockError::Implausible));
     shared.trust(far);
     assert_eq!((rtc.resync(&shared), (&shared).now()), (Ok(()), Ok(far)));
