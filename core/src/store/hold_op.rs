@@ -1,7 +1,10 @@
 use core::time::Duration;
 
-use super::request::{check_labels, is_storable};
-use crate::{Hold, HoldDetails, HoldItem, HoldState, Name, Refusal, Stock};
+use super::{
+    items::Items,
+    request::{check_labels, is_storable},
+};
+use crate::{Hold, HoldDetails, HoldItem, HoldState, Refusal};
 
 /// An operation on a hold. Items are pairs of a stock's name and a number of units.
 ///
@@ -79,7 +82,7 @@ impl HoldOutcome {
     }
 }
 
-type Restored<'a> = (Hold, &'a [HoldItem<&'a str>], HoldDetails<&'a str>);
+type Restored<'a> = (&'a Hold, &'a [HoldItem<&'a str>], &'a HoldDetails<&'a str>);
 
 impl<'a> HoldOp<'a> {
     /// Recreates a hold that another store listed, with the plainest operation that loses nothing.
@@ -88,15 +91,28 @@ impl<'a> HoldOp<'a> {
         items: &'a [HoldItem<&'a str>],
         details: HoldDetails<&'a str>,
     ) -> Self {
-        match details == HoldDetails::NONE && !is_completed_early(hold, items) {
+        match details == HoldDetails::NONE && !is_completed_early(&hold, items) {
             true => Self::Restore { hold, items },
             false => Self::RestoreWithDetails { hold, items, details },
         }
     }
 
-    pub(super) const fn restored(self) -> Option<Restored<'a>> {
+    pub(super) const fn items(&self) -> Items<'a> {
+        match *self {
+            Self::Get | Self::Complete | Self::Release | Self::Extend(_) => Items::of(&[]),
+            Self::Create { items, .. }
+            | Self::Change { items, .. }
+            | Self::CompletePart(items)
+            | Self::CompleteSoFar(items) => Items::of(items),
+            Self::Restore { items, .. } | Self::RestoreWithDetails { items, .. } => {
+                Items::restored(items)
+            }
+        }
+    }
+
+    pub(super) const fn restored(&self) -> Option<Restored<'_>> {
         match self {
-            Self::Restore { hold, items } => Some((hold, items, HoldDetails::NONE)),
+            Self::Restore { hold, items } => Some((hold, items, &HoldDetails::NONE)),
             Self::RestoreWithDetails { hold, items, details } => Some((hold, items, details)),
             _ => None,
         }
@@ -105,7 +121,7 @@ impl<'a> HoldOp<'a> {
     /// A restored hold's times are not worth refusing it for, so an older store drops them.
     pub(super) fn needs_upgrade(self) -> bool {
         let is_new = |(hold, items, details): Restored<'_>| {
-            let details = HoldDetails { created: None, ended: None, ..details };
+            let details = HoldDetails { created: None, ended: None, ..*details };
             hold.revision() > 0 || details != HoldDetails::NONE || is_completed_early(hold, items)
         };
         matches!(self, Self::Change { .. } | Self::CompleteSoFar(_))
@@ -113,77 +129,41 @@ impl<'a> HoldOp<'a> {
     }
 
     pub(super) fn check(&self) -> Result<(), Refusal> {
-        match *self {
-            Self::Get | Self::Complete | Self::Release => Ok(()),
-            Self::Create { items, ttl } => {
-                check_items(items.iter().copied(), 1)?;
-                ttl.map_or(Ok(()), check_ttl)
+        let least_units = match *self {
+            Self::Get | Self::Complete | Self::Release => return Ok(()),
+            Self::Extend(ttl) => return check_ttl(ttl),
+            Self::CompletePart(_) | Self::Change { .. } | Self::CompleteSoFar(_) => 0,
+            Self::Create { .. } | Self::Restore { .. } | Self::RestoreWithDetails { .. } => 1,
+        };
+        self.items().check(least_units)?;
+        let has_units = self.items().any(|item| item.units > 0);
+        match self {
+            Self::Create { ttl: Some(ttl), .. } => check_ttl(*ttl),
+            Self::CompletePart(_) if !has_units => Err(Refusal::NothingToComplete),
+            Self::Change { .. } if !has_units => Err(Refusal::NothingToHold),
+            Self::Restore { hold, items } if is_completed_early(hold, items) => {
+                Err(Refusal::BadRecord)
             }
-            Self::CompletePart(items) => {
-                check_items(items.iter().copied(), 0)?;
-                let completes_some = items.iter().any(|&(_, units)| units > 0);
-                completes_some.then_some(()).ok_or(Refusal::NothingToComplete)
-            }
-            Self::Extend(ttl) => check_ttl(ttl),
-            Self::Change { items, .. } => {
-                check_items(items.iter().copied(), 0)?;
-                items
-                    .iter()
-                    .any(|&(_, units)| units > 0)
-                    .then_some(())
-                    .ok_or(Refusal::NothingToHold)
-            }
-            Self::CompleteSoFar(items) => check_items(items.iter().copied(), 0),
-            Self::Restore { hold, items } => {
-                check_restored((hold, items, HoldDetails::NONE))?;
-                (!is_completed_early(hold, items)).then_some(()).ok_or(Refusal::BadRecord)
-            }
-            Self::RestoreWithDetails { hold, items, details } => {
-                check_restored((hold, items, details))
-            }
+            _ => self.restored().map_or(Ok(()), check_restored),
         }
     }
 }
 
-fn is_completed_early(hold: Hold, items: &[HoldItem<&str>]) -> bool {
+fn is_completed_early(hold: &Hold, items: &[HoldItem<&str>]) -> bool {
     hold.state() != HoldState::Completed && items.iter().any(|item| item.completed > 0)
 }
 
 fn check_restored((hold, items, details): Restored<'_>) -> Result<(), Refusal> {
-    check_items(items.iter().map(|item| (item.name, item.units)), 1)?;
     check_labels(None, details.note, None)?;
     let is_sound = items.iter().all(|item| item.completed <= item.units)
         && (hold.state() != HoldState::Completed || items.iter().any(|item| item.completed > 0))
         && hold.due().map_or(hold.is_open(), is_storable)
-        && [details.created, details.ended].into_iter().flatten().all(is_storable)
+        && details.created.is_none_or(is_storable)
+        && details.ended.is_none_or(is_storable)
         && details.note != Some("");
     is_sound.then_some(()).ok_or(Refusal::BadRecord)
 }
 
 fn check_ttl(ttl: Duration) -> Result<(), Refusal> {
     (Duration::from_millis(1)..=Hold::MAX_TTL).contains(&ttl).then_some(()).ok_or(Refusal::BadTtl)
-}
-
-fn check_items<'a>(
-    items: impl ExactSizeIterator<Item = (&'a str, u64)> + Clone,
-    least_units: u64,
-) -> Result<(), Refusal> {
-    if !(1..=Hold::MAX_ITEMS).contains(&items.len()) {
-        return Err(Refusal::ItemCount);
-    }
-    let mut greatest = "";
-    for (item, (name, units)) in (0u16..).zip(items.clone()) {
-        Name::new(name)?;
-        if units > Stock::MAX_UNITS {
-            return Err(Refusal::AmountTooLarge);
-        } else if units < least_units {
-            return Err(Refusal::EmptyItem { item });
-        } else if name > greatest {
-            // Sorted items are never searched.
-            greatest = name;
-        } else if items.clone().take(item.into()).any(|(earlier, _)| earlier == name) {
-            return Err(Refusal::RepeatedItem { item });
-        }
-    }
-    Ok(())
 }

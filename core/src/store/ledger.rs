@@ -150,5 +150,5 @@ impl Moment {
 }
 
 pub(super) fn whole_millis(span: Duration) -> u64 {
-    span.as_millis().try_into().unwrap_or(u64::MAX)
+    span.as_secs().saturating_mul(1000).saturating_add(span.subsec_millis().into())
 }

@@ -2,10 +2,12 @@
 //! outcome; a store makes that step atomic and durable.
 
 mod counter;
+mod digest;
 mod error;
 mod fingerprint;
 mod hold;
 mod hold_op;
+mod items;
 pub mod ledger;
 mod memory;
 mod name;

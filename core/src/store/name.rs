@@ -24,7 +24,7 @@ impl<'a> Name<'a> {
     pub fn new(text: &'a str) -> Result<Self, Refusal> {
         if text.is_empty() || text.len() > Self::MAX_LEN {
             Err(Refusal::NameLength)
-        } else if !is_printable_ascii(text) && text.contains(char::is_control) {
+        } else if !is_printable_ascii(text) && has_control(text) {
             Err(Refusal::NameControl)
         } else {
             Ok(Self(text))
@@ -46,4 +46,20 @@ impl fmt::Display for Name<'_> {
 /// The usual case, which needs no decoding.
 fn is_printable_ascii(text: &str) -> bool {
     text.bytes().fold(true, |all, byte| all & (b' '..=b'~').contains(&byte))
+}
+
+/// In UTF-8, the control characters from U+0080 to U+009F follow a byte of 0xC2.
+fn has_control(text: &str) -> bool {
+    let mut before = 0;
+    text.bytes().any(|byte| {
+        let before = core::mem::replace(&mut before, byte);
+        byte.is_ascii_control() || (before == 0xC2 && byte < 0xA0)
+    })
+}
+
+#[test]
+fn every_control_character_is_found_and_no_other() {
+    for character in char::MIN..=char::MAX {
+        assert_eq!(has_control(character.encode_utf8(&mut [0; 4])), character.is_control());
+    }
 }

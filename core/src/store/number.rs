@@ -58,12 +58,20 @@ pub struct CounterName(heapless::String<{ Name::MAX_LEN }>);
 #[derive(Clone, Copy)]
 enum Piece<'a> {
     Text(&'a str),
-    Brace(char),
+    /// A doubled brace.
+    Braces(&'a str),
+    Date(DateField),
+    Value {
+        width: usize,
+    },
+}
+
+#[derive(Clone, Copy)]
+enum DateField {
     Year,
     ShortYear,
     Month,
     Day,
-    Value { width: usize },
 }
 
 impl<'a> Pattern<'a> {
@@ -83,8 +91,14 @@ impl<'a> Pattern<'a> {
     /// The pattern with its date filled in and without the width. Braces stay doubled.
     pub fn counter(self, date: Date) -> CounterName {
         let mut name = heapless::String::new();
-        // No field is shorter than what replaces it.
-        let _fits = self.write(&mut name, date, None);
+        for piece in self.pieces().flatten() {
+            // No field is shorter than what replaces it.
+            let _fits = match piece {
+                Piece::Text(text) | Piece::Braces(text) => name.push_str(text),
+                Piece::Date(field) => field.digits(date).try_for_each(|digit| name.push(digit)),
+                Piece::Value { .. } => name.push_str("{N}"),
+            };
+        }
         CounterName(name)
     }
 
@@ -94,9 +108,8 @@ impl<'a> Pattern<'a> {
     }
 
     /// The date for a store that has no calendar. Any will do if the pattern shows none.
-    pub fn date_without_clock(self, day: Day<'_>) -> Result<Date, Refusal> {
-        let is_date =
-            |piece| matches!(piece, Piece::Year | Piece::ShortYear | Piece::Month | Piece::Day);
+    pub(crate) fn date_without_clock(self, day: Day<'_>) -> Result<Date, Refusal> {
+        let is_date = |piece| matches!(piece, Piece::Date(_));
         match day {
             Day::On(date) => Ok(date),
             _ if self.pieces().flatten().any(is_date) => Err(Refusal::NoDate),
@@ -104,56 +117,70 @@ impl<'a> Pattern<'a> {
         }
     }
 
-    fn write(self, out: &mut impl Write, date: Date, value: Option<i64>) -> fmt::Result {
-        self.pieces().flatten().try_for_each(|piece| match (piece, value) {
-            (Piece::Text(text), _) => out.write_str(text),
-            (Piece::Brace(brace), Some(_)) => out.write_char(brace),
-            (Piece::Brace(brace), None) => write!(out, "{brace}{brace}"),
-            (Piece::Year, _) => write!(out, "{:04}", date.year),
-            (Piece::ShortYear, _) => write!(out, "{:02}", date.year % 100),
-            (Piece::Month, _) => write!(out, "{:02}", date.month),
-            (Piece::Day, _) => write!(out, "{:02}", date.day),
-            (Piece::Value { width }, Some(value)) => write!(out, "{value:0width$}"),
-            (Piece::Value { .. }, None) => out.write_str("{N}"),
-        })
-    }
-
     fn pieces(self) -> impl Iterator<Item = Result<Piece<'a>, Refusal>> {
         let mut rest = self.0;
         core::iter::from_fn(move || {
-            let next = (!rest.is_empty()).then(|| first_piece(rest))?;
-            rest = next.map_or("", |(_, rest)| rest);
-            Some(next.map(|(piece, _)| piece))
+            let (piece, len) = first_piece(rest)?;
+            rest = rest.get(len..).unwrap_or_default();
+            Some(piece)
         })
     }
 }
 
-fn first_piece(text: &str) -> Result<(Piece<'_>, &str), Refusal> {
-    if let Some(rest) = text.strip_prefix("{{") {
-        return Ok((Piece::Brace('{'), rest));
-    } else if let Some(rest) = text.strip_prefix("}}") {
-        return Ok((Piece::Brace('}'), rest));
-    }
-    let Some(field) = text.strip_prefix('{') else {
-        let plain = text.split_at_checked(text.find(['{', '}']).unwrap_or(text.len()));
-        let (plain, rest) = plain.filter(|it| !it.0.is_empty()).ok_or(Refusal::BadPattern)?;
-        return Ok((Piece::Text(plain), rest));
-    };
-    let (field, rest) = field.split_once('}').ok_or(Refusal::BadPattern)?;
-    let piece = match field {
-        "YYYY" => Piece::Year,
-        "YY" => Piece::ShortYear,
-        "MM" => Piece::Month,
-        "DD" => Piece::Day,
-        "N" => Piece::Value { width: 0 },
+/// With its length. It looks at bytes, since searching text would link much more code in firmware.
+fn first_piece(text: &str) -> Option<(Result<Piece<'_>, Refusal>, usize)> {
+    let bytes = text.as_bytes();
+    Some(match bytes {
+        [] => return None,
+        [b'{', b'{', ..] | [b'}', b'}', ..] => (Ok(Piece::Braces(text.get(..2)?)), 2),
+        [b'{', rest @ ..] => match rest.iter().position(|&byte| byte == b'}') {
+            Some(len) => (field(rest.get(..len)?), len + 2),
+            None => (Err(Refusal::BadPattern), bytes.len()),
+        },
+        [b'}', ..] => (Err(Refusal::BadPattern), bytes.len()),
         _ => {
-            let digits = field.strip_prefix("N:").ok_or(Refusal::BadPattern)?;
-            let width = digits.parse().ok().filter(|_| !digits.starts_with('+'));
-            let width = width.filter(|width| (1..=Pattern::MAX_WIDTH).contains(width));
-            Piece::Value { width: width.ok_or(Refusal::BadWidth)? }
+            let len = bytes.iter().take_while(|byte| !matches!(byte, b'{' | b'}')).count();
+            (Ok(Piece::Text(text.get(..len)?)), len)
         }
-    };
-    Ok((piece, rest))
+    })
+}
+
+fn field(name: &[u8]) -> Result<Piece<'static>, Refusal> {
+    Ok(match name {
+        b"YYYY" => Piece::Date(DateField::Year),
+        b"YY" => Piece::Date(DateField::ShortYear),
+        b"MM" => Piece::Date(DateField::Month),
+        b"DD" => Piece::Date(DateField::Day),
+        b"N" => Piece::Value { width: 0 },
+        [b'N', b':', digits @ ..] => {
+            let width = digits.iter().try_fold(0, |width, digit| {
+                let width = width * 10 + usize::from(digit.wrapping_sub(b'0'));
+                (digit.is_ascii_digit() && width <= Pattern::MAX_WIDTH).then_some(width)
+            });
+            Piece::Value { width: width.filter(|&width| width > 0).ok_or(Refusal::BadWidth)? }
+        }
+        _ => return Err(Refusal::BadPattern),
+    })
+}
+
+impl DateField {
+    /// By subtraction, since small chips lack a division.
+    fn digits(self, date: Date) -> impl Iterator<Item = char> {
+        let (mut rest, hidden) = match self {
+            Self::Year => (date.year, 0),
+            Self::ShortYear => (date.year, 2),
+            Self::Month => (date.month, 2),
+            Self::Day => (date.day, 2),
+        };
+        let digit = move |&place: &u32| {
+            let mut digit = b'0';
+            while rest >= place && digit < b'9' {
+                (rest, digit) = (rest - place, digit + 1);
+            }
+            char::from(digit)
+        };
+        [1000, 100, 10, 1].iter().map(digit).skip(hidden)
+    }
 }
 
 impl Number {
@@ -172,7 +199,13 @@ impl NumberText<'_> {
 
 impl fmt::Display for NumberText<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.pattern.write(f, self.number.date, Some(self.number.value))
+        let Number { date, value } = self.number;
+        self.pattern.pieces().flatten().try_for_each(|piece| match piece {
+            Piece::Text(text) => f.write_str(text),
+            Piece::Braces(both) => f.write_str(both.get(1..).unwrap_or_default()),
+            Piece::Date(field) => field.digits(date).try_for_each(|digit| f.write_char(digit)),
+            Piece::Value { width } => write!(f, "{value:0width$}"),
+        })
     }
 }
 

@@ -147,13 +147,13 @@ impl<'a> Request<'a> {
     /// Whether it only asks for the present state.
     #[inline]
     pub const fn is_read(&self) -> bool {
-        matches!(Verb::of(self.op).0.spec().effect, Effect::Reads)
+        matches!(Verb::only(&self.op).spec().effect, Effect::Reads)
     }
 
     /// Refuses a request that is wrong in itself, whatever the store holds.
     pub fn check(&self) -> Result<(), Refusal> {
         check_labels(self.key, self.note, self.token_name)?;
-        match self.op {
+        match &self.op {
             Op::Counter(op) => Name::new(self.name).and(op.check()),
             Op::Stock(op) => Name::new(self.name).and(op.check()),
             Op::Hold(op) => check_key(self.name).and(op.check()),
@@ -169,7 +169,7 @@ impl<'a> Request<'a> {
         }
     }
 
-    fn check_restored(&self, record: KeyRecord, is_rest_sound: bool) -> Result<(), Refusal> {
+    fn check_restored(&self, record: &KeyRecord, is_rest_sound: bool) -> Result<(), Refusal> {
         check_key(self.name)?;
         let is_sound = is_rest_sound
             && record.outcome.is_storable()

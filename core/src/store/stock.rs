@@ -203,7 +203,7 @@ impl StockOp {
         if self.units() > Stock::MAX_UNITS { Err(Refusal::AmountTooLarge) } else { Ok(()) }
     }
 
-    const fn units(self) -> u64 {
+    pub(super) const fn units(self) -> u64 {
         match self {
             Self::Get | Self::Delete | Self::Create(_) | Self::Set(_) => 0,
             Self::Init(units)

@@ -83,7 +83,7 @@ impl<'a> Transaction<'a> {
 
 fn check_part(request: &Request<'_>) -> Result<(), Refusal> {
     let is_copy = matches!(OpView::of(request.op), OpView::Key)
-        || Verb::of(request.op).0 == Verb::HoldRestore;
+        || Verb::only(&request.op) == Verb::HoldRestore;
     match request.op {
         _ if request.key.is_some() => Err(Refusal::KeyInTransaction),
         _ if is_copy => Err(Refusal::NotInTransaction),
@@ -101,7 +101,7 @@ pub(super) fn require_effect(
     whole: &[Request<'_>],
 ) -> Result<(), Refusal> {
     let completes_it =
-        |it: &Request<'_>| it.name == request.name && Verb::of(it.op).0 == Verb::HoldComplete;
+        |it: &Request<'_>| it.name == request.name && Verb::only(&it.op) == Verb::HoldComplete;
     match request.op {
         _ if reply.changed || request.is_read() => Ok(()),
         // The hold lasts as long as was asked, which is all that an extension promises.

@@ -180,8 +180,14 @@ impl Verb {
         !matches!(self, Self::KeyRestore)
     }
 
-    /// Takes an operation apart. [`with`](Self::with) puts it together again.
+    /// The verb of `op`, with none of the code that copies its arguments.
     #[inline]
+    pub(crate) const fn only(op: &Op<'_>) -> Self {
+        Self::of(*op).0
+    }
+
+    /// Takes an operation apart. [`with`](Self::with) puts it together again.
+    #[inline(always)]
     pub const fn of(op: Op<'_>) -> (Self, Arguments<'_>) {
         macro_rules! parts {
             ($verb:ident $(, $field:ident: $value:expr)*) => {

@@ -5,8 +5,10 @@ use core::ops::ControlFlow;
 
 use heapless::{String, Vec};
 use tallymark_core::{
-    Hold, HoldItem, HoldOp, KeyRecord, Op, Outcome as Answer, Pattern, Reply, Request, StoreError,
-    Transaction, TransactionError, UnixMillis, ledger::Moment, step::Step,
+    Hold, HoldItem, HoldOp, KeyRecord, Op, Outcome as Answer, Reply, Request, StoreError,
+    Transaction, TransactionError, UnixMillis,
+    ledger::Moment,
+    step::{NoCalendar, Step},
 };
 
 use super::{FlashStore, HoldStore, NorFlash, maybe_async, store::Outcome};
@@ -43,7 +45,8 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
         for (at, request) in transaction.requests.iter().enumerate() {
             self.check_time(request).map_err(|cause| TransactionError::at(at, cause))?;
         }
-        Step::new(self.moment(), &mut self.rows(), &mut ()).transact(&transaction, replies)?;
+        Step::new(self.moment(), &mut self.rows(), &mut NoCalendar)
+            .transact(&transaction, replies)?;
         Ok(self.commit().await.map_err(StoreError::Store)?)
     }
 
@@ -67,7 +70,9 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
         };
         while let Some(row) = self.table.rows().find(is_due) {
             let key = row.name().and_then(|key| String::<L, u8>::try_from(key).ok());
-            match moment.expire(&mut self.rows(), &key.ok_or(FlashError::NameTooLong)?) {
+            match Step::new(moment, &mut self.rows(), &mut NoCalendar)
+                .expire(&key.ok_or(FlashError::NameTooLong)?)
+            {
                 Ok(()) => {}
                 Err(StoreError::Store(error)) => return Err(error),
                 // Its stocks do not have its units.
@@ -83,7 +88,6 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
 
     fn check_time(&self, request: &Request<'_>) -> Result<(), StoreError<FlashError<F::Error>>> {
         match request.op {
-            Op::Number(day) => Ok(Pattern::new(request.name)?.date_without_clock(day).map(drop)?),
             Op::Hold(HoldOp::Create { ttl: Some(_), .. } | HoldOp::Extend(_))
                 if self.now.0 == 0 =>
             {
@@ -114,7 +118,7 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
     ) -> Result<Reply, StoreError<Self::Error>> {
         self.check_time(&request)?;
         self.open().await.map_err(StoreError::Store)?;
-        let reply = self.moment().apply(&mut self.rows(), &request)?;
+        let reply = Step::new(self.moment(), &mut self.rows(), &mut NoCalendar).apply(&request)?;
         self.commit().await.map(|()| reply).map_err(StoreError::Store)
     }
 

@@ -100,6 +100,18 @@ pub(crate) fn read_outcomes(key: Row<'_>, visit: &mut dyn FnMut(Outcome)) -> Opt
     Some(has_any)
 }
 
+#[inline(never)]
+fn push_items<const LEN: usize, const ITEMS: usize, E>(
+    all: &mut Vec<HoldItem<String<LEN, u8>>, ITEMS>,
+    items: &mut dyn Iterator<Item = HoldItem<&str>>,
+) -> Result<(), FlashError<E>> {
+    for HoldItem { name, units, completed } in items {
+        let item = HoldItem { name: owned(name)?, units, completed };
+        all.push(item).map_err(|_| FlashError::TooManyItems)?;
+    }
+    Ok(())
+}
+
 fn owned<const LEN: usize, E>(text: &str) -> Result<String<LEN, u8>, FlashError<E>> {
     text.try_into().map_err(|_| FlashError::NameTooLong)
 }
@@ -112,14 +124,10 @@ impl<const N: usize, const LEN: usize, const HOLDS: usize, const KEYS: usize, co
     type Items = Vec<HoldItem<Self::Name>, ITEMS>;
 
     fn own_items<'a>(
-        items: impl Iterator<Item = HoldItem<&'a str>>,
+        mut items: impl Iterator<Item = HoldItem<&'a str>>,
     ) -> Result<Self::Items, Self::Error> {
         let mut all = Vec::new();
-        for HoldItem { name, units, completed } in items {
-            let item = HoldItem { name: owned(name)?, units, completed };
-            all.push(item).map_err(|_| FlashError::TooManyItems)?;
-        }
-        Ok(all)
+        push_items(&mut all, &mut items).map(|()| all)
     }
 
     fn counter(&mut self, name: &str) -> Result<Option<i64>, Self::Error> {
@@ -161,6 +169,8 @@ impl<const N: usize, const LEN: usize, const HOLDS: usize, const KEYS: usize, co
         true
     }
 
+    // Apart, so that its copies have left the stack before the rules go deeper.
+    #[inline(never)]
     fn hold_with_details(&mut self, key: &str) -> Result<Option<HoldRow<Self>>, Self::Error> {
         let Some(row) = self.0.get(RowKind::Hold, key) else { return Ok(None) };
         let (hold, details, items) = row.hold().ok_or(FlashError::Damaged)?;

@@ -15,50 +15,48 @@ use super::{
 use crate::{
     Hold, HoldDetails, HoldItem, HoldOp, HoldState, Outcome, Refusal, Reply, StoreError,
     ledger::{Ledger, whole_millis},
-    store::fingerprint::items_fingerprint,
+    store::{fingerprint::items_fingerprint, items::Items},
 };
 
 type Pairs<'a> = &'a [(&'a str, u64)];
 
 /// A hold as its row has it.
-struct Row<L: Ledger> {
+pub(super) struct Row<'a, L: Ledger> {
+    key: &'a str,
     hold: Hold,
-    items: L::Items,
-    details: HoldDetails<L::Name>,
+    items: &'a mut L::Items,
+    details: HoldDetails<&'a str>,
 }
 
 impl<L: Ledger, H: Host> Step<'_, L, H> {
     /// Ends a hold if it is open and due. Refused only if its stocks do not have its units.
     pub fn expire(&mut self, key: &str) -> Done<(), L> {
-        self.present_hold(key).map(drop)
+        match self.present_hold(key) {
+            Ok(_) | Err(StoreError::Refused(Refusal::NoHold)) => Ok(()),
+            Err(error) => Err(error),
+        }
     }
 
     pub(super) fn apply_to_hold(
         &mut self,
         key: &str,
-        op: HoldOp<'_>,
+        op: &HoldOp<'_>,
         note: Option<&str>,
     ) -> Done<Reply, L> {
-        let Some(mut row) = self.present_hold(key)? else {
-            return self.create(key, op, note);
-        };
-        let changed = match op {
-            _ if is_repeat(&row, op)? => false,
-            _ if !row.hold.is_open() => {
-                return Err(Refusal::HoldEnded { state: row.hold.state() }.into());
+        match self.ledger.hold_with_details(key) {
+            Ok(Some((hold, ref mut items, ref details))) if !self.is_past(&hold) => {
+                let row = &mut Row { key, hold, items, details: details.borrowed() };
+                let changed = self.apply_to_row(row, op)?;
+                Ok(Reply::new(Outcome::Hold(row.hold), changed))
             }
-            HoldOp::Extend(ttl) => self.extend(key, &mut row, whole_millis(ttl))?,
-            HoldOp::Change { items, revision } => {
-                self.change(key, &mut row, items, revision).map(|()| true)?
-            }
-            _ => self.settle(key, &mut row, op).map(|()| true)?,
-        };
-        Ok(Reply::new(Outcome::Hold(row.hold), changed))
+            Ok(_) => self.create(key, op, note),
+            Err(error) => Err(StoreError::Store(error)),
+        }
     }
 
     /// Answers an operation that its request key shows to have been applied.
-    pub(super) fn repeat_on_hold(&mut self, key: &str, op: HoldOp<'_>) -> Done<Reply, L> {
-        let hold = self.present_hold(key)?.ok_or(Refusal::NoHold)?.hold;
+    pub(super) fn repeat_on_hold(&mut self, key: &str, op: &HoldOp<'_>) -> Done<Reply, L> {
+        let hold = self.present_hold(key)?;
         match (op, hold.state()) {
             (HoldOp::Extend(_), state @ HoldState::Completed)
             | (
@@ -69,79 +67,93 @@ impl<L: Ledger, H: Host> Step<'_, L, H> {
         }
     }
 
-    fn present_hold(&mut self, key: &str) -> Done<Option<Row<L>>, L> {
-        let found = self.ledger.hold_with_details(key).map_err(StoreError::Store)?;
-        let Some((hold, items, details)) = found else { return Ok(None) };
-        let mut row = Row { hold, items, details };
-        if !hold.is_open() {
-            return Ok((!hold.is_due(self.moment.now())).then_some(row));
-        } else if self.moment.must_expire(hold) {
-            self.end(key, &mut row, HoldState::Expired, |item| item.completed)?;
+    pub(super) fn present_hold(&mut self, key: &str) -> Done<Hold, L> {
+        Ok(self.apply_to_hold(key, &HoldOp::Get, None)?.hold()?.hold)
+    }
+
+    /// Whether it has ended and outlived its retention, and so counts as missing.
+    fn is_past(&self, hold: &Hold) -> bool {
+        !hold.is_open() && hold.is_due(self.moment.now())
+    }
+
+    /// Whether `op` changed the hold.
+    fn apply_to_row(&mut self, row: &mut Row<'_, L>, op: &HoldOp<'_>) -> Done<bool, L> {
+        if row.hold.is_open() && self.moment.must_expire(row.hold) {
+            self.settle(row, &HoldOp::Release, HoldState::Expired)?;
             if self.host.has_journal() {
-                let (change, note) = (Change::Hold(row.hold), row.details.borrowed().note);
+                let (name, change, note) = (row.key, Change::Hold(row.hold), row.details.note);
                 let op = HOLD_EXPIRE;
-                self.host.record(&Event {
-                    op,
-                    name: key,
-                    change,
-                    key: None,
-                    token_name: None,
-                    note,
-                });
+                self.host.record(&Event { op, name, change, key: None, token_name: None, note });
             }
         }
-        Ok(Some(row))
-    }
-
-    fn create(&mut self, key: &str, op: HoldOp<'_>, note: Option<&str>) -> Done<Reply, L> {
-        let now = self.moment.now();
-        let (hold, items, details) = match (op, op.restored()) {
-            (HoldOp::Create { items, ttl }, _) => {
-                let items =
-                    items.iter().map(|&(name, units)| HoldItem { name, units, completed: 0 });
-                let hold = Hold::new(HoldState::Open, ttl.map(|ttl| now.plus(whole_millis(ttl))));
-                (
-                    hold,
-                    L::own_items(items),
-                    HoldDetails { created: Some(now), note, ..HoldDetails::NONE },
-                )
-            }
-            (_, Some((hold, ..))) if !hold.is_open() && hold.is_due(now) => {
-                return Ok(Reply::new(Outcome::Hold(hold), false));
-            }
-            (_, Some((hold, items, details))) => {
-                (hold, L::own_items(items.iter().copied()), details)
-            }
-            _ => return Err(Refusal::NoHold.into()),
-        };
-        let items = items.map_err(StoreError::Store)?;
-        let moves = numbered(&items).filter(|_| hold.is_open()).map(|(item, at)| match op {
-            HoldOp::Create { .. } => Move::new(None, item, at, true),
-            _ => Move { item, at, kind: Kind::TakeOver },
-        });
-        self.check_moves(moves.clone())?;
-        self.put(key, hold, &items, details)?;
-        self.make_moves(moves)?;
-        Ok(Reply::new(Outcome::Hold(hold), true))
-    }
-
-    fn extend(&mut self, key: &str, row: &mut Row<L>, ttl_ms: u64) -> Done<bool, L> {
-        let until = self.moment.now().plus(ttl_ms);
-        if !row.hold.is_due(until) || row.hold.due() == Some(until) {
+        if is_repeat(row, op)? {
             return Ok(false);
         }
-        if self.host.has_journal() {
-            // Nothing moves, but the entry belongs to the hold's stocks too.
-            self.complete_items(row, true, |item| item.completed)?;
+        let state = match *op {
+            _ if !row.hold.is_open() => {
+                return Err(Refusal::HoldEnded { state: row.hold.state() }.into());
+            }
+            HoldOp::Extend(ttl) => return self.extend(row, whole_millis(ttl)),
+            HoldOp::Change { items, revision } => {
+                return self.change(row, items, revision).map(|()| true);
+            }
+            HoldOp::CompleteSoFar(_) => HoldState::Open,
+            HoldOp::Release => HoldState::Released,
+            _ => HoldState::Completed,
+        };
+        if let HoldOp::CompletePart(_) = op
+            && row.items().any(|item| total_asked(op, &item) < item.completed)
+        {
+            row.details.last_items = Some(op.items().fingerprint());
         }
-        row.hold = Hold::new(HoldState::Open, Some(until)).with_revision(row.hold.revision());
-        self.put(key, row.hold, &row.items, row.details.borrowed()).map(|()| true)
+        self.settle(row, op, state).map(|()| true)
     }
 
+    #[inline(never)]
+    fn create(&mut self, key: &str, op: &HoldOp<'_>, note: Option<&str>) -> Done<Reply, L> {
+        let now = self.moment.now();
+        let (hold, details) = match (op, op.restored()) {
+            (HoldOp::Create { ttl, .. }, _) => (
+                Hold::new(HoldState::Open, ttl.map(|ttl| now.plus(whole_millis(ttl)))),
+                HoldDetails { created: Some(now), note, ..HoldDetails::NONE },
+            ),
+            (_, Some((hold, _, details))) => (*hold, *details),
+            _ => return Err(Refusal::NoHold.into()),
+        };
+        let is_kept = !self.is_past(&hold);
+        if is_kept {
+            let items = &mut L::own_items(op.items()).map_err(StoreError::Store)?;
+            let row = Row::<L> { key, hold, items, details };
+            let nth = |at| {
+                let item = row.item(at).filter(|_| hold.is_open())?;
+                Some(match op {
+                    HoldOp::Create { .. } => Move::new(None, item, at, true),
+                    _ => Move { item, at, kind: Kind::TakeOver },
+                })
+            };
+            self.move_units(row.items.len(), &nth, Some(&row))?;
+        }
+        Ok(Reply::new(Outcome::Hold(hold), is_kept))
+    }
+
+    fn extend(&mut self, row: &mut Row<'_, L>, ttl_ms: u64) -> Done<bool, L> {
+        let until = self.moment.now().plus(ttl_ms);
+        if row.hold.due().is_none_or(|due| due >= until) {
+            return Ok(false);
+        }
+        row.hold = Hold::new(HoldState::Open, Some(until)).with_revision(row.hold.revision());
+        match self.host.has_journal() {
+            // Nothing moves, but the entry belongs to the hold's stocks too.
+            true => self.settle(row, &HoldOp::Get, HoldState::Open)?,
+            false => self.put(row)?,
+        }
+        Ok(true)
+    }
+
+    #[inline(never)]
     fn change(
         &mut self,
-        key: &str,
-        row: &mut Row<L>,
+        row: &mut Row<'_, L>,
         asked: Pairs<'_>,
         expected: Option<u32>,
     ) -> Done<(), L> {
@@ -150,137 +162,111 @@ impl<L: Ledger, H: Host> Step<'_, L, H> {
             return Err(Refusal::StaleRevision { revision }.into());
         }
         let hold = row.hold.with_revision(revision.checked_add(1).ok_or(Refusal::Overflow)?);
-        let old = |name: &str| numbered(&row.items).map(|it| it.0).find(|it| it.name == name);
-        let dropped = numbered(&row.items).filter(|(item, _)| units_of(asked, item.name).is_none());
-        let dropped = dropped.map(|(item, _)| ((item.name, 0), 0));
-        let moves = asked.iter().copied().zip(0..).chain(dropped).map(|((name, units), at)| {
-            let old = old(name);
-            Move::new(
-                old,
-                HoldItem { name, units, completed: old.map_or(0, |it| it.completed) },
-                at,
-                true,
-            )
-        });
-        let wanted = moves.clone().map(|step| step.item);
-        if let Some(short) = wanted.clone().find(|item| item.units < item.completed) {
+        // The items that are asked for, and then those that are left out.
+        let nth = |at: usize| {
+            let (old, name, units, at) = match asked.get(at) {
+                Some(&(name, units)) => (row.items().find(|it| it.name == name), name, units, at),
+                None => {
+                    let old = row.item(at - asked.len())?;
+                    units_of(asked, old.name).is_none().then_some((Some(old), old.name, 0, 0))?
+                }
+            };
+            let completed = old.map_or(0, |it| it.completed);
+            Some(Move::new(old, HoldItem { name, units, completed }, at, true))
+        };
+        let count = asked.len() + row.items.len();
+        let wanted = || (0..count).filter_map(&nth).map(|step| step.item);
+        if let Some(short) = wanted().find(|item| item.units < item.completed) {
             return Err(Refusal::BelowCompleted { completed: short.completed }.into());
         }
-        let items =
-            L::own_items(wanted.filter(|item| item.units > 0)).map_err(StoreError::Store)?;
-        self.check_moves(moves.clone())?;
-        let first = || items_fingerprint(numbered(&row.items).map(|(it, _)| (it.name, it.units)));
+        let kept = wanted().filter(|item| item.units > 0);
+        let items = &mut L::own_items(kept).map_err(StoreError::Store)?;
+        let first = || items_fingerprint(row.items().map(|it| (it.name, it.units)));
         let first_items = Some(row.details.first_items.unwrap_or_else(first));
-        self.put(key, hold, &items, HoldDetails { first_items, ..row.details.borrowed() })?;
-        self.make_moves(moves)?;
+        let details = HoldDetails { first_items, ..row.details };
+        self.move_units(count, &nth, Some(&Row { key: row.key, hold, items, details }))?;
         row.hold = hold;
         Ok(())
     }
 
-    /// Completes or releases an open hold. Units that were completed before stay so.
-    fn settle(&mut self, key: &str, row: &mut Row<L>, op: HoldOp<'_>) -> Done<(), L> {
-        let total = |item: HoldItem<&str>| total_asked(op, item).max(item.completed);
-        match op {
-            HoldOp::CompleteSoFar(_) => {
-                self.complete_items(row, true, total)?;
-                self.put(key, row.hold, &row.items, row.details.borrowed())
-            }
-            HoldOp::Release => self.end(key, row, HoldState::Released, total),
-            _ => {
-                if let HoldOp::CompletePart(asked) = op
-                    && numbered(&row.items).any(|(item, _)| total_asked(op, item) < item.completed)
-                {
-                    row.details.last_items = Some(items_fingerprint(asked.iter().copied()));
-                }
-                self.end(key, row, HoldState::Completed, total)
-            }
+    /// Completes the units that `op` asks for, and frees the rest unless `state` is open. Units that
+    /// were completed before stay so.
+    fn settle(&mut self, row: &mut Row<'_, L>, op: &HoldOp<'_>, state: HoldState) -> Done<(), L> {
+        let stays_open = state == HoldState::Open;
+        let total = |item: &HoldItem<&str>| total_asked(op, item).max(item.completed);
+        let nth = |at| {
+            let old = row.item(at)?;
+            Some(Move::new(Some(old), HoldItem { completed: total(&old), ..old }, at, stays_open))
+        };
+        self.move_units(row.items.len(), &nth, None)?;
+        row.items.iter_mut().for_each(|item| item.completed = total(&item.borrowed()));
+        if !stays_open {
+            let ended = Hold::new(state, Some(self.moment.kept_until));
+            row.hold = ended.with_revision(row.hold.revision());
+            row.details.ended = Some(self.moment.now());
         }
+        self.put(row)
     }
 
-    fn end(
-        &mut self,
-        key: &str,
-        row: &mut Row<L>,
-        state: HoldState,
-        total: impl Fn(HoldItem<&str>) -> u64,
-    ) -> Done<(), L> {
-        self.complete_items(row, false, total)?;
-        row.hold =
-            Hold::new(state, Some(self.moment.kept_until)).with_revision(row.hold.revision());
-        row.details.ended = Some(self.moment.now());
-        self.put(key, row.hold, &row.items, row.details.borrowed())
+    pub(super) fn put(&mut self, row: &Row<'_, L>) -> Done<(), L> {
+        let put = self.ledger.put_hold_with_details(row.key, row.hold, row.items, row.details);
+        put.map_err(StoreError::Store)
+    }
+}
+
+impl<L: Ledger> Row<'_, L> {
+    fn items(&self) -> impl Iterator<Item = HoldItem<&str>> {
+        self.items.iter().map(HoldItem::borrowed)
     }
 
-    /// Brings each item's completed units to `total`, and frees the rest unless the hold stays open.
-    fn complete_items(
-        &mut self,
-        row: &mut Row<L>,
-        stays_open: bool,
-        total: impl Fn(HoldItem<&str>) -> u64,
-    ) -> Done<(), L> {
-        let moves = numbered(&row.items).map(|(item, at)| {
-            Move::new(Some(item), HoldItem { completed: total(item), ..item }, at, stays_open)
-        });
-        self.check_moves(moves.clone())?;
-        self.make_moves(moves)?;
-        row.items.iter_mut().for_each(|item| item.completed = total(item.borrowed()));
-        Ok(())
+    fn item(&self, at: usize) -> Option<HoldItem<&str>> {
+        self.items.get(at).map(HoldItem::borrowed)
     }
 
-    fn put(
-        &mut self,
-        key: &str,
-        hold: Hold,
-        items: &L::Items,
-        details: HoldDetails<&str>,
-    ) -> Done<(), L> {
-        self.ledger.put_hold_with_details(key, hold, items, details).map_err(StoreError::Store)
+    /// Whether it has exactly those of `asked` that have units.
+    fn has_items(&self, asked: Items<'_>) -> bool {
+        let mut count = 0;
+        for asked in asked.filter(|item| item.units > 0) {
+            let is_same =
+                |item: HoldItem<&str>| item.name == asked.name && item.units == asked.units;
+            if !self.item(count).is_some_and(is_same) && !self.items().any(is_same) {
+                return false;
+            }
+            count += 1;
+        }
+        count == self.items.len()
     }
 }
 
 /// Whether the hold is already as `op` wants it. Refuses what contradicts the hold.
-fn is_repeat<L: Ledger>(row: &Row<L>, op: HoldOp<'_>) -> Result<bool, Refusal> {
-    let Row { hold, items, details } = row;
-    let all_items = |test: &dyn Fn(u64, u64) -> bool| {
-        numbered(items).all(|(item, _)| test(total_asked(op, item), item.completed))
-    };
+fn is_repeat<L: Ledger>(row: &Row<'_, L>, op: &HoldOp<'_>) -> Result<bool, Refusal> {
+    let Row { hold, details, .. } = row;
+    let has_items = || row.has_items(op.items());
+    let was_asked = |then: Option<u64>| then.is_some_and(|it| it == op.items().fingerprint());
+    if let (HoldOp::CompleteSoFar(asked), _)
+    | (HoldOp::CompletePart(asked), HoldState::Open | HoldState::Completed) = (op, hold.state())
+    {
+        check_held(row, asked)?;
+    }
     match (op, hold.state()) {
         (HoldOp::Get, _) | (HoldOp::Release, HoldState::Released | HoldState::Expired) => Ok(true),
-        (HoldOp::Create { items: asked, .. }, _) => {
-            let asked = asked.iter().copied();
-            let is_first = || details.first_items == Some(items_fingerprint(asked.clone()));
-            (same_items(items, asked.clone()) || is_first())
-                .then_some(true)
-                .ok_or(Refusal::OtherItems)
-        }
-        (
-            HoldOp::Restore { items: asked, .. } | HoldOp::RestoreWithDetails { items: asked, .. },
-            _,
-        ) => {
-            let asked = asked.iter().map(|item| (item.name, item.units));
-            same_items(items, asked).then_some(true).ok_or(Refusal::OtherItems)
+        (HoldOp::Create { .. }, _) if was_asked(details.first_items) => Ok(true),
+        (HoldOp::Create { .. } | HoldOp::Restore { .. } | HoldOp::RestoreWithDetails { .. }, _) => {
+            has_items().then_some(true).ok_or(Refusal::OtherItems)
         }
         // A change that names the present revision always raises it, so that only one such change wins.
-        (HoldOp::Change { items: asked, revision }, HoldState::Open | HoldState::Completed) => {
+        (HoldOp::Change { revision, .. }, HoldState::Open | HoldState::Completed) => {
             let was_applied = revision.is_none_or(|it| it.checked_add(1) == Some(hold.revision()));
-            Ok(was_applied && same_items(items, asked.iter().copied().filter(|it| it.1 > 0)))
+            Ok(was_applied && has_items())
         }
-        (HoldOp::CompleteSoFar(asked), _) => {
-            check_held(items, asked)?;
-            Ok(all_items(&|asked, completed| asked <= completed))
+        (HoldOp::CompleteSoFar(_), _) => {
+            Ok(row.items().all(|item| total_asked(op, &item) <= item.completed))
         }
-        (HoldOp::CompletePart(asked), HoldState::Open) => check_held(items, asked).map(|()| false),
+        (HoldOp::CompletePart(_), HoldState::Completed) if was_asked(details.last_items) => {
+            Ok(true)
+        }
         (HoldOp::Complete | HoldOp::CompletePart(_), HoldState::Completed) => {
-            if let HoldOp::CompletePart(asked) = op {
-                check_held(items, asked)?;
-                if details
-                    .last_items
-                    .is_some_and(|it| it == items_fingerprint(asked.iter().copied()))
-                {
-                    return Ok(true);
-                }
-            }
-            let is_same = all_items(&|asked, completed| asked == completed);
+            let is_same = row.items().all(|item| total_asked(op, &item) == item.completed);
             is_same.then_some(true).ok_or(Refusal::CompletedOtherwise)
         }
         _ => Ok(false),
@@ -288,7 +274,7 @@ fn is_repeat<L: Ledger>(row: &Row<L>, op: HoldOp<'_>) -> Result<bool, Refusal> {
 }
 
 /// How many of the item's units `op` completes in all.
-fn total_asked(op: HoldOp<'_>, item: HoldItem<&str>) -> u64 {
+fn total_asked(op: &HoldOp<'_>, item: &HoldItem<&str>) -> u64 {
     match op {
         HoldOp::Complete => item.units,
         HoldOp::CompletePart(asked) | HoldOp::CompleteSoFar(asked) => {
@@ -298,9 +284,9 @@ fn total_asked(op: HoldOp<'_>, item: HoldItem<&str>) -> u64 {
     }
 }
 
-fn check_held<N: AsRef<str>>(items: &[HoldItem<N>], asked: Pairs<'_>) -> Result<(), Refusal> {
+fn check_held<L: Ledger>(row: &Row<'_, L>, asked: Pairs<'_>) -> Result<(), Refusal> {
     for (at, &(name, units)) in (0..).zip(asked) {
-        let held = items.iter().find(|item| item.name.as_ref() == name).map(|item| item.units);
+        let held = row.items().find(|item| item.name == name).map(|item| item.units);
         if held.is_none_or(|held| held < units) {
             return Err(Refusal::TooFewHeld { item: at, held: held.unwrap_or(0) });
         }
@@ -308,23 +294,6 @@ fn check_held<N: AsRef<str>>(items: &[HoldItem<N>], asked: Pairs<'_>) -> Result<
     Ok(())
 }
 
-fn same_items<'a, N: AsRef<str>>(
-    items: &[HoldItem<N>],
-    asked: impl Iterator<Item = (&'a str, u64)> + Clone,
-) -> bool {
-    asked.clone().count() == items.len()
-        && asked.enumerate().all(|(at, asked)| {
-            let pair = |item: &HoldItem<N>| (item.name.as_ref(), item.units) == asked;
-            items.get(at).is_some_and(pair) || items.iter().any(pair)
-        })
-}
-
 fn units_of(pairs: Pairs<'_>, name: &str) -> Option<u64> {
     pairs.iter().find(|pair| pair.0 == name).map(|pair| pair.1)
-}
-
-fn numbered<N: AsRef<str>>(
-    items: &[HoldItem<N>],
-) -> impl Iterator<Item = (HoldItem<&str>, u16)> + Clone {
-    items.iter().map(HoldItem::borrowed).zip(0..)
 }

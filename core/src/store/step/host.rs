@@ -1,12 +1,26 @@
 //! What the rules need beside tables: time zones, and somewhere to write the journal.
 
-use crate::{Date, Hold, NumberText, Refusal, Stock, UnixMillis};
+use crate::{Date, Day, Hold, NumberText, Pattern, Refusal, Stock, UnixMillis};
 
 /// The `op` of an expiry in the journal.
 pub const HOLD_EXPIRE: &str = "hold_expire";
 
 /// The surroundings of a [`Step`](super::Step). `()` has no time zones and no journal.
 pub trait Host {
+    /// The date that fills in `pattern` at `now`.
+    fn date_for(
+        &self,
+        _pattern: Pattern<'_>,
+        day: Day<'_>,
+        now: UnixMillis,
+    ) -> Result<Date, Refusal> {
+        match day {
+            Day::On(date) => Ok(date),
+            Day::Today => Date::in_utc(now).ok_or(Refusal::BadDate),
+            Day::TodayIn(zone) => self.date_in(zone, now),
+        }
+    }
+
     /// The date in a time zone at `now`.
     fn date_in(&self, _zone: &str, _now: UnixMillis) -> Result<Date, Refusal> {
         Err(Refusal::UnknownTimeZone)
@@ -25,6 +39,16 @@ pub trait Host {
 }
 
 impl Host for () {}
+
+/// For a store that has no calendar, and so links none.
+#[derive(Clone, Copy, Debug)]
+pub struct NoCalendar;
+
+impl Host for NoCalendar {
+    fn date_for(&self, pattern: Pattern<'_>, day: Day<'_>, _: UnixMillis) -> Result<Date, Refusal> {
+        pattern.date_without_clock(day)
+    }
+}
 
 /// A change, and who asked for it.
 #[derive(Clone, Copy, Debug)]

@@ -7,11 +7,11 @@ mod host;
 mod transactions;
 mod units;
 
-pub use self::host::{Change, Event, HOLD_EXPIRE, Host, ItemChange};
+pub use self::host::{Change, Event, HOLD_EXPIRE, Host, ItemChange, NoCalendar};
 use super::ledger::{Ledger, Moment};
 use crate::{
-    CounterOp, Date, Day, HoldOp, KeyRecord, Number, Op, Outcome, Pattern, Refusal, Reply, Request,
-    StockOp, StoreError, table::Verb,
+    CounterOp, Day, KeyRecord, Number, Op, Outcome, Pattern, Refusal, Reply, Request, StockOp,
+    StoreError, table::Verb,
 };
 
 type Done<T, L> = Result<T, StoreError<<L as Ledger>::Error>>;
@@ -40,7 +40,7 @@ impl<'a, L: Ledger, H: Host> Step<'a, L, H> {
             return self.apply_op(request, request);
         };
         let fingerprint = request.fingerprint();
-        match (self.kept_key(key)?, request.op) {
+        match (self.kept_key(key)?, &request.op) {
             (Some(record), _) if record.fingerprint != fingerprint => {
                 Err(Refusal::KeyReused.into())
             }
@@ -61,68 +61,76 @@ impl<'a, L: Ledger, H: Host> Step<'a, L, H> {
     /// The journal takes its key, note and token from `labels`, which differs in a transaction.
     fn apply_op(&mut self, request: &Request<'_>, labels: &Request<'_>) -> Done<Reply, L> {
         let name = request.name;
-        let (reply, change) = match request.op {
-            Op::Counter(op) => self.apply_to_counter(name, op)?,
-            Op::Stock(op) => self.apply_to_stock(name, op)?,
-            Op::Hold(op) => {
-                let reply = self.apply_to_hold(name, op, request.note())?;
-                (reply, Change::Hold(reply.hold()?.hold))
+        match request.op {
+            Op::Counter(op) => {
+                let (state, value) = self.apply_to_counter(name, op)?;
+                let reply = Reply::to_counter_op(op, value);
+                if reply.changed {
+                    let step =
+                        if let CounterOp::Next { step, .. } = op { Some(step) } else { None };
+                    self.record(labels, name, Change::Counter { step, value: state });
+                }
+                Ok(reply)
             }
-            Op::Number(day) => {
-                let (pattern, date) = (Pattern::new(name)?, self.date_of(day)?);
-                let counter = pattern.counter(date);
-                let (reply, _) = self.apply_to_counter(counter.as_str(), CounterOp::NEXT)?;
-                let number = Number::new(date, reply.counter()?);
-                self.record(labels, counter.as_str(), Change::Number(pattern.fill(number)));
-                return Ok(Reply::new(Outcome::Number(number), true));
+            Op::Stock(ref op) => self.apply_to_stock(name, op, labels),
+            Op::Hold(ref op) => {
+                let mut reply = self.apply_to_hold(name, op, request.note());
+                if let Ok(Reply { outcome: Outcome::Hold(hold), changed: true }) = &mut reply {
+                    self.record(labels, name, Change::Hold(*hold));
+                    // A hold that was restored may be due already.
+                    if hold.is_open() && self.moment.must_expire(*hold) {
+                        *hold = self.present_hold(name)?;
+                    }
+                }
+                reply
             }
+            Op::Number(day) => self.next_number(name, day, labels),
             Op::GetKey => {
-                return Ok(Reply::new(self.kept_key(name)?.ok_or(Refusal::NoKey)?.outcome, false));
+                Ok(Reply::new(self.kept_key(name)?.ok_or(Refusal::NoKey)?.outcome, false))
             }
-            Op::RestoreKey(record) => return self.restore_key(name, record, &[]),
-            Op::RestoreTransactionKey(record, outcomes) => {
-                return self.restore_key(name, record, outcomes);
+            Op::RestoreKey(ref record) => self.restore_key(name, record, &[]),
+            Op::RestoreTransactionKey(ref record, outcomes) => {
+                self.restore_key(name, record, outcomes)
             }
-        };
-        if reply.changed {
-            self.record(labels, name, change);
         }
-        // A hold that was restored may be due already.
-        if let Change::Hold(hold) = change
-            && reply.changed
-            && hold.is_open()
-            && self.moment.must_expire(hold)
-        {
-            return Ok(Reply { changed: true, ..self.repeat_on_hold(name, HoldOp::Get)? });
+    }
+
+    fn apply_to_counter(&mut self, name: &str, op: CounterOp) -> Done<(Option<i64>, i64), L> {
+        let (state, value) = op.apply(self.ledger.counter(name).map_err(StoreError::Store)?)?;
+        if Reply::to_counter_op(op, value).changed {
+            self.ledger.put_counter(name, state).map_err(StoreError::Store)?;
+        }
+        Ok((state, value))
+    }
+
+    #[inline(never)]
+    fn apply_to_stock(&mut self, name: &str, op: &StockOp, labels: &Request<'_>) -> Done<Reply, L> {
+        let before = self.ledger.stock(name).map_err(StoreError::Store)?;
+        let (stock, outcome) = op.apply(before)?;
+        let reply = Reply::to_stock_op(*op, outcome);
+        if reply.changed {
+            self.ledger.put_stock(name, stock).map_err(StoreError::Store)?;
+            let (moved, available_change) = (outcome.moved, host::available_change(before, stock));
+            self.record(labels, name, Change::Stock { moved, available_change, stock });
         }
         Ok(reply)
     }
 
-    fn apply_to_counter(&mut self, name: &str, op: CounterOp) -> Done<(Reply, Change<'static>), L> {
-        let (state, value) = op.apply(self.ledger.counter(name).map_err(StoreError::Store)?)?;
-        let reply = Reply::to_counter_op(op, value);
-        if reply.changed {
-            self.ledger.put_counter(name, state).map_err(StoreError::Store)?;
-        }
-        let step = if let CounterOp::Next { step, .. } = op { Some(step) } else { None };
-        Ok((reply, Change::Counter { step, value: state }))
+    #[inline(never)]
+    fn next_number(&mut self, pattern: &str, day: Day<'_>, labels: &Request<'_>) -> Done<Reply, L> {
+        let pattern = Pattern::new(pattern)?;
+        let date = self.host.date_for(pattern, day, self.moment.now())?;
+        let counter = pattern.counter(date);
+        let number = Number::new(date, self.apply_to_counter(counter.as_str(), CounterOp::NEXT)?.1);
+        self.record(labels, counter.as_str(), Change::Number(pattern.fill(number)));
+        Ok(Reply::new(Outcome::Number(number), true))
     }
 
-    fn apply_to_stock(&mut self, name: &str, op: StockOp) -> Done<(Reply, Change<'static>), L> {
-        let before = self.ledger.stock(name).map_err(StoreError::Store)?;
-        let (stock, outcome) = op.apply(before)?;
-        let reply = Reply::to_stock_op(op, outcome);
-        if reply.changed {
-            self.ledger.put_stock(name, stock).map_err(StoreError::Store)?;
-        }
-        let available_change = host::available_change(before, stock);
-        Ok((reply, Change::Stock { moved: outcome.moved, available_change, stock }))
-    }
-
+    #[inline(never)]
     fn restore_key(
         &mut self,
         key: &str,
-        record: KeyRecord,
+        record: &KeyRecord,
         outcomes: &[Outcome],
     ) -> Done<Reply, L> {
         let changed = match self.kept_key(key)? {
@@ -132,25 +140,16 @@ impl<'a, L: Ledger, H: Host> Step<'a, L, H> {
         };
         let written = match outcomes {
             _ if !changed => Ok(()),
-            [] => self.ledger.put_key(key, record),
-            _ => self.ledger.put_transaction_key(key, record, outcomes.iter().copied()),
+            [] => self.ledger.put_key(key, *record),
+            _ => self.ledger.put_transaction_key(key, *record, outcomes.iter().copied()),
         };
         written.map(|()| Reply::new(Outcome::Done, changed)).map_err(StoreError::Store)
-    }
-
-    fn date_of(&self, day: Day<'_>) -> Result<Date, Refusal> {
-        let now = self.moment.now();
-        match day {
-            Day::On(date) => Ok(date),
-            Day::Today => Date::in_utc(now).ok_or(Refusal::BadDate),
-            Day::TodayIn(zone) => self.host.date_in(zone, now),
-        }
     }
 
     fn record(&mut self, labels: &Request<'_>, name: &str, change: Change<'_>) {
         if self.host.has_journal() {
             let Request { key, token_name, .. } = *labels;
-            let (op, note) = (Verb::of(labels.op).0.spec().name, labels.note());
+            let (op, note) = (Verb::only(&labels.op).spec().name, labels.note());
             self.host.record(&Event { op, name, change, key, token_name, note });
         }
     }

@@ -1,6 +1,6 @@
 //! Moves units between a hold and its stocks: all of them are checked before any is written.
 
-use super::{Done, Host, ItemChange, Step, host::available_change};
+use super::{Done, Host, ItemChange, Step, holds::Row, host::available_change};
 use crate::{HoldItem, Refusal, Stock, StoreError, ledger::Ledger};
 
 /// What becomes of one item.
@@ -9,7 +9,7 @@ pub(super) struct Move<'a> {
     /// The item afterwards.
     pub item: HoldItem<&'a str>,
     /// Its index, for a refusal.
-    pub at: u16,
+    pub at: usize,
     pub kind: Kind,
 }
 
@@ -26,7 +26,7 @@ impl<'a> Move<'a> {
     pub fn new(
         old: Option<HoldItem<&str>>,
         item: HoldItem<&'a str>,
-        at: u16,
+        at: usize,
         stays_open: bool,
     ) -> Self {
         let (held, completed) = old.map_or((0, 0), |old| (old.held(), old.completed));
@@ -34,7 +34,7 @@ impl<'a> Move<'a> {
     }
 
     fn apply(self, stock: Option<Stock>) -> Result<Stock, Refusal> {
-        let Self { item, at, kind } = self;
+        let (item, at, kind) = (self.item, self.at as u16, self.kind);
         let not_reserved = Refusal::ItemNotReserved { item: at };
         let missing = Refusal::NoItemStock { item: at };
         let Kind::From { held, completed, stays_open } = kind else {
@@ -56,24 +56,30 @@ impl<'a> Move<'a> {
 }
 
 impl<L: Ledger, H: Host> Step<'_, L, H> {
-    pub(super) fn check_moves<'m>(&mut self, moves: impl Iterator<Item = Move<'m>>) -> Done<(), L> {
-        for step in moves.filter(|step| !step.is_idle()) {
-            step.apply(self.ledger.stock(step.item.name).map_err(StoreError::Store)?)?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn make_moves<'m>(&mut self, moves: impl Iterator<Item = Move<'m>>) -> Done<(), L> {
-        for step in moves.filter(|step| !step.is_idle()) {
-            let HoldItem { name, units, completed } = step.item;
-            let before = self.ledger.stock(name).map_err(StoreError::Store)?;
-            let stock = step.apply(before)?;
-            if before != Some(stock) {
-                self.ledger.put_stock(name, Some(stock)).map_err(StoreError::Store)?;
+    /// Checks the moves that `nth` gives for `0..count`, writes `new_row` if there is one, and then
+    /// makes the moves. `nth` is not generic, so that firmware gets one copy of this.
+    #[inline(never)]
+    pub(super) fn move_units<'m>(
+        &mut self,
+        count: usize,
+        nth: &dyn Fn(usize) -> Option<Move<'m>>,
+        new_row: Option<&Row<'_, L>>,
+    ) -> Done<(), L> {
+        for is_checked in [false, true] {
+            if is_checked && let Some(row) = new_row {
+                self.put(row)?;
             }
-            if self.host.has_journal() {
-                let change = available_change(before, Some(stock));
-                self.host.record_item(&ItemChange::new(name, units, completed, change, stock));
+            for step in (0..count).filter_map(nth).filter(|step| !step.is_idle()) {
+                let HoldItem { name, units, completed } = step.item;
+                let before = self.ledger.stock(name).map_err(StoreError::Store)?;
+                let stock = step.apply(before)?;
+                if is_checked && before != Some(stock) {
+                    self.ledger.put_stock(name, Some(stock)).map_err(StoreError::Store)?;
+                }
+                if is_checked && self.host.has_journal() {
+                    let change = available_change(before, Some(stock));
+                    self.host.record_item(&ItemChange::new(name, units, completed, change, stock));
+                }
             }
         }
         Ok(())
