@@ -109,20 +109,17 @@ def test_the_readmes_commands_in_a_clone(here):
     assert_works(here)
 
 
-def test_the_program_from_git_and_then_firmware_from_an_empty_project(here, for_boards):
+def test_the_program_from_git_and_then_the_firmware_guide(here, for_boards):
     assert re.fullmatch(ID, build(blocks("docs/install.md", "sh")[0]))
     assert_works(here)
 
     for_boards()
-    page = "docs/embedded.md"
-    (create, run), (dependencies, config) = blocks(page, "sh"), blocks(page, "toml")
-    os.chdir(bash(f"{create}pwd").strip())
-    Path("Cargo.toml").write_text(Path("Cargo.toml").read_text() + dependencies)
-    Path(".cargo").mkdir()
-    Path(".cargo/config.toml").write_text(config)
-    Path("memory.x").write_text(blocks(page, "text")[0])
-    Path("src/main.rs").write_text(blocks(page, "rust")[0])
-    [made] = re.findall(r"id=(\d+)", bash(run))
+    copy, image, _needs_a_board, emulate = blocks("docs/embedded.md", "sh")
+    assert '"flash", "rtc"' in bash(f"{copy}{image}cat Cargo.toml")
+    for chip in ["esp32c3", "rp2040", "stm32l476"]:
+        example = (ROOT / f"examples/hals/{chip}/src/main.rs").read_text()
+        assert "worker=77" in bash(re.search(r"tallymark flash image[^&`]*", example)[0])
+    [made] = re.findall(r"id=(\d+)", bash(emulate))
     assert json.loads(bash(f"tallymark decode --json {made}"))["worker"] == 77
 
 
@@ -175,11 +172,3 @@ def test_the_php_archive():
     quietly = "export COMPOSER_NO_INTERACTION=1\n"
     assert bash(quietly + blocks("docs/php.md", "sh")[0] + "php shop.php").endswith(printed)
     assert len(list(Path("vendor/tallymark/tallymark/processwire").iterdir())) == 2
-
-
-def test_the_manuals_main_loop_is_the_examples():
-    def words(text):
-        return re.sub(r"//.*|\s", "", text)
-
-    example = (ROOT / "examples/firmware/mps2/src/bin/interrupts.rs").read_text()
-    assert words(blocks("docs/embedded.md", "rust")[1]) in words(example)

@@ -31,7 +31,9 @@ pub fn check_order() -> Outcome {
 }
 
 pub fn check_licences() -> Outcome {
-    for manifest in ["Cargo.toml", C_FIRMWARE, "examples/firmware/Cargo.toml"] {
+    for manifest in
+        ["Cargo.toml", C_FIRMWARE, "examples/firmware/Cargo.toml", "examples/hals/Cargo.toml"]
+    {
         run(&mut cargo(&format!(
             "deny --locked --workspace --all-features --manifest-path {manifest} check licenses sources"
         )))?;

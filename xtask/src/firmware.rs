@@ -3,9 +3,10 @@
 use std::{collections::BTreeSet, fs};
 
 use crate::{
-    boards::{Board, MICROBIT, MPS2, RISCV, build_dir, read},
+    boards::{Board, MICROBIT, MPS2, RISCV, build_dir},
     c_firmware, programs,
-    run::{Outcome, output, root},
+    run::{Outcome, output},
+    samples, till,
 };
 
 const RTC_DATE: &str = "-rtc base=2031-02-28T23:59:58,clock=vm";
@@ -20,9 +21,11 @@ macro_rules! check {
 }
 
 pub fn run_examples() -> Outcome {
+    samples::check()?;
     programs::build()?;
     first_id()?;
     resets()?;
+    till()?;
     interrupts()?;
     embassy()?;
     riscv()?;
@@ -30,14 +33,8 @@ pub fn run_examples() -> Outcome {
     c_firmware::test()
 }
 
-/// The manual's program, on an image from the factory.
+/// The least program, on an image from the factory.
 fn first_id() -> Outcome {
-    let text =
-        |path| read(&root().join(path)).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    if !text("docs/embedded.md")?.contains(&text("examples/firmware/microbit/src/bin/first_id.rs")?)
-    {
-        return Err("docs/embedded.md does not show first_id.rs as it is".into());
-    }
     let program = MICROBIT.build("first_id")?;
     let image =
         "flash image --worker 77 --not-before 2030-01-01 --page-size 1024 --address 0x3E000";
@@ -73,10 +70,24 @@ fn resets() -> Outcome {
         }
     }
     // Shows that resets did land inside the store's writes.
-    check!(unreported > 0);
+    check!(unreported > 0 && !log.numbers("torn").is_empty());
     log.report(&format!(
-        "200 boots, {} rising ids, {last_sold} seats sold and none lost",
+        "200 boots past torn words, {} rising ids, {last_sold} seats sold and none lost",
         ids.len()
+    ));
+    Ok(())
+}
+
+fn till() -> Outcome {
+    let log = Log::of(&MICROBIT, "till", "")?;
+    let till::Resets { before_payment, after_payment } = till::check(&log.0)?;
+    check!(before_payment >= 5 && after_payment >= 5);
+    let ids = log.numbers("id");
+    check!(rise(&ids));
+    decode(&ids, 313)?;
+    log.report(&format!(
+        "every order sold once, with no gap in the receipts, though {before_payment} boots found \
+         one held and {after_payment} found one paid but not answered"
     ));
     Ok(())
 }
@@ -160,11 +171,11 @@ impl Log {
     }
 }
 
-fn field<'a>(line: &'a str, key: &str) -> Option<&'a str> {
+pub fn field<'a>(line: &'a str, key: &str) -> Option<&'a str> {
     line.split(' ').find_map(|field| field.strip_prefix(key)?.strip_prefix('='))
 }
 
-fn number(line: &str, key: &str) -> Option<u64> {
+pub fn number(line: &str, key: &str) -> Option<u64> {
     field(line, key)?.parse().ok()
 }
 

@@ -8,7 +8,11 @@ use crate::{
     boards::{MICROBIT, build_dir, read},
     c_firmware,
     run::{Outcome, command, output},
+    till_size,
 };
+
+/// What is measured, its figure, and the most that it may be.
+pub type Row = (&'static str, u64, Option<u64>);
 
 pub fn measure() -> Outcome {
     let (without, with) = (MICROBIT.build("budget_without")?, MICROBIT.build("budget_with")?);
@@ -21,8 +25,9 @@ pub fn measure() -> Outcome {
         ("instructions for the first id of a tick, at most", trace.first_of_tick, None),
         ("deepest stack of the whole program, bytes", trace.stack, None),
     ];
+    let rows = [&rows[..], &till_size::rows(&base)?].concat();
     println!("| what | measured | budget |\n|---|---|---|");
-    for (what, measured, budget) in rows {
+    for (what, measured, budget) in &rows {
         println!(
             "| {what} | {measured} | {} |",
             budget.map_or("none".into(), |most| most.to_string())
@@ -36,14 +41,14 @@ pub fn measure() -> Outcome {
 }
 
 #[derive(Default)]
-struct Sizes {
-    flash: u64,
-    ram: u64,
-    unwanted: Vec<String>,
+pub struct Sizes {
+    pub flash: u64,
+    pub ram: u64,
+    pub unwanted: Vec<String>,
 }
 
 impl Sizes {
-    fn of(program: &Path) -> Outcome<Self> {
+    pub fn of(program: &Path) -> Outcome<Self> {
         let bytes = read(program)?;
         let elf = object::File::parse(&*bytes).map_err(|error| error.to_string())?;
         let mut sizes = Self::default();

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use crate::{
-    bindings, dependencies, dist, firmware,
+    bindings, dependencies, dist, firmware, hals,
     lanes::{
         self,
         Lane::{self, *},
@@ -41,7 +41,7 @@ pub const CHECK: [Step; 3] =
     [ORDER, LINT, step(First, "tests", "", FOR_TESTS, rust::ordinary_tests)];
 
 #[rustfmt::skip]
-pub const ALL: [Step; 14] = [
+pub const ALL: [Step; 15] = [
     ORDER,
     step(First, "licences", "the licences and sources of dependencies", &[DENY], dependencies::check_licences),
     LINT,
@@ -59,6 +59,7 @@ pub const ALL: [Step; 14] = [
     step(Background(2), "targets", "builds for boards, WebAssembly, Windows and macOS", &[CLIPPY, TARGETS], rust::targets),
     step(Background(2), "firmware", "the firmware examples, in QEMU", &[TARGETS, BOARDS], firmware::run_examples),
     step(Background(2), "size", "the firmware's budgets", &[TARGETS, BOARDS], size::measure),
+    step(Background(2), "hals", "the examples for real chips compile and link", &[CLIPPY, TARGETS], hals::build),
 ];
 
 /// Every tool is looked for before the first step begins.

@@ -2,7 +2,7 @@ use embedded_storage::nor_flash::{
     ErrorType, NorFlash, NorFlashErrorKind, ReadNorFlash, check_erase, check_read, check_write,
 };
 
-use crate::{STORE_REGION, WORKER_REGION, register::Register};
+use crate::{STORE_REGION, TILL_REGION, register::Register};
 
 const READY: Register = Register(0x4001_E400);
 const CONFIG: Register = Register(0x4001_E504);
@@ -16,7 +16,7 @@ const ERASE: u32 = 2;
 pub struct Nvmc;
 
 fn outside_the_program(offset: u32) -> Result<(), NorFlashErrorKind> {
-    if offset >= WORKER_REGION.start { Ok(()) } else { Err(NorFlashErrorKind::OutOfBounds) }
+    if offset >= TILL_REGION.start { Ok(()) } else { Err(NorFlashErrorKind::OutOfBounds) }
 }
 
 fn with_mode(mode: u32, register: Register, value: u32) {

@@ -1,4 +1,4 @@
-//! Both timers count microseconds.
+//! One timer for the uptime, and one to interrupt.
 
 use tallymark::rtc::Ticks;
 
@@ -12,6 +12,7 @@ const ENABLE_INTERRUPTS: u32 = 0x304;
 const BIT_MODE: u32 = 0x508;
 const PRESCALER: u32 = 0x510;
 const COMPARE: u32 = 0x540;
+const ONE_MHZ: u32 = 4;
 const NVIC_ENABLE: Register = Register(0xE000_E100);
 const TIMER1_INTERRUPT: u32 = 9;
 
@@ -21,7 +22,7 @@ pub struct Uptime(());
 impl Uptime {
     pub fn start() -> Self {
         Register(TIMER0 + BIT_MODE).write(3);
-        start_at_1_mhz(TIMER0);
+        start(TIMER0, ONE_MHZ);
         Self(())
     }
 }
@@ -36,15 +37,17 @@ impl Ticks for Uptime {
     }
 }
 
-/// Has TIMER1 interrupt after `microseconds`.
-pub fn interrupt_after(microseconds: u16) {
-    Register(TIMER1 + COMPARE).write(microseconds.into());
+/// Has TIMER1 interrupt after `microseconds`, which may be up to two seconds.
+pub fn interrupt_after(microseconds: u32) {
+    // It has 16 bits, so it counts more slowly for a longer time.
+    let halvings = 16_u32.saturating_sub(microseconds.leading_zeros());
+    Register(TIMER1 + COMPARE).write(microseconds >> halvings);
     Register(TIMER1 + ENABLE_INTERRUPTS).write(1 << 16);
     NVIC_ENABLE.write(1 << TIMER1_INTERRUPT);
-    start_at_1_mhz(TIMER1);
+    start(TIMER1, ONE_MHZ + halvings);
 }
 
-fn start_at_1_mhz(timer: u32) {
-    Register(timer + PRESCALER).write(4);
+fn start(timer: u32, prescaler: u32) {
+    Register(timer + PRESCALER).write(prescaler);
     Register(timer + START).write(1);
 }

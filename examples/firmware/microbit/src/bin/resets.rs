@@ -1,16 +1,19 @@
 //! Sells seats and issues ids on real flash, while a timer resets the chip at odd moments, often in
-//! mid-write. The clock starts over each time, and the ids keep rising.
+//! mid-write, which tears a word as on flash with ECC. The clock starts over each time, and the ids
+//! keep rising.
 
 #![no_std]
 #![no_main]
 
-use cortex_m::peripheral::SCB;
+use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use cortex_m::{asm, peripheral::SCB};
 use cortex_m_rt::{entry, exception};
 use defmt::{info, unwrap};
-use microbit::{Nvmc, STORE_REGION, WORKER_REGION, timers};
+use microbit::{NvmcWithEcc, STORE_REGION, WORKER_REGION, timers};
 use tallymark::{
     Config, CounterStore, Generator, UnixMillis,
-    flash::{FlashError, FlashStore, FlashWorker},
+    flash::{FlashError, FlashStore, FlashWorker, drivers::Ecc},
     rtc::{Adjust, TickClock, WhenInvalid},
 };
 
@@ -20,15 +23,18 @@ const BOOTS: i64 = 200;
 /// 2031-01-01, at every boot.
 const BOOT_TIME: UnixMillis = UnixMillis(1_924_992_000_000);
 
+static MET_TORN_WORD: AtomicBool = AtomicBool::new(false);
+
 #[entry]
 fn main() -> ! {
-    let mut worker = unwrap!(FlashWorker::new(Nvmc, WORKER_REGION));
+    let flash = || Ecc::new(NvmcWithEcc, |_| met_torn_word());
+    let mut worker = unwrap!(FlashWorker::new(flash(), WORKER_REGION));
     // A product provisions once, at the factory: this would take a wiped region for a new one.
     match worker.provision(WORKER, BOOT_TIME) {
         Err(FlashError::AlreadyProvisioned) => {}
         provisioned => info!("provisioned worker={}", unwrap!(provisioned.map(|()| WORKER))),
     }
-    let mut store = unwrap!(FlashStore::<_, 4, 8>::new(Nvmc, STORE_REGION));
+    let mut store = unwrap!(FlashStore::<_, 4, 8>::new(flash(), STORE_REGION));
     match store.provision() {
         Err(FlashError::AlreadyProvisioned) => {}
         provisioned => unwrap!(provisioned),
@@ -45,7 +51,7 @@ fn main() -> ! {
     if boot == BOOTS {
         support::finish();
     }
-    timers::interrupt_after(500 + (boot as u16).wrapping_mul(7919) % 40_000);
+    timers::interrupt_after(500 + boot as u32 * 7919 % 40_000);
 
     let mut clock = TickClock::new(timers::Uptime::start(), WhenInvalid::Fail);
     clock.adjust(Some(BOOT_TIME));
@@ -56,6 +62,22 @@ fn main() -> ! {
             info!("sold={}", unwrap!(store.complete("seats", 2)).completed());
         }
     }
+}
+
+fn met_torn_word() -> bool {
+    asm::dsb();
+    asm::isb();
+    let is_torn = MET_TORN_WORD.load(SeqCst);
+    if is_torn {
+        MET_TORN_WORD.store(false, SeqCst);
+        info!("torn=1");
+    }
+    is_torn
+}
+
+#[exception]
+unsafe fn NonMaskableInt() {
+    MET_TORN_WORD.store(true, SeqCst);
 }
 
 #[exception]
