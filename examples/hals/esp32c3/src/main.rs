@@ -1,7 +1,7 @@
 //! An ESP32-C3 that wakes from deep sleep each minute for one id.
 //!
 //! Never flash one image to two devices. Make this one's, and write it to the `worker` partition:
-//! `tallymark flash image --worker 77 -o worker.bin && espflash write-bin 0x3f0000 worker.bin`
+//! `tallymark flash image --worker 77 --pages 3 -o worker.bin && espflash write-bin 0x3f0000 worker.bin`
 
 #![no_std]
 #![no_main]
@@ -54,10 +54,13 @@ fn main() -> ! {
 
     let mut flash = FlashStorage::new(p.FLASH);
     let region = partition(&mut flash, "worker").expect("flash the table in partitions.csv");
-    let worker = Retained::new(FlashWorker::new(flash, region).unwrap(), RtcRam);
+    let mut worker = FlashWorker::new(flash, region).unwrap();
+    // An image has the older format, whose window cannot be repaired.
+    worker.upgrade().expect("program this device's image");
+    let worker = Retained::new(worker, RtcRam);
     let mut ids: Generator<_, _> = Generator::new(Config::new(LAYOUT), clock, worker).unwrap();
 
-    let stamped = ids.next_stamped().expect("program this device's image");
+    let stamped = ids.next_stamped().unwrap();
     info!("id={} timed={}", stamped.id.get(), stamped.truly_timed);
 
     let mut config = RtcSleepConfig::deep();

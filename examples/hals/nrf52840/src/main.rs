@@ -1,4 +1,4 @@
-//! A till on the nRF52840-DK. Each order number that comes over the serial port is sold once.
+//! A till on the nRF52840-DK. Each line on its serial port is an order number, or `setup`.
 
 #![no_std]
 #![no_main]
@@ -13,7 +13,7 @@ use embassy_time::Instant;
 use tallymark::{
     Config, CounterOp, CounterStore, Generator, Layout, Outcome, Reply, Request, StockOp,
     Transaction,
-    flash::{FlashError, FlashStore, FlashWorker},
+    flash::{FlashStore, FlashWorker},
     rtc::{FnTicks, Rtc, RtcClock, TickClock, WhenInvalid},
 };
 use {defmt_rtt as _, panic_probe as _};
@@ -40,8 +40,10 @@ async fn main(_spawner: embassy_executor::Spawner) {
     // The two regions of memory.x share one driver.
     let flash = NoopMutex::new(RefCell::new(Nvmc::new(p.NVMC)));
     let whole = || BlockingPartition::new(&flash, 0, 0x10_0000);
-    let worker = FlashWorker::new(whole(), 0xF_A000..0xF_C000).unwrap();
-    let mut till = Till::new(whole(), 0xF_C000..0x10_0000).unwrap();
+    let mut worker = FlashWorker::new(whole(), 0xF_7000..0xF_A000).unwrap();
+    // An image has the older format, whose window cannot be repaired.
+    worker.upgrade().expect("program this device's image");
+    let mut till = Till::new(whole(), 0xF_A000..0x10_0000).unwrap();
 
     // The bus's DMA cannot read flash, so the driver copies constants into this buffer.
     let mut buffer = [0; 16];
@@ -50,30 +52,40 @@ async fn main(_spawner: embassy_executor::Spawner) {
     let clock = RtcClock::new(Rtc::ds3231(bus), TickClock::new(timer, WhenInvalid::GoOn(LAYOUT)));
     let mut ids: Generator<_, _> = Generator::new(Config::new(LAYOUT), clock, worker).unwrap();
 
-    // A chip that was erased stops here, rather than number its receipts from 1 again.
-    ids.prepare().expect("program this device's image");
-    match till.provision() {
-        Err(FlashError::AlreadyProvisioned) => {}
-        provisioned => provisioned.unwrap(),
-    }
-    if till.stock("coffee").unwrap().is_none() {
-        till.init("coffee", 500, false).unwrap();
-    }
-
     let mut serial = uarte::UarteRx::new(p.UARTE0, Irqs, p.P0_08, Default::default());
     loop {
-        let mut order = [0; 4];
-        let Ok(()) = serial.read(&mut order).await else { continue };
-        let Ok(order) = str::from_utf8(&order) else { continue };
+        let mut line = [0; 17];
+        let Some(order) = read_line(&mut serial, &mut line).await else { continue };
+        if order == "setup" {
+            // Never at boot: an erased chip would then number its receipts from 1 again.
+            let outcome = (till.provision(), till.init("coffee", 500, false));
+            info!("{}", Debug2Format(&outcome));
+            continue;
+        }
 
         // An order that is sent again gets its first receipt, even after a power cut.
         let mut replies = [Reply::new(Outcome::Done, false); 3];
         match till.transaction(Transaction::new(&SALE).with_key(order), &mut replies) {
-            Ok(()) => {
+            Ok(()) if replies[2].changed => {
                 let (receipt, id) = (replies[2].counter().unwrap(), ids.next_id().unwrap());
-                info!("id={} order={} receipt={}", id.get(), order, receipt);
+                info!("sold order={} receipt={} id={}", order, receipt, id.get());
             }
+            Ok(()) => info!("already sold: receipt={}", replies[2].counter().unwrap()),
             Err(error) => warn!("order={} {}", order, Debug2Format(&error)),
         }
     }
+}
+
+/// `None` for a line that is empty or garbled. One that fills `line` is too long for a key.
+async fn read_line<'a>(serial: &mut uarte::UarteRx<'_>, line: &'a mut [u8]) -> Option<&'a str> {
+    let (mut byte, mut len, mut is_sound) = ([0], 0, true);
+    loop {
+        match (serial.read(&mut byte).await, byte) {
+            (Err(_), _) => is_sound = false,
+            (_, [b'\r' | b'\n']) => break,
+            _ if len < line.len() => (line[len], len) = (byte[0], len + 1),
+            _ => {}
+        }
+    }
+    str::from_utf8(&line[..len]).ok().filter(|_| is_sound && len > 0)
 }

@@ -2,7 +2,7 @@
 //! on the RTC, so other tasks and interrupts take ids at once.
 //!
 //! Never flash one image to two devices. Make this one's, and copy it to the Pico's drive:
-//! `tallymark flash image --worker 77 --family rp2040 --address 0x101FE000 -o worker.uf2`
+//! `tallymark flash image --worker 77 --family rp2040 --pages 3 --address 0x101FD000 -o worker.uf2`
 
 #![no_std]
 #![no_main]
@@ -32,7 +32,7 @@ use {defmt_rtt as _, panic_probe as _};
 const LAYOUT: Layout = Layout::IDWORKER;
 const FLASH_LEN: usize = 2 * 1024 * 1024;
 /// `WORKER` of memory.x. The driver counts from the start of flash, which is at 0x1000_0000.
-const WORKER: Range<u32> = 0x1F_E000..0x20_0000;
+const WORKER: Range<u32> = 0x1F_D000..0x20_0000;
 
 static CLOCK: SharedClock<Uptime> =
     SharedClock::new(TickClock::new(Uptime, WhenInvalid::GoOn(LAYOUT)));
@@ -64,7 +64,10 @@ async fn main(spawner: Spawner) {
 
     // Only core 0 may write. A write or an erase pauses core 1, and holds off every interrupt.
     let flash = Flash::<_, Async, FLASH_LEN>::new(p.FLASH, p.DMA_CH0, Irqs);
-    let mut keeper = Keeper::new(&IDS, FlashWorker::new(flash, WORKER).unwrap()).unwrap();
+    let mut worker = FlashWorker::new(flash, WORKER).unwrap();
+    // An image has the older format, whose window cannot be repaired.
+    worker.upgrade().await.expect("program this device's image");
+    let mut keeper = Keeper::new(&IDS, worker).unwrap();
 
     spawner.spawn(measure().unwrap());
     loop {
@@ -73,7 +76,7 @@ async fn main(spawner: Spawner) {
         {
             warn!("no time from the RTC: {}", Debug2Format(&error));
         }
-        keeper.prepare(&CLOCK).await.expect("program this device's image");
+        keeper.prepare(&CLOCK).await.unwrap();
         Timer::after_millis(100).await;
     }
 }
