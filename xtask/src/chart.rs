@@ -13,8 +13,16 @@ struct Bar<'a> {
 
 const CHART: &str = "docs/performance.svg";
 /// Limits, and Tallymark itself in another setting.
-const NOT_PEERS: [&str; 6] =
-    ["the layout's cap", "limit", "one lane", "100,000", "1,000,000", "on worker files"];
+const NOT_PEERS: [&str; 8] = [
+    "the layout's cap",
+    "limit",
+    "one lane",
+    "100,000",
+    "1,000,000",
+    "on worker files",
+    "one server",
+    "the peak before",
+];
 const NOT_SPEEDS_OF_OURS: [&str; 2] = ["its p99", "a script that only reads and writes"];
 
 const ROW: usize = 24;

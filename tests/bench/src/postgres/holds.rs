@@ -47,7 +47,7 @@ pub fn many_callers(_: &Path) {
     ]);
     assert_eq!(stores[0].stock("bench").unwrap().unwrap().completed(), orders.into_inner() as u64);
     row("PostgreSQL hold then complete, 64 threads", "k/s", ours, (PEER, peer), AtLeast(8.0));
-    row("the same", "k/s", ours, (&best, best_peer), ReportOnly);
+    row("the same 64 threads", "k/s", ours, (&best, best_peer), ReportOnly);
 }
 
 pub fn in_batches(_: &Path) {
