@@ -91,7 +91,7 @@ fn no_cut_repeats_an_id_splits_a_sale_loses_a_change_or_stops_a_boot() {
             Err(_) => failed.push(seed),
         }
     }
-    assert_eq!(failed, [], "these seeds fail");
+    assert!(failed.is_empty(), "these seeds fail: {failed:?}");
     println!("{} cuts: {cuts:#?}\n{tally:#?}", cuts.values().sum::<u64>());
     EVENTS.iter().for_each(|event| assert!(tally.contains_key(event), "there was no {event}"));
 }
