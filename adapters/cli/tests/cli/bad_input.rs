@@ -80,7 +80,7 @@ fn bad_input_gets_one_line_and_status_2_and_changes_nothing() {
         ("tallymark flash image --worker 1 -o a --write-size 64", "1 to 32"),
         ("tallymark flash image --worker 1 -o a --page-size big", "4K"),
         ("tallymark flash image --worker 1 -o a --not-before 2001-01-01", "epoch"),
-        ("tallymark flash image --worker 1 -o a.elf", ".hex or a .bin"),
+        ("tallymark flash image --worker 1 -o a.elf", ".hex, a .uf2 or a .bin"),
         ("tallymark flash inspect missing", "No such file"),
         ("tallymark completions dos", "bash"),
     ] {

@@ -175,6 +175,8 @@ fn every_block_of_the_manual_has_a_test() {
                 ("python", "postgres.md") => true,
                 // In tests/install.
                 (_, "install.md" | "c.md" | "python.md" | "php.md" | "embedded.md") => true,
+                // In tests/install, and in xtask's `firmware`.
+                ("sh" | "c" | "cmake", "c-firmware.md") => true,
                 ("rust" | "rust,no_run", _) => doc_tests.contains(&format!("{page}\")")),
                 _ => false,
             };

@@ -114,7 +114,9 @@ fn javas_file_becomes_global_only_with_a_single_owner() {
     let (server, option, _home) = served("");
     let host = Home::new();
     server.text("/sync?ipu=10.9.9.9.other&ids=0300");
-    for worker in ["0300", "0301", "0700"] {
+    // One of the lease range, but not the one that the server has leased for itself, at random.
+    let high = if server.leased() == [700] { 701 } else { 700 };
+    for worker in ["0300", "0301", &format!("0{high}")] {
         leave_java_file(&host, worker);
     }
     let (worker, scope, said) = take(&host, &option);
@@ -122,10 +124,12 @@ fn javas_file_becomes_global_only_with_a_single_owner() {
     let listed = host.out("tallymark worker list | cut -d' ' -f1,3,4");
     assert_eq!(
         listed,
-        "300 scope=host origin=withdrawn\n301 scope=global origin=server\n700 scope=global origin=server\n"
+        format!(
+            "300 scope=host origin=withdrawn\n301 scope=global origin=server\n{high} scope=global origin=server\n"
+        )
     );
     assert_eq!(
-        [300, 301, 700].map(|it| server.state_of(it)),
+        [300, 301, high].map(|it| server.state_of(it)),
         ["conflict", "permanent", "permanent"]
     );
 }
