@@ -27,8 +27,8 @@ const YEAR_2026: u32 = (1_767_225_600_000_u64 >> STEP_BITS) as u32;
 pub struct Identity {
     /// Its worker id.
     pub worker: u32,
-    /// Every id so far is from before this time, unless the window has been repaired. After
-    /// provisioning, it is the not-before time.
+    /// Every id so far is from before this time, even those of a window that has since been
+    /// repaired. After provisioning, it is the not-before time.
     pub window_end: UnixMillis,
 }
 
@@ -74,6 +74,14 @@ impl WorkerState {
     /// A record has seven bytes for the window's end.
     pub fn check<E>(&self) -> Result<(), FlashError<E>> {
         if self.identity.window_end.0 >> 56 == 0 { Ok(()) } else { Err(FlashError::TimeOutOfRange) }
+    }
+
+    /// What callers are told. People take a not-before time from it, so it must cover every id.
+    pub fn reported(&self) -> Identity {
+        match self.is_repaired() {
+            true => Identity { window_end: time(self.gap.until), ..self.identity },
+            false => self.identity,
+        }
     }
 
     /// Takes a new holder's window.

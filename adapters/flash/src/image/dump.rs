@@ -142,7 +142,7 @@ fn read_worker(
         if journal.read_slot(at, buffer)?.is_readable()
             && state.decode(buffer).is_some_and(|tag| tag != tag::GAP)
         {
-            visit(Record::Worker(state.identity));
+            visit(Record::Worker(state.reported()));
         }
     }
     match journal.replay_worker(&mut state, buffer)? {
@@ -187,6 +187,6 @@ fn record_of(row: Row<'_>) -> Option<Record<'_>> {
         RowKind::Counter | RowKind::Stock => Record::Entry(row.name()?, Value::of(row)?),
         RowKind::Hold => Record::Hold(row.name()?, row.fields().hold()?),
         RowKind::Key => Record::Key(row.name()?),
-        RowKind::Worker => Record::Worker(row.fields().worker().identity),
+        RowKind::Worker => Record::Worker(row.fields().worker().reported()),
     })
 }

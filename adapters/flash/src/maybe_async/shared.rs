@@ -53,7 +53,7 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
 
     /// As [`FlashWorker::identity`](super::FlashWorker::identity).
     pub async fn identity(&mut self) -> Outcome<Identity, F> {
-        self.0.load().await.map(|()| self.0.state.identity)
+        self.0.load().await.map(|()| self.0.state.reported())
     }
 
     /// As [`FlashWorker::provision_for`](super::FlashWorker::provision_for). It provisions the

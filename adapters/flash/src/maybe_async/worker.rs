@@ -63,7 +63,7 @@ impl<F: NorFlash> FlashWorker<F> {
 
     /// The stored worker id and window. An error unless the region is provisioned.
     pub async fn identity(&mut self) -> Result<Identity, FlashError<F::Error>> {
-        self.0.load().await.map(|()| self.0.state.identity)
+        self.0.load().await.map(|()| self.0.state.reported())
     }
 
     /// Gives a blank or foreign region its worker id, erasing as needed. Any other is refused, and

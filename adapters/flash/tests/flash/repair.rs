@@ -42,6 +42,7 @@ fn a_repaired_window_is_back_at_the_true_time_and_later_passes_over_the_wrong_on
     for _ in 0..2 {
         worker(&flash).repair_window(UnixMillis(now)).unwrap();
     }
+    assert!(worker(&flash).identity().unwrap().window_end >= wrong[69].until);
     for day in 0..70 {
         assert_eq!(acquire(&flash, now + day * DAY).from.0, now + day * DAY);
     }
@@ -78,9 +79,9 @@ fn whatever_the_clock_and_the_repairs_no_time_is_granted_twice() {
             let now = T0 + random.u64(..5) * 30 * DAY + random.u64(..300_000);
             match (random.u8(..4), held.take()) {
                 (0, _) => {
-                    let end = region.identity().unwrap().window_end;
+                    let end = region.stored_window().unwrap().unwrap().end;
                     let _cannot = region.repair_window(UnixMillis(now));
-                    repairs += u32::from(region.identity().unwrap().window_end < end);
+                    repairs += u32::from(region.stored_window().unwrap().unwrap().end < end);
                     region = open();
                 }
                 (1, Some(grant)) => {
@@ -96,6 +97,8 @@ fn whatever_the_clock_and_the_repairs_no_time_is_granted_twice() {
                 _ => used.push(held.insert(region.acquire(&request(now)).unwrap()).window),
             }
         }
+        let end = region.identity().unwrap().window_end;
+        assert!(used.iter().all(|window| window.until <= end), "seed {seed}");
         used.sort_by_key(|window| (window.from, window.until));
         assert!(used.is_sorted_by(|a, b| a.until <= b.from), "seed {seed}");
     }
