@@ -74,7 +74,23 @@ impl<P: Place> Grants<P> {
         self.replace(WorkerState::new(worker, not_before)).await
     }
 
-    pub async fn reassign(&mut self, worker: u32, not_before: UnixMillis) -> Outcome<(), P> {
+    pub async fn provision_for(
+        &mut self,
+        layout: &Layout,
+        worker: u32,
+        not_before: UnixMillis,
+    ) -> Outcome<(), P> {
+        check_fit(layout, worker, not_before)?;
+        self.provision(worker, not_before).await
+    }
+
+    pub async fn reassign(
+        &mut self,
+        layout: &Layout,
+        worker: u32,
+        not_before: UnixMillis,
+    ) -> Outcome<(), P> {
+        check_fit(layout, worker, not_before)?;
         if self.place.load(&mut self.state).await? == Stored::Nothing {
             return Err(FlashError::NotProvisioned);
         } else if self.state.identity.worker == worker {
@@ -151,11 +167,7 @@ impl<P: Place> Grants<P> {
 }
 
 /// Refuses what a generator with this layout could never use.
-pub(crate) fn check_fit<E>(
-    layout: &Layout,
-    worker: u32,
-    not_before: UnixMillis,
-) -> Result<(), FlashError<E>> {
+fn check_fit<E>(layout: &Layout, worker: u32, not_before: UnixMillis) -> Result<(), FlashError<E>> {
     layout.check_worker(worker).map_err(|_| FlashError::WorkerOutsideLayout)?;
     layout.check_time(not_before.max(layout.spec().epoch)).map_err(|_| FlashError::TimeOutOfRange)
 }

@@ -2,7 +2,7 @@ use tallymark_core::{Extension, Grant, Layout, StoredWindow, UnixMillis, WindowR
 
 use super::{
     FlashStore, NorFlash, WorkerIdSource,
-    grants::{Grants, Place, check_fit},
+    grants::{Grants, Place},
     maybe_async,
     medium::Medium,
     store::Outcome,
@@ -64,8 +64,7 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
         worker: u32,
         not_before: UnixMillis,
     ) -> Outcome<(), F> {
-        check_fit(layout, worker, not_before)?;
-        self.0.provision(worker, not_before).await
+        self.0.provision_for(layout, worker, not_before).await
     }
 
     /// As [`FlashWorker::repair_window`](super::FlashWorker::repair_window).
@@ -80,8 +79,7 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
         worker: u32,
         not_before: UnixMillis,
     ) -> Outcome<(), F> {
-        check_fit(layout, worker, not_before)?;
-        self.0.reassign(worker, not_before).await
+        self.0.reassign(layout, worker, not_before).await
     }
 }
 

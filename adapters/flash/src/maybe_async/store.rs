@@ -211,19 +211,18 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
         Ok(())
     }
 
-    /// Visits the rows of a kind whose names sort after `after`. `visit` gives `None` for a row
-    /// that makes no sense.
+    /// Visits the rows of a kind whose names sort after `after`, until `visit` breaks or fails.
     pub(super) async fn list(
         &mut self,
         kind: RowKind,
         after: &str,
-        mut visit: impl FnMut(&str, Row<'_>) -> Option<ControlFlow<()>>,
+        mut visit: impl FnMut(&str, Row<'_>) -> Outcome<ControlFlow<()>, F>,
     ) -> Outcome<(), F> {
         self.open().await?;
         let outcome = self.table.list(kind, after, |row| {
-            match row.name().and_then(|name| visit(name, row)) {
-                Some(flow) => flow.map_break(Ok),
-                None => ControlFlow::Break(Err(FlashError::Damaged)),
+            match row.name().ok_or(FlashError::Damaged).and_then(|name| visit(name, row)) {
+                Ok(flow) => flow.map_break(Ok),
+                Err(error) => ControlFlow::Break(Err(error)),
             }
         });
         outcome.break_value().unwrap_or(Ok(()))
@@ -269,8 +268,7 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
         after: &str,
         visit: &mut dyn FnMut(&str, i64) -> ControlFlow<()>,
     ) -> Result<(), Self::Error> {
-        self.list(RowKind::Counter, after, |name, row| Some(visit(name, row.fields().signed())))
-            .await
+        self.list(RowKind::Counter, after, |name, row| Ok(visit(name, row.fields().signed()))).await
     }
 
     async fn list_stocks(
@@ -278,6 +276,9 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
         after: &str,
         visit: &mut dyn FnMut(&str, Stock) -> ControlFlow<()>,
     ) -> Result<(), Self::Error> {
-        self.list(RowKind::Stock, after, |name, row| Some(visit(name, row.fields().stock()?))).await
+        self.list(RowKind::Stock, after, |name, row| {
+            Ok(visit(name, row.fields().stock().ok_or(FlashError::Damaged)?))
+        })
+        .await
     }
 }

@@ -63,10 +63,10 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
 
     /// An expiry is written down before anything can report it.
     pub(super) async fn expire_holds(&mut self) -> Outcome<(), F> {
-        let (now, moment) = (self.moment().now(), self.moment());
+        let moment = self.moment();
         let is_due = |row: &Row<'_>| {
             row.is(RowKind::Hold)
-                && row.fields().hold().is_some_and(|it| it.is_open() && it.is_due(now))
+                && row.fields().hold().is_some_and(|it| it.is_open() && it.is_due(moment.now()))
         };
         while let Some(row) = self.table.rows().find(is_due) {
             let key = row.name().and_then(|key| String::<L, u8>::try_from(key).ok());
@@ -138,14 +138,7 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
         after: &str,
         visit: &mut dyn FnMut(&str, Hold, &[HoldItem<&str>]) -> ControlFlow<()>,
     ) -> Result<(), Self::Error> {
-        let mut failure = Ok(());
-        let visit = |_: &str, row: Row<'_>| {
-            Some(visit_hold::<_, _, I>(row, visit).unwrap_or_else(|error| {
-                failure = Err(error);
-                ControlFlow::Break(())
-            }))
-        };
-        self.list(RowKind::Hold, after, visit).await.and(failure)
+        self.list(RowKind::Hold, after, |_, row| visit_hold::<_, _, I>(row, visit)).await
     }
 
     async fn list_keys(
@@ -153,6 +146,9 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
         after: &str,
         visit: &mut dyn FnMut(&str, KeyRecord) -> ControlFlow<()>,
     ) -> Result<(), Self::Error> {
-        self.list(RowKind::Key, after, |key, row| Some(visit(key, row.key_record()?))).await
+        self.list(RowKind::Key, after, |key, row| {
+            Ok(visit(key, row.key_record().ok_or(FlashError::Damaged)?))
+        })
+        .await
     }
 }

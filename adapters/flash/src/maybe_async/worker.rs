@@ -4,10 +4,11 @@ use tallymark_core::{Extension, Grant, Layout, StoredWindow, UnixMillis, WindowR
 
 use super::{
     NorFlash, WorkerIdSource,
-    grants::{Grants, Place, check_fit},
+    grants::{Grants, Place},
     journal::{Journal, Target},
     maybe_async,
     medium::{Chip, Purpose, sizes},
+    store::Outcome,
 };
 use crate::{
     Difference, FlashError, Identity, Wear,
@@ -16,8 +17,6 @@ use crate::{
     wear::worker_window_ms,
     window::{Stored, WorkerState, worker_plan},
 };
-
-type Outcome<T, F> = Result<T, FlashError<<F as embedded_storage::nor_flash::ErrorType>::Error>>;
 
 /// A worker id that was provisioned once, and its window: the source for a device's one generator.
 ///
@@ -77,8 +76,7 @@ impl<F: NorFlash> FlashWorker<F> {
         worker: u32,
         not_before: UnixMillis,
     ) -> Outcome<(), F> {
-        check_fit(layout, worker, not_before)?;
-        self.provision(worker, not_before).await
+        self.0.provision_for(layout, worker, not_before).await
     }
 
     /// Like [`provision_for`](Self::provision_for), where the layout is not known.
@@ -110,8 +108,7 @@ impl<F: NorFlash> FlashWorker<F> {
         worker: u32,
         not_before: UnixMillis,
     ) -> Outcome<(), F> {
-        check_fit(layout, worker, not_before)?;
-        self.0.reassign(worker, not_before).await
+        self.0.reassign(layout, worker, not_before).await
     }
 
     /// Gives a region of an older release the newest format, which that release then refuses.
