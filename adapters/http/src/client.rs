@@ -107,12 +107,23 @@ impl Client {
         time_limit: Option<Duration>,
         finish: impl Fn(RequestBuilder) -> RequestBuilder,
     ) -> Result<T, CallError> {
+        Ok(self.parse(&self.until_answered(method, path, time_limit, finish)?.body)?)
+    }
+
+    /// The same, for a reply that is not JSON.
+    pub(crate) fn until_answered(
+        &self,
+        method: Method,
+        path: &str,
+        time_limit: Option<Duration>,
+        finish: impl Fn(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Reply, CallError> {
         let (mut backoff, timeout) = (Backoff::for_network(), time_limit.unwrap_or(self.timeout()));
         // With a time limit of zero there is still the one attempt.
         let each = time_limit.filter(|given| !given.is_zero()).unwrap_or(self.timeout() * 3 / 5);
         loop {
             match self.attempt(method.clone(), path, each, &finish) {
-                Ok(reply) => return Ok(self.parse(&reply.body)?),
+                Ok(reply) => return Ok(reply),
                 Err(failure) if self.is_worth_repeating(&failure) && backoff.wait(timeout) => {}
                 Err(failure) => return Err(CallError { is_in_doubt: false, ..failure }),
             }

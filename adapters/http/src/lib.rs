@@ -7,6 +7,7 @@ mod address;
 mod allocator;
 mod calls;
 mod client;
+mod devices;
 mod idworker;
 mod journal;
 mod naming;
