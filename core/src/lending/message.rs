@@ -228,34 +228,73 @@ impl Kind {
         envelope: Envelope,
         lines: impl Iterator<Item = (&'n str, Offer)>,
     ) -> Result<&'a [u8], MessageError> {
-        let Envelope { incarnation, level_number } = envelope;
-        let mut len = 0;
-        let head =
-            (self.letter, VERSION, credential.device, incarnation.to_le_bytes(), level_number);
-        append(buffer, &mut len, &head)?;
-        for (name, Offer { totals: Totals { granted, sold, returned }, level }) in lines {
-            let figures = [granted, sold, returned, level];
-            is_sound(name, &figures).then_some(()).ok_or(MessageError::Malformed)?;
-            append(buffer, &mut len, &name)?;
-            figures.iter().take(self.figures).try_for_each(|it| append(buffer, &mut len, it))?;
-        }
-        let message = buffer.get_mut(..len + TAG_LEN).filter(|it| it.len() <= Envelope::MAX_LEN);
-        let message = message.ok_or(MessageError::TooLong)?;
-        let (body, tag) = message.split_last_chunk_mut::<TAG_LEN>().ok_or(MessageError::TooLong)?;
-        let full_tag = credential.mac(body)?.finalize().into_bytes();
-        tag.iter_mut().zip(full_tag).for_each(|(place, byte)| *place = byte);
-        Ok(message)
+        let mut writer = Writer::new(self, buffer, credential, envelope);
+        lines.for_each(|(name, offer)| writer.add_line(name, &offer));
+        writer.finish()
     }
 }
 
-fn append(
-    buffer: &mut [u8],
-    len: &mut usize,
-    value: &impl serde::Serialize,
-) -> Result<(), MessageError> {
-    let free = buffer.get_mut(*len..).unwrap_or_default();
-    *len += postcard::to_slice(value, free).map_err(|_| MessageError::TooLong)?.len();
-    Ok(())
+/// A message that is being written. It keeps a failure for [`finish`](Self::finish).
+pub(super) struct Writer<'a, 'c> {
+    kind: Kind,
+    buffer: &'a mut [u8],
+    credential: &'c Credential,
+    len: Result<usize, MessageError>,
+}
+
+impl<'a, 'c> Writer<'a, 'c> {
+    pub fn for_report(
+        buffer: &'a mut [u8],
+        credential: &'c Credential,
+        envelope: Envelope,
+    ) -> Self {
+        Self::new(Kind::REPORT, buffer, credential, envelope)
+    }
+
+    fn new(
+        kind: Kind,
+        buffer: &'a mut [u8],
+        credential: &'c Credential,
+        envelope: Envelope,
+    ) -> Self {
+        let Envelope { incarnation, level_number } = envelope;
+        let mut writer = Self { kind, buffer, credential, len: Ok(0) };
+        writer.append(&(
+            kind.letter,
+            VERSION,
+            credential.device,
+            incarnation.to_le_bytes(),
+            level_number,
+        ));
+        writer
+    }
+
+    pub fn add_line(&mut self, name: &str, offer: &Offer) {
+        let Offer { totals: Totals { granted, sold, returned }, level } = *offer;
+        let figures = [granted, sold, returned, level];
+        if !is_sound(name, &figures) {
+            self.len = Err(MessageError::Malformed);
+        }
+        self.append(&name);
+        figures.iter().take(self.kind.figures).for_each(|figure| self.append(figure));
+    }
+
+    pub fn finish(self) -> Result<&'a [u8], MessageError> {
+        let message =
+            self.buffer.get_mut(..self.len? + TAG_LEN).filter(|it| it.len() <= Envelope::MAX_LEN);
+        let message = message.ok_or(MessageError::TooLong)?;
+        let (body, tag) = message.split_last_chunk_mut::<TAG_LEN>().ok_or(MessageError::TooLong)?;
+        let full_tag = self.credential.mac(body)?.finalize().into_bytes();
+        tag.iter_mut().zip(full_tag).for_each(|(place, byte)| *place = byte);
+        Ok(message)
+    }
+
+    fn append(&mut self, value: &impl serde::Serialize) {
+        self.len = self.len.and_then(|len| {
+            let free = self.buffer.get_mut(len..).unwrap_or_default();
+            Ok(len + postcard::to_slice(value, free).map_err(|_| MessageError::TooLong)?.len())
+        });
+    }
 }
 
 fn is_sound(name: &str, figures: &[u64]) -> bool {

@@ -26,11 +26,13 @@
 //! ```
 
 mod device;
+mod device_sync;
 mod message;
 mod server;
 
 pub use self::{
     device::Borrowed,
+    device_sync::{Accepted, DeviceLedger, LineError, SyncError, accept, report},
     message::{Answer, Credential, Envelope, MessageError, Report},
     server::{Account, Allotment, Loan},
 };

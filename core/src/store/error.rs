@@ -120,6 +120,20 @@ pub enum Refusal {
         "that cursor is from another store, or from entries that a restore or a rollback undid"
     )]
     ForeignCursor,
+    #[error("there is no such device")]
+    NoDevice,
+    #[error("the device exists already; to give it a new credential, revoke it first")]
+    DeviceExists,
+    #[error("the device's credential has been revoked")]
+    DeviceRevoked,
+    #[error("give the level of at least one stock")]
+    NoLevels,
+    #[error(
+        "that hold has units that are lent to a device; only its reports and a write-off change it"
+    )]
+    LentHold,
+    #[error("that stock is lent by a server; only sales and the server's answers change it")]
+    LentStock,
 }
 
 impl Refusal {

@@ -47,6 +47,11 @@ pub trait Ledger {
     fn key(&mut self, key: &str) -> Result<Option<KeyRecord>, Self::Error>;
     fn put_key(&mut self, key: &str, record: KeyRecord) -> Result<(), Self::Error>;
 
+    /// Whether a server has lent the stock to this store, so that only sales may change it.
+    fn is_lent(&mut self, _name: &str) -> Result<bool, Self::Error> {
+        Ok(false)
+    }
+
     /// Whether it implements the methods below, and keeps a hold's [revision](Hold::revision) and
     /// every kind of [`Outcome`].
     fn is_upgraded(&self) -> bool {

@@ -199,6 +199,12 @@ impl StockOp {
         Ok((Some(stock), StockOutcome { moved, stock }))
     }
 
+    /// Whether it leaves a stock's units in all as they are, and its completed ones completed.
+    pub(super) const fn is_sale_or_read(self) -> bool {
+        use StockOp::*;
+        matches!(self, Get | Reserve(_) | ReservePartial(_) | Complete(_) | Release(_))
+    }
+
     pub(super) fn check(self) -> Result<(), Refusal> {
         if self.units() > Stock::MAX_UNITS { Err(Refusal::AmountTooLarge) } else { Ok(()) }
     }

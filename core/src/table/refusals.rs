@@ -96,6 +96,12 @@ refusals! {
     "bad_cursor"            BadInput  BadCursor;
     "trimmed_cursor"        BadInput  TrimmedCursor;
     "foreign_cursor"        BadInput  ForeignCursor;
+    "no_device"             NotFound  NoDevice;
+    "device_exists"         Conflict  DeviceExists;
+    "device_revoked"        Conflict  DeviceRevoked;
+    "no_levels"             BadInput  NoLevels;
+    "lent_hold"             Conflict  LentHold;
+    "lent_stock"            Conflict  LentStock;
 }
 
 /// What kind of refusal it is, which decides its HTTP status and its status in C.

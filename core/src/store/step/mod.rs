@@ -16,6 +16,15 @@ use crate::{
 
 type Done<T, L> = Result<T, StoreError<<L as Ledger>::Error>>;
 
+/// Refuses any change to a lent stock but a sale. A [`Step`] does this by itself.
+#[inline(always)]
+pub fn guard_lent_stock<L: Ledger>(ledger: &mut L, name: &str, op: &StockOp) -> Done<(), L> {
+    match !op.is_sale_or_read() && ledger.is_lent(name).map_err(StoreError::Store)? {
+        true => Err(Refusal::LentStock.into()),
+        false => Ok(()),
+    }
+}
+
 /// One atomic step of a store.
 #[derive(Debug)]
 pub struct Step<'a, L, H> {
@@ -105,6 +114,7 @@ impl<'a, L: Ledger, H: Host> Step<'a, L, H> {
 
     #[inline(never)]
     fn apply_to_stock(&mut self, name: &str, op: &StockOp, labels: &Request<'_>) -> Done<Reply, L> {
+        guard_lent_stock(self.ledger, name, op)?;
         let before = self.ledger.stock(name).map_err(StoreError::Store)?;
         let (stock, outcome) = op.apply(before)?;
         let reply = Reply::to_stock_op(*op, outcome);

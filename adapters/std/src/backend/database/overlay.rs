@@ -70,6 +70,10 @@ impl<L: Ledger> Ledger for Overlay<'_, L> {
         Ok(())
     }
 
+    fn is_lent(&mut self, name: &str) -> Result<bool, L::Error> {
+        self.under.is_lent(name)
+    }
+
     fn hold(&mut self, key: &str) -> Result<Option<(Hold, Items)>, L::Error> {
         Ok(self.hold_with_details(key)?.map(|(hold, items, _)| (hold, items)))
     }
