@@ -53,9 +53,10 @@ use tallymark_pool::{PoolConfigUpdate, WorkerPool};
 pub use tallymark_std::{
     Setting,
     backend::{
-        Backend, Call, CallAnswer, Database, FieldChange, HeldLease, JournalTable, LeaseGrant,
-        LeaseProvider, LeaseRequest, LockedRow, MissingPoolPolicy, PoolStep, PoolStorage, Span,
-        Table, Tables, Visit, check_restored_entries, check_retention, run_as_call, text,
+        Backend, Call, CallAnswer, Database, DeviceAnswer, DeviceEntry, DeviceOutcome, DeviceRow,
+        DeviceStep, FieldChange, HeldLease, JournalTable, LeaseGrant, LeaseProvider, LeaseRequest,
+        LockedRow, MissingPoolPolicy, PoolStep, PoolStorage, Purpose, RowSwap, Span, Table, Tables,
+        Visit, check_restored_entries, check_retention, run_as_call, text,
     },
     date_of, duration_text,
     os::{PrivateFile, ProcessLocal, locked, random, while_in_a_library},

@@ -15,11 +15,15 @@
 //! | `tokio` | `AsyncIdGenerator`, `AsyncStore` and the `nonblocking` module; turns on `std` |
 //! | `rtc` | the `rtc` module: a clock for firmware, from an RTC chip and a tick counter |
 //! | `flash` | the `flash` module: a worker id, counters and stock on NOR flash |
+//! | `lending` | the `lending` module: the rules and messages by which a device sells lent stock offline; `std` turns it on |
 //! | `serde` | ids and layouts as strings |
 //! | `defmt` | `defmt::Format` on the `no_std` types |
 
 #![cfg_attr(not(feature = "std"), no_std)]
 
+#[cfg(feature = "lending")]
+#[doc(inline)]
+pub use tallymark_core::lending;
 pub use tallymark_core::{
     Clock, ClockPolicy, Codec, Config, ConfigError, CounterName, CounterOp, CounterStore, Date,
     Day, Detected, Enrolment, EnrolmentError, Extension, FieldOrder, FitError, FixedConfig, Format,
@@ -40,6 +44,14 @@ pub use tallymark_rtc as rtc;
 
 tallymark_core::cfg_has_atomic_cas! {
     pub use tallymark_core::{Keeper, SharedGenerator};
+}
+
+/// Lends a store's stock to devices that sell it offline. Begin with [`Store::devices`].
+#[cfg(feature = "std")]
+pub mod devices {
+    pub use tallymark_std::devices::{
+        Device, DeviceCredential, DeviceRegistry, Devices, Incarnation,
+    };
 }
 
 /// Counters, stock and holds inside your own PostgreSQL transaction. For a store, [`open`] its URL.

@@ -143,6 +143,18 @@ macro_rules! __group {
             suspension::no_hold_expires_until_it_is_resumed,
         );
     };
+    (devices: $fixture:ty) => {
+        $crate::__tests!($fixture:
+            devices::units_are_lent_sold_and_taken_back,
+            devices::only_reports_and_write_offs_change_a_lent_hold,
+            devices::a_message_that_is_refused_changes_nothing,
+            devices::an_operators_bad_input_is_refused,
+            devices::a_wiped_device_gets_units_once_it_is_written_off,
+            devices::a_device_takes_no_more_than_its_level,
+            devices::a_suspended_store_books_reports_and_lends_nothing,
+            devices::devices_and_buyers_race_for_the_last_units,
+        );
+    };
     (pool: $fixture:ty) => {
         $crate::__tests!($fixture:
             pools::any_text_is_stored_and_outlives_its_handle,

@@ -62,6 +62,7 @@ pub use fixtures::{
 /// | `hold_damage` | the same, with holds and no limit on its size | [`DamageFixture`] and [`TimedFixture`] |
 /// | `suspension` | a `Store` that can be [suspended](tallymark::StoreStatus) | [`Fixture`] and `Sync` |
 /// | `hold_suspension` | the same, with holds | [`TimedFixture`] |
+/// | `devices` | a `Store` that [lends stock](tallymark::devices), with a journal and suspension | [`TimedFixture`] and `Sync` |
 /// | `pool` | a `Store` with a [pool](tallymark::backend::PoolStorage); includes `leases` | [`TimedFixture`] and `Sync` |
 /// | `leases` | a provider of leases; includes `source` and `shared_source` | [`LeaseFixture`] |
 /// | `source` | any source of worker ids | [`SourceFixture`] |

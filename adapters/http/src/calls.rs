@@ -53,8 +53,8 @@ impl HttpBackend {
         for (at, call) in calls.iter().enumerate() {
             let group = match call {
                 _ if !matches!(answers[at], CallAnswer::Postponed) => continue,
-                Call::Transaction(_) if by_need => continue,
-                Call::Transaction(_) => Group::Transaction(at),
+                Call::Transaction(_) | Call::Devices(_) if by_need => continue,
+                Call::Transaction(_) | Call::Devices(_) => Group::Transaction(at),
                 Call::Batch(requests) => Group::Batches {
                     is_new: requests.iter().any(is_new),
                     needs: by_need.then(|| (call.is_read(), call.needed_stocks().collect())),
@@ -65,6 +65,11 @@ impl HttpBackend {
         let groups = Vec::from_iter(groups.into_values());
         let sent = at_once(&groups, |group| match calls[group[0]] {
             Call::Transaction(transaction) => vec![self.send_transaction(&transaction)],
+            call @ Call::Devices(_) => {
+                let why =
+                    "a server never gives out or takes its devices' secrets; name its own store";
+                vec![call.failed(Error::new(tallymark_std::ErrorKind::Unsupported, why))]
+            }
             Call::Batch(_) => self.send_batches(group.iter().map(|&at| calls[at].requests())),
         });
         for (group, sent) in groups.iter().zip(sent) {

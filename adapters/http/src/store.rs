@@ -38,6 +38,9 @@ impl Backend for HttpBackend {
     }
 
     fn list(&self, table: Table, span: Span<'_>, visit: Visit<'_>) -> Result<(), Error> {
+        if table == Table::Devices {
+            return Ok(());
+        }
         let route = table.name();
         let mut after = None;
         loop {

@@ -187,7 +187,7 @@ impl Store {
 }
 
 fn hold_json(record: tallymark::HoldRecord) -> Json {
-    to_json(&wire::Entry::from(Entry::HoldWithDetails(record)))
+    to_json(&wire::Entry::of(&Entry::HoldWithDetails(record)))
 }
 
 fn reasons(status: StoreStatus) -> Vec<&'static str> {

@@ -9,6 +9,7 @@ use tallymark_core::{
 };
 use tallymark_std::{
     Entry,
+    backend::DeviceRow,
     backend::text::{
         details_from_text, details_to_text, items_from_text, items_to_text, outcomes_from_text,
         outcomes_to_text,
@@ -176,6 +177,23 @@ impl Row for KeyRow {
 
     fn into_entry(self, key: String) -> Entry {
         Entry::key(key, self.0, self.1)
+    }
+}
+
+/// The text of a row of the table of devices.
+pub(crate) struct DeviceText(pub String);
+
+impl Row for DeviceText {
+    const WHAT: &str = "device's row";
+    const SQL: Sql = sql!("devices", "?, ?, ?");
+    type Numbers = [i64; 0];
+
+    fn decode([]: [i64; 0], text: &str) -> Option<Self> {
+        Some(Self(text.into()))
+    }
+
+    fn into_entry(self, name: String) -> Entry {
+        Entry::Device(DeviceRow { name, text: self.0 })
     }
 }
 

@@ -15,7 +15,7 @@ use crate::{
     chain::Chain,
     error::SqlError,
     journal::Journal,
-    rows::{self, HoldRow, KeyRow, Linked, Row},
+    rows::{self, Columns, DeviceText, HoldRow, KeyRow, Linked, Row},
     scan::scan,
     schema::Version,
     status,
@@ -101,6 +101,27 @@ impl Tables for SqlTables<'_> {
         self.is_upgraded().then_some(&mut self.journal)
     }
 
+    fn keeps_devices(&self) -> bool {
+        self.is_upgraded()
+    }
+
+    fn device_row(&mut self, name: &str) -> Result<Option<String>, SqlError> {
+        let mut select = self.db.prepare_cached(DeviceText::SQL.get)?;
+        rows::first(&mut select, name, |_, DeviceText(text)| text)
+    }
+
+    fn put_device_row(&mut self, name: &str, text: Option<&str>) -> Result<(), SqlError> {
+        let Some(text) = text else {
+            return Ok(self
+                .db
+                .prepare_cached(DeviceText::SQL.delete)?
+                .execute([name])
+                .map(drop)?);
+        };
+        let row = Columns::<DeviceText> { name, numbers: [], text };
+        rows::write(&mut *self.db.prepare_cached(DeviceText::SQL.put)?, [row])
+    }
+
     fn scan(
         &mut self,
         table: Table,
@@ -112,6 +133,8 @@ impl Tables for SqlTables<'_> {
             Table::Stocks => scan::<Linked<Stock>>(self.db, span, visit),
             Table::Holds => scan::<HoldRow>(self.db, span, visit),
             Table::Keys => scan::<KeyRow>(self.db, span, visit),
+            Table::Devices if self.keeps_devices() => scan::<DeviceText>(self.db, span, visit),
+            Table::Devices => Ok(()),
         }
     }
 

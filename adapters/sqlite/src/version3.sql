@@ -36,3 +36,10 @@ CREATE TABLE stock_holds (
     holds     TEXT,    -- a line each: milliseconds after `due`, space, held units, space, key
     PRIMARY KEY (stock, due, name) ON CONFLICT REPLACE
 ) WITHOUT ROWID;
+
+-- The books of the devices that stock is lent to, or what a gateway has borrowed. It has secrets.
+CREATE TABLE devices (
+    name TEXT NOT NULL ON CONFLICT FAIL PRIMARY KEY ON CONFLICT REPLACE,
+    text TEXT,
+    crc  INTEGER
+) WITHOUT ROWID;

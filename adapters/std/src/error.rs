@@ -3,6 +3,7 @@ use std::{convert::Infallible, error, fmt, io, path::Path, sync::Arc};
 use tallymark_core::{
     ConfigError, FitError, GeneratorError, IdError, LayoutError, MemoryFull, OffsetError,
     ParseFormatError, ParseScopeError, Refusal, StoreError, TextError, TransactionError,
+    lending::MessageError,
 };
 
 type Cause = Box<dyn error::Error + Send + Sync>;
@@ -178,6 +179,7 @@ from_bad_input!(
     ConfigError,
     FitError,
     LayoutError,
+    MessageError,
     OffsetError,
     ParseFormatError,
     ParseScopeError,

@@ -10,6 +10,7 @@ mod cached;
 mod clock;
 mod coarse_clock;
 mod decimal_run;
+pub mod devices;
 mod duration;
 mod error;
 mod generator;
@@ -38,6 +39,7 @@ pub use generator::{
 pub use in_memory::InMemory;
 pub use journal::{
     Cursor, JournalChange, JournalEntry, JournalItem, JournalKeep, JournalPage, JournalQuery,
+    journal_op,
 };
 pub use long_wait::{LockWait, on_long_wait};
 #[cfg(feature = "spool")]

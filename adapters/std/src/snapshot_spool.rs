@@ -154,6 +154,7 @@ fn to_line(entry: &Entry) -> String {
             text::hold_to_text(hold, items, details).replace('\n', "\t")
         }
         EntryView::Key(record, outcomes) => text::key_record_to_text(record, outcomes),
+        EntryView::Device(row) => row.text.clone(),
     };
     let (table, name) = snapshot_order(entry);
     format!("{table}{name}\t{value}\n")

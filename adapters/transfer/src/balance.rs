@@ -19,7 +19,7 @@ pub fn inspect_holds(store: &Store) -> Result<Finding, Error> {
             EntryView::Hold(hold, ..) if hold.is_open() => open += 1,
             EntryView::Hold(..) => ended += 1,
             EntryView::Key(..) => keys += 1,
-            EntryView::Counter(_) | EntryView::Stock(_) => {}
+            EntryView::Counter(_) | EntryView::Stock(_) | EntryView::Device(_) => {}
         }
         Continue(())
     })?;

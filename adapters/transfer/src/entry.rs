@@ -12,6 +12,7 @@ pub fn kind(entry: &Entry) -> &'static str {
         Table::Stocks => "stock",
         Table::Holds => "hold",
         Table::Keys => "key",
+        Table::Devices => "device",
     }
 }
 
@@ -22,7 +23,7 @@ pub fn is_hold_or_key(entry: &Entry) -> bool {
 /// How much of a batch it takes up.
 pub fn weight(entry: &Entry) -> usize {
     match EntryView::of(entry) {
-        EntryView::Counter(_) | EntryView::Stock(_) => 1,
+        EntryView::Counter(_) | EntryView::Stock(_) | EntryView::Device(_) => 1,
         EntryView::Hold(_, items, _) => items.len(),
         EntryView::Key(_, outcomes) => 1 + outcomes.len(),
     }
@@ -48,7 +49,7 @@ pub fn read_request(entry: &Entry) -> Request<'_> {
         Table::Counters => Op::Counter(CounterOp::Get),
         Table::Stocks => Op::Stock(StockOp::Get),
         Table::Holds => Op::Hold(HoldOp::Get),
-        Table::Keys => Op::GetKey,
+        Table::Keys | Table::Devices => Op::GetKey,
     };
     Request::new(entry.name(), op)
 }
@@ -67,6 +68,7 @@ pub fn write_request<'a>(
         EntryView::Hold(hold, _, details) => Op::Hold(HoldOp::restore(hold, items, details)),
         EntryView::Key(record, []) => Op::RestoreKey(record),
         EntryView::Key(record, outcomes) => Op::RestoreTransactionKey(record, outcomes),
+        EntryView::Device(_) => Op::GetKey,
     };
     Request::new(entry.name(), op)
 }

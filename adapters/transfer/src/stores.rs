@@ -17,7 +17,10 @@ pub type Sink<'a> = &'a mut dyn FnMut(Entry) -> Result<(), Error>;
 pub fn read_entries(store: &Store, sink: Sink<'_>) -> Result<Option<Cursor>, Error> {
     let mut taken = Ok(());
     let listed = Backend::snapshot(store, &mut |entry| {
-        taken = sink(entry);
+        taken = match entry {
+            Entry::Device(_) => Err(Error::new(ErrorKind::Unsupported, "devices cannot be copied")),
+            entry => sink(entry),
+        };
         continue_if(taken.is_ok())
     });
     taken.and(listed)

@@ -156,10 +156,12 @@ fn from_hex(text: &str) -> Option<u64> {
     u64::from_str_radix(text, 16).ok()
 }
 
-impl From<Stored> for Entry {
-    fn from(entry: Stored) -> Self {
+impl Entry {
+    /// `None` for a device's row, which has a secret.
+    pub fn of(entry: &Stored) -> Option<Self> {
         let name = entry.name().to_owned();
-        match EntryView::of(&entry) {
+        Some(match EntryView::of(entry) {
+            EntryView::Device(_) => return None,
             EntryView::Counter(value) => Self::Counter { name, value: Exact(value) },
             EntryView::Stock(stock) => Self::Stock { name, figures: stock.into() },
             EntryView::Hold(hold, items, details) => Self::Hold {
@@ -171,11 +173,9 @@ impl From<Stored> for Entry {
             EntryView::Key(record, outcomes) => {
                 Self::Key { key: name, record: Record::of(record, outcomes) }
             }
-        }
+        })
     }
-}
 
-impl Entry {
     pub fn into_entry(self) -> Option<Stored> {
         Some(match self {
             Self::Counter { name, value } => Stored::Counter { name, value: value.0 },

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
-use tallymark_core::{UnixMillis, step::HOLD_EXPIRE, table::Verb};
+use tallymark_core::UnixMillis;
 use tallymark_std::{self as host, JournalChange};
 
 use crate::{Exact, Figures, HoldStatus};
@@ -160,6 +160,7 @@ impl From<host::JournalEntry> for JournalEntry {
                     ..base
                 }
             }
+            JournalChange::Device { text } => Self { text: Some(text), ..base },
             _ => base,
         }
     }
@@ -191,10 +192,13 @@ impl JournalEntry {
                 available_change: self.available_change?,
                 stock: self.stock.map(|it| it.to_stock()).transpose().ok()?,
             },
-            (.., Some(text)) => JournalChange::Number { value: value?, text },
+            (.., Some(text)) => match value {
+                Some(value) => JournalChange::Number { value, text },
+                None => JournalChange::Device { text },
+            },
             _ => JournalChange::Counter { step: self.step.map(|it| it.0), value },
         };
-        let op = Verb::NAMES.iter().chain([&HOLD_EXPIRE]).find(|name| **name == self.op)?;
+        let op = host::journal_op(&self.op)?;
         let mut entry = host::JournalEntry::new(
             self.cursor.parse().ok()?,
             UnixMillis(self.time_ms),

@@ -85,7 +85,12 @@ impl Credential {
         self.device
     }
 
-    fn mac(&self, body: &[u8]) -> Result<Hmac<Sha256>, MessageError> {
+    /// The secret, for whatever stores the credential.
+    pub const fn secret(&self) -> &[u8; 32] {
+        &self.secret
+    }
+
+    pub(super) fn mac(&self, body: &[u8]) -> Result<Hmac<Sha256>, MessageError> {
         let mac = Hmac::new_from_slice(&self.secret).map_err(|_| MessageError::NotAuthentic)?;
         Ok(mac.chain_update(body))
     }

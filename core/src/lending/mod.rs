@@ -29,13 +29,18 @@ mod device;
 mod device_sync;
 mod message;
 mod server;
+mod token;
 
 pub use self::{
     device::Borrowed,
     device_sync::{Accepted, DeviceLedger, LineError, SyncError, accept, report},
     message::{Answer, Credential, Envelope, MessageError, Report},
     server::{Account, Allotment, Loan},
+    token::Token,
 };
+
+/// How the keys of the holds begin in which a server keeps lent units.
+pub const HOLD_PREFIX: &str = "tallymark-loan/";
 
 /// What has become of one stock on one incarnation of a device, since that began.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

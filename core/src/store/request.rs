@@ -26,6 +26,10 @@ pub struct Request<'a> {
     pub note: Option<&'a str>,
     /// The name of the token that a server got the request with, for the journal.
     pub token_name: Option<&'a str>,
+    /// Whether it may change a hold of lent units. No interface offers that.
+    #[cfg(feature = "lending")]
+    #[doc(hidden)]
+    pub is_for_lending: bool,
 }
 
 /// What a [`Request`] asks for.
@@ -93,7 +97,23 @@ pub struct KeyRecord {
 impl<'a> Request<'a> {
     /// A request with no request key.
     pub const fn new(name: &'a str, op: Op<'a>) -> Self {
-        Self { name, op, key: None, note: None, token_name: None }
+        Self {
+            name,
+            op,
+            key: None,
+            note: None,
+            token_name: None,
+            #[cfg(feature = "lending")]
+            is_for_lending: false,
+        }
+    }
+
+    /// Lets it change a hold of lent units. It is for answers to devices and for copies of a store.
+    #[cfg(feature = "lending")]
+    #[doc(hidden)]
+    #[must_use]
+    pub const fn for_lending(self) -> Self {
+        Self { is_for_lending: true, ..self }
     }
 
     /// A request on a counter.
@@ -156,6 +176,14 @@ impl<'a> Request<'a> {
         match &self.op {
             Op::Counter(op) => Name::new(self.name).and(op.check()),
             Op::Stock(op) => Name::new(self.name).and(op.check()),
+            #[cfg(feature = "lending")]
+            Op::Hold(_)
+                if self.name.starts_with(crate::lending::HOLD_PREFIX)
+                    && !self.is_for_lending
+                    && !self.is_read() =>
+            {
+                Err(Refusal::LentHold)
+            }
             Op::Hold(op) => check_key(self.name).and(op.check()),
             Op::GetKey => check_key(self.name),
             Op::Number(_) => Pattern::new(self.name).map(drop),

@@ -7,6 +7,7 @@ pub mod clocks;
 pub mod counters;
 pub mod damage;
 pub mod details;
+pub mod devices;
 pub mod durable;
 pub mod histories;
 pub mod holds;

@@ -33,7 +33,7 @@ impl TimedFixture for OnHeap {
     }
 }
 
-conformance!(OnHeap: basics, durable, shared, holds, batches, sales, journal, pool, suspension, hold_suspension);
+conformance!(OnHeap: basics, durable, shared, holds, batches, sales, journal, pool, suspension, hold_suspension, devices);
 
 mod without_heap {
     use super::*;

@@ -55,7 +55,7 @@ impl DamageFixture for InFile<false> {
     }
 }
 
-conformance!(InFile<false>: basics, durable, shared, holds, batches, damage, hold_damage, pool, suspension, hold_suspension, sales, journal);
+conformance!(InFile<false>: basics, durable, shared, holds, batches, damage, hold_damage, pool, suspension, hold_suspension, sales, journal, devices);
 
 mod clones {
     use super::*;

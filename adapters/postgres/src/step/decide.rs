@@ -145,6 +145,7 @@ impl Step {
                 call.is_read() || requests.zip(replies).any(is_short)
             }
             CallAnswer::Transaction(Err(error)) => error.refusal().is_some(),
+            CallAnswer::Devices(answer) => answer.as_ref().is_err_and(|it| it.refusal().is_some()),
             CallAnswer::Postponed | CallAnswer::Locked(_) => false,
         };
         call.needed_stocks().filter(|_| lacks_units).find_map(|stock| self.late.get(stock).cloned())

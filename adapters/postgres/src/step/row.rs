@@ -51,7 +51,7 @@ impl Kind {
             Table::Counters => Self::Counter,
             Table::Stocks => Self::Stock,
             Table::Holds => Self::Hold,
-            Table::Keys => Self::Key,
+            Table::Keys | Table::Devices => Self::Key,
         }
     }
 

@@ -34,6 +34,7 @@ pub(super) fn run(backend: &RedisBackend, calls: &[Call<'_>]) -> Vec<CallAnswer>
         match call {
             Call::Batch(requests) => slots.extend(requests.iter().map(Unit::Request).map(slot)),
             Call::Transaction(transaction) => slots.push(slot(Unit::Transaction(transaction))),
+            Call::Devices(_) => {}
         }
     }
     // Later requests are not sent after a failure, as they would overtake the earlier ones.
@@ -42,7 +43,12 @@ pub(super) fn run(backend: &RedisBackend, calls: &[Call<'_>]) -> Vec<CallAnswer>
             answer.get_or_insert_with(|| unit.failed(&error));
         }
     }
-    let unanswered = |call: &Call<'_>| CallAnswer::Batch(Vec::with_capacity(call.requests().len()));
+    let unanswered = |call: &Call<'_>| match call {
+        Call::Devices(_) => {
+            call.failed(Error::new(tallymark_std::ErrorKind::Unsupported, "Redis keeps no devices"))
+        }
+        _ => CallAnswer::Batch(Vec::with_capacity(call.requests().len())),
+    };
     let mut answers: Vec<_> = calls.iter().map(unanswered).collect();
     for Slot { call, answer, .. } in slots {
         match (answer, &mut answers[call]) {

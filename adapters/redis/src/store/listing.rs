@@ -14,7 +14,7 @@ use super::{
 };
 
 /// The first letters of the fields, in the order of [`Table::ALL`].
-pub(super) const KINDS: [&str; 4] = ["c", "s", "h", "k"];
+pub(super) const KINDS: [&str; 5] = ["c", "s", "h", "k", "v"];
 
 pub(super) struct Listing<'a> {
     backend: &'a RedisBackend,

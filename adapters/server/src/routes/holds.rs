@@ -59,7 +59,8 @@ pub(super) struct Extend {
 #[utoipa::path(get, tag = "holds", path = "/v1/holds/{key}", params(("key" = String, Path)),
     responses((status = 200, body = Entry)))]
 pub(super) async fn get(State(service): Shared, InPath(key): InPath) -> Served {
-    Ok(json(&Entry::from(listings::hold(&service, key).await?.ok_or(Refusal::NoHold)?)))
+    let found = listings::hold(&service, key).await?;
+    Ok(json(&found.as_ref().and_then(Entry::of).ok_or(Refusal::NoHold)?))
 }
 
 /// Reserve all of the items or none; `hold_ended` if this key's hold was released or has expired

@@ -82,7 +82,10 @@ pub(super) async fn holds(State(service): Shared, Query(mut paging): Query<Pagin
         Some(key) => {
             let state = paging.state()?;
             let found = hold(&service, key).await?.filter(|entry| is_in(state, entry));
-            Ok(json(&Page { entries: Vec::from_iter(found.map(Entry::from)), next: None }))
+            Ok(json(&Page {
+                entries: Vec::from_iter(found.as_ref().and_then(Entry::of)),
+                next: None,
+            }))
         }
         None => page(&service, Table::Holds, paging).await,
     }
@@ -111,8 +114,9 @@ pub(super) async fn snapshot(State(service): Shared, Query(ending): Query<Ending
             continue_if(!is_due || sender.blocking_send(std::mem::take(&mut part)).is_ok())
         };
         let listed = tallymark::backend::Backend::snapshot(&store, &mut |entry| {
+            let Some(entry) = Entry::of(&entry) else { return Continue(()) };
             count += 1;
-            send(SnapshotLine::Entry(entry.into()), false)
+            send(SnapshotLine::Entry(entry), false)
         });
         let failed = |error: tallymark::Error| SnapshotLine::Failed { error: error.into() };
         let _ = send(
@@ -174,9 +178,9 @@ async fn page(service: &Service, table: Table, paging: Paging) -> Served {
                 items += match EntryView::of(&entry) {
                     EntryView::Hold(_, items, _) => items.len(),
                     EntryView::Key(_, outcomes) => outcomes.len(),
-                    EntryView::Counter(_) | EntryView::Stock(_) => 0,
+                    EntryView::Counter(_) | EntryView::Stock(_) | EntryView::Device(_) => 0,
                 };
-                page.entries.push(entry.into());
+                page.entries.extend(Entry::of(&entry));
             }
             Continue(())
         })?;

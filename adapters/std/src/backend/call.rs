@@ -6,7 +6,7 @@ use std::{
 
 use tallymark_core::{Op, Reply, Request, StoreError, Transaction, TransactionError, table::Verb};
 
-use super::{Backend, sees_holds};
+use super::{Backend, DeviceAnswer, DeviceStep, Purpose, sees_holds};
 use crate::{Answer, Error, ErrorKind};
 
 /// How long to leave a store to others between two steps of a long expiry.
@@ -22,6 +22,8 @@ pub enum Call<'a> {
     Batch(&'a [Request<'a>]),
     /// Requests that all happen, or none.
     Transaction(Transaction<'a>),
+    /// A read or a change of the table of devices.
+    Devices(DeviceStep<'a>),
 }
 
 /// What became of a [`Call`].
@@ -31,6 +33,8 @@ pub enum CallAnswer {
     Batch(Vec<Answer>),
     /// The answer to a transaction.
     Transaction(TransactionAnswer),
+    /// The answer to a step on the table of devices.
+    Devices(DeviceAnswer),
     /// None of it was applied, because a stock that it needs still has holds that are due. Some of
     /// those have now expired, and the call is to be made again. Other callers do not wait meanwhile.
     Postponed,
@@ -60,12 +64,16 @@ impl<'a> Call<'a> {
         match self {
             Self::Batch(requests) => requests,
             Self::Transaction(transaction) => transaction.requests,
+            Self::Devices(step) => step.requests,
         }
     }
 
     /// Whether it only asks for the present state.
     pub fn is_read(&self) -> bool {
-        self.requests().iter().all(Request::is_read)
+        match self {
+            Self::Devices(step) => step.purpose == Purpose::Read,
+            _ => self.requests().iter().all(Request::is_read),
+        }
     }
 
     /// Whether it is a batch of reads, which can be given a stock's figures before its expiries are written.
@@ -95,7 +103,13 @@ impl<'a> Call<'a> {
         match self {
             Self::Batch(requests) => CallAnswer::Batch(vec![Err(cause); requests.len()]),
             Self::Transaction(_) => CallAnswer::Transaction(Err(cause.into())),
+            Self::Devices(_) => CallAnswer::Devices(Err(cause.into())),
         }
+    }
+
+    /// What a store lacks if it cannot answer it.
+    const fn feature(&self) -> &'static str {
+        if matches!(self, Self::Devices(_)) { "devices" } else { "transactions" }
     }
 
     /// Whether `answer` is one that it can get.
@@ -104,6 +118,10 @@ impl<'a> Call<'a> {
             (Self::Batch(requests), CallAnswer::Batch(answers)) => answers.len() == requests.len(),
             (Self::Transaction(it), CallAnswer::Transaction(answer)) => {
                 answer.as_ref().map_or(true, |replies| replies.len() == it.requests.len())
+            }
+            (Self::Devices(step), CallAnswer::Devices(answer)) => {
+                let rows = answer.as_ref().ok().and_then(|outcome| outcome.differing.as_ref());
+                rows.is_none_or(|rows| rows.len() == step.rows.len())
             }
             (_, answer) => matches!(answer, CallAnswer::Postponed | CallAnswer::Locked(_)),
         }
@@ -130,19 +148,19 @@ pub fn run_as_call(backend: &impl Backend, requests: &[Request<'_>]) -> Vec<Answ
     }
 }
 
-/// Joins the batches into one [`Backend::run`], and passes the transactions on to a wrapped back end.
+/// Joins the batches into one [`Backend::run`], and passes the other calls on to a wrapped back end.
 pub(super) fn run_by_default(
     backend: &(impl Backend + ?Sized),
     calls: &[Call<'_>],
 ) -> Vec<CallAnswer> {
-    let (batches, transactions): (Vec<Call<'_>>, Vec<_>) =
+    let (batches, others): (Vec<Call<'_>>, Vec<_>) =
         calls.iter().partition(|call| matches!(call, Call::Batch(_)));
     let requests: Vec<_> = batches.iter().flat_map(Call::requests).copied().collect();
     let answers = if batches.is_empty() { Vec::new() } else { backend.run(&requests) };
     let passed_on = match backend.wrapped() {
-        _ if transactions.is_empty() => Vec::new(),
-        Some(inner) => inner.run_calls(&transactions),
-        None => transactions.iter().map(|call| call.failed(unsupported("transactions"))).collect(),
+        _ if others.is_empty() => Vec::new(),
+        Some(inner) => inner.run_calls(&others),
+        None => others.iter().map(|call| call.failed(unsupported(call.feature()))).collect(),
     };
     let (mut answers, mut passed_on) = (answers.into_iter(), passed_on.into_iter());
     let answer = |call: &Call<'_>| match call {
@@ -150,7 +168,7 @@ pub(super) fn run_by_default(
             let answer = |_| answers.next().unwrap_or_else(|| Err(StoreError::Store(unanswered())));
             CallAnswer::Batch(requests.iter().map(answer).collect())
         }
-        Call::Transaction(_) => passed_on.next().unwrap_or_else(|| call.failed(unanswered())),
+        _ => passed_on.next().unwrap_or_else(|| call.failed(unanswered())),
     };
     calls.iter().map(answer).collect()
 }

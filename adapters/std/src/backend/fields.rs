@@ -64,6 +64,13 @@ impl<'a> Fields<'a> {
         Some(&text[..end])
     }
 
+    /// A field of this many bytes, which may have spaces.
+    pub fn of_length(&mut self, len: usize) -> Option<&'a str> {
+        let (field, rest) = self.0.take()?.split_at_checked(len)?;
+        self.0 = rest.strip_prefix(' ');
+        (self.0.is_some() || rest.is_empty()).then_some(field)
+    }
+
     /// The fields that are left, where `separator` is between them.
     pub fn split(mut self, separator: u8) -> impl Iterator<Item = &'a str> {
         std::iter::from_fn(move || self.until(separator))

@@ -11,7 +11,7 @@ use tallymark_core::{Hold, Refusal, Request, StoreError, table::OpView};
 use super::{Call, CallAnswer, Finding, LeaseProvider, PoolStorage, call, unsupported};
 use crate::{
     Answer, Cursor, Entry, Error, ErrorKind, JournalEntry, JournalPage, JournalQuery, Setting,
-    StoreSettings, StoreStatus,
+    StoreSettings, StoreStatus, devices::DeviceRegistry,
 };
 
 /// The storage behind a [`Store`](crate::Store). Its calls may block.
@@ -38,7 +38,7 @@ pub trait Backend: Debug + Send + Sync + RefUnwindSafe {
     /// Answers the calls of concurrent callers, with as few commits as it can. A `Store` sends every
     /// request this way. It refuses what [`Transaction::check`](tallymark_core::Transaction::check) refuses.
     ///
-    /// By default the batches go to one [`run`](Self::run), and there are no transactions.
+    /// By default the batches go to one [`run`](Self::run), and there are no transactions or devices.
     fn run_calls(&self, calls: &[Call<'_>]) -> Vec<CallAnswer> {
         call::run_by_default(self, calls)
     }
@@ -114,6 +114,12 @@ pub trait Backend: Debug + Send + Sync + RefUnwindSafe {
     #[doc(hidden)]
     fn remote_pool(&self) -> Result<Option<String>, Error> {
         self.wrapped().map_or(Ok(None), Backend::remote_pool)
+    }
+
+    /// For a server's client: that server's devices. It is not public API.
+    #[doc(hidden)]
+    fn remote_devices(&self) -> Option<&dyn DeviceRegistry> {
+        self.wrapped()?.remote_devices()
     }
 
     /// Its own way to lease worker ids. With none, Tallymark's rules run on its [`pool`](Self::pool).
@@ -213,7 +219,7 @@ pub fn check_retention(retention: Duration) -> Result<(), Error> {
     fits.then_some(()).ok_or_else(|| Error::new(ErrorKind::InvalidInput, message))
 }
 
-/// One of a store's four tables. Other kinds of data will come through new methods, and not as tables.
+/// One of a store's five tables. Other kinds of data will come through new methods, and not as tables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "named for what they keep")]
 pub enum Table {
@@ -221,11 +227,14 @@ pub enum Table {
     Stocks,
     Holds,
     Keys,
+    /// It has secrets, so only a backup or a move may copy it. A store with no devices lists nothing.
+    Devices,
 }
 
 impl Table {
     /// In the order of a snapshot.
-    pub const ALL: [Self; 4] = [Self::Counters, Self::Stocks, Self::Holds, Self::Keys];
+    pub const ALL: [Self; 5] =
+        [Self::Counters, Self::Stocks, Self::Holds, Self::Keys, Self::Devices];
 
     /// The table that has this entry.
     pub const fn of(entry: &Entry) -> Self {
@@ -234,16 +243,18 @@ impl Table {
             Entry::Stock { .. } => Self::Stocks,
             Entry::Hold { .. } | Entry::HoldWithDetails(_) => Self::Holds,
             Entry::Key { .. } | Entry::TransactionKey { .. } => Self::Keys,
+            Entry::Device(_) => Self::Devices,
         }
     }
 
-    /// `counters`, `stocks`, `holds` or `keys`.
+    /// `counters`, `stocks`, `holds`, `keys` or `devices`.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Counters => "counters",
             Self::Stocks => "stocks",
             Self::Holds => "holds",
             Self::Keys => "keys",
+            Self::Devices => "devices",
         }
     }
 

@@ -7,13 +7,14 @@ use tallymark_core::{
 };
 
 use super::{
-    Table,
+    DeviceRow, Table,
     fields::{Fields, Line},
 };
 use crate::Entry;
 pub use crate::journal::{continues_transaction, names_in_line, time_of_line};
 
-/// Reads a row of any table, as written by the functions below. A counter is its value in decimal.
+/// Reads a row of any table, as written by the functions below. A counter is its value in decimal, and a
+/// device's row is its text.
 ///
 /// ```
 /// # use tallymark_std::{Entry, backend::{Table, text::entry_from_text}};
@@ -34,6 +35,7 @@ pub fn entry_from_text(table: Table, name: &str, text: &str) -> Option<Entry> {
             let (record, outcomes) = key_record_from_text(text)?;
             Entry::key(name, record, outcomes)
         }
+        Table::Devices => Entry::Device(DeviceRow { name, text: text.into() }),
     })
 }
 

@@ -15,7 +15,7 @@ use tallymark_core::{
 use super::journal::MemoryJournal;
 use crate::{
     Cursor, Entry, StoreStatus,
-    backend::{JournalTable, Span, Table, Tables, Visit},
+    backend::{DeviceRow, JournalTable, Span, Table, Tables, Visit},
 };
 
 type Items = Vec<HoldItem<String>>;
@@ -28,6 +28,7 @@ pub(super) struct MemoryTables {
     stocks: BTreeMap<String, Stock>,
     holds: BTreeMap<String, (Hold, Items, HoldDetails<String>)>,
     keys: BTreeMap<String, (KeyRecord, Vec<Outcome>)>,
+    devices: BTreeMap<String, DeviceRow>,
     journal: MemoryJournal,
     /// The open holds that have a time to live.
     expiring: BTreeSet<(UnixMillis, String)>,
@@ -39,7 +40,7 @@ pub(super) struct MemoryTables {
 
 impl MemoryTables {
     pub fn new(start: Cursor) -> Self {
-        let (status, counters, stocks, holds, keys, expiring, expiring_by_stock) =
+        let (status, counters, stocks, holds, keys, devices, expiring, expiring_by_stock) =
             Default::default();
         let journal = MemoryJournal::new(start);
         Self {
@@ -48,6 +49,7 @@ impl MemoryTables {
             stocks,
             holds,
             keys,
+            devices,
             journal,
             expiring,
             expiring_by_stock,
@@ -62,6 +64,7 @@ impl MemoryTables {
             stocks: self.stocks.clone(),
             holds: self.holds.clone(),
             keys: self.keys.clone(),
+            devices: self.devices.clone(),
             journal: self.journal.end_only(),
             ..Self::new(Cursor::new(0, 0))
         }
@@ -107,6 +110,22 @@ impl Tables for MemoryTables {
         Some(&mut self.journal)
     }
 
+    fn keeps_devices(&self) -> bool {
+        true
+    }
+
+    fn device_row(&mut self, name: &str) -> Done<Option<String>> {
+        Ok(self.devices.get(name).map(|row| row.text.clone()))
+    }
+
+    fn put_device_row(&mut self, name: &str, text: Option<&str>) -> Done {
+        put(
+            &mut self.devices,
+            name,
+            text.map(|it| DeviceRow { name: name.into(), text: it.into() }),
+        )
+    }
+
     fn scan(
         &mut self,
         table: Table,
@@ -122,6 +141,9 @@ impl Tables for MemoryTables {
             Table::Keys => rows(&self.keys, span).try_for_each(|(key, (record, outcomes))| {
                 visit(Ok(Entry::key(key, record, outcomes)))
             }),
+            Table::Devices => {
+                rows(&self.devices, span).try_for_each(|(_, row)| visit(Ok(Entry::Device(row))))
+            }
         };
         Ok(())
     }

@@ -11,7 +11,7 @@ pub use self::{
     cursor::Cursor,
     keep::JournalKeep,
     query::{JournalPage, JournalQuery},
-    text::{JournalWriter, continues_transaction, names_in_line, time_of_line},
+    text::{JournalWriter, continues_transaction, journal_op, names_in_line, time_of_line},
 };
 
 /// One change, or one expiry.
@@ -24,7 +24,7 @@ pub struct JournalEntry {
     pub time: UnixMillis,
     /// The operation's name, such as `stock_restock`, or `hold_expire`.
     pub op: &'static str,
-    /// The name of the counter or stock, or the key of the hold. A number has its counter's.
+    /// The name of the counter or stock, the key of the hold, or the device's serial number. A number has its counter's.
     pub name: String,
     /// The amounts, and the figures afterwards.
     pub change: JournalChange,
@@ -72,6 +72,11 @@ pub enum JournalChange {
         /// Each stock on which it had units reserved, before or afterwards.
         items: Vec<JournalItem>,
     },
+    /// Something happened to a device. The units that move have entries of their own, on its hold.
+    Device {
+        /// What happened, in words.
+        text: String,
+    },
 }
 
 /// What a change of a hold did to one stock.
@@ -104,7 +109,9 @@ impl JournalEntry {
         match self.change {
             JournalChange::Counter { value, .. } => Some((&self.name, value)),
             JournalChange::Number { value, .. } => Some((&self.name, Some(value))),
-            JournalChange::Stock { .. } | JournalChange::Hold { .. } => None,
+            JournalChange::Stock { .. }
+            | JournalChange::Hold { .. }
+            | JournalChange::Device { .. } => None,
         }
     }
 
@@ -113,7 +120,9 @@ impl JournalEntry {
         let (own, items) = match &self.change {
             JournalChange::Stock { stock, .. } => (Some((self.name.as_str(), *stock)), &[][..]),
             JournalChange::Hold { items, .. } => (None, &items[..]),
-            JournalChange::Counter { .. } | JournalChange::Number { .. } => (None, &[][..]),
+            JournalChange::Counter { .. }
+            | JournalChange::Number { .. }
+            | JournalChange::Device { .. } => (None, &[][..]),
         };
         own.into_iter().chain(items.iter().map(|item| (item.name.as_str(), Some(item.stock))))
     }

@@ -7,6 +7,7 @@
 //!         of a number     n VALUE                          MORE is the text
 //!         of a stock      s MOVED CHANGE[ STOCK]
 //!         of a hold       h STATE DUE REVISION             each MORE is UNITS COMPLETED CHANGE STOCK NAME
+//!         of a device     d                                MORE is the text
 //! ```
 //!
 //! `PLACE` counts the entries before this one in its transaction. `STOCK` is `AVAILABLE RESERVED
@@ -21,7 +22,10 @@ use tallymark_core::{
 };
 
 use super::{Cursor, JournalChange, JournalEntry};
-use crate::backend::fields::{Fields, Line};
+use crate::backend::{
+    DeviceEntry,
+    fields::{Fields, Line},
+};
 
 /// Gathers the lines of one commit, as the rules report its changes.
 #[derive(Debug)]
@@ -42,6 +46,14 @@ impl JournalWriter {
     /// Each ends with a line feed.
     pub fn lines(&self) -> &str {
         &self.lines
+    }
+
+    pub fn record_device(&mut self, entry: &DeviceEntry<'_>) {
+        if self.is_on {
+            let texts = [Some(entry.name), None, entry.token_name, None];
+            write_head(&mut self.lines, self.now, entry.op, None, texts);
+            self.lines.extend(["\td\t", entry.text, "\n"]);
+        }
     }
 
     pub fn begin_transaction(&mut self) {
@@ -104,6 +116,7 @@ impl JournalEntry {
                 write_change(&mut line, Change::Hold(hold));
                 items.iter().for_each(|item| write_item(&mut line, item));
             }
+            JournalChange::Device { ref text } => line.extend(["\td\t", text]),
         }
         line
     }
@@ -113,7 +126,7 @@ impl JournalEntry {
         let mut parts = Fields::of(line).split(b'\t');
         let mut head = Fields::of(parts.next()?);
         let (time, op) = (UnixMillis(head.number()?), head.word()?);
-        let op = *Verb::NAMES.iter().chain([&HOLD_EXPIRE]).find(|name| **name == op)?;
+        let op = journal_op(op)?;
         let transaction = match head.word() {
             Some(place) => Some(cursor.position().checked_sub(place.parse().ok()?)?),
             None => None,
@@ -129,6 +142,10 @@ impl JournalEntry {
             "n" => {
                 let text = parts.next().filter(|text| !text.contains(char::is_control))?;
                 JournalChange::Number { value: figures.number()?, text: text.into() }
+            }
+            "d" => {
+                let text = parts.next().filter(|text| !text.contains(char::is_control))?;
+                JournalChange::Device { text: text.into() }
             }
             "s" => JournalChange::Stock {
                 moved: figures.number()?,
@@ -154,6 +171,16 @@ impl JournalEntry {
             note,
         })
     }
+}
+
+/// The `op` with this name, if an entry can have it.
+pub fn journal_op(name: &str) -> Option<&'static str> {
+    Verb::NAMES
+        .iter()
+        .chain([&HOLD_EXPIRE])
+        .chain(&DeviceEntry::OPS)
+        .copied()
+        .find(|op| *op == name)
 }
 
 /// The names under which a line is found: its own, and then those of a hold's stocks.
@@ -255,6 +282,7 @@ mod tests {
             ("5 counter_delete 0\tinvoice\t\t\t\tc - -", &["invoice"]),
             ("5 number_next 2\tA-{N}\t\t\t\tn 42\tA-1 2 3 4 5 6 7 0042", &["A-{N}"]),
             ("5 stock_count\tseats\t\t\t\ts 2 -2 1 2 3 1", &["seats"]),
+            ("5 device_allot\tferry 1\t\tops\t\td\tseats=2", &["ferry 1"]),
             ("5 stock_delete\tseats\t\t\t\ts 0 -1", &["seats"]),
             (
                 "5 hold_expire\to\t\t\t\th expired 9 3\t2 1 1 4 0 1 0 a b\t1 0 1 1 0 0 0  c",

@@ -11,4 +11,4 @@ pub(crate) use fork::{Process, at_exit};
 pub use fork_gate::{NoFork, while_in_a_library};
 pub use mutex::locked;
 pub use process_local::ProcessLocal;
-pub use random::random;
+pub use random::{random, random_bytes};

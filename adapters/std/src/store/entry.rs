@@ -2,6 +2,8 @@ use std::ops::ControlFlow;
 
 use tallymark_core::{Hold, HoldDetails, HoldItem, KeyRecord, Outcome, Stock, UnixMillis};
 
+use crate::backend::DeviceRow;
+
 type Flow = ControlFlow<()>;
 pub(super) const SKIP: Flow = ControlFlow::Continue(());
 
@@ -13,12 +15,31 @@ pub(super) const SKIP: Flow = ControlFlow::Continue(());
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each is the named thing, under its name or key")]
 pub enum Entry {
-    Counter { name: String, value: i64 },
-    Stock { name: String, stock: Stock },
-    Hold { key: String, hold: Hold, items: Vec<HoldItem<String>> },
-    Key { key: String, record: KeyRecord },
+    Counter {
+        name: String,
+        value: i64,
+    },
+    Stock {
+        name: String,
+        stock: Stock,
+    },
+    Hold {
+        key: String,
+        hold: Hold,
+        items: Vec<HoldItem<String>>,
+    },
+    Key {
+        key: String,
+        record: KeyRecord,
+    },
     HoldWithDetails(HoldRecord),
-    TransactionKey { key: String, record: KeyRecord, outcomes: Vec<Outcome> },
+    TransactionKey {
+        key: String,
+        record: KeyRecord,
+        outcomes: Vec<Outcome>,
+    },
+    /// Only a [back end](crate::backend::Backend) lists these.
+    Device(DeviceRow),
 }
 
 /// All that a store knows of a hold.
@@ -44,6 +65,7 @@ pub enum EntryView<'a> {
     Hold(Hold, &'a [HoldItem<String>], HoldDetails<&'a str>),
     /// With the outcomes of a transaction's operations.
     Key(KeyRecord, &'a [Outcome]),
+    Device(&'a DeviceRow),
 }
 
 impl<'a> EntryView<'a> {
@@ -56,6 +78,7 @@ impl<'a> EntryView<'a> {
             Entry::HoldWithDetails(it) => Self::Hold(it.hold, &it.items, it.details.borrowed()),
             Entry::Key { record, .. } => Self::Key(*record, &[]),
             Entry::TransactionKey { record, outcomes, .. } => Self::Key(*record, outcomes),
+            Entry::Device(row) => Self::Device(row),
         }
     }
 }
@@ -107,7 +130,9 @@ impl Entry {
     /// Its name or key.
     pub fn name(&self) -> &str {
         match self {
-            Self::Counter { name, .. } | Self::Stock { name, .. } => name,
+            Self::Counter { name, .. }
+            | Self::Stock { name, .. }
+            | Self::Device(DeviceRow { name, .. }) => name,
             Self::Hold { key, .. }
             | Self::Key { key, .. }
             | Self::HoldWithDetails(HoldRecord { key, .. })
@@ -118,7 +143,7 @@ impl Entry {
     /// When a store drops it, if it is an ended hold or a request key.
     pub fn retained_until(&self) -> Option<UnixMillis> {
         match EntryView::of(self) {
-            EntryView::Counter(_) | EntryView::Stock(_) => None,
+            EntryView::Counter(_) | EntryView::Stock(_) | EntryView::Device(_) => None,
             EntryView::Hold(hold, ..) => hold.due().filter(|_| !hold.is_open()),
             EntryView::Key(record, _) => Some(record.kept_until),
         }

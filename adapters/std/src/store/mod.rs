@@ -140,7 +140,11 @@ impl Store {
     /// SQLite and PostgreSQL show them as they were at one moment. So does Redis, or it fails if the store is large and
     /// changes meanwhile. The file store shows each as it is when reached.
     pub fn snapshot(&self, mut visit: impl FnMut(Entry) -> ControlFlow<()>) -> Result<(), Error> {
-        self.0.backend.snapshot(&mut |entry| visit(entry.into_plain())).map(drop)
+        let visit = &mut |entry| match entry {
+            Entry::Device(_) => SKIP,
+            entry => visit(entry.into_plain()),
+        };
+        self.0.backend.snapshot(visit).map(drop)
     }
 
     /// Runs the checks that are particular to this kind of store. They may read all of it.
@@ -216,7 +220,7 @@ impl Store {
         self.0.backend.upgrade()
     }
 
-    fn call(&self, call: Call<'_>) -> CallAnswer {
+    pub(crate) fn call(&self, call: Call<'_>) -> CallAnswer {
         let Shared { backend, queue, lanes } = &*self.0;
         let mut answer = match backend.shares_commits() {
             true => queue.get().run(backend, call),

@@ -6,7 +6,10 @@ use tallymark_core::{
     CounterOp, HoldOp, Op, Request, StockOp, StoreError, Transaction, TransactionError,
 };
 
-use crate::{Error, ErrorKind, Finding, Severity};
+use crate::{
+    Error, ErrorKind, Finding, Severity,
+    backend::{DeviceStep, Purpose},
+};
 
 /// A suspended store adds this to its format's version, so that releases which know nothing of
 /// suspension refuse it.
@@ -109,14 +112,7 @@ impl StoreStatus {
 
     /// `Ok` if a store with this status carries out the request, and otherwise its answer.
     pub fn check(&self, request: &Request<'_>) -> Result<(), StoreError<Error>> {
-        let admits = match Repair::of(request) {
-            _ if !self.is_suspended() || request.is_read() => true,
-            _ if self.has(SuspendReason::Moved) => false,
-            // It would make the copy differ from its source.
-            Some(Repair::Corrects) => !self.imports().any(|it| is_move(it) || is_restore(it)),
-            repair => repair.is_some(),
-        };
-        if admits {
+        if !self.is_suspended() || request.is_read() || self.admits(Repair::of(request)) {
             return Ok(());
         }
         request.check()?;
@@ -143,6 +139,26 @@ impl StoreStatus {
             others.try_for_each(|request| self.check(request))?;
         }
         Ok(())
+    }
+
+    /// The same for a step on the table of devices.
+    pub fn check_device_step(&self, step: &DeviceStep<'_>) -> Result<(), Error> {
+        let repair = match step.purpose {
+            Purpose::Read => return Ok(()),
+            Purpose::Change => None,
+            Purpose::Repair => Some(Repair::Corrects),
+            Purpose::Copy => Some(Repair::Adds),
+        };
+        if self.admits(repair) { Ok(()) } else { self.check_open() }
+    }
+
+    fn admits(&self, repair: Option<Repair>) -> bool {
+        match repair {
+            _ if self.has(SuspendReason::Moved) => false,
+            // It would make the copy differ from its source.
+            Some(Repair::Corrects) => !self.imports().any(|it| is_move(it) || is_restore(it)),
+            repair => repair.is_some(),
+        }
     }
 
     /// The error that a refused change gets, with the reasons and the remedy. `Ok` if it is open.

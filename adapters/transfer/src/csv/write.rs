@@ -24,7 +24,7 @@ pub fn write(entry: &Entry, version: u64) -> String {
             set(Column::Held, exact(stock.held()));
         }
         // Some spreadsheets split at semicolons. In JSON they occur only inside strings.
-        EntryView::Hold(..) | EntryView::Key(_, _) => {
+        EntryView::Hold(..) | EntryView::Key(_, _) | EntryView::Device(_) => {
             set(Column::Details, quoted(json::write(entry).replace(';', "\\u003b")))
         }
     }

@@ -188,7 +188,7 @@ impl<'a> Comparer<'a> {
                 let answers = outcomes_to_text(record.outcome, outcomes.iter().copied());
                 self.hasher.hash_one((entry.name(), record.fingerprint, answers))
             }
-            EntryView::Counter(_) | EntryView::Stock(_) => 0,
+            EntryView::Counter(_) | EntryView::Stock(_) | EntryView::Device(_) => 0,
         }
     }
 }

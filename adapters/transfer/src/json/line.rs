@@ -74,6 +74,7 @@ impl Line {
         let name = entry.name().to_owned();
         match EntryView::of(entry) {
             EntryView::Counter(value) => Self::Counter { name, value: value.to_string() },
+            EntryView::Device(_) => Self::Counter { name, value: String::new() },
             EntryView::Stock(stock) => {
                 let [available, reserved, completed, held] = figures(stock);
                 Self::Stock { name, available, reserved, completed, held }

@@ -1,14 +1,18 @@
 //! Applies the calls that share one commit.
 
 use tallymark_core::{
-    HoldOp, Op, Outcome, Reply, Request, StoreError, Transaction, TransactionError, ledger::Moment,
+    HoldOp, Op, Outcome, Refusal, Reply, Request, StoreError, Transaction, TransactionError,
+    ledger::{Ledger, Moment},
     step::Step,
 };
 
 use super::{Database, Tables, overlay::Overlay};
 use crate::{
     Answer, Cursor, Error, JournalKeep, StoreSettings, StoreStatus,
-    backend::{Call, CallAnswer, TransactionAnswer},
+    backend::{
+        Call, CallAnswer, DeviceAnswer, DeviceOutcome, DeviceStep, Purpose, TransactionAnswer,
+        unsupported,
+    },
     journal::JournalWriter,
 };
 
@@ -62,8 +66,12 @@ impl<'t, D: Database> Commit<'_, 't, D> {
                 Ok(CallAnswer::Batch(answers))
             }
             Call::Transaction(transaction) => {
-                self.answer_transaction(transaction).map(CallAnswer::Transaction)
+                Ok(CallAnswer::Transaction(match self.status.check_transaction(transaction) {
+                    Ok(()) => self.answer_transaction(transaction)?,
+                    Err(refusal) => Err(refusal),
+                }))
             }
+            Call::Devices(step) => self.answer_device_step(step).map(CallAnswer::Devices),
         };
         calls.iter().map(answer).collect()
     }
@@ -85,9 +93,6 @@ impl<'t, D: Database> Commit<'_, 't, D> {
         &mut self,
         transaction: &Transaction<'_>,
     ) -> Result<TransactionAnswer, D::Error> {
-        if let Err(refusal) = self.status.check_transaction(transaction) {
-            return Ok(Err(refusal));
-        }
         let mut replies = vec![Reply::new(Outcome::Done, false); transaction.requests.len()];
         let mut done = self.step().prepare(transaction);
         if done.is_ok() {
@@ -104,6 +109,36 @@ impl<'t, D: Database> Commit<'_, 't, D> {
         let mut error = TransactionError::from(self.of_one_caller(cause)?);
         error.operation = operation;
         Ok(Err(error))
+    }
+
+    fn answer_device_step(&mut self, step: &DeviceStep<'_>) -> Result<DeviceAnswer, D::Error> {
+        let admitted = match self.tables.keeps_devices() {
+            true => self.status.check_device_step(step).map_err(StoreError::Store),
+            false if self.tables.is_upgraded() => Err(StoreError::Store(unsupported("devices"))),
+            false => Err(Refusal::NeedsUpgrade.into()),
+        };
+        if let Err(cause) = admitted {
+            return Ok(Err(cause.into()));
+        }
+        let present: Result<Vec<_>, _> =
+            step.rows.iter().map(|row| self.tables.device_row(row.name)).collect();
+        let (present, now) = match present {
+            Ok(present) => (present, self.moment.now()),
+            Err(error) => return Ok(Err(self.of_one_caller(StoreError::Store(error))?.into())),
+        };
+        if step.rows.iter().zip(&present).any(|(row, text)| row.old != text.as_deref()) {
+            return Ok(Ok(DeviceOutcome { now, differing: Some(present) }));
+        }
+        if step.purpose != Purpose::Read {
+            if let Some(transaction) = step.transaction()
+                && let Err(error) = self.answer_transaction(&transaction)?
+            {
+                return Ok(Err(error));
+            }
+            step.rows.iter().try_for_each(|row| self.tables.put_device_row(row.name, row.new))?;
+            step.entry.iter().for_each(|entry| self.journal.record_device(entry));
+        }
+        Ok(Ok(DeviceOutcome { now, differing: None }))
     }
 
     /// `Err` if the failure ends the whole commit.

@@ -39,6 +39,21 @@ pub trait Tables: Ledger {
         self.journal().map_or(Ok(()), |journal| journal.append(tag, lines, keep, now))
     }
 
+    /// Whether it implements the two methods below, and so can lend stock to devices.
+    fn keeps_devices(&self) -> bool {
+        false
+    }
+
+    /// The text of a row of [`Table::Devices`].
+    fn device_row(&mut self, _name: &str) -> Result<Option<String>, Self::Error> {
+        Ok(None)
+    }
+
+    /// Stores that text, or removes the row.
+    fn put_device_row(&mut self, _name: &str, _text: Option<&str>) -> Result<(), Self::Error> {
+        Ok(())
+    }
+
     /// False if another transaction has locked this hold or one of its stocks. The hold is then passed
     /// over, and reads as open, although it is due.
     fn may_expire(&mut self, _key: &str) -> bool {
