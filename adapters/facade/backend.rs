@@ -5,6 +5,7 @@
 //! | counters, stock and holds | [`Backend`], and pass it to [`Store::new`] |
 //! | the same on tables and transactions, with Tallymark's rules | [`Database`] and [`Tables`] too |
 //! | a journal, and settings that the store keeps | [`JournalTable`] too |
+//! | stock that is lent to devices | [`Tables::keeps_devices`] and the two methods after it |
 //! | a pool of worker ids, which a server needs | [`PoolStorage`] |
 //! | leases by rules of your own | [`LeaseProvider`] |
 //!
