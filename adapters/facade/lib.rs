@@ -108,7 +108,7 @@ pub use {
         inspect_folder,
     },
     tallymark_std::{
-        Answer, CachedCounter, Cursor, Entry, Error, ErrorKind, Finding, HoldRecord, IdGenerator,
+        Answer, CachedCounter, Cursor, Entry, Error, ErrorKind, Finding, Gateway, GatewayChange, GatewayUpdate, HoldRecord, IdGenerator,
         InMemory, JournalChange, JournalEntry, JournalItem, JournalKeep, JournalPage, JournalQuery,
         MAX_BATCH, MAX_LANES, Severity, SharedIdGenerator, Store, StoreSettings, StoreStatus,
         SuspendReason, SystemClock, TransactionAnswer, Warning, parse_duration,

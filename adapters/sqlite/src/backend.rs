@@ -2,7 +2,7 @@ use std::{path::Path, sync::Mutex};
 
 use tallymark_core::{Refusal, Request, StoreError, UnixMillis, ledger::Moment};
 use tallymark_std::{
-    Answer, Cursor, Error, ErrorKind, Finding, JournalEntry, JournalPage, JournalQuery, MAX_BATCH,
+    Answer, Cursor, Error, ErrorKind, Finding, GatewayStorage, JournalEntry, JournalPage, JournalQuery, MAX_BATCH,
     Setting, SnapshotSpool, StoreSettings, StoreStatus,
     backend::{Backend, Call, CallAnswer, Database, PoolStorage, Span, Table, Visit, run_as_call},
     os::ProcessLocal,
@@ -95,6 +95,10 @@ impl Backend for SqliteBackend {
 
     fn atomic_batch_len(&self) -> usize {
         MAX_BATCH
+    }
+
+    fn gateway_storage(&self) -> Option<&dyn GatewayStorage> {
+        Some(self)
     }
 
     fn pool(&self) -> Option<&dyn PoolStorage> {

@@ -247,6 +247,10 @@ impl Ledger for SqlTables<'_> {
         self.put_transaction_key(key, record, std::iter::empty())
     }
 
+    fn is_lent(&mut self, name: &str) -> Result<bool, SqlError> {
+        Ok(self.keeps_devices() && self.device_row(&tallymark_std::borrowed_row(name))?.is_some())
+    }
+
     fn is_upgraded(&self) -> bool {
         self.version.is_newest()
     }

@@ -13,6 +13,7 @@ mod decimal_run;
 pub mod devices;
 mod duration;
 mod error;
+mod gateway;
 mod generator;
 mod in_memory;
 mod journal;
@@ -33,6 +34,7 @@ pub use clock::SystemClock;
 pub use decimal_run::write_decimal_run;
 pub use duration::{duration_text, parse_duration};
 pub use error::{Error, ErrorKind, IoContext, outcome_unknown};
+pub use gateway::{Gateway, GatewayChange, GatewayStorage, GatewayUpdate, borrowed_row};
 pub use generator::{
     IdGenerator, MAX_LANES, Setup, SharedIdGenerator, keep_until_exit, process_wide,
 };

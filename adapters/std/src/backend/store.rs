@@ -10,7 +10,7 @@ use tallymark_core::{Hold, Refusal, Request, StoreError, table::OpView};
 
 use super::{Call, CallAnswer, Finding, LeaseProvider, PoolStorage, call, unsupported};
 use crate::{
-    Answer, Cursor, Entry, Error, ErrorKind, JournalEntry, JournalPage, JournalQuery, Setting,
+    Answer, Cursor, Entry, Error, ErrorKind, GatewayStorage, JournalEntry, JournalPage, JournalQuery, Setting,
     StoreSettings, StoreStatus, devices::DeviceRegistry,
 };
 
@@ -120,6 +120,17 @@ pub trait Backend: Debug + Send + Sync + RefUnwindSafe {
     #[doc(hidden)]
     fn remote_devices(&self) -> Option<&dyn DeviceRegistry> {
         self.wrapped()?.remote_devices()
+    }
+
+    /// What lets it sell stock that a server has lent to it. It is not public API.
+    #[doc(hidden)]
+    fn gateway_storage(&self) -> Option<&dyn GatewayStorage> {
+        self.wrapped()?.gateway_storage()
+    }
+
+    /// Whether it keeps other changes than sales from lent stock, as a [`Gateway`](crate::Gateway) needs.
+    fn can_be_gateway(&self) -> bool {
+        self.gateway_storage().is_some()
     }
 
     /// Its own way to lease worker ids. With none, Tallymark's rules run on its [`pool`](Self::pool).

@@ -15,9 +15,9 @@ use tallymark_core::{
     ledger::{DEFAULT_RETENTION, Moment},
 };
 
-use self::tables::MemoryTables;
+pub(crate) use self::tables::MemoryTables;
 use crate::{
-    Answer, Cursor, Error, ErrorKind, JournalEntry, JournalPage, JournalQuery, MAX_BATCH, Setting,
+    Answer, Cursor, Error, ErrorKind, GatewayStorage, JournalEntry, JournalPage, JournalQuery, MAX_BATCH, Setting,
     Store, StoreSettings, StoreStatus, SystemClock,
     backend::{
         Backend, Call, CallAnswer, Database, MissingPoolPolicy, PoolStep, PoolStorage, Span, Table,
@@ -173,6 +173,10 @@ impl Backend for MemoryBackend {
 
     fn atomic_batch_len(&self) -> usize {
         MAX_BATCH
+    }
+
+    fn gateway_storage(&self) -> Option<&dyn GatewayStorage> {
+        Some(self)
     }
 
     fn pool(&self) -> Option<&dyn PoolStorage> {

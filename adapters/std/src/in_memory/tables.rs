@@ -22,7 +22,7 @@ type Items = Vec<HoldItem<String>>;
 type Done<T = ()> = Result<T, Infallible>;
 
 #[derive(Debug)]
-pub(super) struct MemoryTables {
+pub(crate) struct MemoryTables {
     pub status: StoreStatus,
     counters: BTreeMap<String, i64>,
     stocks: BTreeMap<String, Stock>,
@@ -211,6 +211,10 @@ impl Ledger for MemoryTables {
 
     fn put_key(&mut self, key: &str, record: KeyRecord) -> Done {
         self.put_transaction_key(key, record, std::iter::empty())
+    }
+
+    fn is_lent(&mut self, name: &str) -> Done<bool> {
+        Ok(self.device_row(&crate::borrowed_row(name))?.is_some())
     }
 
     fn is_upgraded(&self) -> bool {

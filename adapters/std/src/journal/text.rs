@@ -177,7 +177,7 @@ impl JournalEntry {
 pub fn journal_op(name: &str) -> Option<&'static str> {
     Verb::NAMES
         .iter()
-        .chain([&HOLD_EXPIRE])
+        .chain([&HOLD_EXPIRE, &crate::gateway::GATEWAY_ACCEPT])
         .chain(&DeviceEntry::OPS)
         .copied()
         .find(|op| *op == name)

@@ -194,7 +194,8 @@ impl Store {
     ///
     /// Bring the counters and stock up to date first: whatever the store has forgotten will be
     /// given out again. A store that has moved, or that a move has not yet filled, is resumed only
-    /// with `force`, since the other store gives out the same values.
+    /// with `force`, since the other store gives out the same values. So is a restored
+    /// [`Gateway`](crate::Gateway) that has not synced since.
     pub fn resume(&self, force: bool) -> Result<StoreStatus, Error> {
         self.update_status(|status| {
             if status.has(SuspendReason::Moved) && !force {
@@ -206,6 +207,9 @@ impl Store {
                 let message = "a move into this store has not finished, so entries are missing; run \
                     the move again, and force the resume only if the old store is lost";
                 return Err(Error::new(ErrorKind::Refused, message));
+            }
+            if !force {
+                crate::gateway::check_resume(self, status)?;
             }
             let before = status.clone();
             before.reasons().for_each(|reason| status.lift(reason));

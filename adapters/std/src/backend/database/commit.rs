@@ -22,7 +22,7 @@ pub(super) struct Commit<'a, 't, D: Database> {
     pub tables: &'a mut D::Tables<'t>,
     pub moment: Moment,
     pub status: StoreStatus,
-    journal: JournalWriter,
+    pub journal: JournalWriter,
 }
 
 /// Runs `work` in a transaction, and adds its entries to the journal in the same one.

@@ -2,6 +2,7 @@
 
 mod commit;
 mod expiry;
+mod gateway;
 mod journal;
 mod listing;
 mod overlay;
