@@ -60,13 +60,13 @@ pub struct tallymark_journal_entry {
     pub time_ms: u64,
     /// The operation's name, such as "stock_restock", or "hold_expire".
     pub op: *const c_char,
-    /// The name of the counter or stock, or the key of the hold. A number has its counter's.
+    /// The counter, the stock, the hold's key or the device's serial. A number has its counter's.
     pub name: *const c_char,
     /// What "counter_next" added.
     pub step: i64,
     /// The counter afterwards, unless it was deleted.
     pub value: *const i64,
-    /// The number that "number_next" gave out.
+    /// The number that "number_next" gave out, or what happened to a device, in words.
     pub text: *const c_char,
     /// The units of the stock that were moved, added or taken.
     pub moved: u64,
@@ -175,7 +175,9 @@ fn entry_view(parts: &mut Parts, entry: &JournalEntry) -> tallymark_journal_entr
     };
     match &entry.change {
         JournalChange::Counter { step, .. } => view.step = step.unwrap_or(0),
-        JournalChange::Number { text, .. } => view.text = parts.text(text),
+        JournalChange::Number { text, .. } | JournalChange::Device { text } => {
+            view.text = parts.text(text)
+        }
         &JournalChange::Stock { moved, available_change, stock } => {
             (view.moved, view.available_change) = (moved, available_change);
             view.stock = parts.optional(stock.map(Into::into));

@@ -5,6 +5,7 @@
 
 mod args;
 mod commands;
+mod credential_file;
 mod failure;
 mod intel_hex;
 mod lines;

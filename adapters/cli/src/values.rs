@@ -17,6 +17,13 @@ pub fn amount(text: &str) -> Result<u64, String> {
     text.trim().parse().map_err(|_| "expected a whole number of 0 or more".into())
 }
 
+/// Reads `NAME=N`.
+pub fn item(text: &str) -> Result<(String, u64), String> {
+    let (name, units) =
+        text.rsplit_once('=').ok_or("expected a stock's name, = and a number, like seats=2")?;
+    Ok((name.to_owned(), amount(units)?))
+}
+
 pub fn revision(text: &str) -> Result<u32, String> {
     text.trim().parse().map_err(|_| format!("expected a whole number from 0 to {}", u32::MAX))
 }

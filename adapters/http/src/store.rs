@@ -7,6 +7,7 @@ use tallymark_std::{
     Answer, Cursor, Error, ErrorKind, Finding, JournalEntry, JournalPage, JournalQuery, Setting,
     Severity, Store, StoreSettings, StoreStatus,
     backend::{Backend, Call, CallAnswer, LeaseProvider, Span, Table, Visit, run_as_call},
+    devices::DeviceRegistry,
 };
 use tallymark_wire as wire;
 
@@ -109,6 +110,10 @@ impl Backend for HttpBackend {
         let reply = self.client.get::<wire::PoolBackup>("/v1/workers/backup");
         let lacks = "cannot give all of its pool of worker ids; name the server's own store";
         Ok(reply.map_err(|error| self.client.if_older_release(error, lacks))?.text)
+    }
+
+    fn remote_devices(&self) -> Option<&dyn DeviceRegistry> {
+        Some(&self.client)
     }
 
     fn lease_provider(&self) -> Option<Box<dyn LeaseProvider>> {

@@ -16,12 +16,12 @@ final readonly class JournalEntry
         public DateTimeImmutable $time,
         /** The operation's name, such as "stock_restock", or "hold_expire". */
         public string $op,
-        /** The name of the counter or stock, or the key of the hold. A number has its counter's. */
+        /** The counter, the stock, the hold's key or the device's serial. A number has its counter's. */
         public string $name,
         public ?int $step,
         /** The counter afterwards, unless it was deleted. */
         public ?int $value,
-        /** The number that was given out. */
+        /** The number that was given out, or what happened to a device, in words. */
         public ?string $text,
         public ?int $moved,
         public ?int $availableChange,

@@ -12,7 +12,11 @@ use subtle::ConstantTimeEq;
 use tallymark::{Error, ErrorKind};
 use tallymark_wire::check_token;
 
-use crate::{Settings, response::ApiError, routes::Area};
+use crate::{
+    Settings,
+    response::ApiError,
+    routes::{Area, devices::authenticates_itself},
+};
 
 /// What a request may do. A batch or a transaction finds it in its extensions, since a read-only token may send reads.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -82,6 +86,7 @@ impl Auth {
         }
         let needed = match area {
             Area::Page | Area::Health => Access::Nothing,
+            _ if authenticates_itself(request) => Access::Nothing,
             _ if area.takes_reads_by_post() => Access::Read,
             _ if may_change => Access::Write,
             _ => Access::Read,

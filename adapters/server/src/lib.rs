@@ -19,6 +19,7 @@ mod auth;
 mod caller;
 mod calls;
 mod connections;
+mod device_metrics;
 mod expiry;
 mod followers;
 mod health;

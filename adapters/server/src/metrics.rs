@@ -13,7 +13,7 @@ use prometheus_client::{
 use tallymark::{StoreStatus, SuspendReason};
 use tallymark_pool::{PoolSnapshot, WorkerUse};
 
-use crate::routes::Area;
+use crate::{device_metrics::DeviceMetrics, routes::Area};
 
 /// No label is ever a user's text, so there are only so many series.
 type Label = [(&'static str, &'static str); 1];
@@ -28,6 +28,7 @@ pub(crate) struct Metrics {
     free_workers: Family<Label, Gauge>,
     suspended: Family<Label, Gauge>,
     pub up: Family<Label, Gauge>,
+    pub devices: DeviceMetrics,
     pub ids: Counter,
     pub connections: Gauge,
     pub connections_refused: Counter,
@@ -73,6 +74,7 @@ impl Metrics {
             "Connections over the limit",
             it.connections_refused.clone(),
         );
+        it.devices.register(&mut registry);
         Self { registry, ..it }
     }
 

@@ -34,6 +34,8 @@ const LARGE_REQUESTS_AT_ONCE: usize = 4;
 /// The total size of the bodies being worked on, which take about ten times as much memory.
 const BYTES_AT_ONCE: usize = MAX_BODY;
 const LISTINGS_AT_ONCE: usize = 4;
+/// Changes to devices, and checks of their tokens, that each have a thread. Reports need none.
+const DEVICE_CALLS_AT_ONCE: usize = 16;
 const SNAPSHOTS_AT_ONCE: usize = 2;
 const JOURNAL_READS_AT_ONCE: usize = 2;
 /// The total size of the journal's pages that are on their way to clients.
@@ -57,6 +59,9 @@ pub(crate) struct Service {
     pub bytes_waiting: Arc<Semaphore>,
     pub snapshots: Arc<Semaphore>,
     pub listings: Arc<Semaphore>,
+    pub device_changes: Arc<Semaphore>,
+    /// Apart from the others, since anyone can ask for a check.
+    pub device_tokens: Arc<Semaphore>,
     pub journal_reads: Arc<Semaphore>,
     pub journal_bytes: Arc<Semaphore>,
     pub expiry: Expiry,
@@ -91,6 +96,8 @@ impl Service {
             is_stopping: watch::Sender::new(false),
             snapshots: Arc::new(Semaphore::new(SNAPSHOTS_AT_ONCE)),
             listings: Arc::new(Semaphore::new(LISTINGS_AT_ONCE)),
+            device_changes: Arc::new(Semaphore::new(DEVICE_CALLS_AT_ONCE)),
+            device_tokens: Arc::new(Semaphore::new(DEVICE_CALLS_AT_ONCE)),
             administration: Arc::new(Semaphore::new(1)),
             provider: Arc::new(pool.lease_provider().into()),
             pool,

@@ -16,9 +16,9 @@ wire! {
         /// In RFC 3339.
         pub time: String,
         pub time_ms: u64,
-        /// The operation's name, or `hold_expire`.
+        /// The operation's name, `hold_expire`, or one that begins with `device_`.
         pub op: String,
-        /// The name of the counter or stock, or the key of the hold. A number has its counter's.
+        /// The counter, the stock, the hold's key or the device's serial. A number has its counter's.
         pub name: String,
         /// What `counter_next` added.
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -26,7 +26,7 @@ wire! {
         /// The counter afterwards, unless it was deleted.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub value: Option<Exact>,
-        /// The number that `number_next` gave out.
+        /// The number that `number_next` gave out, or what happened to a device, in words.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub text: Option<String>,
         /// The units of the stock that were moved, added or taken.

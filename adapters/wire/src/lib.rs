@@ -19,6 +19,7 @@ macro_rules! wire {
 }
 
 mod answer;
+mod device;
 mod entry;
 mod journal;
 mod operation;
@@ -36,6 +37,10 @@ use tallymark_std::{Error, ErrorKind};
 
 pub use self::{
     answer::{Answer, Figures, HoldStatus, Outcome, Reply, Results},
+    device::{
+        AddDevice, AddedDevice, Allot, Device, DevicePage, DeviceStock, Incarnation, IncarnationId,
+        Loan, MESSAGE_TYPE, WriteOff,
+    },
     entry::{Details, Entry, HeldItem, Page, Record, SnapshotLine},
     journal::{
         ChangeSettings, Expired, JournalEntry, JournalItem, JournalPage, RestoreJournal, Settings,

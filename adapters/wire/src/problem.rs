@@ -4,6 +4,7 @@ use std::fmt;
 
 use tallymark_core::{
     HoldState, Refusal, StoreError,
+    lending::MessageError,
     table::{RefusalClass, RefusalDetails},
 };
 use tallymark_pool::OwnerLimit;
@@ -58,6 +59,12 @@ const KINDS: &[(ErrorKind, u16, &str)] = &[
     (ErrorKind::InvalidInput, 401, "unauthorized"),
     (ErrorKind::InvalidInput, 403, "forbidden"),
     (ErrorKind::InvalidInput, 413, "too_large"),
+    (ErrorKind::InvalidInput, 400, "message_too_short"),
+    (ErrorKind::InvalidInput, 413, "message_too_long"),
+    (ErrorKind::InvalidInput, 400, "message_wrong_kind"),
+    (ErrorKind::InvalidInput, 400, "message_unknown_version"),
+    (ErrorKind::InvalidInput, 403, "message_not_authentic"),
+    (ErrorKind::InvalidInput, 400, "message_malformed"),
     (ErrorKind::Unsupported, 400, "unsupported"),
     (ErrorKind::Refused, 409, "refused"),
     (ErrorKind::NoWorkerId, 409, "pool_full"),
@@ -133,7 +140,15 @@ impl Problem {
         })
     }
 
-    /// The same, as a plain error.
+    /// What the server found wrong with the bytes of `report`, if that is the problem.
+    pub fn to_message_error(&self, report: &[u8]) -> Option<MessageError> {
+        use MessageError::*;
+        let unknown = UnknownVersion { version: report.get(1).copied().unwrap_or(0) };
+        let errors = [TooShort, TooLong, OtherKind, unknown, NotAuthentic, Malformed];
+        errors.into_iter().find(|error| message_code(error) == self.code)
+    }
+
+    /// As [`to_store_error`](Self::to_store_error), but a plain error.
     pub fn to_error(&self, url: &str) -> Error {
         self.to_store_error(url).into()
     }
@@ -155,9 +170,10 @@ impl From<Refusal> for Problem {
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        let code = match error.cause_as::<OwnerLimit>() {
-            Some(_) => "owner_limit",
-            None => KINDS.iter().find(|row| row.0 == error.kind()).map_or("failed", |row| row.2),
+        let code = match (error.cause_as::<OwnerLimit>(), error.cause_as()) {
+            (Some(_), _) => "owner_limit",
+            (_, Some(cause)) => message_code(cause),
+            _ => KINDS.iter().find(|row| row.0 == error.kind()).map_or("failed", |row| row.2),
         };
         Self::new(code, error)
     }
@@ -169,5 +185,16 @@ impl From<StoreError<Error>> for Problem {
             StoreError::Refused(refusal) => refusal.into(),
             StoreError::Store(error) => error.into(),
         }
+    }
+}
+
+fn message_code(error: &MessageError) -> &'static str {
+    match error {
+        MessageError::TooShort => "message_too_short",
+        MessageError::TooLong => "message_too_long",
+        MessageError::OtherKind => "message_wrong_kind",
+        MessageError::UnknownVersion { .. } => "message_unknown_version",
+        MessageError::NotAuthentic => "message_not_authentic",
+        _ => "message_malformed",
     }
 }

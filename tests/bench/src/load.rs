@@ -42,15 +42,26 @@ impl Load {
 
     /// Posts for one round. Gives its seconds, and what `read` made of each body or chunk of one.
     pub fn round<T: Send + 'static>(&mut self, path: &str, read: fn(&[u8]) -> T) -> (f64, Vec<T>) {
+        let text = format!("POST {path} HTTP/1.1\r\nHost: bench\r\nAccept: text/plain\r\n\r\n");
+        self.round_of(move |request| request.extend(text.as_bytes()), read)
+    }
+
+    /// The same, where `write` makes each request anew.
+    pub fn round_of<T: Send + 'static>(
+        &mut self,
+        write: impl Fn(&mut Vec<u8>) + Clone + Send + 'static,
+        read: fn(&[u8]) -> T,
+    ) -> (f64, Vec<T>) {
         let (started, mut all) = (Instant::now(), Vec::new());
-        let request = format!("POST {path} HTTP/1.1\r\nHost: bench\r\nAccept: text/plain\r\n\r\n");
         let post = |mut connection: Connection| {
-            let request = request.clone();
+            let write = write.clone();
             self.runtime.spawn(async move {
-                let (mut parts, mut latencies) = (Vec::new(), Vec::new());
+                let (mut request, mut parts, mut latencies) = (Vec::new(), Vec::new(), Vec::new());
                 while started.elapsed() < ROUND {
+                    request.clear();
+                    write(&mut request);
                     let sent = Instant::now();
-                    connection.stream.write_all(request.as_bytes()).await.unwrap();
+                    connection.stream.write_all(&request).await.unwrap();
                     connection.read_reply(|part| parts.push(read(part))).await;
                     latencies.push(sent.elapsed().as_secs_f64() * 1e3);
                 }

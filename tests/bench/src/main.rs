@@ -5,6 +5,7 @@ mod bursts;
 mod cached;
 mod callers;
 mod counters;
+mod devices;
 mod journal;
 mod load;
 mod pause;
@@ -27,7 +28,7 @@ use tallymark::{Builder, Scope};
 type Group = fn(&Path);
 
 /// `bursts` is last, because the peer's clock thread never stops once started.
-const GROUPS: [(&str, Group); 23] = [
+const GROUPS: [(&str, Group); 24] = [
     ("sustained", sustained::run),
     ("pipe", pipe::run),
     ("pause", pause::run),
@@ -40,6 +41,7 @@ const GROUPS: [(&str, Group); 23] = [
     ("backlog", backlog::run),
     ("redis", redis::run),
     ("server", server::run),
+    ("devices", devices::run),
     ("postgres/counter-1", postgres::counters::one_caller),
     ("postgres/counter-64", postgres::counters::many_callers),
     ("postgres/http", postgres::servers::one),

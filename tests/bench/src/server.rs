@@ -58,7 +58,7 @@ pub fn run(scratch: &Path) {
     row(
         "the server's peak memory",
         "MB",
-        peak_megabytes(ours.0.id()),
+        ours.peak_megabytes(),
         ("limit", 64.0),
         Target::AtMost(1.0),
     );
@@ -113,6 +113,14 @@ impl Running {
 
     pub fn load(&self) -> Load {
         Load::on(&self.1)
+    }
+
+    pub fn address(&self) -> &str {
+        &self.1
+    }
+
+    pub fn peak_megabytes(&self) -> f64 {
+        peak_megabytes(self.0.id())
     }
 
     fn start(command: &mut Command) -> Self {

@@ -11,7 +11,7 @@ use crate::{
     args::{Global, Labels},
     failure::{Failure, warn},
     output::{Output, continue_if_ok, field_text},
-    values::{amount, revision},
+    values::{item, revision},
 };
 
 #[derive(Debug, Subcommand)]
@@ -183,12 +183,6 @@ fn list(
 }
 
 /// A name may itself have a `=`.
-fn item(text: &str) -> Result<(String, u64), String> {
-    let (name, units) =
-        text.rsplit_once('=').ok_or("expected a stock's name, = and a number, like seats=2")?;
-    Ok((name.to_owned(), amount(units)?))
-}
-
 /// Tabs separate the items, since no name has one.
 fn plain(record: &HoldRecord, form: Form) -> String {
     let HoldRecord { hold, items, details, .. } = record;

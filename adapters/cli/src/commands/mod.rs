@@ -3,6 +3,7 @@
 mod backup;
 mod counter;
 mod decode;
+mod device;
 mod doctor;
 mod export;
 mod flash;
@@ -66,6 +67,9 @@ pub enum Command {
     Number(number::Arguments),
     /// Apply up to 100 operations from a JSON file: all of them, or none
     Transaction(transaction::Arguments),
+    /// Lend stock to devices that sell it offline
+    #[command(subcommand)]
+    Device(device::Command),
     /// Print the changes and expiries that the store has recorded, oldest first
     Journal(journal::Arguments),
     /// Say how long the store keeps ended holds and request keys, or print that setting
@@ -135,6 +139,7 @@ impl Command {
             Self::Hold(command) => hold::run(&command, global, output),
             Self::Number(arguments) => number::run(&arguments, global, output),
             Self::Transaction(arguments) => transaction::run(&arguments, global, output),
+            Self::Device(command) => device::run(&command, global, output),
             Self::Journal(arguments) => journal::run(&arguments, global, output),
             Self::Retention(arguments) => retention::run(&arguments, global, output),
             Self::Backup(arguments) => backup::run(&arguments, global, output),

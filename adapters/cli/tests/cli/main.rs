@@ -2,6 +2,7 @@
 
 mod backup;
 mod bad_input;
+mod devices;
 mod flash;
 mod holds;
 mod ids;

@@ -10,7 +10,11 @@ use std::{
 use tallymark::{Id, Layout};
 use tallymark_redis_rig::wait_until;
 
-use crate::{server::rig::Serving, support::Home};
+use crate::{
+    devices::{credential, report},
+    server::{http::post_bytes, rig::Serving},
+    support::Home,
+};
 
 const STRACE: &str = "strace -D -f -y -s 200 -o trace -e trace=%file,%desc,sendto";
 
@@ -63,6 +67,28 @@ fn the_server_replies_only_once_a_change_is_durable() {
     requests.iter().for_each(|(request, body)| drop(server.ask(request, body).ok()));
     server.stop();
     assert_each_result_is_durable(&home, "sendto", "200 OK", &["/db", "/db-wal"], requests.len());
+}
+
+/// A repeat too, as the first answer may have been lost before its totals were durable.
+#[test]
+fn a_device_is_answered_only_once_its_totals_are_durable() {
+    let (home, endings) = (Home::new(), ["/db", "/db-wal"]);
+    let store = "--store sqlite:a/b/db";
+    for command in ["stock init tickets 99", "device add d -o key", "device allot d tickets=20"] {
+        home.out(&format!("tallymark {command} {store}"));
+    }
+    let key = credential(&home, "key");
+    for totals in [[0, 0, 0], [20, 3, 0], [20, 3, 0]] {
+        fs::write(home.path("report"), report(&key, 1, totals)).unwrap();
+        home.out(&format!("{STRACE} tallymark device answer {store} < report > answer"));
+        assert_each_result_is_durable(&home, "write", "(1<", &endings, 1);
+    }
+    let mut server = Serving::start_under(STRACE, &home, &format!("{store} --lease-time 1h"));
+    for totals in [[23, 5, 0], [23, 5, 0], [25, 5, 4]] {
+        post_bytes(server.port, "/v1/devices/sync", &report(&key, 1, totals)).ok();
+    }
+    server.stop();
+    assert_each_result_is_durable(&home, "sendto", "200 OK", &endings, 3);
 }
 
 #[test]

@@ -29,12 +29,12 @@ class JournalEntry:
     op: str
     """The operation's name, such as "stock_restock", or "hold_expire"."""
     name: str
-    """The name of the counter or stock, or the key of the hold. A number has its counter's."""
+    """The counter, the stock, the hold's key or the device's serial. A number has its counter's."""
     step: int | None
     value: int | None
     """The counter afterwards, unless it was deleted."""
     text: str | None
-    """The number that was given out."""
+    """The number that was given out, or what happened to a device, in words."""
     moved: int | None
     available_change: int | None
     stock: Stock | None

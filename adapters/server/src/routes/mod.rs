@@ -2,6 +2,7 @@
 
 mod batch;
 mod counters;
+pub(crate) mod devices;
 mod holds;
 mod ids;
 mod idworker;
@@ -147,7 +148,12 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         .routes(routes!(workers::retire))
         .routes(routes!(workers::free))
         .routes(routes!(workers::repair))
-        .routes(routes!(workers::enrol))
+        .routes(routes!(workers::enrol, devices::get))
+        .routes(routes!(devices::list, devices::add))
+        .routes(routes!(devices::allot))
+        .routes(routes!(devices::revoke))
+        .routes(routes!(devices::write_off))
+        .routes(routes!(devices::sync))
         .routes(routes!(status::status, status::replace))
         .routes(routes!(status::resume))
         .routes(routes!(status::upgrade))
@@ -157,6 +163,7 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
     let document = Bytes::from(to_json(&document));
     router
         .route("/v1/openapi.json", get(async || typed(JSON, document)))
+        .merge(devices::router())
         .merge(idworker::router())
         .merge(monitoring::router())
         .merge(page::router())

@@ -55,6 +55,9 @@ async fn ready(State(service): Shared, Query(Readiness { purpose }): Query<Readi
 }
 
 async fn metrics(State(service): Shared) -> Response {
+    if service.store_health.check().is_ok() {
+        service.metrics.devices.refresh(service.store.blocking()).await;
+    }
     let status = service.suspension.last_seen();
     service.metrics.show_status(&status);
     for (part, is_up) in parts(&service) {

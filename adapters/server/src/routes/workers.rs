@@ -5,7 +5,7 @@ use tallymark_pool::WorkerPool;
 use tallymark_wire::{Enrol, Free, Pool, PoolBackup, Repair, Repaired, Retire, Worker};
 use utoipa::ToSchema;
 
-use super::Shared;
+use super::{Shared, devices::OwnSerial};
 use crate::{
     input::{InPath, Json},
     response::{Served, json},
@@ -80,7 +80,7 @@ pub(super) async fn repair(State(service): Shared, Json(body, _): Json<Repair>) 
     request_body = Option<Enrol>, responses((status = 200, body = Enrolment)))]
 pub(super) async fn enrol(
     State(service): Shared,
-    InPath(serial): InPath,
+    OwnSerial(serial): OwnSerial,
     Json(body, _): Json<Enrol>,
 ) -> Served {
     let layout = service.check_layout(body.layout.map(|it| it.0))?.to_string();

@@ -57,6 +57,7 @@ impl Line {
                     None => self,
                 }
             }
+            JournalChange::Device { ref text } => self.add("text=").add(&field_text(text)),
             _ => self,
         }
     }

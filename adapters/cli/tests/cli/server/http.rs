@@ -44,16 +44,22 @@ pub fn connect(port: u16) -> io::Result<TcpStream> {
 }
 
 pub fn ask(port: u16, request: &str, body: &str) -> io::Result<Response> {
+    send(port, request, body.as_bytes())
+}
+
+pub fn post_bytes(port: u16, path: &str, body: &[u8]) -> Response {
+    send(port, &format!("POST {path}"), body).unwrap()
+}
+
+fn send(port: u16, request: &str, body: &[u8]) -> io::Result<Response> {
     let (line, headers) = request.split_once('\n').unwrap_or((request, ""));
     let mut headers: String = headers.lines().map(|header| format!("{header}\r\n")).collect();
     if !headers.contains("Host:") {
         headers += &format!("Host: 127.0.0.1:{port}\r\n");
     }
     let mut stream = connect(port)?;
-    stream.write_all(
-        format!("{line} HTTP/1.1\r\n{headers}Content-Length: {}\r\n\r\n{body}", body.len())
-            .as_bytes(),
-    )?;
+    let head = format!("{line} HTTP/1.1\r\n{headers}Content-Length: {}\r\n\r\n", body.len());
+    stream.write_all(&[head.as_bytes(), body].concat())?;
     read_response(&stream)
 }
 
@@ -85,6 +91,6 @@ pub fn read_response(stream: &TcpStream) -> io::Result<Response> {
     Ok(Response {
         status: head[9..12].parse().unwrap(),
         head,
-        body: String::from_utf8(body).unwrap(),
+        body: String::from_utf8_lossy(&body).into(),
     })
 }

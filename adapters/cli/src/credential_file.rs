@@ -1,0 +1,87 @@
+//! The file that has a device's credential. No error quotes from it, since it has a secret.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read, Write},
+    path::{Path, PathBuf},
+};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use tallymark::devices::DeviceCredential;
+use tallymark_http::Client;
+
+use crate::failure::Failure;
+
+/// Several times the longest credential, in any encoding.
+const MAX_BYTES: u64 = 16 << 10;
+
+/// Reads it in UTF-8, or UTF-16 with a byte-order mark, with any line endings and blank lines.
+#[allow(dead_code)]
+pub fn read(path: &Path) -> Result<DeviceCredential, Failure> {
+    if path.to_string_lossy().trim_start().starts_with("tallymark-device ") {
+        return Err(Failure::bad_input("give the name of the credential's file, not its text"));
+    }
+    let bad = |why: &dyn std::fmt::Display| {
+        Failure::BadInput(format!("cannot read the credential in {}: {why}", path.display()))
+    };
+    let (file, mut text) = (File::open(path).map_err(|why| bad(&why))?, String::new());
+    let mut decoder = DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(file.take(MAX_BYTES));
+    decoder.read_to_string(&mut text).map_err(|why| match why.kind() {
+        io::ErrorKind::InvalidData => bad(&"it is not text in UTF-8"),
+        _ => bad(&why),
+    })?;
+    text.trim().parse().map_err(|why| bad(&why))
+}
+
+/// A client that acts as the device, and so can only enrol it and post its reports.
+#[allow(dead_code)]
+pub fn client(url: &str, credential: &DeviceCredential) -> Result<Client, Failure> {
+    Ok(Client::new(url, Some(&credential.credential.token().to_string()))?)
+}
+
+/// An empty file that only its owner can read. It is removed when dropped, unless it was filled.
+pub struct NewFile {
+    file: File,
+    path: PathBuf,
+    is_filled: bool,
+}
+
+impl NewFile {
+    /// Never replaces a file, which may have another device's only credential.
+    pub fn create(path: &Path) -> Result<Self, Failure> {
+        let mut options = File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let file = options.write(true).create_new(true).open(path).map_err(|why| {
+            Failure::BadInput(match why.kind() {
+                io::ErrorKind::AlreadyExists => {
+                    format!("{} exists, and is never replaced; name a new file", path.display())
+                }
+                _ => format!("cannot create {}: {why}", path.display()),
+            })
+        })?;
+        Ok(Self { file, path: path.into(), is_filled: false })
+    }
+
+    /// Returns once the file would survive a power cut.
+    pub fn fill(mut self, credential: &DeviceCredential) -> io::Result<()> {
+        self.file.write_all(format!("{}\n", credential.to_text().trim_end()).as_bytes())?;
+        self.file.sync_all()?;
+        self.is_filled = true;
+        // Not every system can open or sync a folder, and the credential is in its file all the same.
+        let folder = std::path::absolute(&self.path).map(|path| path.with_file_name(""));
+        let _ = folder.and_then(File::open).and_then(|folder| folder.sync_all());
+        Ok(())
+    }
+}
+
+impl Drop for NewFile {
+    fn drop(&mut self) {
+        if !self.is_filled {
+            let _ = fs::remove_file(&self.path);
+        }
+    }
+}

@@ -1,0 +1,274 @@
+//! Lending stock to devices. A device's own credential serves only for its reports and its enrolment.
+
+use std::{ops::ControlFlow, sync::Arc, time::Duration};
+
+use axum::{
+    Router,
+    body::{Body, Bytes, HttpBody},
+    extract::{FromRequestParts, State},
+    http::{HeaderMap, Method, Request, header::AUTHORIZATION, request::Parts},
+    routing,
+};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use serde::Deserialize;
+use tallymark::{
+    Error, ErrorKind, StoreError,
+    devices::{self, DeviceRegistry, Devices},
+};
+use tallymark_core::lending::{Envelope, MessageError, Token};
+use tallymark_std::off_runtime;
+use tallymark_wire::{
+    AddDevice, AddedDevice, Allot, Device, DevicePage, MESSAGE_TYPE, WriteOff, pairs,
+};
+use tokio::time::timeout;
+use utoipa::{IntoParams, ToSchema};
+
+use super::{Shared, workers};
+use crate::{
+    input::{InPath, Json, NoBody, Query},
+    response::{ApiError, Served, json, typed},
+    service::{STORE_TIMEOUT, Service, late},
+    socket::SLOW_SECONDS,
+};
+
+const SYNC: &str = "/v1/devices/sync";
+const MAX_DEVICES: usize = 1000;
+/// The levels and loans in one page.
+const MAX_LINES: usize = 5000;
+
+/// The serial number in the path.
+pub(super) struct Serial(pub String);
+
+/// The same, once any device's token in the request is known to be that device's.
+pub(super) struct OwnSerial(pub String);
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Paging {
+    /// Begins after this serial number.
+    after: Option<String>,
+    /// Default: 100.
+    #[param(minimum = 1, maximum = 1000)]
+    limit: Option<usize>,
+}
+
+/// A report or an answer, as bytes.
+#[derive(ToSchema)]
+#[schema(value_type = String, format = Binary)]
+struct DeviceMessage(#[expect(dead_code, reason = "only a schema")] Vec<u8>);
+
+/// Whether the handler checks who sent the request, so that it needs none of the server's tokens.
+pub(crate) fn authenticates_itself<B>(request: &Request<B>) -> bool {
+    let path = request.uri().path();
+    match *request.method() {
+        Method::POST => path == SYNC,
+        Method::PUT => {
+            path.strip_prefix("/v1/devices/").is_some_and(|serial| !serial.contains('/'))
+                && device_token(request.headers()).is_some()
+        }
+        _ => false,
+    }
+}
+
+/// A device may be called "sync", whose path the route for reports would otherwise hide.
+pub(super) fn router() -> Router<Arc<Service>> {
+    Router::new().route(SYNC, routing::get(get).put(workers::enrol))
+}
+
+/// List devices
+#[utoipa::path(get, tag = "devices", path = "/v1/devices", params(Paging), responses((status = 200, body = DevicePage)))]
+pub(super) async fn list(State(service): Shared, Query(paging): Query<Paging>) -> Served {
+    let limit = paging.limit.unwrap_or(100);
+    if !(1..=MAX_DEVICES).contains(&limit) {
+        return Err(ApiError::bad(format!("in the query: limit must be from 1 to {MAX_DEVICES}")));
+    }
+    let listing = service.read(&service.listings, move |store| {
+        let (mut page, mut lines) = (DevicePage { devices: Vec::new(), next: None }, 0);
+        let listed = store.devices().list(&paging.after.unwrap_or_default(), &mut |device| {
+            if page.devices.len() == limit || lines >= MAX_LINES {
+                page.next = page.devices.last().map(|last| last.serial.clone());
+                return ControlFlow::Break(());
+            }
+            lines += device.levels.len();
+            lines += device.incarnations.iter().map(|it| 1 + it.loans.len()).sum::<usize>();
+            page.devices.push(Device::from(&device));
+            ControlFlow::Continue(())
+        });
+        Ok(listed.map(|()| page))
+    });
+    Ok(json(&listing.await??))
+}
+
+/// Record a device, and give its credential
+///
+/// A revoked device gets a new credential, and keeps its books. If the reply is lost, revoke the device
+/// and add it again.
+#[utoipa::path(post, tag = "devices", path = "/v1/devices", request_body = AddDevice,
+    responses((status = 200, body = AddedDevice)))]
+pub(super) async fn add(State(service): Shared, Json(body, _): Json<AddDevice>) -> Served {
+    let added = service.with_devices(move |devices| devices.add(&body.serial)).await?;
+    let (credential, number) = (added.to_text(), added.credential.device());
+    tracing::info!(serial = added.serial, number, "device added");
+    Ok(json(&AddedDevice { serial: added.serial, number, credential }))
+}
+
+/// Show a device's levels and books
+#[utoipa::path(get, tag = "devices", path = "/v1/devices/{serial}", params(("serial" = String, Path)),
+    responses((status = 200, body = Device)))]
+pub(super) async fn get(State(service): Shared, Serial(serial): Serial) -> Served {
+    let reading = service.read(&service.listings, move |store| Ok(store.devices().get(&serial)));
+    Ok(json(&Device::from(&reading.await??)))
+}
+
+/// Set how many unsold units a device should have, and let lending go on if it has stopped
+///
+/// Units move when the device next reports.
+#[utoipa::path(post, tag = "devices", path = "/v1/devices/{serial}/allot", params(("serial" = String, Path)),
+    request_body = Allot, responses((status = 200, body = Device)))]
+pub(super) async fn allot(
+    State(service): Shared,
+    Serial(serial): Serial,
+    Json(body, _permits): Json<Allot>,
+) -> Served {
+    change(&service, "device allotted", move |it| it.allot(&serial, &pairs(&body.levels))).await
+}
+
+/// Refuse a device's credential from now on
+///
+/// Its units stay out until they are written off.
+#[utoipa::path(post, tag = "devices", path = "/v1/devices/{serial}/revoke", params(("serial" = String, Path)),
+    responses((status = 200, body = Device)))]
+pub(super) async fn revoke(State(service): Shared, Serial(serial): Serial, _: NoBody) -> Served {
+    change(&service, "device revoked", move |devices| devices.revoke(&serial)).await
+}
+
+/// End the loans of a lost or wiped device, and put what it had not sold on sale
+#[utoipa::path(post, tag = "devices", path = "/v1/devices/{serial}/write-off", params(("serial" = String, Path)),
+    request_body = WriteOff, responses((status = 200, body = Device)))]
+pub(super) async fn write_off(
+    State(service): Shared,
+    Serial(serial): Serial,
+    Json(body, _permits): Json<WriteOff>,
+) -> Served {
+    let incarnation = body.incarnation.map(|id| id.0.0);
+    let work = move |devices: Devices| devices.write_off(&serial, incarnation, &pairs(&body.sold));
+    change(&service, "device written off", work).await
+}
+
+/// Book a device's report, and give the answer
+///
+/// It needs no token, since the report authenticates itself. It is safe to repeat.
+#[utoipa::path(post, tag = "devices", path = "/v1/devices/sync", security(()),
+    request_body(content = DeviceMessage, content_type = "application/octet-stream"),
+    responses((status = 200, body = DeviceMessage, content_type = "application/octet-stream")))]
+pub(super) async fn sync(State(service): Shared, body: Body) -> Served {
+    let report = read_report(body).await?;
+    let answer = service.changing(service.store.answer_report(&report)).await;
+    Ok(typed(MESSAGE_TYPE, answer.map_err(|error| error.repeatable_if(true))?))
+}
+
+/// Anyone may send one, so it takes none of the permits that other requests' bodies wait for. It is
+/// no larger than a connection's own buffer.
+async fn read_report(body: Body) -> Result<Bytes, ApiError> {
+    let too_long = || ApiError::from(Error::from(MessageError::TooLong));
+    if body.size_hint().lower() > Envelope::MAX_LEN as u64 {
+        return Err(too_long());
+    }
+    let reading = Limited::new(body, Envelope::MAX_LEN).collect();
+    match timeout(Duration::from_secs(SLOW_SECONDS.into()), reading).await {
+        Ok(Ok(parts)) => Ok(parts.to_bytes()),
+        Ok(Err(why)) if why.is::<LengthLimitError>() => Err(too_long()),
+        Ok(Err(why)) => Err(ApiError::bad(format!("cannot read the body: {why}"))),
+        Err(_) => {
+            Err(ApiError::new("too_slow", format!("a report must arrive within {SLOW_SECONDS} s")))
+        }
+    }
+}
+
+/// For a change that is safe to repeat.
+async fn change(
+    service: &Service,
+    event: &str,
+    work: impl FnOnce(Devices) -> Result<devices::Device, StoreError<Error>> + Send + 'static,
+) -> Served {
+    let device = service.with_devices(work).await.map_err(|error| error.repeatable_if(true))?;
+    tracing::info!(serial = device.serial, "{event}");
+    Ok(json(&Device::from(&device)))
+}
+
+impl Service {
+    async fn with_devices<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(Devices) -> Result<T, StoreError<Error>> + Send + 'static,
+    ) -> Result<T, ApiError> {
+        self.changing(async {
+            let permit = self.device_changes.clone().acquire_owned().await;
+            let devices = self.store.blocking().devices();
+            let working = off_runtime(move || {
+                let _permit = permit;
+                Ok(work(devices))
+            });
+            working.await.map_err(StoreError::Store)?
+        })
+        .await
+    }
+
+    /// Gives a change its time limit, and tells the probe if the store has failed.
+    async fn changing<T>(
+        &self,
+        work: impl Future<Output = Result<T, StoreError<Error>>>,
+    ) -> Result<T, ApiError> {
+        self.store_health.check()?;
+        let resumed_ms = self.suspension.resumed_ms();
+        let done = timeout(STORE_TIMEOUT, work).await.map_err(|_| late(false))?;
+        if let Err(StoreError::Store(error)) = &done
+            && !matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Refused)
+        {
+            self.note_failure(error.kind(), resumed_ms).await;
+        }
+        Ok(done?)
+    }
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for Serial {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
+        match parts.uri.path() {
+            SYNC => Ok(Self("sync".into())),
+            _ => InPath::from_request_parts(parts, state).await.map(|InPath(serial)| Self(serial)),
+        }
+    }
+}
+
+impl FromRequestParts<Arc<Service>> for OwnSerial {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(
+        parts: &mut Parts,
+        service: &Arc<Service>,
+    ) -> Result<Self, ApiError> {
+        let Serial(serial) = Serial::from_request_parts(parts, service).await?;
+        let Some(token) = device_token(&parts.headers).map(str::to_owned) else {
+            return Ok(Self(serial));
+        };
+        let looking = service
+            .read(&service.device_tokens, move |store| Ok(store.devices().serial_of_token(&token)));
+        match looking.await?? {
+            Some(own) if own == serial => Ok(Self(serial)),
+            Some(own) => {
+                Err(ApiError::new("forbidden", format!("this credential may only enrol {own:?}")))
+            }
+            None => {
+                Err(ApiError::new("unauthorized", "the device's credential is unknown or revoked"))
+            }
+        }
+    }
+}
+
+fn device_token(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    Some(token.trim())
+        .filter(|token| scheme.eq_ignore_ascii_case("bearer") && Token::device(token).is_some())
+}
