@@ -173,13 +173,13 @@ typedef struct {
   uint64_t time_ms;
   // The operation's name, such as "stock_restock", or "hold_expire".
   const char *op;
-  // The name of the counter or stock, or the key of the hold. A number has its counter's.
+  // The counter, the stock, the hold's key or the device's serial. A number has its counter's.
   const char *name;
   // What "counter_next" added.
   int64_t step;
   // The counter afterwards, unless it was deleted.
   const int64_t *value;
-  // The number that "number_next" gave out.
+  // The number that "number_next" gave out, or what happened to a device, in words.
   const char *text;
   // The units of the stock that were moved, added or taken.
   uint64_t moved;
