@@ -108,10 +108,11 @@ pub use {
         inspect_folder,
     },
     tallymark_std::{
-        Answer, CachedCounter, Cursor, Entry, Error, ErrorKind, Finding, Gateway, GatewayChange, GatewayUpdate, HoldRecord, IdGenerator,
-        InMemory, JournalChange, JournalEntry, JournalItem, JournalKeep, JournalPage, JournalQuery,
-        MAX_BATCH, MAX_LANES, Severity, SharedIdGenerator, Store, StoreSettings, StoreStatus,
-        SuspendReason, SystemClock, TransactionAnswer, Warning, parse_duration,
+        Answer, CachedCounter, Cursor, Entry, Error, ErrorKind, Finding, Gateway, GatewayChange,
+        GatewayUpdate, HoldRecord, IdGenerator, InMemory, JournalChange, JournalEntry, JournalItem,
+        JournalKeep, JournalPage, JournalQuery, MAX_BATCH, MAX_LANES, Severity, SharedIdGenerator,
+        Store, StoreSettings, StoreStatus, SuspendReason, SystemClock, TransactionAnswer, Warning,
+        parse_duration,
     },
 };
 
@@ -124,6 +125,7 @@ pub use {
 #[doc = include_str!("../../docs/holds.md")]
 #[doc = include_str!("../../docs/transactions.md")]
 #[doc = include_str!("../../docs/journal.md")]
+#[doc = include_str!("../../docs/gateways.md")]
 #[doc = include_str!("../../docs/extending.md")]
 #[doc = include_str!("../../docs/icicle.md")]
 #[doc = include_str!("../../docs/redis.md")]

@@ -7,6 +7,7 @@ mod device;
 mod doctor;
 mod export;
 mod flash;
+mod gateway;
 mod hold;
 mod id;
 mod import;
@@ -98,6 +99,9 @@ pub enum Command {
     /// Set up a Redis for leases and Icicle ids
     #[command(subcommand)]
     Redis(redis::Command),
+    /// Borrow stock from a server, to sell it from this machine's store with no network
+    #[command(subcommand)]
+    Gateway(gateway::Command),
     /// Flash images for firmware
     #[command(subcommand)]
     Flash(flash::Command),
@@ -153,6 +157,7 @@ impl Command {
             Self::Serve(arguments) => serve::run(&arguments, global, output),
             Self::Postgres(command) => postgres::run(&command, global, output),
             Self::Redis(command) => redis::run(&command, output),
+            Self::Gateway(command) => gateway::run(&command, global, output),
             Self::Flash(command) => flash::run(&command, global, output),
             Self::Doctor(arguments) => doctor::run(&arguments, global, output),
             Self::Completions { shell } => {

@@ -4,6 +4,7 @@ mod backup;
 mod bad_input;
 mod devices;
 mod flash;
+mod gateway;
 mod holds;
 mod ids;
 mod interfaces;

@@ -17,6 +17,11 @@ const SCENES: &[(&str, &str)] = &[
          mount -t tmpfs none /home; mkdir -p /home/idworker/.idworkers; pushd /home/idworker/.idworkers
          touch 10.0.0.7.app.lock.{0001..0214} 10.0.0.8.app.lock.0007; popd",
     ),
+    (
+        "docs/gateways.md",
+        "host shop 1; tallymark stock init tickets 100; tallymark device add ferry-1 -o ferry.cred
+         tallymark device allot ferry-1 tickets=20; serve",
+    ),
     ("docs/http-api.md", "serve"),
     ("docs/icicle.md", "redis one 2; redis two 3"),
     (

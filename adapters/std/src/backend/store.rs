@@ -10,8 +10,8 @@ use tallymark_core::{Hold, Refusal, Request, StoreError, table::OpView};
 
 use super::{Call, CallAnswer, Finding, LeaseProvider, PoolStorage, call, unsupported};
 use crate::{
-    Answer, Cursor, Entry, Error, ErrorKind, GatewayStorage, JournalEntry, JournalPage, JournalQuery, Setting,
-    StoreSettings, StoreStatus, devices::DeviceRegistry,
+    Answer, Cursor, Entry, Error, ErrorKind, GatewayStorage, JournalEntry, JournalPage,
+    JournalQuery, Setting, StoreSettings, StoreStatus, devices::DeviceRegistry,
 };
 
 /// The storage behind a [`Store`](crate::Store). Its calls may block.

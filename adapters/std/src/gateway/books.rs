@@ -90,7 +90,11 @@ impl<'a> Books<'a> {
         rows.into_iter().collect()
     }
 
-    fn parse(credential: &'a DeviceCredential, own: &str, rows: Vec<(String, String)>) -> Done<Self> {
+    fn parse(
+        credential: &'a DeviceCredential,
+        own: &str,
+        rows: Vec<(String, String)>,
+    ) -> Done<Self> {
         let mut fields = Fields::of(own);
         let (incarnation, serial) =
             fields.number().zip(fields.rest()).ok_or_else(|| damaged(INCARNATION_ROW))?;
@@ -133,7 +137,8 @@ impl<'a> Books<'a> {
         let mut copy = self.copy(tables, &Vec::from_iter(offers.keys().copied()))?;
         let (mut update, mut rows) = (GatewayUpdate::default(), Vec::new());
         let mut skip = |name: &str, why: LineError| update.skipped.push((name.into(), why));
-        if let Err(error) = lending::accept(&mut copy, &self.credential.credential, bytes, &mut skip)
+        if let Err(error) =
+            lending::accept(&mut copy, &self.credential.credential, bytes, &mut skip)
         {
             return Ok(Err(refused_message(error)));
         }
@@ -147,7 +152,8 @@ impl<'a> Books<'a> {
                 rows.push((borrowed_row(name), to_text(&borrowed)));
             }
             let old = old.copied().unwrap_or_default();
-            let (before, totals) = (old.totals(old_stock.unwrap_or_default()), borrowed.totals(stock));
+            let (before, totals) =
+                (old.totals(old_stock.unwrap_or_default()), borrowed.totals(stock));
             if (before, old.level, old_stock) != (totals, borrowed.level, Some(stock)) {
                 update.changes.push(GatewayChange {
                     name: name.into(),
@@ -169,7 +175,8 @@ impl<'a> Books<'a> {
         let mut copy = MemoryTables::new(Cursor::new(0, 0));
         let Ok(()) = copy.put_device_row(INCARNATION_ROW, Some(&self.incarnation.to_string()));
         for (name, borrowed) in &self.borrowed {
-            let Ok(()) = copy.put_borrowed(name, borrowed, &tables.stock(name)?.unwrap_or_default());
+            let Ok(()) =
+                copy.put_borrowed(name, borrowed, &tables.stock(name)?.unwrap_or_default());
         }
         for name in others {
             let Ok(()) = copy.put_stock(name, tables.stock(name)?);

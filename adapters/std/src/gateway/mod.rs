@@ -30,7 +30,7 @@ const MAX_ROUNDS: usize = 4;
 /// Messages may be lost, repeated, late or out of order.
 ///
 /// ```
-/// # use tallymark_core::{CounterStore, Refusal};
+/// # use tallymark_core::{CounterStore, Refusal, StoreError};
 /// # use tallymark_std::{Gateway, InMemory, devices::DeviceRegistry};
 /// let (mut shop, mut ferry) = (InMemory::new().open()?, InMemory::new().open()?);
 /// shop.init("tickets", 100, false)?;
@@ -43,7 +43,7 @@ const MAX_ROUNDS: usize = 4;
 ///
 /// ferry.reserve("tickets", 3)?;
 /// ferry.complete("tickets", 3)?;
-/// assert_eq!(ferry.restock("tickets", 1).unwrap_err().refusal(), Some(Refusal::LentStock));
+/// assert!(matches!(ferry.restock("tickets", 1), Err(StoreError::Refused(Refusal::LentStock))));
 ///
 /// shop.devices().allot("ferry-1", &[("tickets", 0)])?;
 /// gateway.sync(|report| shop.devices().answer(report), |_| {})?;
@@ -109,7 +109,9 @@ impl Gateway {
             match storage.accept(&self.credential, answer)? {
                 Attempt::Taken(update) => return Ok(update),
                 Attempt::Postponed => thread::sleep(BACKLOG_PAUSE),
-                Attempt::ShowsLoss => self.store.update_status(suspend).map_err(StoreError::Store)?,
+                Attempt::ShowsLoss => {
+                    self.store.update_status(suspend).map_err(StoreError::Store)?
+                }
             }
         }
     }

@@ -17,8 +17,8 @@ use tallymark_core::{
 
 pub(crate) use self::tables::MemoryTables;
 use crate::{
-    Answer, Cursor, Error, ErrorKind, GatewayStorage, JournalEntry, JournalPage, JournalQuery, MAX_BATCH, Setting,
-    Store, StoreSettings, StoreStatus, SystemClock,
+    Answer, Cursor, Error, ErrorKind, GatewayStorage, JournalEntry, JournalPage, JournalQuery,
+    MAX_BATCH, Setting, Store, StoreSettings, StoreStatus, SystemClock,
     backend::{
         Backend, Call, CallAnswer, Database, MissingPoolPolicy, PoolStep, PoolStorage, Span, Table,
         Visit, check_retention, run_as_call,

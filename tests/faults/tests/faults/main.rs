@@ -4,6 +4,7 @@ mod backends;
 mod cached;
 mod checkouts;
 mod file_store;
+mod gateway;
 mod generators;
 mod java;
 mod processes;

@@ -16,7 +16,9 @@ use crate::{
     EntryView, GatewayChange, SuspendReason,
     backend::{Call, DeviceStep, Purpose, Span, Table},
     devices::DeviceCredential,
-    gateway::{Attempt, Books, Done, GATEWAY_ACCEPT, GatewayStorage, Planned, SYNCED_ROW, synced_text},
+    gateway::{
+        Attempt, Books, Done, GATEWAY_ACCEPT, GatewayStorage, Planned, SYNCED_ROW, synced_text,
+    },
 };
 
 /// Passes on a refusal, which unlike a failure of the tables does not undo the commit.
@@ -38,7 +40,8 @@ impl<D: Database> GatewayStorage for D {
     }
 
     fn accept(&self, credential: &DeviceCredential, answer: &[u8]) -> Done<Attempt> {
-        commit(self, false, |commit| commit.accept(credential, answer)).map_err(StoreError::Store)?
+        commit(self, false, |commit| commit.accept(credential, answer))
+            .map_err(StoreError::Store)?
     }
 
     fn awaits_answer(&self, restore_mark: &str) -> Done<bool> {
@@ -107,7 +110,9 @@ impl<D: Database> Commit<'_, '_, D> {
         let outside_holds = gone.iter().map(|GatewayChange { name, stock, .. }| {
             Request::stock(name, StockOp::Release(stock.reserved() - stock.held()))
         });
-        for request in keys.iter().map(|key| Request::hold(key, HoldOp::Release)).chain(outside_holds) {
+        for request in
+            keys.iter().map(|key| Request::hold(key, HoldOp::Release)).chain(outside_holds)
+        {
             let note = "the gateway had forgotten that these units were gone";
             if let Err(cause) = self.step().apply(&request.with_note(note)) {
                 self.of_one_caller(cause)?;
