@@ -6,7 +6,7 @@
 //!
 //! | feature | adds |
 //! |---|---|
-//! | `std` | `next_id()` with no set-up, `Builder`, worker files, `FileStore`, `InMemory`, `open`, `CachedCounter` and the `backend` module |
+//! | `std` | `next_id()` with no set-up, `Builder`, worker files, `FileStore`, `InMemory`, `open`, `CachedCounter` and the `backend` and `shared` modules |
 //! | `sqlite` | `Sqlite`, a store with holds, request keys, transactions and a journal; turns on `std` |
 //! | `postgres` | `postgres://` stores and leases, and the `postgres` module for your own transactions; turns on `std` |
 //! | `redis` | the `redis` module, `redis://` stores and `Builder::lease`; turns on `std` |
@@ -16,7 +16,8 @@
 //! | `rtc` | the `rtc` module: a clock for firmware, from an RTC chip and a tick counter |
 //! | `flash` | the `flash` module: a worker id, counters and stock on NOR flash |
 //! | `lending` | the `lending` module: the rules and messages by which a device sells lent stock offline; `std` turns it on |
-//! | `serde` | ids and layouts as strings |
+//! | `serde` | ids and layouts as strings; [`Stock`] and [`Hold`] |
+//! | `sqlx`, `sea-orm`, `diesel` | [`Id`] as a `BIGINT` column in that library |
 //! | `defmt` | `defmt::Format` on the `no_std` types |
 
 #![cfg_attr(not(feature = "std"), no_std)]
@@ -68,6 +69,15 @@ pub mod redis {
     pub use tallymark_redis::{
         Icicle, IcicleNode, Lease, NodeError, Pool, PoolInfo, PoolSettings, inspect,
     };
+}
+
+/// A store's calls through `&self`, for threads and tasks that share it.
+// Not at the root, where `use tallymark::*` would have them hide the calls of `CounterStore`.
+#[cfg(feature = "std")]
+pub mod shared {
+    #[cfg(feature = "tokio")]
+    pub use tallymark_std::AsyncSharedStore;
+    pub use tallymark_std::{SharedKeyed, SharedStore};
 }
 
 #[cfg(feature = "std")]
@@ -126,6 +136,7 @@ pub use {
 #[doc = include_str!("../../docs/transactions.md")]
 #[doc = include_str!("../../docs/journal.md")]
 #[doc = include_str!("../../docs/gateways.md")]
+#[doc = include_str!("../../docs/rust.md")]
 #[doc = include_str!("../../docs/extending.md")]
 #[doc = include_str!("../../docs/icicle.md")]
 #[doc = include_str!("../../docs/redis.md")]

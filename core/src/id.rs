@@ -13,8 +13,13 @@ use crate::{Layout, UnixMillis};
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(
+    feature = "diesel",
+    derive(diesel::expression::AsExpression, diesel::deserialize::FromSqlRow),
+    diesel(sql_type = diesel::sql_types::BigInt)
+)]
 #[repr(transparent)]
-pub struct Id(u64);
+pub struct Id(pub(crate) u64);
 
 impl Id {
     /// Wraps a number that was issued earlier.

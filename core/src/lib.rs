@@ -23,6 +23,8 @@
 pub mod asynch;
 mod blocking;
 mod calendar;
+#[cfg(any(feature = "diesel", feature = "sea-orm", feature = "sqlx"))]
+mod columns;
 mod enrolment;
 mod generator;
 mod grant;

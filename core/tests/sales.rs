@@ -127,3 +127,43 @@ fn only_a_day_that_exists_is_a_date() {
     }
     assert_eq!(Date::new(2026, 1, u32::MAX), None);
 }
+
+#[cfg(feature = "serde")]
+mod serde_forms {
+    use serde_json::{from_value, json, to_value};
+    use tallymark_core::{Hold, HoldState, Stock, UnixMillis};
+
+    #[test]
+    fn a_stock_and_a_hold_come_back_as_they_were() {
+        let stock = Stock::new(7, 3, 1).unwrap().with_held(2).unwrap();
+        let figures = json!({"available": 7, "reserved": 3, "completed": 1, "held": 2});
+        assert_eq!(to_value(stock).unwrap(), figures);
+        assert_eq!(from_value::<Stock>(figures).unwrap(), stock);
+        for state in HoldState::ALL {
+            let hold = Hold::new(state, Some(UnixMillis(5))).with_revision(4);
+            let members = json!({"state": state.name(), "due_ms": 5, "revision": 4});
+            assert_eq!(to_value(hold).unwrap(), members);
+            assert_eq!(from_value::<Hold>(members).unwrap(), hold);
+        }
+        let (both, mut bytes) = ((stock, Hold::new(HoldState::Open, None)), [0; 32]);
+        assert_eq!(postcard::from_bytes(postcard::to_slice(&both, &mut bytes).unwrap()), Ok(both));
+    }
+
+    #[test]
+    fn impossible_figures_are_refused() {
+        let stock = |[available, reserved, held]: [u64; 3]| {
+            from_value::<Stock>(
+                json!({"available": available, "reserved": reserved, "completed": 1, "held": held}),
+            )
+        };
+        assert!(stock([Stock::MAX_UNITS - 2, 1, 1]).is_ok());
+        assert!(stock([Stock::MAX_UNITS - 1, 1, 1]).is_err() && stock([u64::MAX, 1, 0]).is_err());
+        let message = stock([0, 1, 2]).unwrap_err().to_string();
+        assert_eq!(message, "2 units are held, but only 1 are reserved");
+        for (state, due_ms) in [("lost", Some(5)), ("completed", None), ("open", Some(1u64 << 53))]
+        {
+            let hold = json!({"state": state, "due_ms": due_ms, "revision": 0});
+            assert!(from_value::<Hold>(hold).is_err(), "{state}");
+        }
+    }
+}

@@ -14,6 +14,8 @@ from rust_items import Crates, Key
 from rust_syntax import numbered
 
 PUBLIC = ["tallymark", "tallymark-server"]
+# These add no item, and take long to build. `cargo xtask orms` uses what they implement.
+ORMS = ["diesel", "sea-orm", "sqlx"]
 INTERNAL = "{internal}"
 
 
@@ -27,7 +29,7 @@ def lines(released: set[str]) -> Iterator[str]:
                 line(f"{package}/{name}", f"turns on {it}") for it in implied if it in table
             )
 
-    everything = list(features["tallymark"])
+    everything = [it for it in features["tallymark"] if it not in ORMS]
     builds = [("tallymark", "no feature", [])]
     builds += [("tallymark", name, [name]) for name in sorted(everything, key="std".__ne__)]
     builds += [("tallymark", "all features", everything), ("tallymark-server", "server", [])]

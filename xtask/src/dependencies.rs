@@ -1,6 +1,7 @@
 //! What the crates may depend on.
 
 use crate::{
+    orms,
     run::{Outcome, cargo, read_output, run},
     workspace::{self, C_FIRMWARE, Package},
 };
@@ -31,9 +32,13 @@ pub fn check_order() -> Outcome {
 }
 
 pub fn check_licences() -> Outcome {
-    for manifest in
-        ["Cargo.toml", C_FIRMWARE, "examples/firmware/Cargo.toml", "examples/hals/Cargo.toml"]
-    {
+    for manifest in [
+        "Cargo.toml",
+        C_FIRMWARE,
+        "examples/firmware/Cargo.toml",
+        "examples/hals/Cargo.toml",
+        orms::MANIFEST,
+    ] {
         run(&mut cargo(&format!(
             "deny --locked --workspace --all-features --manifest-path {manifest} check licenses sources"
         )))?;

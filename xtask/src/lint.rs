@@ -3,7 +3,7 @@
 use crate::{
     eslint,
     run::{Outcome, cargo, command, run},
-    workspace::EVERYTHING,
+    workspace::everything,
 };
 
 pub fn lint() -> Outcome {
@@ -15,5 +15,5 @@ pub fn lint() -> Outcome {
     run(&mut command(
         "shellcheck .ci/run tests/release/rustdoc-json tests/samples/write-postgres-1.sh",
     ))?;
-    run(&mut cargo(&format!("clippy {EVERYTHING} --all-targets -- -D warnings")))
+    run(&mut cargo(&format!("clippy {} --all-targets -- -D warnings", everything()?)))
 }

@@ -14,6 +14,7 @@ mod headers;
 mod lanes;
 mod lint;
 mod oldest_rust;
+mod orms;
 mod programs;
 mod python;
 mod release;

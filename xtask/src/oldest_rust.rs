@@ -16,8 +16,8 @@ use crate::{
 pub fn check(rustc: &Path) -> Outcome {
     let mut packages = workspace::packages()?;
     packages.retain(Package::is_product);
-    let selection = workspace::selection(&packages);
-    let mut cargo = command(&format!("cargo check --locked --all-features {selection}"));
+    let selection = workspace::with_features(&packages, &[]);
+    let mut cargo = command(&format!("cargo check {selection}"));
     run(cargo.env("RUSTC", rustc).env("CARGO_TARGET_DIR", target_dir().join("oldest")))
 }
 

@@ -3,10 +3,10 @@
 use std::process::Command;
 
 use crate::{
-    boards, c_firmware,
+    boards, c_firmware, orms,
     run::{Outcome, apart, cargo, command, run},
     targets::{BARE_TARGETS, OTHER_SYSTEMS, cargo_for},
-    workspace::{self, EVERYTHING, for_the_host},
+    workspace::{self, everything, for_the_host},
 };
 
 /// The crates that call the operating system and need no C compiler for it.
@@ -28,7 +28,7 @@ pub fn ordinary_tests() -> Outcome {
 }
 
 pub fn docs() -> Outcome {
-    for selection in [EVERYTHING, "--locked -p tallymark"] {
+    for selection in [&everything()?, "--locked -p tallymark"] {
         run(cargo(&format!("doc {selection} --no-deps")).env("RUSTDOCFLAGS", "-D warnings"))?;
     }
     Ok(())
@@ -38,6 +38,7 @@ pub fn docs() -> Outcome {
 pub fn features() -> Outcome {
     let facade = workspace::packages()?.into_iter().find(|it| it.name == "tallymark");
     let features = facade.ok_or("the workspace has no `tallymark`")?.features.into_keys();
+    let features = features.filter(|it| !orms::FEATURES.contains(&it.as_str()));
     // Alone, `tls` adds nothing.
     for feature in ["", "redis,tls", "http,tls"].map(String::from).into_iter().chain(features) {
         let clippy = format!("clippy --locked -p tallymark --features={feature} -- -D warnings");
@@ -70,7 +71,7 @@ fn bare_targets() -> Outcome {
 fn other_systems() -> Outcome {
     let mut packages = workspace::packages()?;
     packages.retain(|it| PORTABLE.contains(&it.name.as_str()));
-    let check = format!("check --locked --all-features {}", workspace::selection(&packages));
+    let check = format!("check {}", workspace::with_features(&packages, &[]));
     OTHER_SYSTEMS.into_iter().try_for_each(|target| run_for(target, &check))
 }
 

@@ -8,7 +8,7 @@ use crate::{
         self,
         Lane::{self, *},
     },
-    lint, programs, release,
+    lint, orms, programs, release,
     run::Outcome,
     rust, size,
     tools::{self, Tool, list::*},
@@ -41,7 +41,7 @@ pub const CHECK: [Step; 3] =
     [ORDER, LINT, step(First, "tests", "", FOR_TESTS, rust::ordinary_tests)];
 
 #[rustfmt::skip]
-pub const ALL: [Step; 15] = [
+pub const ALL: [Step; 16] = [
     ORDER,
     step(First, "licences", "the licences and sources of dependencies", &[DENY], dependencies::check_licences),
     LINT,
@@ -60,6 +60,7 @@ pub const ALL: [Step; 15] = [
     step(Background(2), "firmware", "the firmware examples, in QEMU", &[TARGETS, BOARDS], firmware::run_examples),
     step(Background(2), "size", "the firmware's budgets", &[TARGETS, BOARDS], size::measure),
     step(Background(2), "hals", "the examples for real chips compile and link", &[CLIPPY, TARGETS], hals::build),
+    step(Background(2), "orms", "ids and the SQLite store beside sqlx, sea-orm and diesel", &[CLIPPY], orms::test),
 ];
 
 /// Every tool is looked for before the first step begins.

@@ -5,9 +5,11 @@ use std::{collections::BTreeMap, path::PathBuf};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::run::{Outcome, cargo, in_words, read_output, root};
+use crate::{
+    orms,
+    run::{Outcome, cargo, in_words, read_output, root},
+};
 
-pub const EVERYTHING: &str = "--locked --workspace --all-features";
 pub const C_FIRMWARE: &str = "adapters/c/firmware/Cargo.toml";
 
 #[derive(Deserialize)]
@@ -54,15 +56,27 @@ pub fn selection(packages: &[Package]) -> String {
     packages.iter().map(|it| format!("-p {} ", it.name)).collect()
 }
 
-/// Every crate with every feature but `defmt`, whose symbols a shared library cannot be linked with.
-/// Python's has no Rust tests, and maturin builds it.
-pub fn for_the_host() -> Outcome<String> {
-    let mut arguments = String::from("--locked --workspace --exclude tallymark-python --features=");
-    for Package { name, features, .. } in packages()? {
-        let features = features.keys().filter(|it| *it != "defmt");
-        arguments.extend(features.map(|feature| format!("{name}/{feature},")));
+/// The same with their features, but for those in `without` and those that have a step of their own.
+pub fn with_features(packages: &[Package], without: &[&str]) -> String {
+    let mut arguments = format!("--locked {}--features=", selection(packages));
+    for Package { name, features, .. } in packages {
+        let features = features.keys().map(String::as_str);
+        let wanted = features.filter(|it| !without.contains(it) && !orms::FEATURES.contains(it));
+        arguments.extend(wanted.map(|feature| format!("{name}/{feature},")));
     }
-    Ok(arguments)
+    arguments
+}
+
+pub fn everything() -> Outcome<String> {
+    Ok(with_features(&packages()?, &[]))
+}
+
+/// Without `defmt`, whose symbols a shared library cannot be linked with. Python's crate has no Rust
+/// tests, and maturin builds it.
+pub fn for_the_host() -> Outcome<String> {
+    let mut packages = packages()?;
+    packages.retain(|it| it.name != "tallymark-python");
+    Ok(with_features(&packages, &["defmt"]))
 }
 
 fn metadata<T: DeserializeOwned>(manifest: &str, field: &str) -> Outcome<T> {

@@ -21,6 +21,7 @@ mod long_wait;
 pub mod os;
 #[cfg(feature = "tokio")]
 mod runtime;
+mod shared_store;
 #[cfg(feature = "spool")]
 mod snapshot_spool;
 mod store;
@@ -44,6 +45,9 @@ pub use journal::{
     journal_op,
 };
 pub use long_wait::{LockWait, on_long_wait};
+#[cfg(feature = "tokio")]
+pub use shared_store::AsyncSharedStore;
+pub use shared_store::{SharedKeyed, SharedStore};
 #[cfg(feature = "spool")]
 pub use snapshot_spool::{SnapshotSpool, snapshot_order};
 pub use store::{

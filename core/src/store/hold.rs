@@ -14,6 +14,11 @@ pub struct Hold {
 /// Whether a [`Hold`] has ended, and how.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(rename_all = "lowercase")
+)]
 pub enum HoldState {
     /// Its units are reserved.
     Open,
@@ -129,6 +134,11 @@ impl Hold {
     /// When time next changes it: an open hold expires, and an ended one is dropped.
     pub const fn due(&self) -> Option<UnixMillis> {
         self.due
+    }
+
+    /// Only an open hold can last for ever.
+    pub(crate) fn has_sound_due(&self) -> bool {
+        self.due.map_or(self.is_open(), super::request::is_storable)
     }
 
     /// Whether [`due`](Self::due) has come.

@@ -157,7 +157,7 @@ fn check_restored((hold, items, details): Restored<'_>) -> Result<(), Refusal> {
     check_labels(None, details.note, None)?;
     let is_sound = items.iter().all(|item| item.completed <= item.units)
         && (hold.state() != HoldState::Completed || items.iter().any(|item| item.completed > 0))
-        && hold.due().map_or(hold.is_open(), is_storable)
+        && hold.has_sound_due()
         && details.created.is_none_or(is_storable)
         && details.ended.is_none_or(is_storable)
         && details.note != Some("");
