@@ -7,6 +7,8 @@ coproc tallymark-postgres-rig
 read -r url <&"${COPROC[0]}"
 export TALLYMARK_STORE=$url
 {
+    tallymark restore tests/samples/backup-1-device.json
+    tallymark resume
     tallymark retention 3650d
     tallymark journal keep forever
     exec 3< <(exec tallymark serve --port 0 --log-level error)

@@ -38,6 +38,7 @@ BEGIN
           WHEN 'counters' THEN '0'
           WHEN 'stocks' THEN '0, 0, 0, 0'
           WHEN 'holds' THEN $v$'released', 0, 0, '{}', '{}', '{}'$v$
+          WHEN 'devices' THEN $v$''$v$
           ELSE $v$0, 0, ''$v$
         END) USING row_name;
       RAISE 'undo';

@@ -1,7 +1,7 @@
 -- The first half of a step: locks rows in a fixed order, and reads them. Tallymark's rules then decide.
 CREATE FUNCTION @schema@.load_@mode@(
   step text, last_step text, proof_lines text, key_names text, hold_names text, stock_names text,
-  counter_names text, at_ms text, searches text, reads text
+  counter_names text, device_names text, at_ms text, searches text, reads text
 ) RETURNS text LANGUAGE plpgsql @plans@ AS $$
 DECLARE
   head @schema@.store;
@@ -26,8 +26,19 @@ BEGIN
     head := @schema@.enter();
   END IF;
 
-  -- Who waits takes stocks, holds, counters and then keys. So repeats of a call queue for a row that
-  -- exists, and look for its new hold or key only when it is their turn.
+  -- Who waits takes devices, stocks, holds, counters and then keys. So repeats of a call queue for a row
+  -- that exists, and look for its new hold or key only when it is their turn.
+  IF device_names <> '' THEN
+    names := @schema@.list(device_names);
+    SELECT string_agg(line, ''), array_agg(name) INTO part, got FROM (
+      SELECT name, @schema@.line(it) FROM @schema@.devices it WHERE name = ANY (names) ORDER BY name @lock@
+    ) locked;
+    reply := concat(reply, part);
+    IF coalesce(cardinality(got), 0) < cardinality(names) THEN
+      SELECT concat(reply, string_agg(E'\nbusy\tdevices\t' || name, '')) INTO reply
+      FROM @schema@.devices WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
+    END IF;
+  END IF;
   IF '@mode@' = 'waiting' AND hold_names <> '' THEN
     PERFORM FROM @schema@.stocks WHERE name = ANY (@schema@.list(stock_names) || ARRAY(
       SELECT unnest(it.stocks) FROM @schema@.holds it WHERE name = ANY (@schema@.list(hold_names)) AND state = 'open'
@@ -89,7 +100,7 @@ BEGIN
   -- A row was added just now. Starting again keeps the order, which waiting for that row alone would not.
   IF '@mode@' = 'waiting' AND strpos(reply, E'\nbusy\t') > 0 THEN
     RETURN @schema@.load_waiting(
-      step, '', proof_lines, key_names, hold_names, stock_names, counter_names, at_ms, searches, reads);
+      step, '', proof_lines, key_names, hold_names, stock_names, counter_names, device_names, at_ms, searches, reads);
   END IF;
 
   -- After the locks, so that the changes of one name have rising times.

@@ -21,9 +21,13 @@ BEGIN
     FROM @schema@.counters it WHERE name = ANY (@schema@.list(lists[4]));
   END IF;
   IF lists[5] <> '' THEN
+    SELECT concat(reply, string_agg(@schema@.line(it), '')) INTO reply
+    FROM @schema@.devices it WHERE name = ANY (@schema@.list(lists[5]));
+  END IF;
+  IF lists[6] <> '' THEN
     SELECT concat(reply, string_agg(format(E'\ndue units\t%s\t%s', name,
       (SELECT coalesce(sum(units), 0) FROM @schema@.hold_expiries WHERE stock = name AND due_ms <= now_ms)), ''))
-    INTO reply FROM unnest(@schema@.list(lists[5])) name;
+    INTO reply FROM unnest(@schema@.list(lists[6])) name;
   END IF;
   RETURN reply;
 END $$;

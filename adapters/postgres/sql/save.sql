@@ -1,8 +1,9 @@
 -- The second half of a step: writes what the rules decided. A row that was missing could not be locked,
 -- so those are added first. If another transaction has added one meanwhile, nothing is written.
 CREATE FUNCTION @schema@.save(
-  step text, proof_line text, new_keys text, new_holds text, new_stocks text, new_counters text,
-  old_keys text, old_holds text, old_stocks text, old_counters text, gone_stocks text, gone_counters text,
+  step text, proof_line text, new_keys text, new_holds text, new_stocks text, new_counters text, new_devices text,
+  old_keys text, old_holds text, old_stocks text, old_counters text, old_devices text,
+  gone_stocks text, gone_counters text, gone_devices text,
   gone_expiries text, new_expiries text, inbox_rows text, weight text
 ) RETURNS text LANGUAGE plpgsql @plans@ AS $$
 DECLARE
@@ -13,7 +14,7 @@ BEGIN
     RETURN 'apart';
   END IF;
   step := set_config('tallymark.step', '', true);
-  IF new_keys <> '' OR new_holds <> '' OR new_stocks <> '' OR new_counters <> '' THEN
+  IF new_keys <> '' OR new_holds <> '' OR new_stocks <> '' OR new_counters <> '' OR new_devices <> '' THEN
     BEGIN
       IF new_keys <> '' THEN
         INSERT INTO @schema@.request_keys
@@ -28,6 +29,9 @@ BEGIN
       END IF;
       IF new_counters <> '' THEN
         INSERT INTO @schema@.counters SELECT f[1], f[2]::bigint FROM @schema@.fields(new_counters) f;
+      END IF;
+      IF new_devices <> '' THEN
+        INSERT INTO @schema@.devices SELECT f[1], coalesce(f[2], '') FROM @schema@.fields(new_devices) f;
       END IF;
     EXCEPTION WHEN unique_violation THEN
       IF current_setting('transaction_isolation') = 'read committed' THEN
@@ -61,11 +65,18 @@ BEGIN
     INSERT INTO @schema@.counters SELECT f[1], f[2]::bigint FROM @schema@.fields(old_counters) f
     ON CONFLICT (name) DO UPDATE SET value = excluded.value;
   END IF;
+  IF old_devices <> '' THEN
+    INSERT INTO @schema@.devices SELECT f[1], f[2] FROM @schema@.fields(old_devices) f
+    ON CONFLICT (name) DO UPDATE SET body = excluded.body;
+  END IF;
   IF gone_stocks <> '' THEN
     DELETE FROM @schema@.stocks WHERE name = ANY (string_to_array(gone_stocks, E'\n'));
   END IF;
   IF gone_counters <> '' THEN
     DELETE FROM @schema@.counters WHERE name = ANY (string_to_array(gone_counters, E'\n'));
+  END IF;
+  IF gone_devices <> '' THEN
+    DELETE FROM @schema@.devices WHERE name = ANY (string_to_array(gone_devices, E'\n'));
   END IF;
   IF gone_expiries <> '' THEN
     DELETE FROM @schema@.hold_expiries WHERE ctid = ANY (ARRAY(

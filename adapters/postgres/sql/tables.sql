@@ -76,6 +76,12 @@ CREATE TABLE @schema@.request_keys (
 );
 CREATE INDEX request_keys_kept ON @schema@.request_keys (kept_until_ms);
 
+-- The books of the devices that sell offline, with their secrets. No call in a caller's transaction reads it.
+CREATE TABLE @schema@.devices (
+  name text COLLATE "C" PRIMARY KEY,
+  body text NOT NULL
+) WITH (fillfactor = 70);
+
 -- Entries wait here, since transactions commit out of order. Those of one name have rising ids.
 CREATE TABLE @schema@.journal_inbox (
   id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,

@@ -30,6 +30,10 @@ CREATE FUNCTION @schema@.line(it @schema@.request_keys) RETURNS text LANGUAGE sq
   SELECT format(E'\nrequest_keys\t%s\t%s\t%s\t%s', it.name, it.fingerprint, it.kept_until_ms, it.outcomes)
 $$;
 
+CREATE FUNCTION @schema@.line(it @schema@.devices) RETURNS text LANGUAGE sql STABLE AS $$
+  SELECT concat(E'\ndevices\t', it.name, E'\t', it.body)
+$$;
+
 CREATE FUNCTION @schema@.holds_in(lines text) RETURNS SETOF @schema@.holds LANGUAGE sql STABLE AS $$
   SELECT f[1], f[2], f[3]::bigint, f[4]::bigint,
     @schema@.list(f[5]), @schema@.list(f[6])::bigint[], @schema@.list(f[7])::bigint[],

@@ -143,9 +143,9 @@ impl Schema {
         };
         let statements = Statements {
             name: name.into(),
-            load_waiting: call("load_waiting", 10),
-            load_skipping: call("load_skipping", 10),
-            save: call("save", 16),
+            load_waiting: call("load_waiting", 11),
+            load_skipping: call("load_skipping", 11),
+            save: call("save", 19),
             count_up: format!(
                 "SELECT {quoted}.count_up($1,$2::int,$3,$4::int,$5::int8,$6::int8)::text"
             ),

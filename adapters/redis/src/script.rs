@@ -52,9 +52,9 @@ pub(crate) const STORE: &str = concat!(
     module!("store/history", "records, status"),
     "local modules = ",
     lazy_modules!(
-        "admin" "counters" "digest" "expiry" "hold_operations" "holds" "integers" "journal"
-        "journal_pages" "journal_table" "keys" "listings" "operations" "requests" "stock_index"
-        "stock_operations" "stocks" "sweep" "transactions"
+        "admin" "counters" "devices" "digest" "expiry" "hold_operations" "holds" "integers"
+        "journal" "journal_pages" "journal_table" "keys" "listings" "operations" "requests"
+        "stock_index" "stock_operations" "stocks" "sweep" "transactions"
     ),
     "return ",
     module!("store/main", "node, records, status, history, modules"),

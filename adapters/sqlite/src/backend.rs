@@ -2,8 +2,8 @@ use std::{path::Path, sync::Mutex};
 
 use tallymark_core::{Refusal, Request, StoreError, UnixMillis, ledger::Moment};
 use tallymark_std::{
-    Answer, Cursor, Error, ErrorKind, Finding, GatewayStorage, JournalEntry, JournalPage, JournalQuery, MAX_BATCH,
-    Setting, SnapshotSpool, StoreSettings, StoreStatus,
+    Answer, Cursor, Error, ErrorKind, Finding, GatewayStorage, JournalEntry, JournalPage,
+    JournalQuery, MAX_BATCH, Setting, SnapshotSpool, StoreSettings, StoreStatus,
     backend::{Backend, Call, CallAnswer, Database, PoolStorage, Span, Table, Visit, run_as_call},
     os::ProcessLocal,
 };

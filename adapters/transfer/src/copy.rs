@@ -14,6 +14,7 @@ use tallymark_std::{SnapshotSpool, snapshot_order};
 
 use crate::{
     Event, JournalReport, Stage,
+    devices::add_missing,
     entry::{self, items_of, kind, without_times, write_request},
     event::OnEvent,
     import::{conflict_warning, send},
@@ -136,10 +137,19 @@ impl Copier<'_> {
 
     fn write_batch(&mut self, batch: &[Entry]) -> Result<(), Error> {
         self.check_marked()?;
-        let items = Vec::from_iter(batch.iter().map(items_of));
-        let requests = batch.iter().zip(&items).map(|(it, items)| write_request(it, items, false));
+        let (mut entries, mut rows) = (Vec::new(), Vec::new());
+        for entry in batch {
+            match entry {
+                Entry::Device(row) => rows.push(row),
+                _ => entries.push((entry, items_of(entry))),
+            }
+        }
+        let requests =
+            entries.iter().map(|(it, items)| write_request(it, items, false).for_lending());
         // What an earlier run wrote is refused. The comparison finds any other refusal.
         send(self.target, &Vec::from_iter(requests))?;
+        // Last, as a gateway's rows keep its lent stocks from being created.
+        add_missing(self.target, &rows)?;
         (self.on_event)(Event::Progressed(batch.len() as u64));
         Ok(())
     }

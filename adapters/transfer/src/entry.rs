@@ -68,6 +68,7 @@ pub fn write_request<'a>(
         EntryView::Hold(hold, _, details) => Op::Hold(HoldOp::restore(hold, items, details)),
         EntryView::Key(record, []) => Op::RestoreKey(record),
         EntryView::Key(record, outcomes) => Op::RestoreTransactionKey(record, outcomes),
+        // No request writes one, and this one changes nothing.
         EntryView::Device(_) => Op::GetKey,
     };
     Request::new(entry.name(), op)

@@ -1,13 +1,14 @@
 use std::io::{BufWriter, Write};
 
-use tallymark::{Error, Store, backend::Backend};
+use tallymark::{Entry, Error, ErrorKind, Store, backend::Backend};
 use tallymark_pool::{PoolSnapshot, WorkerPool};
-use tallymark_std::SnapshotSpool;
+use tallymark_std::{EntryView, SnapshotSpool, backend::continue_if};
 
 use crate::{
     Event, FIRST_VERSION, NEWEST_VERSION, Stage,
     TransferError::Output,
     csv,
+    devices::{borrowed_stock, is_lent_hold},
     entry::{needs_upgrade, without_times},
     json, pool_file,
 };
@@ -33,7 +34,8 @@ pub struct ExportReport {
 /// Writes a [snapshot](Store::snapshot) of the store's counters, stock, holds and request keys.
 ///
 /// It has version 1, which every release reads, unless a hold or a key uses something that only
-/// version 2 can say. It leaves out the journal and the store's settings.
+/// version 2 can say. It leaves out the journal, the store's settings, its devices and their holds.
+/// So it is refused, with nothing written, while units are lent to a device or by a server.
 pub fn export(
     store: &Store,
     format: ExportFormat,
@@ -42,10 +44,14 @@ pub fn export(
 ) -> Result<ExportReport, Error> {
     // The version comes first, but depends on every entry.
     let (mut version, mut entries) = (FIRST_VERSION, 0);
+    let (mut refusal, mut has_devices) = (None, false);
     on_event(Event::Started(Stage::Checking, None));
     let (spool, listed) = SnapshotSpool::new(store.folder()).fill(|visit| {
         Backend::snapshot(store, &mut |entry| {
-            if needs_upgrade(&entry) {
+            if matches!(entry, Entry::Device(_)) || is_lent_hold(&entry) {
+                (refusal, has_devices) = (why_needed(&entry), true);
+                return continue_if(refusal.is_none());
+            } else if needs_upgrade(&entry) {
                 version = NEWEST_VERSION;
             }
             entries += 1;
@@ -53,6 +59,15 @@ pub fn export(
             visit(entry)
         })
     })?;
+    if let Some(why) = refusal {
+        let message = format!(
+            "nothing was exported: {why}, which an export cannot record; use `tallymark backup` or \
+             `tallymark move`, or have the units returned first"
+        );
+        return Err(Error::new(ErrorKind::Refused, message));
+    } else if has_devices {
+        on_event(Event::Warning("the export leaves out the devices; a backup has them".into()));
+    }
     let mut output = BufWriter::new(output);
     let mut write = |line| writeln!(output, "{line}").map_err(|why| Error::from(Output(why)));
     write(match format {
@@ -75,6 +90,23 @@ pub fn export(
     }
     output.flush().map_err(Output)?;
     Ok(ExportReport { entries })
+}
+
+/// Why a lent hold or a row of the table of devices cannot be left out.
+fn why_needed(entry: &Entry) -> Option<String> {
+    match EntryView::of(entry) {
+        EntryView::Hold(hold, ..) if hold.is_open() => {
+            Some(format!("stock is lent to a device, in the hold {:?}", entry.name()))
+        }
+        EntryView::Device(row) => match borrowed_stock(row) {
+            Some(stock) => Some(format!("the stock {stock:?} is lent to this gateway")),
+            // It can have units that the store could not take off sale, and so does not hold.
+            None => (row.device().ok()?)
+                .filter(|device| device.loans().any(|(_, loan)| loan.unsold() > 0))
+                .map(|device| format!("the device {:?} has unsold units", device.serial)),
+        },
+        _ => None,
+    }
 }
 
 /// Writes the store's pool of worker ids, for [`import_pool`](crate::import_pool).

@@ -6,6 +6,7 @@ use tallymark_std::snapshot_order;
 
 use crate::{
     balance::Balance,
+    devices::{is_lent_hold, is_of_gateway, is_sound, lacks_devices},
     entry::{is_hold_or_key, items_of, kind, write_request},
     stores::lacks_newest_entries,
 };
@@ -14,7 +15,11 @@ use crate::{
 #[derive(Default)]
 pub struct Inventory {
     pub entries: u64,
+    pub devices: u64,
     has_holds_or_keys: bool,
+    /// Rows of the table of devices, or lent holds.
+    has_loans: bool,
+    pub is_gateway: bool,
     needs_upgrade: bool,
     last: (usize, String),
     balance: Balance,
@@ -23,9 +28,16 @@ pub struct Inventory {
 impl Inventory {
     pub fn add(&mut self, entry: &Entry) -> Result<(), String> {
         let about = |why| format!("the {} {:?} {why}", kind(entry), entry.name());
-        let items = items_of(entry);
-        let request = write_request(entry, &items, false);
-        request.check().map_err(|why| about(format!("is not valid: {why}")))?;
+        if let Entry::Device(row) = entry {
+            is_sound(row).then_some(()).ok_or_else(|| about("is not valid".into()))?;
+            self.devices += u64::from(!matches!(row.device(), Ok(None)));
+            self.is_gateway |= is_of_gateway(row);
+        } else {
+            let items = items_of(entry);
+            let request = write_request(entry, &items, false).for_lending();
+            request.check().map_err(|why| about(format!("is not valid: {why}")))?;
+            self.needs_upgrade |= request.needs_upgrade();
+        }
         let (table, name) = snapshot_order(entry);
         if (table, name) <= (self.last.0, &self.last.1) {
             return Err(about("is repeated or out of order".into()));
@@ -34,7 +46,7 @@ impl Inventory {
         name.clone_into(&mut self.last.1);
         self.entries += 1;
         self.has_holds_or_keys |= is_hold_or_key(entry);
-        self.needs_upgrade |= request.needs_upgrade();
+        self.has_loans |= matches!(entry, Entry::Device(_)) || is_lent_hold(entry);
         self.balance.add(entry);
         Ok(())
     }
@@ -47,6 +59,15 @@ impl Inventory {
 
     /// Refuses a store that cannot keep these entries and this pool. It changes nothing.
     pub fn check_fits(&self, pool: Option<&PoolBackup>, target: &Store) -> Result<(), Error> {
+        if self.has_loans
+            && let Some(why) = lacks_devices(target)?
+        {
+            return Err(unfit("the books of devices", why));
+        }
+        if self.is_gateway && !target.can_be_gateway() {
+            let why = Error::new(ErrorKind::Unsupported, "a gateway's store must be SQLite");
+            return Err(unfit("what this gateway knows of its lent stock", why));
+        }
         if self.has_holds_or_keys {
             target.require_holds().map_err(|why| unfit("the holds and request keys", why))?;
         }

@@ -10,20 +10,22 @@ use tallymark::{
 use tallymark_pool::{PoolBackup, WorkerPool};
 use tallymark_std::backend::continue_if;
 
+use crate::devices::{check_none_hidden, hides_devices};
+
 /// Takes entries, and ends the pass over them by failing.
 pub type Sink<'a> = &'a mut dyn FnMut(Entry) -> Result<(), Error>;
 
-/// Returns the journal's cursor at the moment of the snapshot, if the journal is on.
+/// Reads every entry, or fails. Returns the journal's cursor at the moment of the snapshot, if the journal is on.
 pub fn read_entries(store: &Store, sink: Sink<'_>) -> Result<Option<Cursor>, Error> {
+    check_none_hidden(store)?;
     let mut taken = Ok(());
     let listed = Backend::snapshot(store, &mut |entry| {
-        taken = match entry {
-            Entry::Device(_) => Err(Error::new(ErrorKind::Unsupported, "devices cannot be copied")),
-            entry => sink(entry),
-        };
+        taken = sink(entry);
         continue_if(taken.is_ok())
     });
-    taken.and(listed)
+    let cursor = taken.and(listed)?;
+    // Its first device may have been added meanwhile.
+    check_none_hidden(store).map(|()| cursor)
 }
 
 /// Why it cannot keep a hold's details, or the request key of a number or a transaction. Those come
@@ -39,7 +41,7 @@ pub fn lacks_journal(store: &Store) -> Result<Option<Error>, Error> {
 }
 
 /// Its kind is `Refused` if an upgrade would help, and otherwise `Unsupported`.
-fn lack<T>(answer: Result<T, StoreError<Error>>) -> Result<Option<Error>, Error> {
+pub fn lack<T>(answer: Result<T, StoreError<Error>>) -> Result<Option<Error>, Error> {
     match answer {
         Err(StoreError::Refused(why @ Refusal::NeedsUpgrade)) => Ok(Some(why.into())),
         Err(StoreError::Store(why)) if why.kind() == ErrorKind::Unsupported => Ok(Some(why)),
@@ -62,13 +64,20 @@ pub fn why_used(store: &Store) -> Result<Option<&'static str>, Error> {
 }
 
 fn has_entries(store: &Store) -> Result<bool, Error> {
-    let (tables, mut found) = (if store.require_holds().is_ok() { 4 } else { 2 }, false);
-    for &table in &Table::ALL[..tables] {
-        store.list(table, Span::After(""), &mut |_| {
-            found = true;
-            Break(())
-        })?;
+    for &table in if store.require_holds().is_ok() { &Table::ALL[..] } else { &Table::ALL[..2] } {
+        if has_rows(store, table)? {
+            return Ok(true);
+        }
     }
+    hides_devices(store)
+}
+
+pub fn has_rows(store: &Store, table: Table) -> Result<bool, Error> {
+    let mut found = false;
+    store.list(table, Span::After(""), &mut |_| {
+        found = true;
+        Break(())
+    })?;
     Ok(found)
 }
 

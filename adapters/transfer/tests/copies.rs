@@ -11,7 +11,8 @@ use tallymark::{
     Answer, CounterOp, CounterStore, Cursor, Day, Entry, Error, ErrorKind, HoldOp, HoldStore,
     InMemory, JournalEntry, JournalKeep, JournalQuery, Refusal, Request, Store, StoreError,
     Transaction,
-    backend::{Backend, Setting, Span, Table, Visit},
+    backend::{Backend, DeviceStep, Purpose, RowSwap, Setting, Span, Table, Visit},
+    devices::DeviceRegistry,
 };
 use tallymark_transfer::{
     Backup, BackupReport, Event, ExportFormat, ImportOptions, Source, backup, export, import,
@@ -276,6 +277,28 @@ fn a_move_notices_a_journal_that_differs_in_the_copy() {
     });
     assert!(moved.unwrap_err().to_string().contains("the journal differs"));
     assert!(new.status().unwrap().is_suspended());
+    move_store(&old, &new, drop).unwrap();
+    assert_same(&new, &old);
+}
+
+#[test]
+fn a_move_adds_the_devices_that_are_missing_and_notices_one_that_differs() {
+    let (old, new) = (shop(), new_store());
+    (0..300).for_each(|serial| drop(old.devices().add(&serial.to_string()).unwrap()));
+    let swap = |old, text| {
+        let rows = [RowSwap { name: "device 7", old, new: text }];
+        let outcome = new.devices().take_step(DeviceStep::new(Purpose::Copy, &rows));
+        assert!(outcome.unwrap().differing.is_none());
+    };
+    let mut is_spoilt = false;
+    let moved = move_store(&old, &new, |_| {
+        if new.status().unwrap().is_suspended() && !std::mem::replace(&mut is_spoilt, true) {
+            swap(None, Some("other"));
+        }
+    });
+    assert!(moved.unwrap_err().to_string().contains("\"device 7\" differs"));
+    assert_eq!(entries(&new).len(), entries(&old).len());
+    swap(Some("other"), None);
     move_store(&old, &new, drop).unwrap();
     assert_same(&new, &old);
 }

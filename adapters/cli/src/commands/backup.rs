@@ -31,13 +31,38 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
     if report.entries == 0 && !report.has_pool {
         warn("the store is empty");
     }
+    if is_piped && report.devices > 0 && others_can_read_stdout() {
+        warn(
+            "the backup has the devices' secrets, and other users can read its file; run chmod 600",
+        );
+    }
     if is_piped { Ok(()) } else { print(&report, output) }
 }
 
+#[cfg(unix)]
+fn others_can_read_stdout() -> bool {
+    use std::{
+        fs::File,
+        os::{fd::AsFd, unix::fs::MetadataExt},
+    };
+
+    let found = io::stdout().as_fd().try_clone_to_owned().and_then(|it| File::from(it).metadata());
+    found.is_ok_and(|it| it.is_file() && it.mode() & 0o044 != 0)
+}
+
+#[cfg(not(unix))]
+fn others_can_read_stdout() -> bool {
+    false
+}
+
 pub fn print(report: &BackupReport, output: &mut Output) -> Result<(), Failure> {
-    let BackupReport { taken, entries, has_pool, journal, .. } = report;
-    let plain = format!("entries={entries} pool={has_pool} taken={taken}");
-    let json = json!({ "entries": entries, "pool": has_pool, "taken": taken.to_string() });
+    let BackupReport { taken, entries, devices, has_pool, journal, .. } = report;
+    let mut plain = format!("entries={entries} pool={has_pool} taken={taken}");
+    let mut json = json!({ "entries": entries, "pool": has_pool, "taken": taken.to_string() });
+    if *devices > 0 {
+        plain += &format!(" devices={devices}");
+        json["devices"] = (*devices).into();
+    }
     print_with_journal(plain, json, *journal, output)
 }
 

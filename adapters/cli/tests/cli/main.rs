@@ -9,6 +9,7 @@ mod holds;
 mod ids;
 mod interfaces;
 mod journal;
+mod lent_copies;
 mod maintenance;
 mod manual;
 mod moving;

@@ -17,6 +17,8 @@ use super::{
 };
 use crate::step::Scan;
 
+const NO_DEVICES: &str = "devices cannot be read or changed";
+
 pub(super) struct CallersBackend<S>(pub Mutex<Steps<Blocking<S>>>);
 
 impl<S> Backend for CallersBackend<S>
@@ -29,14 +31,19 @@ where
 
     fn run_calls(&self, calls: &[Call<'_>]) -> Vec<CallAnswer> {
         let mut steps = locked(&self.0);
-        let answer = |call: &Call<'_>| {
-            finish(steps.call(*call)).unwrap_or_else(|error| call.failed(error.into()))
+        let answer = |call: &Call<'_>| match call {
+            // A device would keep the units of an answer that is then rolled back.
+            Call::Devices(_) => call.failed(unsupported(NO_DEVICES)),
+            _ => finish(steps.call(*call)).unwrap_or_else(|error| call.failed(error.into())),
         };
         calls.iter().map(answer).collect()
     }
 
     /// A page at a time, since `visit` may call the store.
     fn list(&self, table: Table, span: Span<'_>, visit: Visit<'_>) -> Result<(), Error> {
+        if table == Table::Devices {
+            return Err(unsupported(NO_DEVICES));
+        }
         let mut scan = Scan::new(&locked(&self.0).schema, table, span);
         while scan.from.is_some() {
             let rows = finish(locked(&self.0).page(&mut scan))?;

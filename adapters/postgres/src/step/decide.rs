@@ -65,12 +65,23 @@ impl Step {
     /// `Err` has a row of the call's that is busy.
     fn want_rows_of(&mut self, call: &Call<'_>) -> Result<(), RowId> {
         self.wanted.any_due |= call.sees_holds();
-        if let Call::Transaction(transaction) = call {
-            if transaction.check::<Error>().is_err() {
+        match call {
+            Call::Batch(_) => {}
+            Call::Transaction(transaction) if transaction.check::<Error>().is_err() => {
                 return Ok(());
             }
-            if let Some(key) = transaction.key.filter(|_| !transaction.is_read()) {
-                self.lock(Kind::Key, key)?;
+            Call::Transaction(transaction) => {
+                if let Some(key) = transaction.key.filter(|_| !transaction.is_read()) {
+                    self.lock(Kind::Key, key)?;
+                }
+            }
+            Call::Devices(step) if step.check().is_err() => return Ok(()),
+            Call::Devices(step) if call.is_read() => {
+                step.rows.iter().for_each(|row| _ = self.read(Kind::Device, row.name));
+                return Ok(());
+            }
+            Call::Devices(step) => {
+                step.rows.iter().try_for_each(|row| self.lock(Kind::Device, row.name).map(drop))?;
             }
         }
         let mut requests = call.requests().iter().filter(|it| it.check().is_ok());

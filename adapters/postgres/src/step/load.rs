@@ -42,7 +42,7 @@ impl Step {
             &Some(Head { now, .. }) => (self.searches(now), now.0.to_string()),
         };
         let Wanted { locks, reads, due_units, .. } = &self.wanted;
-        let [keys, holds, stocks, counters] = locks.each_ref().map(joined);
+        let [keys, holds, stocks, counters, devices] = locks.each_ref().map(joined);
         let reads = match reads.iter().all(|names| names.is_empty()) {
             true => String::new(),
             false => Vec::from_iter(reads.iter().chain([due_units]).map(joined)).join("\n"),
@@ -59,6 +59,7 @@ impl Step {
                 holds,
                 stocks,
                 counters,
+                devices,
                 at_ms,
                 searches,
                 reads,

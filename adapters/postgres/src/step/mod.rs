@@ -56,7 +56,7 @@ pub(crate) struct Step {
     schema: Schema,
     pub head: Option<Head>,
     /// By [`Kind`].
-    rows: [HashMap<String, Slot>; 4],
+    rows: [HashMap<String, Slot>; Kind::ALL.len()],
     /// Pages of due holds, under the list of their stocks. That is empty for all stocks.
     due: HashMap<String, DuePages>,
     due_units: HashMap<String, u64>,
@@ -126,8 +126,8 @@ struct Wanted {
     gate: bool,
     /// Whether any hold is due.
     any_due: bool,
-    locks: [BTreeSet<String>; 4],
-    reads: [BTreeSet<String>; 4],
+    locks: [BTreeSet<String>; Kind::ALL.len()],
+    reads: [BTreeSet<String>; Kind::ALL.len()],
     /// Each list of stocks, and how many holds were asked for.
     due: BTreeMap<String, usize>,
     due_units: BTreeSet<String>,

@@ -1,4 +1,4 @@
-//! A row of one of the four tables, and the line that it travels as.
+//! A row of one of the five tables, and the line that it travels as.
 
 use std::fmt::{Display, Write};
 
@@ -7,7 +7,7 @@ use tallymark_core::{
 };
 use tallymark_std::{
     Entry, Error, ErrorKind,
-    backend::{Table, text},
+    backend::{DeviceRow, Table, text},
 };
 
 /// Separates the values of a list.
@@ -22,6 +22,7 @@ pub(crate) enum Kind {
     Hold,
     Stock,
     Counter,
+    Device,
 }
 
 /// What a step may have to wait for.
@@ -32,31 +33,33 @@ pub(crate) enum RowId {
     Named(Kind, String),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(super) enum Value {
     Key(KeyRecord, Vec<Outcome>),
     Hold(Hold, Items, HoldDetails<String>),
     Stock(Stock),
     Counter(i64),
+    Device(String),
 }
 
 /// A line's table, name and value. The value is `None` if it is damaged.
 pub(super) struct Line<'a>(pub Kind, pub &'a str, pub Option<Value>);
 
 impl Kind {
-    pub const ALL: [Self; 4] = [Self::Key, Self::Hold, Self::Stock, Self::Counter];
+    pub const ALL: [Self; 5] = [Self::Key, Self::Hold, Self::Stock, Self::Counter, Self::Device];
 
     pub const fn of(table: Table) -> Self {
         match table {
             Table::Counters => Self::Counter,
             Table::Stocks => Self::Stock,
             Table::Holds => Self::Hold,
-            Table::Keys | Table::Devices => Self::Key,
+            Table::Keys => Self::Key,
+            Table::Devices => Self::Device,
         }
     }
 
     pub const fn table(self) -> &'static str {
-        ["request_keys", "holds", "stocks", "counters"][self as usize]
+        ["request_keys", "holds", "stocks", "counters", "devices"][self as usize]
     }
 
     pub fn from_table(table: &str) -> Option<Self> {
@@ -92,7 +95,8 @@ impl RowId {
 impl Display for RowId {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self::Named(kind, name) = self else { return f.write_str("the store") };
-        write!(f, "the {} {name:?}", ["request key", "hold", "stock", "counter"][*kind as usize])
+        let kind = ["request key", "hold", "stock", "counter", "row"][*kind as usize];
+        write!(f, "the {kind} {name:?}")
     }
 }
 
@@ -111,6 +115,7 @@ impl<'a> Line<'a> {
             Value::Hold(hold, items, details) => Entry::hold(name, hold, items, details),
             Value::Stock(stock) => Entry::Stock { name, stock },
             Value::Counter(value) => Entry::Counter { name, value },
+            Value::Device(text) => Entry::Device(DeviceRow { name, text }),
         })
     }
 }
@@ -124,6 +129,10 @@ impl Value {
     fn parse<'a>(kind: Kind, fields: &mut impl Iterator<Item = &'a str>) -> Option<Self> {
         Some(match kind {
             Kind::Counter => Self::Counter(number(fields)?),
+            Kind::Device => {
+                let is_sound = |text: &&str| !text.is_empty() && !text.contains(char::is_control);
+                Self::Device(fields.next().filter(is_sound)?.into())
+            }
             Kind::Stock => {
                 let stock = Stock::new(number(fields)?, number(fields)?, number(fields)?).ok()?;
                 Self::Stock(stock.with_held(number(fields)?).ok()?)
@@ -153,6 +162,7 @@ impl Value {
     pub fn write(&self, out: &mut String) {
         match self {
             Self::Counter(value) => field(out, Some(*value)),
+            Self::Device(text) => field(out, Some(text)),
             Self::Stock(it) => [it.available(), it.reserved(), it.completed(), it.held()]
                 .into_iter()
                 .for_each(|units| field(out, Some(units))),

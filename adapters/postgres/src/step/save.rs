@@ -51,14 +51,14 @@ impl Saved {
 
 impl Step {
     pub fn save(&self, proof: &str) -> Statement {
-        let (mut new, mut old, mut gone): ([String; 4], [String; 4], [String; 4]) =
-            Default::default();
+        let [mut new, mut old, mut gone]: [[String; Kind::ALL.len()]; 3] = Default::default();
         let (mut gone_expiries, mut new_expiries, mut weight) = (String::new(), String::new(), 1);
         for (kind, name, slot, value) in self.written() {
             let (at, is_new) = (kind as usize, matches!(slot.stored, Stored::Missing));
             // One that came and went is added all the same, or a rival's would go unnoticed.
             let passing = match kind {
                 Kind::Stock => Value::Stock(Default::default()),
+                Kind::Device => Value::Device(String::new()),
                 _ => Value::Counter(0),
             };
             if let Some(value) = value.or(is_new.then_some(&passing)) {
@@ -80,11 +80,11 @@ impl Step {
             push(&mut inbox, '\x1d', &row.to_string());
             weight += row.entries;
         }
-        let [_, _, gone_stocks, gone_counters] = gone;
+        let [_, _, gone_stocks, gone_counters, gone_devices] = gone;
         let mut parameters = vec![self.mark.clone().unwrap_or_default(), proof.into()];
         parameters.extend(new.into_iter().chain(old));
-        parameters.extend([gone_stocks, gone_counters, gone_expiries, new_expiries, inbox]);
-        parameters.push(weight.to_string());
+        parameters.extend([gone_stocks, gone_counters, gone_devices, gone_expiries, new_expiries]);
+        parameters.extend([inbox, weight.to_string()]);
         Statement { text: self.schema.statements.save.clone(), parameters }
     }
 

@@ -41,7 +41,7 @@ impl Scan {
         let is_of_one = matches!(span, Span::Only(_));
         Self {
             statement: schema.fill(&statement),
-            from: from.filter(|_| table != Table::Devices).map(Into::into),
+            from: from.map(Into::into),
             is_of_one,
             damage: None,
         }

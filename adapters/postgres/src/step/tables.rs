@@ -67,6 +67,21 @@ impl Tables for StepTables<'_> {
         Ok(())
     }
 
+    fn keeps_devices(&self) -> bool {
+        true
+    }
+
+    fn device_row(&mut self, name: &str) -> Done<Option<String>> {
+        let Some(Value::Device(text)) = self.step.read(Kind::Device, name)? else {
+            return Ok(None);
+        };
+        Ok(Some(text.clone()))
+    }
+
+    fn put_device_row(&mut self, name: &str, text: Option<&str>) -> Done {
+        self.step.write(Kind::Device, name, text.map(|text| Value::Device(text.into())))
+    }
+
     fn may_expire(&mut self, key: &str) -> bool {
         let step = &mut *self.step;
         let slot = step.rows[Kind::Hold as usize].get(key);

@@ -144,7 +144,9 @@ impl PostgresBackend {
             CallAnswer::Batch(answers) => {
                 answers.iter_mut().filter_map(|it| it.as_mut().err()).for_each(reword);
             }
-            CallAnswer::Transaction(Err(error)) => reword(&mut error.cause),
+            CallAnswer::Transaction(Err(error)) | CallAnswer::Devices(Err(error)) => {
+                reword(&mut error.cause);
+            }
             _ => {}
         }
     }

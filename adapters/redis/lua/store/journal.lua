@@ -69,6 +69,10 @@ function journal.add_hold(key, outcome, items, expiry_note)
     add(op, key, labels, table.concat(parts))
 end
 
+function journal.add_device(its_op, serial, token, text)
+    add(its_op, serial, '\t\t' .. token .. '\t\t', 'd\t' .. text)
+end
+
 -- Returns the function that ends it.
 function journal.begin_transaction()
     transaction = #lines

@@ -20,7 +20,7 @@ end
 local function add_line(lines, field, value)
     if stocks.blocked[field] then
         lines[#lines + 1] = field .. '\t'
-    elseif value and value ~= '' and field:find('^[cshk]') and not is_old(field, value) then
+    elseif value and value ~= '' and field:find('^[cshkv]') and not is_old(field, value) then
         lines[#lines + 1] = field .. '\t' .. (value:find('\n', 1, true) and '' or value)
     end
 end

@@ -88,6 +88,9 @@ local function reply(word, answers)
         status.put_format()
         records.write(not format)
     end
+    if answers:find('\n*', 1, true) then
+        answers = step.devices.with_texts(answers)
+    end
     return word .. history.state(is_acknowledged) .. answers
 end
 

@@ -139,7 +139,7 @@ function records.write(is_new_store)
         if not new then
             deleted[#deleted + 1] = field
             index(field, false)
-        elseif not old and field:find('^[cshk]') then
+        elseif not old and field:find('^[cshkv]') then
             index(field, true)
         end
         if old_deadline ~= new_deadline then

@@ -1,11 +1,12 @@
 -- Answers the requests, which begin at ARGV[7].
 --
 -- Each has six arguments: operation, name, two of its own, request key and fingerprint. Empty ones
--- may be left off at the end. The core's table gives the operations and their arguments. Two more
+-- may be left off at the end. The core's table gives the operations and their arguments. Three more
 -- kinds have six too:
 --
 --   labels, NOTE, TOKEN, NEEDS_UPGRADE                      is about the request that follows
 --   transaction, LENGTH, NOTE, TOKEN, KEY, FINGERPRINT      has the LENGTH arguments that follow
+--   devices, LENGTH, ...                                    has them too; see devices.lua
 --
 -- An answer is one line: '+' (changed) or '=' (unchanged) and the outcome, '!' and the refusal, '?'
 -- and the field of the damaged record that the request needed, or '~' if it is postponed.
@@ -16,7 +17,8 @@ local journal = step.journal_is_on and step.journal
 
 function requests.after(at)
     local kind = ARGV[at]
-    return at + (kind == 'labels' and 12 or kind == 'transaction' and 6 + ARGV[at + 1] or 6)
+    local has_length = kind == 'transaction' or kind == 'devices'
+    return at + (kind == 'labels' and 12 or has_length and 6 + ARGV[at + 1] or 6)
 end
 
 -- Gives the request's operation and its name.
@@ -54,7 +56,8 @@ function requests.answer_all(instead)
     while ARGV[at] do
         local answer = instead and instead[at]
         if not answer then
-            local work = ARGV[at] == 'transaction' and step.transactions or apply
+            local work = ARGV[at] == 'transaction' and step.transactions
+                or ARGV[at] == 'devices' and step.devices.answer or apply
             local is_sound, mark, outcome = pcall(work, at)
             answer = is_sound and mark .. outcome or '?' .. records.damaged_field(mark)
         end

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fmt::Write, thread};
 
-use tallymark_core::{Day, Op, Request};
+use tallymark_core::{Day, Op};
 use tallymark_std::{
     Error,
     backend::{BACKLOG_PAUSE, Call, CallAnswer},
@@ -16,7 +16,7 @@ use super::{
     wire,
 };
 
-/// The most requests and hold items in one script call, during which Redis serves nobody else. Only
+/// The most requests, hold items and rows of devices in one script call, during which Redis serves nobody else. Only
 /// its last request or transaction can take it beyond that.
 pub(super) const MAX_CALL_WEIGHT: usize = 500;
 
@@ -34,7 +34,7 @@ pub(super) fn run(backend: &RedisBackend, calls: &[Call<'_>]) -> Vec<CallAnswer>
         match call {
             Call::Batch(requests) => slots.extend(requests.iter().map(Unit::Request).map(slot)),
             Call::Transaction(transaction) => slots.push(slot(Unit::Transaction(transaction))),
-            Call::Devices(_) => {}
+            Call::Devices(step) => slots.push(slot(Unit::Devices(step))),
         }
     }
     // Later requests are not sent after a failure, as they would overtake the earlier ones.
@@ -43,12 +43,7 @@ pub(super) fn run(backend: &RedisBackend, calls: &[Call<'_>]) -> Vec<CallAnswer>
             answer.get_or_insert_with(|| unit.failed(&error));
         }
     }
-    let unanswered = |call: &Call<'_>| match call {
-        Call::Devices(_) => {
-            call.failed(Error::new(tallymark_std::ErrorKind::Unsupported, "Redis keeps no devices"))
-        }
-        _ => CallAnswer::Batch(Vec::with_capacity(call.requests().len())),
-    };
+    let unanswered = |call: &Call<'_>| CallAnswer::Batch(Vec::with_capacity(call.requests().len()));
     let mut answers: Vec<_> = calls.iter().map(unanswered).collect();
     for Slot { call, answer, .. } in slots {
         match (answer, &mut answers[call]) {
@@ -56,6 +51,7 @@ pub(super) fn run(backend: &RedisBackend, calls: &[Call<'_>]) -> Vec<CallAnswer>
             (Some(UnitAnswer::Transaction(answer)), whole) => {
                 *whole = CallAnswer::Transaction(answer)
             }
+            (Some(UnitAnswer::Devices(answer)), whole) => *whole = CallAnswer::Devices(answer),
             (_, whole) => *whole = CallAnswer::Postponed,
         }
     }
@@ -100,7 +96,7 @@ fn length_of_part(slots: &[Slot<'_>]) -> usize {
     let mut weight = 0;
     let fits = |slot: &&Slot<'_>| {
         let fits = weight < MAX_CALL_WEIGHT;
-        weight += slot.unit.requests().iter().map(wire::weight).sum::<usize>();
+        weight += slot.unit.weight();
         fits
     };
     let len = slots.iter().take_while(fits).count();
@@ -122,7 +118,7 @@ fn send(caller: &mut Caller, calls: &[Call<'_>], slots: &mut [Slot<'_>]) -> Resu
             return Ok(());
         }
         let requests = || open.iter().flat_map(|slot| slot.unit.requests());
-        let kind = match requests().all(Request::is_read) {
+        let kind = match open.iter().flat_map(|slot| slot.unit.reads()).all(|is_read| is_read) {
             true => CallKind::Read,
             false if refusal.is_some() => CallKind::Repair,
             false => CallKind::Change,

@@ -1,7 +1,8 @@
-//! Counters, stock, holds, request keys and the journal, in one hash and one index for each group.
+//! Counters, stock, holds, request keys, devices and the journal, in one hash and one index for each group.
 
 mod caller;
 mod calls;
+mod devices;
 mod journal;
 mod listing;
 mod options;

@@ -22,8 +22,9 @@ impl Suspension {
         let is_admitted = match unit {
             Unit::Request(request) => self.status.check(request).is_ok(),
             Unit::Transaction(transaction) => self.status.check_transaction(transaction).is_ok(),
+            Unit::Devices(step) => self.status.check_device_step(step).is_ok(),
         };
-        is_admitted && !(self.refuses_reads && unit.requests().iter().any(|it| it.is_read()))
+        is_admitted && !(self.refuses_reads && unit.reads().any(|is_read| is_read))
     }
 }
 

@@ -1,21 +1,26 @@
-//! What the script answers with one line: a request of a batch, or a whole transaction.
+//! What the script answers with one line: a request of a batch, a whole transaction, or a device's step.
 
 use redis::Cmd;
 use tallymark_core::{Request, StoreError, Transaction, UnixMillis};
-use tallymark_std::{Answer, Error, TransactionAnswer};
+use tallymark_std::{
+    Answer, Error, TransactionAnswer,
+    backend::{DeviceAnswer, DeviceStep, Purpose},
+};
 
-use super::wire;
+use super::{devices, wire};
 use crate::address::Address;
 
 #[derive(Clone, Copy)]
 pub(super) enum Unit<'a> {
     Request(&'a Request<'a>),
     Transaction(&'a Transaction<'a>),
+    Devices(&'a DeviceStep<'a>),
 }
 
 pub(super) enum UnitAnswer {
     Request(Answer),
     Transaction(TransactionAnswer),
+    Devices(DeviceAnswer),
     Postponed,
 }
 
@@ -24,7 +29,23 @@ impl<'a> Unit<'a> {
         match self {
             Self::Request(request) => std::slice::from_ref(request),
             Self::Transaction(transaction) => transaction.requests,
+            Self::Devices(step) => step.requests,
         }
+    }
+
+    /// For each of its parts, whether that only reads.
+    pub fn reads(self) -> impl Iterator<Item = bool> {
+        let (requests, step) = match self {
+            Self::Devices(step) => (&[][..], Some(step.purpose == Purpose::Read)),
+            _ => (self.requests(), None),
+        };
+        requests.iter().map(Request::is_read).chain(step)
+    }
+
+    /// How much of a call of the script it takes up.
+    pub fn weight(self) -> usize {
+        let rows = if let Self::Devices(step) = self { step.rows.len() } else { 0 };
+        rows + self.requests().iter().map(wire::weight).sum::<usize>()
     }
 
     /// Its answer if it is wrong in itself.
@@ -32,6 +53,10 @@ impl<'a> Unit<'a> {
         Some(match self {
             Self::Request(request) => UnitAnswer::Request(Err(request.check().err()?.into())),
             Self::Transaction(it) => UnitAnswer::Transaction(Err(it.check().err()?)),
+            Self::Devices(step) => UnitAnswer::Devices(Err(match step.check() {
+                Ok(()) => devices::transaction(step)?.check().err()?,
+                Err(refusal) => StoreError::Refused(refusal).into(),
+            })),
         })
     }
 
@@ -40,6 +65,7 @@ impl<'a> Unit<'a> {
         match self {
             Self::Request(_) => UnitAnswer::Request(Err(cause)),
             Self::Transaction(_) => UnitAnswer::Transaction(Err(cause.into())),
+            Self::Devices(_) => UnitAnswer::Devices(Err(cause.into())),
         }
     }
 
@@ -47,6 +73,7 @@ impl<'a> Unit<'a> {
         match self {
             Self::Request(request) => wire::write_request(command, request, now, is_last),
             Self::Transaction(transaction) => wire::write_transaction(command, transaction, now),
+            Self::Devices(step) => devices::write(command, step, now),
         }
     }
 
@@ -57,6 +84,7 @@ impl<'a> Unit<'a> {
             Self::Transaction(_) => {
                 UnitAnswer::Transaction(wire::read_transaction_answer(address, line)?)
             }
+            Self::Devices(_) => UnitAnswer::Devices(devices::read_answer(address, line)?),
         })
     }
 }

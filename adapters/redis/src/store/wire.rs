@@ -8,7 +8,11 @@ use tallymark_core::{
     Request, StoreError, Transaction, TransactionError, UnixMillis,
     table::{Arguments, Param, RefusalDetails, Verb},
 };
-use tallymark_std::{Answer, Entry, Error, ErrorKind, TransactionAnswer, backend::text, date_of};
+use tallymark_std::{
+    Answer, Entry, Error, ErrorKind, TransactionAnswer,
+    backend::{DeviceRow, DeviceStep, Purpose, RowSwap, text},
+    date_of,
+};
 
 use crate::address::Address;
 
@@ -64,12 +68,16 @@ pub(super) fn write_request(
 
 pub(super) fn write_transaction(command: &mut Cmd, transaction: &Transaction<'_>, now: UnixMillis) {
     let Transaction { requests, note, token_name, .. } = *transaction;
-    let length = 6 * (requests.len() + requests.iter().filter(|it| has_labels(it)).count());
     let key = transaction.key.filter(|_| !transaction.is_read());
     let fingerprint = key.map(|_| format!("{:016x}", transaction.fingerprint()));
     let texts = [note, token_name, key, fingerprint.as_deref()].map(Option::unwrap_or_default);
-    command.arg("transaction").arg(length).arg(&texts);
+    command.arg("transaction").arg(length_of(transaction)).arg(&texts);
     requests.iter().for_each(|request| write_request(command, request, now, false));
+}
+
+/// How many arguments follow the six of the transaction itself.
+pub(super) fn length_of(transaction: &Transaction<'_>) -> usize {
+    transaction.requests.iter().map(|request| if has_labels(request) { 12 } else { 6 }).sum()
 }
 
 fn has_labels(request: &Request<'_>) -> bool {
@@ -173,6 +181,11 @@ fn refusal(text: &str) -> Option<Refusal> {
 pub(super) fn read_entry(line: &str) -> Option<Entry> {
     let (field, value) = line.split_once('\t')?;
     let (kind, name) = field.split_at_checked(1)?;
+    if kind == "v" {
+        let row = RowSwap { name, old: None, new: Some(value) };
+        DeviceStep::new(Purpose::Copy, &[row]).check().ok()?;
+        return Some(Entry::Device(DeviceRow { name: name.into(), text: value.into() }));
+    }
     let name = Name::new(name).ok()?.as_str().to_owned();
     Some(match kind {
         "c" => Entry::Counter { name, value: value.parse().ok()? },
@@ -190,7 +203,7 @@ pub(super) fn read_entry(line: &str) -> Option<Entry> {
                 Some(_) => HoldOp::restore(hold, &borrowed, details.borrowed()),
                 None => HoldOp::Restore { hold, items: &borrowed },
             };
-            Request::hold(&name, restore).check().ok()?;
+            Request::hold(&name, restore).for_lending().check().ok()?;
             Entry::hold(name, hold, items, details)
         }
         _ => {

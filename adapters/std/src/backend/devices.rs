@@ -5,7 +5,7 @@
 
 use std::fmt;
 
-use tallymark_core::{Request, Transaction, TransactionError, UnixMillis};
+use tallymark_core::{Name, Refusal, Request, Transaction, TransactionError, UnixMillis};
 
 use crate::Error;
 
@@ -86,6 +86,22 @@ impl<'a> DeviceStep<'a> {
     /// A step with no requests and no entry.
     pub const fn new(purpose: Purpose, rows: &'a [RowSwap<'a>]) -> Self {
         Self { purpose, rows, requests: &[], entry: None }
+    }
+
+    /// Refuses a step with a name or a text that a row or an entry cannot have.
+    pub fn check(&self) -> Result<(), Refusal> {
+        let is_line = |text: &str| !text.is_empty() && !text.contains(char::is_control);
+        let is_row = |row: &RowSwap<'_>| {
+            row.name.len() <= 256 && [Some(row.name), row.new].into_iter().flatten().all(is_line)
+        };
+        let is_entry = |entry: &DeviceEntry<'_>| {
+            let mut names = [Some(entry.name), entry.token_name].into_iter().flatten();
+            DeviceEntry::OPS.contains(&entry.op)
+                && names.all(|name| Name::new(name).is_ok())
+                && !entry.text.contains(char::is_control)
+        };
+        let is_sound = self.rows.iter().all(is_row) && self.entry.iter().all(is_entry);
+        is_sound.then_some(()).ok_or(Refusal::BadRecord)
     }
 
     /// Its requests, unless there are none.

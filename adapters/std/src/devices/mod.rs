@@ -25,7 +25,7 @@ pub use self::{
 };
 use crate::{
     Entry, Error, Store,
-    backend::{Backend, DeviceRow, DeviceStep, Purpose, RowSwap, Span, Table},
+    backend::{Backend, DeviceOutcome, DeviceRow, DeviceStep, Purpose, RowSwap, Span, Table},
     os::{random, random_bytes},
 };
 
@@ -113,6 +113,12 @@ impl Devices {
             Err(StoreError::Refused(Refusal::NoDevice | Refusal::NeedsUpgrade)) => Ok(None),
             Err(error) => Err(error),
         }
+    }
+
+    /// For a copy of a store. It is not public API.
+    #[doc(hidden)]
+    pub fn take_step(&self, step: DeviceStep<'_>) -> Done<DeviceOutcome> {
+        at_once(self.steps().take(step))
     }
 
     fn steps(&self) -> Steps<'_, Store> {

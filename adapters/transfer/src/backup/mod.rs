@@ -29,16 +29,20 @@ use crate::{
 pub struct BackupReport {
     /// When it was begun, by the clock of the host that took it.
     pub taken: UnixMillis,
-    /// How many counters, stocks, holds and request keys it has.
+    /// How many counters, stocks, holds, request keys and rows of the table of devices it has.
     pub entries: u64,
+    /// How many devices it has. It has their secrets too.
+    pub devices: u64,
     /// Whether it has a pool of worker ids.
     pub has_pool: bool,
     /// Its journal, if the store's was on. That ends at the moment of the snapshot.
     pub journal: Option<JournalReport>,
 }
 
-/// Writes a backup of a store that may be in use: a [snapshot](Store::snapshot) of its entries, its
+/// Writes a backup of a store that may be in use: a [snapshot](Store::snapshot) of its entries and devices, its
 /// settings, its journal up to that moment, its pool of worker ids, and the reasons for which it is suspended.
+///
+/// It has the secrets of the store's devices, so a server's URL is refused if that server has any.
 ///
 /// After an error the output has no end mark, so it cannot be restored. A store that is damaged
 /// gives an error.
@@ -69,8 +73,13 @@ pub fn backup(
     if let Err(why) = status.check_open() {
         on_event(Event::Warning(format!("the backup records that {why}")));
     }
-    let report =
-        BackupReport { taken, entries: inventory.entries, has_pool: pool.is_some(), journal };
+    let report = BackupReport {
+        taken,
+        entries: inventory.entries,
+        devices: inventory.devices,
+        has_pool: pool.is_some(),
+        journal,
+    };
     writer.finish(pool, &status).map(|()| report)
 }
 

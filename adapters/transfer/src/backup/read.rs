@@ -77,7 +77,7 @@ pub fn check(text: impl BufRead, visit: Visit<'_>) -> Result<Summary, ReadError>
             }
             summary.add(other, at, &mut pool).map_err(|why| damaged(at, why))?;
         } else {
-            let entry = json::read_one(line).map_err(|_| damaged(at, UNREADABLE))?;
+            let entry = json::read_any(line).ok_or_else(|| damaged(at, UNREADABLE))?;
             (count, summary.last_entry_line) = (count + 1, at);
             visit(at, entry).map_err(ReadError::Visitor)?;
         }
@@ -125,7 +125,7 @@ impl Summary {
     /// `text` is the one that was checked.
     pub fn read_entries(&self, text: impl BufRead, sink: Sink<'_>) -> Result<(), ReadError> {
         for (line, _) in text.lines().zip(1..=self.last_entry_line) {
-            json::read_one(line?.trim()).map_or(Ok(()), &mut *sink).map_err(ReadError::Visitor)?;
+            json::read_any(line?.trim()).map_or(Ok(()), &mut *sink).map_err(ReadError::Visitor)?;
         }
         Ok(())
     }

@@ -70,8 +70,9 @@ impl<'a> Backup<'a> {
     /// What it has.
     pub fn report(&self) -> BackupReport {
         let Summary { taken, pool, .. } = &self.summary;
-        let (entries, journal) = (self.inventory.entries, self.summary.journal_report());
-        BackupReport { taken: *taken, entries, has_pool: pool.is_some(), journal }
+        let Inventory { entries, devices, .. } = self.inventory;
+        let journal = self.summary.journal_report();
+        BackupReport { taken: *taken, entries, devices, has_pool: pool.is_some(), journal }
     }
 }
 
@@ -119,7 +120,13 @@ pub fn restore(
             status.suspend(Restored, &mark);
         }
         Ok(())
-    })
+    })?;
+    let of_server = "before you resume, let each device report, as it may have units that were lent \
+                     after the backup; and revoke again any that was revoked after it";
+    let of_gateway = "the store is a gateway; sync it with its server before you resume";
+    let advice = [(inventory.devices > 0, of_server), (inventory.is_gateway, of_gateway)];
+    advice.into_iter().filter(|it| it.0).for_each(|it| on_event(Event::Warning(it.1.into())));
+    Ok(())
 }
 
 /// Suspends a store that has no entries.

@@ -18,6 +18,8 @@ use crate::{Event, error::invalid};
 /// It replaces an earlier backup, but no other file, and not with the backup of a store that is
 /// suspended or has lost all its entries: a mistake or a loss must not destroy the way back.
 /// A pipe or a device is simply written to.
+///
+/// Only its owner can read the file, unless it has no secrets and replaces one that others could read.
 pub fn backup_to_file(
     store: &Store,
     path: impl AsRef<Path>,
@@ -57,7 +59,8 @@ pub fn backup_to_file(
         );
         return Err(Error::new(ErrorKind::Refused, message));
     }
-    if let Some(earlier) = earlier {
+    // With secrets it stays as it was created, for its owner alone.
+    if let Some(earlier) = earlier.filter(|_| report.devices == 0) {
         draft.as_file().set_permissions(earlier.permissions()).doing("write", given)?;
     }
     draft.as_file().sync_all().doing("sync", given)?;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tallymark::{
     Entry, Hold, HoldDetails, HoldItem, HoldState, KeyRecord, Number, Outcome, Stock, StockOutcome,
-    UnixMillis,
+    UnixMillis, backend::DeviceRow,
 };
 use tallymark_core::table::OutcomeView;
 use tallymark_std::EntryView;
@@ -15,6 +15,7 @@ pub(super) enum Line {
     Stock { name: String, available: u64, reserved: u64, completed: u64, held: u64 },
     Hold(HoldLine),
     Key(KeyLine),
+    Device { name: String, text: String },
     End { entries: u64 },
 }
 
@@ -74,7 +75,7 @@ impl Line {
         let name = entry.name().to_owned();
         match EntryView::of(entry) {
             EntryView::Counter(value) => Self::Counter { name, value: value.to_string() },
-            EntryView::Device(_) => Self::Counter { name, value: String::new() },
+            EntryView::Device(row) => Self::Device { name, text: row.text.clone() },
             EntryView::Stock(stock) => {
                 let [available, reserved, completed, held] = figures(stock);
                 Self::Stock { name, available, reserved, completed, held }
@@ -125,6 +126,7 @@ impl Line {
                 let outcomes = outcomes.into_iter().map(read_outcome).collect::<Result<_, _>>()?;
                 Entry::key(key, KeyRecord::new(fingerprint, outcome, UnixMillis(due_ms)), outcomes)
             }
+            Self::Device { name, text } => Entry::Device(DeviceRow { name, text }),
             Self::End { .. } => return Err("this is not an entry".into()),
         })
     }

@@ -70,13 +70,23 @@ pub fn read(text: impl BufRead, visit: Visit<'_>) -> Result<(), ReadError> {
     has_ended.then_some(()).ok_or(ReadError::AtLine(last_line, "the export is cut off here".into()))
 }
 
-/// Reads one of [`write`]'s lines.
+/// Reads any of [`write`]'s lines, as a backup has them.
+pub fn read_any(text: &str) -> Option<Entry> {
+    serde_json::from_str::<Line>(text).ok()?.into_entry().ok()
+}
+
+/// Reads one of those that an export can have.
 pub fn read_one(text: &str) -> Result<Entry, String> {
     parse(text)?.into_entry()
 }
 
 fn parse(text: &str) -> Result<Line, String> {
-    serde_json::from_str(text).map_err(|error| error.to_string().replace("line 1 column", "column"))
+    match serde_json::from_str(text) {
+        Ok(Line::Device { .. }) => {
+            Err("a device cannot be imported; restore the whole backup that has it".into())
+        }
+        parsed => parsed.map_err(|error| error.to_string().replace("line 1 column", "column")),
+    }
 }
 
 /// The first string value of a file that begins with an object, however it is laid out. In each of

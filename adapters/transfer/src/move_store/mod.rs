@@ -32,7 +32,7 @@ use crate::{
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct MoveReport {
-    /// How many counters, stocks, holds and request keys it copied and compared.
+    /// How many counters, stocks, holds, request keys and rows of the table of devices it copied and compared.
     pub entries: u64,
     /// Whether it copied a pool of worker ids.
     pub has_pool: bool,
@@ -42,7 +42,7 @@ pub struct MoveReport {
     pub was_finished: bool,
 }
 
-/// Moves a store that may be in use, with its settings, its journal and its pool of worker ids, to an empty one.
+/// Moves a store that may be in use, with its devices, its settings, its journal and its pool of worker ids, to an empty one.
 ///
 /// It suspends `source` for good, copies everything, compares the two, and only then opens `target`.
 /// The target stays suspended for any other reason that the source had. To finish a move that was

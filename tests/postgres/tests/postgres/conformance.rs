@@ -88,12 +88,12 @@ impl DamageFixture for Handles<false> {
     }
 }
 
-conformance!(Handles<false>: basics, durable, shared, holds, batches, damage, hold_damage, pool, suspension, hold_suspension, sales, journal);
+conformance!(Handles<false>: basics, durable, shared, holds, batches, damage, hold_damage, pool, suspension, hold_suspension, sales, journal, devices);
 
 mod clones {
     use super::*;
 
-    conformance!(Handles<true>: shared, batches);
+    conformance!(Handles<true>: shared, batches, devices);
 }
 
 mod within {

@@ -2,10 +2,12 @@
 
 use std::thread;
 
-use tallymark::{CounterStore, ErrorKind, HoldStore, Store, SuspendReason};
+use tallymark::{
+    CounterStore, ErrorKind, HoldStore, Store, SuspendReason, devices::DeviceRegistry,
+};
 use tallymark_postgres_rig::{Mischief, Proxy, Server, url_of, wait_until};
 
-use crate::support::*;
+use crate::{devices::Kiosk, support::*};
 
 /// A primary and an asynchronous standby. The URL names both.
 struct Pair {
@@ -200,6 +202,43 @@ fn a_cancelled_wait_and_its_repeats_are_acknowledged_only_when_the_standby_has_t
     assert_eq!([first, repeat].map(|call| call.join().unwrap()), [1, 1]);
     pair.fail_over();
     assert_eq!(store.next("n").unwrap(), 2);
+}
+
+#[test]
+fn neither_an_answer_nor_its_repeat_is_given_until_the_standby_has_the_loan() {
+    let mut pair = Pair::new();
+    pair.primary.wait_for_any_of(&[&pair.standby]);
+    let [mut store, other] = [(); 2].map(|()| open(&pair.url, PATIENT));
+    store.init("s", 20, false).unwrap();
+    let report = Kiosk::add(&store, "k", "s", 5).gateway.report().unwrap();
+    pair.cut_off_standby();
+    let answer = move |store: &mut Store| store.devices().answer(&report).unwrap();
+    let first = spawn(&store, answer.clone());
+    cancel_wait(&pair.primary);
+    pair.primary.wait_for("EXISTS (SELECT FROM tallymark.holds)");
+    assert_waits_for_standby(&pair.primary, &[&first]);
+
+    let repeat = spawn(&other, answer);
+    assert_waits_for_standby(&pair.primary, &[&first, &repeat]);
+    pair.standby.follow(&pair.primary);
+    assert_eq!(first.join().unwrap(), repeat.join().unwrap());
+    pair.fail_over();
+    assert_eq!(figures(&mut store, "s"), [15, 5, 0]);
+}
+
+#[test]
+fn a_loan_that_a_failover_took_back_is_taken_off_sale_by_the_next_report() {
+    let mut pair = Pair::new();
+    let mut store = open(&pair.url, PATIENT);
+    store.init("s", 20, false).unwrap();
+    let mut kiosk = Kiosk::add(&store, "k", "s", 5);
+    pair.cut_off_standby();
+    kiosk.sync(&store).unwrap();
+    assert_eq!(kiosk.sell_all(), 5);
+    pair.fail_over();
+    kiosk.sync(&store).unwrap();
+    assert!(is_rolled_back(&store));
+    assert_eq!((kiosk.sell_all(), figures(&mut store, "s")), (0, [15, 0, 5]));
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod commits;
 mod conformance;
 mod connecting;
 mod counting;
+mod devices;
 mod doctor;
 mod failover;
 mod fork;

@@ -55,10 +55,10 @@ impl DamageFixture for OnRedis<false> {
     }
 }
 
-conformance!(OnRedis<false>: basics, durable, shared, holds, batches, damage, hold_damage, pool, suspension, hold_suspension, sales, journal);
+conformance!(OnRedis<false>: basics, durable, shared, holds, batches, damage, hold_damage, pool, suspension, hold_suspension, sales, journal, devices);
 
 mod clones {
     use super::*;
 
-    conformance!(OnRedis<true>: shared);
+    conformance!(OnRedis<true>: shared, devices);
 }

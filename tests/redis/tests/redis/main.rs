@@ -5,6 +5,7 @@ mod comparison;
 mod conformance;
 mod damage;
 mod deployments;
+mod devices;
 mod icicle;
 mod journal;
 mod lease_rules;

@@ -1,10 +1,10 @@
 use std::ops::ControlFlow::Continue;
 
 use tallymark::{
-    CounterStore, Error, ErrorKind, JournalQuery, Refusal, Severity, Store, StoreError,
+    CounterStore, Error, ErrorKind, Finding, JournalQuery, Refusal, Severity, Store, StoreError,
     backend::Backend,
 };
-use tallymark_transfer::inspect_holds;
+use tallymark_transfer::{inspect_devices, inspect_holds};
 
 use super::{Report, Status};
 use crate::args::Global;
@@ -39,13 +39,18 @@ impl Report {
         let listed = store.list_stocks("", &mut |_, _| tally(&mut stocks));
         self.listing("stocks", listed, stocks);
         if store.require_holds().is_ok() {
-            match inspect_holds(&store) {
-                Ok(finding) => self.findings("", vec![finding]),
-                Err(error) if error.kind() == ErrorKind::Unavailable => {
-                    self.add(Status::Skip, "holds", error)
-                }
-                Err(error) => self.add(Status::Fail, "holds", error),
+            self.audit("holds", inspect_holds(&store).map(|finding| vec![finding]));
+            self.audit("devices", inspect_devices(&store));
+        }
+    }
+
+    fn audit(&mut self, check: &str, found: Result<Vec<Finding>, Error>) {
+        match found {
+            Ok(findings) => self.findings("", findings),
+            Err(error) if error.kind() == ErrorKind::Unavailable => {
+                self.add(Status::Skip, check, error)
             }
+            Err(error) => self.add(Status::Fail, check, error),
         }
     }
 

@@ -52,6 +52,9 @@ fn the_manuals_grants_are_enough_for_tables_from_a_migration() {
     database.run(&grants("GRANT USAGE"));
     assert_eq!(home.out(&format!("{store} {WORK}")), WORKED);
     assert_eq!(database.run("SET ROLE app; SELECT tallymark.next('INV-{N}')"), "2");
+    database.run(&format!("CREATE ROLE checkout; {}", grants("REVOKE")));
+    assert_eq!(database.run("SET ROLE checkout; SELECT tallymark.next('INV-{N}')"), "3");
+    assert!(database.try_run("SET ROLE checkout; TABLE tallymark.devices").is_err());
 
     database.run(&home.out("tallymark postgres sql --schema other"));
     let other = format!("{}?schema=other&create=false", database.url());

@@ -117,7 +117,7 @@ impl<'t, D: Database> Commit<'_, 't, D> {
             false if self.tables.is_upgraded() => Err(StoreError::Store(unsupported("devices"))),
             false => Err(Refusal::NeedsUpgrade.into()),
         };
-        if let Err(cause) = admitted {
+        if let Err(cause) = step.check().map_err(Into::into).and(admitted) {
             return Ok(Err(cause.into()));
         }
         let present: Result<Vec<_>, _> =
