@@ -6,6 +6,7 @@
 
 mod arguments;
 mod counters;
+mod gateway;
 mod holds;
 mod id_text;
 mod ids;
