@@ -36,7 +36,7 @@ pub fn lint() -> Outcome {
     run(in_workspace(&mut cargo("fmt --all --check")))?;
     for Board { package, target, .. } in [MICROBIT, MPS2, RISCV] {
         let mut clippy =
-            cargo_for(target, &format!("clippy --locked --release -p {package} -p support"))?;
+            cargo_for(target, &format!("clippy --locked --release --all-features -p {package} -p support"))?;
         run(in_workspace(&mut clippy).args(["--", "-D", "warnings"]))?;
     }
     Ok(())
@@ -55,7 +55,11 @@ fn in_workspace(cargo: &mut Command) -> &mut Command {
 impl Board {
     /// Builds one program, and returns its path.
     pub fn build(&self, program: &str) -> Outcome<PathBuf> {
-        let build = format!("build --locked --release -p {} --bin {program}", self.package);
+        self.build_with(program, "")
+    }
+
+    pub fn build_with(&self, program: &str, flags: &str) -> Outcome<PathBuf> {
+        let build = format!("build --locked --release -p {} --bin {program} {flags}", self.package);
         run(in_workspace(&mut cargo_for(self.target, &build)?))?;
         Ok(build_dir().join(self.target).join("release").join(program))
     }
@@ -96,7 +100,7 @@ impl Board {
         }
     }
 
-    fn qemu(&self, program: &Path, flags: &str) -> Command {
+    pub fn qemu(&self, program: &Path, flags: &str) -> Command {
         let mut qemu =
             command(&format!("timeout 120 qemu-system-{} {QEMU_FLAGS} {flags}", self.machine));
         qemu.arg("-kernel").arg(program).current_dir(build_dir());

@@ -27,7 +27,7 @@ pub fn lint() -> Outcome {
     run(in_workspace(&mut cargo("fmt --check")))?;
     // The smallest store has the least room in the size that the header promises.
     let least = [("TALLYMARK_NAMES", "1")];
-    let everything = [("TALLYMARK_KEYS", "1"), ("TALLYMARK_FIXED_LAYOUT", "icicle")];
+    let everything = [("TALLYMARK_KEYS", "1"), ("TALLYMARK_LENT", "1"), ("TALLYMARK_FIXED_LAYOUT", "icicle")];
     for (features, settings) in [("", &least[..]), ("--all-features", &everything)] {
         let mut clippy =
             cargo_for(MICROBIT.target, &format!("clippy --locked --release {features}"))?;
@@ -47,11 +47,7 @@ pub fn build() -> Outcome<PathBuf> {
 /// Builds the other examples and the tests with CMake, and runs them.
 pub fn test() -> Outcome {
     check_samples()?;
-    let folder = build_dir().join("cmake");
-    let mut configure = command("cmake -S tests/c-firmware --toolchain");
-    configure.arg(root().join("examples/c-firmware/cortex-m0.cmake")).arg("-B").arg(&folder);
-    run(configure.arg(format!("-DTALLYMARK_CARGO_DIR={}", build_dir().display())))?;
-    run(command("cmake --build").arg(&folder).envs(variables_for(MICROBIT.target)?))?;
+    let folder = build_with_cmake("tests/c-firmware", "cmake")?;
 
     // Only `first_id` asks for these: its worker id and its not-before time.
     let factory = "-semihosting-config arg=77,arg=1925035200000";
@@ -66,7 +62,19 @@ pub fn test() -> Outcome {
     for test in ["clocks", "cuts", "holds", "regions"] {
         println!("ok: from C: {test} {}", printed(test)?);
     }
+    let lending = build_with_cmake("tests/c-firmware/lending", "cmake-lending")?.join("lending");
+    println!("ok: from C: lending {}", MICROBIT.run_plain(&lending)?.join(" "));
     Ok(())
+}
+
+/// Returns the folder with the programs.
+fn build_with_cmake(source: &str, name: &str) -> Outcome<PathBuf> {
+    let folder = build_dir().join(name);
+    let mut configure = command(&format!("cmake -S {source} --toolchain"));
+    configure.arg(root().join("examples/c-firmware/cortex-m0.cmake")).arg("-B").arg(&folder);
+    run(configure.arg(format!("-DTALLYMARK_CARGO_DIR={}", build_dir().display())))?;
+    run(command("cmake --build").arg(&folder).envs(variables_for(MICROBIT.target)?))?;
+    Ok(folder)
 }
 
 /// What ids add to a C program on a Cortex-M4, the compiler's routines included.

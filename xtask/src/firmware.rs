@@ -6,7 +6,7 @@ use crate::{
     boards::{Board, MICROBIT, MPS2, RISCV, build_dir},
     c_firmware, programs,
     run::{Outcome, output},
-    samples, till,
+    samples, sell_out, till,
 };
 
 const RTC_DATE: &str = "-rtc base=2031-02-28T23:59:58,clock=vm";
@@ -26,6 +26,7 @@ pub fn run_examples() -> Outcome {
     first_id()?;
     resets()?;
     till()?;
+    sell_out::test()?;
     interrupts()?;
     embassy()?;
     riscv()?;

@@ -22,6 +22,7 @@ mod released;
 mod run;
 mod rust;
 mod samples;
+mod sell_out;
 mod size;
 mod steps;
 mod targets;

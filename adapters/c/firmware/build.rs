@@ -4,13 +4,14 @@ use std::{env, fmt::Write, fs, path::Path};
 
 use tallymark::{Layout, LayoutSpec};
 
-const NUMBERS: [(&str, u32); 8] = [
+const NUMBERS: [(&str, u32); 9] = [
     ("PAGE_SIZE", 4096),
     ("WRITE_SIZE", 4),
     ("NAMES", 8),
     ("HOLDS", 0),
     ("KEYS", 0),
     ("ITEMS", 4),
+    ("LENT", 0),
     ("TICK_HZ", 1000),
     ("TICK_BITS", 32),
 ];
@@ -23,6 +24,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let value = value.map_err(|_| format!("TALLYMARK_{name} must be a decimal number"))?;
         if matches!(name, "HOLDS" | "KEYS") && value > 0 {
             println!("cargo::rustc-cfg=till");
+        }
+        if name == "LENT" && (value > 0) != cfg!(feature = "lending") {
+            return Err("TALLYMARK_LENT above 0 and the feature `lending` need each other".into());
         }
         writeln!(code, "pub(crate) const {name}: usize = {value};")?;
     }

@@ -16,7 +16,6 @@ use crate::failure::Failure;
 const MAX_BYTES: u64 = 16 << 10;
 
 /// Reads it in UTF-8, or UTF-16 with a byte-order mark, with any line endings and blank lines.
-#[allow(dead_code)]
 pub fn read(path: &Path) -> Result<DeviceCredential, Failure> {
     if path.to_string_lossy().trim_start().starts_with("tallymark-device ") {
         return Err(Failure::bad_input("give the name of the credential's file, not its text"));
@@ -37,7 +36,6 @@ pub fn read(path: &Path) -> Result<DeviceCredential, Failure> {
 }
 
 /// A client that acts as the device, and so can only enrol it and post its reports.
-#[allow(dead_code)]
 pub fn client(url: &str, credential: &DeviceCredential) -> Result<Client, Failure> {
     Ok(Client::new(url, Some(&credential.credential.token().to_string()))?)
 }

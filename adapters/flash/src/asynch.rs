@@ -12,6 +12,9 @@ use tallymark_core::asynch::{CounterStore, HoldStore, WorkerIdSource};
 mod grants;
 #[path = "maybe_async/journal.rs"]
 mod journal;
+#[cfg(feature = "lending")]
+#[path = "maybe_async/lending.rs"]
+mod lending;
 #[path = "maybe_async/medium.rs"]
 mod medium;
 #[path = "maybe_async/mount.rs"]

@@ -8,6 +8,9 @@ use tallymark_core::{CounterStore, HoldStore, WorkerIdSource};
 mod grants;
 #[path = "maybe_async/journal.rs"]
 pub(crate) mod journal;
+#[cfg(feature = "lending")]
+#[path = "maybe_async/lending.rs"]
+mod lending;
 #[path = "maybe_async/medium.rs"]
 pub(crate) mod medium;
 #[path = "maybe_async/mount.rs"]

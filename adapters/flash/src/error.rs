@@ -49,6 +49,12 @@ pub enum FlashError<E> {
     Overlap,
     #[error("both regions are in use, as the new one was provisioned before the move; wipe one")]
     BothInUse,
+    #[error("the region is set up for lent stock, and the store's LENT is 0")]
+    NeedsLending,
+    #[error("an incarnation must be random, and that one has all its bits alike")]
+    NotRandom,
+    #[error("the store has stock that was lent to another device; write that off, and wipe it")]
+    OtherDevice,
 }
 
 /// What is behind a [`FlashError::Mismatch`]. Sizes are in bytes.

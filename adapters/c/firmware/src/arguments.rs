@@ -40,7 +40,7 @@ pub(crate) unsafe fn output<'a, T>(place: *mut T) -> Outcome<&'a mut MaybeUninit
 }
 
 /// The same for `count` results. `first` may be NULL if that is 0.
-#[cfg(till)]
+#[cfg(any(till, feature = "lending"))]
 pub(crate) unsafe fn outputs<'a, T>(
     first: *mut T,
     count: usize,

@@ -14,6 +14,8 @@ mod date;
 mod driver;
 mod ids;
 mod layout;
+#[cfg(feature = "lending")]
+mod lending;
 #[cfg(any(feature = "numbers", till))]
 mod number;
 mod place;

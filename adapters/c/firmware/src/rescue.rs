@@ -14,6 +14,8 @@ use crate::{
 pub struct tallymark_fw_doubt {
     pub name: [c_char; 17],
     pub is_stock: bool,
+    /// A lent stock is dropped, whatever `settle` changes here, and the store's incarnation ends.
+    pub is_lent: bool,
     /// How many records are damaged, which is the most changes that were lost.
     pub damaged: u32,
     /// This and the fields below are its last known state. Change them to one that is safe to go on from.
@@ -56,7 +58,7 @@ pub unsafe extern "C" fn tallymark_fw_store_rescue(
         let (counters, stocks) = names.split_at_checked(counter_count).ok_or(invalid(()))?;
         Ok(handle(store)?.store().rescue(counters, stocks, |name, last, damaged| {
             let mut doubt = tallymark_fw_doubt::new(name, last, damaged)?;
-            settle(context, &mut doubt).then(|| doubt.settled())?
+            settle(context, &mut doubt).then(|| doubt.settled(last))?
         })?)
     })
 }
@@ -67,11 +69,13 @@ impl tallymark_fw_doubt {
         let (is_stock, value, stock) = match last {
             Value::Counter(value) => (false, value, None),
             Value::Stock(stock) => (true, None, stock),
+            Value::LentStock(stock) => (true, None, Some(stock)),
             _ => return None,
         };
         (name.len() <= 16).then(|| Self {
             name: characters(name),
             is_stock,
+            is_lent: matches!(last, Value::LentStock(_)),
             damaged,
             exists: value.is_some() || stock.is_some(),
             value: value.unwrap_or(0),
@@ -79,9 +83,10 @@ impl tallymark_fw_doubt {
         })
     }
 
-    fn settled(&self) -> Option<Value> {
+    fn settled(&self, last: Value) -> Option<Value> {
         let tallymark_fw_units { available, reserved, completed, .. } = self.stock;
         Some(match (self.is_stock, self.exists) {
+            _ if matches!(last, Value::LentStock(_)) => last,
             (true, true) => Value::Stock(Some(Stock::new(available, reserved, completed).ok()?)),
             (true, false) => Value::Stock(None),
             (false, exists) => Value::Counter(exists.then_some(self.value)),

@@ -40,6 +40,13 @@ pub enum tallymark_fw_status {
     TALLYMARK_FW_HOLD_ENDED = 22,
     TALLYMARK_FW_OVERLAP = 23,
     TALLYMARK_FW_BOTH_IN_USE = 24,
+    TALLYMARK_FW_NEEDS_LENDING = 25,
+    TALLYMARK_FW_NO_INCARNATION = 26,
+    TALLYMARK_FW_NO_CREDENTIAL = 27,
+    TALLYMARK_FW_BAD_MESSAGE = 28,
+    TALLYMARK_FW_NOT_AUTHENTIC = 29,
+    TALLYMARK_FW_OTHER_DEVICE = 30,
+    TALLYMARK_FW_OTHER_INCARNATION = 31,
 }
 
 use tallymark_fw_status::*;
@@ -73,6 +80,19 @@ pub extern "C" fn tallymark_fw_message(status: i32) -> *const c_char {
         c"the hold has ended",
         c"the new region has pages that older firmware would read",
         c"both regions are in use, as the new one was provisioned before the move",
+        c"the region is set up for lent stock, and TALLYMARK_LENT is 0",
+        #[cfg(feature = "lending")]
+        c"the store has not been set up for lending",
+        #[cfg(feature = "lending")]
+        c"no credential was given, and the store has none",
+        #[cfg(feature = "lending")]
+        c"that is no answer that this release can read",
+        #[cfg(feature = "lending")]
+        c"the answer was altered or cut short, or made with another secret",
+        #[cfg(feature = "lending")]
+        c"the answer or the credential is another device's",
+        #[cfg(feature = "lending")]
+        c"the answer is for an earlier or later incarnation of this device",
     ];
     messages.get(status as usize).unwrap_or(&c"an unknown status").as_ptr()
 }
@@ -106,6 +126,11 @@ impl From<FlashError<Failed>> for tallymark_fw_status {
             FlashError::BothInUse => TALLYMARK_FW_BOTH_IN_USE,
             FlashError::CannotRepair => TALLYMARK_FW_CANNOT_REPAIR,
             FlashError::TooManyItems => TALLYMARK_FW_TOO_MANY_ITEMS,
+            FlashError::NeedsLending => TALLYMARK_FW_NEEDS_LENDING,
+            #[cfg(feature = "lending")]
+            FlashError::NotRandom => TALLYMARK_FW_INVALID_INPUT,
+            #[cfg(feature = "lending")]
+            FlashError::OtherDevice => TALLYMARK_FW_OTHER_DEVICE,
             FlashError::TimeUnknown => TALLYMARK_FW_CLOCK,
             _ => TALLYMARK_FW_FLASH_FAILED,
         }

@@ -6,7 +6,7 @@ use tallymark::{CounterOp, CounterStore, Name, Stock, StockOp, StockOutcome, fla
 
 use crate::{
     arguments::{handle, output, room, text},
-    build_settings::{HOLDS, ITEMS, KEYS, NAMES},
+    build_settings::{HOLDS, ITEMS, KEYS, LENT, NAMES},
     region::{Flash, tallymark_fw_region},
     status::{Outcome, invalid, status, tallymark_fw_status},
 };
@@ -21,21 +21,26 @@ pub const TALLYMARK_FW_TILL_HOLD: usize = 96;
 pub const TALLYMARK_FW_TILL_KEY: usize = 32;
 /// For TALLYMARK_FW_TILL_SIZE.
 pub const TALLYMARK_FW_TILL_ITEM: usize = 41;
+/// For TALLYMARK_FW_LENT_SIZE.
+pub const TALLYMARK_FW_LENT_EACH: usize = 104;
 const _: () = {
     let promised = TALLYMARK_FW_STORE_BASE
         + NAMES * TALLYMARK_FW_STORE_EACH
         + HOLDS * TALLYMARK_FW_TILL_HOLD
         + KEYS * TALLYMARK_FW_TILL_KEY
-        + (HOLDS + KEYS) * ITEMS * TALLYMARK_FW_TILL_ITEM;
+        + (HOLDS + KEYS) * ITEMS * TALLYMARK_FW_TILL_ITEM
+        + LENT * TALLYMARK_FW_LENT_EACH;
+    assert!(NAMES > 0 || LENT == 0, "the incarnation needs one of TALLYMARK_NAMES");
     // Firmware with no names has no use for a store.
     let fits = NAMES == 0 || size_of::<tallymark_fw_store>() + 7 <= promised;
     assert!(fits, "a store would outgrow TALLYMARK_FW_STORE_SIZE; raise TALLYMARK_NAMES");
 };
 
-pub(crate) type Store = FlashStore<Flash, NAMES, 16, HOLDS, KEYS, ITEMS>;
+pub(crate) type Store = FlashStore<Flash, NAMES, 16, HOLDS, KEYS, ITEMS, LENT>;
 
 /// Counters and stocks in flash, with names of up to 16 bytes: TALLYMARK_NAMES of them together. A till also has
-/// TALLYMARK_HOLDS holds and the last TALLYMARK_KEYS request keys, whose keys are as long as names.
+/// TALLYMARK_HOLDS holds and the last TALLYMARK_KEYS request keys, whose keys are as long as names. A server can
+/// lend it TALLYMARK_LENT further stocks.
 pub struct tallymark_fw_store {
     #[cfg(feature = "shared-region")]
     pub(crate) shared: SharedRegion<Store>,

@@ -215,3 +215,40 @@ fn a_shared_image_becomes_a_till_whose_dump_shows_holds_keys_wear_and_a_move() {
     assert!(objects.contains(r#""worn_pages":1"#) && objects.contains(r#""state":"open""#));
     home.sh("head -c 12288 chip > b; tallymark flash inspect b").failed(1, "were moved");
 }
+
+#[test]
+fn an_image_with_a_credential_borrows_stock_and_its_dump_never_shows_the_secret() {
+    let home = Home::new();
+    home.out(
+        "export TALLYMARK_STORE=sqlite:shop.db; tallymark stock init seats 100 && \
+         tallymark device add till -o till.txt && tallymark device allot till seats=20",
+    );
+    let image = format!("{IMAGE} --shared --credential till.txt");
+    assert_eq!(home.out(&format!("touch a.bin; {image} -o a.bin > /dev/null; stat -c %a a.bin")), "600\n");
+    home.sh(&format!("{IMAGE} --credential till.txt -o b.bin")).failed(2, "--shared");
+    home.sh(&format!("{image} -o ./till.txt")).failed(2, "would replace the credential");
+    home.sh(&format!("{IMAGE} --shared --credential a.bin -o b.bin")).failed(2, "cannot read the credential");
+    let enrol = "tallymark flash image --shared --credential till.txt --server http://127.0.0.1:0";
+    home.sh(&format!("{enrol} --serial other -o b.bin")).failed(2, "another device");
+
+    let flash = Flash::<Nor<4, 4096>>::holding(fs::read(home.path("a.bin")).unwrap());
+    let mut till = FlashStore::<_, 2, 8, 0, 0, 1, 1>::new(flash.clone(), flash.all()).unwrap();
+    let credential = till.set_up_lending(0xAB).and(till.credential()).unwrap().unwrap();
+    fs::write(home.path("report"), till.report(&credential, &mut [0; 64]).unwrap()).unwrap();
+    home.out("tallymark device answer --store sqlite:shop.db < report > answer");
+    till.accept(&credential, &fs::read(home.path("answer")).unwrap(), |_, _| {}).unwrap();
+    till.reserve("seats", 3).unwrap();
+    fs::write(home.path("chip"), &flash.state().bytes).unwrap();
+    let device = credential.device();
+    assert_eq!(
+        home.out("tallymark flash inspect chip"),
+        format!(
+            "store address=0x0 erases=1 worker=312 window_end=2021-01-01T00:00:00.000Z \
+             device={device} incarnation=00000000000000ab format=2\n\
+             lent\tseats\tavailable=17 reserved=3 completed=0 exhausted=false granted=20 returned=0 level=20\n"
+        )
+    );
+    let (objects, secret) = (home.out("tallymark flash inspect chip --json"), home.out("cut -d ' ' -f 4 till.txt"));
+    assert!(objects.contains(r#""kind":"lent""#) && objects.contains(r#""granted":20"#));
+    assert!(secret.trim().len() == 64 && !objects.contains(&secret[..8]));
+}

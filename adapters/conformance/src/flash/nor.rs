@@ -25,6 +25,13 @@ impl<C> Clone for Flash<C> {
     }
 }
 
+/// It leaves out the contents.
+impl<C> std::fmt::Debug for Flash<C> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Flash").finish_non_exhaustive()
+    }
+}
+
 impl<C: Chip> Flash<C> {
     /// Flash of `pages` times the erase size that reads as blank. It still has to be erased, since
     /// a cut erase can leave flash so.

@@ -39,6 +39,22 @@ pub enum Record<'a> {
     Hold(&'a str, Hold),
     /// A request key. The firmware keeps only the last few.
     Key(&'a str),
+    /// What is kept beside the [`Value::LentStock`] of that name.
+    #[non_exhaustive]
+    Loan {
+        /// The stock's name.
+        name: &'a str,
+        /// The units that the server has lent in all.
+        granted: u64,
+        /// Those that the device has given back.
+        returned: u64,
+        /// The most unsold units that it should have.
+        level: u64,
+    },
+    /// The number that the store got when it was set up for lending.
+    Incarnation(u64),
+    /// The number of the device whose credential the store has. The secret is left out.
+    Credential(u32),
 }
 
 /// The first region with a bank at or after `from` in a dump.
@@ -183,10 +199,19 @@ fn read_store(
 }
 
 fn record_of(row: Row<'_>) -> Option<Record<'_>> {
+    let mut fields = row.fields();
     Some(match row.kind()? {
-        RowKind::Counter | RowKind::Stock => Record::Entry(row.name()?, Value::of(row)?),
-        RowKind::Hold => Record::Hold(row.name()?, row.fields().hold()?),
+        RowKind::Counter | RowKind::Stock | RowKind::LentStock => {
+            Record::Entry(row.name()?, Value::of(row)?)
+        }
+        RowKind::Hold => Record::Hold(row.name()?, fields.hold()?),
         RowKind::Key => Record::Key(row.name()?),
-        RowKind::Worker => Record::Worker(row.fields().worker().reported()),
+        RowKind::Worker => Record::Worker(fields.worker().reported()),
+        RowKind::Loan => {
+            let [granted, returned, level] = [(); 3].map(|()| fields.number());
+            Record::Loan { name: row.name()?, granted, returned, level }
+        }
+        RowKind::Incarnation => Record::Incarnation(fields.number()),
+        RowKind::Credential => Record::Credential(fields.number() as u32),
     })
 }

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// The least that a store can be. The firmware's `upgrade` gives it the banks that suit its sizes.
-type EmptyStore = Room<0, 1, 0, 0, 1>;
+type EmptyStore = Room<0, 1, 0, 0, 1, 0>;
 
 const MAX_IMAGE_LEN: u32 = 64 << 20;
 
@@ -111,6 +111,27 @@ impl WorkerImage {
         }
         let mut table = Table::<EmptyStore>::new();
         table.put_worker(&state, 1)?;
+        self.write_records(bytes, &StoreRecords::snapshot(&table))
+    }
+
+    /// The same with the device's credential, for a [shared](Self::shared) region; any other gives
+    /// [`FlashError::Mismatch`]. It has no incarnation, so that each flashing of it leads to a new one.
+    #[cfg(feature = "lending")]
+    pub fn write_with_credential(
+        &self,
+        bytes: &mut [u8],
+        worker: u32,
+        not_before: UnixMillis,
+        credential: &tallymark_core::lending::Credential,
+    ) -> Result<(), FlashError<CutShort>> {
+        let state = WorkerState::new(worker, not_before);
+        state.check()?;
+        if self.plan.kind == Kind::Worker {
+            return Err(FlashError::Mismatch);
+        }
+        let mut table = Table::<Room<1, 1, 0, 0, 1, 1>>::new();
+        table.put_worker(&state, 1)?;
+        table.put_credential(credential)?;
         self.write_records(bytes, &StoreRecords::snapshot(&table))
     }
 

@@ -127,7 +127,9 @@ impl<M: Medium> Journal<M> {
         }
         let (row, mut at) = (table.new_row(), later.start);
         let kind = row.kind().ok_or(FlashError::Full)?;
-        if row.gives_way() {
+        if !R::HAS_LENDING && kind.is_for_lending() {
+            return Err(FlashError::NeedsLending);
+        } else if row.gives_way() {
             table.abandon();
             return Ok(());
         }

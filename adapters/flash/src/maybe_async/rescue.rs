@@ -1,7 +1,9 @@
 //! Makes a damaged store whole again, from what is provably current and what the firmware knows.
 
+use core::mem::discriminant;
+
 use heapless::String;
-use tallymark_core::{Name, Stock};
+use tallymark_core::{Name, Stock, ledger::Ledger};
 
 use super::{FlashStore, NorFlash, journal::Target, maybe_async, store::Outcome};
 use crate::{
@@ -13,8 +15,15 @@ use crate::{
 type OwnedName = String<{ Name::MAX_LEN }, u8>;
 
 #[maybe_async(AFIT)]
-impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize, const I: usize>
-    FlashStore<F, N, L, H, K, I>
+impl<
+    F: NorFlash,
+    const N: usize,
+    const L: usize,
+    const H: usize,
+    const K: usize,
+    const I: usize,
+    const B: usize,
+> FlashStore<F, N, L, H, K, I, B>
 {
     /// Repairs a store whose calls give [`FlashError::Damaged`]. It does nothing to one that is whole.
     ///
@@ -28,6 +37,9 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
     ///
     /// Open holds that may have ended are dropped, and their units stay reserved. If the window of a
     /// shared region is in doubt, ids stay `Damaged` until `reassign` gives it another worker id.
+    ///
+    /// Nobody can know how many lent units were sold or returned, so the incarnation ends, and all lent stock
+    /// is dropped. `settle` gets each as a [`Value::LentStock`], and agrees by giving that back.
     pub async fn rescue(
         &mut self,
         counters: &[&str],
@@ -43,17 +55,30 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
         }
         let table = &mut self.table;
         let mut settled = |name: &str, last: Value| {
-            let safe = settle(name, last, damaged).filter(|safe| safe.kind() == last.kind());
+            let safe = settle(name, last, damaged)
+                .filter(|safe| discriminant(safe) == discriminant(&last));
             safe.ok_or(FlashError::<F::Error>::Damaged)
         };
         for (names, missing) in [(counters, Value::Counter(None)), (stocks, Value::Stock(None))] {
             for &name in names {
                 if Name::new(name).is_ok() && table.get(missing.kind(), name).is_none() {
-                    Rows::new(table).put_value(name, settled(name, missing)?)?;
+                    match settled(name, missing)? {
+                        Value::Counter(value) => Rows::new(table).put_counter(name, value)?,
+                        Value::Stock(stock) => Rows::new(table).put_stock(name, stock)?,
+                        Value::LentStock(_) => return Err(FlashError::Damaged),
+                    }
                 }
             }
         }
-        let is_in_doubt = |row: &Row<'_>| !row.gives_way();
+        if B > 0 {
+            for row in table.rows().filter(|row| row.is(RowKind::LentStock)) {
+                let (name, last) = row.name().zip(Value::of(row)).ok_or(FlashError::Damaged)?;
+                settled(name, last)?;
+            }
+            end_incarnation(table)?;
+        }
+        // An outdated credential can do no harm.
+        let is_in_doubt = |row: &Row<'_>| !row.gives_way() && !row.is(RowKind::Credential);
         while let Some(row) = table.rows_before_mark().find(is_in_doubt) {
             let (kind, name) = (row.kind().ok_or(FlashError::Damaged)?, owned_name(row)?);
             if kind == RowKind::Worker {
@@ -76,6 +101,20 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
     }
 }
 
+/// Drops the incarnation, its lent stock, and the holds that have units of that.
+fn end_incarnation<R: Sizes, E>(table: &mut Table<R>) -> Result<(), FlashError<E>> {
+    for kind in [RowKind::Incarnation, RowKind::Loan, RowKind::LentStock] {
+        table.drop_all(kind);
+    }
+    while let Some(hold) = table.rows().find(|&row| {
+        held_by(row).any(|(name, held)| held > 0 && table.get(RowKind::Stock, name).is_none())
+    }) {
+        table.begin_named(RowKind::Hold, &owned_name(hold)?);
+        table.finish()?;
+    }
+    Ok(())
+}
+
 /// Makes each stock's held units those of the open holds that are left.
 fn recount_held<R: Sizes, E>(table: &mut Table<R>) -> Result<(), FlashError<E>> {
     table.set_mark();
@@ -93,10 +132,14 @@ fn recount_held<R: Sizes, E>(table: &mut Table<R>) -> Result<(), FlashError<E>> 
 
 /// The stock and the held units of each item of each open hold.
 fn held_items<R: Sizes>(table: &Table<R>) -> impl Iterator<Item = (&str, u64)> {
-    let open = table.rows().filter(|row| row.is(RowKind::Hold) && !row.gives_way());
-    open.filter_map(Row::hold)
-        .flat_map(|(.., fields)| fields.items())
-        .map(|it| (it.name, it.held()))
+    table.rows().flat_map(held_by)
+}
+
+/// The same for one row.
+fn held_by(row: Row<'_>) -> impl Iterator<Item = (&str, u64)> {
+    let open = Some(row).filter(|row| row.is(RowKind::Hold) && !row.gives_way());
+    let items = open.and_then(Row::hold).into_iter().flat_map(|(.., fields)| fields.items());
+    items.map(|it| (it.name, it.held()))
 }
 
 fn owned_name<E>(row: Row<'_>) -> Result<OwnedName, FlashError<E>> {

@@ -22,12 +22,19 @@ use crate::{
 pub struct SharedRegion<S>(Grants<S>);
 
 #[maybe_async(AFIT)]
-impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize, const I: usize>
-    SharedRegion<FlashStore<F, N, L, H, K, I>>
+impl<
+    F: NorFlash,
+    const N: usize,
+    const L: usize,
+    const H: usize,
+    const K: usize,
+    const I: usize,
+    const B: usize,
+> SharedRegion<FlashStore<F, N, L, H, K, I, B>>
 {
     /// Nothing is read yet.
     #[inline(always)]
-    pub fn new(store: FlashStore<F, N, L, H, K, I>) -> Self {
+    pub fn new(store: FlashStore<F, N, L, H, K, I, B>) -> Self {
         let window_ms = shared_window_ms(&store.journal.medium.plan(), store.journal.region);
         Self(Grants::new(store, window_ms))
     }
@@ -42,12 +49,12 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
     }
 
     /// The store. Its `upgrade`, `move_from`, `wear`, `mismatch` and `wipe` cover the worker id too.
-    pub fn store(&mut self) -> &mut FlashStore<F, N, L, H, K, I> {
+    pub fn store(&mut self) -> &mut FlashStore<F, N, L, H, K, I, B> {
         &mut self.0.place
     }
 
     /// Gives back the store.
-    pub fn into_inner(self) -> FlashStore<F, N, L, H, K, I> {
+    pub fn into_inner(self) -> FlashStore<F, N, L, H, K, I, B> {
         self.0.place
     }
 
@@ -84,8 +91,15 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
 }
 
 #[maybe_async(AFIT)]
-impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize, const I: usize>
-    Place for FlashStore<F, N, L, H, K, I>
+impl<
+    F: NorFlash,
+    const N: usize,
+    const L: usize,
+    const H: usize,
+    const K: usize,
+    const I: usize,
+    const B: usize,
+> Place for FlashStore<F, N, L, H, K, I, B>
 {
     type Error = F::Error;
 
@@ -120,8 +134,15 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
 }
 
 #[maybe_async(AFIT)]
-impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize, const I: usize>
-    WorkerIdSource for SharedRegion<FlashStore<F, N, L, H, K, I>>
+impl<
+    F: NorFlash,
+    const N: usize,
+    const L: usize,
+    const H: usize,
+    const K: usize,
+    const I: usize,
+    const B: usize,
+> WorkerIdSource for SharedRegion<FlashStore<F, N, L, H, K, I, B>>
 {
     type Error = FlashError<F::Error>;
 

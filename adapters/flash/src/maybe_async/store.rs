@@ -2,6 +2,7 @@ use core::ops::{ControlFlow, Range};
 
 use tallymark_core::{
     CounterOp, Name, Stock, StockOp, StockOutcome, StoreError, UnixMillis, ledger::Ledger,
+    step::guard_lent_stock,
 };
 
 use super::{
@@ -26,6 +27,9 @@ pub(super) type Outcome<T, F> =
 /// last `KEYS` request keys. A hold has up to `ITEMS` items, and a transaction with a request key
 /// as many operations. Keys and notes are as long as names.
 ///
+/// With the feature `lending`, a server can lend it `LENT` further stocks. Its incarnation then takes
+/// one of the `N` names, and so does a credential that it stores.
+///
 /// It mirrors all of them in RAM, so reads do not touch the flash. Each change is all or none
 /// through a power cut.
 #[derive(Debug)]
@@ -36,14 +40,15 @@ pub struct FlashStore<
     const HOLDS: usize = 0,
     const KEYS: usize = 0,
     const ITEMS: usize = 4,
+    const LENT: usize = 0,
 > {
-    pub(super) journal: Journal<Chip<F, ForStore<N, NAME_LEN, HOLDS, KEYS, ITEMS>>>,
+    pub(super) journal: Journal<Chip<F, ForStore<N, NAME_LEN, HOLDS, KEYS, ITEMS, LENT>>>,
     /// False before the first call, and after one that was cut short; `table` is then stale.
     pub(super) is_mounted: bool,
     /// 0 while the time is not known.
     pub(super) now: UnixMillis,
     /// Rows after its mark are not on the flash.
-    pub(super) table: Table<Room<N, NAME_LEN, HOLDS, KEYS, ITEMS>>,
+    pub(super) table: Table<Room<N, NAME_LEN, HOLDS, KEYS, ITEMS, LENT>>,
 }
 
 #[derive(Debug)]
@@ -53,27 +58,42 @@ pub(super) struct ForStore<
     const H: usize,
     const K: usize,
     const I: usize,
+    const B: usize,
 >;
 
-impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize, const I: usize>
-    Purpose<F> for ForStore<N, L, H, K, I>
+impl<
+    F: NorFlash,
+    const N: usize,
+    const L: usize,
+    const H: usize,
+    const K: usize,
+    const I: usize,
+    const B: usize,
+> Purpose<F> for ForStore<N, L, H, K, I, B>
 {
     const PLAN: Plan = {
         let (page, write_size, word) = sizes::<F>();
-        Room::<N, L, H, K, I>::plan(page, write_size, word)
+        Room::<N, L, H, K, I, B>::plan(page, write_size, word)
     };
 }
 
 #[maybe_async(AFIT)]
-impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize, const I: usize>
-    FlashStore<F, N, L, H, K, I>
+impl<
+    F: NorFlash,
+    const N: usize,
+    const L: usize,
+    const H: usize,
+    const K: usize,
+    const I: usize,
+    const B: usize,
+> FlashStore<F, N, L, H, K, I, B>
 {
     /// A region of this many bytes is enough for this store. One that is half as large again has a
     /// spare bank, and so outlives a worn page.
     // Released firmware sizes its regions by this, so it must not change without holds and keys.
     pub const MIN_REGION_LEN: u32 = {
-        let plan = <ForStore<N, L, H, K, I> as Purpose<F>>::PLAN;
-        2 * if H + K == 0 { plan.older.bank_len } else { plan.min_bank_len }
+        let plan = <ForStore<N, L, H, K, I, B> as Purpose<F>>::PLAN;
+        2 * if H + K + B == 0 { plan.older.bank_len } else { plan.min_bank_len }
     };
 
     /// Takes `region`, whole pages given as offsets into `flash`. Nothing is read yet.
@@ -156,7 +176,7 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
         self.journal.medium.0
     }
 
-    pub(super) fn rows(&mut self) -> Rows<'_, Room<N, L, H, K, I>, F::Error> {
+    pub(super) fn rows(&mut self) -> Rows<'_, Room<N, L, H, K, I, B>, F::Error> {
         Rows::new(&mut self.table)
     }
 
@@ -230,8 +250,15 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
 }
 
 #[maybe_async(AFIT)]
-impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize, const I: usize>
-    CounterStore for FlashStore<F, N, L, H, K, I>
+impl<
+    F: NorFlash,
+    const N: usize,
+    const L: usize,
+    const H: usize,
+    const K: usize,
+    const I: usize,
+    const B: usize,
+> CounterStore for FlashStore<F, N, L, H, K, I, B>
 {
     type Error = FlashError<F::Error>;
 
@@ -255,6 +282,7 @@ impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize
         op: StockOp,
     ) -> Result<StockOutcome, StoreError<Self::Error>> {
         self.open().await.map_err(StoreError::Store)?;
+        guard_lent_stock(&mut self.rows(), name.as_str(), &op)?;
         let old = self.rows().stock(name.as_str()).map_err(StoreError::Store)?;
         let (new, outcome) = op.apply(old)?;
         if new != old {

@@ -20,8 +20,15 @@ use crate::{
 type VisitHold<'a, T> = &'a mut dyn FnMut(&str, Hold, &[HoldItem<&str>]) -> T;
 
 #[maybe_async(AFIT)]
-impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize, const I: usize>
-    FlashStore<F, N, L, H, K, I>
+impl<
+    F: NorFlash,
+    const N: usize,
+    const L: usize,
+    const H: usize,
+    const K: usize,
+    const I: usize,
+    const B: usize,
+> FlashStore<F, N, L, H, K, I, B>
 {
     /// Tells the store the true time, so that the next call expires the holds that are due.
     ///
@@ -109,8 +116,15 @@ fn visit_hold<T, E, const ITEMS: usize>(
 }
 
 #[maybe_async(AFIT)]
-impl<F: NorFlash, const N: usize, const L: usize, const H: usize, const K: usize, const I: usize>
-    HoldStore for FlashStore<F, N, L, H, K, I>
+impl<
+    F: NorFlash,
+    const N: usize,
+    const L: usize,
+    const H: usize,
+    const K: usize,
+    const I: usize,
+    const B: usize,
+> HoldStore for FlashStore<F, N, L, H, K, I, B>
 {
     async fn apply_request(
         &mut self,

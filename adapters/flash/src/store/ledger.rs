@@ -19,7 +19,6 @@ use super::{
     room::{Room, Sizes},
     row::{Row, RowKind},
     table::{Full, Table},
-    value::Value,
 };
 use crate::FlashError;
 
@@ -37,16 +36,17 @@ impl<'a, R: Sizes, E> Rows<'a, R, E> {
         Self(table, PhantomData)
     }
 
-    pub fn put_value(&mut self, name: &str, value: Value) -> Result<(), FlashError<E>> {
-        if self.0.get(value.kind(), name).is_none() {
-            if let Value::Counter(None) | Value::Stock(None) = value {
-                return Ok(());
+    /// Begins the row of a counter or a stock. False if that is missing, and is to stay so.
+    fn begin_value(&mut self, kind: RowKind, name: &str, is_kept: bool) -> Result<bool, FlashError<E>> {
+        if self.0.get(kind, name).is_none() {
+            if !is_kept {
+                return Ok(false);
             }
             // A name that a firmware with a larger `NAME_LEN` made stays in use.
             Self::check_len(name)?;
         }
-        value.push(self.0, name);
-        Ok(self.0.finish()?)
+        self.0.begin_named(kind, name);
+        Ok(true)
     }
 
     fn begin_key(&mut self, key: &str, record: &KeyRecord) -> Result<(), FlashError<E>> {
@@ -116,8 +116,15 @@ fn owned<const LEN: usize, E>(text: &str) -> Result<String<LEN, u8>, FlashError<
     text.try_into().map_err(|_| FlashError::NameTooLong)
 }
 
-impl<const N: usize, const LEN: usize, const HOLDS: usize, const KEYS: usize, const ITEMS: usize, E>
-    Ledger for Rows<'_, Room<N, LEN, HOLDS, KEYS, ITEMS>, E>
+impl<
+    const N: usize,
+    const LEN: usize,
+    const HOLDS: usize,
+    const KEYS: usize,
+    const ITEMS: usize,
+    const LENT: usize,
+    E,
+> Ledger for Rows<'_, Room<N, LEN, HOLDS, KEYS, ITEMS, LENT>, E>
 {
     type Error = FlashError<E>;
     type Name = String<LEN, u8>;
@@ -135,7 +142,11 @@ impl<const N: usize, const LEN: usize, const HOLDS: usize, const KEYS: usize, co
     }
 
     fn put_counter(&mut self, name: &str, value: Option<i64>) -> Result<(), Self::Error> {
-        self.put_value(name, Value::Counter(value))
+        if self.begin_value(RowKind::Counter, name, value.is_some())? {
+            value.inspect(|&value| self.0.push_signed(value));
+            self.0.finish()?;
+        }
+        Ok(())
     }
 
     fn stock(&mut self, name: &str) -> Result<Option<Stock>, Self::Error> {
@@ -144,7 +155,17 @@ impl<const N: usize, const LEN: usize, const HOLDS: usize, const KEYS: usize, co
     }
 
     fn put_stock(&mut self, name: &str, stock: Option<Stock>) -> Result<(), Self::Error> {
-        self.put_value(name, Value::Stock(stock))
+        let kind = if self.is_lent(name)? { RowKind::LentStock } else { RowKind::Stock };
+        if self.begin_value(kind, name, stock.is_some())? {
+            stock.as_ref().inspect(|stock| self.0.push_stock(stock));
+            self.0.finish()?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn is_lent(&mut self, name: &str) -> Result<bool, Self::Error> {
+        Ok(LENT > 0 && self.0.get(RowKind::LentStock, name).is_some())
     }
 
     fn hold(&mut self, key: &str) -> Result<Option<(Hold, Self::Items)>, Self::Error> {

@@ -2,6 +2,8 @@
 
 mod fields;
 mod ledger;
+#[cfg(feature = "lending")]
+mod loans;
 mod records;
 mod room;
 mod row;

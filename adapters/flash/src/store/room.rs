@@ -21,6 +21,7 @@ const NAME_ROW: usize = ROW + STOCK_LEN;
 const HOLD_ROW: usize = ROW + HOLD_LEN + 4 * NUMBER_LEN + 1;
 const ITEM: usize = 1 + 2 * UNITS_LEN;
 const KEY_ROW: usize = ROW + NUMBER_LEN + 1;
+const LOAN_ROW: usize = ROW + 3 * UNITS_LEN + NUMBER_LEN;
 const WORKER_ROW: usize = ROW + WORKER_STATE_LEN;
 /// What held units can add to a stock's row. Only a hold's item can cause that, so it has the room.
 const HELD: usize = UNITS_LEN - 1;
@@ -28,8 +29,10 @@ const HELD: usize = UNITS_LEN - 1;
 /// A store's sizes, as a type that is as many bytes as its rows can take.
 pub(crate) trait Sizes: Pod {
     const NAME_LEN: usize;
+    /// Whether it has room for lent stock. Where this is false, no code for that is linked.
+    const HAS_LENDING: bool;
 
-    /// The most rows of this kind. Counters and stocks count together.
+    /// The most rows of this kind. Counters, stocks, the incarnation and the credential count together.
     fn limit(kind: RowKind) -> usize;
 }
 
@@ -42,6 +45,7 @@ pub(crate) struct Room<
     const HOLDS: usize,
     const KEYS: usize,
     const ITEMS: usize,
+    const LENT: usize,
 > {
     names: [Padded<NAME_LEN, { NAME_ROW - HELD }>; N],
     holds: [Padded<NAME_LEN, HOLD_ROW>; HOLDS],
@@ -49,6 +53,8 @@ pub(crate) struct Room<
     items: [[Padded<NAME_LEN, { ITEM + HELD }>; ITEMS]; HOLDS],
     keys: [Padded<NAME_LEN, KEY_ROW>; KEYS],
     outcomes: [[[u8; OUTCOME_LEN]; ITEMS]; KEYS],
+    lent_stocks: [Padded<NAME_LEN, { NAME_ROW - HELD }>; LENT],
+    loans: [Padded<NAME_LEN, LOAN_ROW>; LENT],
     worker: [u8; WORKER_ROW],
     /// For a row that is about to go, and the name of one that is being read. Format 1 reads all of
     /// that one, and has no worker's row.
@@ -60,10 +66,17 @@ pub(crate) struct Room<
 #[repr(C, packed)]
 struct Padded<const TEXT: usize, const REST: usize>([u8; TEXT], [u8; REST]);
 
-impl<const N: usize, const LEN: usize, const HOLDS: usize, const KEYS: usize, const ITEMS: usize>
-    Sizes for Room<N, LEN, HOLDS, KEYS, ITEMS>
+impl<
+    const N: usize,
+    const LEN: usize,
+    const HOLDS: usize,
+    const KEYS: usize,
+    const ITEMS: usize,
+    const LENT: usize,
+> Sizes for Room<N, LEN, HOLDS, KEYS, ITEMS, LENT>
 {
     const NAME_LEN: usize = LEN;
+    const HAS_LENDING: bool = LENT > 0;
 
     fn limit(kind: RowKind) -> usize {
         match kind {
@@ -71,18 +84,27 @@ impl<const N: usize, const LEN: usize, const HOLDS: usize, const KEYS: usize, co
             RowKind::Hold => HOLDS,
             RowKind::Key => KEYS,
             RowKind::Worker => 1,
+            RowKind::Incarnation | RowKind::Credential if LENT > 0 => N,
+            _ => LENT,
         }
     }
 }
 
-impl<const N: usize, const LEN: usize, const HOLDS: usize, const KEYS: usize, const ITEMS: usize>
-    Room<N, LEN, HOLDS, KEYS, ITEMS>
+impl<
+    const N: usize,
+    const LEN: usize,
+    const HOLDS: usize,
+    const KEYS: usize,
+    const ITEMS: usize,
+    const LENT: usize,
+> Room<N, LEN, HOLDS, KEYS, ITEMS, LENT>
 {
     /// The slots of the largest snapshot. The last one may hold only the digest.
     const SLOTS: u32 = {
         assert!(LEN >= 1 && LEN <= Name::MAX_LEN, "NAME_LEN is from 1 to 200");
         assert!(ITEMS >= 1 && ITEMS <= Transaction::MAX_LEN, "ITEMS is from 1 to 100");
-        let rows = N * slots(NAME_ROW + LEN)
+        let rows = (N + LENT) * slots(NAME_ROW + LEN)
+            + LENT * slots(LOAN_ROW + LEN)
             + HOLDS * slots(HOLD_ROW + 2 * LEN + ITEMS * (ITEM + LEN))
             + KEYS * slots(KEY_ROW + LEN + ITEMS * OUTCOME_LEN);
         (rows + slots(WORKER_ROW) + DIGEST_LEN.div_ceil(PART_LEN)) as u32
@@ -99,7 +121,7 @@ impl<const N: usize, const LEN: usize, const HOLDS: usize, const KEYS: usize, co
         let newest = Geometry::new(VERSION, word, RECORD_LEN, 2 * Self::SLOTS, page);
         let mut min_bank_len = Geometry::new(VERSION, word, RECORD_LEN, Self::SLOTS, page).bank_len;
         // A region that did for format 1 must still do.
-        if HOLDS + KEYS == 0 && older.bank_len < min_bank_len {
+        if HOLDS + KEYS + LENT == 0 && older.bank_len < min_bank_len {
             min_bank_len = older.bank_len;
         }
         Plan { kind: Kind::Store, page, write_size, older, newest, min_bank_len, alike_words: 0 }

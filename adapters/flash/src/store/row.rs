@@ -1,4 +1,4 @@
-//! One counter, stock, hold, request key or worker id, as bytes.
+//! One counter, stock, hold, request key or other thing that a store keeps, as bytes.
 //!
 //! ```text
 //! | kind | name's length | name | fields |          no fields: it has been deleted
@@ -14,6 +14,16 @@ pub(crate) enum RowKind {
     Hold = 3,
     Key = 4,
     Worker = 5,
+    LentStock = 6,
+    Loan = 7,
+    Incarnation = 8,
+    Credential = 9,
+}
+
+impl RowKind {
+    pub fn is_for_lending(self) -> bool {
+        self as u8 >= Self::LentStock as u8
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -22,7 +32,7 @@ pub(crate) struct Row<'a>(pub &'a [u8]);
 impl<'a> Row<'a> {
     pub fn kind(self) -> Option<RowKind> {
         use RowKind::*;
-        [Counter, Stock, Hold, Key, Worker]
+        [Counter, Stock, Hold, Key, Worker, LentStock, Loan, Incarnation, Credential]
             .get(usize::from(*self.0.first()?).wrapping_sub(1))
             .copied()
     }

@@ -72,9 +72,15 @@ impl<R: Sizes> Table<R> {
         while self.remove_first(self.len, &|_, row| row.is_deleted()) {}
     }
 
+    /// Drops all rows of a kind. Only a snapshot can record that.
+    pub fn drop_all(&mut self, kind: RowKind) {
+        while self.remove_first(self.len, &|_, row| row.is(kind)) {}
+    }
+
     pub fn get(&self, kind: RowKind, name: &str) -> Option<Row<'_>> {
-        self.rows()
-            .find(|row| row.is(kind) && row.name_bytes() == name.as_bytes() && !row.is_deleted())
+        self.rows().find(|row| {
+            Self::counts_as(kind, *row) && row.name_bytes() == name.as_bytes() && !row.is_deleted()
+        })
     }
 
     /// Visits the rows of a kind whose names sort after `after`, in byte order.
@@ -86,7 +92,8 @@ impl<R: Sizes> Table<R> {
     ) -> ControlFlow<B> {
         let mut last = after.as_bytes();
         loop {
-            let later = self.rows().filter(|row| row.is(kind) && row.name_bytes() > last);
+            let later =
+                self.rows().filter(|row| Self::counts_as(kind, *row) && row.name_bytes() > last);
             let Some(row) = later.min_by_key(|row| row.name_bytes()) else {
                 return ControlFlow::Continue(());
             };
@@ -158,7 +165,8 @@ impl<R: Sizes> Table<R> {
 
     /// How many more rows of this kind are allowed. Negative beyond the limit.
     pub fn free_rows(&self, kind: RowKind) -> isize {
-        R::limit(kind) as isize - self.rows().filter(|row| shares_room(kind, *row)).count() as isize
+        R::limit(kind) as isize
+            - self.rows().filter(|row| Self::shares_room(kind, *row)).count() as isize
     }
 
     /// Whether the new row is within the limit of its kind, once others have made way.
@@ -168,7 +176,8 @@ impl<R: Sizes> Table<R> {
         self.remove_replaced();
         while self.free_rows(kind) <= 0 {
             let until = if self.is_replaying { self.len } else { self.mark };
-            if !self.remove_first(until, &|_, row| shares_room(kind, row) && row.gives_way()) {
+            if !self.remove_first(until, &|_, row| Self::shares_room(kind, row) && row.gives_way())
+            {
                 return false;
             }
         }
@@ -195,12 +204,20 @@ impl<R: Sizes> Table<R> {
     fn rows_in(&self, from: usize, until: usize) -> RowIter<'_> {
         RowIter(bytes_of(&self.room).get(from..until).unwrap_or_default())
     }
-}
 
-fn shares_room(kind: RowKind, row: Row<'_>) -> bool {
-    match kind {
-        RowKind::Counter | RowKind::Stock => row.is(RowKind::Counter) || row.is(RowKind::Stock),
-        _ => row.is(kind),
+    /// A lent stock is a stock too.
+    #[inline(always)]
+    fn counts_as(kind: RowKind, row: Row<'_>) -> bool {
+        row.is(kind) || (R::HAS_LENDING && kind == RowKind::Stock && row.is(RowKind::LentStock))
+    }
+
+    fn shares_room(kind: RowKind, row: Row<'_>) -> bool {
+        use RowKind::*;
+        let takes_a_name = |row: Row<'_>| {
+            let is_of_device = || row.is(Incarnation) || row.is(Credential);
+            row.is(Counter) || row.is(Stock) || (R::HAS_LENDING && is_of_device())
+        };
+        if takes_a_name(Row(&[kind as u8])) { takes_a_name(row) } else { row.is(kind) }
     }
 }
 
@@ -226,8 +243,9 @@ impl<'a> Iterator for RowIter<'a> {
     }
 }
 
+/// It leaves out the credential.
 impl<R: Sizes> fmt::Debug for Table<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.rows()).finish()
+        f.debug_list().entries(self.rows().filter(|row| !row.is(RowKind::Credential))).finish()
     }
 }

@@ -25,6 +25,8 @@ pub enum Value {
     Counter(Option<i64>),
     /// A stock's.
     Stock(Option<Stock>),
+    /// That of a stock which a server has lent to the device.
+    LentStock(Stock),
 }
 
 impl Value {
@@ -39,6 +41,7 @@ impl Value {
             (RowKind::Counter, fields) => Some(Self::Counter(fields.map(|mut it| it.signed()))),
             (RowKind::Stock, Some(mut fields)) => Some(Self::Stock(Some(fields.stock()?))),
             (RowKind::Stock, None) => Some(Self::Stock(None)),
+            (RowKind::LentStock, Some(mut fields)) => fields.stock().map(Self::LentStock),
             _ => None,
         }
     }

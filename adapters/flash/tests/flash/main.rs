@@ -7,6 +7,8 @@ mod device;
 mod drivers;
 mod fake;
 mod forms;
+mod lender;
+mod lending;
 mod power_cuts;
 mod provisioning;
 mod repair;

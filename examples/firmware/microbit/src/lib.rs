@@ -4,8 +4,10 @@
 
 pub mod budget;
 mod ecc;
+pub mod host;
 mod nvmc;
 mod register;
+pub mod rng;
 mod rtc_stand_in;
 pub mod stack;
 pub mod timers;

@@ -1,11 +1,12 @@
-use std::{fs, path::PathBuf};
+use std::{fs::{self, File}, io::{self, Write}, path::{Path, PathBuf}};
 
-use clap::Args;
+use clap::{ArgGroup, Args};
 use serde_json::json;
-use tallymark::{Layout, SystemClock, UnixMillis, UtcOffset, Warning, flash::image::WorkerImage};
+use tallymark::{Layout, SystemClock, UnixMillis, UtcOffset, Warning, devices::DeviceCredential, flash::image::WorkerImage};
 
 use crate::{
     args::{Global, LayoutOption},
+    credential_file,
     failure::{Failure, warn},
     intel_hex,
     output::Output,
@@ -21,13 +22,14 @@ const OTHER_FORMATS: [&str; 6] = ["elf", "srec", "s19", "s28", "s37", "mot"];
 
 /// No option has a variable, since this host's own worker id must never end up on every device.
 #[derive(Debug, Args)]
+#[command(group(ArgGroup::new("device").args(["serial", "credential"]).multiple(true)))]
 pub struct Arguments {
     /// The device's worker id, which no other device or host may have
     #[arg(long, value_name = "N", value_parser = worker_id, allow_negative_numbers = true)]
     #[arg(required_unless_present_any = ["server", "serial"], conflicts_with_all = ["server", "serial"])]
     worker: Option<u32>,
     /// Enrol the device at this server, which gives its worker id and not-before time
-    #[arg(long, value_name = "URL", requires = "serial")]
+    #[arg(long, value_name = "URL", requires = "device")]
     server: Option<String>,
     /// The device's serial number; the same one always gets the same worker id
     #[arg(long, value_name = "S", requires = "server")]
@@ -44,6 +46,9 @@ pub struct Arguments {
     /// Make a region for a SharedRegion, with an empty store beside the worker id
     #[arg(long)]
     shared: bool,
+    /// Put the credential that `device add` wrote in that store. With --server it enrols the device, with no token
+    #[arg(long, value_name = "FILE", requires = "shared")]
+    credential: Option<PathBuf>,
     /// For flash that erases to 0x00, which the firmware reaches through drivers::Inverted
     #[arg(long)]
     inverted: bool,
@@ -76,7 +81,8 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
         .and_then(|image| if arguments.shared { image.shared() } else { Ok(image) })
         .map_err(Failure::bad_input)?;
     let format = format(arguments, image.size())?;
-    let (worker, layout, not_before) = identity(arguments, global, image.default_window_ms())?;
+    let device = arguments.credential.as_deref().map(|path| device(path, arguments)).transpose()?;
+    let (worker, layout, not_before) = identity(arguments, device.as_ref(), global, image.default_window_ms())?;
     layout.check_worker(worker).and(layout.check_time(not_before)).map_err(Failure::bad_input)?;
     if not_before.since(SystemClock::read()) > DAY_MS + u64::from(image.default_window_ms()) {
         warn(format_args!("until {not_before}, the device's ids will be ahead of the clock"));
@@ -86,7 +92,11 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
     }
 
     let mut bytes = vec![0; image.size() as usize];
-    image.write(&mut bytes, worker, not_before).map_err(Failure::bad_input)?;
+    let written = match &device {
+        Some(device) => image.write_with_credential(&mut bytes, worker, not_before, &device.credential),
+        None => image.write(&mut bytes, worker, not_before),
+    };
+    written.map_err(Failure::bad_input)?;
     if arguments.inverted {
         invert(&mut bytes);
     }
@@ -97,7 +107,8 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
     };
     let path = &arguments.output;
     let failed = |error| Failure::Failed(format!("cannot write {}: {error}", path.display()));
-    fs::write(path, bytes).map_err(failed)?;
+    let file = if device.is_some() { create_private(path) } else { File::create(path) };
+    file.and_then(|mut file| file.write_all(&bytes)).map_err(failed)?;
     let (size, not_before) = (image.size(), not_before.to_string());
     let mut plain = format!("worker={worker} not_before={not_before} size={size}");
     let mut object = json!({ "worker": worker, "not_before": not_before, "size": size });
@@ -109,15 +120,46 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
     output.result(plain, || object)
 }
 
+fn device(path: &Path, arguments: &Arguments) -> Result<DeviceCredential, Failure> {
+    let device = credential_file::read(path)?;
+    if arguments.serial.as_ref().is_some_and(|serial| *serial != device.serial) {
+        let serial = &device.serial;
+        return Err(Failure::bad_input(format!("the credential is for {serial:?}, and --serial names another device")));
+    } else if fs::canonicalize(path).is_ok_and(|it| fs::canonicalize(&arguments.output).is_ok_and(|output| it == output)) {
+        return Err(Failure::bad_input("the image would replace the credential; name another file to write"));
+    }
+    Ok(device)
+}
+
+/// An empty file that only its owner can read, since it will have a secret.
+fn create_private(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let file = options.write(true).create(true).truncate(true).open(path)?;
+    // One that existed has kept its mode.
+    #[cfg(unix)]
+    if file.metadata()?.is_file() {
+        file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+    }
+    Ok(file)
+}
+
 fn identity(
     arguments: &Arguments,
+    device: Option<&DeviceCredential>,
     global: &Global,
     window_ms: u32,
 ) -> Result<(u32, Layout, UnixMillis), Failure> {
     let given = arguments.not_before.map(|time| time.start(UtcOffset::UTC));
-    match (arguments.worker, &arguments.server, &arguments.serial) {
+    let serial = device.map(|device| &device.serial).or(arguments.serial.as_ref());
+    match (arguments.worker, &arguments.server, serial) {
         (None, Some(url), Some(serial)) => {
-            let enrolled = global.client(url)?.enrol(serial, arguments.ids.given(), window_ms)?;
+            let client = match device {
+                Some(device) => credential_file::client(url, device)?,
+                None => global.client(url)?,
+            };
+            let enrolled = client.enrol(serial, arguments.ids.given(), window_ms)?;
             Ok((
                 enrolled.worker,
                 enrolled.layout,

@@ -9,12 +9,13 @@ use clap::Args;
 use encoding_rs_io::DecodeReaderBytes;
 use serde_json::json;
 use tallymark::{
-    Hold,
+    Hold, Stock,
     flash::{
         FlashError, Identity, Wear,
         image::{FoundRegion, Record, Value, find_region},
     },
 };
+use tallymark_wire::IncarnationId;
 
 use crate::{
     commands::{counter, stock},
@@ -115,6 +116,11 @@ enum Shown {
 struct Contents {
     identity: Option<Identity>,
     entries: BTreeMap<(bool, String), Value>,
+    device: Option<u32>,
+    incarnation: Option<IncarnationId>,
+    lent_stocks: BTreeMap<String, Stock>,
+    /// The units granted and returned, and the level.
+    loans: BTreeMap<String, [u64; 3]>,
     holds: BTreeMap<String, Hold>,
     /// From oldest to newest.
     keys: Vec<String>,
@@ -124,6 +130,12 @@ impl Contents {
     fn add(&mut self, record: Record<'_>) {
         match record {
             Record::Worker(identity) => self.identity = Some(identity),
+            Record::Credential(device) => self.device = Some(device),
+            Record::Incarnation(id) => self.incarnation = Some(IncarnationId(id)),
+            Record::Entry(name, Value::LentStock(stock)) => drop(self.lent_stocks.insert(name.into(), stock)),
+            Record::Loan { name, granted, returned, level, .. } => {
+                self.loans.insert(name.into(), [granted, returned, level]);
+            }
             Record::Entry(name, value) => {
                 self.entries.insert((matches!(value, Value::Stock(_)), name.into()), value);
             }
@@ -136,6 +148,17 @@ impl Contents {
     fn print(self, output: &mut Output) -> Result<(), Failure> {
         for ((_, name), value) in self.entries {
             print_entry(&name, value, output)?;
+        }
+        for (name, stock) in self.lent_stocks {
+            let (mut plain, mut object) = (stock::plain(stock), stock::json(&name, stock));
+            // A damaged region may have lost the loan.
+            let figures = self.loans.get(&name).into_iter().flatten();
+            for (what, &units) in ["granted", "returned", "level"].into_iter().zip(figures) {
+                plain += &format!(" {what}={units}");
+                object[what] = units.into();
+            }
+            object["kind"] = "lent".into();
+            output.result(format_args!("lent\t{name}\t{plain}"), || object)?;
         }
         for (key, hold) in self.holds {
             let state = hold.state().name();
@@ -188,6 +211,14 @@ fn print_region(
         (object["worker"], object["window_end"]) = (worker.into(), window_end.to_string().into());
     } else if !region.is_store() && !is_damaged {
         return Err(problem(&FlashError::<()>::NotProvisioned));
+    }
+    if let Some(device) = contents.device {
+        plain += &format!(" device={device}");
+        object["device"] = device.into();
+    }
+    if let Some(incarnation) = contents.incarnation {
+        plain += &format!(" incarnation={incarnation}");
+        object["incarnation"] = incarnation.to_string().into();
     }
     // The line of a region of format 1 is as the first release printed it.
     if format > 1 {

@@ -8,6 +8,7 @@ mod firmware;
 mod format_1;
 mod ids;
 mod life;
+mod loans;
 mod sales;
 
 use std::{
