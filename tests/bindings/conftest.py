@@ -116,6 +116,15 @@ def url(request, home, serve):
 
 
 @pytest.fixture
+def lending_url(home):
+    """A store whose journal ends with the level that the device `ferry` was given."""
+    url = f"sqlite:{home}/store"
+    for command in ["stock init s 5", "device add ferry -o ferry.cred", "device allot ferry s=2"]:
+        run(BUILD / "tallymark", "--store", url, *command.split())
+    return url
+
+
+@pytest.fixture
 def released_url(home):
     """A store in the format of the last release."""
     return f"sqlite:{shutil.copy(ROOT / 'tests/samples/store-2.db', home)}"

@@ -45,6 +45,15 @@ def test_sales_and_the_journal(vendor, url, test):
     phpunit(vendor, test, TALLYMARK_STORE=url)
 
 
+def test_an_entry_about_a_device_has_a_text(vendor, lending_url):
+    """It comes through the C library's entry."""
+    source = r"""require $argv[1];
+        foreach ((new Tallymark\Store($argv[2]))->journal()->entries() as $it);
+        echo json_encode([$it->op, $it->name, $it->text, $it->value, $it->moved]);"""
+    printed = run("php", "-r", source, vendor, lending_url)
+    assert json.loads(printed) == ["device_allot", "ferry", "s=2", None, None]
+
+
 def test_the_processwire_modules_on_a_stand_in(home, vendor, redis_port, serve):
     # This server ignores .htaccess, as nginx does.
     web_port = serve("php", "-q", "-S", "127.0.0.1:PORT", "-t", home)

@@ -55,6 +55,12 @@ def test_entries_say_what_happened(url):
     assert store.journal_page(after=page.start, limit=1).next == init.cursor
 
 
+def test_an_entry_about_a_device_has_a_text(lending_url):
+    added, allotted = Store(lending_url).journal(name="ferry")
+    assert (added.op, allotted.op, allotted.text) == ("device_add", "device_allot", "s=2")
+    assert (allotted.value, allotted.stock, allotted.items) == (None, None, {})
+
+
 @with_holds
 def test_a_follower_sees_an_expiry_that_nobody_asks_for(url):
     store = journaled(url)

@@ -92,7 +92,7 @@ impl LeaseFixture for Served {
     }
 }
 
-conformance!(Served: basics, durable, shared, holds, batches, damage, hold_damage, leases, suspension, hold_suspension, sales, journal);
+conformance!(Served: basics, durable, shared, holds, batches, damage, hold_damage, leases, suspension, hold_suspension, sales, journal, devices);
 
 #[test]
 fn a_snapshot_that_is_slow_to_begin_keeps_its_client_waiting() {

@@ -63,6 +63,8 @@ pub const PROGRAM_TESTS: &[Tool] = &[
     debian("chromium", "chromium --version"),
     debian("chromium-driver", "chromedriver --version"),
     debian("curl", "curl --version"),
+    debian("mosquitto", "test -x /usr/sbin/mosquitto"),
+    debian("mosquitto-clients", "test -x /usr/bin/mosquitto_pub"),
     debian("openssl", "openssl version"),
     debian("python3-redis", "/usr/bin/python3 -c __import__('redis')"),
     debian("socat", "socat -V"),

@@ -28,6 +28,7 @@ const SCENES: &[(&str, &str)] = &[
         "docs/moving-data.md",
         "for name in a b c; do tallymark counter next $name --store file:shop; done",
     ),
+    ("docs/offline.md", "unshare --map-user=1 mosquitto & soon mosquitto_pub -t up -n"),
     ("docs/operations.md", "redis db 2"),
     ("docs/postgres.md", "postgres db 2"),
     ("docs/redis.md", "redis db 2"),
@@ -91,8 +92,15 @@ fn masked(text: &str) -> String {
         let varies = part.len() >= 13 && part.bytes().take(4).all(|byte| byte.is_ascii_digit());
         if varies { "#".repeat(part.len()) + end } else { word.into() }
     };
-    let words = without_tags(text).replace("\":", "\"=");
+    let words = without_tags(&without_incarnations(text)).replace("\":", "\"=");
     words.split_inclusive(|c| !is_part(c)).map(mask).collect()
+}
+
+/// Each is 16 random hex digits.
+fn without_incarnations(text: &str) -> String {
+    let mut parts = text.split("incarnation=");
+    let first = parts.next().into_iter();
+    Vec::from_iter(first.chain(parts.map(|part| part.get(16..).unwrap_or(part)))).join("incarnation=")
 }
 
 /// The tag in a cursor such as `42-09f3c1aa` is random.
