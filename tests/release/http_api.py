@@ -61,6 +61,7 @@ def members(place: str, schema: Json, schemas: Json, is_request: bool) -> Iterat
     inner = [(f"{place}.{name}", it) for name, it in schema.get("properties", {}).items()]
     inner += [(f"{place}[]", schema["items"])] if "items" in schema else []
     inner += [(place, it) for it in schema.get("allOf", [])]
+    inner += [(place, it) for it in schema.get("dependentSchemas", {}).values()]
     inner += [(place + tag(it), it) for it in schema.get("oneOf", []) + schema.get("anyOf", [])]
     for inner_place, inner_schema in inner:
         yield from members(inner_place, inner_schema, schemas, is_request)

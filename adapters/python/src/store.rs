@@ -1,7 +1,10 @@
 use std::{ops::ControlFlow::Break, time::Duration};
 
 use pyo3::{PyTraverseError, PyVisit, prelude::*};
-use tallymark::{Entry, Error, JournalQuery, StoreStatus, SuspendReason};
+use tallymark::{
+    Entry, Error, JournalQuery, Op, Refusal, Request, StoreError, StoreStatus, SuspendReason,
+    shared::SharedStore,
+};
 use tallymark_core::table::Effect;
 use tallymark_ffi as ffi;
 use tallymark_wire::{self as wire, to_json};
@@ -75,6 +78,14 @@ impl Store {
         let replies = self.call(py, |store| ffi::transact(store, all, request_key, note))?;
         let plain = operations.iter().zip(&replies).map(|(it, &reply)| it.get().plain(py, reply));
         Ok((replies.iter().any(|reply| reply.changed), plain.collect::<PyResult<_>>()?))
+    }
+
+    /// Whether a change has been applied under this key.
+    fn has_request_key(&self, py: Python<'_>, key: &str) -> PyResult<bool> {
+        self.call(py, |store| match store.apply(Request::new(key, Op::GetKey)) {
+            Err(StoreError::Refused(Refusal::NoKey)) => Ok(false),
+            answer => Ok(answer.map(|_| true)?),
+        })
     }
 
     fn read_hold(&self, py: Python<'_>, key: &str) -> PyResult<Option<Json>> {

@@ -14,6 +14,7 @@ wire! {
     }
 
     /// What a store remembers under a request key.
+    #[cfg_attr(feature = "schema", schema(as = KeyRecord))]
     pub struct Record {
         /// In hex.
         pub fingerprint: String,

@@ -12,7 +12,7 @@ pub struct Text<T>(pub T);
 /// give a number instead, up to 2^53 - 1.
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
-#[cfg_attr(feature = "schema", schema(value_type = String, pattern = "^-?[0-9]{1,19}$", examples("42")))]
+#[cfg_attr(feature = "schema", schema(value_type = String))]
 pub struct Exact(pub i64);
 
 impl<T: fmt::Display> Serialize for Text<T> {

@@ -2,6 +2,9 @@
 
 import operator
 from collections.abc import Mapping
+from typing import TypeVar, cast
+
+Items = TypeVar("Items", bound=Mapping[str, int] | None)
 
 
 def whole(number: int) -> int:
@@ -26,3 +29,8 @@ def pairs(items: Mapping[str, int] | None) -> list[tuple[str, int]] | None:
     if items is not None and not isinstance(items, Mapping):
         raise TypeError("items map the names of stocks to units")
     return None if items is None else [(name, whole(units)) for name, units in items.items()]
+
+
+def copied(items: Items) -> Items:
+    """For a call on another thread, as its caller may go on to change them."""
+    return cast(Items, dict(items)) if isinstance(items, Mapping) else items

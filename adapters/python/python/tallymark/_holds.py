@@ -6,11 +6,13 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
+from functools import partial
 from types import TracebackType
 
 from . import _native
 from ._arguments import optional_whole, pairs
-from ._errors import Error, refused
+from ._caller import Caller, OrderedCaller
+from ._errors import Error, Refused, refused
 from ._native import Operation
 from ._replies import HoldStatus, State, hold_status, hold_status_from_json
 from ._times import milliseconds, optional_moment
@@ -50,8 +52,10 @@ class Hold:
     changed: bool
     """False if that call was a repeat: of all the calls that complete a hold, one gets True."""
 
-    def __init__(self, store: _native.Store, key: str, status: HoldStatus, is_new: bool) -> None:
+    def __init__(self, store: _native.Store, key: str, status: HoldStatus, is_new: bool, caller: Caller) -> None:
         self._store, self.key, self._entered_by = store, key, 0
+        self._caller = OrderedCaller(caller)
+        self._unanswered_end: tuple[Operation, str | None] | None = None
         self._is_new = self._take(status, is_new)
 
     def change(
@@ -79,7 +83,7 @@ class Hold:
     ) -> bool:
         """Completes all of it, or these units and releases the rest. Gives `changed`."""
         operation = Operation("hold_complete", self.key, note, items=pairs(items))
-        return self._apply(operation, request_key)
+        return self._end(operation, request_key)
 
     def complete_so_far(
         self, items: Mapping[str, int], *, request_key: str | None = None, note: str | None = None
@@ -90,7 +94,7 @@ class Hold:
 
     def release(self, *, request_key: str | None = None, note: str | None = None) -> bool:
         """Gives its units back. Gives `changed`."""
-        return self._apply(Operation("hold_release", self.key, note), request_key)
+        return self._end(Operation("hold_release", self.key, note), request_key)
 
     def extend(
         self, ttl: timedelta | float, *, request_key: str | None = None, note: str | None = None
@@ -101,7 +105,7 @@ class Hold:
 
     def record(self) -> HoldRecord:
         """Reads it from the store, with its items, its times and its note."""
-        found = read_record(self._store, self.key)
+        found = self._read()
         if found is None:
             raise refused("there is no such hold", "no_hold")
         return found
@@ -113,8 +117,7 @@ class Hold:
     def __enter__(self) -> Hold:  # noqa: PYI034
         if self.expires is not None and self.expires <= datetime.now(timezone.utc):
             # The store's clock decides.
-            found = read_record(self._store, self.key)
-            self._take(found or HoldStatus("expired", None, self.revision), False)
+            self._take(self._read() or HoldStatus("expired", None, self.revision), False)
         if self.state != "open":
             raise refused(f"the hold has ended: it is {self.state}", "hold_ended", state=self.state)
         # A second block would charge again, or release the units under the first.
@@ -134,7 +137,7 @@ class Hold:
         if self.state != "open" or self._entered_by != os.getpid():
             return
         if kind is None:
-            self.complete()
+            self._caller.call(self._finish, changes=True)
             return
         # A release would fail too, and hide the error that the caller's retry looks for.
         if self._store.must_roll_back():
@@ -146,7 +149,29 @@ class Hold:
     def __repr__(self) -> str:
         return f"Hold(key={self.key!r}, state={self.state!r}, expires={self.expires!r})"
 
+    def _read(self) -> HoldRecord | None:
+        return self._caller.call(partial(read_record, self._store, self.key), changes=False)
+
     def _apply(self, operation: Operation, request_key: str | None) -> bool:
+        return self._caller.call(partial(self._send, operation, request_key), changes=True)
+
+    def _end(self, operation: Operation, request_key: str | None) -> bool:
+        def end() -> bool:
+            try:
+                return self._send(operation, request_key)
+            except Error as error:
+                if not isinstance(error, Refused):
+                    self._unanswered_end = (operation, request_key)
+                raise
+
+        return self._caller.call(end, changes=True)
+
+    def _finish(self) -> None:
+        """A block that tried to release its hold, or to complete a part, must not sell all of it."""
+        if self.state == "open":
+            self._send(*self._unanswered_end or (Operation("hold_complete", self.key, None), None))
+
+    def _send(self, operation: Operation, request_key: str | None) -> bool:
         reply = self._store.apply(operation, request_key)
         return self._take(hold_status(reply), reply[-1])
 

@@ -1,12 +1,17 @@
 from __future__ import annotations
 
 import json
+import time
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
+from ._arguments import flag, optional_whole
+from ._caller import Caller, Workers
 from ._replies import HoldStatus, Stock, hold_status_from_json
-from ._times import moment
+from ._times import milliseconds, moment
+
+FOLLOWING_WAIT = 60
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,29 @@ class JournalPage:
     """The cursor just before the oldest entry that is kept."""
     end: str
     """The cursor of the latest entry."""
+
+
+class Waiting:
+    """A wait for entries on a worker thread, a second at a time, so that it ends soon after its
+    caller has gone."""
+
+    def __init__(self, wait: timedelta | float, timeout: float | None, workers: Workers) -> None:
+        self._ends = time.monotonic() + milliseconds(wait) / 1000
+        self._timeout, self._workers = timeout, workers
+
+    def next_part(self) -> tuple[Caller, float]:
+        part = max(0, min(1, self._ends - time.monotonic()))
+        return Caller(None if self._timeout is None else self._timeout + part, self._workers), part
+
+    def is_over(self, page: JournalPage) -> bool:
+        return bool(page.entries) or page.next != page.end or time.monotonic() >= self._ends
+
+
+def first_page(last: int | None, follow: bool) -> tuple[int, bool]:
+    """Its `limit` and `latest`, for a reader with these arguments."""
+    flag(follow)
+    last = optional_whole(last)
+    return (1000, False) if last is None else (last or 1, True)
 
 
 def page_from_json(text: bytes) -> JournalPage:

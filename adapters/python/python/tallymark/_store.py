@@ -1,16 +1,19 @@
 from __future__ import annotations
 
+import copy
 import datetime
 from collections.abc import Callable, Iterator, Mapping
 from datetime import timedelta
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from . import _native, _replies
 from ._arguments import flag, optional_whole, pairs, whole
+from ._caller import Caller, Workers, seconds
 from ._errors import Refused
 from ._holds import Hold, HoldRecord, read_record, record_from_json
-from ._journal import JournalEntry, JournalPage, page_from_json
+from ._journal import FOLLOWING_WAIT, JournalEntry, JournalPage, Waiting, first_page, page_from_json
 from ._native import Operation
 from ._replies import Number, State, Stock
 from ._status import StoreSettings, StoreStatus
@@ -26,6 +29,9 @@ class Store:
     The `url` is sqlite:FILE, file:DIR, postgres://HOST/DATABASE, redis://HOST or http://HOST:PORT.
     With none it is TALLYMARK_STORE, or else SQLite in the user's data folder. Threads can share it,
     and a forked child can go on using it. A change with a `request_key` is applied only once.
+
+    With a `timeout`, a call waits for at most that many seconds. A change that passes it raises
+    OutcomeUnknown, since it may still be applied.
     """
 
     def __init__(
@@ -34,11 +40,19 @@ class Store:
         *,
         token: str | None = None,
         retention: timedelta | float | None = None,
+        timeout: timedelta | float | None = None,
     ) -> None:
+        self._caller, self._journal_workers = Caller(seconds(timeout), Workers()), Workers()
         settings = [] if token is None else [("token", token)]
         if retention is not None:
             settings.append(("retention", f"{milliseconds(retention)}ms"))
-        self._native = _native.Store(url, settings)
+        self._native = self._read(_native.Store, url, settings)
+
+    def with_timeout(self, timeout: timedelta | float | None) -> Store:
+        """The same store, whose calls wait for up to this many seconds."""
+        other = copy.copy(self)
+        other._caller = Caller(seconds(timeout), self._caller.workers)
+        return other
 
     def next(
         self,
@@ -53,7 +67,7 @@ class Store:
         operation = Operation(
             "counter_next", name, note, step=whole(step), last_used=optional_whole(last_used)
         )
-        return int(self._native.apply(operation, request_key))
+        return int(self._change(operation, request_key))
 
     def next_number(
         self,
@@ -69,26 +83,26 @@ class Store:
         Only numbers that are taken in the transaction of their sale are free of gaps.
         """
         operation = Operation("number_next", pattern, note, **day(date, time_zone))
-        return _replies.number(self._native.apply(operation, request_key))
+        return _replies.number(self._change(operation, request_key))
 
     def counter(self, name: str) -> int | None:
         """A counter's value, if it exists."""
         operation = Operation("counter_get", name, None)
-        return _if_present(lambda: int(self._native.apply(operation, None)))
+        return _if_present(lambda: int(self._read(self._native.apply, operation, None)))
 
     def set_counter(
         self, name: str, value: int, *, request_key: str | None = None, note: str | None = None
     ) -> None:
         """Setting it back makes it repeat values."""
         operation = Operation("counter_set", name, note, value=whole(value))
-        self._native.apply(operation, request_key)
+        self._change(operation, request_key)
 
     def delete_counter(
         self, name: str, *, request_key: str | None = None, note: str | None = None
     ) -> int | None:
         """Gives its last value, if it existed."""
         operation = Operation("counter_delete", name, note)
-        return _if_present(lambda: int(self._native.apply(operation, request_key)))
+        return _if_present(lambda: int(self._change(operation, request_key)))
 
     def init(
         self,
@@ -101,12 +115,12 @@ class Store:
     ) -> Stock:
         """Creates a stock. `reset` also replaces one that has nothing reserved or completed."""
         operation = Operation("stock_init", name, note, reset=flag(reset), units=whole(units))
-        return _replies.stock(self._native.apply(operation, request_key))
+        return _replies.stock(self._change(operation, request_key))
 
     def stock(self, name: str) -> Stock | None:
         """A stock's figures, if it exists."""
         operation = Operation("stock_get", name, None)
-        return _if_present(lambda: _replies.stock(self._native.apply(operation, None)))
+        return _if_present(lambda: _replies.stock(self._read(self._native.apply, operation, None)))
 
     def reserve(
         self,
@@ -121,49 +135,49 @@ class Store:
         operation = Operation(
             "stock_reserve", name, note, partial=flag(partial), units=whole(units)
         )
-        return _replies.moved(self._native.apply(operation, request_key))
+        return _replies.moved(self._change(operation, request_key))
 
     def complete(
         self, name: str, units: int, *, request_key: str | None = None, note: str | None = None
     ) -> Stock:
         """Moves units from reserved to completed, for good."""
         operation = Operation("stock_complete", name, note, units=whole(units))
-        return _replies.stock(self._native.apply(operation, request_key))
+        return _replies.stock(self._change(operation, request_key))
 
     def release(
         self, name: str, units: int, *, request_key: str | None = None, note: str | None = None
     ) -> Stock:
         """Moves units from reserved to available."""
         operation = Operation("stock_release", name, note, units=whole(units))
-        return _replies.stock(self._native.apply(operation, request_key))
+        return _replies.stock(self._change(operation, request_key))
 
     def restock(
         self, name: str, units: int, *, request_key: str | None = None, note: str | None = None
     ) -> Stock:
         """Adds available units."""
         operation = Operation("stock_restock", name, note, units=whole(units))
-        return _replies.stock(self._native.apply(operation, request_key))
+        return _replies.stock(self._change(operation, request_key))
 
     def withdraw(
         self, name: str, units: int, *, request_key: str | None = None, note: str | None = None
     ) -> int:
         """Takes up to this many available units, and gives how many."""
         operation = Operation("stock_withdraw", name, note, units=whole(units))
-        return _replies.moved(self._native.apply(operation, request_key))
+        return _replies.moved(self._change(operation, request_key))
 
     def count_stock(
         self, name: str, units: int, *, request_key: str | None = None, note: str | None = None
     ) -> Stock:
         """Books a stocktake: this many units are unsold, the reserved ones included."""
         operation = Operation("stock_count", name, note, units=whole(units))
-        return _replies.stock(self._native.apply(operation, request_key))
+        return _replies.stock(self._change(operation, request_key))
 
     def delete_stock(
         self, name: str, *, request_key: str | None = None, note: str | None = None
     ) -> Stock | None:
         """Gives its last figures, if it existed."""
         operation = Operation("stock_delete", name, note)
-        return _if_present(lambda: _replies.stock(self._native.apply(operation, request_key)))
+        return _if_present(lambda: _replies.stock(self._change(operation, request_key)))
 
     def hold(
         self,
@@ -181,31 +195,32 @@ class Store:
         operation = Operation(
             "hold_create", key, note, items=pairs(items), ttl_ms=optional_milliseconds(ttl)
         )
-        reply = self._native.apply(operation, request_key)
-        return Hold(self._native, key, _replies.hold_status(reply), reply[-1])
+        reply = self._change(operation, request_key)
+        return Hold(self._native, key, _replies.hold_status(reply), reply[-1], self._caller)
 
     def find_hold(self, key: str) -> Hold | None:
         """A hold that is open or has lately ended."""
-        found = read_record(self._native, key)
-        return None if found is None else Hold(self._native, key, found, False)
+        found = self._read(read_record, self._native, key)
+        return None if found is None else Hold(self._native, key, found, False, self._caller)
 
     def transaction(
         self, *, request_key: str | None = None, note: str | None = None
     ) -> Transaction:
         """Begins a transaction. A repeat under its `request_key` gets the first results."""
-        return Transaction(self._native, request_key, note)
+        return Transaction(lambda: self._native, request_key, note, self._caller)
 
     def counters(self, *, after: str = "") -> Iterator[tuple[str, int]]:
         """Each counter's name and value, in the byte order of the names."""
-        return _paged(self._native.counters, after)
+        return _paged(partial(self._read, self._native.counters), after)
 
     def stocks(self, *, after: str = "") -> Iterator[tuple[str, Stock]]:
         """Each stock's name and figures, in the byte order of the names."""
-        return ((name, Stock(*it)) for name, it in _paged(self._native.stocks, after))
+        pairs = _paged(partial(self._read, self._native.stocks), after)
+        return ((name, Stock(*it)) for name, it in pairs)
 
     def holds(self, *, state: State | None = None, after: str = "") -> Iterator[HoldRecord]:
         """Each hold that is open or has lately ended, or those in one state, by their keys."""
-        return map(record_from_json, _paged(lambda it: self._native.holds(state, it), after))
+        return map(record_from_json, _paged(partial(self._read, self._native.holds, state), after))
 
     def journal(
         self,
@@ -219,14 +234,14 @@ class Store:
 
         With `follow` it never ends, and waits for new entries. `last=0` gives only those.
         """
-        follow, last = flag(follow), optional_whole(last)
-        limit = 1000 if last is None else last or 1
-        first = self.journal_page(name=name, after=after, limit=limit, latest=last is not None)
+        limit, latest = first_page(last, follow)
+        first = self.journal_page(name=name, after=after, limit=limit, latest=latest)
 
         def entries(page: JournalPage) -> Iterator[JournalEntry]:
             yield from () if last == 0 else page.entries
             while follow or page.next != page.end:
-                page = self.journal_page(name=name, after=page.next, wait=60 if follow else 0)
+                wait = FOLLOWING_WAIT if follow else 0
+                page = self.journal_page(name=name, after=page.next, wait=wait)
                 yield from page.entries
 
         return entries(first)
@@ -243,21 +258,26 @@ class Store:
     ) -> JournalPage:
         """Up to 10,000 entries: the oldest that match, or with `latest` or `before` the latest.
 
-        If there are none, it waits for one for up to `wait` seconds.
+        If there are none, it waits for one for up to `wait` seconds. A timeout begins after that.
         """
-        page = self._native.journal(
-            name, (after, before), whole(limit), flag(latest), milliseconds(wait)
-        )
-        return page_from_json(page)
+        read = partial(self._native.journal, name, (after, before), whole(limit), flag(latest))
+        if self._caller.timeout is None:
+            return page_from_json(read(milliseconds(wait)))
+        waiting = Waiting(wait, self._caller.timeout, self._journal_workers)
+        while True:
+            caller, part = waiting.next_part()
+            page = page_from_json(caller.call(partial(read, milliseconds(part)), changes=False))
+            if waiting.is_over(page):
+                return page
 
     def settings(self) -> StoreSettings:
         """The settings that it keeps itself."""
-        ms, journal = self._native.settings()
+        ms, journal = self._read(self._native.settings)
         return StoreSettings(None if ms is None else timedelta(milliseconds=ms), journal)
 
     def set_retention(self, retention: timedelta | float | None) -> None:
         """How long every process keeps ended holds and request keys. None leaves it to each."""
-        self._native.set_retention(optional_milliseconds(retention))
+        self._write(self._native.set_retention, optional_milliseconds(retention))
 
     def keep_journal(self, keep: str | int | timedelta) -> None:
         """Keeps a count of entries, those of some time, or "default", "forever" or "off".
@@ -266,15 +286,15 @@ class Store:
         """
         if isinstance(keep, timedelta):
             keep = f"{milliseconds(keep)}ms"
-        self._native.keep_journal(keep if isinstance(keep, str) else str(whole(keep)))
+        self._write(self._native.keep_journal, keep if isinstance(keep, str) else str(whole(keep)))
 
     def status(self) -> StoreStatus:
         """Whether it is suspended, and why."""
-        return StoreStatus(tuple(self._native.status()))
+        return StoreStatus(tuple(self._read(self._native.status)))
 
     def check_open(self) -> None:
         """Raises Suspended, with the reasons and the remedy, if it is suspended."""
-        self._native.check_open()
+        self._read(self._native.check_open)
 
     def resume(self, *, force: bool = False) -> StoreStatus:
         """Lifts every suspension, and gives the status that it had.
@@ -282,11 +302,20 @@ class Store:
         Set the counters and stock right first, or what the store has forgotten is given out again.
         A store that has moved raises Refused without `force`.
         """
-        return StoreStatus(tuple(self._native.resume(flag(force))))
+        return StoreStatus(tuple(self._write(self._native.resume, flag(force))))
 
     def upgrade(self) -> bool:
         """Brings it to the newest format, which older releases refuse. True if that changed it."""
-        return self._native.upgrade()
+        return self._write(self._native.upgrade)
+
+    def _change(self, operation: Operation, request_key: str | None) -> Any:
+        return self._write(self._native.apply, operation, request_key)
+
+    def _write(self, call: Callable[..., T], *arguments: object) -> T:
+        return self._caller.call(partial(call, *arguments), changes=True)
+
+    def _read(self, call: Callable[..., T], *arguments: object) -> T:
+        return self._caller.call(partial(call, *arguments), changes=False)
 
 
 def _if_present(call: Callable[[], T]) -> T | None:

@@ -1,220 +1,64 @@
 from __future__ import annotations
 
-import datetime
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from types import TracebackType
-from typing import Any, Generic, NoReturn, TypeVar
-from zoneinfo import ZoneInfo
+from typing import Any
 
-from . import _native, _replies
-from ._arguments import flag, optional_whole, pairs, whole
-from ._native import Operation
-from ._replies import HoldStatus, Number, Stock
-from ._times import day, milliseconds, optional_milliseconds
+from . import _native
+from ._caller import Caller
+from ._operations import Operations
 
-T = TypeVar("T")
+Answer = tuple[bool, list[Any]]
 
 
-class Pending(Generic[T]):
-    """What one operation of a transaction gives, once that is committed."""
+class _Committing(Operations):
+    changed: bool
+    """True once the commit has changed something. It stays False for a repeat under its key."""
 
-    def __init__(self, replies: list[Any], index: int, read: Callable[[Any], T]) -> None:
-        self._replies, self._read = replies, read
-        self.index = index
-        """Its place in the transaction, as in a refusal's `operation`."""
+    def __init__(
+        self,
+        store: Callable[[], _native.Store],
+        request_key: str | None,
+        note: str | None,
+        caller: Caller,
+    ) -> None:
+        super().__init__()
+        self._store, self._request_key, self._note, self._caller = store, request_key, note, caller
+        self._due_in: int | None = None
+        self.changed = False
 
-    def result(self) -> T:
-        """Raises RuntimeError unless the transaction has been committed."""
-        if not self._replies:
-            raise RuntimeError("the transaction has not been committed, so it has no results")
-        return self._read(self._replies[self.index])
+    def _begin(self) -> None:
+        self._check_uncommitted()
+        self._due_in = os.getpid()
 
-    def __bool__(self) -> NoReturn:
-        # `if sale.reserve(...)` would always pass.
-        raise TypeError("a pending result is neither true nor false; use result() after the commit")
+    def _is_due(self, kind: type[BaseException] | None) -> bool:
+        # A child that was forked in the block leaves it too, and must not commit a second time.
+        return kind is None and self._due_in == os.getpid()
+
+    def _commit_call(self) -> Callable[[], Answer]:
+        self._check_uncommitted()
+        self._due_in, operations = None, list(self._operations)
+        return lambda: self._store().transact(operations, self._request_key, self._note)
+
+    def _take(self, answer: Answer) -> bool:
+        self.changed, self._replies[:] = answer
+        return self.changed
 
 
-class Transaction:
+class Transaction(_Committing):
     """Up to 100 operations that all happen, or none. Nothing is sent until the commit.
 
     As a context manager it is committed at the end of the block, unless the block raises or has
     called `commit` itself.
     """
 
-    changed: bool
-    """True once the commit has changed something. It stays False for a repeat under its key."""
-
-    def __init__(self, store: _native.Store, request_key: str | None, note: str | None) -> None:
-        self._store, self._request_key, self._note = store, request_key, note
-        self._operations: list[Operation] = []
-        self._replies: list[Any] = []
-        self._due_in: int | None = None
-        self.changed = False
-
     def commit(self) -> bool:
         """Applies it, and gives `changed`. After an error, it can be called again."""
-        self._check_uncommitted()
-        self._due_in = None
-        self.changed, self._replies[:] = self._store.transact(
-            self._operations, self._request_key, self._note
-        )
-        return self.changed
-
-    def next(
-        self, name: str, step: int = 1, last_used: int | None = None, *, note: str | None = None
-    ) -> Pending[int]:
-        """Counts on, from `last_used` if that is further."""
-        return self._add(
-            Operation(
-                "counter_next", name, note, step=whole(step), last_used=optional_whole(last_used)
-            ),
-            int,
-        )
-
-    def next_number(
-        self,
-        pattern: str,
-        *,
-        date: datetime.date | str | None = None,
-        time_zone: ZoneInfo | str | None = None,
-        note: str | None = None,
-    ) -> Pending[Number]:
-        """Takes the next number of a pattern, such as "INV-{YYYY}-{N:6}"."""
-        return self._add(
-            Operation("number_next", pattern, note, **day(date, time_zone)), _replies.number
-        )
-
-    def counter(self, name: str) -> Pending[int]:
-        """Reads a counter, which must exist."""
-        return self._add(Operation("counter_get", name, None), int)
-
-    def set_counter(self, name: str, value: int, *, note: str | None = None) -> Pending[int]:
-        """Setting it back makes it repeat values."""
-        return self._add(Operation("counter_set", name, note, value=whole(value)), int)
-
-    def delete_counter(self, name: str, *, note: str | None = None) -> Pending[int]:
-        """Deletes a counter, which must exist, and gives its last value."""
-        return self._add(Operation("counter_delete", name, note), int)
-
-    def init(
-        self, name: str, units: int, *, reset: bool = False, note: str | None = None
-    ) -> Pending[Stock]:
-        """Creates a stock. `reset` also replaces one that has nothing reserved or completed."""
-        return self._add(
-            Operation("stock_init", name, note, units=whole(units), reset=flag(reset)),
-            _replies.stock,
-        )
-
-    def stock(self, name: str) -> Pending[Stock]:
-        """Reads a stock, which must exist."""
-        return self._add(Operation("stock_get", name, None), _replies.stock)
-
-    def reserve(
-        self, name: str, units: int, *, partial: bool = False, note: str | None = None
-    ) -> Pending[int]:
-        """Gives how many were reserved. Getting none refuses the transaction."""
-        return self._add(
-            Operation("stock_reserve", name, note, units=whole(units), partial=flag(partial)),
-            _replies.moved,
-        )
-
-    def complete(self, name: str, units: int, *, note: str | None = None) -> Pending[Stock]:
-        """Moves units from reserved to completed, for good."""
-        return self._add(
-            Operation("stock_complete", name, note, units=whole(units)), _replies.stock
-        )
-
-    def release(self, name: str, units: int, *, note: str | None = None) -> Pending[Stock]:
-        """Moves units from reserved to available."""
-        return self._add(Operation("stock_release", name, note, units=whole(units)), _replies.stock)
-
-    def restock(self, name: str, units: int, *, note: str | None = None) -> Pending[Stock]:
-        """Adds available units."""
-        return self._add(Operation("stock_restock", name, note, units=whole(units)), _replies.stock)
-
-    def withdraw(self, name: str, units: int, *, note: str | None = None) -> Pending[int]:
-        """Takes up to this many available units. Getting none refuses the transaction."""
-        return self._add(
-            Operation("stock_withdraw", name, note, units=whole(units)), _replies.moved
-        )
-
-    def count_stock(self, name: str, units: int, *, note: str | None = None) -> Pending[Stock]:
-        """Books a stocktake: this many units are unsold, the reserved ones included."""
-        return self._add(Operation("stock_count", name, note, units=whole(units)), _replies.stock)
-
-    def delete_stock(self, name: str, *, note: str | None = None) -> Pending[Stock]:
-        """Deletes a stock, which must exist, and gives its last figures."""
-        return self._add(Operation("stock_delete", name, note), _replies.stock)
-
-    def hold(
-        self,
-        key: str,
-        items: Mapping[str, int],
-        ttl: datetime.timedelta | float | None = None,
-        *,
-        note: str | None = None,
-    ) -> Pending[HoldStatus]:
-        """Reserves all of the items, for `ttl` seconds or for ever."""
-        return self._add(
-            Operation(
-                "hold_create", key, note, items=pairs(items), ttl_ms=optional_milliseconds(ttl)
-            ),
-            _replies.hold_status,
-        )
-
-    def hold_status(self, key: str) -> Pending[HoldStatus]:
-        """Reads a hold, which must exist."""
-        return self._add(Operation("hold_get", key, None), _replies.hold_status)
-
-    def change_hold(
-        self,
-        key: str,
-        items: Mapping[str, int],
-        *,
-        revision: int | None = None,
-        note: str | None = None,
-    ) -> Pending[HoldStatus]:
-        """Gives a hold exactly these items. With a `revision`, the hold must have that one."""
-        return self._add(
-            Operation(
-                "hold_change", key, note, items=pairs(items), revision=optional_whole(revision)
-            ),
-            _replies.hold_status,
-        )
-
-    def complete_hold(
-        self, key: str, items: Mapping[str, int] | None = None, *, note: str | None = None
-    ) -> Pending[HoldStatus]:
-        """Completes all of a hold, or these units and releases the rest."""
-        return self._add(
-            Operation("hold_complete", key, note, items=pairs(items)), _replies.hold_status
-        )
-
-    def complete_hold_so_far(
-        self, key: str, items: Mapping[str, int], *, note: str | None = None
-    ) -> Pending[HoldStatus]:
-        """These totals are completed so far, and the rest stay held."""
-        return self._add(
-            Operation("hold_complete", key, note, items=pairs(items), keep_open=True),
-            _replies.hold_status,
-        )
-
-    def release_hold(self, key: str, *, note: str | None = None) -> Pending[HoldStatus]:
-        """Gives a hold's units back."""
-        return self._add(Operation("hold_release", key, note), _replies.hold_status)
-
-    def extend_hold(
-        self, key: str, ttl: datetime.timedelta | float, *, note: str | None = None
-    ) -> Pending[HoldStatus]:
-        """Makes a hold last at least this long from now, in seconds."""
-        return self._add(
-            Operation("hold_extend", key, note, ttl_ms=milliseconds(ttl)), _replies.hold_status
-        )
+        return self._take(self._caller.call(self._commit_call(), changes=True))
 
     def __enter__(self) -> Transaction:  # noqa: PYI034
-        self._check_uncommitted()
-        self._due_in = os.getpid()
+        self._begin()
         return self
 
     def __exit__(
@@ -223,15 +67,26 @@ class Transaction:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        # A child that was forked in the block leaves it too, and must not commit a second time.
-        if kind is None and self._due_in == os.getpid():
+        if self._is_due(kind):
             self.commit()
 
-    def _add(self, operation: Operation, read: Callable[[Any], T]) -> Pending[T]:
-        self._check_uncommitted()
-        self._operations.append(operation)
-        return Pending(self._replies, len(self._operations) - 1, read)
 
-    def _check_uncommitted(self) -> None:
-        if self._replies:
-            raise RuntimeError("the transaction has been committed; begin another")
+class AsyncTransaction(_Committing):
+    """As Transaction, for `async with`. Only the commit is awaited."""
+
+    async def commit(self) -> bool:
+        """Applies it, and gives `changed`. After an error, it can be called again."""
+        return self._take(await self._caller.call_async(self._commit_call(), changes=True))
+
+    async def __aenter__(self) -> AsyncTransaction:  # noqa: PYI034
+        self._begin()
+        return self
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if self._is_due(kind):
+            await self.commit()

@@ -4,9 +4,19 @@ from datetime import timedelta
 
 from . import _native
 from ._arguments import flag
+from ._caller import Caller, Workers
 from ._connections import link_to
 from ._store import Store
 from ._times import milliseconds
+
+
+class _StoreWithin(Store):
+    def __init__(self, native: _native.Store) -> None:
+        self._native, self._caller = native, Caller(None, Workers())
+
+    def with_timeout(self, timeout: timedelta | float | None) -> Store:
+        # A call that went on in another thread would use the connection behind its owner's back.
+        raise TypeError("a store from within() takes no timeout; set the statement_timeout instead")
 
 
 def within(
@@ -26,9 +36,7 @@ def within(
     settings = (schema, span, flag(create))
     # A bad setting raises where it was given.
     _native.Schema(*settings)
-    store = Store.__new__(Store)
-    store._native = _native.Store.within(link_to(connection, settings))
-    return store
+    return _StoreWithin(_native.Store.within(link_to(connection, settings)))
 
 
 def postgres_sql(schema: str = "tallymark") -> str:

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Leaves room for the prefix and the index that each operation's key adds.
-const LONGEST_KEY: usize = 180;
+pub(super) const LONGEST_KEY: usize = 180;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

@@ -14,6 +14,7 @@ use crate::{
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(as = NextCounter)]
 pub(super) struct Next {
     /// Any value but 0. Default: 1.
     step: Option<Exact>,
@@ -25,6 +26,7 @@ pub(super) struct Next {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(as = SetCounter)]
 pub(super) struct Set {
     value: Exact,
     /// For the journal.

@@ -16,6 +16,7 @@ use crate::{
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(as = CreateHold)]
 pub(super) struct Create {
     items: Vec<Item>,
     /// How long until it expires. Default: never.
@@ -26,6 +27,7 @@ pub(super) struct Create {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(as = ChangeHold)]
 pub(super) struct NewItems {
     /// Totals, the completed units included.
     items: Vec<Item>,
@@ -37,6 +39,7 @@ pub(super) struct NewItems {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(as = CompleteHold)]
 pub(super) struct Complete {
     /// Completes only these units, and releases the rest.
     items: Option<Vec<Item>>,
@@ -48,6 +51,7 @@ pub(super) struct Complete {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(as = ExtendHold)]
 pub(super) struct Extend {
     /// From now. It never shortens.
     ttl_ms: u64,

@@ -108,7 +108,7 @@ impl Area {
 }
 
 pub(crate) fn router(service: Arc<Service>) -> Router {
-    let (router, mut document) = OpenApiRouter::new()
+    let (router, document) = OpenApiRouter::new()
         .routes(routes!(ids::one))
         .routes(routes!(ids::many))
         .routes(routes!(ids::decode))
@@ -159,8 +159,7 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         .routes(routes!(status::upgrade))
         .routes(routes!(monitoring::info))
         .split_for_parts();
-    openapi::complete(&mut document);
-    let document = Bytes::from(to_json(&document));
+    let document = Bytes::from(to_json(&openapi::finish(document)));
     router
         .route("/v1/openapi.json", get(async || typed(JSON, document)))
         .merge(devices::router())

@@ -15,6 +15,7 @@ use crate::{
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(as = InitStock)]
 pub(super) struct Init {
     units: u64,
     /// Also replaces a stock that has nothing reserved or completed.
@@ -25,6 +26,7 @@ pub(super) struct Init {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(as = ReserveStock)]
 pub(super) struct Reserve {
     units: u64,
     /// Takes as many as there are, if that is fewer.
@@ -35,6 +37,7 @@ pub(super) struct Reserve {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(as = StockUnits)]
 pub(super) struct Units {
     units: u64,
     /// For the journal.
