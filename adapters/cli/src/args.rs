@@ -14,7 +14,7 @@ use tallymark_http::{Client, is_http_url};
 
 use crate::failure::Failure;
 
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Global {
     /// Where counters, stock and holds are kept: sqlite:FILE, file:DIR, postgres://HOST/DATABASE,
@@ -64,7 +64,7 @@ pub struct Labels {
     pub note: Option<String>,
 }
 
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Default, Args)]
 pub struct LayoutOption {
     /// idworker, icicle, twitter, discord, instagram, sonyflake, js53, or fields like
     /// time=41,worker=10,sequence=12,tick=1ms,epoch=2025-01-01 [default: idworker]
@@ -154,6 +154,12 @@ impl Labels {
     pub fn attach<'a>(&'a self, mut request: Request<'a>) -> Request<'a> {
         (request.key, request.note) = (self.key.as_deref(), self.note.as_deref());
         request
+    }
+}
+
+impl From<Option<Layout>> for LayoutOption {
+    fn from(layout: Option<Layout>) -> Self {
+        Self { layout }
     }
 }
 

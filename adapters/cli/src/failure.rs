@@ -39,6 +39,13 @@ impl Failure {
         if refusal.is_bad_input() { Self::BadInput(message) } else { Self::Refused(message) }
     }
 
+    pub fn message(&self) -> &str {
+        match self {
+            Self::Failed(message) | Self::BadInput(message) | Self::Refused(message) => message,
+            Self::PipeClosed => "the reader has closed the pipe",
+        }
+    }
+
     pub fn report(self) -> ExitCode {
         let (status, message) = match self {
             Self::PipeClosed => return ExitCode::SUCCESS,

@@ -1,6 +1,10 @@
-//! Who may do what.
+//! Whose a request is, and whether its route is open to them.
 
-use std::net::IpAddr;
+use std::{
+    hash::{BuildHasher, RandomState},
+    net::IpAddr,
+    sync::Arc,
+};
 
 use axum::http::{
     HeaderMap, Method, Request,
@@ -13,63 +17,72 @@ use tallymark::{Error, ErrorKind};
 use tallymark_wire::check_token;
 
 use crate::{
-    Settings,
+    Certificate, Role, Settings,
+    access::{Need, Rights},
     response::ApiError,
-    routes::{Area, devices::authenticates_itself},
+    routes::Area,
 };
 
-/// What a request may do. A batch or a transaction finds it in its extensions, since a read-only token may send reads.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub(crate) enum Access {
-    Nothing,
-    Read,
-    Write,
-}
-
+/// All that a reload replaces.
 pub(crate) struct Auth {
-    tokens: Vec<(String, Access)>,
+    secrets: Vec<Secret>,
+    hasher: RandomState,
     allowed: Vec<IpNet>,
+    /// For callers who are let in with no token.
+    unrestricted: Arc<Rights>,
     /// It has no token, so only listening on loopback protects it. DNS rebinding can get round that.
     relies_on_loopback: bool,
+    pub certificate: Option<Certificate>,
+}
+
+struct Secret {
+    /// A comparison in constant time is slow. This hash has a random key, so its timing tells nothing.
+    hash: u64,
+    text: String,
+    rights: Arc<Rights>,
 }
 
 impl Auth {
     pub fn new(settings: &Settings) -> Result<Self, Error> {
-        let invalid = |message: String| Error::new(ErrorKind::InvalidInput, message);
-        let writing = settings.tokens.iter().map(|token| (token, Access::Write));
-        let tokens = writing.chain(settings.read_tokens.iter().map(|token| (token, Access::Read)));
-        let tokens = tokens.map(|(token, access)| Ok((check_token(token)?.to_owned(), access)));
-        let tokens: Vec<_> = tokens.collect::<Result<_, Error>>()?;
-        let network = |text: &String| {
-            let one = || text.trim().parse::<IpAddr>().map(|address| address.to_canonical().into());
-            let wrong =
-                |_| invalid(format!("{text:?} is not an address or a network, such as 10.0.0.0/8"));
-            text.trim().parse().or_else(|_| one()).map_err(wrong)
-        };
-        let allowed = settings.allow.iter().map(network).collect::<Result<_, _>>()?;
+        let hasher = RandomState::new();
+        let secrets = secrets(settings, &hasher)?;
+        let allowed = settings.allow.iter().map(|text| network(text)).collect::<Result<_, _>>()?;
         let (address, relies_on_loopback) =
-            (settings.listen.ip(), tokens.is_empty() && !settings.is_open);
+            (settings.listen.ip(), secrets.is_empty() && !settings.is_open);
         if relies_on_loopback && !address.to_canonical().is_loopback() {
             return Err(invalid(format!(
                 "on {address} others can connect, so the server needs a token (TALLYMARK_TOKEN or \
                  TALLYMARK_READ_TOKEN), unless it is set to be open to everyone"
             )));
-        } else if settings.is_open && !tokens.is_empty() {
-            return Err(invalid(
-                "a server that is open to everyone cannot also have a token".into(),
-            ));
-        } else if settings.read_tokens.iter().any(|token| settings.tokens.contains(token)) {
-            return Err(invalid("the same token cannot be both read-only and read-write".into()));
+        } else if settings.is_open && !secrets.is_empty() {
+            return Err(invalid("a server that is open to everyone cannot also have a token"));
         }
-        Ok(Self { tokens, allowed, relies_on_loopback })
+        let (unrestricted, certificate) =
+            (Rights::unnamed(Role::Administer), settings.certificate.clone());
+        Ok(Self { secrets, hasher, allowed, unrestricted, relies_on_loopback, certificate })
     }
 
+    /// Refuses what an emptied or half-written file would do.
+    pub fn check_successor(&self, new: &Self) -> Result<(), Error> {
+        if new.secrets.is_empty() && !self.secrets.is_empty() {
+            Err(invalid(
+                "a reload cannot remove the last token, since anyone could then do anything",
+            ))
+        } else if new.certificate.is_some() != self.certificate.is_some() {
+            Err(invalid("a reload cannot turn TLS on or off; restart the server"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The caller's rights, or `None` if the route needs no token.
     pub fn admit<B>(
         &self,
         request: &Request<B>,
         area: Area,
+        need: Need,
         peer: IpAddr,
-    ) -> Result<Access, ApiError> {
+    ) -> Result<Option<&Arc<Rights>>, ApiError> {
         let (method, headers) = (request.method(), request.headers());
         let is_allocation =
             area == Area::Idworker && matches!(request.uri().path(), "/inc" | "/sync");
@@ -83,49 +96,86 @@ impl Auth {
             return Err(ApiError::new("forbidden", detail));
         } else if is_allocation && method != Method::GET {
             return Err(ApiError::new("method_not_allowed", "this route takes GET"));
+        } else if need == Need::Nothing {
+            return Ok(None);
         }
-        let needed = match area {
-            Area::Page | Area::Health => Access::Nothing,
-            _ if authenticates_itself(request) => Access::Nothing,
-            _ if area.takes_reads_by_post() => Access::Read,
-            _ if may_change => Access::Write,
-            _ => Access::Read,
-        };
         let is_listed = |network: &IpNet| network.contains(&peer.to_canonical());
-        let granted = match area {
-            Area::Idworker if self.allowed.iter().any(is_listed) => Access::Write,
-            Area::Idworker if !self.allowed.is_empty() => self.access_of(headers),
-            _ if self.tokens.is_empty() => Access::Write,
-            _ => self.access_of(headers),
+        let rights = match area {
+            Area::Idworker if self.allowed.iter().any(is_listed) => Some(&self.unrestricted),
+            Area::Idworker if !self.allowed.is_empty() => self.rights_of(headers),
+            _ if self.secrets.is_empty() => Some(&self.unrestricted),
+            _ => self.rights_of(headers),
         };
-        match granted {
-            _ if granted >= needed => Ok(granted),
-            Access::Read => Err(read_only()),
-            _ if area == Area::Idworker && !headers.contains_key(AUTHORIZATION) => {
+        match rights {
+            Some(rights) => rights.check(need).map(|()| Some(rights)),
+            None if area == Area::Idworker && !headers.contains_key(AUTHORIZATION) => {
                 Err(ApiError::new(
                     "forbidden",
                     format!("{peer} is not in the server's list of allowed addresses"),
                 ))
             }
-            _ => Err(ApiError::new(
+            None => Err(ApiError::new(
                 "unauthorized",
                 "the token is missing or wrong; set TALLYMARK_TOKEN",
             )),
         }
     }
 
-    fn access_of(&self, headers: &HeaderMap) -> Access {
-        let value = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
-        let given = value.and_then(|value| value.split_once(' '));
-        let given = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        let given = given.map_or("", |(_, token)| token.trim()).as_bytes();
-        let found = self.tokens.iter().find(|(token, _)| token.as_bytes().ct_eq(given).into());
-        found.map_or(Access::Nothing, |&(_, access)| access)
+    fn rights_of(&self, headers: &HeaderMap) -> Option<&Arc<Rights>> {
+        let (scheme, given) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+        let given = scheme.eq_ignore_ascii_case("bearer").then_some(given.trim())?;
+        let hash = self.hasher.hash_one(given);
+        let is_it =
+            |it: &&Secret| it.hash == hash && it.text.as_bytes().ct_eq(given.as_bytes()).into();
+        self.secrets.iter().find(is_it).map(|secret| &secret.rights)
     }
 }
 
-pub(crate) fn read_only() -> ApiError {
-    ApiError::new("forbidden", "this token may only read")
+fn secrets(settings: &Settings, hasher: &RandomState) -> Result<Vec<Secret>, Error> {
+    let mut groups = vec![
+        (&settings.tokens, Rights::unnamed(Role::Administer)),
+        (&settings.read_tokens, Rights::unnamed(Role::Read)),
+    ];
+    for token in &settings.named_tokens {
+        let name = &token.name;
+        if groups.iter().any(|(_, rights)| rights.name() == Some(name)) {
+            return Err(invalid(format!("two tokens are named {name}")));
+        } else if token.secrets.is_empty() {
+            return Err(invalid(format!("the token {name} has no secret")));
+        }
+        groups.push((&token.secrets, Rights::of(token)));
+    }
+    let mut secrets = Vec::<Secret>::new();
+    for (texts, rights) in groups {
+        let earlier = secrets.len();
+        for text in texts {
+            let text = check_token(text)?;
+            if let Some(other) = secrets[..earlier].iter().find(|other| other.text == text) {
+                let other = other.rights.name().unwrap_or("that has no name");
+                return Err(invalid(match rights.name() {
+                    Some(name) => {
+                        format!("the token {name} has the same secret as the token {other}")
+                    }
+                    None => "the same token cannot be both read-only and read-write".into(),
+                }));
+            }
+            let (hash, rights) = (hasher.hash_one(text), rights.clone());
+            secrets.push(Secret { hash, text: text.into(), rights });
+        }
+    }
+    Ok(secrets)
+}
+
+/// Reads an address or a network of [`Settings::allow`].
+#[doc(hidden)]
+pub fn network(text: &str) -> Result<IpNet, Error> {
+    let one = || text.trim().parse::<IpAddr>().map(|address| address.to_canonical().into());
+    let wrong = |_| invalid(format!("{text:?} is not an address or a network, such as 10.0.0.0/8"));
+    text.trim().parse().or_else(|_| one()).map_err(wrong)
+}
+
+fn invalid(message: impl ToString) -> Error {
+    Error::new(ErrorKind::InvalidInput, message.to_string())
 }
 
 /// A browser adds one of these headers to every request of a web page, except some GETs.

@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use axum::{
-    extract::{FromRequest, Request},
-    http::HeaderMap,
+    extract::{FromRequest, FromRequestParts, Request},
+    http::{HeaderMap, request::Parts},
 };
 use serde::de::DeserializeOwned;
 use tallymark::Refusal;
@@ -12,6 +12,7 @@ use tallymark_std::os::locked;
 use tallymark_wire::{MAX_BODY, header};
 
 use crate::{
+    access::Identity,
     input::{Json, Permits},
     replies::RetryToken,
     response::ApiError,
@@ -22,8 +23,8 @@ use crate::{
 pub(crate) struct Change<T>(pub T, pub Caller);
 
 /// Keep it for as long as the body's memory is in use.
-#[derive(Default)]
 pub(crate) struct Caller {
+    pub identity: Identity,
     /// `Idempotency-Key`, without its quotes.
     pub key: Option<String>,
     pub note: Option<String>,
@@ -47,21 +48,46 @@ impl Caller {
     }
 }
 
+/// For a read, which brings nothing but its token.
+impl<S: Send + Sync> FromRequestParts<S> for Caller {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
+        let (identity, permits) = (Identity::of(&parts.extensions)?, Mutex::default());
+        Ok(Self {
+            identity,
+            key: None,
+            note: None,
+            retry_token: None,
+            is_impatient: false,
+            permits,
+        })
+    }
+}
+
 impl<T: DeserializeOwned> FromRequest<Arc<Service>> for Change<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self, ApiError> {
-        let headers = request.headers();
+        let (identity, headers) = (Identity::of(request.extensions())?, request.headers());
         let key = request_key(headers)?;
-        let retry_token =
-            headers.get(header::RETRY_TOKEN).map(|token| RetryToken::parse(token.as_bytes()));
+        let retry_token = headers
+            .get(header::RETRY_TOKEN)
+            .map(|token| RetryToken::parse(token.as_bytes(), &identity));
         // The first release's client has only the token, and after a few seconds would be left in doubt.
         let is_impatient = retry_token.is_some()
             || headers.get(header::PREFER).is_some_and(|it| it == header::NO_WAIT);
         let Json(body, permits) = Json::from_request(request, service).await?;
         Ok(Self(
             body,
-            Caller { key, note: None, retry_token, is_impatient, permits: permits.into() },
+            Caller {
+                identity,
+                key,
+                note: None,
+                retry_token,
+                is_impatient,
+                permits: permits.into(),
+            },
         ))
     }
 }

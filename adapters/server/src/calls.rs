@@ -1,4 +1,4 @@
-//! Applies batches and transactions.
+//! Applies batches and transactions, as far as their caller may.
 
 use std::time::{Duration, Instant};
 
@@ -24,7 +24,12 @@ impl Service {
         requests: &[Request<'_>],
         caller: &Caller,
     ) -> Result<Vec<Answer>, ApiError> {
-        match self.call(Call::Batch(requests), caller).await? {
+        let who = &caller.identity;
+        self.authorize(requests, who).await?;
+        let keys: Vec<_> = requests.iter().map(|request| who.stored_keys(request)).collect();
+        let requests: Vec<_> =
+            requests.iter().zip(&keys).map(|(&it, keys)| who.label(it, keys)).collect();
+        match self.call(Call::Batch(&requests), caller).await? {
             CallAnswer::Batch(answers) => Ok(answers),
             _ => Err(Problem::postponed().into()),
         }
@@ -35,6 +40,12 @@ impl Service {
         transaction: Transaction<'_>,
         caller: &Caller,
     ) -> Result<TransactionAnswer, ApiError> {
+        let who = &caller.identity;
+        self.authorize(transaction.requests, who).await?;
+        let (key, mut transaction) =
+            (transaction.key.and_then(|key| who.stored_key(key)), transaction);
+        (transaction.key, transaction.token_name) =
+            (key.as_deref().or(transaction.key), who.name());
         match self.call(Call::Transaction(transaction), caller).await? {
             CallAnswer::Transaction(answer) => Ok(answer),
             _ => Err(Problem::postponed().into()),

@@ -1,40 +1,24 @@
-//! Accepts connections, holds them to their limits, and takes each request through authorization.
+//! Accepts connections, with or without TLS, and holds them to their limits.
 
 use std::{
-    collections::HashMap,
-    convert::Infallible,
-    net::IpAddr,
-    pin::pin,
-    sync::Arc,
-    time::{Duration, Instant},
+    collections::HashMap, convert::Infallible, net::IpAddr, pin::pin, sync::Arc, time::Duration,
 };
 
-use axum::{
-    Router,
-    http::{HeaderValue, Method, Request, Uri, header},
-    response::{IntoResponse, Response},
-};
-use hyper::{
-    body::{Body, Incoming},
-    server::conn::http1,
-    service::service_fn,
-};
+use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
-use tallymark::Format;
 use tokio::{
-    io::{self, AsyncWriteExt},
+    io::{self, AsyncRead, AsyncWrite, AsyncWriteExt},
     net::{TcpListener, TcpStream},
     sync::{Semaphore, oneshot},
     task::JoinSet,
     time::{sleep, timeout},
 };
-use tower_service::Service as _;
 
 use crate::{
-    auth::Auth,
+    Certificate,
+    dispatch::Dispatcher,
     response::{ApiError, PROBLEM, to_json},
-    routes::{self, Area},
-    service::{STORE_TIMEOUT, Service},
+    service::STORE_TIMEOUT,
     socket::{Activity, SLOW_SECONDS, Timeout, Watched},
 };
 
@@ -47,23 +31,17 @@ const MAX_BEING_REFUSED: usize = 64;
 const LINGER: Duration = Duration::from_millis(500);
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
-struct Dispatcher {
-    auth: Auth,
-    router: Router,
-    service: Arc<Service>,
-}
+/// Its sender is dropped to ask a connection to end.
+type Stop = oneshot::Receiver<Infallible>;
 
 pub(crate) async fn serve(
     listener: TcpListener,
-    auth: Auth,
-    service: Arc<Service>,
+    dispatcher: Dispatcher,
     shutdown: impl Future<Output = ()>,
 ) {
-    let most = service.settings.max_connections as usize;
-    let router = routes::router(service.clone());
-    let dispatcher = Arc::new(Dispatcher { auth, router, service });
+    let most = dispatcher.service.settings.max_connections as usize;
+    let dispatcher = Arc::new(dispatcher);
     let (mut shutdown, mut open) = (pin!(shutdown), JoinSet::new());
-    // Dropping a connection's sender asks it to end.
     let mut stoppers = HashMap::new();
     let refusing = Arc::new(Semaphore::new(MAX_BEING_REFUSED));
     loop {
@@ -93,7 +71,8 @@ pub(crate) async fn serve(
                         "busy",
                         format!("the server has reached its limit of {most} connections"),
                     );
-                    tokio::spawn(async { (close(stream, Some(problem)).await, permit) });
+                    let certificate = dispatcher.certificate();
+                    tokio::spawn(async { (refuse(stream, certificate, problem).await, permit) });
                 }
             }
             Err(error) => {
@@ -109,17 +88,47 @@ pub(crate) async fn serve(
 }
 
 impl Dispatcher {
-    async fn serve_connection(
-        self: Arc<Self>,
-        mut stream: TcpStream,
-        peer: IpAddr,
-        mut stop: oneshot::Receiver<Infallible>,
-    ) {
+    fn certificate(&self) -> Option<Certificate> {
+        self.auth.load().certificate.clone()
+    }
+
+    async fn serve_connection(self: Arc<Self>, stream: TcpStream, peer: IpAddr, mut stop: Stop) {
         let _ = stream.set_nodelay(true);
-        let (dispatcher, activity) = (&*self, &Activity::default());
+        let activity = &Activity::default();
+        let stream = Watched { stream, activity };
+        let Some(Certificate(tls)) = self.certificate() else {
+            return self.serve_requests(stream, activity, peer, stop).await;
+        };
+        // Boxed, so that a plain connection does not carry the room for TLS.
+        let serving = Box::pin(async {
+            let handshake = timeout(Duration::from_secs(SLOW_SECONDS.into()), tls.accept(stream));
+            let outcome = tokio::select! {
+                outcome = handshake => outcome.unwrap_or_else(|late| Err(late.into())),
+                _ = &mut stop => return,
+            };
+            // The handshake's last message was no part of a request.
+            activity.set_handling(false);
+            match outcome {
+                Ok(stream) => self.serve_requests(stream, activity, peer, stop).await,
+                Err(error) => {
+                    self.service.metrics.handshakes_failed.inc();
+                    tracing::debug!(%peer, %error, "TLS handshake failed");
+                }
+            }
+        });
+        serving.await;
+    }
+
+    async fn serve_requests(
+        &self,
+        mut stream: impl AsyncRead + AsyncWrite + Unpin,
+        activity: &Activity,
+        peer: IpAddr,
+        mut stop: Stop,
+    ) {
         let answer = move |request| async move {
             activity.set_handling(true);
-            let response = dispatcher.answer(request, peer).await;
+            let response = self.answer(request, peer).await;
             activity.set_handling(false);
             Ok::<_, Infallible>(response)
         };
@@ -131,7 +140,7 @@ impl Dispatcher {
                 .max_buf_size(MAX_BUFFERED)
                 .max_header_size(LONGEST_HEAD)
                 .header_read_timeout(None);
-            let socket = TokioIo::new(Watched { stream: &mut stream, activity });
+            let socket = TokioIo::new(&mut stream);
             let mut connection = pin!(builder.serve_connection(socket, service_fn(answer)));
             let (mut second, mut is_stopping) = (pin!(sleep(Duration::from_secs(1))), false);
             loop {
@@ -142,7 +151,7 @@ impl Dispatcher {
                         is_stopping = true;
                         connection.as_mut().graceful_shutdown();
                     }
-                    () = &mut second => match activity.tick() {
+                    () = &mut second => match activity.tick(self.service.settings.idle_timeout) {
                         None => second.set(sleep(Duration::from_secs(1))),
                         timed_out => break timed_out,
                     }
@@ -158,69 +167,16 @@ impl Dispatcher {
             None => close(stream, None).await,
         }
     }
+}
 
-    async fn answer(&self, mut request: Request<Incoming>, peer: IpAddr) -> Response {
-        let (started, area) = (Instant::now(), Area::of(request.uri().path()));
-        let is_a_read = request.method().is_safe();
-        let is_logged = area == Area::Idworker || tracing::enabled!(tracing::Level::DEBUG);
-        let logged = is_logged.then(|| (request.method().clone(), request.uri().clone()));
-        let mut response = match self.auth.admit(&request, area, peer) {
-            // The commonest request, which costs less than finding its route would.
-            Ok(_) if asks_for_a_plain_id(&request) => {
-                routes::new_id(&self.service, Format::default()).await.into_response()
-            }
-            Ok(access) => {
-                if area.takes_reads_by_post() {
-                    request.extensions_mut().insert(access);
-                }
-                let Ok(response) = self.router.clone().call(request).await;
-                response
-            }
-            Err(problem) => problem.into_response(),
-        };
-        // No other reply is cached, or reaches a browser.
-        if is_a_read {
-            let headers = response.headers_mut();
-            headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
-            headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-        }
-        let status = response.status().as_u16();
-        self.service.metrics.count_request(area, status, started.elapsed());
-        match (response.extensions().get::<ApiError>(), logged) {
-            // Java's client ignores the error, and falls back to a worker id from its address.
-            (Some(ApiError(problem)), Some((_, uri))) if area == Area::Idworker => {
-                let (path, ipu, code, reason) =
-                    (uri.path(), ipu(&uri), &problem.code, &problem.detail);
-                tracing::warn!(%peer, path, ipu, status, code, reason, "idworker client refused");
-            }
-            (Some(ApiError(problem)), _)
-                if matches!(&*problem.code, "damaged" | "store_failed" | "outcome_unknown") =>
-            {
-                tracing::error!(%peer, status, code = problem.code, reason = problem.detail, "request failed");
-            }
-            (_, Some((method, uri))) => {
-                tracing::debug!(%peer, %method, path = uri.path(), status, "request")
-            }
-            _ => {}
-        }
-        response
+async fn refuse(stream: TcpStream, certificate: Option<Certificate>, problem: ApiError) {
+    let Some(Certificate(tls)) = certificate else { return close(stream, Some(problem)).await };
+    if let Ok(Ok(stream)) = timeout(LINGER, tls.accept(stream)).await {
+        close(stream, Some(problem)).await;
     }
 }
 
-fn asks_for_a_plain_id(request: &Request<Incoming>) -> bool {
-    let (method, uri) = (request.method(), request.uri());
-    method == Method::POST
-        && uri.path() == "/v1/id"
-        && uri.query().is_none()
-        && request.body().is_end_stream()
-}
-
-fn ipu(uri: &Uri) -> Option<String> {
-    let mut pairs = form_urlencoded::parse(uri.query()?.as_bytes());
-    pairs.find(|(name, _)| name == "ipu").map(|(_, ipu)| ipu.chars().take(200).collect())
-}
-
-async fn close(mut stream: TcpStream, last_word: Option<ApiError>) {
+async fn close(mut stream: impl AsyncRead + AsyncWrite + Unpin, last_word: Option<ApiError>) {
     let closing = async {
         if let Some(ApiError(problem)) = last_word {
             let body = to_json(&problem);

@@ -10,7 +10,7 @@ use tokio::{
     time::{Instant, sleep, sleep_until},
 };
 
-use crate::{response::ApiError, service::Service};
+use crate::{access::Rights, response::ApiError, service::Service};
 
 /// Other processes write to the store too, so the server cannot know when to look.
 const LOOK_EVERY: Duration = Duration::from_millis(50);
@@ -35,19 +35,24 @@ impl Followers {
 
 impl Service {
     /// A wait that runs out, or that a shutdown ends, gives a page with no entries.
-    pub async fn journal(&self, mut query: JournalQuery) -> Result<JournalPage, ApiError> {
+    pub async fn journal(
+        &self,
+        mut query: JournalQuery,
+        who: &Rights,
+    ) -> Result<JournalPage, ApiError> {
         query.check()?;
+        query.name.as_deref().map_or(Ok(()), |name| who.require(name))?;
         let wait = std::mem::take(&mut query.wait).min(LONGEST_WAIT);
         if wait.is_zero() || query.before.is_some() {
-            return Ok(self.read_journal(query).await??);
+            return self.read_visible(query, who).await;
         }
         let (deadline, followers) = (Instant::now() + wait, &self.followers);
         // Before the first read, so that no entry can come unnoticed between the two.
         let (mut end, mut is_stopping) = (followers.end.subscribe(), self.is_stopping.subscribe());
         let mut place = None;
         loop {
-            let page = self.read_journal(query.clone()).await??;
-            if !page.entries.is_empty() {
+            let page = self.read_visible(query.clone(), who).await?;
+            if !page.entries.is_empty() || !page.is_last() {
                 return Ok(page);
             } else if place.is_none() {
                 let busy = |_| ApiError::new("busy", "too many requests wait for the journal");
@@ -80,7 +85,7 @@ impl Service {
         }
     }
 
-    async fn read_journal(
+    pub async fn read_journal(
         &self,
         query: JournalQuery,
     ) -> Result<Result<JournalPage, StoreError<Error>>, ApiError> {

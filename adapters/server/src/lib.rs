@@ -15,15 +15,19 @@
 //! # Ok(()) }
 //! ```
 
+mod access;
 mod auth;
 mod caller;
 mod calls;
+mod census;
 mod connections;
 mod device_metrics;
+mod dispatch;
 mod expiry;
 mod followers;
 mod health;
 mod input;
+mod journal_view;
 mod lanes;
 mod metrics;
 mod opening;
@@ -34,14 +38,26 @@ mod service;
 mod settings;
 mod socket;
 mod suspension;
+mod tls;
 
-use std::{fmt, net::SocketAddr, sync::Arc};
+use std::{
+    fmt,
+    net::SocketAddr,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
 
+use arc_swap::ArcSwap;
 use tallymark::{Error, ErrorKind, Store};
 use tokio::net::{TcpListener, TcpSocket};
 
-pub use self::settings::Settings;
-use self::{auth::Auth, service::Service};
+#[doc(hidden)]
+pub use self::auth::network;
+pub use self::{
+    access::{NamedToken, Role},
+    settings::Settings,
+    tls::Certificate,
+};
+use self::{auth::Auth, dispatch::Dispatcher, service::Service};
 
 const BACKLOG: u32 = 1024;
 
@@ -49,8 +65,15 @@ const BACKLOG: u32 = 1024;
 pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
-    auth: Auth,
+    auth: Arc<ArcSwap<Auth>>,
     service: Arc<Service>,
+}
+
+/// Replaces the tokens and the certificate of a [`Server`] while it runs.
+#[derive(Clone)]
+pub struct Reloader {
+    address: SocketAddr,
+    auth: Arc<ArcSwap<Auth>>,
 }
 
 impl Server {
@@ -58,7 +81,7 @@ impl Server {
     ///
     /// A store that is out of reach is no error: the server answers 503 until it is back.
     pub async fn bind(store: Store, settings: Settings) -> Result<Self, Error> {
-        let auth = Auth::new(&settings)?;
+        let auth = Arc::new(ArcSwap::from_pointee(Auth::new(&settings)?));
         let service = Arc::new(Service::new(store, settings)?);
         let wanted = service.settings.listen;
         let (address, listener) =
@@ -74,16 +97,27 @@ impl Server {
         self.address
     }
 
-    /// Serves until `shutdown`, then finishes the requests under way and releases its worker ids.
+    /// A handle that outlasts the call of [`run`](Self::run).
+    pub fn reloader(&self) -> Reloader {
+        Reloader { address: self.address, auth: self.auth.clone() }
+    }
+
+    /// Serves until `shutdown` and for the [`drain_time`](Settings::drain_time) after it, then finishes the requests under way and releases its worker ids.
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
         let Self { listener, address, auth, service } = self;
         tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening");
         let shutdown = async {
             shutdown.await;
+            let drain_time = service.settings.drain_time;
+            if !drain_time.is_zero() {
+                tracing::info!(seconds = drain_time.as_secs_f64(), "draining");
+                service.is_draining.store(true, Relaxed);
+                tokio::time::sleep(drain_time).await;
+            }
             service.is_stopping.send_replace(true);
         };
         tokio::select! {
-            () = connections::serve(listener, auth, service.clone(), shutdown) => {}
+            () = connections::serve(listener, Dispatcher::new(auth, service.clone()), shutdown) => {}
             () = service.watch_store() => {}
             () = service.keep_lanes() => {}
             () = service.keep_expiring() => {}
@@ -91,6 +125,26 @@ impl Server {
         }
         service.release_lanes().await;
         tracing::info!("stopped");
+    }
+}
+
+impl Reloader {
+    /// Takes the tokens, the allowed addresses and the certificate of `settings`, and ignores the rest.
+    ///
+    /// Each later request is checked against them, also on a connection that is open. After an error
+    /// nothing has changed. It is one to remove the last token, or to turn TLS on or off.
+    pub fn reload(&self, mut settings: Settings) -> Result<(), Error> {
+        settings.listen = self.address;
+        let new = Auth::new(&settings)?;
+        self.auth.load().check_successor(&new)?;
+        self.auth.store(Arc::new(new));
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Reloader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reloader").field("address", &self.address).finish_non_exhaustive()
     }
 }
 

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use prometheus_client::{
-    encoding::text::encode,
+    encoding::{prometheus_text, text},
     metrics::{
         counter::Counter,
         family::Family,
@@ -13,9 +13,13 @@ use prometheus_client::{
 use tallymark::{StoreStatus, SuspendReason};
 use tallymark_pool::{PoolSnapshot, WorkerUse};
 
-use crate::{device_metrics::DeviceMetrics, routes::Area};
+use tallymark_wire::Problem;
 
-/// No label is ever a user's text, so there are only so many series.
+use crate::routes::Area;
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+/// None of these is a user's text, so there are only so many series.
 type Label = [(&'static str, &'static str); 1];
 
 #[derive(Debug, Default)]
@@ -24,14 +28,15 @@ pub(crate) struct Metrics {
     requests: Family<RequestLabels, Counter>,
     /// Each area's success counter and histogram, kept here to save a lookup for each request.
     usual: Vec<(Counter, Histogram)>,
+    refusals: Family<Label, Counter>,
     workers: Family<Label, Gauge>,
     free_workers: Family<Label, Gauge>,
     suspended: Family<Label, Gauge>,
     pub up: Family<Label, Gauge>,
-    pub devices: DeviceMetrics,
     pub ids: Counter,
     pub connections: Gauge,
     pub connections_refused: Counter,
+    pub handshakes_failed: Counter,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, prometheus_client::encoding::EncodeLabelSet)]
@@ -53,6 +58,13 @@ impl Metrics {
         it.usual = Area::NAMES.map(usual).into();
         registry.register("requests", "Requests answered", it.requests.clone());
         registry.register("request_seconds", "Time until the reply begins", seconds);
+        // A rate does not see the first rise of a series that begins at 1.
+        Problem::codes().for_each(|code| drop(it.refusals.get_or_create(&[("code", code)])));
+        registry.register(
+            "refusals",
+            "Requests, and operations of batches, that got this error code",
+            it.refusals.clone(),
+        );
         registry.register("ids", "Ids made by this replica", it.ids.clone());
         registry.register("workers", "Worker ids that are not free", it.workers.clone());
         registry.register(
@@ -74,7 +86,11 @@ impl Metrics {
             "Connections over the limit",
             it.connections_refused.clone(),
         );
-        it.devices.register(&mut registry);
+        registry.register(
+            "handshakes_failed",
+            "TLS handshakes that failed or stalled",
+            it.handshakes_failed.clone(),
+        );
         Self { registry, ..it }
     }
 
@@ -85,6 +101,12 @@ impl Metrics {
             _ => self.requests.get_or_create(&RequestLabels { area, status }).inc(),
         };
         seconds.observe(time.as_secs_f64());
+    }
+
+    pub fn count_refusal(&self, code: &str) {
+        if let Some(code) = Problem::codes().find(|&known| known == code) {
+            self.refusals.get_or_create(&[("code", code)]).inc();
+        }
     }
 
     pub fn count_workers(&self, PoolSnapshot { config, workers, .. }: &PoolSnapshot) {
@@ -108,9 +130,30 @@ impl Metrics {
         }
     }
 
-    pub fn to_text(&self) -> String {
-        let mut text = String::new();
-        encode(&mut text, &self.registry).expect("a string takes any write");
-        text
+    /// These and `further` ones, in the format that `accept` prefers, with its media type.
+    pub fn to_text(&self, further: &Registry, accept: &str) -> (&'static str, String) {
+        let (mut out, is_open_metrics) = (String::new(), prefers_open_metrics(accept));
+        let written = match is_open_metrics {
+            true => {
+                text::encode_registry(&mut out, &self.registry).and(text::encode(&mut out, further))
+            }
+            false => prometheus_text::encode(&mut out, &self.registry)
+                .and(prometheus_text::encode(&mut out, further)),
+        };
+        written.expect("a string takes any write");
+        (if is_open_metrics { OPEN_METRICS } else { prometheus_text::CONTENT_TYPE }, out)
     }
+}
+
+fn prefers_open_metrics(accept: &str) -> bool {
+    let quality = |wanted: &str| {
+        let of_range = |range: &str| {
+            let mut parts = range.split(';').map(str::trim);
+            parts.next().filter(|kind| kind.eq_ignore_ascii_case(wanted))?;
+            Some(parts.find_map(|part| part.strip_prefix("q=")?.parse().ok()).unwrap_or(1.0))
+        };
+        accept.split(',').filter_map(of_range).fold(0.0, f32::max)
+    };
+    let open_metrics = quality("application/openmetrics-text");
+    open_metrics > 0.0 && open_metrics >= quality("text/plain")
 }

@@ -8,10 +8,12 @@ use std::{
 };
 
 use axum::body::Bytes;
+use sha2::{Digest, Sha256};
 use tallymark_std::os::locked;
 use tokio::sync::watch;
 
 use crate::{
+    access::Rights,
     response::{ApiError, JSON, Served, typed},
     service::Service,
 };
@@ -47,11 +49,18 @@ struct Kept {
 }
 
 impl RetryToken {
-    pub fn parse(text: &[u8]) -> Result<Self, ApiError> {
+    /// A named token's sessions are its own, so that it cannot fetch or overtake another's call.
+    pub fn parse(text: &[u8], who: &Rights) -> Result<Self, ApiError> {
         let parts = str::from_utf8(text).ok().and_then(|text| text.split_once('.'));
+        let own = |session: u128| {
+            who.name().map_or(session, |name| {
+                let digest = Sha256::new_with_prefix(session.to_le_bytes()).chain_update(name);
+                u128::from_le_bytes(digest.finalize().as_chunks().0[0])
+            })
+        };
         let read = |(session, call): (&str, &str)| {
             Some(Self {
-                session: u128::from_str_radix(session, 16).ok()?,
+                session: own(u128::from_str_radix(session, 16).ok()?),
                 call: call.parse().ok()?,
             })
         };

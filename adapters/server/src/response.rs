@@ -35,6 +35,19 @@ impl ApiError {
         Self::new("bad_request", detail)
     }
 
+    pub fn no_route() -> Self {
+        Self::new("not_found", "there is no such route; see /v1/openapi.json")
+    }
+
+    pub fn wrong_method() -> Self {
+        Self::new("method_not_allowed", "this route takes the methods in the Allow header")
+    }
+
+    pub fn at_operation(mut self, index: usize) -> Self {
+        self.0.operation = Some(index);
+        self
+    }
+
     /// Lets clients retry after an unknown outcome, if that cannot apply any of `requests` twice.
     pub fn of_requests(self, requests: &[Request<'_>]) -> Self {
         let is_repeatable = |request: &Request<'_>| {

@@ -20,8 +20,8 @@ use tokio::{
 };
 
 use crate::{
-    Settings, expiry::Expiry, followers::Followers, health::Health, lanes::Lanes, metrics::Metrics,
-    opening, replies::Replies, response::ApiError, suspension::Suspension,
+    Settings, census::Censuses, expiry::Expiry, followers::Followers, health::Health, lanes::Lanes,
+    metrics::Metrics, opening, replies::Replies, response::ApiError, suspension::Suspension,
 };
 
 /// How long a request may wait for the store. It exceeds the default timeouts of PostgreSQL and Redis,
@@ -36,6 +36,7 @@ const BYTES_AT_ONCE: usize = MAX_BODY;
 const LISTINGS_AT_ONCE: usize = 4;
 /// Changes to devices, and checks of their tokens, that each have a thread. Reports need none.
 const DEVICE_CALLS_AT_ONCE: usize = 16;
+const HOLD_CHECKS_AT_ONCE: usize = 8;
 const SNAPSHOTS_AT_ONCE: usize = 2;
 const JOURNAL_READS_AT_ONCE: usize = 2;
 /// The total size of the journal's pages that are on their way to clients.
@@ -52,6 +53,7 @@ pub(crate) struct Service {
     /// Set once the pool has been opened.
     pub lanes: sync::OnceCell<Lanes>,
     pub metrics: Metrics,
+    pub censuses: Censuses,
     pub replies: Mutex<Replies>,
     pub large_requests: Arc<Semaphore>,
     pub bytes_at_work: Arc<Semaphore>,
@@ -62,10 +64,14 @@ pub(crate) struct Service {
     pub device_changes: Arc<Semaphore>,
     /// Apart from the others, since anyone can ask for a check.
     pub device_tokens: Arc<Semaphore>,
+    /// Apart from the listings, so that a search does not hold up a sale.
+    pub hold_checks: Arc<Semaphore>,
     pub journal_reads: Arc<Semaphore>,
     pub journal_bytes: Arc<Semaphore>,
     pub expiry: Expiry,
     pub followers: Followers,
+    /// It is about to stop, and sends its clients elsewhere.
+    pub is_draining: AtomicBool,
     /// Requests that are only waiting end once this is true.
     pub is_stopping: watch::Sender<bool>,
     administration: Arc<Semaphore>,
@@ -86,6 +92,7 @@ impl Service {
             doubts_writing: false.into(),
             lanes: sync::OnceCell::new(),
             metrics: Metrics::new(),
+            censuses: Censuses::default(),
             replies: Mutex::default(),
             large_requests: Arc::new(Semaphore::new(LARGE_REQUESTS_AT_ONCE)),
             bytes_at_work: Arc::new(Semaphore::new(BYTES_AT_ONCE)),
@@ -93,11 +100,13 @@ impl Service {
             journal_reads: Arc::new(Semaphore::new(JOURNAL_READS_AT_ONCE)),
             journal_bytes: Arc::new(Semaphore::new(JOURNAL_BYTES_AT_ONCE)),
             expiry: Expiry::default(),
+            is_draining: false.into(),
             is_stopping: watch::Sender::new(false),
             snapshots: Arc::new(Semaphore::new(SNAPSHOTS_AT_ONCE)),
             listings: Arc::new(Semaphore::new(LISTINGS_AT_ONCE)),
             device_changes: Arc::new(Semaphore::new(DEVICE_CALLS_AT_ONCE)),
             device_tokens: Arc::new(Semaphore::new(DEVICE_CALLS_AT_ONCE)),
+            hold_checks: Arc::new(Semaphore::new(HOLD_CHECKS_AT_ONCE)),
             administration: Arc::new(Semaphore::new(1)),
             provider: Arc::new(pool.lease_provider().into()),
             pool,

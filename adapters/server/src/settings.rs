@@ -7,6 +7,8 @@ use std::{
 
 use tallymark::{Layout, UtcOffset};
 
+use crate::{Certificate, NamedToken};
+
 /// How a [`Server`](crate::Server) runs. A setting of the pool that is left out stays as the store has it.
 #[derive(Clone)]
 #[non_exhaustive]
@@ -17,6 +19,10 @@ pub struct Settings {
     pub tokens: Vec<String>,
     /// Tokens that allow only reading.
     pub read_tokens: Vec<String>,
+    /// Tokens with a name, a role and prefixes.
+    pub named_tokens: Vec<NamedToken>,
+    /// With one, the server speaks only TLS.
+    pub certificate: Option<Certificate>,
     /// Serves anyone who can connect, with no token.
     pub is_open: bool,
     /// Addresses and networks, like `10.0.0.0/8`, that may use idworker's routes with no token. Once
@@ -41,6 +47,14 @@ pub struct Settings {
     pub utc_offset: Option<UtcOffset>,
     /// How many connections may be open at once. Default: 2,048.
     pub max_connections: u32,
+    /// How long a connection may be idle, rounded up to seconds. Default: 60 seconds.
+    pub idle_timeout: Duration,
+    /// How long it goes on serving at a shutdown, while `/readyz` sends load balancers elsewhere. Default: none.
+    pub drain_time: Duration,
+    /// The stocks whose levels `/metrics` shows.
+    pub metric_stocks: Vec<String>,
+    /// It also shows those whose names begin with one of these.
+    pub metric_stock_prefixes: Vec<String>,
 }
 
 impl Default for Settings {
@@ -49,6 +63,8 @@ impl Default for Settings {
             listen: (Ipv4Addr::LOCALHOST, 18001).into(),
             tokens: Vec::new(),
             read_tokens: Vec::new(),
+            named_tokens: Vec::new(),
+            certificate: None,
             is_open: false,
             allow: Vec::new(),
             layout: None,
@@ -60,6 +76,10 @@ impl Default for Settings {
             lanes: 1,
             utc_offset: None,
             max_connections: 2048,
+            idle_timeout: Duration::from_secs(60),
+            drain_time: Duration::ZERO,
+            metric_stocks: Vec::new(),
+            metric_stock_prefixes: Vec::new(),
         }
     }
 }

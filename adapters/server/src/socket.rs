@@ -6,6 +6,7 @@ use std::{
     pin::Pin,
     sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
     task::{Context, Poll},
+    time::Duration,
 };
 
 use tokio::{
@@ -15,7 +16,8 @@ use tokio::{
 
 /// How long to wait for a request's head, for its body, or for the client to read more of a reply.
 pub(crate) const SLOW_SECONDS: u32 = 10;
-const IDLE_SECONDS: u32 = 60;
+/// A handler ends its own waits well within this, however short the idle timeout is.
+const HANDLING_SECONDS: u32 = 60;
 const SMALL_REPLY: usize = 512;
 
 /// Only the connection's own task uses it; the atomics are for `Send`.
@@ -35,8 +37,9 @@ pub(crate) enum Timeout {
     Silent,
 }
 
+/// It lies beneath TLS, whose buffers would hide a client that does not read.
 pub(crate) struct Watched<'a> {
-    pub stream: &'a mut TcpStream,
+    pub stream: TcpStream,
     pub activity: &'a Activity,
 }
 
@@ -48,14 +51,17 @@ impl Activity {
     }
 
     /// Call it once a second.
-    pub fn tick(&self) -> Option<Timeout> {
+    pub fn tick(&self, idle_timeout: Duration) -> Option<Timeout> {
         let seconds = self.seconds.fetch_add(1, Relaxed) + 1;
         if self.is_blocked.load(Relaxed) {
             (seconds > SLOW_SECONDS).then_some(Timeout::Silent)
         } else if self.has_part_of_a_head.load(Relaxed) {
             (seconds > SLOW_SECONDS).then_some(Timeout::SlowHead)
+        } else if self.is_handling.load(Relaxed) {
+            (seconds > HANDLING_SECONDS).then_some(Timeout::Silent)
         } else {
-            (seconds > IDLE_SECONDS).then_some(Timeout::Silent)
+            // The state began at some time within the first of these seconds.
+            (Duration::from_secs((seconds - 1).into()) >= idle_timeout).then_some(Timeout::Silent)
         }
     }
 

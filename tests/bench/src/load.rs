@@ -8,6 +8,8 @@ use tokio::{
     runtime::Runtime,
 };
 
+/// Every request has it, so that the peer reads as many bytes.
+pub const SECRET: &str = "5be1c0a7d3f94e2688b1a4c7e0d3f6a95be1c0a7d3f94e26";
 const CONNECTIONS: usize = 64;
 const ROUND: Duration = Duration::from_millis(300);
 
@@ -42,7 +44,9 @@ impl Load {
 
     /// Posts for one round. Gives its seconds, and what `read` made of each body or chunk of one.
     pub fn round<T: Send + 'static>(&mut self, path: &str, read: fn(&[u8]) -> T) -> (f64, Vec<T>) {
-        let text = format!("POST {path} HTTP/1.1\r\nHost: bench\r\nAccept: text/plain\r\n\r\n");
+        let text = format!(
+            "POST {path} HTTP/1.1\r\nHost: bench\r\nAccept: text/plain\r\nAuthorization: Bearer {SECRET}\r\n\r\n"
+        );
         self.round_of(move |request| request.extend(text.as_bytes()), read)
     }
 

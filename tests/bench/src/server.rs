@@ -11,13 +11,15 @@ use axum::{Router, routing::post, serve::ListenerExt};
 
 use crate::{
     callers::in_turns,
-    load::Load,
+    load::{Load, SECRET},
     pipe::peak_megabytes,
     report::{Target, median, quantile, row},
 };
 
 /// Makes the benchmark's own program the peer.
 pub const EMPTY_SERVER: &str = "--empty-server";
+/// Each has a named token, and the load has the last one's.
+const TEAMS: usize = 50;
 const PEER: &str = "empty axum handler";
 
 pub struct Running(Child, String);
@@ -25,7 +27,14 @@ pub struct Running(Child, String);
 pub fn run(scratch: &Path) {
     let peer = Running::start(Command::new(std::env::current_exe().unwrap()).arg(EMPTY_SERVER));
     let store = format!("sqlite:{}/store.db", scratch.display());
-    let ours = Running::serve(&store, &["--lanes", "32", "--first"]);
+    let config = scratch.join("tokens.toml");
+    let token = |team| {
+        let secret = if team == TEAMS { SECRET.into() } else { format!("{team:048}") };
+        format!("[tokens.team-{team}]\nrole = 'use'\nprefixes = 'bench'\nsecret = '{secret}'\n")
+    };
+    std::fs::write(&config, (1..=TEAMS).map(token).collect::<String>()).unwrap();
+    let flags = ["--lanes", "32", "--first", "--config", config.to_str().unwrap()];
+    let ours = Running::serve(&store, &flags);
 
     let [mut empty, mut ids, mut counter] = [&peer, &ours, &ours].map(Running::load);
     let [empty_rate, id_rate, counter_rate] = in_turns([

@@ -16,15 +16,19 @@ pub fn install(packages: &[&str]) -> Outcome {
         return Ok(());
     }
     let packages = packages.join(" ");
+    let apt = updated(&packages)?;
+    let install = format!("{apt} install --yes --no-install-recommends {packages}");
+    when_unlocked(&mut command(&install), LOCK_TIMEOUT)
+}
+
+/// Renews apt's lists, and gives the command that installs.
+pub fn updated(packages: &str) -> Outcome<String> {
     output(&mut command("apt-get --version"))
         .ok_or(format!("there is no apt-get; install what Debian calls {packages}"))?;
     let sudo = if output(&mut command("id -u")).as_deref() == Some("0") { "" } else { "sudo" };
     // In English, so that its message about a lock can be recognised.
     let apt = format!("{sudo} env LC_ALL=C DEBIAN_FRONTEND=noninteractive apt-get -qq");
-    for action in ["update", &format!("install --yes --no-install-recommends {packages}")] {
-        when_unlocked(&mut command(&format!("{apt} {action}")), LOCK_TIMEOUT)?;
-    }
-    Ok(())
+    when_unlocked(&mut command(&format!("{apt} update")), LOCK_TIMEOUT).map(|()| apt)
 }
 
 /// apt's own `DPkg::Lock::Timeout` does not cover the locks on its lists and its downloads.

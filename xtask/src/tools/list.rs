@@ -1,6 +1,6 @@
 //! Everything that the checks take from the machine, beyond Rust, a C compiler and a base system.
 
-use super::{Source, Tool, apt, postgres_programs};
+use super::{Source, Tool, apt, postgres_programs, promtool};
 use crate::{eslint, python, run::Outcome, targets};
 
 pub const CLIPPY: &[Tool] = &[
@@ -66,6 +66,7 @@ pub const PROGRAM_TESTS: &[Tool] = &[
     debian("mosquitto", "test -x /usr/sbin/mosquitto"),
     debian("mosquitto-clients", "test -x /usr/bin/mosquitto_pub"),
     debian("openssl", "openssl version"),
+    custom("promtool", promtool::is_present, promtool::install),
     debian("python3-redis", "/usr/bin/python3 -c __import__('redis')"),
     debian("socat", "socat -V"),
     debian("strace", "strace --version"),

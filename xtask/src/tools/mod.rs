@@ -4,6 +4,7 @@ mod apt;
 pub mod list;
 #[path = "../../../tests/postgres/src/programs.rs"]
 mod postgres_programs;
+mod promtool;
 
 use std::{
     path::Path,

@@ -179,6 +179,8 @@ fn every_block_of_the_manual_has_a_test() {
             let is_tested = match (&*language, page.trim_start_matches("docs/")) {
                 ("text", _) | ("csv", "moving-data.md") | ("json", "http-api.md") => true,
                 ("console", _) => SCENES.iter().any(|(known, _)| *known == page),
+                // In server/config.rs.
+                ("toml", "access.md" | "configuration.md") => true,
                 // In redis.rs.
                 ("sh" | "python", "icicle.md") => true,
                 // In postgres/commands.rs.

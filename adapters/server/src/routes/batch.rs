@@ -1,6 +1,6 @@
 use std::fmt;
 
-use axum::{Extension, extract::State};
+use axum::extract::State;
 use serde::{Deserialize, Deserializer, de};
 use tallymark::MAX_BATCH;
 use tallymark_wire::{API_LEVEL, Answer, Operation, Results, to_requests};
@@ -8,7 +8,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
 use crate::{
-    auth::{Access, read_only},
+    access::Identity,
     caller::{Caller, Change},
     input::InPath,
     replies::RetryToken,
@@ -47,7 +47,6 @@ pub(super) struct Retrying {
     responses((status = 200, body = Results)))]
 pub(super) async fn apply(
     State(service): Shared,
-    Extension(access): Extension<Access>,
     Change(Batch { mut operations, api_level }, mut caller): Change<Batch>,
 ) -> Served {
     if api_level > Some(API_LEVEL) {
@@ -66,30 +65,24 @@ pub(super) async fn apply(
         }
     }
     let (token, shared) =
-        (caller.retry_token.take().filter(|_| access == Access::Write), service.clone());
-    service
-        .keeping_reply(token, async move { run(&shared, &operations, &caller, access).await })
-        .await
+        (caller.retry_token.take().filter(|_| caller.identity.may_change()), service.clone());
+    service.keeping_reply(token, async move { run(&shared, &operations, &caller).await }).await
 }
 
 /// Fetch the reply to a batch or a transaction again, from the replica that took it, for up to a minute
 #[utoipa::path(get, tag = "batch", path = "/v1/batch/{token}", params(("token" = String, Path)),
     responses((status = 200, body = Results)))]
-pub(super) async fn again(State(service): Shared, InPath(token): InPath) -> Served {
-    service.kept_reply(RetryToken::parse(token.as_bytes())?).await
+pub(super) async fn again(State(service): Shared, who: Identity, InPath(token): InPath) -> Served {
+    service.kept_reply(RetryToken::parse(token.as_bytes(), &who)?).await
 }
 
 async fn run(
     service: &Service,
     operations: &[Operation],
     caller: &Caller,
-    access: Access,
 ) -> Result<Vec<u8>, ApiError> {
     let lists: Vec<_> = operations.iter().map(Operation::lists).collect();
     let requests = to_requests(operations, &lists).map_err(|problem| *problem)?;
-    if access < Access::Write && !requests.iter().all(|request| request.is_read()) {
-        return Err(read_only());
-    }
     let answers =
         service.batch(&requests, caller).await.map_err(|error| error.of_requests(&requests))?;
     let results: Vec<Answer> =
@@ -101,6 +94,11 @@ async fn run(
             .all(|it| matches!(it, Answer::Failed { error } if error.code == first.code))
     {
         return Err(ApiError::from(first.clone()).of_requests(&requests));
+    }
+    for result in &results {
+        if let Answer::Failed { error } = result {
+            service.metrics.count_refusal(&error.code);
+        }
     }
     Ok(to_json(&Results { results }))
 }

@@ -49,8 +49,8 @@ pub(super) async fn next(
 /// Read a counter
 #[utoipa::path(get, tag = "counters", path = "/v1/counters/{name}", params(("name" = String, Path)),
     responses((status = 200, body = Reply)))]
-pub(super) async fn get(State(service): Shared, InPath(name): InPath) -> Served {
-    serve(&service, &name, Op::Counter(CounterOp::Get), Caller::default()).await
+pub(super) async fn get(State(service): Shared, InPath(name): InPath, caller: Caller) -> Served {
+    serve(&service, &name, Op::Counter(CounterOp::Get), caller).await
 }
 
 /// Set a counter; setting it back makes it repeat values

@@ -25,6 +25,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{Shared, workers};
 use crate::{
+    access::Identity,
     input::{InPath, Json, NoBody, Query},
     response::{ApiError, Served, json, typed},
     service::{STORE_TIMEOUT, Service, late},
@@ -39,7 +40,7 @@ const MAX_LINES: usize = 5000;
 /// The serial number in the path.
 pub(super) struct Serial(pub String);
 
-/// The same, once any device's token in the request is known to be that device's.
+/// The same, once the request's token is known to be that device's, or to have a prefix of it.
 pub(super) struct OwnSerial(pub String);
 
 #[derive(Deserialize, IntoParams)]
@@ -58,17 +59,12 @@ pub(super) struct Paging {
 #[schema(value_type = String, format = Binary)]
 struct DeviceMessage(#[expect(dead_code, reason = "only a schema")] Vec<u8>);
 
-/// Whether the handler checks who sent the request, so that it needs none of the server's tokens.
-pub(crate) fn authenticates_itself<B>(request: &Request<B>) -> bool {
-    let path = request.uri().path();
-    match *request.method() {
-        Method::POST => path == SYNC,
-        Method::PUT => {
-            path.strip_prefix("/v1/devices/").is_some_and(|serial| !serial.contains('/'))
-                && device_token(request.headers()).is_some()
-        }
-        _ => false,
-    }
+/// Whether it is an enrolment with a device's token, which [`OwnSerial`] checks.
+pub(crate) fn enrols_itself<B>(request: &Request<B>) -> bool {
+    let serial = || request.uri().path().strip_prefix("/v1/devices/");
+    request.method() == Method::PUT
+        && serial().is_some_and(|serial| !serial.contains('/'))
+        && device_token(request.headers()).is_some()
 }
 
 /// A device may be called "sync", whose path the route for reports would otherwise hide.
@@ -78,14 +74,18 @@ pub(super) fn router() -> Router<Arc<Service>> {
 
 /// List devices
 #[utoipa::path(get, tag = "devices", path = "/v1/devices", params(Paging), responses((status = 200, body = DevicePage)))]
-pub(super) async fn list(State(service): Shared, Query(paging): Query<Paging>) -> Served {
+pub(super) async fn list(
+    State(service): Shared,
+    who: Identity,
+    Query(paging): Query<Paging>,
+) -> Served {
     let limit = paging.limit.unwrap_or(100);
     if !(1..=MAX_DEVICES).contains(&limit) {
         return Err(ApiError::bad(format!("in the query: limit must be from 1 to {MAX_DEVICES}")));
     }
     let listing = service.read(&service.listings, move |store| {
         let (mut page, mut lines) = (DevicePage { devices: Vec::new(), next: None }, 0);
-        let listed = store.devices().list(&paging.after.unwrap_or_default(), &mut |device| {
+        let listed = who.list_devices(store, &paging.after.unwrap_or_default(), &mut |device| {
             if page.devices.len() == limit || lines >= MAX_LINES {
                 page.next = page.devices.last().map(|last| last.serial.clone());
                 return ControlFlow::Break(());
@@ -106,8 +106,13 @@ pub(super) async fn list(State(service): Shared, Query(paging): Query<Paging>) -
 /// and add it again.
 #[utoipa::path(post, tag = "devices", path = "/v1/devices", request_body = AddDevice,
     responses((status = 200, body = AddedDevice)))]
-pub(super) async fn add(State(service): Shared, Json(body, _): Json<AddDevice>) -> Served {
-    let added = service.with_devices(move |devices| devices.add(&body.serial)).await?;
+pub(super) async fn add(
+    State(service): Shared,
+    who: Identity,
+    Json(body, _): Json<AddDevice>,
+) -> Served {
+    let added =
+        service.with_device(who, body.serial, |devices, serial| devices.add(serial)).await?;
     let (credential, number) = (added.to_text(), added.credential.device());
     tracing::info!(serial = added.serial, number, "device added");
     Ok(json(&AddedDevice { serial: added.serial, number, credential }))
@@ -116,9 +121,11 @@ pub(super) async fn add(State(service): Shared, Json(body, _): Json<AddDevice>) 
 /// Show a device's levels and books
 #[utoipa::path(get, tag = "devices", path = "/v1/devices/{serial}", params(("serial" = String, Path)),
     responses((status = 200, body = Device)))]
-pub(super) async fn get(State(service): Shared, Serial(serial): Serial) -> Served {
+pub(super) async fn get(State(service): Shared, who: Identity, Serial(serial): Serial) -> Served {
+    who.require(&serial)?;
     let reading = service.read(&service.listings, move |store| Ok(store.devices().get(&serial)));
-    Ok(json(&Device::from(&reading.await??)))
+    let device = reading.await??;
+    who.require_stocks_on(&device).map(|()| json(&Device::from(&device)))
 }
 
 /// Set how many unsold units a device should have, and let lending go on if it has stopped
@@ -128,10 +135,13 @@ pub(super) async fn get(State(service): Shared, Serial(serial): Serial) -> Serve
     request_body = Allot, responses((status = 200, body = Device)))]
 pub(super) async fn allot(
     State(service): Shared,
+    who: Identity,
     Serial(serial): Serial,
     Json(body, _permits): Json<Allot>,
 ) -> Served {
-    change(&service, "device allotted", move |it| it.allot(&serial, &pairs(&body.levels))).await
+    body.levels.iter().try_for_each(|level| who.require(&level.name))?;
+    let work = move |devices: Devices, serial: &str| devices.allot(serial, &pairs(&body.levels));
+    change(&service, who, serial, "device allotted", work).await
 }
 
 /// Refuse a device's credential from now on
@@ -139,8 +149,13 @@ pub(super) async fn allot(
 /// Its units stay out until they are written off.
 #[utoipa::path(post, tag = "devices", path = "/v1/devices/{serial}/revoke", params(("serial" = String, Path)),
     responses((status = 200, body = Device)))]
-pub(super) async fn revoke(State(service): Shared, Serial(serial): Serial, _: NoBody) -> Served {
-    change(&service, "device revoked", move |devices| devices.revoke(&serial)).await
+pub(super) async fn revoke(
+    State(service): Shared,
+    who: Identity,
+    Serial(serial): Serial,
+    _: NoBody,
+) -> Served {
+    change(&service, who, serial, "device revoked", |devices, serial| devices.revoke(serial)).await
 }
 
 /// End the loans of a lost or wiped device, and put what it had not sold on sale
@@ -148,12 +163,16 @@ pub(super) async fn revoke(State(service): Shared, Serial(serial): Serial, _: No
     request_body = WriteOff, responses((status = 200, body = Device)))]
 pub(super) async fn write_off(
     State(service): Shared,
+    who: Identity,
     Serial(serial): Serial,
     Json(body, _permits): Json<WriteOff>,
 ) -> Served {
     let incarnation = body.incarnation.map(|id| id.0.0);
-    let work = move |devices: Devices| devices.write_off(&serial, incarnation, &pairs(&body.sold));
-    change(&service, "device written off", work).await
+    body.sold.iter().try_for_each(|sold| who.require(&sold.name))?;
+    let work = move |devices: Devices, serial: &str| {
+        devices.write_off(serial, incarnation, &pairs(&body.sold))
+    };
+    change(&service, who, serial, "device written off", work).await
 }
 
 /// Book a device's report, and give the answer
@@ -189,25 +208,46 @@ async fn read_report(body: Body) -> Result<Bytes, ApiError> {
 /// For a change that is safe to repeat.
 async fn change(
     service: &Service,
+    who: Identity,
+    serial: String,
     event: &str,
-    work: impl FnOnce(Devices) -> Result<devices::Device, StoreError<Error>> + Send + 'static,
+    work: impl FnOnce(Devices, &str) -> Result<devices::Device, StoreError<Error>> + Send + 'static,
 ) -> Served {
-    let device = service.with_devices(work).await.map_err(|error| error.repeatable_if(true))?;
+    let device =
+        service.with_device(who, serial, work).await.map_err(|error| error.repeatable_if(true))?;
     tracing::info!(serial = device.serial, "{event}");
     Ok(json(&Device::from(&device)))
 }
 
 impl Service {
-    async fn with_devices<T: Send + 'static>(
+    /// Changes a device, if it and its stocks are the caller's.
+    async fn with_device<T: Send + 'static>(
         &self,
-        work: impl FnOnce(Devices) -> Result<T, StoreError<Error>> + Send + 'static,
+        who: Identity,
+        serial: String,
+        work: impl FnOnce(Devices, &str) -> Result<T, StoreError<Error>> + Send + 'static,
     ) -> Result<T, ApiError> {
+        who.require(&serial)?;
+        if who.has_prefixes() {
+            let name = serial.clone();
+            match self
+                .read(&self.device_changes, move |store| Ok(store.devices().get(&name)))
+                .await?
+            {
+                Ok(device) => who.require_stocks_on(&device)?,
+                Err(StoreError::Refused(_)) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
         self.changing(async {
             let permit = self.device_changes.clone().acquire_owned().await;
-            let devices = self.store.blocking().devices();
+            let devices = who
+                .name()
+                .into_iter()
+                .fold(self.store.blocking().devices(), Devices::with_token_name);
             let working = off_runtime(move || {
                 let _permit = permit;
-                Ok(work(devices))
+                Ok(work(devices, &serial))
             });
             working.await.map_err(StoreError::Store)?
         })
@@ -251,7 +291,7 @@ impl FromRequestParts<Arc<Service>> for OwnSerial {
     ) -> Result<Self, ApiError> {
         let Serial(serial) = Serial::from_request_parts(parts, service).await?;
         let Some(token) = device_token(&parts.headers).map(str::to_owned) else {
-            return Ok(Self(serial));
+            return Identity::of(&parts.extensions)?.require(&serial).map(|()| Self(serial));
         };
         let looking = service
             .read(&service.device_tokens, move |store| Ok(store.devices().serial_of_token(&token)));

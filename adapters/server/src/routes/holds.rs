@@ -9,6 +9,7 @@ use utoipa::ToSchema;
 
 use super::{Note, Shared, listings, operation, serve, serve_if};
 use crate::{
+    access::Identity,
     caller::Change,
     input::InPath,
     response::{Served, json},
@@ -62,8 +63,8 @@ pub(super) struct Extend {
 /// Read a hold, with its items, its times and its note
 #[utoipa::path(get, tag = "holds", path = "/v1/holds/{key}", params(("key" = String, Path)),
     responses((status = 200, body = Entry)))]
-pub(super) async fn get(State(service): Shared, InPath(key): InPath) -> Served {
-    let found = listings::hold(&service, key).await?;
+pub(super) async fn get(State(service): Shared, who: Identity, InPath(key): InPath) -> Served {
+    let found = listings::hold(&service, who, key).await?;
     Ok(json(&found.as_ref().and_then(Entry::of).ok_or(Refusal::NoHold)?))
 }
 

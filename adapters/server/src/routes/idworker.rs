@@ -9,6 +9,7 @@ use tallymark_wire::{header, owner};
 
 use super::Shared;
 use crate::{
+    access::Identity,
     input::Query,
     response::{ApiError, Served, TEXT, typed},
     service::Service,
@@ -33,9 +34,14 @@ async fn see(State(service): Shared) -> Served {
     reply(&service, digits(&[service.snapshot().await?.last_allocated]), &[])
 }
 
-async fn list(State(service): Shared, Query(Parameters { ipu, .. }): Query<Parameters>) -> Served {
+async fn list(
+    State(service): Shared,
+    who: Identity,
+    Query(Parameters { ipu, .. }): Query<Parameters>,
+) -> Served {
     let mut owned = BTreeMap::<String, Vec<u32>>::new();
-    for entry in service.snapshot().await?.workers.into_iter().filter(|entry| !entry.is_retired) {
+    let pool = who.visible_pool(service.snapshot().await?);
+    for entry in pool.workers.into_iter().filter(|entry| !entry.is_retired) {
         for owner in entry.owners.into_iter().filter(|owner| owner.kind == OwnerKind::Host) {
             owned.entry(owner.name).or_default().push(entry.worker);
         }

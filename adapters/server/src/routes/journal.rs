@@ -10,6 +10,7 @@ use utoipa::IntoParams;
 
 use super::{Shared, batch::Retrying};
 use crate::{
+    access::Identity,
     caller::Change,
     input::{NoBody, Query},
     response::{ApiError, JSON, Served, json, to_json, typed},
@@ -47,7 +48,11 @@ impl AsRef<[u8]> for Counted {
 /// Read the journal, oldest first
 #[utoipa::path(get, tag = "journal", path = "/v1/journal", params(Reading),
     responses((status = 200, body = JournalPage)))]
-pub(super) async fn read(State(service): Shared, Query(reading): Query<Reading>) -> Served {
+pub(super) async fn read(
+    State(service): Shared,
+    who: Identity,
+    Query(reading): Query<Reading>,
+) -> Served {
     // An empty parameter is none, so that a script's first call can be like its later ones.
     let given = |text: Option<String>| text.filter(|text| !text.is_empty());
     let cursor = |text| given(text).map(|text| text.parse()).transpose();
@@ -55,7 +60,7 @@ pub(super) async fn read(State(service): Shared, Query(reading): Query<Reading>)
     (query.after, query.before) = (cursor(reading.after)?, cursor(reading.before)?);
     (query.name, query.limit) = (given(reading.name), reading.limit.unwrap_or(query.limit));
     query.takes_latest = reading.latest.unwrap_or(query.before.is_some());
-    let page = service.journal(query).await?;
+    let page = service.journal(query, &who).await?;
     let body = off_runtime(move || Ok(to_json(&JournalPage::from(page)))).await?;
     let permit = service.journal_bytes.clone().try_acquire_many_owned(body.len() as u32);
     let busy = |_| ApiError::new("busy", "too many pages of the journal are under way");

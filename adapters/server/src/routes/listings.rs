@@ -18,6 +18,7 @@ use utoipa::IntoParams;
 
 use super::Shared;
 use crate::{
+    access::Identity,
     input::Query,
     response::{ApiError, Served, json, to_json, typed},
     service::Service,
@@ -65,36 +66,52 @@ impl Paging {
 
 /// List counters
 #[utoipa::path(get, tag = "list", path = "/v1/counters", params(Paging), responses((status = 200, body = Page)))]
-pub(super) async fn counters(State(service): Shared, Query(paging): Query<Paging>) -> Served {
-    page(&service, Table::Counters, paging).await
+pub(super) async fn counters(
+    State(service): Shared,
+    who: Identity,
+    Query(paging): Query<Paging>,
+) -> Served {
+    page(&service, who, Table::Counters, paging).await
 }
 
 /// List stocks
 #[utoipa::path(get, tag = "list", path = "/v1/stocks", params(Paging), responses((status = 200, body = Page)))]
-pub(super) async fn stocks(State(service): Shared, Query(paging): Query<Paging>) -> Served {
-    page(&service, Table::Stocks, paging).await
+pub(super) async fn stocks(
+    State(service): Shared,
+    who: Identity,
+    Query(paging): Query<Paging>,
+) -> Served {
+    page(&service, who, Table::Stocks, paging).await
 }
 
 /// List holds, open and lately ended
 #[utoipa::path(get, tag = "list", path = "/v1/holds", params(Paging), responses((status = 200, body = Page)))]
-pub(super) async fn holds(State(service): Shared, Query(mut paging): Query<Paging>) -> Served {
+pub(super) async fn holds(
+    State(service): Shared,
+    who: Identity,
+    Query(mut paging): Query<Paging>,
+) -> Served {
     match paging.key.take() {
         Some(key) => {
             let state = paging.state()?;
-            let found = hold(&service, key).await?.filter(|entry| is_in(state, entry));
+            let found = hold(&service, who, key).await?.filter(|entry| is_in(state, entry));
             Ok(json(&Page {
                 entries: Vec::from_iter(found.as_ref().and_then(Entry::of)),
                 next: None,
             }))
         }
-        None => page(&service, Table::Holds, paging).await,
+        None => page(&service, who, Table::Holds, paging).await,
     }
 }
 
 /// List request keys
 #[utoipa::path(get, tag = "list", path = "/v1/keys", params(Paging), responses((status = 200, body = Page)))]
-pub(super) async fn keys(State(service): Shared, Query(paging): Query<Paging>) -> Served {
-    page(&service, Table::Keys, paging).await
+pub(super) async fn keys(
+    State(service): Shared,
+    who: Identity,
+    Query(paging): Query<Paging>,
+) -> Served {
+    page(&service, who, Table::Keys, paging).await
 }
 
 /// Stream every counter, stock, hold and request key as of one moment, one a line
@@ -139,9 +156,11 @@ pub(super) async fn snapshot(State(service): Shared, Query(ending): Query<Ending
 
 pub(super) async fn hold(
     service: &Service,
+    who: Identity,
     key: String,
 ) -> Result<Option<tallymark::Entry>, ApiError> {
     Request::hold(&key, HoldOp::Get).check()?;
+    who.require(&key)?;
     let finding = service.read(&service.listings, move |store| {
         let mut found = None;
         store.list(Table::Holds, Span::Only(&key), &mut |entry| {
@@ -150,10 +169,10 @@ pub(super) async fn hold(
         })?;
         Ok(found)
     });
-    finding.await
+    finding.await?.map(|hold| who.require_stocks_of(&hold).map(|()| hold)).transpose()
 }
 
-async fn page(service: &Service, table: Table, paging: Paging) -> Served {
+async fn page(service: &Service, who: Identity, table: Table, paging: Paging) -> Served {
     let state = paging.state()?;
     let (limit, after) = (paging.limit.unwrap_or(100), paging.after.unwrap_or_default());
     let search = paging.search.map(|search| search.to_lowercase());
@@ -165,7 +184,7 @@ async fn page(service: &Service, table: Table, paging: Paging) -> Served {
     let listing = service.read(&service.listings, move |store| {
         let (mut page, mut items) = (Page { entries: Vec::new(), next: None }, 0);
         let (started, mut last) = (Instant::now(), None);
-        store.list(table, Span::After(&after), &mut |entry| {
+        who.list(store, table, &after, &mut |entry| {
             let is_wanted = is_in(state, &entry)
                 && search.as_ref().is_none_or(|it| entry.name().to_lowercase().contains(it));
             let is_full = page.entries.len() == limit || items >= MAX_ITEMS;

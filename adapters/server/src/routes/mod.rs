@@ -100,11 +100,6 @@ impl Area {
             _ => Self::Other,
         }
     }
-
-    /// Whether only the body tells a read from a change.
-    pub fn takes_reads_by_post(self) -> bool {
-        matches!(self, Self::Batch | Self::Transactions)
-    }
 }
 
 pub(crate) fn router(service: Arc<Service>) -> Router {
@@ -166,12 +161,8 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         .merge(idworker::router())
         .merge(monitoring::router())
         .merge(page::router())
-        .fallback(async || {
-            ApiError::new("not_found", "there is no such route; see /v1/openapi.json")
-        })
-        .method_not_allowed_fallback(async || {
-            ApiError::new("method_not_allowed", "this route takes the methods in the Allow header")
-        })
+        .fallback(async || ApiError::no_route())
+        .method_not_allowed_fallback(async || ApiError::wrong_method())
         .with_state(service)
 }
 
@@ -194,7 +185,10 @@ async fn serve_if(
         let missing = || ApiError::new("outcome_unknown", "the store gave no answer");
         Ok(answers.pop().ok_or_else(missing)??)
     });
-    let reply = reply.map_err(|error| error.of_requests(&[request]))?;
+    let reply = reply.map_err(|mut error| {
+        error.0.operation = None;
+        error.of_requests(&[request])
+    })?;
     check(reply).map(|()| json(&wire::Reply::to(&request, reply)))
 }
 

@@ -1,14 +1,21 @@
 //! For supervisors, load balancers and Prometheus.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
-use axum::{Router, extract::State, response::Response, routing::get};
+use axum::{
+    Router,
+    extract::State,
+    http::{HeaderMap, header::ACCEPT},
+    response::Response,
+    routing::get,
+};
 use serde::Deserialize;
 use tallymark::{StoreStatus, SuspendReason};
 use tallymark_wire::{Info, Text};
 
 use super::Shared;
 use crate::{
+    access::Identity,
     input::Query,
     response::{ApiError, Served, TEXT, json, typed},
     service::Service,
@@ -41,6 +48,9 @@ enum Purpose {
 
 /// It needs no token, so it leaves every address and path to the log.
 async fn ready(State(service): Shared, Query(Readiness { purpose }): Query<Readiness>) -> Served {
+    if service.is_draining.load(Relaxed) {
+        return Err(ApiError::new("unavailable", "the server is about to stop"));
+    }
     let mut status = StoreStatus::default();
     service.suspension.last_seen().reasons().for_each(|reason| status.suspend(reason, ""));
     if purpose != Some(Purpose::Ids) || status.has(SuspendReason::Moved) {
@@ -54,17 +64,17 @@ async fn ready(State(service): Shared, Query(Readiness { purpose }): Query<Readi
     }
 }
 
-async fn metrics(State(service): Shared) -> Response {
-    if service.store_health.check().is_ok() {
-        service.metrics.devices.refresh(service.store.blocking()).await;
-    }
+async fn metrics(State(service): Shared, who: Identity, headers: HeaderMap) -> Response {
+    let census = service.census(who).await;
     let status = service.suspension.last_seen();
     service.metrics.show_status(&status);
     for (part, is_up) in parts(&service) {
         let is_up = is_up && !(part == "store" && status.is_suspended());
         service.metrics.up.get_or_create(&[("part", part)]).set(is_up.into());
     }
-    typed("application/openmetrics-text; version=1.0.0; charset=utf-8", service.metrics.to_text())
+    let accept = headers.get(ACCEPT).and_then(|accept| accept.to_str().ok()).unwrap_or("");
+    let (kind, text) = service.metrics.to_text(&census, accept);
+    typed(kind, text)
 }
 
 fn parts(service: &Service) -> [(&'static str, bool); 2] {

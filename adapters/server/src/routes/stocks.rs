@@ -47,8 +47,8 @@ pub(super) struct Units {
 /// Read a stock
 #[utoipa::path(get, tag = "stocks", path = "/v1/stocks/{name}", params(("name" = String, Path)),
     responses((status = 200, body = Reply)))]
-pub(super) async fn get(State(service): Shared, InPath(name): InPath) -> Served {
-    serve(&service, &name, Op::Stock(StockOp::Get), Caller::default()).await
+pub(super) async fn get(State(service): Shared, InPath(name): InPath, caller: Caller) -> Served {
+    serve(&service, &name, Op::Stock(StockOp::Get), caller).await
 }
 
 /// Create a stock

@@ -1,10 +1,9 @@
-use axum::{Extension, extract::State};
+use axum::extract::State;
 use tallymark::Transaction;
 use tallymark_wire::{self as wire, Operation, Results, to_requests};
 
 use super::{Shared, batch::Retrying};
 use crate::{
-    auth::{Access, read_only},
     caller::{Caller, Change},
     response::{ApiError, Served, to_json},
     service::Service,
@@ -18,28 +17,23 @@ use crate::{
     request_body = wire::Transaction, responses((status = 200, body = Results)))]
 pub(super) async fn apply(
     State(service): Shared,
-    Extension(access): Extension<Access>,
     Change(body, mut caller): Change<wire::Transaction>,
 ) -> Served {
     let (token, shared) =
-        (caller.retry_token.take().filter(|_| access == Access::Write), service.clone());
-    service.keeping_reply(token, async move { run(&shared, &body, &caller, access).await }).await
+        (caller.retry_token.take().filter(|_| caller.identity.may_change()), service.clone());
+    service.keeping_reply(token, async move { run(&shared, &body, &caller).await }).await
 }
 
 async fn run(
     service: &Service,
     body: &wire::Transaction,
     caller: &Caller,
-    access: Access,
 ) -> Result<Vec<u8>, ApiError> {
     let lists: Vec<_> = body.operations.iter().map(Operation::lists).collect();
     let requests = to_requests(&body.operations, &lists).map_err(|problem| *problem)?;
     let mut transaction = Transaction::new(&requests);
     (transaction.key, transaction.note) = (caller.key.as_deref(), body.note.as_deref());
     transaction.check::<tallymark::Error>()?;
-    if access < Access::Write && !transaction.is_read() {
-        return Err(read_only());
-    }
     let results = service.transaction(transaction, caller).await.and_then(|answer| {
         Ok(Results::of_transaction(&requests, answer).map_err(|problem| *problem)?)
     });

@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 
 use super::{Shared, devices::OwnSerial};
 use crate::{
+    access::Identity,
     input::{InPath, Json},
     response::{Served, json},
 };
@@ -24,8 +25,8 @@ struct Enrolment {
 
 /// Show the pool of worker ids
 #[utoipa::path(get, tag = "workers", path = "/v1/workers", responses((status = 200, body = Pool)))]
-pub(super) async fn list(State(service): Shared) -> Served {
-    Ok(json(&Pool::from(service.snapshot().await?)))
+pub(super) async fn list(State(service): Shared, who: Identity) -> Served {
+    Ok(json(&Pool::from(who.visible_pool(service.snapshot().await?))))
 }
 
 /// Give all that the pool knows, for a backup or a move

@@ -4,6 +4,7 @@ mod api;
 mod backlog;
 mod browser;
 mod client;
+mod config;
 mod devices;
 mod faults;
 pub mod http;
@@ -11,16 +12,21 @@ mod idworker;
 mod java;
 mod journal;
 mod limits;
+mod metrics;
 mod new_pools;
 mod older;
 mod original;
 mod page;
 mod pool;
 mod pool_clock;
+mod replicas;
 pub mod rig;
+mod roles;
 mod safety;
 mod sales;
 mod suspension;
+mod teams;
+mod tls;
 
 /// Runs a test on SQLite, PostgreSQL and Redis, given the options that name the store.
 #[macro_export]

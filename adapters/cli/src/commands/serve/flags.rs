@@ -1,122 +1,143 @@
+//! The options of `serve`, and the server's settings that they make.
+
 use std::{
-    io,
     net::{IpAddr, Ipv4Addr, SocketAddr},
     ops::RangeInclusive,
+    path::PathBuf,
     time::Duration,
 };
 
 use clap::{Args, builder::BoolishValueParser, value_parser};
-use serde_json::json;
-use tallymark::{ErrorKind, Layout, UtcOffset, parse_duration};
-use tallymark_server::{Server, Settings};
+use tallymark::{Layout, UtcOffset, parse_duration};
+use tallymark_server::Settings;
 use tracing::level_filters::LevelFilter;
 
 use crate::{
     args::{Global, LayoutOption},
     failure::Failure,
-    output::Output,
     values::{lanes, worker_range},
 };
 
-/// File descriptors kept for the store, and for connections that are being refused.
-const SPARE_FILES: u64 = 128;
-const SHORTEST_GOOD_TOKEN: usize = 16;
+const LONGEST_TIMEOUT: Duration = Duration::from_hours(24);
 
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Default, Args)]
 #[command(
-    after_help = "On any address but loopback, the server needs TALLYMARK_TOKEN, TALLYMARK_READ_TOKEN or --no-auth. \
+    after_help = "On any address but loopback, the server needs TALLYMARK_TOKEN, TALLYMARK_READ_TOKEN, a token in --config, or --no-auth. \
                         Separate several tokens with spaces. The pool keeps its settings from run to run."
 )]
 pub struct Arguments {
+    /// A TOML file with named tokens, and any of these options; SIGHUP reloads its tokens
+    #[arg(long, env = "TALLYMARK_CONFIG", value_name = "FILE")]
+    pub(super) config: Option<PathBuf>,
     /// The address to listen on, with or without a port [default: 127.0.0.1]
     #[arg(long, env = "TALLYMARK_LISTEN", value_name = "ADDR", value_parser = listen)]
-    listen: Option<(IpAddr, Option<u16>)>,
+    pub(super) listen: Option<(IpAddr, Option<u16>)>,
     /// The port to listen on; 0 takes any free one [default: 18001]
     #[arg(long, env = "TALLYMARK_PORT", value_parser = port, allow_negative_numbers = true)]
-    port: Option<Port>,
+    pub(super) port: Option<Port>,
     /// A token that may only read
     #[arg(long, env = "TALLYMARK_READ_TOKEN", hide_env_values = true, value_name = "TOKEN")]
-    read_token: Option<String>,
+    pub(super) read_token: Option<String>,
     /// Serve anyone who can connect, with no token
     #[arg(long, env = "TALLYMARK_NO_AUTH", value_parser = BoolishValueParser::new())]
-    no_auth: bool,
+    pub(super) no_auth: bool,
     /// Who may use idworker's four routes with no token, like 10.0.0.0/8
     #[arg(long, env = "TALLYMARK_ALLOW", value_name = "NETWORK,...", value_delimiter = ',')]
-    allow: Vec<String>,
+    pub(super) allow: Vec<String>,
+    /// Speak TLS, with this chain of certificates in PEM; SIGHUP reloads it
+    #[arg(long, env = "TALLYMARK_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    pub(super) tls_cert: Option<PathBuf>,
+    /// The private key of --tls-cert, in PEM
+    #[arg(
+        long,
+        env = "TALLYMARK_TLS_KEY",
+        value_name = "FILE",
+        requires = "tls_cert",
+        hide_env_values = true
+    )]
+    pub(super) tls_key: Option<PathBuf>,
     #[command(flatten)]
-    ids: LayoutOption,
+    pub(super) ids: LayoutOption,
     /// Give out only these worker ids: the lower half permanently, the upper on lease [default: all]
     #[arg(long, env = "TALLYMARK_WORKERS", value_name = "FIRST-LAST", value_parser = two_or_more)]
     #[arg(conflicts_with_all = ["permanent_workers", "lease_workers"])]
-    workers: Option<RangeInclusive<u32>>,
+    pub(super) workers: Option<RangeInclusive<u32>>,
     /// The worker ids to give out permanently
     #[arg(long, env = "TALLYMARK_PERMANENT_WORKERS", value_name = "FIRST-LAST", value_parser = worker_range)]
-    permanent_workers: Option<RangeInclusive<u32>>,
+    pub(super) permanent_workers: Option<RangeInclusive<u32>>,
     /// The worker ids to lease
     #[arg(long, env = "TALLYMARK_LEASE_WORKERS", value_name = "FIRST-LAST", value_parser = worker_range)]
-    lease_workers: Option<RangeInclusive<u32>>,
+    pub(super) lease_workers: Option<RangeInclusive<u32>>,
     /// How long a lease lasts unless it is renewed [default: 30s]
     #[arg(long, env = "TALLYMARK_LEASE_TIME", value_name = "T", value_parser = parse_duration)]
-    lease_time: Option<Duration>,
+    pub(super) lease_time: Option<Duration>,
     // No variable: if it were left set, a restart on an empty store would repeat ids.
     /// Declare that no earlier pool has live leases, so a new pool's ids need not start ahead of the clock
     #[arg(long)]
-    first: bool,
+    pub(super) first: bool,
     /// How many worker ids of each range one owner (an address and user) may have [default: half of the range]
     #[arg(long, env = "TALLYMARK_MAX_PER_OWNER", value_name = "N", value_parser = value_parser!(u32).range(1..))]
-    max_per_owner: Option<u32>,
+    pub(super) max_per_owner: Option<u32>,
     /// Lease this many worker ids for the server's own ids, which multiplies their rate [default: 1]
     #[arg(long, env = "TALLYMARK_LANES", value_name = "K", value_parser = lanes, allow_negative_numbers = true)]
-    lanes: Option<u16>,
+    pub(super) lanes: Option<u16>,
     /// The UTC offset of Sids [default: the pool's, or +00:00]
     #[arg(long, env = "TALLYMARK_UTC_OFFSET", allow_hyphen_values = true, value_name = "+HH:MM")]
-    utc_offset: Option<UtcOffset>,
+    pub(super) utc_offset: Option<UtcOffset>,
     /// Refuse connections beyond this many [default: 2048]
     #[arg(long, env = "TALLYMARK_MAX_CONNECTIONS", value_name = "N", value_parser = value_parser!(u32).range(1..))]
-    max_connections: Option<u32>,
-    /// error, warn, info, or debug, which logs each request
-    #[arg(long, env = "TALLYMARK_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
-    log_level: LevelFilter,
+    pub(super) max_connections: Option<u32>,
+    /// Close a connection that is idle for this long; keep it above a load balancer's own [default: 60s]
+    #[arg(long, env = "TALLYMARK_IDLE_TIMEOUT", value_name = "T", value_parser = idle_timeout)]
+    pub(super) idle_timeout: Option<Duration>,
+    /// After SIGTERM, go on serving for this long while /readyz is 503 [default: 0s]
+    #[arg(long, env = "TALLYMARK_DRAIN_TIME", value_name = "T", value_parser = drain_time)]
+    pub(super) drain_time: Option<Duration>,
+    /// error, warn, info, or debug, which logs each request [default: info]
+    #[arg(long, env = "TALLYMARK_LOG_LEVEL", value_name = "LEVEL")]
+    pub(super) log_level: Option<LevelFilter>,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Port(Option<u16>);
+pub(super) struct Port(pub Option<u16>);
 
-pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
-    let logs = tracing_subscriber::fmt().json().flatten_event(true).with_target(false);
-    logs.with_max_level(arguments.log_level)
-        .with_writer(io::stderr)
-        .log_internal_errors(false)
-        .init();
-    let (settings, store) = (settings(arguments, global)?, global.open_store()?);
-    store.folder().inspect(|folder| super::doctor::log_store_folder(folder));
-    let has_token = !settings.tokens.is_empty() || !settings.read_tokens.is_empty();
-    let is_unprotected =
-        !has_token && !settings.is_open && !settings.listen.ip().to_canonical().is_loopback();
-    let failed = |why: io::Error| Failure::Failed(format!("cannot start: {why}"));
-    let runtime = tokio::runtime::Runtime::new().map_err(failed)?;
-    let served = runtime.block_on(async {
-        // Set up first, so that any signal after the address is printed shuts down cleanly.
-        let shutdown = shutdown_signal().map_err(failed)?;
-        let server = Server::bind(store, settings).await.map_err(|error| match error.kind() {
-            ErrorKind::InvalidInput if is_unprotected => {
-                Failure::bad_input(format!("{error}; --no-auth opens it to everyone"))
-            }
-            _ => error.into(),
-        })?;
-        let url = format!("http://{}", server.address());
-        // The server runs even if standard output is closed.
-        let _ = output.result(&url, || json!({ "url": url })).and_then(|()| output.flush());
-        server.run(shutdown).await;
-        Ok(())
-    });
-    // Do not wait for calls to a store that is down.
-    runtime.shutdown_timeout(Duration::from_secs(1));
-    served
+impl Arguments {
+    /// Takes from the file what neither a flag nor a variable gives.
+    pub(super) fn or(mut self, mut file: Self) -> Self {
+        let ports = (self.port.and_then(|it| it.0), self.listen.and_then(|it| it.1));
+        if ports != (None, None) {
+            file.listen = file.listen.map(|(address, _)| (address, None));
+        } else {
+            self.port = file.port;
+        }
+        if [&self.workers, &self.permanent_workers, &self.lease_workers] == [&None; 3] {
+            (self.workers, self.permanent_workers, self.lease_workers) =
+                (file.workers, file.permanent_workers, file.lease_workers);
+        }
+        Self {
+            listen: self.listen.or(file.listen),
+            no_auth: self.no_auth || file.no_auth,
+            allow: if self.allow.is_empty() { file.allow } else { self.allow },
+            ids: self.ids.given().or(file.ids.given()).into(),
+            lease_time: self.lease_time.or(file.lease_time),
+            max_per_owner: self.max_per_owner.or(file.max_per_owner),
+            lanes: self.lanes.or(file.lanes),
+            utc_offset: self.utc_offset.or(file.utc_offset),
+            max_connections: self.max_connections.or(file.max_connections),
+            idle_timeout: self.idle_timeout.or(file.idle_timeout),
+            drain_time: self.drain_time.or(file.drain_time),
+            log_level: self.log_level.or(file.log_level),
+            ..self
+        }
+    }
 }
 
-fn settings(arguments: &Arguments, global: &Global) -> Result<Settings, Failure> {
-    let mut settings = Settings::default();
+/// Adds the options to what only a file can give.
+pub(super) fn settings(
+    mut settings: Settings,
+    arguments: &Arguments,
+    global: &Global,
+) -> Result<Settings, Failure> {
     let (address, port_in_address) = arguments.listen.unwrap_or((settings.listen.ip(), None));
     let port = arguments.port.and_then(|port| port.0);
     if port.zip(port_in_address).is_some_and(|(one, other)| one != other) {
@@ -125,10 +146,6 @@ fn settings(arguments: &Arguments, global: &Global) -> Result<Settings, Failure>
     settings.listen = (address, port.or(port_in_address).unwrap_or(settings.listen.port())).into();
 
     [settings.tokens, settings.read_tokens] = [&global.token, &arguments.read_token].map(tokens);
-    if settings.tokens.iter().chain(&settings.read_tokens).any(|it| it.len() < SHORTEST_GOOD_TOKEN)
-    {
-        tracing::warn!("a token of under {SHORTEST_GOOD_TOKEN} characters can be guessed");
-    }
     if arguments.no_auth && (global.token.is_some() || arguments.read_token.is_some()) {
         return Err(Failure::bad_input(
             "--no-auth cannot be combined with --token, --read-token or their variables",
@@ -150,15 +167,11 @@ fn settings(arguments: &Arguments, global: &Global) -> Result<Settings, Failure>
     }
     (settings.lease_time, settings.max_per_owner) = (arguments.lease_time, arguments.max_per_owner);
     settings.is_first = arguments.first;
-    if arguments.first {
-        tracing::warn!(
-            "keep --first out of scripts: if it runs again on an empty store, ids repeat"
-        );
-    }
     (settings.lanes, settings.utc_offset) =
         (arguments.lanes.unwrap_or(settings.lanes), arguments.utc_offset);
-    settings.max_connections =
-        connections_that_fit(arguments.max_connections.unwrap_or(settings.max_connections));
+    settings.max_connections = arguments.max_connections.unwrap_or(settings.max_connections);
+    settings.idle_timeout = arguments.idle_timeout.unwrap_or(settings.idle_timeout);
+    settings.drain_time = arguments.drain_time.unwrap_or(settings.drain_time);
     Ok(settings)
 }
 
@@ -169,41 +182,7 @@ fn tokens(text: &Option<String>) -> Vec<String> {
     if split.is_empty() { text.iter().cloned().collect() } else { split }
 }
 
-/// Clients must never take the last file descriptors, which the store needs.
-fn connections_that_fit(wanted: u32) -> u32 {
-    let needed = u64::from(wanted) + SPARE_FILES;
-    let files = rlimit::increase_nofile_limit(needed).unwrap_or(needed).min(needed);
-    let most = files.saturating_sub(SPARE_FILES).max(1) as u32;
-    if most < wanted {
-        tracing::warn!(
-            files,
-            connections = most,
-            "the limit on open files lowers the limit on connections"
-        );
-    }
-    most
-}
-
-#[cfg(unix)]
-fn shutdown_signal() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn shutdown_signal() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move { _ = interrupt.recv().await })
-}
-
-fn listen(text: &str) -> Result<(IpAddr, Option<u16>), String> {
+pub(super) fn listen(text: &str) -> Result<(IpAddr, Option<u16>), String> {
     let text = text.trim().replace("localhost", &Ipv4Addr::LOCALHOST.to_string());
     let with_port = text.parse::<SocketAddr>().map(|address| (address.ip(), Some(address.port())));
     let without = |_| text.trim_matches(['[', ']']).parse().map(|address| (address, None));
@@ -212,7 +191,7 @@ fn listen(text: &str) -> Result<(IpAddr, Option<u16>), String> {
         .map_err(|_| "expected an address like 0.0.0.0, 10.0.0.7:18001 or [::]".into())
 }
 
-fn port(text: &str) -> Result<Port, String> {
+pub(super) fn port(text: &str) -> Result<Port, String> {
     // Kubernetes sets TALLYMARK_PORT to such a URL if a service is called tallymark.
     if text.starts_with("tcp://") {
         return Ok(Port(None));
@@ -223,8 +202,22 @@ fn port(text: &str) -> Result<Port, String> {
         .map_err(|_| "expected a port from 0 to 65535".into())
 }
 
-fn two_or_more(text: &str) -> Result<RangeInclusive<u32>, String> {
+pub(super) fn two_or_more(text: &str) -> Result<RangeInclusive<u32>, String> {
     let range = worker_range(text)?;
     let has_both_halves = range.start() < range.end();
     has_both_halves.then_some(range).ok_or("expected a range of at least two, like 100-199".into())
+}
+
+pub(super) fn idle_timeout(text: &str) -> Result<Duration, String> {
+    time_from(Duration::from_secs(1), text)
+}
+
+pub(super) fn drain_time(text: &str) -> Result<Duration, String> {
+    time_from(Duration::ZERO, text)
+}
+
+fn time_from(least: Duration, text: &str) -> Result<Duration, String> {
+    let time = parse_duration(text).map_err(|why| why.to_string())?;
+    let fits = (least..=LONGEST_TIMEOUT).contains(&time);
+    fits.then_some(time).ok_or(format!("expected a time from {}s to 24h", least.as_secs()))
 }

@@ -1,0 +1,168 @@
+//! The server's configuration file, and the files of secrets and certificates that it names.
+
+use std::{collections::HashSet, path::Path, str::FromStr};
+
+use tallymark::{Layout, MAX_LANES, Name, parse_duration};
+use tallymark_pool::check_leases;
+use tallymark_server::{Certificate, NamedToken, Role, Settings, network};
+
+use super::{
+    flags::{self, Arguments},
+    toml_file::{Table, TomlFile, Value, read_file},
+};
+use crate::{args::Global, failure::Failure, values::worker_range};
+
+#[derive(Default)]
+pub struct Config {
+    pub flags: Arguments,
+    pub settings: Settings,
+    /// The store's URL, and the place in the file that gives it.
+    pub store: Option<(String, String)>,
+}
+
+impl Config {
+    /// Reads every file anew. Flags and variables win over the file.
+    pub fn read(given: &Arguments, global: &Global) -> Result<Self, Failure> {
+        let file = given.config.as_deref().map(Self::of_file).transpose()?.unwrap_or_default();
+        let (flags, mut settings) = (given.clone().or(file.flags), file.settings);
+        if let Some((chain, key)) = given.tls_cert.as_ref().zip(given.tls_key.as_ref()) {
+            let read = |path, flag| read_file(path, flag).map_err(Failure::BadInput);
+            let (chain, key) = (read(chain, "--tls-cert")?, read(key, "--tls-key")?);
+            settings.certificate = Some(Certificate::from_pem(&chain, &key)?);
+        }
+        Ok(Self { settings: flags::settings(settings, &flags, global)?, flags, store: file.store })
+    }
+
+    fn of_file(path: &Path) -> Result<Self, Failure> {
+        let file = TomlFile::read(path)?;
+        let (mut root, mut settings) = (file.root()?, Settings::default());
+        let store =
+            root.take("store").map(|it| it.parse(String::from_str).map(|url| (url, it.place())));
+        let flags = options(&mut root)?;
+        let tls = (root.take("tls_cert"), root.take("tls_key"));
+        let (tokens, metrics) = (root.take("tokens"), root.take("metrics"));
+        root.finish()?;
+        settings.certificate = match tls {
+            (Some(chain), Some(key)) => {
+                let read = Certificate::from_pem(&chain.file_text()?, &key.file_text()?);
+                Some(read.map_err(|why| chain.error(why))?)
+            }
+            (Some(one), None) | (None, Some(one)) => {
+                return Err(one.error("TLS needs both tls_cert and tls_key"));
+            }
+            (None, None) => None,
+        };
+        let mut secrets = HashSet::new();
+        for (name, value) in
+            tokens.map(|it| it.table()).transpose()?.into_iter().flat_map(|it| it.entries("token"))
+        {
+            if flags.no_auth {
+                return Err(value.error("a server with no_auth cannot also have a token"));
+            }
+            settings.named_tokens.push(token(&name, &value, &mut secrets)?);
+        }
+        if let Some(mut metrics) = metrics.map(|it| it.table()).transpose()? {
+            let name = |it: &Value<'_>| it.parse(|text| Name::new(text).map(|it| it.to_string()));
+            let mut names = |key| metrics.list(key).iter().map(name).collect::<Result<_, _>>();
+            settings.metric_stocks = names("stocks")?;
+            settings.metric_stock_prefixes = names("stock_prefixes")?;
+            metrics.finish()?;
+        }
+        Ok(Self { flags, settings, store: store.transpose()? })
+    }
+}
+
+/// Each has its flag's name. `--first` has no key, since a file is read at every start.
+fn options(root: &mut Table<'_>) -> Result<Arguments, Failure> {
+    let count = |most: u32| {
+        move |text: &str| {
+            let count = text.trim().parse().ok().filter(|count| (1..=most).contains(count));
+            count.ok_or(format!("expected a whole number from 1 to {most}"))
+        }
+    };
+    let address = |it: &Value<'_>| it.parse(|text| network(text).map(|_| text.into()));
+    let lease_time = |text: &str| {
+        let time = parse_duration(text)?;
+        check_leases(Layout::IDWORKER, &(1..=1), time).map(|()| time)
+    };
+    let (listen, port) = (root.parse("listen", flags::listen)?, root.take("port"));
+    let workers = root.take("workers");
+    let options = Arguments {
+        listen,
+        port: port.as_ref().map(|it| it.parse(flags::port)).transpose()?,
+        no_auth: root.parse("no_auth", bool::from_str)?.unwrap_or(false),
+        allow: root.list("allow").iter().map(address).collect::<Result<_, _>>()?,
+        ids: root.parse("layout", Layout::from_str)?.into(),
+        workers: workers.as_ref().map(|it| it.parse(flags::two_or_more)).transpose()?,
+        permanent_workers: root.parse("permanent_workers", worker_range)?,
+        lease_workers: root.parse("lease_workers", worker_range)?,
+        lease_time: root.parse("lease_time", lease_time)?,
+        max_per_owner: root.parse("max_per_owner", count(u32::MAX))?,
+        lanes: root.parse("lanes", count(MAX_LANES as u32))?.map(|lanes| lanes as u16),
+        utc_offset: root.parse("utc_offset", str::parse)?,
+        max_connections: root.parse("max_connections", count(u32::MAX))?,
+        idle_timeout: root.parse("idle_timeout", flags::idle_timeout)?,
+        drain_time: root.parse("drain_time", flags::drain_time)?,
+        log_level: root.parse("log_level", str::parse)?,
+        ..Arguments::default()
+    };
+    if let Some(port) = port.filter(|_| listen.is_some_and(|(_, port)| port.is_some())) {
+        return Err(port.error("listen has a port already"));
+    }
+    match workers.filter(|_| options.permanent_workers.is_some() || options.lease_workers.is_some())
+    {
+        Some(workers) => {
+            Err(workers.error("it cannot be combined with permanent_workers or lease_workers"))
+        }
+        None => Ok(options),
+    }
+}
+
+/// `taken` has the secrets of the tokens before it.
+fn token(
+    name: &str,
+    value: &Value<'_>,
+    taken: &mut HashSet<String>,
+) -> Result<NamedToken, Failure> {
+    let mut table = value.table()?;
+    let (role, prefixes) = (table.parse("role", Role::from_str)?, table.take("prefixes"));
+    let [grants, secrets, files] = ["grants", "secret", "secret_file"].map(|key| table.list(key));
+    table.finish()?;
+    let role =
+        role.ok_or_else(|| value.error("it needs a role: metrics, read, use or administer"))?;
+    let mut token = NamedToken::new(name, role).map_err(|why| value.error(why))?;
+    if let Some(prefixes) = prefixes {
+        if prefixes.items().is_empty() {
+            return Err(prefixes.error("the list is empty; to allow every name, leave it out"));
+        }
+        prefixes.items().iter().try_for_each(|it| it.parse(|text| token.add_prefix(text)))?;
+    }
+    grants.iter().try_for_each(|it| it.parse(|text| token.add_grant(text)))?;
+    let mut own = Vec::new();
+    let mut add_secret = |text: &str| {
+        if taken.contains(text.trim()) {
+            return Err("an earlier token has the same secret".to_owned());
+        }
+        own.push(text.trim().to_owned());
+        token.add_secret(text).map_err(|why| why.to_string())
+    };
+    secrets.iter().try_for_each(|it| it.parse(&mut add_secret))?;
+    for file in &files {
+        let text = file.file_text()?;
+        let lines = (1..).zip(text.lines().map(str::trim));
+        let lines: Vec<_> =
+            lines.filter(|(_, it)| !it.is_empty() && !it.starts_with('#')).collect();
+        if lines.is_empty() {
+            return Err(file.error("the file has no secret"));
+        }
+        for (number, line) in lines {
+            add_secret(line)
+                .map_err(|why| file.error(format!("line {number} of the file: {why}")))?;
+        }
+    }
+    if own.is_empty() {
+        return Err(value.error("it needs a secret or a secret_file"));
+    }
+    taken.extend(own);
+    Ok(token)
+}

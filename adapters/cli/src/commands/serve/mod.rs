@@ -1,0 +1,124 @@
+mod config;
+mod flags;
+mod signals;
+mod toml_file;
+
+use std::{
+    io,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use serde_json::json;
+use tallymark::{ErrorKind, Store};
+use tallymark_server::{Reloader, Server, Settings};
+use tracing::level_filters::LevelFilter;
+
+use self::config::Config;
+pub use self::flags::Arguments;
+use crate::{args::Global, failure::Failure, output::Output};
+
+/// File descriptors kept for the store, and for connections that are being refused.
+const SPARE_FILES: u64 = 128;
+const SHORTEST_GOOD_TOKEN: usize = 16;
+
+pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
+    let config = Config::read(arguments, global)?;
+    let logs = tracing_subscriber::fmt().json().flatten_event(true).with_target(false);
+    logs.with_max_level(config.flags.log_level.unwrap_or(LevelFilter::INFO))
+        .with_writer(io::stderr)
+        .log_internal_errors(false)
+        .init();
+    let mut settings = config.settings.clone();
+    warn_of_risks(&settings);
+    settings.max_connections = connections_that_fit(settings.max_connections);
+    let store = open_store(&config, global)?;
+    store.folder().inspect(|folder| super::doctor::log_store_folder(folder));
+    let has_token =
+        settings.tokens.len() + settings.read_tokens.len() + settings.named_tokens.len() > 0;
+    let is_unprotected =
+        !has_token && !settings.is_open && !settings.listen.ip().to_canonical().is_loopback();
+    let scheme = if settings.certificate.is_some() { "https" } else { "http" };
+    let failed = |why: io::Error| Failure::Failed(format!("cannot start: {why}"));
+    let runtime = tokio::runtime::Runtime::new().map_err(failed)?;
+    let served = runtime.block_on(async {
+        // Set up first, so that any signal after the address is printed shuts down cleanly.
+        let (shutdown, reloader) =
+            (signals::shutdown().map_err(failed)?, Arc::new(OnceLock::new()));
+        // With no file to read again, SIGHUP ends the process, as it ends any other.
+        if arguments.config.is_some() || arguments.tls_cert.is_some() {
+            let (arguments, global, reloader) =
+                (arguments.clone(), global.clone(), reloader.clone());
+            signals::on_hangup(move || reload(&arguments, &global, reloader.wait()))
+                .map_err(failed)?;
+        }
+        let server = Server::bind(store, settings).await.map_err(|error| match error.kind() {
+            ErrorKind::InvalidInput if is_unprotected => {
+                Failure::bad_input(format!("{error}; --no-auth opens it to everyone"))
+            }
+            _ => error.into(),
+        })?;
+        reloader.get_or_init(|| server.reloader());
+        let url = format!("{scheme}://{}", server.address());
+        // The server runs even if standard output is closed.
+        let _ = output.result(&url, || json!({ "url": url })).and_then(|()| output.flush());
+        server.run(shutdown).await;
+        Ok(())
+    });
+    // Do not wait for calls to a store that is down.
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    served
+}
+
+fn open_store(config: &Config, global: &Global) -> Result<Store, Failure> {
+    match &config.store {
+        Some((url, place)) if !global.has_store_url() => {
+            global.open_store_at(Some(url)).map_err(|failure| match failure {
+                Failure::BadInput(why) => Failure::BadInput(format!("{place}: {why}")),
+                other => other,
+            })
+        }
+        _ => global.open_store(),
+    }
+}
+
+fn reload(arguments: &Arguments, global: &Global, reloader: &Reloader) {
+    let reloaded = Config::read(arguments, global).and_then(|Config { settings, .. }| {
+        let tokens = settings.named_tokens.len();
+        Ok(reloader.reload(settings).map(|()| tokens)?)
+    });
+    match reloaded {
+        Ok(named_tokens) => tracing::info!(named_tokens, "reloaded"),
+        Err(failure) => tracing::error!(
+            reason = failure.message(),
+            "cannot reload; the old tokens and certificate stay in force"
+        ),
+    }
+}
+
+fn warn_of_risks(settings: &Settings) {
+    if settings.tokens.iter().chain(&settings.read_tokens).any(|it| it.len() < SHORTEST_GOOD_TOKEN)
+    {
+        tracing::warn!("a token of under {SHORTEST_GOOD_TOKEN} characters can be guessed");
+    }
+    if settings.is_first {
+        tracing::warn!(
+            "keep --first out of scripts: if it runs again on an empty store, ids repeat"
+        );
+    }
+}
+
+/// Clients must never take the last file descriptors, which the store needs.
+fn connections_that_fit(wanted: u32) -> u32 {
+    let needed = u64::from(wanted) + SPARE_FILES;
+    let files = rlimit::increase_nofile_limit(needed).unwrap_or(needed).min(needed);
+    let most = files.saturating_sub(SPARE_FILES).max(1) as u32;
+    if most < wanted {
+        tracing::warn!(
+            files,
+            connections = most,
+            "the limit on open files lowers the limit on connections"
+        );
+    }
+    most
+}

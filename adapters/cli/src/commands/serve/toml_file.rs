@@ -1,0 +1,165 @@
+//! Reads TOML so that each error names its line. None repeats a key or a value of the file, since a
+//! secret may have been pasted anywhere.
+
+use std::{
+    fmt::Display,
+    fs::File,
+    path::{Path, PathBuf},
+};
+
+use tallymark_transfer::read_text;
+use toml::{
+    Spanned,
+    de::{DeTable, DeValue},
+};
+
+use crate::failure::Failure;
+
+const MAX_BYTES: usize = 1 << 20;
+/// A shorter value is no secret, and may be part of an error's own words.
+const SHORTEST_HIDDEN: usize = 8;
+
+pub struct TomlFile {
+    path: PathBuf,
+    text: String,
+}
+
+/// It remembers which keys were asked for, and [`finish`](Self::finish) refuses any other.
+pub struct Table<'a> {
+    file: &'a TomlFile,
+    entries: DeTable<'a>,
+    known: Vec<&'static str>,
+}
+
+#[derive(Clone)]
+pub struct Value<'a> {
+    file: &'a TomlFile,
+    key: &'static str,
+    value: Spanned<DeValue<'a>>,
+}
+
+/// A file as any editor saved it. Errors call it `name`.
+pub fn read_file(path: &Path, name: &str) -> Result<String, String> {
+    let file = File::open(path).map_err(|why| format!("cannot read {name}: {why}"))?;
+    read_text(name, file, MAX_BYTES, drop).map_err(|why| why.to_string())
+}
+
+impl TomlFile {
+    pub fn read(path: &Path) -> Result<Self, Failure> {
+        let text = read_file(path, &path.display().to_string()).map_err(Failure::BadInput)?;
+        Ok(Self { path: path.into(), text })
+    }
+
+    pub fn root(&self) -> Result<Table<'_>, Failure> {
+        let entries = DeTable::parse(&self.text).map_err(|error| {
+            self.error(error.span().map_or(0, |span| span.start), error.message())
+        })?;
+        Ok(Table { file: self, entries: entries.into_inner(), known: Vec::new() })
+    }
+
+    fn place(&self, offset: usize) -> String {
+        let line = 1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+        format!("{}, line {line}", self.path.display())
+    }
+
+    fn error(&self, offset: usize, why: impl Display) -> Failure {
+        Failure::BadInput(format!("{}: {why}", self.place(offset)))
+    }
+}
+
+impl<'a> Table<'a> {
+    /// A key may have hyphens for underscores, as its flag has.
+    pub fn take(&mut self, key: &'static str) -> Option<Value<'a>> {
+        self.known.push(key);
+        let value =
+            self.entries.remove(key).or_else(|| self.entries.remove(&*key.replace('_', "-")));
+        value.map(|value| Value { file: self.file, key, value })
+    }
+
+    pub fn parse<T, E: Display>(
+        &mut self,
+        key: &'static str,
+        parser: impl FnOnce(&str) -> Result<T, E>,
+    ) -> Result<Option<T>, Failure> {
+        self.take(key).map(|value| value.parse(parser)).transpose()
+    }
+
+    /// The items of a list, or a single value as one.
+    pub fn list(&mut self, key: &'static str) -> Vec<Value<'a>> {
+        self.take(key).map_or_else(Vec::new, |value| value.items())
+    }
+
+    /// For a table whose keys the user chooses. They come in the file's order, and errors call each `what`.
+    pub fn entries(self, what: &'static str) -> Vec<(String, Value<'a>)> {
+        let mut entries = Vec::from_iter(self.entries);
+        entries.sort_by_key(|(key, _)| key.span().start);
+        let entry = |(name, value): (Spanned<toml::de::DeString<'a>>, Spanned<DeValue<'a>>)| {
+            let value = Spanned::new(name.span(), value.into_inner());
+            (name.into_inner().into(), Value { file: self.file, key: what, value })
+        };
+        entries.into_iter().map(entry).collect()
+    }
+
+    pub fn finish(self) -> Result<(), Failure> {
+        match self.entries.keys().map(|key| key.span().start).min() {
+            Some(offset) => Err(self.file.error(
+                offset,
+                format!(
+                    "this key is unknown here, or given twice; expected {}",
+                    self.known.join(", ")
+                ),
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+impl<'a> Value<'a> {
+    pub fn place(&self) -> String {
+        self.file.place(self.value.span().start)
+    }
+
+    pub fn error(&self, why: impl Display) -> Failure {
+        self.file.error(self.value.span().start, format!("{}: {why}", self.key))
+    }
+
+    /// A number or a boolean goes to `parser` as text, so that one parser serves a flag and its key.
+    pub fn parse<T, E: Display>(
+        &self,
+        parser: impl FnOnce(&str) -> Result<T, E>,
+    ) -> Result<T, Failure> {
+        let text = match self.value.get_ref() {
+            DeValue::String(text) => text,
+            DeValue::Integer(number) if number.radix() == 10 => number.as_str(),
+            DeValue::Boolean(true) => "true",
+            DeValue::Boolean(false) => "false",
+            _ => return Err(self.error("expected one value, as text in quotes or a whole number")),
+        };
+        parser(text).map_err(|why| match text.trim() {
+            text if text.len() < SHORTEST_HIDDEN => self.error(why),
+            text => self.error(why.to_string().replace(text, "...")),
+        })
+    }
+
+    pub fn items(&self) -> Vec<Self> {
+        match self.value.get_ref() {
+            DeValue::Array(items) => {
+                items.iter().map(|item| Self { value: item.clone(), ..*self }).collect()
+            }
+            _ => vec![self.clone()],
+        }
+    }
+
+    pub fn table(&self) -> Result<Table<'a>, Failure> {
+        let entries = self.value.get_ref().as_table().cloned();
+        let entries = entries
+            .ok_or_else(|| self.error("expected a table, such as [tokens.shop] or [metrics]"))?;
+        Ok(Table { file: self.file, entries, known: Vec::new() })
+    }
+
+    /// The text of the file that it names. A relative path begins at this file's folder.
+    pub fn file_text(&self) -> Result<String, Failure> {
+        let folder = self.file.path.parent().unwrap_or(Path::new(""));
+        self.parse(|path| read_file(&folder.join(path), "the file"))
+    }
+}

@@ -1,0 +1,17 @@
+# From the top of the repository: docker build -f examples/kubernetes/Dockerfile -t tallymark .
+
+FROM rust:1.91-bookworm AS build
+WORKDIR /source
+COPY . .
+RUN cargo install --locked --path adapters/cli --root /usr/local
+
+# It has the C library and the system's root certificates, and no shell.
+FROM gcr.io/distroless/cc-debian12:nonroot
+COPY --from=build /usr/local/bin/tallymark /usr/local/bin/tallymark
+# Kubernetes can check runAsNonRoot only against a number.
+USER 65532:65532
+# A default store would vanish with the container, and its values would repeat. This one cannot be opened.
+ENV TALLYMARK_STORE=sqlite:/set/TALLYMARK_STORE
+EXPOSE 18001
+ENTRYPOINT ["/usr/local/bin/tallymark"]
+CMD ["serve", "--listen", "0.0.0.0"]
