@@ -2,7 +2,7 @@ use std::{error, fmt, path::PathBuf, sync::Arc, time::Duration};
 
 use tallymark_file::WorkerFiles;
 use tallymark_pool::{Leases, WorkerPool, check_layout};
-use tallymark_std::{Setup, Warner};
+use tallymark_std::{Setup, Warner, epoch_warning};
 
 use crate::{
     ClockPolicy, Codec, Config, ConfigError, Error, ErrorKind, Format, IdError, IdGenerator,
@@ -206,6 +206,7 @@ impl Builder {
         if let Some(pool) = &pool {
             config.layout = check_layout(pool.lease_provider().layout()?, self.layout)?;
         }
+        epoch_warning(config.layout).iter().for_each(|warning| self.warner.warn(warning));
         self.check(&config)?;
         config.required_scope = self.required_scope.unwrap_or(config.required_scope);
         config.clock_policy = self.clock_policy.unwrap_or(config.clock_policy);

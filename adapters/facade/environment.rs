@@ -10,7 +10,7 @@ use crate::{Builder, ClockPolicy, Error, ErrorKind, parse_duration};
 type Set = fn(Builder, &OsStr) -> Result<Builder, String>;
 
 /// The settings that have a text form, for variables and for other languages.
-const SETTINGS: [(&str, Set); 12] = [
+const SETTINGS: [(&str, Set); 13] = [
     ("layout", |builder, value| Ok(builder.layout(parse(value)?))),
     ("worker", |builder, value| Ok(builder.worker(parse(value)?))),
     ("lease", |builder, value| Ok(builder.lease(parse::<String>(value)?))),
@@ -20,6 +20,7 @@ const SETTINGS: [(&str, Set); 12] = [
     ("worker_dir", |builder, value| Ok(builder.worker_dir(value))),
     ("claim_dir", |builder, value| Ok(builder.claim_dir(value))),
     ("lanes", |builder, value| Ok(builder.lanes(parse(value)?))),
+    ("spread", |builder, value| Ok(builder.spread(parse(value)?))),
     ("require_scope", |builder, value| Ok(builder.require_scope(parse(value)?))),
     ("utc_offset", |builder, value| Ok(builder.utc_offset(parse(value)?))),
     ("clock_policy", set_clock_policy),
@@ -39,6 +40,7 @@ impl Builder {
     /// | `TALLYMARK_WORKER_DIR` | [`worker_dir`](Self::worker_dir) |
     /// | `TALLYMARK_CLAIM_DIR` | [`claim_dir`](Self::claim_dir) |
     /// | `TALLYMARK_LANES` | [`lanes`](Self::lanes) |
+    /// | `TALLYMARK_SPREAD` | [`spread`](Self::spread) |
     /// | `TALLYMARK_REQUIRE_SCOPE` | [`require_scope`](Self::require_scope) |
     /// | `TALLYMARK_UTC_OFFSET` | [`utc_offset`](Self::utc_offset) |
     /// | `TALLYMARK_CLOCK_POLICY` | [`clock_policy`](Self::clock_policy): `lead`, `never-lead`, or with a tolerance `never-lead:30s` |

@@ -30,8 +30,8 @@ pub use tallymark_core::{
     Day, Detected, Enrolment, EnrolmentError, Extension, FieldOrder, FitError, FixedConfig, Format,
     Generator, GeneratorError, Grant, Hold, HoldDetails, HoldItem, HoldOp, HoldOutcome, HoldState,
     HoldStore, Id, IdError, IdRange, IdText, KeyRecord, Keyed, Layout, LayoutError, LayoutSpec,
-    LimitedClock, MemoryFull, MemoryStore, Name, Number, NumberText, OffsetError, Op, Outcome,
-    ParseFormatError, ParseScopeError, Parts, Pattern, Refusal, Reply, Request, Retained,
+    LayoutText, LimitedClock, MemoryFull, MemoryStore, Name, Number, NumberText, OffsetError, Op,
+    Outcome, ParseFormatError, ParseScopeError, Parts, Pattern, Refusal, Reply, Request, Retained,
     RetainedMemory, Scope, Settings, Stamped, Stock, StockOp, StockOutcome, StoreError,
     StoredWindow, TextError, TickPolicy, TimeLimits, Transaction, TransactionError, UnixMillis,
     UtcDateTime, UtcOffset, Window, WindowRequest, WorkerIdSource, asynch, ledger,
@@ -118,11 +118,11 @@ pub use {
         inspect_folder,
     },
     tallymark_std::{
-        Answer, CachedCounter, Cursor, Entry, Error, ErrorKind, Finding, Gateway, GatewayChange,
-        GatewayUpdate, HoldRecord, IdGenerator, InMemory, JournalChange, JournalEntry, JournalItem,
-        JournalKeep, JournalPage, JournalQuery, MAX_BATCH, MAX_LANES, Severity, SharedIdGenerator,
-        Store, StoreSettings, StoreStatus, SuspendReason, SystemClock, TransactionAnswer, Warning,
-        parse_duration,
+        Answer, CachedCounter, Cursor, DecodeWarning, Decoded, Decoder, Entry, Error, ErrorKind,
+        Finding, Gateway, GatewayChange, GatewayUpdate, HoldRecord, IdGenerator, InMemory,
+        JournalChange, JournalEntry, JournalItem, JournalKeep, JournalPage, JournalQuery,
+        MAX_BATCH, MAX_LANES, Severity, SharedIdGenerator, Store, StoreSettings, StoreStatus,
+        SuspendReason, SystemClock, TransactionAnswer, Warning, parse_duration,
     },
 };
 

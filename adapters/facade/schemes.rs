@@ -28,6 +28,9 @@ const BUILT_IN: &[(&str, Open, bool)] = &[
     ("postgresql", postgres, true),
     ("redis", redis, true),
     ("rediss", redis, true),
+    ("valkey", redis, true),
+    ("valkeys", redis, true),
+    ("unix", redis, true),
     ("http", server, true),
     ("https", server, true),
 ];

@@ -51,7 +51,7 @@ impl Enrolment {
             let value = value(&mut rest)?;
             let is_repeated = match name {
                 "worker" => worker.replace(value.parse().ok()?).is_some(),
-                "layout" => layout.replace(value.parse::<Layout>().ok()?).is_some(),
+                "layout" => layout.replace(Layout::parse_basic(value).ok()?).is_some(),
                 "not_before_ms" => not_before.replace(UnixMillis(value.parse().ok()?)).is_some(),
                 _ => false,
             };

@@ -52,7 +52,7 @@ pub use generator::{
 };
 pub use grant::{Extension, Grant, ParseScopeError, Scope, StoredWindow, Window, WindowRequest};
 pub use id::{Id, IdRange, Stamped};
-pub use layout::{FieldOrder, FitError, Layout, LayoutError, LayoutSpec, Parts};
+pub use layout::{FieldOrder, FitError, Layout, LayoutError, LayoutSpec, LayoutText, Parts};
 pub use retained_memory::RetainedMemory;
 pub use store::{
     CounterName, CounterOp, Day, Hold, HoldDetails, HoldItem, HoldOp, HoldOutcome, HoldState,

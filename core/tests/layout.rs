@@ -54,6 +54,29 @@ fn layout_text_is_read() {
     );
     assert_eq!(read("icicle,epoch=2010-11-04T01:42:54.657Z"), Layout::TWITTER);
     assert_eq!(read("js53,tick=2s").spec().tick_ms, 2000);
+    for epoch in ["2010-11-04T09:42:54.657+08:00", "2010-11-03 20:42:54.657 -0500"] {
+        assert_eq!(read(&format!("icicle,epoch={epoch}")), Layout::TWITTER);
+    }
+    assert_eq!(
+        read("timestamp=42,worker=5,process=5,increment=12,epoch=2015-01-01"),
+        Layout::DISCORD
+    );
+    assert_eq!(read("time=39,seq=8,machine=16,tick=10ms,epoch=2014-09-01"), Layout::SONYFLAKE);
+}
+
+/// A pool compares the text that it has stored, and an older release or a firmware reads it.
+#[test]
+fn a_newer_preset_is_written_as_its_fields() {
+    assert_eq!(
+        Layout::TSID.to_string(),
+        "time=42,worker=10,sequence=12,tick=1ms,epoch=1577836800000"
+    );
+    for (name, layout) in Layout::PRESETS {
+        assert_eq!(
+            (name.parse(), Layout::parse_basic(&layout.to_string())),
+            (Ok(*layout), Ok(*layout))
+        );
+    }
 }
 
 #[test]
@@ -69,6 +92,11 @@ fn wrong_layout_text_names_its_fault() {
         ("time=41,worker=10,sequence=0,epoch=0", LayoutError::EmptyField),
         ("time=20,worker=33,sequence=1,epoch=0", LayoutError::FieldTooWide),
         ("time=63,worker=0,sequence=1,tick=9ms,epoch=0", LayoutError::EndsTooLate),
+        ("time=41,node=5,sequence=12,worker=5,epoch=0", LayoutError::WorkerApart),
+        ("time=41,node=5,node=5,sequence=12,epoch=0", LayoutError::Incomplete),
+        ("time=41,worker=10,sequnce=12,epoch=0", LayoutError::Syntax),
+        ("icicle,epoch=2016-11-01T00:00:00", LayoutError::Epoch),
+        ("icicle,epoch=1970-01-01T00:00:00+01:00", LayoutError::Epoch),
         ("icicle,tick=0ms", LayoutError::Tick),
         ("icicle,tick=10", LayoutError::Tick),
         ("icicle,epoch=2021-02-29", LayoutError::Epoch),

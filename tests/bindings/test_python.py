@@ -34,6 +34,16 @@ def test_ids_rise_and_decode_in_every_form():
     assert astuple(tallymark.decode(1050118621198921728, layout="twitter"))[1:] == (moment, 347, 0)
 
 
+def test_decode_reads_what_people_paste_and_warns():
+    tweet = tallymark.decode("https://x.com/someone/status/1567881733600600065?s=20")
+    assert (tweet.time.isoformat(), tweet.warnings) == ("2022-09-08T14:25:09.781000+00:00", {})
+    assert tallymark.decode(-9223372036854775807, layout="discord").id == 9223372036854775809
+    assert list(tallymark.decode("1294030472427830000", layout="twitter").warnings) == ["zeroed"]
+    split = "time=41,datacenter=5,worker=5,sequence=12,epoch=1288834974657"
+    with Generator(layout=split, worker=354, spread=8) as ids:
+        assert ids.decode(ids.next_id()).fields == {"datacenter": 11, "worker": 2}
+
+
 def test_counters_and_stock(url):
     store = Store(url)
     assert [store.counter("é/.."), store.next("é/.."), store.next("é/..", -3, -10)] == [

@@ -1,6 +1,6 @@
-use std::ffi::c_char;
+use std::{array, ffi::c_char};
 
-use tallymark::Error;
+use tallymark::{Decoded, Error, Parts};
 use tallymark_ffi::Forms;
 
 use crate::{
@@ -24,6 +24,32 @@ pub struct tallymark_parts {
     pub sequence: u32,
 }
 
+/// A named part of a worker id, such as "datacenter".
+#[repr(C)]
+pub struct tallymark_field {
+    pub name: [c_char; 16],
+    pub value: u32,
+}
+
+/// Why a decoded id may not be the one that was meant.
+#[repr(C)]
+pub struct tallymark_warning {
+    /// As in the HTTP API, such as "zeroed".
+    pub code: [c_char; 32],
+    pub message: [c_char; 256],
+}
+
+/// All that is known of an id.
+#[repr(C)]
+pub struct tallymark_examined {
+    pub parts: tallymark_parts,
+    /// 0 unless the layout's text splits the worker id.
+    pub field_count: usize,
+    pub fields: [tallymark_field; 8],
+    pub warning_count: usize,
+    pub warnings: [tallymark_warning; 8],
+}
+
 /// An id as text. A `layout` or `utc_offset` of NULL is the environment's, or else the default.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tallymark_encode(
@@ -41,7 +67,8 @@ pub unsafe extern "C" fn tallymark_encode(
     })
 }
 
-/// Reads an id in any form. With a `format` of NULL, its length and letters tell which.
+/// Reads an id in any form, or from a link or a mention. With a `format` of NULL, its length and letters
+/// tell the form. For text that a person gave, call `tallymark_examine`, which has the warnings too.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tallymark_decode(
     id: *const c_char,
@@ -52,15 +79,41 @@ pub unsafe extern "C" fn tallymark_decode(
 ) -> tallymark_status {
     // SAFETY: the header's contract.
     guard(|| unsafe {
-        let (id, read) =
-            forms(layout, utc_offset)?.decode(text(id, "id")?, optional_text(format, "format")?)?;
-        let read = tallymark_parts {
-            id,
-            time_ms: read.time.0,
-            worker: read.worker,
-            sequence: read.sequence,
+        let decoded = decode(id, format, layout, utc_offset)?;
+        output(parts, "parts")?.write(parts_of(&decoded));
+        Ok(())
+    })
+}
+
+/// As `tallymark_decode`, with the named parts of the worker id, and any warnings.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tallymark_examine(
+    id: *const c_char,
+    format: *const c_char,
+    layout: *const c_char,
+    utc_offset: *const c_char,
+    examined: *mut tallymark_examined,
+) -> tallymark_status {
+    // SAFETY: the header's contract.
+    guard(|| unsafe {
+        let decoded = decode(id, format, layout, utc_offset)?;
+        let field = |at: usize| {
+            let (name, value) = decoded.fields.get(at).copied().unwrap_or_default();
+            tallymark_field { name: terminated(name), value }
         };
-        output(parts, "parts")?.write(read);
+        let warning = |at: usize| {
+            let texts = decoded.warnings.get(at).map(|it| (it.code(), it.to_string()));
+            let (code, message) = texts.unwrap_or_default();
+            tallymark_warning { code: terminated(code), message: terminated(&message) }
+        };
+        let (fields, warnings) = (array::from_fn(field), array::from_fn(warning));
+        output(examined, "examined")?.write(tallymark_examined {
+            parts: parts_of(&decoded),
+            field_count: decoded.fields.len().min(fields.len()),
+            warning_count: decoded.warnings.len().min(warnings.len()),
+            fields,
+            warnings,
+        });
         Ok(())
     })
 }
@@ -75,6 +128,21 @@ pub unsafe extern "C" fn tallymark_decode_id(
     let digits: [c_char; 32] = terminated(&tallymark::Id::new(id).to_decimal());
     // SAFETY: the header's contract, and texts of our own.
     unsafe { tallymark_decode(digits.as_ptr(), c"int".as_ptr(), layout, c"+00:00".as_ptr(), parts) }
+}
+
+fn parts_of(decoded: &Decoded) -> tallymark_parts {
+    let Parts { time, worker, sequence } = decoded.parts;
+    tallymark_parts { id: decoded.id.get(), time_ms: time.0, worker, sequence }
+}
+
+unsafe fn decode(
+    id: *const c_char,
+    format: *const c_char,
+    layout: *const c_char,
+    utc_offset: *const c_char,
+) -> Result<Decoded, Error> {
+    // SAFETY: the header's contract.
+    unsafe { forms(layout, utc_offset)?.decode(text(id, "id")?, optional_text(format, "format")?) }
 }
 
 unsafe fn forms(layout: *const c_char, utc_offset: *const c_char) -> Result<Forms, Error> {

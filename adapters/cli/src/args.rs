@@ -7,12 +7,13 @@ use clap::{
     builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser},
 };
 use tallymark::{
-    Builder, Codec, Format, Layout, Request, Store, StoreOptions, UtcOffset, backend::Backend,
-    parse_duration,
+    Builder, Codec, Format, Layout, LayoutText, Request, Store, StoreOptions, UtcOffset,
+    backend::Backend, parse_duration,
 };
 use tallymark_http::{Client, is_http_url};
+use tallymark_std::epoch_warning;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, warn};
 
 #[derive(Clone, Debug, Args)]
 #[command(next_help_heading = "Global options")]
@@ -66,10 +67,10 @@ pub struct Labels {
 
 #[derive(Clone, Debug, Default, Args)]
 pub struct LayoutOption {
-    /// idworker, icicle, twitter, discord, instagram, sonyflake, js53, or fields like
-    /// time=41,worker=10,sequence=12,tick=1ms,epoch=2025-01-01 [default: idworker]
+    /// idworker, icicle, twitter, discord, instagram, sonyflake, js53, mastodon, tiktok, tsid, or fields
+    /// like time=41,worker=10,sequence=12,tick=1ms,epoch=2025-01-01 [default: idworker]
     #[arg(long, global = true, env = "TALLYMARK_LAYOUT")]
-    layout: Option<Layout>,
+    pub layout: Option<LayoutText>,
 }
 
 #[derive(Debug, Args)]
@@ -165,11 +166,16 @@ impl From<Option<Layout>> for LayoutOption {
 
 impl LayoutOption {
     pub fn given(&self) -> Option<Layout> {
-        self.layout
+        self.layout.map(|text| text.layout())
     }
 
     pub fn layout(&self) -> Layout {
-        self.layout.unwrap_or(Layout::IDWORKER)
+        self.given().unwrap_or(Layout::IDWORKER)
+    }
+
+    /// For a command with no generator or decoder, each of which warns by itself.
+    pub fn warn_of_its_epoch(&self) {
+        epoch_warning(self.layout()).into_iter().for_each(warn);
     }
 }
 

@@ -2,7 +2,8 @@ use std::io::{self, BufRead, BufReader};
 
 use crate::failure::Failure;
 
-const MAX_LINE_BYTES: usize = 4096;
+/// Room for a JSON array of ids, or a row with a long text.
+const MAX_LINE_BYTES: usize = 1 << 20;
 
 /// Lines that end in LF, CRLF or CR, read in bounded memory.
 pub struct Lines<R> {

@@ -32,6 +32,10 @@ pub fn lanes(text: &str) -> Result<u16, String> {
     text.trim().parse().map_err(|_| format!("expected a whole number from 1 to {MAX_LANES}"))
 }
 
+pub fn spread(text: &str) -> Result<u16, String> {
+    text.trim().parse().map_err(|_| "expected a power of two, such as 8".into())
+}
+
 pub fn worker_id(text: &str) -> Result<u32, String> {
     text.trim()
         .parse()

@@ -7,8 +7,8 @@ mod pages;
 use std::{env, fmt::Display, str::FromStr, time::Duration};
 
 use tallymark::{
-    Builder, Codec, Error, ErrorKind, Id, IdText, Layout, Parts, Store, StoreOptions, UtcOffset,
-    parse_duration, postgres::Schema,
+    Builder, Codec, Decoded, Decoder, Error, ErrorKind, Id, IdText, LayoutText, Store,
+    StoreOptions, UtcOffset, parse_duration, postgres::Schema,
 };
 pub use tallymark_wire::Operation;
 
@@ -52,31 +52,30 @@ pub fn schema(name: &str, retention: Option<&str>, create: bool) -> Result<Schem
 /// Writes and reads the ids of one layout.
 #[derive(Clone, Copy, Debug)]
 pub struct Forms {
-    layout: Layout,
-    codec: Codec,
+    layout: Option<LayoutText>,
+    offset: UtcOffset,
 }
 
 impl Forms {
     /// What is left out comes from its variable, or else is the default.
     pub fn new(layout: Option<&str>, utc_offset: Option<&str>) -> Result<Self, Error> {
-        let layout = setting("layout", layout)?.unwrap_or(Layout::IDWORKER);
-        let offset = setting("utc_offset", utc_offset)?.unwrap_or(UtcOffset::UTC);
-        Ok(Self { layout, codec: Codec::new(layout, offset) })
+        let layout = setting("layout", layout)?;
+        Ok(Self { layout, offset: setting("utc_offset", utc_offset)?.unwrap_or_default() })
     }
 
     /// An id as text.
     pub fn encode(&self, id: u64, format: &str) -> Result<IdText, Error> {
-        self.layout.decode(Id::new(id))?;
-        Ok(self.codec.encode(Id::new(id), format.parse()?)?)
+        let layout = self.layout.unwrap_or_default().layout();
+        layout.decode(Id::new(id))?;
+        Ok(Codec::new(layout, self.offset).encode(Id::new(id), format.parse()?)?)
     }
 
     /// An id and its fields. With no `format`, the text's length and letters tell it.
-    pub fn decode(&self, text: &str, format: Option<&str>) -> Result<(u64, Parts), Error> {
-        let id = match format {
-            Some(format) => self.codec.parse(text, format.parse()?)?,
-            None => self.codec.detect(text)?.id,
-        };
-        Ok((id.get(), self.layout.decode(id)?))
+    pub fn decode(&self, text: &str, format: Option<&str>) -> Result<Decoded, Error> {
+        let decoder = self.layout.into_iter().fold(Decoder::new(), Decoder::layout);
+        let decoder =
+            format.map(str::parse).transpose()?.into_iter().fold(decoder, Decoder::format);
+        decoder.utc_offset(self.offset).decode(text)
     }
 }
 

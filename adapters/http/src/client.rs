@@ -165,7 +165,7 @@ impl Client {
                 problem: Some(Box::new(problem.clone())),
             };
         }
-        let is_answer = !matches!(status.as_u16(), 502..=504);
+        let is_answer = !matches!(status.as_u16(), 429 | 502..=504);
         let said = problem.map_or(status.to_string(), |it| format!("{status}: {}", it.detail));
         let error = match is_answer {
             true => Error::new(ErrorKind::Other, format!("{url} answered {said}")),

@@ -33,7 +33,7 @@ abstract class ThreadsafeCountersBase
     public static function store(): Store
     {
         $url = self::$urls[static::SCHEME] ?? Settings::variable('store') ?? '';
-        if (static::SCHEME !== '' && str_starts_with($url, static::SCHEME)) {
+        if (static::isOwn($url)) {
             return new Store($url);
         }
         $modules = function_exists('ProcessWire\wire') ? ProcessWire\wire('modules') : null;
@@ -44,5 +44,11 @@ abstract class ThreadsafeCountersBase
         // Any default would be another place for cron than for the web server, and values would repeat.
         throw new NotSetUp(($modules ? 'install the module ' . static::MODULE . ', ' : '') . 'call ' . static::class
             . '::configure() first, or set TALLYMARK_STORE to a URL that begins with ' . static::SCHEME);
+    }
+
+    /** Whether the URL is of this kind of store. */
+    protected static function isOwn(#[SensitiveParameter] string $url): bool
+    {
+        return static::SCHEME !== '' && str_starts_with($url, static::SCHEME);
     }
 }

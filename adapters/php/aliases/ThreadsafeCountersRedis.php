@@ -12,7 +12,7 @@ class ThreadsafeCountersRedis extends ThreadsafeCountersBase
     /**
      * Names the Redis for this request, for counters and for ThreadsafeRedisCounter.
      *
-     * @param string $address A host, or a whole redis:// URL, which then has its own port.
+     * @param string $address A host, the path of a Unix socket, or a whole redis:// URL, which then has its own port.
      */
     public static function configure(#[SensitiveParameter] string $address, int $port = 6379): void
     {
@@ -24,10 +24,16 @@ class ThreadsafeCountersRedis extends ThreadsafeCountersBase
     {
         $address = trim($address);
         return match (true) {
-            preg_match('#^rediss?(\+\w+)?://#', $address) === 1 => $address,
+            self::isOwn($address) => $address,
+            str_starts_with($address, '/') => 'unix://' . strtr(rawurlencode($address), ['%2F' => '/']),
             filter_var($address, FILTER_VALIDATE_IP, FILTER_FLAG_IPV6) !== false => "redis://[$address]:$port",
             preg_match('/^[\w.-]+$/', $address) === 1 => "redis://$address:$port",
-            default => throw new InvalidArgumentException('the address is a host with no port, or a redis:// URL'),
+            default => throw new InvalidArgumentException('the address is a host with no port, the path of a socket, or a redis:// URL'),
         };
+    }
+
+    protected static function isOwn(#[SensitiveParameter] string $url): bool
+    {
+        return preg_match('#^((redis|valkey)s?(\+\w+)?|unix)://#i', $url) === 1;
     }
 }

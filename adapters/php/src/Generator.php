@@ -32,6 +32,7 @@ final class Generator
         ?string $utcOffset = null,
         ?string $claimDir = null,
         ?string $clockPolicy = null,
+        mixed $spread = null,
     ) {
         try {
             $this->handle = Settings::handle('generator', [
@@ -47,6 +48,7 @@ final class Generator
                 'utc_offset' => $utcOffset,
                 'claim_dir' => $claimDir,
                 'clock_policy' => $clockPolicy,
+                'spread' => Argument::optionalInteger($spread),
             ]);
         } catch (Failure $failure) {
             // A temporary folder would do until it was cleaned, and then ids could repeat.

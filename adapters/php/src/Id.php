@@ -11,12 +11,18 @@ use OverflowException;
 /** An id and its fields. A layout or an offset that is left out comes from its variable, or is the default. */
 final class Id
 {
-    /** @param string $id In digits, as an id of all 64 bits does not fit an int. */
+    /**
+     * @param string $id In digits, as an id of all 64 bits does not fit an int.
+     * @param array<string, int> $fields The parts of the worker id by name, if the layout's text splits it.
+     * @param array<string, string> $warnings Why this may not be the id that was meant: a message for each code.
+     */
     private function __construct(
         public readonly string $id,
         public readonly DateTimeImmutable $time,
         public readonly int $worker,
         public readonly int $sequence,
+        public readonly array $fields,
+        public readonly array $warnings,
     ) {
     }
 
@@ -33,16 +39,24 @@ final class Id
      */
     public static function encode(mixed $id, string $format, ?string $layout = null, ?string $utcOffset = null): string
     {
-        $id = self::parts($id, 'int', $layout, $utcOffset)->id;
+        $id = self::read('tallymark_parts', 'decode', $id, 'int', $layout, $utcOffset)->id;
         $encoded = Native::result('tallymark_text', 'encode', $id, $format, ...self::forms($layout, $utcOffset));
         return Native::text($encoded->text);
     }
 
-    /** Reads an id in any form. With no format, the length and letters of a text tell which. */
+    /** Reads an id in any form, or from a link or a mention. With no format, the length and letters of a text tell its form. */
     public static function decode(mixed $id, ?string $format = null, ?string $layout = null, ?string $utcOffset = null): self
     {
-        $parts = self::parts($id, $format, $layout, $utcOffset);
-        return new self(sprintf('%u', $parts->id), self::moment($parts->time_ms), $parts->worker, $parts->sequence);
+        $read = self::read('tallymark_examined', 'examine', $id, $format, $layout, $utcOffset);
+        [$parts, $fields, $warnings] = [$read->parts, [], []];
+        for ($at = 0; $at < $read->field_count; $at++) {
+            $fields[Native::text($read->fields[$at]->name)] = $read->fields[$at]->value;
+        }
+        for ($at = 0; $at < $read->warning_count; $at++) {
+            $warnings[Native::text($read->warnings[$at]->code)] = Native::text($read->warnings[$at]->message);
+        }
+        $time = self::moment($parts->time_ms);
+        return new self(sprintf('%u', $parts->id), $time, $parts->worker, $parts->sequence, $fields, $warnings);
     }
 
     /** @internal */
@@ -63,10 +77,10 @@ final class Id
         return $id >= 0 ? $id : throw new OverflowException('this id does not fit an int; use nextText()');
     }
 
-    private static function parts(mixed $id, ?string $format, ?string $layout, ?string $utcOffset): CData
+    private static function read(string $type, string $function, mixed $id, ?string $format, ?string $layout, ?string $utcOffset): CData
     {
         [$text, $format] = is_string($id) ? [$id, $format] : [(string) Argument::integer($id), 'int'];
-        return Native::result('tallymark_parts', 'decode', $text, $format, ...self::forms($layout, $utcOffset));
+        return Native::result($type, $function, $text, $format, ...self::forms($layout, $utcOffset));
     }
 
     /** @return array{?string, ?string} */

@@ -1,11 +1,13 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use pyo3::prelude::*;
-use tallymark::{SharedIdGenerator, default_generator};
+use tallymark::{Decoded, SharedIdGenerator, default_generator};
 use tallymark_ffi as ffi;
 use tallymark_ffi::Forms;
 
 use crate::{borrowed, fitted, raised, waiting};
+
+type Named<T> = Vec<(&'static str, T)>;
 
 #[pyclass(frozen, module = "tallymark._native")]
 pub struct Generator(SharedIdGenerator);
@@ -41,10 +43,12 @@ pub fn decode(
     format: Option<&str>,
     layout: Option<&str>,
     utc_offset: Option<&str>,
-) -> PyResult<(u64, u64, u32, u32)> {
+) -> PyResult<(u64, u64, u32, u32, Named<u32>, Named<String>)> {
     let decoded = Forms::new(layout, utc_offset).and_then(|forms| forms.decode(text, format));
-    let (id, parts) = decoded.map_err(|error| raised(py, &error))?;
-    Ok((id, parts.time.0, parts.worker, parts.sequence))
+    let Decoded { id, parts, fields, warnings, .. } =
+        decoded.map_err(|error| raised(py, &error))?;
+    let warnings = warnings.iter().map(|it| (it.code(), it.to_string())).collect();
+    Ok((id.get(), parts.time.0, parts.worker, parts.sequence, fields, warnings))
 }
 
 #[pymethods]

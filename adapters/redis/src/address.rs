@@ -5,8 +5,8 @@ use std::{borrow::Cow, fmt, path::PathBuf, time::Duration};
 
 use tallymark_std::{Error, ErrorKind, parse_duration};
 
-const OPTIONS: &str =
-    "prefix, group, replicas, timeout, create, ca, cert, key, sentinel_user and sentinel_password";
+const OPTIONS: &str = "prefix, group, replicas, timeout, create, ca, cert, key, sentinel_user, \
+                       sentinel_password, and db for a Unix socket";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Address {
@@ -32,8 +32,10 @@ pub(crate) enum Topology {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Host {
+    /// Or the path of a Unix socket.
     pub name: String,
-    pub port: u16,
+    /// `None` for a Unix socket.
+    pub port: Option<u16>,
 }
 
 #[derive(Clone, Default)]
@@ -50,28 +52,38 @@ pub(crate) struct Tls {
     pub key: Option<PathBuf>,
 }
 
-fn is_redis_url(url: &str) -> bool {
-    url.split([':', '+']).next().is_some_and(|scheme| ["redis", "rediss"].contains(&scheme))
+/// Whether the scheme has TLS, and its variant: what follows its `+`.
+fn read_scheme(scheme: &str) -> Option<(bool, &str)> {
+    match scheme.split_once('+').unwrap_or((scheme, "node")) {
+        ("unix", "node") => Some((false, "unix")),
+        ("redis" | "valkey", variant) => Some((false, variant)),
+        ("rediss" | "valkeys", variant) if variant != "unix" => Some((true, variant)),
+        _ => None,
+    }
 }
 
 impl Address {
     pub fn parse(url: &str) -> Result<Self, Error> {
-        let schemes =
-            "it must begin with redis://, redis+sentinel:// or redis+cluster://, or rediss for TLS";
-        let url = url.trim();
-        let (scheme, rest) =
-            url.split_once("://").filter(|_| is_redis_url(url)).ok_or_else(|| invalid(schemes))?;
+        let schemes = "it must begin with redis://, redis+sentinel:// or redis+cluster://, or rediss \
+                       for TLS; a Unix socket is like redis+unix:///run/redis.sock";
+        let (scheme, rest) = url.trim().split_once("://").ok_or_else(|| invalid(schemes))?;
+        let scheme = scheme.to_ascii_lowercase();
+        let (has_tls, variant) = read_scheme(&scheme).ok_or_else(|| invalid(schemes))?;
         let (authority, rest) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
         if rest.contains(['@', '#']) {
             return Err(invalid("write / ? # @ in a password or an option as %2F %3F %23 %40"));
         }
         let (login, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
         let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let (socket, path) = match (variant, hosts) {
+            ("unix", "" | "localhost") if path.len() > 1 => (Some(decoded(path)?), ""),
+            _ => (None, path),
+        };
         let mut path = path.split('/').filter(|segment| !segment.is_empty());
-        let (topology, default_port) = match scheme.split_once('+') {
-            None => (Topology::Node, 6379),
-            Some((_, "cluster")) => (Topology::Cluster, 6379),
-            Some((_, "sentinel")) => {
+        let (topology, default_port) = match variant {
+            _ if variant == "node" || socket.is_some() => (Topology::Node, 6379),
+            "cluster" => (Topology::Cluster, 6379),
+            "sentinel" => {
                 let master = path.next().ok_or_else(|| {
                     invalid("the master's name must follow the sentinels: HOST,HOST/NAME")
                 })?;
@@ -82,13 +94,16 @@ impl Address {
         let db = path.next().map_or(Ok(0), str::parse).ok().filter(|_| path.next().is_none());
         let mut address = Self {
             topology,
-            hosts: hosts
-                .split(',')
-                .map(|host| Host::parse(host, default_port))
-                .collect::<Result<_, _>>()?,
+            hosts: match socket {
+                Some(name) => vec![Host { name, port: None }],
+                None => hosts
+                    .split(',')
+                    .map(|host| Host::parse(host, default_port))
+                    .collect::<Result<_, _>>()?,
+            },
             db: db.ok_or_else(|| invalid("its path must be a database number"))?,
             login: Login::parse(login)?,
-            tls: scheme.starts_with("rediss").then(Tls::default),
+            tls: has_tls.then(Tls::default),
             replicas: 0,
             timeout: Duration::from_secs(5),
             creates_store: true,
@@ -125,6 +140,9 @@ impl Address {
 
     fn set(&mut self, name: &str, value: String) -> Result<(), Error> {
         match (name, &mut self.topology, &mut self.tls) {
+            ("db", ..) if self.hosts[0].port.is_none() => {
+                self.db = value.parse().map_err(|_| invalid("db must be a database number"))?
+            }
             ("prefix", ..) => self.prefix = value,
             ("group", ..) => self.group = value,
             ("replicas", ..) => {
@@ -190,7 +208,7 @@ impl Host {
             Some(name) => name.parse::<std::net::Ipv6Addr>().is_ok().then_some(name),
             None => (!name.is_empty() && name.chars().all(is_plain)).then_some(name),
         };
-        let host = name.zip(port).map(|(name, port)| Self { name: name.into(), port });
+        let host = name.zip(port).map(|(name, port)| Self { name: name.into(), port: Some(port) });
         host.ok_or_else(|| invalid("a host is like NAME, NAME:6379 or [::1]:6379"))
     }
 }
@@ -222,8 +240,11 @@ impl fmt::Display for Address {
 
 impl fmt::Display for Host {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { name, port } = self;
-        if name.contains(':') { write!(f, "[{name}]:{port}") } else { write!(f, "{name}:{port}") }
+        match self {
+            Self { name, port: None } => f.write_str(name),
+            Self { name, port: Some(port) } if name.contains(':') => write!(f, "[{name}]:{port}"),
+            Self { name, port: Some(port) } => write!(f, "{name}:{port}"),
+        }
     }
 }
 

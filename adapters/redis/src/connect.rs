@@ -44,7 +44,7 @@ pub(crate) fn ask_sentinels(
             sentinel.query(cmd("SENTINEL").arg("get-master-addr-by-name").arg(master))?;
         let unknown =
             || (ErrorKind::InvalidClientConfig, "the sentinels know no such master").into();
-        found.map(|(name, port)| Host { name, port }).ok_or_else(unknown)
+        found.map(|(name, port)| Host { name, port: Some(port) }).ok_or_else(unknown)
     })
 }
 

@@ -21,7 +21,10 @@ pub fn inspect(url: &str) -> Result<Vec<Finding>, Error> {
 pub(crate) fn node(link: &mut Link) -> Vec<Finding> {
     let info = match link.query::<String>(&cmd("INFO")) {
         Ok(info) => info,
-        Err(error) if error.to_string().contains("NOPERM") => {
+        // A managed service may have renamed the command away.
+        Err(error)
+            if ["NOPERM", "unknown command"].iter().any(|it| error.to_string().contains(it)) =>
+        {
             let message = format!(
                 "{error}; without INFO its settings are unknown, and a failover can go unnoticed"
             );
@@ -54,7 +57,7 @@ pub(crate) fn node(link: &mut Link) -> Vec<Finding> {
     .into()
 }
 
-fn version(address: &Address, version: &str) -> (Severity, String) {
+pub(crate) fn version(address: &Address, version: &str) -> (Severity, String) {
     let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
     match numbers[..] >= [6, 2][..] {
         true => (Severity::Ok, format!("{address} is version {version}")),

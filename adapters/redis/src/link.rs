@@ -10,12 +10,13 @@ use std::{
 };
 
 use redis::{Cmd, FromRedisValue, RedisError, cmd};
-use tallymark_std::{Backoff, Error, ErrorKind};
+use tallymark_std::{Backoff, Error, ErrorKind, Severity};
 
 use crate::{
     address::{Address, Host, Topology},
     connect,
     connection::{Connection, FULL},
+    inspect,
     script::Script,
 };
 
@@ -79,9 +80,26 @@ impl Link {
                 Err(failure) => failure,
             };
             if !self.recover(&failure) || !backoff.wait(call.retry_for) {
-                return Err(self.error(failure));
+                return Err(self.too_old(&failure).unwrap_or_else(|| self.error(failure)));
             }
         }
+    }
+
+    /// An old Redis fails in the middle of a script, with an error that does not say why.
+    fn too_old(&mut self, failure: &CallError) -> Option<Error> {
+        if !matches!(failure, CallError::Redis(error) if code(error) == Some("ERR")) {
+            return None;
+        }
+        let info: String = self
+            .open
+            .as_mut()?
+            .connection
+            .query(cmd("INFO").arg("server"))
+            .inspect_err(|_| self.open = None)
+            .ok()?;
+        let version = info.lines().find_map(|line| line.strip_prefix("redis_version:"))?;
+        let (severity, message) = inspect::version(&self.address, version);
+        (severity == Severity::Fail).then(|| Error::new(ErrorKind::Other, message))
     }
 
     /// Sends one command to the node of the last script, or else to any.
@@ -304,5 +322,5 @@ fn code(error: &RedisError) -> Option<&str> {
 fn redirection(error: &RedisError, here: Option<Host>) -> Option<Host> {
     let (name, port) = error.detail()?.split(' ').nth(1)?.rsplit_once(':')?;
     let name = if name.is_empty() { here?.name } else { name.trim_matches(['[', ']']).into() };
-    Some(Host { name, port: port.parse().ok()? })
+    Some(Host { name, port: Some(port.parse().ok()?) })
 }

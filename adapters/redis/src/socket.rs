@@ -1,10 +1,12 @@
-//! A TCP stream for someone else's process, which has its own uses for signals.
+//! A TCP or Unix stream for someone else's process, which has its own uses for signals.
 
 use std::{
     io::{self, ErrorKind, IoSlice, Read, Write},
     net::{TcpStream, ToSocketAddrs},
     time::{Duration, Instant},
 };
+
+use socket2::{Domain, SockAddr, Type};
 
 use crate::address::Host;
 
@@ -19,8 +21,12 @@ pub(crate) struct Socket {
 
 impl Socket {
     pub fn connect(host: &Host, timeout: Duration) -> io::Result<Self> {
+        let Some(port) = host.port else {
+            let stream = unix_stream(&host.name, timeout)?;
+            return set_timeouts(&stream, timeout).map(|()| Self { stream, timeout });
+        };
         let mut failure = io::Error::new(ErrorKind::NotFound, "its name has no address");
-        for address in (&*host.name, host.port).to_socket_addrs()? {
+        for address in (&*host.name, port).to_socket_addrs()? {
             match TcpStream::connect_timeout(&address, timeout) {
                 Ok(stream) => {
                     stream.set_nodelay(true)?;
@@ -76,6 +82,13 @@ impl Write for Socket {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// std's own cannot connect with a timeout. Once connected, a `TcpStream`'s calls serve any stream.
+fn unix_stream(path: &str, timeout: Duration) -> io::Result<TcpStream> {
+    let socket = socket2::Socket::new(Domain::UNIX, Type::STREAM, None)?;
+    socket.connect_timeout(&SockAddr::unix(path)?, timeout)?;
+    Ok(socket.into())
 }
 
 fn set_timeouts(stream: &TcpStream, timeout: Duration) -> io::Result<()> {

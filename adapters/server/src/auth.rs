@@ -184,11 +184,16 @@ fn is_sent_by_a_page(headers: &HeaderMap) -> bool {
 }
 
 /// An image on plain HTTP has neither of those. A page may set the language and, in some browsers,
-/// the agent, but cannot remove them. Node's `fetch` has a language too, but always with a mode.
+/// the agent, but cannot remove them, nor touch `Connection`.
 fn looks_like_a_browser(headers: &HeaderMap) -> bool {
+    let text = |name| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
+    let is_a_tool = |agent: &str| ["PowerShell/", "WinHttp"].iter().any(|it| agent.contains(it));
+    let keeps_alive = text("connection").is_some_and(|it| it.eq_ignore_ascii_case("keep-alive"));
+    // A runtime's `fetch` has the language `*`: Node's with a mode, and Deno's with no `Connection`.
+    let has_language = text(ACCEPT_LANGUAGE.as_str()).is_some_and(|it| it != "*" || keeps_alive);
     headers.contains_key(REFERER)
-        || headers.get(USER_AGENT).is_some_and(|agent| agent.as_bytes().starts_with(b"Mozilla/"))
-        || headers.contains_key(ACCEPT_LANGUAGE) && !headers.contains_key("sec-fetch-mode")
+        || text(USER_AGENT.as_str()).is_some_and(|it| it.starts_with("Mozilla/") && !is_a_tool(&it))
+        || has_language && !headers.contains_key("sec-fetch-mode")
 }
 
 fn names_this_machine(headers: &HeaderMap) -> bool {

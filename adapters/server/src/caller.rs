@@ -97,7 +97,11 @@ fn request_key(headers: &HeaderMap) -> Result<Option<String>, Refusal> {
     let Some(value) = values.next() else { return Ok(None) };
     let text = str::from_utf8(value.as_bytes()).ok().filter(|_| values.next().is_none());
     let text = text.ok_or(Refusal::BadKey)?;
-    let key = serde_json::from_str(text).unwrap_or_else(|_| text.to_owned());
+    // A structured field: a quoted string, and perhaps parameters, which are no part of the key.
+    let mut strings = serde_json::Deserializer::from_str(text).into_iter::<String>();
+    let quoted = strings.next().and_then(Result::ok);
+    let is_whole = matches!(text.as_bytes().get(strings.byte_offset()), None | Some(b';'));
+    let key = quoted.filter(|_| is_whole).unwrap_or_else(|| text.to_owned());
     tallymark::Name::new(&key).map_err(|_| Refusal::BadKey)?;
     Ok(Some(key))
 }

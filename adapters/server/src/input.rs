@@ -1,6 +1,6 @@
 //! The parts of a request, each refused with a problem if it is not as it should be.
 
-use std::{sync::Arc, time::Duration};
+use std::{fmt::Display, str::FromStr, sync::Arc, time::Duration};
 
 use axum::{
     body::HttpBody,
@@ -9,7 +9,7 @@ use axum::{
 };
 use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
-use tallymark_wire::MAX_BODY;
+use tallymark_wire::{MAX_BODY, with_whole_numbers};
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
     time::timeout,
@@ -32,7 +32,7 @@ pub(crate) struct InPath<T = String>(pub T);
 
 pub(crate) struct Query<T>(pub T);
 
-/// The body as JSON, whatever its stated type; none counts as `{}`. The request must have no query.
+/// The body as JSON, whatever its stated type; none, or `null`, counts as `{}`. The request must have no query.
 pub(crate) struct Json<T>(pub T, pub Permits);
 
 /// The permits for a body. Hold them for as long as its memory is in use.
@@ -85,15 +85,18 @@ impl<T: DeserializeOwned> FromRequest<Arc<Service>> for Json<T> {
         }
         let (bytes, permit) = read(request, service).await?;
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
+        let bytes = if is_no_body(bytes) { b"{}" } else { bytes };
         // serde would take an array for the members in their order.
-        if !matches!(bytes.first(), None | Some(b'{')) {
+        if !bytes.starts_with(b"{") {
             return Err(ApiError::bad("the request body must be a JSON object"));
         }
-        let mut reader =
-            serde_json::Deserializer::from_slice(if bytes.is_empty() { b"{}" } else { bytes });
-        let bad = |why: &dyn std::fmt::Display| ApiError::bad(format!("in the body: {why}"));
-        let value = serde_path_to_error::deserialize(&mut reader).map_err(|why| bad(&why))?;
-        reader.end().map(|()| Self(value, permit)).map_err(|why| bad(&why))
+        let bad = |why: &dyn Display| ApiError::bad(format!("in the body: {why}"));
+        with_whole_numbers(bytes, |bytes| {
+            let mut reader = serde_json::Deserializer::from_slice(bytes);
+            let value = serde_path_to_error::deserialize(&mut reader).map_err(|why| bad(&why))?;
+            reader.end().map(|()| value).map_err(|why| bad(&why))
+        })
+        .map(|value| Self(value, permit))
     }
 }
 
@@ -101,13 +104,37 @@ impl FromRequest<Arc<Service>> for NoBody {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self, ApiError> {
-        // Some clients send `{}` with every POST.
         let is_empty = request.body().is_end_stream()
-            || matches!(Box::pin(read(request, service)).await?.0.trim_ascii(), b"" | b"{}");
+            || is_no_body(Box::pin(read(request, service)).await?.0.trim_ascii());
         is_empty
             .then_some(Self)
             .ok_or_else(|| ApiError::bad("this route takes a query, and does not accept a body"))
     }
+}
+
+/// Some clients send `{}` with every POST, and some serialize their lack of a body.
+fn is_no_body(bytes: &[u8]) -> bool {
+    matches!(bytes, b"" | b"{}" | b"null")
+}
+
+/// In a query `+` means a space, but people write `+08:00` as it is. So a value that `read` refuses
+/// is read again, with a plus for its last space before a digit.
+pub(crate) fn with_plus<T, E>(text: &str, read: impl Fn(&str) -> Result<T, E>) -> Result<T, E> {
+    read(text).or_else(|error| match text.trim_end().rsplit_once(' ') {
+        Some((before, after)) if after.starts_with(|c: char| c.is_ascii_digit()) => {
+            read(&format!("{before}+{after}"))
+        }
+        _ => Err(error),
+    })
+}
+
+/// The optional parameter `name` of a query, [with a plus](with_plus).
+pub(crate) fn parsed_with_plus<T: FromStr<Err: Display>>(
+    name: &str,
+    text: Option<&str>,
+) -> Result<Option<T>, ApiError> {
+    let parsed = text.map(|text| with_plus(text, str::parse)).transpose();
+    parsed.map_err(|why| ApiError::bad(format!("in the query: {name}: {why}")))
 }
 
 async fn read(request: Request, service: &Service) -> Result<(Vec<u8>, Permits), ApiError> {

@@ -7,7 +7,7 @@ use tallymark::{
     IdError, Layout, MAX_LANES, SharedIdGenerator, SystemClock, UtcOffset,
 };
 use tallymark_pool::{Leases, PoolConfig, PoolSnapshot, WorkerPool};
-use tallymark_std::{Setup, Warner, off_runtime};
+use tallymark_std::{Setup, Warner, epoch_warning, off_runtime};
 use tokio::time::{sleep, timeout};
 
 use crate::{
@@ -50,6 +50,7 @@ impl Lanes {
             Leases::with_warner(pool.lease_provider(), to_log())
         });
         setup.warner = to_log();
+        epoch_warning(config.layout).iter().for_each(|warning| setup.warner.warn(warning));
         let generator = SharedIdGenerator::unstarted(setup)?.into();
         Ok(Self {
             layout: config.layout,

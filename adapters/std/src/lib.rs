@@ -11,6 +11,7 @@ mod clock;
 mod coarse_clock;
 mod decimal_run;
 pub mod devices;
+mod decode;
 mod duration;
 mod error;
 mod gateway;
@@ -33,6 +34,7 @@ pub use backoff::Backoff;
 pub use cached::CachedCounter;
 pub use clock::SystemClock;
 pub use decimal_run::write_decimal_run;
+pub use decode::{DecodeWarning, Decoded, Decoder};
 pub use duration::{duration_text, parse_duration};
 pub use error::{Error, ErrorKind, IoContext, outcome_unknown};
 pub use gateway::{Gateway, GatewayChange, GatewayStorage, GatewayUpdate, borrowed_row};
@@ -55,6 +57,6 @@ pub use store::{
     Store, StoreSettings, StoreStatus, SuspendReason,
 };
 pub use time_zone::date_of;
-pub use warning::{Warner, Warning};
+pub use warning::{Warner, Warning, epoch_warning};
 #[cfg(feature = "tokio")]
 pub use {generator::AsyncIdGenerator, runtime::off_runtime, store::AsyncStore};

@@ -1,5 +1,7 @@
 use std::{fmt, io, sync::Arc, time::Duration};
 
+use tallymark_core::{Layout, UnixMillis};
+
 use crate::Error;
 
 /// Something that an operator should hear of, although ids go on.
@@ -62,6 +64,15 @@ pub enum Warning {
         /// The worker id.
         worker: u32,
     },
+    /// The layout's epoch is so early that it was probably meant as seconds, or as a date.
+    EpochIn1970(UnixMillis),
+}
+
+/// The warning for a layout whose epoch looks mistyped.
+pub fn epoch_warning(layout: Layout) -> Option<Warning> {
+    // Unix seconds have ten digits, and milliseconds since April 1970 have more.
+    let epoch = layout.spec().epoch;
+    (1..10_000_000_000).contains(&epoch.0).then_some(Warning::EpochIn1970(epoch))
 }
 
 impl fmt::Display for Warning {
@@ -122,6 +133,13 @@ impl fmt::Display for Warning {
                 f,
                 "with replicas={wanted}, a split in Redis's network can leave two masters that lease \
                  the same worker ids; put replicas={needed} or more in the URL"
+            ),
+            Self::EpochIn1970(epoch) => write!(
+                f,
+                "the epoch {} is read as milliseconds, which means {epoch}; add 000 to seconds, and \
+                 write a date like 2025-01-01. Keep it if ids were made with it, as another epoch \
+                 can repeat them",
+                epoch.0
             ),
             Self::WorkerZero => {
                 f.write_str("idworker's Java client can use worker id 0 without locking it")

@@ -20,13 +20,22 @@ pub enum TransferError {
          holds or request keys is imported whole or not at all"
     )]
     Conflicts(u64),
+    /// No row of the table names the columns. [`TableOptions`](crate::TableOptions) can choose them.
+    #[error("{0}")]
+    NoHeader(String),
+    /// Some rows of a table are bad. The others can be imported with
+    /// [`skip_invalid`](crate::ImportOptions::skip_invalid).
+    #[error("{0}")]
+    InvalidRows(String),
 }
 
 impl From<TransferError> for Error {
     fn from(cause: TransferError) -> Self {
         let kind = match cause {
             TransferError::Output(_) => ErrorKind::Io,
-            TransferError::UnusableHolds(_) => ErrorKind::InvalidInput,
+            TransferError::UnusableHolds(_)
+            | TransferError::NoHeader(_)
+            | TransferError::InvalidRows(_) => ErrorKind::InvalidInput,
             TransferError::Conflicts(_) => ErrorKind::Refused,
         };
         Self::with_source(kind, cause.to_string(), cause)

@@ -47,10 +47,11 @@ mod text;
 
 pub use backup::{Backup, BackupReport, backup, backup_to_file, restore};
 pub use balance::inspect_holds;
+pub use csv::TableOptions;
 pub use error::TransferError;
 pub use event::{Event, Stage};
 pub use export::{ExportFormat, ExportReport, export, export_pool, export_pool_snapshot};
-pub use import::{ImportOptions, ImportReport, PoolImportReport, import, import_pool};
+pub use import::{ImportOptions, ImportReport, PoolImportReport, Stocktake, import, import_pool};
 pub use journal::JournalReport;
 pub use loans::inspect_devices;
 pub use move_store::{MoveReport, move_store};

@@ -1,4 +1,5 @@
 use std::{
+    collections::HashSet,
     fmt::{self, Display},
     fs::File,
     io::{self, Read},
@@ -10,7 +11,7 @@ use tallymark_file::IdworkerFolder;
 use tallymark_pool::PoolSnapshot;
 
 use crate::{
-    backup, csv,
+    TableOptions, TransferError, backup, csv,
     error::invalid,
     json, pool_file,
     spool::{Spool, no_copy},
@@ -36,8 +37,20 @@ pub(crate) enum Content<'a> {
 pub(crate) struct Entries<'a> {
     spool: Spool<'a>,
     /// `None` for JSON.
-    header: Option<csv::Header>,
+    pub header: Option<csv::Header>,
+    /// The lines of the rows that [`read`](Self::read) leaves out.
+    pub skipped: HashSet<u64>,
 }
+
+/// A row of a table that gives no entry.
+pub(crate) struct BadRow {
+    pub why: String,
+    /// Its kind and name, if it has one.
+    pub about: Option<(&'static str, String)>,
+}
+
+/// Like [`Visit`], but for the bad rows too.
+pub(crate) type VisitRow<'a> = &'a mut dyn FnMut(u64, Result<Entry, BadRow>) -> Result<(), Error>;
 
 /// Receives a file's entries, each with its line number.
 pub(crate) type Visit<'a> = &'a mut dyn FnMut(u64, Entry) -> Result<(), Error>;
@@ -45,6 +58,7 @@ pub(crate) type Visit<'a> = &'a mut dyn FnMut(u64, Entry) -> Result<(), Error>;
 /// Why a format's reader stopped.
 pub(crate) enum ReadError {
     AtLine(u64, String),
+    NoHeader(u64, String),
     InFile(String),
     Io(io::Error),
     Visitor(Error),
@@ -53,19 +67,41 @@ pub(crate) enum ReadError {
 impl<'a> Source<'a> {
     /// Opens a file or a folder, and finds out its format.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::open_with(path, &TableOptions::default())
+    }
+
+    /// Like [`open`](Self::open), for a table whose columns or rows are chosen.
+    pub fn open_with(path: impl AsRef<Path>, options: &TableOptions) -> Result<Self, Error> {
         let (path, name) = (path.as_ref(), path.as_ref().display().to_string());
-        if path.is_dir() {
+        if path.is_dir() && options.is_empty() {
             let folder = IdworkerFolder::read(path)?;
             let pool = PoolSnapshot::of_hosts(folder.owners, folder.last_allocated)?;
             return Ok(Self { content: Content::Folder(pool, folder.warnings) });
         }
-        Self::from_reader(&name, File::open(path).map_err(|why| unreadable(&name, why))?)
+        let file = File::open(path).map_err(|why| unreadable(&name, why))?;
+        Self::from_reader_with(&name, file, options)
     }
 
     /// Like [`open`](Self::open), for a stream. Messages call it `name`.
     pub fn from_reader(name: &str, input: impl Read + Send + 'a) -> Result<Self, Error> {
-        let content = Content::detect(Spool::new(name, input)?);
-        Ok(Self { content: content.map_err(|error| error.about(name))? })
+        Self::from_reader_with(name, input, &TableOptions::default())
+    }
+
+    /// Like [`open_with`](Self::open_with), for a stream.
+    pub fn from_reader_with(
+        name: &str,
+        input: impl Read + Send + 'a,
+        options: &TableOptions,
+    ) -> Result<Self, Error> {
+        let content = Content::detect(Spool::new(name, input)?, options);
+        match content.map_err(|error| error.about(name))? {
+            Content::Entries(file) if !file.is_export() => Ok(Content::Entries(file)),
+            content if options.is_empty() => Ok(content),
+            _ => Err(invalid(format!(
+                "{name} is an export, whose columns and rows cannot be chosen"
+            ))),
+        }
+        .map(|content| Self { content })
     }
 
     /// Whether it has worker ids, for [`import_pool`](crate::import_pool). Anything else is for
@@ -82,7 +118,7 @@ impl fmt::Debug for Source<'_> {
 }
 
 impl<'a> Content<'a> {
-    fn detect(mut spool: Spool<'a>) -> Result<Self, ReadError> {
+    fn detect(mut spool: Spool<'a>, options: &TableOptions) -> Result<Self, ReadError> {
         let header = match &spool.text.start[..] {
             start if pool_file::begins(start) => {
                 return pool_file::read(&mut spool).map(Self::Pool);
@@ -98,9 +134,9 @@ impl<'a> Content<'a> {
                            `jq -c '.[]'` unwraps it";
                 return Err(ReadError::InFile(why.into()));
             }
-            _ => Some(csv::Header::find(spool.rewound()?)?),
+            _ => Some(csv::Header::find(spool.rewound()?, options)?),
         };
-        Ok(Self::Entries(Box::new(Entries { spool, header })))
+        Ok(Self::Entries(Box::new(Entries { spool, header, skipped: HashSet::new() })))
     }
 }
 
@@ -109,11 +145,27 @@ impl Entries<'_> {
         self.spool.text.name.clone()
     }
 
+    pub fn is_export(&self) -> bool {
+        self.header.as_ref().is_none_or(csv::Header::is_export)
+    }
+
+    /// A bad row is an error, unless it is skipped.
     pub fn read(&mut self, visit: Visit<'_>) -> Result<(), Error> {
+        let (name, skipped) = (self.name(), std::mem::take(&mut self.skipped));
+        let read = self.read_rows(&mut |line, row| match row {
+            _ if skipped.contains(&line) => Ok(()),
+            Ok(entry) => visit(line, entry),
+            Err(bad) => Err(invalid(at_line(&name, line, bad.why))),
+        });
+        self.skipped = skipped;
+        read
+    }
+
+    pub fn read_rows(&mut self, visit: VisitRow<'_>) -> Result<(), Error> {
         let read =
             self.spool.rewound().map_err(ReadError::Io).and_then(|text| match &self.header {
                 Some(header) => csv::read(header, text, visit),
-                None => json::read(text, visit),
+                None => json::read(text, &mut |line, entry| visit(line, Ok(entry))),
             });
         read.map_err(|error| error.about(&self.spool.text.name))
     }
@@ -129,6 +181,7 @@ impl ReadError {
     pub(crate) fn about(self, name: &str) -> Error {
         match self {
             Self::AtLine(line, why) => invalid(at_line(name, line, why)),
+            Self::NoHeader(line, why) => TransferError::NoHeader(at_line(name, line, why)).into(),
             Self::InFile(why) => invalid(format!("{name}: {why}")),
             Self::Io(error) => error.downcast().unwrap_or_else(|why| no_copy(name, why)),
             Self::Visitor(error) => error,

@@ -22,6 +22,7 @@ mod answer;
 mod device;
 mod entry;
 mod journal;
+mod json;
 mod operation;
 pub mod owner;
 mod pool;
@@ -45,6 +46,7 @@ pub use self::{
     journal::{
         ChangeSettings, Expired, JournalEntry, JournalItem, JournalPage, RestoreJournal, Settings,
     },
+    json::with_whole_numbers,
     operation::{Item, Lists, Operation, RestoredHold, pairs, to_requests},
     pool::{
         Acquire, Enrol, Free, Holding, Info, Lease, Owner, Pool, PoolBackup, Range, Release, Renew,

@@ -18,15 +18,20 @@ pub enum LayoutError {
     EndsTooLate,
     #[error("the time must be the first field, or ids would not sort by time")]
     TimeNotFirst,
-    #[error("the epoch must be Unix milliseconds, a date like 2025-01-01, or 2025-01-01T08:00:00Z")]
+    #[error(
+        "the epoch must be Unix milliseconds, a date like 2025-01-01, or a time with its offset, \
+         like 2025-01-01T08:00:00Z or 2025-01-01T08:00:00+08:00"
+    )]
     Epoch,
     #[error("a custom layout needs time, worker, sequence and epoch, each once")]
     Incomplete,
     #[error(
-        "expected idworker, icicle, twitter, discord, instagram, sonyflake, js53, \
-         or fields like time=41,worker=10,sequence=12,tick=1ms,epoch=2025-01-01"
+        "expected idworker, icicle, twitter, discord, instagram, sonyflake, js53, mastodon, \
+         tiktok, tsid, or fields like time=41,worker=10,sequence=12,tick=1ms,epoch=2025-01-01"
     )]
     Syntax,
+    #[error("the parts of a worker id must be next to each other, with no sequence between them")]
+    WorkerApart,
 }
 
 /// A value that a layout cannot hold. Nothing is ever masked to fit.

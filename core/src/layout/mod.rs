@@ -1,10 +1,12 @@
 mod error;
 mod presets;
 mod text;
+mod typed;
 
 use core::ops::RangeInclusive;
 
 pub use error::{FitError, LayoutError};
+pub use typed::LayoutText;
 
 use crate::{Id, UnixMillis};
 

@@ -1,31 +1,41 @@
-use core::{fmt, str::FromStr};
+//! The text of a layout that pools store and servers send, which every release reads.
 
+use core::fmt;
+
+use super::presets::WRITTEN_BY_NAME;
 use crate::{FieldOrder, Layout, LayoutError, LayoutSpec, UnixMillis};
 
-/// Reads a preset (`icicle`), a preset with another epoch or tick (`icicle,epoch=2020-01-01`), or
-/// fields from high bits to low (`time=41,worker=10,sequence=12,tick=1ms,epoch=2020-01-01`).
-impl FromStr for Layout {
-    type Err = LayoutError;
-
-    fn from_str(text: &str) -> Result<Self, LayoutError> {
-        let mut items = text.split(',').map(str::trim).peekable();
-        let base = match items.next_if(|item| !item.contains('=')) {
-            Some(name) => Some(named(name)?),
-            None => None,
-        };
-        let mut given = Given::default();
-        for item in items {
-            let (key, value) = item.split_once('=').ok_or(LayoutError::Syntax)?;
-            given.take(key.trim(), value.trim())?;
-        }
-        Self::new(given.into_spec(base)?)
+impl Layout {
+    /// Reads the text that `Display` writes, with a UTC date as the epoch too. It is for firmware,
+    /// as it links less code than [`LayoutText`](crate::LayoutText) does.
+    pub fn parse_basic(text: &str) -> Result<Self, LayoutError> {
+        read(text, &WRITTEN_BY_NAME, Given::take)
     }
+}
+
+/// `take` gets each `key=value`.
+pub(super) fn read(
+    text: &str,
+    presets: &[(&str, Layout)],
+    mut take: impl FnMut(&mut Given, &str, &str) -> Result<(), LayoutError>,
+) -> Result<Layout, LayoutError> {
+    let mut items = text.split(',').map(str::trim).peekable();
+    let base = match items.next_if(|item| !item.contains('=')) {
+        Some(name) => Some(named(presets, name)?),
+        None => None,
+    };
+    let mut given = Given::default();
+    for item in items {
+        let (key, value) = item.split_once('=').ok_or(LayoutError::Syntax)?;
+        take(&mut given, key.trim(), value.trim())?;
+    }
+    Layout::new(given.into_spec(base)?)
 }
 
 /// Writes text that parses back to the same layout.
 impl fmt::Display for Layout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some((name, _)) = Self::PRESETS.iter().find(|(_, preset)| preset == self) {
+        if let Some((name, _)) = WRITTEN_BY_NAME.iter().find(|(_, preset)| preset == self) {
             return f.write_str(name);
         }
         let spec = self.spec();
@@ -40,18 +50,18 @@ impl fmt::Display for Layout {
 }
 
 #[derive(Default)]
-struct Given {
+pub(super) struct Given {
     time: Option<u8>,
-    worker: Option<u8>,
-    sequence: Option<u8>,
+    pub worker: Option<u8>,
+    pub sequence: Option<u8>,
     /// Set by whichever of worker and sequence comes first.
-    order: Option<FieldOrder>,
+    pub order: Option<FieldOrder>,
     tick_ms: Option<u32>,
-    epoch: Option<UnixMillis>,
+    pub epoch: Option<UnixMillis>,
 }
 
 impl Given {
-    fn take(&mut self, key: &str, value: &str) -> Result<(), LayoutError> {
+    pub fn take(&mut self, key: &str, value: &str) -> Result<(), LayoutError> {
         let is = |name: &str| key.eq_ignore_ascii_case(name);
         let bits = || value.parse().map_err(|_| LayoutError::Syntax);
         if is("time") {
@@ -96,12 +106,12 @@ impl Given {
     }
 }
 
-fn named(name: &str) -> Result<LayoutSpec, LayoutError> {
-    let preset = Layout::PRESETS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+fn named(presets: &[(&str, Layout)], name: &str) -> Result<LayoutSpec, LayoutError> {
+    let preset = presets.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
     preset.map(|(_, layout)| layout.spec()).ok_or(LayoutError::Syntax)
 }
 
-fn once<T>(slot: &mut Option<T>, value: T) -> Result<(), LayoutError> {
+pub(super) fn once<T>(slot: &mut Option<T>, value: T) -> Result<(), LayoutError> {
     slot.replace(value).map_or(Ok(()), |_| Err(LayoutError::Incomplete))
 }
 

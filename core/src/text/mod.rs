@@ -75,6 +75,12 @@ impl Codec {
         }
     }
 
+    /// The text without what clings to it when it is pasted. An error if that leaves nothing, or a
+    /// number that has been rounded.
+    pub fn unwrapped(text: &str) -> Result<&str, TextError> {
+        pasted::clean(text)
+    }
+
     /// Reads text of a known form. The id must fit the layout.
     pub fn parse(&self, text: &str, format: Format) -> Result<Id, TextError> {
         self.check_format(format)?;

@@ -38,6 +38,16 @@ static void ids(void) {
     OK(tallymark_decode(text.text, "sid", NULL, "+08:00", &parts));
     CHECK(!strncmp(text.text, "261225", 6) && parts.id == 860469666362953729);
     INVALID(tallymark_decode("1.49347E+14", NULL, NULL, NULL, &parts));
+    OK(tallymark_decode("<@175928847299117063>", NULL, NULL, NULL, &parts));
+    CHECK(parts.time_ms == 1462015105796);
+
+    tallymark_examined found;
+    const char *split = "time=41,datacenter=5,worker=5,sequence=12,epoch=1288834974657";
+    OK(tallymark_examine("1278735254782615552", NULL, split, NULL, &found));
+    CHECK(found.field_count == 2 && found.warning_count == 0 && found.parts.worker == 354);
+    CHECK(!strcmp(found.fields[0].name, "datacenter") && found.fields[0].value == 11);
+    OK(tallymark_examine("1294030472427830000", NULL, "twitter", NULL, &found));
+    CHECK(found.warning_count == 1 && !strcmp(found.warnings[0].code, "zeroed"));
 }
 
 static void counters(const tallymark_store *store) {

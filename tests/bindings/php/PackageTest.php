@@ -21,6 +21,19 @@ final class PackageTest extends TestCase
         $this->assertSame('18446744073709551615', Id::decode('18446744073709551615', 'int', 'discord')->id);
     }
 
+    public function testDecodeReadsWhatPeoplePasteAndWarns(): void
+    {
+        $tweet = Id::decode('https://x.com/someone/status/1567881733600600065?s=20');
+        $this->assertSame(['2022-09-08T14:25:09.781+00:00', []], [$tweet->time->format(DATE_RFC3339_EXTENDED), $tweet->warnings]);
+        $this->assertSame('9223372036854775809', Id::decode(-9223372036854775807, layout: 'discord')->id);
+        $this->assertSame(['zeroed'], array_keys(Id::decode('1294030472427830000', layout: 'twitter')->warnings));
+        $split = Id::decode('1278735254782615552', layout: 'time=41,datacenter=5,worker=5,sequence=12,epoch=1288834974657');
+        $this->assertSame(['datacenter' => 11, 'worker' => 2], $split->fields);
+        $this->assertGreaterThan(0, (new Generator(worker: 11, spread: 8))->nextId());
+        $url = fn (string $address) => ThreadsafeCountersRedis::url($address, 6379);
+        $this->assertSame(['unix:///run/a%20b.sock', 'VALKEY://db'], [$url('/run/a b.sock'), $url('VALKEY://db')]);
+    }
+
     public function testAnIdOf64BitsIsNeverNegative(): void
     {
         $ids = new Generator(layout: 'time=41,worker=11,sequence=12,tick=1ms,epoch=1980-01-01', worker: 1);

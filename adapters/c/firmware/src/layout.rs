@@ -30,7 +30,7 @@ mod chosen {
             return Ok(Layout::IDWORKER);
         }
         // SAFETY: the header's contract.
-        unsafe { text(name) }?.parse().map_err(invalid)
+        Layout::parse_basic(unsafe { text(name) }?).map_err(invalid)
     }
 }
 

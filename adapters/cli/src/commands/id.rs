@@ -11,7 +11,7 @@ use crate::{
     failure::{Failure, warn},
     output::Output,
     progress::Progress,
-    values::{lanes, positive, worker_id},
+    values::{lanes, positive, spread, worker_id},
 };
 
 #[derive(Debug, Args)]
@@ -26,6 +26,10 @@ pub struct Arguments {
     #[arg(long, env = "TALLYMARK_LANES", value_name = "K", allow_negative_numbers = true)]
     #[arg(value_parser = lanes)]
     lanes: Option<u16>,
+    /// Start ticks at the sequence numbers below this power of two in turn, so that id % N is even
+    #[arg(long, env = "TALLYMARK_SPREAD", value_name = "N", allow_negative_numbers = true)]
+    #[arg(value_parser = spread)]
+    spread: Option<u16>,
     /// Use exactly this worker id; you must keep it unique among hosts
     #[arg(long, env = "TALLYMARK_WORKER", value_name = "N", allow_negative_numbers = true)]
     #[arg(value_parser = worker_id)]
@@ -77,6 +81,7 @@ fn generator(arguments: &Arguments, format: Format, global: &Global) -> Result<I
         .require_format(format)
         .with_some(arguments.text.utc_offset, Builder::utc_offset)
         .with_some(arguments.lanes, Builder::lanes)
+        .with_some(arguments.spread, Builder::spread)
         .with_some(arguments.worker, Builder::worker)
         .with_some(arguments.source.lease.as_ref(), Builder::lease)
         .with_some(arguments.source.server.as_ref(), Builder::server)
@@ -87,11 +92,14 @@ fn generator(arguments: &Arguments, format: Format, global: &Global) -> Result<I
 }
 
 fn icicle(arguments: &Arguments, format: Format) -> Result<Icicle, Failure> {
-    if arguments.lanes.is_some() || arguments.worker.is_some() || arguments.source.lease.is_some() {
+    let is_for_a_generator =
+        arguments.lanes.or(arguments.spread).is_some() || arguments.worker.is_some();
+    if is_for_a_generator || arguments.source.lease.is_some() {
         return Err(Failure::bad_input(
-            "--icicle cannot be combined with --lanes, --worker or --lease, or with their variables",
+            "--icicle cannot be combined with --lanes, --spread, --worker or --lease, or with their variables",
         ));
     }
+    arguments.text.ids.warn_of_its_epoch();
     let layout = arguments.text.ids.given().unwrap_or(Layout::ICICLE);
     Codec::new(layout, Default::default()).check_format(format).map_err(Failure::bad_input)?;
     let icicle = Icicle::connect(&arguments.source.icicle)?.with_layout(layout)?;

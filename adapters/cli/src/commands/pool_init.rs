@@ -58,6 +58,7 @@ impl PoolSummary {
         options: &PoolOptions,
         output: &mut Output,
     ) -> Result<(), Failure> {
+        options.ids.warn_of_its_epoch();
         let Self { layout, workers, left_out, leased, lease_time, lead_ms } = self;
         if lead_ms > 0 {
             warn(format_args!(

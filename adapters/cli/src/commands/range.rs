@@ -15,6 +15,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, output: &mut Output) -> Result<(), Failure> {
     let options = &arguments.text;
+    options.ids.warn_of_its_epoch();
     let (codec, offset) = (options.codec()?, options.utc_offset.unwrap_or_default());
     let ids = options.layout().id_range(arguments.from.start(offset), arguments.to.end(offset));
     let (lowest, highest) = ids.map_err(Failure::bad_input)?.into_inner();

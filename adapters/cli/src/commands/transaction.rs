@@ -76,7 +76,8 @@ fn read(file: &Path) -> Result<wire::Transaction, Failure> {
         let found = if text.trim().is_empty() { "is empty" } else { "does not begin with `{`" };
         return Err(Failure::BadInput(format!("{name} {found}; {wanted}")));
     }
-    serde_json::from_str(&text).map_err(|why| Failure::BadInput(format!("{name}: {why}")))
+    wire::with_whole_numbers(text.as_bytes(), |json| serde_json::from_slice(json))
+        .map_err(|why| Failure::BadInput(format!("{name}: {why}")))
 }
 
 fn subject(at: usize, verb: Verb, name: &str) -> String {

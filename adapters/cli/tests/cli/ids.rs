@@ -1,5 +1,7 @@
 //! `id`, `decode` and `range`.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use crate::support::Home;
@@ -14,6 +16,31 @@ fn ids_rise_within_and_across_runs() {
         assert!(ids.is_sorted_by(|a, b| a < b), "{options}");
     }
     assert!(home.path(".idworkers/tallymark").is_dir());
+}
+
+#[test]
+fn spread_varies_the_low_bits_of_ids_that_come_slowly() {
+    let ids = "tallymark id --worker 1 --layout js53,tick=5ms -n 2000";
+    let home = Home::new();
+    let first_sequences = |script: String| {
+        let ids = home.numbers(&script);
+        let firsts = ids.chunk_by(|a, b| a >> 12 == b >> 12).map(|tick| tick[0] % 8);
+        BTreeSet::from_iter(firsts).len()
+    };
+    assert_eq!(first_sequences(ids.into()), 1);
+    assert!(first_sequences(format!("{ids} --spread 8")) > 2);
+    home.sh("TALLYMARK_SPREAD=6 tallymark id").failed(2, "power of two");
+}
+
+#[test]
+fn the_presets_of_other_sites_make_ids_too() {
+    for layout in ["mastodon", "tiktok", "tsid"] {
+        let script = format!(
+            "tallymark id -n 3 --layout {layout} --worker 0 --json | tallymark decode --layout {layout}"
+        );
+        let ran = Home::new().sh(&script);
+        assert!(ran.stdout.lines().count() == 3 && ran.stderr.is_empty(), "{ran:?}");
+    }
 }
 
 #[test]
@@ -62,7 +89,7 @@ fn decode_reads_files_as_people_save_them() {
     ] {
         assert_eq!(home.sh_with_input("tallymark decode", &input).stdout, expected);
     }
-    let rounded = home.sh_with_input("tallymark decode", b"5\r\n\r\n1.49347E+14\r\n");
+    let rounded = home.sh_with_input("tallymark decode", b"149346876358656\r\n\r\n1.49347E+14\r\n");
     rounded.failed(2, "line 3: cannot decode \"1.49347E+14\": a spreadsheet has rounded");
     home.sh("tallymark decode < /dev/zero").failed(2, "too long");
 }

@@ -3,6 +3,7 @@
 mod backup;
 mod bad_input;
 mod devices;
+mod decode;
 mod flash;
 mod gateway;
 mod holds;
@@ -18,6 +19,7 @@ mod redis;
 mod sales;
 mod samples;
 mod server;
+mod shops;
 mod stores;
 mod support;
 mod suspension;

@@ -11,6 +11,7 @@ use crate::{server::rig::Serving, support::Home};
 const SCENES: &[(&str, &str)] = &[
     ("README.md", ""),
     ("docs/command-line.md", ""),
+    ("docs/decoding.md", ""),
     (
         "docs/from-idworker.md",
         "mount -t tmpfs none /var/lib; mkdir /var/lib/tallymark
@@ -26,7 +27,8 @@ const SCENES: &[(&str, &str)] = &[
     ("docs/icicle.md", "redis one 2; redis two 3"),
     (
         "docs/moving-data.md",
-        "for name in a b c; do tallymark counter next $name --store file:shop; done",
+        "for name in a b c; do tallymark counter next $name --store file:shop; done
+         printf 'SKU,Name,Stock\\ntee,Tee,12\\nmug,Mug,\\n' > products.csv",
     ),
     ("docs/offline.md", "unshare --map-user=1 mosquitto & soon mosquitto_pub -t up -n"),
     ("docs/operations.md", "redis db 2"),

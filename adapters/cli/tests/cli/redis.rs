@@ -1,5 +1,11 @@
 //! The program on real Redis servers.
 
+use std::{
+    io::{Read, Write},
+    net::TcpListener,
+    thread,
+};
+
 use tallymark_redis_rig::Server;
 
 use crate::support::Home;
@@ -99,4 +105,66 @@ fn the_manuals_calls_from_redis_cli_and_python_give_ids() {
     let decoded =
         home.out("/usr/bin/python3 ids.py | tallymark decode --layout icicle | cut -d' ' -f3,4");
     assert_eq!(decoded, "worker=7 sequence=3\nworker=7 sequence=4\nworker=7 sequence=5\n");
+}
+
+#[test]
+fn every_spelling_of_an_address_reaches_the_same_store() {
+    let home = Home::new();
+    let socket = home.path("redis.sock").display().to_string();
+    let server = Server::start(&format!("unixsocket {socket}\nuser app on >pw ~* +@all"));
+    let urls = [
+        format!("REDIS://127.0.0.1:{}/2", server.port),
+        format!("valkey://127.0.0.1:{}/2", server.port),
+        format!("unix://{socket}?db=2"),
+        format!("Redis+Unix://app:pw@{socket}?db=2"),
+    ];
+    let next = urls.each_ref().map(|url| format!("tallymark counter next n --store '{url}'"));
+    assert_eq!(home.numbers(&next.join(";")), [1, 2, 3, 4]);
+    let lease = format!(
+        "tallymark redis init '{0}' --first > /dev/null; tallymark id --lease '{0}'",
+        urls[2]
+    );
+    assert_eq!(home.numbers(&lease).len(), 1);
+    home.sh(&format!("tallymark counter next n --store unix://{socket}2")).failed(1, "redis.sock2");
+    home.sh(&format!("tallymark counter next n --store rediss+unix://{socket}"))
+        .failed(2, "a Unix socket is like");
+}
+
+#[test]
+fn doctor_accepts_a_host_with_leases_and_no_home_and_a_redis_with_no_info() {
+    let (home, server) = (Home::new(), Server::start("rename-command INFO \"\""));
+    let script = format!(
+        "set -e; export HOME=/dev/null/none TALLYMARK_STORE={0} TALLYMARK_LEASE={0}
+        tallymark redis init --first; tallymark id; tallymark counter next n; tallymark doctor",
+        server.url()
+    );
+    let report = home.out(&script);
+    assert!(report.contains("skip  worker folder") && report.contains("failover can go unnoticed"));
+    let without_leases = home.sh("HOME=/dev/null/none tallymark doctor");
+    assert!(without_leases.stdout.contains("fail  worker folder"), "{without_leases:?}");
+}
+
+/// The stand-in answers as Redis 3.2 does.
+#[test]
+fn a_redis_that_is_too_old_is_named_as_the_cause() {
+    let node = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("redis://{}", node.local_addr().unwrap());
+    thread::spawn(move || {
+        for mut stream in node.incoming().flatten() {
+            let mut command = [0; 4096];
+            while let Ok(length @ 1..) = stream.read(&mut command) {
+                let reply = match &String::from_utf8_lossy(&command[..length]) {
+                    it if it.contains("PING") => "+PONG",
+                    it if it.contains("INFO") => "$21\r\nredis_version:3.2.9\r\n",
+                    it if it.ends_with("\r\n0\r\n") => "*5\r\n:0\r\n:-1\r\n:1\r\n:1798210500\r\n:0",
+                    _ => {
+                        "-ERR Error running script: Write commands not allowed after non deterministic commands"
+                    }
+                };
+                _ = stream.write_all(format!("{reply}\r\n").as_bytes());
+            }
+        }
+    });
+    let script = format!("tallymark id --icicle {url}");
+    Home::new().sh(&script).failed(1, "is version 3.2.9; 6.2 or later is needed");
 }

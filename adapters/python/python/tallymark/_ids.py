@@ -21,6 +21,17 @@ class Decoded:
     worker: int
     sequence: int
 
+    # These two are not fields of the dataclass, so `astuple` and `==` see only the four above.
+    @property
+    def fields(self) -> dict[str, int]:
+        """The parts of the worker id by name, if the layout's text splits it."""
+        return dict(vars(self).get("_fields", ()))
+
+    @property
+    def warnings(self) -> dict[str, str]:
+        """Why this may not be the id that was meant: a message for each code."""
+        return dict(vars(self).get("_warnings", ()))
+
 
 def next_text(format: Format = "int") -> str:
     """The next id as text, with no set-up."""
@@ -41,11 +52,17 @@ def decode(
     layout: str | None = None,
     utc_offset: str | None = None,
 ) -> Decoded:
-    """Reads an id in any form. With no `format`, the length and letters of a text tell which."""
+    """Reads an id in any form, or from a link or a mention. Show its `warnings` to whoever gave it.
+
+    With no `format`, the length and letters of a text tell its form.
+    """
     if not isinstance(id, str):
         id, format = str(whole(id)), "int"
-    number, time_ms, worker, sequence = _native.decode(id, format, layout, utc_offset)
-    return Decoded(number, moment(time_ms), worker, sequence)
+    read = _native.decode(id, format, layout, utc_offset)
+    number, time_ms, worker, sequence, fields, warnings = read
+    decoded = Decoded(number, moment(time_ms), worker, sequence)
+    vars(decoded).update(_fields=fields, _warnings=warnings)
+    return decoded
 
 
 class Generator:
@@ -70,6 +87,7 @@ class Generator:
         require_scope: Literal["host", "subnet", "global"] | None = None,
         utc_offset: str | None = None,
         clock_policy: str | None = None,
+        spread: int | None = None,
     ) -> None:
         settings = {
             "layout": layout,
@@ -84,11 +102,12 @@ class Generator:
             "require_scope": require_scope,
             "utc_offset": utc_offset,
             "clock_policy": clock_policy,
+            "spread": None if spread is None else str(whole(spread)),
         }
         self._native = _native.Generator(
             [(name, it) for name, it in settings.items() if it is not None]
         )
-        self._utc_offset = utc_offset
+        self._layout, self._utc_offset = layout, utc_offset
 
     def next_id(self) -> int:
         """The next id."""
@@ -104,7 +123,8 @@ class Generator:
 
     def decode(self, id: int | str, *, format: Format | None = None) -> Decoded:
         """Reads an id of this generator's layout."""
-        return decode(id, format=format, layout=self.layout, utc_offset=self._utc_offset)
+        layout = self._layout or self.layout
+        return decode(id, format=format, layout=layout, utc_offset=self._utc_offset)
 
     @property
     def layout(self) -> str:

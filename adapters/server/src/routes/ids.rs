@@ -1,4 +1,4 @@
-use std::{io, sync::Arc};
+use std::{collections::BTreeMap, io, sync::Arc};
 
 use axum::{
     body::Body,
@@ -7,14 +7,14 @@ use axum::{
 };
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
-use tallymark::{Codec, Format, Id, Layout, Parts, UtcOffset};
+use tallymark::{Codec, Decoder, Format, Id, Layout, Parts};
 use tallymark_std::write_decimal_run;
 use tallymark_wire::Text;
 use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
 use crate::{
-    input::{NoBody, Query},
+    input::{NoBody, Query, parsed_with_plus, with_plus},
     response::{ApiError, JSON, Served, TEXT, json, typed},
     service::Service,
 };
@@ -46,17 +46,15 @@ pub(super) struct Many {
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub(super) struct Pasted {
-    /// In any form.
+    /// In any form, or a link or a mention that has one.
     id: String,
     /// Default: told by its length and letters.
     #[param(value_type = Option<String>)]
     format: Option<Text<Format>>,
-    /// Default: the pool's.
-    #[param(value_type = Option<String>)]
-    layout: Option<Text<Layout>>,
+    /// Default: that of a link's or a mention's site, or else the pool's.
+    layout: Option<String>,
     /// Of a Sid. Default: the pool's.
-    #[param(value_type = Option<String>)]
-    utc_offset: Option<Text<UtcOffset>>,
+    utc_offset: Option<String>,
 }
 
 #[derive(ToSchema)]
@@ -83,6 +81,20 @@ struct Decoded {
     format: &'static str,
     /// Another form that the text fits.
     could_be: Option<&'static str>,
+    /// The layout that it was read in.
+    layout: String,
+    /// The parts of the worker id by name, if the layout's text splits it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fields: Option<BTreeMap<&'static str, u32>>,
+    /// Why this may not be the id that was meant.
+    warnings: Vec<DecodeWarning>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct DecodeWarning {
+    /// Such as `zeroed`. A later release may have more.
+    code: &'static str,
+    message: String,
 }
 
 /// The parts of one reply. No form of an id needs escaping.
@@ -146,18 +158,32 @@ pub(super) async fn many(
 #[utoipa::path(get, tag = "ids", path = "/v1/decode", params(Pasted), responses((status = 200, body = Decoded)))]
 pub(super) async fn decode(State(service): Shared, Query(query): Query<Pasted>) -> Served {
     let lanes = service.lanes()?;
-    let layout = query.layout.map_or(lanes.layout, |it| it.0);
-    let offset =
-        query.utc_offset.map(|it| it.0).or(lanes.sid_offset()).or(service.settings.utc_offset);
-    let codec = Codec::new(layout, offset.unwrap_or_default());
-    let read = match query.format {
-        Some(Text(format)) => codec.parse(&query.id, format).map(|id| (id, format, None)),
-        None => codec.detect(&query.id).map(|found| (found.id, found.format, found.could_be)),
-    };
-    let (id, format, could_be) = read.map_err(ApiError::bad)?;
-    let Parts { time, worker, sequence } = layout.decode(id).map_err(ApiError::bad)?;
-    let (id, time, could_be) = (id.to_string(), time.to_string(), could_be.map(Format::name));
-    Ok(json(&Decoded { id, time, worker, sequence, format: format.name(), could_be }))
+    let layout = parsed_with_plus("layout", query.layout.as_deref())?;
+    let offset = parsed_with_plus("utc_offset", query.utc_offset.as_deref())?;
+    let offset = offset.or(lanes.sid_offset()).or(service.settings.utc_offset);
+    let decoder =
+        Decoder::new().default_layout(lanes.layout).utc_offset(offset.unwrap_or_default());
+    let decoder = layout.into_iter().fold(decoder, Decoder::layout);
+    let decoder = query.format.map(|it| it.0).into_iter().fold(decoder, Decoder::format);
+    let read = with_plus(&query.id, |id| decoder.decode(id)).map_err(ApiError::bad)?;
+    let Parts { time, worker, sequence } = read.parts;
+    let preset = Layout::PRESETS.iter().find(|(_, layout)| *layout == read.layout);
+    let warning =
+        |it: &tallymark::DecodeWarning| DecodeWarning { code: it.code(), message: it.to_string() };
+    Ok(json(&Decoded {
+        id: read.id.to_string(),
+        time: time.to_string(),
+        worker,
+        sequence,
+        format: read.format.name(),
+        could_be: read.warnings.iter().find_map(|warning| match warning {
+            tallymark::DecodeWarning::OtherForm(format) => Some(format.name()),
+            _ => None,
+        }),
+        layout: preset.map_or_else(|| read.layout.to_string(), |(name, _)| (*name).into()),
+        fields: (!read.fields.is_empty()).then(|| read.fields.iter().copied().collect()),
+        warnings: read.warnings.iter().map(warning).collect(),
+    }))
 }
 
 impl Writer {

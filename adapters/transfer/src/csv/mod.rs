@@ -3,10 +3,12 @@
 mod escape;
 mod header;
 mod number;
+mod options;
 mod read;
 mod write;
 
 pub use header::Header;
+pub use options::TableOptions;
 pub use read::read;
 pub use write::{first_line, write};
 
@@ -24,7 +26,7 @@ const COLUMNS: [&str; 9] = [
 ];
 
 /// Indexes into [`COLUMNS`].
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Column {
     Kind,
     Name,
@@ -35,4 +37,8 @@ enum Column {
     Held,
     Details,
     Format,
+}
+
+impl Column {
+    const FIGURES: [Self; 4] = [Self::Value, Self::Available, Self::Reserved, Self::Completed];
 }

@@ -3,16 +3,16 @@ use std::io::{self, BufRead, Read};
 use csv::{ByteRecord, StringRecord};
 use tallymark::Entry;
 
-use super::{COLUMNS, Column, Header, escape, number};
+use super::{COLUMNS, Column, Header, escape, header::title, number};
 use crate::{
     NEWEST_VERSION, check_version,
     entry::kind,
     json,
-    source::{ReadError, Visit},
+    source::{BadRow, ReadError, VisitRow},
     text::{MAX_ROW_BYTES, ROW_TOO_LONG},
 };
 
-pub fn read(header: &Header, mut text: impl BufRead, visit: Visit<'_>) -> Result<(), ReadError> {
+pub fn read(header: &Header, mut text: impl BufRead, visit: VisitRow<'_>) -> Result<(), ReadError> {
     for _ in 0..header.line {
         text.skip_until(b'\n')?;
     }
@@ -36,14 +36,13 @@ pub fn read(header: &Header, mut text: impl BufRead, visit: Visit<'_>) -> Result
         }
         reader.get_mut().row_bytes = 0;
         let cells = StringRecord::from_byte_record_lossy(row);
-        let repeats_header = cells
-            .iter()
-            .map(|cell| cell.trim().to_lowercase())
-            .eq(header.titles.iter().map(String::as_str));
-        if !cells.as_slice().trim().is_empty() && !repeats_header {
-            let entry = Row { header, cells: &cells }
-                .entry()
-                .map_err(|why| ReadError::AtLine(line, why))?;
+        let this = Row { header, cells: &cells };
+        // No later row can be trusted after this.
+        if this.takes_in_rows() {
+            let why = "a quote is not closed on this line, and takes in the rows below";
+            return Err(ReadError::AtLine(line, why.into()));
+        } else if this.is_wanted() {
+            let entry = this.entry().map_err(|why| BadRow { why, about: this.about() });
             visit(line, entry).map_err(ReadError::Visitor)?;
         }
         row = cells.into_byte_record();
@@ -71,6 +70,66 @@ struct Row<'a> {
 }
 
 impl Row<'_> {
+    fn is_wanted(&self) -> bool {
+        let Header { titles, conditions, is_foreign, .. } = self.header;
+        let first = self.cells.get(0).map(title);
+        let repeats_header = first.as_ref() == titles.first()
+            && self.cells.iter().map(title).eq(titles.iter().cloned());
+        // Shopify gives each further picture of a product a row of its own.
+        let is_about_nothing = *is_foreign
+            && [Column::Name].into_iter().chain(Column::FIGURES).all(|it| self.text(it).is_empty());
+        let has = |(at, text): &(usize, String)| {
+            self.cells.get(*at).unwrap_or("").trim().to_lowercase() == *text
+        };
+        // A row that has shifted is reported, as its cell for a condition is not known.
+        let is_chosen = conditions.iter().all(has) || self.cell_beyond_the_last().is_some();
+        !self.cells.as_slice().trim().is_empty()
+            && !repeats_header
+            && !is_about_nothing
+            && is_chosen
+    }
+
+    /// The kind and the name of a row that may be bad.
+    fn about(&self) -> Option<(&'static str, String)> {
+        let is_counter =
+            !self.header.has(Column::Available) || !self.text(Column::Value).is_empty();
+        let name = self.name().ok().filter(|name| !name.is_empty())?;
+        Some((if is_counter { "counter" } else { "stock" }, name))
+    }
+
+    fn width(&self) -> usize {
+        let titles = &self.header.titles;
+        titles.iter().rposition(|title| !title.is_empty()).map_or(0, |last| last + 1)
+    }
+
+    fn cell_beyond_the_last(&self) -> Option<&str> {
+        self.cells.iter().skip(self.width()).find(|cell| !cell.trim().is_empty())
+    }
+
+    /// Tells a stray quote from a product's description, which also has several lines and commas.
+    fn takes_in_rows(&self) -> bool {
+        let (delimiter, width) = (char::from(self.header.delimiter), self.header.titles.len());
+        let figures = || Column::FIGURES.into_iter().filter_map(|it| self.header.place(it));
+        let is_a_row = |line: &str| {
+            let is_number = |cell: &str| number::whole(cell.trim()).is_ok();
+            figures().any(|at| line.split(delimiter).nth(at).is_some_and(is_number))
+                && line.split(delimiter).count() == width
+        };
+        let count = |line: Option<&str>| line.unwrap_or("").matches(delimiter).count();
+        self.cells.iter().enumerate().any(|(at, cell)| {
+            // The end of one row and the start of another add up to a row of the right width.
+            let joins_two =
+                || at + count(cell.lines().next()) + 1 == width && count(cell.lines().last()) == at;
+            let is_read =
+                self.header.place(Column::Name) == Some(at) || figures().any(|it| it == at);
+            cell.lines().skip(1).any(|line| line.contains(delimiter))
+                && (is_read
+                    || self.cells.len() != width
+                    || joins_two()
+                    || cell.lines().skip(1).any(is_a_row))
+        })
+    }
+
     fn entry(&self) -> Result<Entry, String> {
         self.check_cells()?;
         let name = self.name()?;
@@ -125,17 +184,11 @@ impl Row<'_> {
     }
 
     fn check_cells(&self) -> Result<(), String> {
-        let titles = &self.header.titles;
-        let width = titles.iter().rposition(|title| !title.is_empty()).map_or(0, |last| last + 1);
-        if let Some(extra) = self.cells.iter().skip(width).find(|cell| !cell.trim().is_empty()) {
+        let width = self.width();
+        if let Some(extra) = self.cell_beyond_the_last() {
             return Err(format!(
                 "{extra:?} is beyond the last column; write numbers without separators, and quote a name that has one"
             ));
-        }
-        let delimiter = char::from(self.header.delimiter);
-        let has_rows = |cell: &str| cell.lines().skip(1).any(|line| line.contains(delimiter));
-        if self.cells.iter().any(has_rows) {
-            return Err("a quote is not closed on this line, and takes in the rows below".into());
         }
         if let Some(number) = self.number_split_at_its_comma(width) {
             return Err(format!(
@@ -157,8 +210,7 @@ impl Row<'_> {
         let digits = |cell: &str| {
             if cell.bytes().all(|byte| byte.is_ascii_digit()) { cell.len() } else { 0 }
         };
-        let columns = [Column::Value, Column::Available, Column::Reserved, Column::Completed];
-        let mut places = columns.into_iter().filter_map(|column| self.header.place(column));
+        let mut places = Column::FIGURES.into_iter().filter_map(|column| self.header.place(column));
         places.find_map(|at| {
             let (first, second) = (self.cells.get(at)?, self.cells.get(at + 1)?);
             let could_be = (1..=3).contains(&digits(first.trim().trim_start_matches('-')))
@@ -179,7 +231,12 @@ impl Row<'_> {
         if self.header.has(Column::Format) && cell.starts_with('\'') {
             return Ok(escape::unescape(cell));
         }
-        match cell.trim() {
+        // Shopify guards a number, and WooCommerce a formula's sign, with an apostrophe.
+        let is_guarded = |rest: &&str| {
+            self.header.is_foreign
+                && rest.starts_with(|c: char| c.is_ascii_digit() || "=+-@".contains(c))
+        };
+        match cell.strip_prefix('\'').filter(is_guarded).unwrap_or(cell).trim() {
             name if name.contains('\u{FFFD}') => {
                 Err(format!("{name:?} has lost a character; save the file as UTF-8"))
             }
@@ -201,6 +258,8 @@ impl Row<'_> {
 
     fn units(&self, column: Column) -> Result<u64, String> {
         let units = if self.text(column).is_empty() { 0 } else { self.number(column)? };
-        units.try_into().map_err(|_| format!("{} cannot be {units}", COLUMNS[column as usize]))
+        units.try_into().map_err(|_| {
+            format!("{} cannot be {units}; write 0 if there are none", COLUMNS[column as usize])
+        })
     }
 }

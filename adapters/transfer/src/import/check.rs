@@ -5,15 +5,15 @@ use std::{
     hash::{BuildHasher, RandomState},
 };
 
-use tallymark::Error;
+use tallymark::{Entry, Error, Refusal};
 
+use super::{ImportOptions, bad_rows::BadRows};
 use crate::{
     Event, Stage, TransferError,
     balance::{Balance, Breakdown},
     entry::{is_hold_or_key, items_of, kind, write_request},
-    error::invalid,
     event::OnEvent,
-    source::{Entries, at_line},
+    source::{BadRow, Entries},
 };
 
 /// About the entries that are to be imported.
@@ -26,47 +26,76 @@ pub struct Summary {
     pub digest: u64,
 }
 
+impl Summary {
+    fn add(&mut self, entry: &Entry, with_holds: bool) -> Result<(), Refusal> {
+        let items = items_of(entry);
+        let request = write_request(entry, &items, false);
+        request.check()?;
+        self.digest = self.digest.wrapping_mul(31).wrapping_add(request.fingerprint());
+        self.entries += u64::from(with_holds || !is_hold_or_key(entry));
+        self.has_holds_or_keys |= with_holds && is_hold_or_key(entry);
+        self.needs_upgrade |= with_holds && request.needs_upgrade();
+        Ok(())
+    }
+}
+
+/// It also tells `file` which rows to skip.
 pub fn file(
     file: &mut Entries<'_>,
-    with_holds: bool,
+    options: &ImportOptions,
     on_event: OnEvent<'_>,
 ) -> Result<Summary, Error> {
     let (mut summary, mut balance) = (Summary::default(), Balance::default());
     let (hasher, mut hashes, source) = (RandomState::new(), Vec::new(), file.name());
+    let mut bad_rows = BadRows::new(source.clone(), options.skip_invalid, file.is_export());
+    let with_holds = !options.without_holds;
     on_event(Event::Started(Stage::Checking, None));
-    file.read(&mut |line, entry| {
-        let items = items_of(&entry);
-        let request = write_request(&entry, &items, false);
-        request.check().map_err(|why| invalid(at_line(&source, line, why)))?;
-        summary.digest = summary.digest.wrapping_mul(31).wrapping_add(request.fingerprint());
-        summary.entries += u64::from(with_holds || !is_hold_or_key(&entry));
-        summary.has_holds_or_keys |= with_holds && is_hold_or_key(&entry);
-        summary.needs_upgrade |= with_holds && request.needs_upgrade();
-        balance.add(&entry);
-        hashes.push(hasher.hash_one((kind(&entry), entry.name())));
+    file.read_rows(&mut |line, row| {
+        hashes.extend(about(&row).map(|about| hasher.hash_one(about)));
         on_event(Event::Progressed(1));
-        Ok(())
+        let checked = row.map_err(|bad| bad.why).and_then(|entry| {
+            balance.add(&entry);
+            options.stocktake.as_ref().map_or(Ok(()), |_| super::count::check(&entry))?;
+            summary.add(&entry, with_holds).map_err(|why| why.to_string())
+        });
+        checked.or_else(|why| bad_rows.add(line, why))
     })?;
 
     // Hashes, as the names of a large file would not fit in memory.
     hashes.sort_unstable();
     let suspects: Vec<_> =
         hashes.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();
-    if suspects.is_empty() && (balance.is_even() || !with_holds) {
-        return Ok(summary);
-    }
     let (mut first_lines, mut breakdown) = (HashMap::new(), Breakdown::default());
-    file.read(&mut |line, entry| {
-        breakdown.add(&entry);
-        let (kind, name) = (kind(&entry), entry.name());
-        if suspects.binary_search(&hasher.hash_one((kind, name))).is_ok()
-            && let Some(first) = first_lines.insert((kind, name.to_owned()), line)
-        {
-            let why = format!("the {kind} {name:?} is also on line {first}");
-            return Err(invalid(at_line(&source, line, why)));
-        }
-        Ok(())
-    })?;
-    let Some(why) = breakdown.mismatch().filter(|_| with_holds) else { return Ok(summary) };
-    Err(TransferError::UnusableHolds(format!("{source}: {why}; correct its `held`")).into())
+    if !suspects.is_empty() || (with_holds && !balance.is_even()) {
+        file.read_rows(&mut |line, row| {
+            row.iter().for_each(|entry| breakdown.add(entry));
+            let is_suspect = |about: &_| suspects.binary_search(&hasher.hash_one(about)).is_ok();
+            let Some((kind, name)) = about(&row).filter(is_suspect) else { return Ok(()) };
+            let first = *first_lines.entry((kind, name.to_owned())).or_insert(line);
+            let twice = |other| format!("the {kind} {name:?} is also on line {other}");
+            if first != line {
+                bad_rows.add(line, twice(first))?;
+                // Nothing says which of the two is right, even if the other is bad in itself.
+                options.skip_invalid.then(|| bad_rows.add(first, twice(line))).transpose()?;
+            }
+            Ok(())
+        })?;
+    }
+    file.skipped = bad_rows.report(on_event)?;
+    if let Some(why) = breakdown.mismatch().filter(|_| with_holds) {
+        let message = format!("{source}: {why}; correct its `held`");
+        return Err(TransferError::UnusableHolds(message).into());
+    } else if !file.skipped.is_empty() {
+        summary = Summary::default();
+        file.read(&mut |_, entry| Ok(summary.add(&entry, with_holds)?))?;
+    }
+    Ok(summary)
+}
+
+/// A row's kind and name.
+fn about(row: &Result<Entry, BadRow>) -> Option<(&'static str, &str)> {
+    match row {
+        Ok(entry) => Some((kind(entry), entry.name())),
+        Err(bad) => bad.about.as_ref().map(|(kind, name)| (*kind, &**name)),
+    }
 }

@@ -2,8 +2,10 @@
 //! plan. A dry run stops before the third.
 
 mod apply;
+mod bad_rows;
 mod check;
 mod compare;
+mod count;
 mod plan;
 mod pool;
 mod requests;
@@ -11,7 +13,10 @@ mod suspension;
 
 use tallymark::{Entry, Error, Store};
 
-pub use self::pool::{PoolImportReport, import_pool};
+pub use self::{
+    count::Stocktake,
+    pool::{PoolImportReport, import_pool},
+};
 pub(crate) use self::{pool::conflict_warning, requests::send};
 use crate::{
     Event, Source, TransferError,
@@ -34,6 +39,11 @@ pub struct ImportOptions {
     pub replace: bool,
     /// Leave out holds and request keys. The units of open holds stay reserved.
     pub without_holds: bool,
+    /// Leave out the bad rows of a table, with a warning for each. Of a name that is on several
+    /// rows, all are left out. An export is always read whole.
+    pub skip_invalid: bool,
+    /// Apply a table as a stocktake.
+    pub stocktake: Option<Stocktake>,
 }
 
 /// What [`import`] did with the file's entries.
@@ -48,6 +58,8 @@ pub struct ImportReport {
     pub unchanged: u64,
     /// Those that differed, where the store's were kept. The first 20 get a warning each.
     pub kept: u64,
+    /// The bad rows that were left out.
+    pub skipped: u64,
 }
 
 /// Adds a file's counters, stock, holds and request keys to a store.
@@ -67,10 +79,17 @@ pub fn import(
     let Content::Entries(file) = &mut source.content else {
         return Err(invalid("the source is a pool of worker ids; use `import_pool`"));
     };
-    let summary = check::file(file, !options.without_holds, &mut on_event);
+    if file.is_export() && (options.skip_invalid || options.stocktake.is_some()) {
+        let why = "is an export, so it cannot be a stocktake, and none of its rows can be skipped";
+        return Err(invalid(format!("{} {why}", file.name())));
+    }
+    let summary = check::file(file, options, &mut on_event);
     file.warnings().map(Event::Warning).for_each(&mut on_event);
     let (summary, name) = (summary?, file.name());
-    if summary.has_holds_or_keys {
+    let has_conditions = file.header.as_ref().is_some_and(|header| header.has_conditions());
+    if has_conditions && summary.entries == 0 && file.skipped.is_empty() {
+        return Err(invalid(format!("{name}: no row has the text that was asked for")));
+    } else if summary.has_holds_or_keys {
         store.require_holds().map_err(|why| {
             TransferError::UnusableHolds(format!("{name}: it has holds or request keys, but {why}"))
         })?;
@@ -83,8 +102,16 @@ pub fn import(
         );
         return Err(Error::with_source(why.kind(), message, why));
     }
-    let mut reporter =
-        Reporter { name, on_event: &mut on_event, report: ImportReport::default(), warnings: 0 };
+    let report = ImportReport { skipped: file.skipped.len() as u64, ..ImportReport::default() };
+    if report.skipped > 0 && file.header.as_ref().is_some_and(|header| header.has_counters()) {
+        let why = "a skipped counter that the store lacks starts at 0; set it before it is used";
+        on_event(Event::Warning(why.into()));
+    }
+    let mut reporter = Reporter { name, on_event: &mut on_event, report, warnings: 0 };
+    if let Some(stocktake) = &options.stocktake {
+        count::run(stocktake, file, &summary, store, options.dry_run, &mut reporter)?;
+        return Ok(reporter.report);
+    }
     let plan = plan::make(file, &summary, store, options.replace, &mut reporter)?;
     if !options.dry_run {
         let stays_suspended = plan.keeps_a_lower_counter && suspension::was_begun(&summary, store)?;

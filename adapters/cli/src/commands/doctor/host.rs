@@ -5,6 +5,7 @@ use std::path::Path;
 use tallymark::{
     Error, FileSystem, Layout, Scope, UnixMillis, WorkerFolder, WorkerInfo, inspect_folder,
 };
+use tallymark_std::epoch_warning;
 
 use super::{Report, Status};
 use crate::{commands::worker::FAR_AHEAD_MS, times::roughly};
@@ -28,6 +29,9 @@ impl Report {
             _ => (Status::Ok, format!("{layout} is valid until {last}")),
         };
         self.add(status, "layout", message);
+        if let Some(warning) = epoch_warning(layout) {
+            self.add(Status::Warn, "layout", warning);
+        }
     }
 
     pub(super) fn folder(&mut self, check: &str, flag: &str, path: &Path) {

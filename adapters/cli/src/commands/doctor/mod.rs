@@ -29,7 +29,13 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
     let (layout, now) = (arguments.ids.layout(), SystemClock::read());
     let mut report = Report::default();
     report.layout(layout, now);
+    let SourceOptions { server, lease, icicle } = &arguments.source;
+    let needs_no_folder = server.is_none() && (lease.is_some() || !icicle.is_empty());
     match global.builder(Some(layout)).worker_folder() {
+        found if needs_no_folder && !found.as_ref().is_ok_and(|it| it.path().exists()) => {
+            let message = "there is none, and leases and Icicle nodes do not use one";
+            report.add(Status::Skip, "worker folder", message);
+        }
         Ok(folder) => {
             report.folder("worker folder", "--worker-dir", folder.path());
             if let Err(error) = report.workers(&folder, now) {

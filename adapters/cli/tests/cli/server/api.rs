@@ -171,7 +171,7 @@ fn malformed_requests_are_refused_and_change_nothing() {
         "{",
         "[]",
         "[5,null]",
-        "null",
+        "true",
         "{}{}",
         "step=5",
         r#"{"stpe":5}"#,

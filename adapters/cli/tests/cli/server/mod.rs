@@ -9,6 +9,7 @@ mod devices;
 mod faults;
 pub mod http;
 mod idworker;
+mod inputs;
 mod java;
 mod journal;
 mod limits;

@@ -101,7 +101,10 @@ fn any_sign_of_a_browser_stops_a_change() {
         "Sec-Fetch-Site: same-origin",
         "Referer: http://a/",
         "User-Agent: Mozilla/5.0",
-        "Accept-Language: *",
+        "Accept-Language: en-US",
+        // A page that passes itself off as Deno, or as PowerShell.
+        "Accept-Language: *\nUser-Agent: Deno/2.1.4\nConnection: keep-alive",
+        "Accept-Language: en\nUser-Agent: Mozilla/5.0 PowerShell/7.4.0",
     ];
     for sign in signs {
         server.ask(&format!("GET /inc?ipu=a\n{sign}"), "").is_problem(403, "forbidden");
