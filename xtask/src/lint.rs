@@ -1,7 +1,7 @@
 //! Each language's formatter and linter. Those of the bindings and the firmware run with their builds.
 
 use crate::{
-    eslint,
+    javascript,
     run::{Outcome, cargo, command, run},
     workspace::everything,
 };
@@ -11,7 +11,7 @@ pub fn lint() -> Outcome {
     run(&mut command(
         "luacheck --quiet --config adapters/redis/lua/.luacheckrc adapters/redis/lua",
     ))?;
-    eslint::lint("adapters/server/page")?;
+    javascript::lint("adapters/server/page")?;
     run(&mut command(
         "shellcheck .ci/run tests/release/rustdoc-json tests/samples/write-postgres-1.sh",
     ))?;

@@ -1,7 +1,7 @@
 //! Everything that the checks take from the machine, beyond Rust, a C compiler and a base system.
 
 use super::{Source, Tool, apt, postgres_programs, promtool};
-use crate::{eslint, python, run::Outcome, targets};
+use crate::{javascript, python, run::Outcome, targets};
 
 pub const CLIPPY: &[Tool] = &[
     Tool { name: "rustfmt", source: Source::Rustup { probe: "cargo fmt --version" } },
@@ -17,7 +17,7 @@ pub const LINTERS: &[Tool] = &[
     debian("lua-check", "luacheck --version"),
     debian("shellcheck", "shellcheck --version"),
     debian("npm", "npm --version"),
-    custom("ESLint", eslint::is_present, eslint::install),
+    custom("ESLint and TypeScript", javascript::is_present, javascript::install),
 ];
 
 pub const BOARDS: &[Tool] = &[

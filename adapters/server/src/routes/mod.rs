@@ -2,7 +2,9 @@
 
 mod batch;
 mod counters;
+mod device_health;
 pub(crate) mod devices;
+mod health;
 mod holds;
 mod ids;
 mod idworker;
@@ -96,7 +98,8 @@ impl Area {
             (Some("leases" | "workers" | "devices" | "sid-offset"), _) => Self::Pool,
             (_, "/see" | "/list" | "/inc" | "/sync") => Self::Idworker,
             (_, "/healthz" | "/readyz") => Self::Health,
-            (_, "/" | "/status.js" | "/status.css" | "/v1/openapi.json") => Self::Page,
+            (_, "/" | "/v1/openapi.json") => Self::Page,
+            _ if path.starts_with("/page/") => Self::Page,
             _ => Self::Other,
         }
     }
@@ -152,6 +155,8 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         .routes(routes!(status::status, status::replace))
         .routes(routes!(status::resume))
         .routes(routes!(status::upgrade))
+        .routes(routes!(health::health))
+        .routes(routes!(device_health::list))
         .routes(routes!(monitoring::info))
         .split_for_parts();
     let document = Bytes::from(to_json(&openapi::finish(document)));

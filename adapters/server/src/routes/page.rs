@@ -9,14 +9,26 @@ use crate::{response::typed, service::Service};
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
                       img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
-const FILES: [(&str, &str, &str); 3] = [
-    ("/", "text/html; charset=utf-8", include_str!("../../page/index.html")),
-    ("/status.js", "text/javascript; charset=utf-8", include_str!("../../page/status.js")),
-    ("/status.css", "text/css; charset=utf-8", include_str!("../../page/status.css")),
-];
+macro_rules! modules {
+    ($($name:literal)*) => {
+        [$((
+            concat!("/page/", $name, ".js"),
+            "text/javascript; charset=utf-8",
+            include_str!(concat!("../../page/", $name, ".js")),
+        )),*]
+    };
+}
 
 pub(super) fn router() -> Router<Arc<Service>> {
-    FILES.into_iter().fold(Router::new(), |router, (path, kind, text)| {
+    let frame = [
+        ("/", "text/html; charset=utf-8", include_str!("../../page/index.html")),
+        ("/page/page.css", "text/css; charset=utf-8", include_str!("../../page/page.css")),
+    ];
+    let scripts = modules! {
+        "api" "chart" "counter" "device" "dom" "explorer" "format" "health" "history" "hold"
+        "id" "listing" "main" "panel" "place" "poll" "stock" "views" "widgets" "workers"
+    };
+    frame.into_iter().chain(scripts).fold(Router::new(), |router, (path, kind, text)| {
         router.route(
             path,
             get(async move || ([(CONTENT_SECURITY_POLICY, POLICY)], typed(kind, text))),

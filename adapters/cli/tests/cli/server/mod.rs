@@ -2,7 +2,6 @@
 
 mod api;
 mod backlog;
-mod browser;
 mod client;
 mod config;
 mod devices;

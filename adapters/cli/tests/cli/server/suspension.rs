@@ -4,7 +4,7 @@ use serde_json::json;
 use tallymark::SuspendReason;
 use tallymark_redis_rig::{Server as Redis, wait_until};
 
-use super::{browser::Browser, rig::Serving};
+use super::rig::Serving;
 use crate::{support::Home, suspension::suspend};
 
 const NEXT: &str = "POST /v1/counters/c/next";
@@ -13,8 +13,7 @@ const NEXT: &str = "POST /v1/counters/c/next";
 fn it_says_why_everywhere_serves_ids_and_repairs_and_goes_on_after_a_resume() {
     let home = Home::on_sqlite();
     let server = Serving::start(&home, "--store sqlite:s.db");
-    let (url, browser) = (format!("sqlite:{}", home.path("s.db").display()), Browser::start());
-    browser.open(&server.url);
+    let url = format!("sqlite:{}", home.path("s.db").display());
     suspend(&url, SuspendReason::Restored, "");
     server.ask(NEXT, "").is_problem(503, "suspended");
     server.wait_for_readiness(503);
@@ -23,12 +22,11 @@ fn it_says_why_everywhere_serves_ids_and_repairs_and_goes_on_after_a_resume() {
     assert_eq!((&status["suspended"], &status["reasons"]), (&json!(true), &json!(["restored"])));
     let metrics = server.text("/metrics");
     assert!(metrics.contains("tallymark_suspended{reason=\"restored\"} 1"), "{metrics}");
-    browser.wait_for("#suspension", "The store is suspended (restored)");
     for text in [
         status["remedy"].to_string(),
         server.ask("GET /readyz", "").body,
         server.logged("suspended")[0]["reason"].to_string(),
-        browser.text("#suspension"),
+        server.text("/v1/health"),
         home.sh(&format!("tallymark doctor --store {}", server.url)).stdout,
         home.sh(&format!("tallymark doctor --server {}", server.url)).stdout,
         metrics,
@@ -47,7 +45,7 @@ fn it_says_why_everywhere_serves_ids_and_repairs_and_goes_on_after_a_resume() {
     server.text("/readyz");
     assert_eq!(server.json(NEXT, "")["value"], "8");
     assert_eq!(server.json("POST /v1/upgrade", ""), json!({ "changed": false }));
-    wait_until("the page", || browser.text("#suspension").is_empty());
+    assert_eq!(server.json("GET /v1/health", ""), json!({ "ready": true, "problems": [] }));
 }
 
 #[test]

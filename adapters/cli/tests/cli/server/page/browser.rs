@@ -5,12 +5,21 @@ use std::{
     net::UdpSocket,
     os::unix::fs::MetadataExt,
     process::{Child, Command, Stdio},
+    thread,
+    time::{Duration, Instant},
 };
 
 use serde_json::{Value, json};
 use tallymark_redis_rig::{free_port, wait_until};
 
-use super::http::{ask, connect};
+use crate::server::http::{ask, connect};
+
+pub const TAB: char = '\u{e004}';
+pub const ENTER: char = '\u{e007}';
+pub const END: char = '\u{e010}';
+pub const HOME: char = '\u{e011}';
+pub const LEFT: char = '\u{e012}';
+pub const RIGHT: char = '\u{e014}';
 
 pub struct Browser {
     port: u16,
@@ -54,7 +63,9 @@ impl Browser {
         browser
     }
 
+    /// Loads it afresh, even if only the fragment differs.
     pub fn open(&self, url: &str) {
+        self.call("/url", json!({ "url": "about:blank" }));
         self.call("/url", json!({ "url": url }));
     }
 
@@ -63,14 +74,54 @@ impl Browser {
         self.call("/execute/sync", json!({ "script": format!("return {expression}"), "args": [] }))
     }
 
+    /// What can be seen of the first match, with single spaces between its words.
     pub fn text(&self, selector: &str) -> String {
-        let text = self.value(&format!("document.querySelector({}).innerText", json!(selector)));
-        text.as_str().unwrap().into()
+        let text = self.value(&format!(
+            "[document.querySelector({})].filter(it => it?.checkVisibility()).map(it => it.innerText).join()",
+            json!(selector)
+        ));
+        Vec::from_iter(text.as_str().unwrap().split_whitespace()).join(" ")
+    }
+
+    #[track_caller]
+    pub fn shows(&self, selector: &str, text: &str) {
+        let seen = self.text(selector);
+        assert!(seen.contains(text), "{selector} lacks {text:?}: {seen:?}");
     }
 
     #[track_caller]
     pub fn wait_for(&self, selector: &str, text: &str) {
-        wait_until(&format!("{text:?} in {selector}"), || self.text(selector).contains(text));
+        let deadline = Instant::now() + Duration::from_secs(60);
+        while !self.text(selector).contains(text) {
+            assert!(Instant::now() < deadline, "no {text:?} in {selector}: {}", self.text("body"));
+            thread::sleep(Duration::from_millis(100));
+        }
+    }
+
+    /// Types into whatever has the focus.
+    pub fn press(&self, keys: impl IntoIterator<Item = char>) {
+        let stroke = |key| ["keyDown", "keyUp"].map(|kind| json!({ "type": kind, "value": key }));
+        let strokes = Vec::from_iter(keys.into_iter().flat_map(stroke));
+        let keyboard = json!({ "type": "key", "id": "keyboard", "actions": strokes });
+        self.call("/actions", json!({ "actions": [keyboard] }));
+    }
+
+    pub fn has_focus(&self, selector: &str) -> bool {
+        self.value(&format!("document.activeElement.matches({})", json!(selector))) == true
+    }
+
+    #[track_caller]
+    pub fn tab_to(&self, selector: &str) {
+        let is_there = |_| {
+            self.press([TAB]);
+            self.has_focus(selector)
+        };
+        assert!((0..60).any(is_there), "the Tab key does not reach {selector}");
+    }
+
+    /// A command of Chromium's DevTools protocol.
+    pub fn devtools(&self, command: &str, parameters: Value) -> Value {
+        self.call("/goog/cdp/execute", json!({ "cmd": command, "params": parameters }))
     }
 
     pub fn click(&self, selector: &str) {
