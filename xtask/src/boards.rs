@@ -35,8 +35,10 @@ const QEMU_FLAGS: &str = "-nographic -monitor none -serial none -icount shift=6,
 pub fn lint() -> Outcome {
     run(in_workspace(&mut cargo("fmt --all --check")))?;
     for Board { package, target, .. } in [MICROBIT, MPS2, RISCV] {
-        let mut clippy =
-            cargo_for(target, &format!("clippy --locked --release --all-features -p {package} -p support"))?;
+        let mut clippy = cargo_for(
+            target,
+            &format!("clippy --locked --release --all-features -p {package} -p support"),
+        )?;
         run(in_workspace(&mut clippy).args(["--", "-D", "warnings"]))?;
     }
     Ok(())

@@ -27,7 +27,8 @@ pub fn lint() -> Outcome {
     run(in_workspace(&mut cargo("fmt --check")))?;
     // The smallest store has the least room in the size that the header promises.
     let least = [("TALLYMARK_NAMES", "1")];
-    let everything = [("TALLYMARK_KEYS", "1"), ("TALLYMARK_LENT", "1"), ("TALLYMARK_FIXED_LAYOUT", "icicle")];
+    let everything =
+        [("TALLYMARK_KEYS", "1"), ("TALLYMARK_LENT", "1"), ("TALLYMARK_FIXED_LAYOUT", "icicle")];
     for (features, settings) in [("", &least[..]), ("--all-features", &everything)] {
         let mut clippy =
             cargo_for(MICROBIT.target, &format!("clippy --locked --release {features}"))?;

@@ -32,14 +32,16 @@ pub fn test() -> Outcome {
         shop.on_server(&format!("device add {serial} -o {serial}.txt"))?;
         shop.on_server(&format!("device allot {serial} tickets={level}"))?;
     }
-    let image = "flash image --shared --credential kiosk.txt --page-size 1024 --pages 16 -o kiosk.bin";
+    let image =
+        "flash image --shared --credential kiosk.txt --page-size 1024 --pages 16 -o kiosk.bin";
     shop.run(&format!("{image} --server {}", shop.url), b"")?;
     let mut kiosk = Kiosk::start(&program, &read(&folder.path().join("kiosk.bin"))?)?;
 
     let is_over = AtomicBool::new(false);
     let goes_on = || !is_over.load(SeqCst) && started.elapsed() < TIMEOUT;
     let [on_kiosk, on_ferry, first, second] = thread::scope(|scope| {
-        let stop_at_failure = |sold: Outcome<u64>| sold.inspect_err(|_| is_over.store(true, SeqCst));
+        let stop_at_failure =
+            |sold: Outcome<u64>| sold.inspect_err(|_| is_over.store(true, SeqCst));
         let (shop, kiosk, goes_on) = (&shop, &mut kiosk, &goes_on);
         let buyer = || scope.spawn(move || stop_at_failure(buy_on_the_web(shop, goes_on)));
         let sellers = [
@@ -56,7 +58,8 @@ pub fn test() -> Outcome {
     });
     let (on_kiosk, on_ferry, on_web) = (on_kiosk?, on_ferry?, first? + second?);
 
-    let sold = format!("{on_kiosk} by the kiosk, {on_ferry} by the gateway and {on_web} on the web");
+    let sold =
+        format!("{on_kiosk} by the kiosk, {on_ferry} by the gateway and {on_web} on the web");
     let (figures, books) = (shop.figures()?, shop.on_server("device list")?);
     let are_booked = books.lines().zip([on_ferry, on_kiosk]).filter(|&(line, sold)| {
         let line = line.replace('\t', " ");
@@ -97,7 +100,8 @@ struct Shop<'a> {
 impl<'a> Shop<'a> {
     fn serve(folder: &'a Path) -> Outcome<(Running, Self)> {
         let (mut shop, log) = (Self { folder, url: String::new() }, folder.join("server.log"));
-        let mut serve = shop.command("serve --listen 127.0.0.1 --port 0 --first --store sqlite:shop.db");
+        let mut serve =
+            shop.command("serve --listen 127.0.0.1 --port 0 --first --store sqlite:shop.db");
         let serve = serve.stdout(Stdio::null()).stderr(fs::File::create(&log).map_err(in_words)?);
         let server = Running(serve.spawn().map_err(in_words)?);
         for _ in 0..1000 {
@@ -113,7 +117,10 @@ impl<'a> Shop<'a> {
 
     fn command(&self, arguments: &str) -> Command {
         let mut command = programs::command("tallymark");
-        command.args(arguments.split(' ')).current_dir(self.folder).env("TALLYMARK_DIR", self.folder);
+        command
+            .args(arguments.split(' '))
+            .current_dir(self.folder)
+            .env("TALLYMARK_DIR", self.folder);
         command
     }
 
@@ -146,7 +153,8 @@ impl<'a> Shop<'a> {
 
     /// Whether it got one ticket from `store`.
     fn buy(&self, store: &str) -> Outcome<bool> {
-        let is_reserved = self.attempt(&format!("stock reserve tickets 1 --store {store}"), b"")?.is_some();
+        let is_reserved =
+            self.attempt(&format!("stock reserve tickets 1 --store {store}"), b"")?.is_some();
         if is_reserved {
             self.run(&format!("stock complete tickets 1 --store {store}"), b"")?;
         }
@@ -229,8 +237,10 @@ struct Kiosk {
 impl Kiosk {
     fn start(program: &Path, image: &[u8]) -> Outcome<Self> {
         let mut qemu = MICROBIT.qemu(program, "");
-        let mut qemu = Running(qemu.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().map_err(in_words)?);
-        let (input, output) = qemu.0.stdin.take().zip(qemu.0.stdout.take()).ok_or("QEMU has no pipes")?;
+        let mut qemu =
+            Running(qemu.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().map_err(in_words)?);
+        let (input, output) =
+            qemu.0.stdin.take().zip(qemu.0.stdout.take()).ok_or("QEMU has no pipes")?;
         let lines = BufReader::new(output).lines();
         let mut kiosk = Self { _qemu: qemu, input, lines, resets: 0, resets_in_syncs: 0 };
         kiosk.input.write_all(image).map_err(in_words)?;
@@ -251,7 +261,10 @@ impl Kiosk {
                 let receipt = number(&served, "receipt").filter(|&receipt| receipt > 0);
                 let is_repeated = receipt.is_some_and(|receipt| !receipts.insert(receipt));
                 if is_repeated || number(&served, "sold") != Some(receipts.len() as u64) {
-                    return Err(format!("after {} receipts, the kiosk said: {served}", receipts.len()));
+                    return Err(format!(
+                        "after {} receipts, the kiosk said: {served}",
+                        receipts.len()
+                    ));
                 }
             }
             thread::sleep(Duration::from_millis(100));

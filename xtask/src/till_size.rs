@@ -22,7 +22,11 @@ pub fn rows(base: &Sizes) -> Outcome<[Row; 8]> {
         ("till: static RAM, bytes", till.ram - base.ram, Some(3 << 10)),
         ("till: deepest stack of the whole program, bytes", stack, Some(2560)),
         ("till: panic and formatting symbols", till.unwanted.len() as u64, Some(0)),
-        ("lending: code and constants added to the till, bytes", lending.flash - till.flash, Some(8 << 10)),
+        (
+            "lending: code and constants added to the till, bytes",
+            lending.flash - till.flash,
+            Some(8 << 10),
+        ),
         ("lending: static RAM added to the till, bytes", lending.ram - till.ram, Some(512)),
         ("lending: deepest stack of the whole program, bytes", lending_stack, Some(2560)),
         // The crates behind the HMAC keep a few checks of bounds.

@@ -224,10 +224,14 @@ fn an_image_with_a_credential_borrows_stock_and_its_dump_never_shows_the_secret(
          tallymark device add till -o till.txt && tallymark device allot till seats=20",
     );
     let image = format!("{IMAGE} --shared --credential till.txt");
-    assert_eq!(home.out(&format!("touch a.bin; {image} -o a.bin > /dev/null; stat -c %a a.bin")), "600\n");
+    assert_eq!(
+        home.out(&format!("touch a.bin; {image} -o a.bin > /dev/null; stat -c %a a.bin")),
+        "600\n"
+    );
     home.sh(&format!("{IMAGE} --credential till.txt -o b.bin")).failed(2, "--shared");
     home.sh(&format!("{image} -o ./till.txt")).failed(2, "would replace the credential");
-    home.sh(&format!("{IMAGE} --shared --credential a.bin -o b.bin")).failed(2, "cannot read the credential");
+    home.sh(&format!("{IMAGE} --shared --credential a.bin -o b.bin"))
+        .failed(2, "cannot read the credential");
     let enrol = "tallymark flash image --shared --credential till.txt --server http://127.0.0.1:0";
     home.sh(&format!("{enrol} --serial other -o b.bin")).failed(2, "another device");
 
@@ -248,7 +252,8 @@ fn an_image_with_a_credential_borrows_stock_and_its_dump_never_shows_the_secret(
              lent\tseats\tavailable=17 reserved=3 completed=0 exhausted=false granted=20 returned=0 level=20\n"
         )
     );
-    let (objects, secret) = (home.out("tallymark flash inspect chip --json"), home.out("cut -d ' ' -f 4 till.txt"));
+    let (objects, secret) =
+        (home.out("tallymark flash inspect chip --json"), home.out("cut -d ' ' -f 4 till.txt"));
     assert!(objects.contains(r#""kind":"lent""#) && objects.contains(r#""granted":20"#));
     assert!(secret.trim().len() == 64 && !objects.contains(&secret[..8]));
 }

@@ -2,8 +2,8 @@
 
 mod backup;
 mod bad_input;
-mod devices;
 mod decode;
+mod devices;
 mod flash;
 mod gateway;
 mod holds;

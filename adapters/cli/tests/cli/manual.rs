@@ -102,7 +102,8 @@ fn masked(text: &str) -> String {
 fn without_incarnations(text: &str) -> String {
     let mut parts = text.split("incarnation=");
     let first = parts.next().into_iter();
-    Vec::from_iter(first.chain(parts.map(|part| part.get(16..).unwrap_or(part)))).join("incarnation=")
+    Vec::from_iter(first.chain(parts.map(|part| part.get(16..).unwrap_or(part))))
+        .join("incarnation=")
 }
 
 /// The tag in a cursor such as `42-09f3c1aa` is random.

@@ -37,7 +37,12 @@ impl<'a, R: Sizes, E> Rows<'a, R, E> {
     }
 
     /// Begins the row of a counter or a stock. False if that is missing, and is to stay so.
-    fn begin_value(&mut self, kind: RowKind, name: &str, is_kept: bool) -> Result<bool, FlashError<E>> {
+    fn begin_value(
+        &mut self,
+        kind: RowKind,
+        name: &str,
+        is_kept: bool,
+    ) -> Result<bool, FlashError<E>> {
         if self.0.get(kind, name).is_none() {
             if !is_kept {
                 return Ok(false);

@@ -1,8 +1,15 @@
-use std::{fs::{self, File}, io::{self, Write}, path::{Path, PathBuf}};
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
 
 use clap::{ArgGroup, Args};
 use serde_json::json;
-use tallymark::{Layout, SystemClock, UnixMillis, UtcOffset, Warning, devices::DeviceCredential, flash::image::WorkerImage};
+use tallymark::{
+    Layout, SystemClock, UnixMillis, UtcOffset, Warning, devices::DeviceCredential,
+    flash::image::WorkerImage,
+};
 
 use crate::{
     args::{Global, LayoutOption},
@@ -82,7 +89,8 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
         .map_err(Failure::bad_input)?;
     let format = format(arguments, image.size())?;
     let device = arguments.credential.as_deref().map(|path| device(path, arguments)).transpose()?;
-    let (worker, layout, not_before) = identity(arguments, device.as_ref(), global, image.default_window_ms())?;
+    let (worker, layout, not_before) =
+        identity(arguments, device.as_ref(), global, image.default_window_ms())?;
     layout.check_worker(worker).and(layout.check_time(not_before)).map_err(Failure::bad_input)?;
     if not_before.since(SystemClock::read()) > DAY_MS + u64::from(image.default_window_ms()) {
         warn(format_args!("until {not_before}, the device's ids will be ahead of the clock"));
@@ -93,7 +101,9 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
 
     let mut bytes = vec![0; image.size() as usize];
     let written = match &device {
-        Some(device) => image.write_with_credential(&mut bytes, worker, not_before, &device.credential),
+        Some(device) => {
+            image.write_with_credential(&mut bytes, worker, not_before, &device.credential)
+        }
         None => image.write(&mut bytes, worker, not_before),
     };
     written.map_err(Failure::bad_input)?;
@@ -124,9 +134,15 @@ fn device(path: &Path, arguments: &Arguments) -> Result<DeviceCredential, Failur
     let device = credential_file::read(path)?;
     if arguments.serial.as_ref().is_some_and(|serial| *serial != device.serial) {
         let serial = &device.serial;
-        return Err(Failure::bad_input(format!("the credential is for {serial:?}, and --serial names another device")));
-    } else if fs::canonicalize(path).is_ok_and(|it| fs::canonicalize(&arguments.output).is_ok_and(|output| it == output)) {
-        return Err(Failure::bad_input("the image would replace the credential; name another file to write"));
+        return Err(Failure::bad_input(format!(
+            "the credential is for {serial:?}, and --serial names another device"
+        )));
+    } else if fs::canonicalize(path)
+        .is_ok_and(|it| fs::canonicalize(&arguments.output).is_ok_and(|output| it == output))
+    {
+        return Err(Failure::bad_input(
+            "the image would replace the credential; name another file to write",
+        ));
     }
     Ok(device)
 }

@@ -132,7 +132,9 @@ impl Contents {
             Record::Worker(identity) => self.identity = Some(identity),
             Record::Credential(device) => self.device = Some(device),
             Record::Incarnation(id) => self.incarnation = Some(IncarnationId(id)),
-            Record::Entry(name, Value::LentStock(stock)) => drop(self.lent_stocks.insert(name.into(), stock)),
+            Record::Entry(name, Value::LentStock(stock)) => {
+                drop(self.lent_stocks.insert(name.into(), stock))
+            }
             Record::Loan { name, granted, returned, level, .. } => {
                 self.loans.insert(name.into(), [granted, returned, level]);
             }
