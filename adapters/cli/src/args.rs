@@ -158,12 +158,6 @@ impl Labels {
     }
 }
 
-impl From<Option<Layout>> for LayoutOption {
-    fn from(layout: Option<Layout>) -> Self {
-        Self { layout }
-    }
-}
-
 impl LayoutOption {
     pub fn given(&self) -> Option<Layout> {
         self.layout.map(|text| text.layout())

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, path::Path, str::FromStr};
 
-use tallymark::{Layout, MAX_LANES, Name, parse_duration};
+use tallymark::{Layout, LayoutText, MAX_LANES, Name, parse_duration};
 use tallymark_pool::check_leases;
 use tallymark_server::{Certificate, NamedToken, Role, Settings, network};
 
@@ -10,7 +10,11 @@ use super::{
     flags::{self, Arguments},
     toml_file::{Table, TomlFile, Value, read_file},
 };
-use crate::{args::Global, failure::Failure, values::worker_range};
+use crate::{
+    args::{Global, LayoutOption},
+    failure::Failure,
+    values::worker_range,
+};
 
 #[derive(Default)]
 pub struct Config {
@@ -92,7 +96,7 @@ fn options(root: &mut Table<'_>) -> Result<Arguments, Failure> {
         port: port.as_ref().map(|it| it.parse(flags::port)).transpose()?,
         no_auth: root.parse("no_auth", bool::from_str)?.unwrap_or(false),
         allow: root.list("allow").iter().map(address).collect::<Result<_, _>>()?,
-        ids: root.parse("layout", Layout::from_str)?.into(),
+        ids: LayoutOption { layout: root.parse("layout", LayoutText::from_str)? },
         workers: workers.as_ref().map(|it| it.parse(flags::two_or_more)).transpose()?,
         permanent_workers: root.parse("permanent_workers", worker_range)?,
         lease_workers: root.parse("lease_workers", worker_range)?,

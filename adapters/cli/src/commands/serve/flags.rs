@@ -118,7 +118,7 @@ impl Arguments {
             listen: self.listen.or(file.listen),
             no_auth: self.no_auth || file.no_auth,
             allow: if self.allow.is_empty() { file.allow } else { self.allow },
-            ids: self.ids.given().or(file.ids.given()).into(),
+            ids: LayoutOption { layout: self.ids.layout.or(file.ids.layout) },
             lease_time: self.lease_time.or(file.lease_time),
             max_per_owner: self.max_per_owner.or(file.max_per_owner),
             lanes: self.lanes.or(file.lanes),
