@@ -23,6 +23,14 @@ const SCENES: &[(&str, &str)] = &[
         "host shop 1; tallymark stock init tickets 100; tallymark device add ferry-1 -o ferry.cred
          tallymark device allot ferry-1 tickets=20; serve",
     ),
+    ("docs/guides/checkout.md", ""),
+    (
+        "docs/guides/from-icicle.md",
+        "redis one 2; redis-cli -h one set icicle-generator-logical-shard-id 1
+         redis two 3; redis-cli -h two set icicle-generator-logical-shard-id 2",
+    ),
+    ("docs/guides/invoice-numbers.md", "postgres db 2"),
+    ("docs/guides/primary-keys.md", "postgres db 2"),
     ("docs/http-api.md", "serve"),
     ("docs/icicle.md", "redis one 2; redis two 3"),
     (
@@ -62,9 +70,21 @@ const STAGE: &str = r#"set -e; ip link set lo up
 const TEST_ALL: &str = "cargo xtask test-all --install";
 /// `cargo xtask dist` runs this as it stands.
 const FROM_A_CLONE: &str = "cargo run -q --release -p tallymark-cli --";
+/// How a page shows that a command is refused. Other commands' standard error is not compared.
+const REFUSAL: &str = "tallymark: ";
 
 fn root() -> &'static Path {
     Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))
+}
+
+/// The README and every page under `docs`, as paths from the root.
+fn pages() -> Vec<String> {
+    let in_folder = |folder: &'static str| {
+        let entries = fs::read_dir(root().join(folder)).unwrap();
+        entries.map(move |entry| format!("{folder}/{}", entry.unwrap().file_name().display()))
+    };
+    let files = ["docs", "docs/guides"].into_iter().flat_map(in_folder);
+    files.filter(|file| file.ends_with(".md")).chain(["README.md".into()]).collect()
 }
 
 fn unindented(text: &str) -> String {
@@ -116,25 +136,47 @@ fn without_tags(text: &str) -> String {
     text.split_inclusive(|c| !is_part(c)).map(mask).collect()
 }
 
+/// A block such as "json sale.json" is a file that the reader saves under that name.
+fn file_name(language: &str) -> Option<&str> {
+    language.split_once(' ').map(|(_, name)| name)
+}
+
+/// A page's commands as a script, and what the page says that they print.
+fn session(page: &str) -> (String, String) {
+    let (mut script, mut shown) = (String::new(), String::new());
+    for (language, text) in blocks(page) {
+        if let Some(name) = file_name(&language) {
+            script += &format!("cat > {name} << 'END'\n{text}END\n");
+        }
+        if language != "console" || text.contains(TEST_ALL) {
+            continue;
+        }
+        let mut lines = text.lines().peekable();
+        while let Some(line) = lines.next() {
+            let Some(command) = line.strip_prefix("$ ") else {
+                shown += &format!("{line}\n");
+                continue;
+            };
+            let command = command
+                .replace(FROM_A_CLONE, "tallymark")
+                .replace("tallymark serve", "serve")
+                .replace("curl ", r"curl -w '\n' ");
+            let is_refused = lines.peek().is_some_and(|next| next.starts_with(REFUSAL));
+            script += &match is_refused {
+                true => format!("{{ {command}; }} 2>&1 || test $? = 3\n"),
+                false => format!("{command}\n"),
+            };
+        }
+    }
+    (script, shown)
+}
+
 #[test]
 fn each_session_prints_what_its_page_shows() {
     let mut wrong = String::new();
     for (page, scene) in SCENES {
-        let (mut script, mut shown) =
-            (format!("{STAGE}{{ :\n{scene}\n}} > /dev/null\n"), String::new());
-        for block in blocks_in(page, "console").iter().filter(|block| !block.contains(TEST_ALL)) {
-            for line in block.lines() {
-                let Some(command) = line.strip_prefix("$ ") else {
-                    shown += &format!("{line}\n");
-                    continue;
-                };
-                script += &command
-                    .replace(FROM_A_CLONE, "tallymark")
-                    .replace("tallymark serve", "serve")
-                    .replace("curl ", r"curl -w '\n' ");
-                script += "\n";
-            }
-        }
+        let (commands, shown) = session(page);
+        let script = format!("{STAGE}{{ :\n{scene}\n}} > /dev/null\n{commands}");
         let home = Home::on_sqlite();
         fs::write(home.path("session"), script).unwrap();
         if scene.contains("postgres") {
@@ -175,13 +217,13 @@ fn every_block_of_the_manual_has_a_test() {
         fs::read_to_string(root().join(format!("examples/postgres-checkout/src/with_{name}.rs")))
     };
     let checkout = unindented(&["postgres", "sqlx"].map(|name| driver(name).unwrap()).concat());
-    let pages = fs::read_dir(root().join("docs")).unwrap();
-    let pages = pages.map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
-    for page in pages.filter(|page| page.ends_with(".md")).chain(["README.md".into()]) {
+    for page in pages() {
         for (language, text) in blocks(&page) {
             let is_tested = match (&*language, page.trim_start_matches("docs/")) {
                 ("text", _) | ("csv", "moving-data.md") | ("json", "http-api.md") => true,
-                ("console", _) => SCENES.iter().any(|(known, _)| *known == page),
+                (language, _) if language == "console" || file_name(language).is_some() => {
+                    SCENES.iter().any(|(known, _)| *known == page)
+                }
                 // In server/config.rs.
                 ("toml", "access.md" | "configuration.md") => true,
                 // In redis.rs.
