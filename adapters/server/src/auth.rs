@@ -1,4 +1,4 @@
-//! Whose a request is, and whether its route is open to them.
+//! Whose a request is.
 
 use std::{
     hash::{BuildHasher, RandomState},
@@ -16,12 +16,7 @@ use subtle::ConstantTimeEq;
 use tallymark::{Error, ErrorKind};
 use tallymark_wire::check_token;
 
-use crate::{
-    Certificate, Role, Settings,
-    access::{Need, Rights},
-    response::ApiError,
-    routes::Area,
-};
+use crate::{Certificate, Role, Settings, access::Rights, response::ApiError, routes::Area};
 
 /// All that a reload replaces.
 pub(crate) struct Auth {
@@ -76,11 +71,11 @@ impl Auth {
     }
 
     /// The caller's rights, or `None` if the route needs no token.
-    pub fn admit<B>(
+    pub fn identify<B>(
         &self,
         request: &Request<B>,
         area: Area,
-        need: Need,
+        needs_token: bool,
         peer: IpAddr,
     ) -> Result<Option<&Arc<Rights>>, ApiError> {
         let (method, headers) = (request.method(), request.headers());
@@ -96,7 +91,7 @@ impl Auth {
             return Err(ApiError::new("forbidden", detail));
         } else if is_allocation && method != Method::GET {
             return Err(ApiError::new("method_not_allowed", "this route takes GET"));
-        } else if need == Need::Nothing {
+        } else if !needs_token {
             return Ok(None);
         }
         let is_listed = |network: &IpNet| network.contains(&peer.to_canonical());
@@ -107,7 +102,7 @@ impl Auth {
             _ => self.rights_of(headers),
         };
         match rights {
-            Some(rights) => rights.check(need).map(|()| Some(rights)),
+            Some(rights) => Ok(Some(rights)),
             None if area == Area::Idworker && !headers.contains_key(AUTHORIZATION) => {
                 Err(ApiError::new(
                     "forbidden",

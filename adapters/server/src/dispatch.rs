@@ -17,7 +17,6 @@ use tallymark::Format;
 use tower_service::Service as _;
 
 use crate::{
-    Role,
     access::{self, Identity, Need},
     auth::Auth,
     response::ApiError,
@@ -57,28 +56,31 @@ impl Dispatcher {
             _ => access::need_of(method, path),
         };
         // Only a caller with some token learns that there is no such route.
-        let rights = auth.admit(request, area, need.unwrap_or(Need::Role(Role::Metrics)), peer)?;
+        let rights = auth.identify(request, area, need != Some(Need::Nothing), peer)?;
         let Some(need) = need else { return Ok(Destination::Nowhere) };
-        if asks_for_a_plain_id(request) {
+        let Some(rights) = rights else { return Ok(Destination::Router) };
+        let (verdict, token) = (rights.check(need), rights.name());
+        if verdict.is_ok() && asks_for_a_plain_id(request) {
             return Ok(Destination::PlainId);
-        } else if let Some(rights) = rights.cloned() {
-            let token = rights.name();
-            // Java's clients have no token, and sync whenever they start.
-            if need.is_administration() && (area != Area::Idworker || token.is_some()) {
-                let action = format!("{method} {path}");
-                tracing::info!(token, %peer, action, "administration");
-            }
-            request.extensions_mut().insert(Identity { rights, peer });
         }
-        Ok(Destination::Router)
+        // Java's clients have no token, and sync whenever they start.
+        let is_routine = area == Area::Idworker && token.is_none();
+        if verdict.is_ok() && need.is_administration() && !is_routine {
+            tracing::info!(token, %peer, action = format!("{method} {path}"), "administration");
+        }
+        request.extensions_mut().insert(Identity { rights: rights.clone(), peer });
+        verdict.map(|()| Destination::Router)
     }
 
     pub async fn answer(&self, mut request: Request<Incoming>, peer: IpAddr) -> Response {
         let (started, area) = (Instant::now(), Area::of(request.uri().path()));
         let is_a_read = request.method().is_safe();
-        let is_logged = area == Area::Idworker || tracing::enabled!(tracing::Level::DEBUG);
+        let destination = self.admit(&mut request, area, peer);
+        let who = request.extensions().get::<Identity>().cloned();
+        let is_logged =
+            who.is_some() || area == Area::Idworker || tracing::enabled!(tracing::Level::DEBUG);
         let logged = is_logged.then(|| (request.method().clone(), request.uri().clone()));
-        let mut response = match self.admit(&mut request, area, peer) {
+        let mut response = match destination {
             Ok(Destination::PlainId) => {
                 routes::new_id(&self.service, Format::default()).await.into_response()
             }
@@ -103,12 +105,19 @@ impl Dispatcher {
             (response.status().as_u16(), response.extensions().get::<ApiError>());
         self.service.metrics.count_request(area, status, started.elapsed());
         problem.inspect(|problem| self.service.metrics.count_refusal(&problem.0.code));
+        let token = who.as_ref().and_then(|who| who.name());
         match (problem, logged) {
             // Java's client ignores the error, and falls back to a worker id from its address.
             (Some(ApiError(problem)), Some((_, uri))) if area == Area::Idworker => {
                 let (path, ipu, code, reason) =
                     (uri.path(), ipu(&uri), &problem.code, &problem.detail);
-                tracing::warn!(%peer, path, ipu, status, code, reason, "idworker client refused");
+                tracing::warn!(token, %peer, path, ipu, status, code, reason, "idworker client refused");
+            }
+            (Some(ApiError(problem)), Some((method, uri)))
+                if who.is_some() && problem.code == "forbidden" =>
+            {
+                let action = format!("{method} {}", uri.path());
+                tracing::info!(token, %peer, action, reason = problem.detail, "forbidden");
             }
             (Some(ApiError(problem)), _)
                 if matches!(&*problem.code, "damaged" | "store_failed" | "outcome_unknown") =>
@@ -116,7 +125,7 @@ impl Dispatcher {
                 tracing::error!(%peer, status, code = problem.code, reason = problem.detail, "request failed");
             }
             (_, Some((method, uri))) => {
-                tracing::debug!(%peer, %method, path = uri.path(), status, "request")
+                tracing::debug!(token, %peer, %method, path = uri.path(), status, "request")
             }
             _ => {}
         }

@@ -56,11 +56,21 @@ impl Rights {
         }
     }
 
-    /// The same for devices. One that has a stock outside the prefixes is not its own.
-    pub fn require_stocks_on(&self, device: &Device) -> Result<(), ApiError> {
-        let mut stocks = device.levels.iter().map(|it| &*it.0).chain(device.loans().map(|it| it.0));
-        let is_own = stocks.all(|name| self.covers(name));
-        if is_own { Ok(()) } else { Err(self.outside("a stock of this device")) }
+    /// The same for a device that has a level or units of such a stock. Its reports can name any stock,
+    /// which moves no units. Those lines are left out, so that it cannot hide from its team that way.
+    pub fn visible_device(&self, mut device: Device) -> Result<Device, ApiError> {
+        let lent = device.loans().filter(|(_, loan)| loan.taken > 0).map(|it| it.0);
+        if !device.levels.iter().map(|it| &*it.0).chain(lent).all(|name| self.covers(name)) {
+            return Err(self.outside("a stock of this device"));
+        }
+        device.incarnations.iter_mut().for_each(|it| it.loans.retain(|it| self.covers(&it.0)));
+        Ok(device)
+    }
+
+    /// A write-off takes what a device says it has sold off sale, whether or not that was lent to it.
+    pub fn require_reported_stocks(&self, device: &Device) -> Result<(), ApiError> {
+        let is_own = device.loans().all(|(name, _)| self.covers(name));
+        if is_own { Ok(()) } else { Err(self.outside("a stock that this device has reported")) }
     }
 
     /// As [`list`](Self::list).
@@ -73,9 +83,7 @@ impl Rights {
         if !self.has_prefixes() {
             return store.devices().list(after, visit);
         }
-        let mut visit_own = |device: Device| {
-            if self.require_stocks_on(&device).is_ok() { visit(device) } else { Continue(()) }
-        };
+        let mut visit_own = |device| self.visible_device(device).map_or(Continue(()), &mut *visit);
         let list = |after: &str, visit: &mut dyn FnMut(Device) -> ControlFlow<()>| {
             store.devices().list(after, visit).map_err(|error| match error {
                 StoreError::Store(error) => StoreError::Store(without_its_row(error)),

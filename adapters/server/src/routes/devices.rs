@@ -111,10 +111,11 @@ pub(super) async fn add(
     who: Identity,
     Json(body, _): Json<AddDevice>,
 ) -> Served {
-    let added =
-        service.with_device(who, body.serial, |devices, serial| devices.add(serial)).await?;
+    let added = service
+        .with_device(who.clone(), body.serial, |devices, serial| devices.add(serial))
+        .await?;
     let (credential, number) = (added.to_text(), added.credential.device());
-    tracing::info!(serial = added.serial, number, "device added");
+    tracing::info!(token = who.name(), serial = added.serial, number, "device added");
     Ok(json(&AddedDevice { serial: added.serial, number, credential }))
 }
 
@@ -124,8 +125,7 @@ pub(super) async fn add(
 pub(super) async fn get(State(service): Shared, who: Identity, Serial(serial): Serial) -> Served {
     who.require(&serial)?;
     let reading = service.read(&service.listings, move |store| Ok(store.devices().get(&serial)));
-    let device = reading.await??;
-    who.require_stocks_on(&device).map(|()| json(&Device::from(&device)))
+    Ok(json(&Device::from(&who.visible_device(reading.await??)?)))
 }
 
 /// Set how many unsold units a device should have, and let lending go on if it has stopped
@@ -169,6 +169,9 @@ pub(super) async fn write_off(
 ) -> Served {
     let incarnation = body.incarnation.map(|id| id.0.0);
     body.sold.iter().try_for_each(|sold| who.require(&sold.name))?;
+    if let Some(device) = service.device_to_check(&who, &serial).await? {
+        who.require_reported_stocks(&device)?;
+    }
     let work = move |devices: Devices, serial: &str| {
         devices.write_off(serial, incarnation, &pairs(&body.sold))
     };
@@ -213,10 +216,10 @@ async fn change(
     event: &str,
     work: impl FnOnce(Devices, &str) -> Result<devices::Device, StoreError<Error>> + Send + 'static,
 ) -> Served {
-    let device =
-        service.with_device(who, serial, work).await.map_err(|error| error.repeatable_if(true))?;
-    tracing::info!(serial = device.serial, "{event}");
-    Ok(json(&Device::from(&device)))
+    let changed = service.with_device(who.clone(), serial, work).await;
+    let device = changed.map_err(|error| error.repeatable_if(true))?;
+    tracing::info!(token = who.name(), serial = device.serial, "{event}");
+    Ok(json(&Device::from(&who.visible_device(device)?)))
 }
 
 impl Service {
@@ -227,17 +230,8 @@ impl Service {
         serial: String,
         work: impl FnOnce(Devices, &str) -> Result<T, StoreError<Error>> + Send + 'static,
     ) -> Result<T, ApiError> {
-        who.require(&serial)?;
-        if who.has_prefixes() {
-            let name = serial.clone();
-            match self
-                .read(&self.device_changes, move |store| Ok(store.devices().get(&name)))
-                .await?
-            {
-                Ok(device) => who.require_stocks_on(&device)?,
-                Err(StoreError::Refused(_)) => {}
-                Err(error) => return Err(error.into()),
-            }
+        if let Some(device) = self.device_to_check(&who, &serial).await? {
+            who.visible_device(device)?;
         }
         self.changing(async {
             let permit = self.device_changes.clone().acquire_owned().await;
@@ -252,6 +246,24 @@ impl Service {
             working.await.map_err(StoreError::Store)?
         })
         .await
+    }
+
+    /// `None` if there is no such device, or the caller may touch every stock.
+    async fn device_to_check(
+        &self,
+        who: &Identity,
+        serial: &str,
+    ) -> Result<Option<devices::Device>, ApiError> {
+        who.require(serial)?;
+        if !who.has_prefixes() {
+            return Ok(None);
+        }
+        let serial = serial.to_owned();
+        match self.read(&self.device_changes, move |store| Ok(store.devices().get(&serial))).await?
+        {
+            Err(StoreError::Refused(_)) => Ok(None),
+            found => Ok(Some(found?)),
+        }
     }
 
     /// Gives a change its time limit, and tells the probe if the store has failed.

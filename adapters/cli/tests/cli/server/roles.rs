@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::json;
+use tallymark::devices::DeviceCredential;
 use tallymark_core::table::Verb;
 
 use super::{
@@ -40,6 +41,7 @@ const READ: &str = r#"{"operations":[{"op":"counter_get","name":"a/x"}]}"#;
 /// A route, its body, and who may call it. `{name}`, `{key}` and `{serial}` become `a/x`.
 const ROUTES: &[(&str, &str, &str)] = &[
     ("GET /", "", ANYONE),
+    ("GET /page/main.js", "", ANYONE),
     ("GET /healthz", "", ANYONE),
     ("GET /readyz", "", ANYONE),
     ("GET /v1/openapi.json", "", ANYONE),
@@ -101,6 +103,8 @@ const ROUTES: &[(&str, &str, &str)] = &[
     ("POST /v1/devices/{serial}/write-off", r#"{"sold":[]}"#, ADMINS_OF_A),
     ("POST /v1/devices/{serial}/revoke", "", ADMINS_OF_A),
     ("POST /v1/devices/sync", "", ANYONE),
+    ("GET /v1/health", "", READERS),
+    ("GET /v1/health/devices", "", READERS),
     ("GET /v1/info", "", READERS),
     ("GET /v1/settings", "", READERS),
     ("PATCH /v1/settings", "", OPERATORS),
@@ -178,12 +182,19 @@ fn every_route_is_open_to_just_the_roles_in_the_table() {
         assert!(is_tested, "{route} needs a row here, and in the server's access/routes.rs");
     }
 
+    let added = server.json("ops", "POST /v1/devices", r#"{"serial":"a/x"}"#);
+    let device: DeviceCredential = added["credential"].as_str().unwrap().parse().unwrap();
     for (route, body, allowed) in ROUTES {
         let named = ["{name}", "{key}", "{serial}"];
         let request = named.iter().fold(route.to_string(), |it, part| it.replace(part, "a%2Fx"));
         let request = request.replace("{worker}", "7").replace("{token}", "1.1");
         let let_in = letters_of_those_let_in(|caller| server.ask(caller, &request, body));
         assert_eq!(let_in, *allowed, "{route}");
+
+        let as_device = format!("{request}\nAuthorization: Bearer {}", device.credential.token());
+        let is_let_in = server.ask("nobody", &as_device, body).status != 401;
+        let is_enrolment = *route == "PUT /v1/devices/{serial}";
+        assert_eq!(is_let_in, *allowed == ANYONE || is_enrolment, "a device: {route}");
     }
     server.ask("a-read", "GET /v1/nothing", "").is_problem(404, "not_found");
     server.ask("nobody", "GET /v1/nothing", "").is_problem(401, "unauthorized");

@@ -3,10 +3,14 @@
 use std::fs;
 
 use serde_json::{Value, json};
+use tallymark::devices::DeviceCredential;
 use tallymark_redis_rig::wait_until;
 
-use super::{http::Response, rig::Serving};
-use crate::support::Home;
+use super::{
+    http::{Response, post_bytes},
+    rig::Serving,
+};
+use crate::{devices::report, support::Home};
 
 const TOKENS: [(&str, &str, &str); 7] = [
     ("a-metrics", "metrics", "'a/'"),
@@ -98,7 +102,36 @@ fn next(name: &str) -> Value {
     json!({"op": "counter_next", "name": name})
 }
 
-crate::on_each_store!(prefixes_bind_holds_and_listings, request_keys_are_a_teams_own);
+crate::on_each_store!(
+    prefixes_bind_holds_and_listings,
+    request_keys_are_a_teams_own,
+    the_journal_names_the_token_of_each_change,
+);
+
+fn the_journal_names_the_token_of_each_change(store: &str) {
+    let teams = Teams::start(store, "");
+    teams.ask("ops", "PATCH /v1/settings", r#"{"journal":"forever"}"#).ok();
+    teams.apply("a-admin", [stock("a/x")]);
+    teams.ask("a", "POST /v1/counters/a%2Fn/next", "").ok();
+    teams.ask("a", "POST /v1/numbers/next", r#"{"pattern":"a/{N}"}"#).ok();
+    teams.ask("old", "PUT /v1/counters/a%2Fn", r#"{"value":7}"#).ok();
+    let sale = json!({"operations": [hold("a/1", &["a/x"]), next("a/n")]});
+    teams.ask("a", "POST /v1/transactions", &sale.to_string()).ok();
+    teams.ask("ops", "POST /v1/holds/a%2F1/complete", "").ok();
+    let entries = teams.journal("a-read", "").0;
+    assert_eq!(
+        json!(Vec::from_iter(entries.iter().map(|entry| [&entry["op"], &entry["token"]]))),
+        json!([
+            ["stock_init", "a-admin"],
+            ["counter_next", "a"],
+            ["number_next", "a"],
+            ["counter_set", null],
+            ["hold_create", "a"],
+            ["counter_next", "a"],
+            ["hold_complete", "ops"],
+        ])
+    );
+}
 
 fn prefixes_bind_holds_and_listings(store: &str) {
     let teams = Teams::start(store, "");
@@ -248,10 +281,18 @@ fn administration_is_logged_with_the_tokens_name() {
     teams.ask("b-admin", "PUT /v1/counters/a%2Fn", r#"{"value":0}"#).is_problem(403, "forbidden");
     teams.ask("a-admin", "PUT /v1/counters/a%2Fn", r#"{"value":0}"#).ok();
     teams.apply("old", [next("n"), stock("s"), json!({"op": "counter_delete", "name": "n"})]);
+    teams.ask("a", "POST /v1/resume", "").is_problem(403, "forbidden");
     teams.ask("ops", "POST /v1/resume", "").ok();
-    let logged = teams.server.logged("administration");
+    let logged = |message| {
+        let lines = teams.server.logged(message);
+        json!(Vec::from_iter(lines.iter().map(|line| [&line["token"], &line["action"]])))
+    };
     assert_eq!(
-        json!(Vec::from_iter(logged.iter().map(|line| [&line["token"], &line["action"]]))),
+        logged("forbidden"),
+        json!([["b-admin", "PUT /v1/counters/a%2Fn"], ["a", "POST /v1/resume"]])
+    );
+    assert_eq!(
+        logged("administration"),
         json!([
             ["a-admin", "counter_set \"a/n\""],
             [null, "stock_init \"s\", counter_delete \"n\""],
@@ -314,8 +355,7 @@ fn a_device_is_a_teams_only_with_all_of_its_stocks() {
             &json!({"serial": serial.replace("%2F", "/")}).to_string(),
         );
         teams.ask(caller, &format!("POST /v1/devices/{serial}/allot"), &level(stock)).ok();
-        let credential: tallymark::devices::DeviceCredential =
-            added["credential"].as_str().unwrap().parse().unwrap();
+        let credential: DeviceCredential = added["credential"].as_str().unwrap().parse().unwrap();
         let gateway =
             tallymark::Gateway::new(tallymark::InMemory::new().open().unwrap(), credential)
                 .unwrap();
@@ -345,4 +385,23 @@ fn a_device_is_a_teams_only_with_all_of_its_stocks() {
     assert_eq!(json!(Vec::from_iter(loans.map(|it| &it["note"]))), json!(["device a/1", null]));
     let metrics = teams.ask("a-metrics", "GET /metrics", "").ok().body;
     assert!(metrics.contains("tallymark_devices{state=\"active\"} 1\n"), "{metrics}");
+}
+
+#[test]
+fn a_device_that_reports_anothers_stock_takes_none_and_can_still_be_revoked() {
+    let teams = Teams::start("--store sqlite:store.db", "");
+    teams.apply("ops", [stock("tickets")]);
+    let added = teams.json("a-admin", "POST /v1/devices", r#"{"serial":"a/1"}"#);
+    let device: DeviceCredential = added["credential"].as_str().unwrap().parse().unwrap();
+    let five_sold = report(&device.credential, 1, [5, 5, 0]);
+    post_bytes(teams.server.port, "/v1/devices/sync", &five_sold).ok();
+    assert!(teams.ask("ops", "GET /v1/devices", "").ok().body.contains("tickets"));
+
+    for request in ["GET /v1/devices", "GET /v1/devices/a%2F1", "POST /v1/devices/a%2F1/revoke"] {
+        let body = teams.ask("a-admin", request, "").ok().body;
+        assert!(body.contains("a/1") && !body.contains("tickets"), "{body}");
+    }
+    let write_off = teams.ask("a-admin", "POST /v1/devices/a%2F1/write-off", r#"{"sold":[]}"#);
+    write_off.is_problem(403, "forbidden");
+    assert_eq!(teams.json("ops", "GET /v1/stocks/tickets", "")["available"], 10);
 }
