@@ -10,8 +10,8 @@ FROM gcr.io/distroless/cc-debian12:nonroot
 COPY --from=build /usr/local/bin/tallymark /usr/local/bin/tallymark
 # Kubernetes can check runAsNonRoot only against a number.
 USER 65532:65532
-# A default store would vanish with the container, and its values would repeat. This one cannot be opened.
-ENV TALLYMARK_STORE=sqlite:/set/TALLYMARK_STORE
+# With no home there is no default store, which would vanish with the container and repeat its values.
+ENV HOME=none
 EXPOSE 18001
 ENTRYPOINT ["/usr/local/bin/tallymark"]
 CMD ["serve", "--listen", "0.0.0.0"]

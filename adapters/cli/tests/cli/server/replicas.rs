@@ -17,6 +17,7 @@ use super::{
 use crate::support::Home;
 
 const MANIFEST: &str = include_str!("../../../../../examples/kubernetes/server.yaml");
+const DOCKERFILE: &str = include_str!("../../../../../examples/kubernetes/Dockerfile");
 const CONFIG: &str = include_str!("../../../../../examples/kubernetes/tallymark.toml");
 const NEXT: &str = "POST /v1/counters/shop%2Fn/next";
 
@@ -96,4 +97,15 @@ fn a_replica_that_drains_loses_no_request() {
     assert!(
         taken.iter().copied().eq(1..=taken.len()) && next["value"] == (taken.len() + 1).to_string()
     );
+}
+
+#[test]
+fn the_image_has_no_default_store_and_takes_that_of_a_configuration() {
+    let home = Home::new();
+    let variables = Vec::from_iter(values(DOCKERFILE, "ENV")).join(" ");
+    let image = format!("env -u TALLYMARK_STORE -u XDG_DATA_HOME {variables}");
+    home.sh(&format!("{image} timeout 60 tallymark serve --port 0")).failed(2, "TALLYMARK_STORE");
+    fs::write(home.path("c.toml"), "store = 'sqlite:own.db'").unwrap();
+    Serving::start_under(&image, &home, "--config c.toml").stop();
+    assert!(home.path("own.db").exists());
 }
