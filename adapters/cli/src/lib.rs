@@ -24,7 +24,7 @@ use crate::{commands::Cli, output::Output};
 #[cfg(feature = "fuzzing")]
 pub mod parsers {
     pub use crate::{
-        commands::Cli,
+        commands::{Cli, read_config},
         intel_hex::{read as read_hex, write as write_hex},
         lines::Lines,
         segments::join as join_segments,

@@ -1,8 +1,9 @@
-//! The program's arguments, one a line, which are read but not run; a time; and lines of ids.
+//! The program's arguments, one a line, which are read but not run; a time; lines of ids; and the
+//! server's configuration.
 
 use clap::Parser;
 use tallymark::UtcOffset;
-use tallymark_cli::parsers::{Cli, Lines, TimeArgument, usage_error};
+use tallymark_cli::parsers::{Cli, Lines, TimeArgument, read_config, usage_error};
 
 pub fn check(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
@@ -14,6 +15,12 @@ pub fn check(input: &[u8]) {
         for offset in [-1080, 1080].map(|minutes| UtcOffset::from_minutes(minutes).unwrap()) {
             assert!(time.start(offset) <= time.end(offset));
         }
+    }
+
+    if let Err(error) = read_config(&text) {
+        let line = error.strip_prefix("c.toml, line ").and_then(|it| it.split_once(": "));
+        let line: usize = line.expect(&error).0.parse().unwrap();
+        assert!((1..=text.split('\n').count()).contains(&line), "{error}");
     }
 
     let plain = text.replace("\r\n", "\n").replace('\r', "\n");

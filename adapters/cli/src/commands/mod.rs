@@ -28,6 +28,8 @@ mod transaction;
 mod upgrade;
 mod worker;
 
+#[cfg(feature = "fuzzing")]
+pub use self::serve::read_config;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind};
 use clap_complete::Shell;
 

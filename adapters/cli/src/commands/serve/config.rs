@@ -1,6 +1,6 @@
 //! The server's configuration file, and the files of secrets and certificates that it names.
 
-use std::{collections::HashSet, path::Path, str::FromStr};
+use std::{collections::HashSet, str::FromStr};
 
 use tallymark::{Layout, LayoutText, MAX_LANES, Name, parse_duration};
 use tallymark_pool::check_leases;
@@ -27,7 +27,8 @@ pub struct Config {
 impl Config {
     /// Reads every file anew. Flags and variables win over the file.
     pub fn read(given: &Arguments, global: &Global) -> Result<Self, Failure> {
-        let file = given.config.as_deref().map(Self::of_file).transpose()?.unwrap_or_default();
+        let file = given.config.as_deref().map(|path| Self::of_file(&TomlFile::read(path)?));
+        let file = file.transpose()?.unwrap_or_default();
         let (flags, mut settings) = (given.clone().or(file.flags), file.settings);
         if let Some((chain, key)) = given.tls_cert.as_ref().zip(given.tls_key.as_ref()) {
             let read = |path, flag| read_file(path, flag).map_err(Failure::BadInput);
@@ -37,8 +38,7 @@ impl Config {
         Ok(Self { settings: flags::settings(settings, &flags, global)?, flags, store: file.store })
     }
 
-    fn of_file(path: &Path) -> Result<Self, Failure> {
-        let file = TomlFile::read(path)?;
+    fn of_file(file: &TomlFile) -> Result<Self, Failure> {
         let (mut root, mut settings) = (file.root()?, Settings::default());
         let store =
             root.take("store").map(|it| it.parse(String::from_str).map(|url| (url, it.place())));
@@ -74,6 +74,14 @@ impl Config {
         }
         Ok(Self { flags, settings, store: store.transpose()? })
     }
+}
+
+/// Reads `text` as `c.toml`. Each file that it names seems to hold its own path.
+#[cfg(feature = "fuzzing")]
+pub fn read_config(text: &str) -> Result<(), String> {
+    let read_named = |path: &std::path::Path, _: &str| Ok(path.display().to_string());
+    let file = TomlFile { path: "c.toml".into(), text: text.into(), read_named };
+    Config::of_file(&file).map(drop).map_err(|failure| failure.message().into())
 }
 
 /// Each has its flag's name. `--first` has no key, since a file is read at every start.

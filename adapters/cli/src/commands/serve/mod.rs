@@ -15,6 +15,8 @@ use tallymark_server::{Reloader, Server, Settings};
 use tracing::level_filters::LevelFilter;
 
 use self::config::Config;
+#[cfg(feature = "fuzzing")]
+pub use self::config::read_config;
 pub use self::flags::Arguments;
 use crate::{args::Global, failure::Failure, output::Output};
 

@@ -20,8 +20,10 @@ const MAX_BYTES: usize = 1 << 20;
 const SHORTEST_HIDDEN: usize = 8;
 
 pub struct TomlFile {
-    path: PathBuf,
-    text: String,
+    pub path: PathBuf,
+    pub text: String,
+    /// Reads a file that this one names, as [`read_file`] does.
+    pub read_named: fn(&Path, &str) -> Result<String, String>,
 }
 
 /// It remembers which keys were asked for, and [`finish`](Self::finish) refuses any other.
@@ -47,7 +49,7 @@ pub fn read_file(path: &Path, name: &str) -> Result<String, String> {
 impl TomlFile {
     pub fn read(path: &Path) -> Result<Self, Failure> {
         let text = read_file(path, &path.display().to_string()).map_err(Failure::BadInput)?;
-        Ok(Self { path: path.into(), text })
+        Ok(Self { path: path.into(), text, read_named: read_file })
     }
 
     pub fn root(&self) -> Result<Table<'_>, Failure> {
@@ -160,6 +162,6 @@ impl<'a> Value<'a> {
     /// The text of the file that it names. A relative path begins at this file's folder.
     pub fn file_text(&self) -> Result<String, Failure> {
         let folder = self.file.path.parent().unwrap_or(Path::new(""));
-        self.parse(|path| read_file(&folder.join(path), "the file"))
+        self.parse(|path| (self.file.read_named)(&folder.join(path), "the file"))
     }
 }
