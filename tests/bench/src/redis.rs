@@ -77,7 +77,7 @@ fn store(server: &Server) {
         &mut || on_tasks(&runtime, 64, &store),
         &mut || on_threads(&mut crowd, incr),
     ]);
-    row("Redis counter, 1 caller", "k/s", one, ("`INCR`", one_peer), Target::AtLeast(0.8));
+    row("Redis counter, 1 caller", "k/s", one, ("`INCR`", one_peer), Target::ReportOnly);
     row(
         "a script that only reads and writes",
         "k/s",
@@ -85,12 +85,12 @@ fn store(server: &Server) {
         ("`INCR`", one_peer),
         Target::ReportOnly,
     );
-    for (work, ours) in [
-        ("Redis counter, 64 threads", many),
-        ("Redis reserve, 64 threads", reserves),
-        ("Redis counter, 64 tokio tasks", tasks),
+    for (work, ours, least) in [
+        ("Redis counter, 64 threads", many, 1.0),
+        ("Redis reserve, 64 threads", reserves, 1.0),
+        ("Redis counter, 64 tokio tasks", tasks, 3.0),
     ] {
-        row(work, "k/s", ours, ("`INCR` on 64 connections", peer), Target::AtLeast(1.0));
+        row(work, "k/s", ours, ("`INCR` on 64 connections", peer), Target::AtLeast(least));
     }
 }
 

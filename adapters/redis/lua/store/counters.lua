@@ -61,4 +61,15 @@ function operations.number_next(name, date)
     return mark, mark == '+' and 'n ' .. date .. ' ' .. value or value
 end
 
-return true
+local counters = {}
+
+-- Adds the answers of further steps from `value`, and writes the counter once.
+function counters.go_on(name, value, by, times, answers)
+    for at = #answers + 1, #answers + times do
+        local after = integers.add(value, by)
+        answers[at], value = after and '+' .. after or '!overflow', after or value
+    end
+    write(name, value)
+end
+
+return counters

@@ -8,6 +8,9 @@
 --   transaction, LENGTH, NOTE, TOKEN, KEY, FINGERPRINT      has the LENGTH arguments that follow
 --   devices, LENGTH, ...                                    has them too; see devices.lua
 --
+-- `times, N` before a `counter_next` with no key stands for N of them, and gets N answers. A call that
+-- sweeps has none.
+--
 -- An answer is one line: '+' (changed) or '=' (unchanged) and the outcome, '!' and the refusal, '?'
 -- and the field of the damaged record that the request needed, or '~' if it is postponed.
 
@@ -53,7 +56,11 @@ end
 -- Begins each answer with a line feed. `instead` has those that the sweep gave, by their place.
 function requests.answer_all(instead)
     local answers, at, apply, after = { '' }, 7, requests.apply, requests.after
+    local times = 1
     while ARGV[at] do
+        if ARGV[at] == 'times' then
+            times, at = ARGV[at + 1] + 0, at + 2
+        end
         local answer = instead and instead[at]
         if not answer then
             local work = ARGV[at] == 'transaction' and step.transactions
@@ -61,7 +68,17 @@ function requests.answer_all(instead)
             local is_sound, mark, outcome = pcall(work, at)
             answer = is_sound and mark .. outcome or '?' .. records.damaged_field(mark)
         end
-        answers[#answers + 1], at = answer, after(at)
+        answers[#answers + 1] = answer
+        if times > 1 and not journal and answer:sub(1, 1) == '+' then
+            local own = ARGV[at] == 'labels' and at + 6 or at
+            step.counters.go_on(ARGV[own + 1], answer:sub(2), ARGV[own + 2], times - 1, answers)
+            times = 1
+        end
+        if times > 1 then
+            times = times - 1
+        else
+            at = after(at)
+        end
     end
     return table.concat(answers, '\n')
 end

@@ -132,8 +132,13 @@ fn send(caller: &mut Caller, calls: &[Call<'_>], slots: &mut [Slot<'_>]) -> Resu
         let is_dated =
             requests().any(|it| matches!(it.op, Op::Number(Day::Today | Day::TodayIn(_))));
         let reply = caller.try_call(CallOptions { kind, sweep, is_dated }, |command, now| {
-            for (slot, count) in open.iter().zip(1..) {
-                slot.unit.write(command, now, count == open.len());
+            let may_combine = matches!(sweep, Sweep::Never);
+            let mut runs = open.chunk_by(|a, b| may_combine && a.unit.repeats(b.unit)).peekable();
+            while let Some(run) = runs.next() {
+                if run.len() > 1 {
+                    command.arg("times").arg(run.len());
+                }
+                run[0].unit.write(command, now, runs.peek().is_none());
             }
         });
         match reply? {

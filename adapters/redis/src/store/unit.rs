@@ -1,7 +1,7 @@
 //! What the script answers with one line: a request of a batch, a whole transaction, or a device's step.
 
 use redis::Cmd;
-use tallymark_core::{Request, StoreError, Transaction, UnixMillis};
+use tallymark_core::{CounterOp, Op, Request, StoreError, Transaction, UnixMillis};
 use tallymark_std::{
     Answer, Error, TransactionAnswer,
     backend::{DeviceAnswer, DeviceStep, Purpose},
@@ -46,6 +46,14 @@ impl<'a> Unit<'a> {
     pub fn weight(self) -> usize {
         let rows = if let Self::Devices(step) = self { step.rows.len() } else { 0 };
         rows + self.requests().iter().map(wire::weight).sum::<usize>()
+    }
+
+    /// Whether both are the same step of one counter, which the script can take many times in one go.
+    pub fn repeats(self, other: Self) -> bool {
+        let (Self::Request(this), Self::Request(other)) = (self, other) else { return false };
+        matches!(this.op, Op::Counter(CounterOp::Next { .. }))
+            && this.key.is_none()
+            && this == other
     }
 
     /// Its answer if it is wrong in itself.

@@ -7,7 +7,10 @@ use std::{
     time::Duration,
 };
 
-use tallymark::{CounterOp, CounterStore, Entry, ErrorKind::*, HoldStore, Request, Store};
+use tallymark::{
+    CounterOp, CounterStore, Entry, ErrorKind::*, HoldStore, JournalKeep, JournalQuery, Outcome,
+    Request, Store,
+};
 use tallymark_redis_rig::{Mischief, Proxy, Server, wait_until};
 
 use crate::{DATA, INDEX, assert_distinct, assert_fails, open};
@@ -35,6 +38,43 @@ fn counters_are_exact_wherever_a_double_or_a_carry_would_not_be() {
         store.set_counter("n", from).unwrap();
         let expected = from.checked_add(step).filter(|_| step != 0);
         assert_eq!(store.next_by("n", step, None).ok(), expected, "{from} + {step}");
+    }
+}
+
+#[test]
+fn equal_steps_in_a_row_are_answered_and_journalled_as_if_each_came_alone() {
+    for keep in [JournalKeep::Off, JournalKeep::Forever] {
+        let server = Server::start("");
+        let mut store = open(&server.url());
+        store.keep_journal(keep).unwrap();
+        let mut changes = 0;
+        for from in [-3, 999_999_998, (1 << 53) - 2, i64::MAX - 4, i64::MIN + 4, i64::MAX] {
+            for (step, last_used, note) in
+                [(1, None, None), (-2, None, Some("why")), (3, Some(7), None)]
+            {
+                store.set_counter("n", from).unwrap();
+                let op = CounterOp::Next { step, last_used };
+                let mut request = Request::counter("n", op);
+                request.note = note;
+                let mut requests = vec![request; 6];
+                requests[4] = Request::counter("n", CounterOp::Get);
+                requests.extend([request; 2]);
+                let mut state = Some(from);
+                for (request, answer) in requests.iter().zip(store.batch(&requests).unwrap()) {
+                    let op = if request.is_read() { CounterOp::Get } else { op };
+                    let expected = op.apply(state).ok().inspect(|&(after, _)| state = after);
+                    let value = answer.ok().map(|reply| reply.outcome);
+                    assert_eq!(value, expected.map(|it| Outcome::Counter(it.1)), "{from} + {step}");
+                    changes += usize::from(expected.is_some() && !request.is_read());
+                }
+                assert_eq!(store.counter("n").unwrap(), state);
+                changes += 1;
+            }
+        }
+        if keep == JournalKeep::Forever {
+            let page = store.journal(&JournalQuery::new().name("n").limit(1000));
+            assert_eq!(page.unwrap().entries.len(), changes);
+        }
     }
 }
 
