@@ -2,6 +2,7 @@
 
 mod backlog;
 mod bursts;
+mod busy_disk;
 mod cached;
 mod callers;
 mod counters;
@@ -28,8 +29,9 @@ use tallymark::{Builder, Scope};
 type Group = fn(&Path);
 
 /// `bursts` is last, because the peer's clock thread never stops once started.
-const GROUPS: [(&str, Group); 24] = [
+const GROUPS: [(&str, Group); 25] = [
     ("sustained", sustained::run),
+    ("busy-disk", busy_disk::run),
     ("pipe", pipe::run),
     ("pause", pause::run),
     ("text", text::run),
@@ -55,8 +57,9 @@ const GROUPS: [(&str, Group); 24] = [
     ("bursts", bursts::run),
 ];
 
-/// What a group has another process do with a store's file, under the flag that asks for it.
-const PROBES: [(&str, Group); 3] = [
+/// What a group has another process do with a file, under the flag that asks for it.
+const PROBES: [(&str, Group); 4] = [
+    (busy_disk::WRITER, busy_disk::write_heavily),
     (scale::MEMORY_PROBE, scale::print_peak_memory),
     (journal::READER, journal::print_rate_and_memory),
     (backlog::NEIGHBOUR, backlog::print_p99),

@@ -31,6 +31,8 @@ pub struct WorkerFiles {
     warner: Warner,
     /// By the grant's token. No hash map, which valgrind takes for a leak in the process's own generator.
     held: BTreeMap<u64, LockedWorker>,
+    /// Locked until they are released, as the generator may stamp ids up to the end of the old window.
+    lost: BTreeMap<u64, LockedWorker>,
     warned_of: BTreeSet<u32>,
 }
 
@@ -42,6 +44,7 @@ impl WorkerFiles {
             host: Host::detect(),
             warner,
             held: BTreeMap::new(),
+            lost: BTreeMap::new(),
             warned_of: BTreeSet::new(),
         }
     }
@@ -156,7 +159,7 @@ impl WorkerFiles {
     pub fn extend(&mut self, grant: &Grant, request: &WindowRequest) -> Result<Extension, Error> {
         let Some(locked) = self.held.get_mut(&grant.token) else { return Ok(Extension::Lost) };
         if !locked.is_intact()? || !locked.hold_every_lock_file(&self.folder, &self.host)? {
-            self.held.remove(&grant.token);
+            self.lost.extend(self.held.remove_entry(&grant.token));
             self.warner.warn(&Warning::WorkerLost { worker: grant.worker });
             return Ok(Extension::Lost);
         }
@@ -169,6 +172,7 @@ impl WorkerFiles {
 
     /// See [`WorkerIdSource::release`](tallymark_core::WorkerIdSource::release).
     pub fn release(&mut self, grant: &Grant, used_until: UnixMillis) -> Result<(), Error> {
+        self.lost.remove(&grant.token);
         let Some(mut locked) = self.held.remove(&grant.token) else { return Ok(()) };
         if locked.is_intact()? {
             let end = grant.end_after_release(used_until);

@@ -2,23 +2,20 @@
 
 use std::{
     convert::Infallible,
-    fmt,
     ops::Deref,
     sync::{
         Arc,
         atomic::{
-            AtomicBool,
+            AtomicBool, AtomicU64,
             Ordering::{Acquire, Relaxed, Release},
         },
     },
     time::Duration,
 };
 
-use tallymark_core::{
-    Clock, Codec, Extension, Format, Grant, Id, IdText, UnixMillis, WindowRequest, WorkerIdSource,
-};
+use tallymark_core::{Clock, Codec, Format, Id, IdText, UnixMillis};
 
-use super::{Setup, setup::BoxedSource};
+use super::Setup;
 use crate::{Error, SystemClock, Warning, coarse_clock};
 
 #[derive(Debug)]
@@ -27,16 +24,29 @@ pub(super) struct Driver {
     codec: Codec,
     sids_checked: AtomicBool,
     lead_reported: AtomicBool,
+    /// From this time on, an id has the window extended in the background.
+    extend_at: AtomicU64,
 }
 
 impl Driver {
     pub fn new(setup: Setup) -> Arc<Self> {
         let codec = Codec::new(setup.config.layout, setup.utc_offset);
-        Arc::new(Self { setup, codec, sids_checked: false.into(), lead_reported: false.into() })
+        let (sids_checked, lead_reported) = Default::default();
+        Arc::new(Self { setup, codec, sids_checked, lead_reported, extend_at: u64::MAX.into() })
     }
 
-    pub fn new_source(self: &Arc<Self>) -> Source {
-        Source { inner: (self.setup.new_source)(), driver: self.clone() }
+    /// With a custom clock the source is only called by those who take ids, so that tests repeat.
+    pub fn extend_at(&self, time: Option<UnixMillis>) {
+        let time = time.filter(|_| self.setup.clock.is_none());
+        self.extend_at.store(time.map_or(u64::MAX, |time| time.0), Relaxed);
+    }
+
+    pub fn is_extension_due(&self, reading: UnixMillis) -> bool {
+        reading.0 >= self.extend_at.load(Relaxed)
+    }
+
+    pub fn check_sids_again(&self) {
+        self.sids_checked.store(false, Release);
     }
 
     pub fn now(&self) -> UnixMillis {
@@ -112,39 +122,5 @@ impl<D: Deref<Target = Driver>> Clock for Reader<D> {
     fn now(&mut self) -> Result<UnixMillis, Infallible> {
         self.last = self.driver.now();
         Ok(self.last)
-    }
-}
-
-/// Wraps the user's source, to check the Sid offset again after each new worker id.
-pub(super) struct Source {
-    inner: BoxedSource,
-    driver: Arc<Driver>,
-}
-
-impl WorkerIdSource for Source {
-    type Error = Error;
-
-    fn acquire(&mut self, request: &WindowRequest) -> Result<Grant, Error> {
-        let grant = self.inner.acquire(request)?;
-        self.driver.sids_checked.store(false, Release);
-        Ok(grant)
-    }
-
-    fn extend(&mut self, grant: &Grant, request: &WindowRequest) -> Result<Extension, Error> {
-        self.inner.extend(grant, request)
-    }
-
-    fn release(&mut self, grant: &Grant, used_until: UnixMillis) -> Result<(), Error> {
-        self.inner.release(grant, used_until)
-    }
-
-    fn min_window_ms(&self) -> u32 {
-        self.inner.min_window_ms()
-    }
-}
-
-impl fmt::Debug for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Source")
     }
 }

@@ -10,6 +10,7 @@ mod process_wide;
 mod retry_budget;
 mod setup;
 mod shared;
+mod source;
 
 #[cfg(feature = "tokio")]
 pub use asynchronous::AsyncIdGenerator;

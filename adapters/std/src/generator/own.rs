@@ -4,8 +4,9 @@ use tallymark_core::{Codec, Config, Format, Generator, Grant, Id, IdRange, IdTex
 
 use super::{
     MAX_LANES, Setup,
-    driver::{Driver, Reader, Source},
+    driver::{Driver, Reader},
     retry_budget::{CoreError, RetryBudget},
+    source::Source,
 };
 use crate::{Error, coarse_clock, os::Process};
 
@@ -13,8 +14,8 @@ type Core = Generator<Reader<Arc<Driver>>, Source, MAX_LANES>;
 
 /// A generator with one owner: the fastest form.
 ///
-/// Its ids rise strictly. It waits when a tick is full, and writes to its source about once a
-/// window. In a forked child it acquires worker ids of its own. Dropping it releases them.
+/// Its ids rise strictly. It waits when a tick is full. While ids are being taken, another thread
+/// extends its window. In a forked child it acquires worker ids of its own. Dropping it releases them.
 #[derive(Debug)]
 pub struct IdGenerator {
     /// While the coarse clock shows this stamp, the core's last clock reading is current.
@@ -124,6 +125,9 @@ impl IdGenerator {
                 Ok(ids) => {
                     self.stamp = stamp;
                     self.driver.issued(first_id(&ids), reading, stamp);
+                    if self.driver.is_extension_due(reading) {
+                        self.core.source_mut().extend_ahead(reading);
+                    }
                     return Ok(ids);
                 }
                 Err(error) => thread::sleep(budget.pause(&self.driver.setup, error, reading)?),
@@ -154,5 +158,5 @@ impl Drop for IdGenerator {
 }
 
 fn new_core(driver: &Arc<Driver>) -> Result<Core, Error> {
-    Ok(Core::new(driver.setup.config, Reader::new(driver.clone()), driver.new_source())?)
+    Ok(Core::new(driver.setup.config, Reader::new(driver.clone()), Source::new(driver))?)
 }

@@ -19,8 +19,9 @@ use tallymark_core::{
 
 use super::{
     MAX_LANES, Setup,
-    driver::{Driver, Reader, Source},
+    driver::{Driver, Reader},
     retry_budget::RetryBudget,
+    source::Source,
 };
 use crate::{
     Error, coarse_clock,
@@ -147,7 +148,7 @@ impl SharedIdGenerator {
     }
 
     /// Extends a window that is in its last quarter, or acquires one. Call it from a timer to keep
-    /// that write away from the callers who take ids.
+    /// that write away from the first caller after a pause.
     pub fn prepare(&self) -> Result<(), Error> {
         self.renew(&mut RetryBudget::default()).map(drop)
     }
@@ -227,6 +228,12 @@ impl SharedIdGenerator {
                     self.hot.0.stamp.store(stamp, Release);
                 }
                 self.driver.issued(first, clock.last, stamp);
+                if self.driver.is_extension_due(clock.last)
+                    && let Ok(mut slot) = self.keeping.get().keeper.try_lock()
+                    && let Some(keeper) = &mut *slot
+                {
+                    keeper.source_mut().extend_ahead(clock.last);
+                }
                 Ok(Step::Done(ids))
             }
             Err(GeneratorError::Refused(refusal)) => {
@@ -250,7 +257,7 @@ impl SharedIdGenerator {
             Some(keeper) => keeper,
             None => {
                 self.hot.forget_keeper();
-                let keeper = slot.insert(Keeper::new(self.hot.clone(), self.driver.new_source())?);
+                let keeper = slot.insert(Keeper::new(self.hot.clone(), Source::new(&self.driver))?);
                 self.keeping.get().attached.store(true, Release);
                 keeper
             }

@@ -229,3 +229,65 @@ fn tasks_that_wait_for_a_renewal_leave_the_blocking_pool_free() {
         }
     });
 }
+
+/// Notes the name of the thread that each extension runs on.
+struct Watched(mpsc::Sender<Option<String>>);
+
+impl WorkerIdSource for Watched {
+    type Error = io::Error;
+
+    fn acquire(&mut self, request: &WindowRequest) -> io::Result<Grant> {
+        Ok(Grant::new(9, request.window_after(UnixMillis(0)), Scope::Global, 1))
+    }
+
+    fn extend(&mut self, grant: &Grant, request: &WindowRequest) -> io::Result<Extension> {
+        self.0.send(thread::current().name().map(Into::into)).unwrap();
+        let mut grant = *grant;
+        grant.window.until = request.extended_end(grant.window.until);
+        Ok(Extension::Granted(grant))
+    }
+
+    fn release(&mut self, _: &Grant, _: UnixMillis) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[test]
+fn a_window_in_use_is_extended_on_another_thread_and_an_idle_one_not_at_all() {
+    for is_shared in [false, true] {
+        let (host, (sender, extensions)) = (Host::new(), mpsc::channel());
+        let window = Duration::from_millis(400);
+        let builder = host.builder().window(window).source(move || Watched(sender.clone()));
+        let (mut own, shared) = (builder.build().unwrap(), builder.build_shared().unwrap());
+        assert!(extensions.recv_timeout(window * 2).is_err());
+        // A busy machine can make this thread miss half a window, and then it extends by itself.
+        let (started, mut in_a_row) = (Instant::now(), 0);
+        while in_a_row < 3 {
+            assert!(started.elapsed() < GATE_TIMEOUT, "the caller extends the window itself");
+            if is_shared { shared.next_id() } else { own.next_id() }.unwrap();
+            for name in extensions.try_iter() {
+                in_a_row =
+                    if name.as_deref() == Some("tallymark-window") { in_a_row + 1 } else { 0 };
+            }
+            thread::sleep(Duration::from_millis(2));
+        }
+    }
+}
+
+#[test]
+fn a_worker_id_that_is_lost_ahead_of_time_stays_locked_while_its_window_is_in_use() {
+    let (host, (sender, warnings)) = (Host::new(), mpsc::channel());
+    let builder = host.builder().window(Duration::from_secs(4));
+    let warn =
+        move |warning: &Warning| _ = sender.send(matches!(warning, Warning::WorkerLost { .. }));
+    let mut ids = builder.clone().on_warning(warn).build().unwrap();
+    let first = ids.grants()[0];
+    std::fs::remove_file(host.state_file(first.worker)).unwrap();
+    while !warnings.try_iter().any(|is_lost| is_lost) {
+        ids.next_id().unwrap();
+        thread::sleep(Duration::from_millis(2));
+    }
+    // On a busy machine the window may be over, and the worker id acquired anew or given up.
+    let rival = builder.worker(first.worker).build();
+    assert!(rival.is_err() || ids.grants()[0] != first);
+}
