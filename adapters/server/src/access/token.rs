@@ -66,6 +66,13 @@ impl NamedToken {
             secret.len() >= SHORTEST_SECRET,
             format!("a secret must have at least {SHORTEST_SECRET} characters"),
         )?;
+        // RFC 6750's characters. A placeholder such as `${SHOP_SECRET}` would be easy to guess.
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~+/".contains(&byte);
+        require(
+            secret.trim_end_matches('=').bytes().all(is_plain),
+            "a secret may have only ASCII letters, digits and `-._~+/`, and `=` at its end; give \
+             the secret itself, with no variable, name or quotes",
+        )?;
         self.secrets.push(secret.into());
         Ok(())
     }

@@ -16,12 +16,25 @@ use crate::{
     values::worker_range,
 };
 
+/// Whether these fit together can depend on the store's pool, so the server checks that as it starts.
+const POOL_KEYS: [&str; 7] = [
+    "layout",
+    "workers",
+    "permanent_workers",
+    "lease_workers",
+    "lease_time",
+    "lanes",
+    "utc_offset",
+];
+
 #[derive(Default)]
 pub struct Config {
     pub flags: Arguments,
     pub settings: Settings,
     /// The store's URL, and the place in the file that gives it.
     pub store: Option<(String, String)>,
+    /// Where the file has settings of the pool.
+    pub pool_places: Option<String>,
 }
 
 impl Config {
@@ -35,13 +48,14 @@ impl Config {
             let (chain, key) = (read(chain, "--tls-cert")?, read(key, "--tls-key")?);
             settings.certificate = Some(Certificate::from_pem(&chain, &key)?);
         }
-        Ok(Self { settings: flags::settings(settings, &flags, global)?, flags, store: file.store })
+        Ok(Self { settings: flags::settings(settings, &flags, global)?, flags, ..file })
     }
 
     fn of_file(file: &TomlFile) -> Result<Self, Failure> {
         let (mut root, mut settings) = (file.root()?, Settings::default());
         let store =
             root.take("store").map(|it| it.parse(String::from_str).map(|url| (url, it.place())));
+        let pool_places = root.places(&POOL_KEYS);
         let flags = options(&mut root)?;
         let tls = (root.take("tls_cert"), root.take("tls_key"));
         let (tokens, metrics) = (root.take("tokens"), root.take("metrics"));
@@ -72,7 +86,7 @@ impl Config {
             settings.metric_stock_prefixes = names("stock_prefixes")?;
             metrics.finish()?;
         }
-        Ok(Self { flags, settings, store: store.transpose()? })
+        Ok(Self { flags, settings, store: store.transpose()?, pool_places })
     }
 }
 

@@ -58,7 +58,12 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
             ErrorKind::InvalidInput if is_unprotected => {
                 Failure::bad_input(format!("{error}; --no-auth opens it to everyone"))
             }
-            _ => error.into(),
+            _ => match (error.into(), &config.pool_places) {
+                (Failure::BadInput(why), Some(places)) => {
+                    Failure::BadInput(format!("{why}; see {places}"))
+                }
+                (failure, _) => failure,
+            },
         })?;
         reloader.get_or_init(|| server.reloader());
         let url = format!("{scheme}://{}", server.address());

@@ -2,6 +2,7 @@
 //! secret may have been pasted anywhere.
 
 use std::{
+    collections::BTreeMap,
     fmt::Display,
     fs::File,
     path::{Path, PathBuf},
@@ -53,15 +54,35 @@ impl TomlFile {
     }
 
     pub fn root(&self) -> Result<Table<'_>, Failure> {
+        // As a failed copy leaves it. On loopback, a server with no tokens lets anyone do anything.
+        if self.text.trim().is_empty() {
+            return Err(self.error(0, "the file is empty"));
+        }
         let entries = DeTable::parse(&self.text).map_err(|error| {
-            self.error(error.span().map_or(0, |span| span.start), error.message())
+            let offset = error.span().map_or(0, |span| span.start);
+            self.error(offset, format!("{}{}", error.message(), self.hint(offset)))
         })?;
         Ok(Table { file: self, entries: entries.into_inner(), known: Vec::new() })
     }
 
+    /// Text from a web page or a word processor has characters that only look like TOML's.
+    fn hint(&self, offset: usize) -> &'static str {
+        let line = self.text.lines().nth(self.line(offset) - 1).unwrap_or("");
+        if line.contains(['“', '”', '„', '‘', '’']) {
+            "; the line has curly quotes, so type straight ones"
+        } else if line.contains(|it: char| it.is_whitespace() && !it.is_ascii()) {
+            "; the line has a no-break or other special space, so type a plain one"
+        } else {
+            ""
+        }
+    }
+
+    fn line(&self, offset: usize) -> usize {
+        1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+    }
+
     fn place(&self, offset: usize) -> String {
-        let line = 1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
-        format!("{}, line {line}", self.path.display())
+        format!("{}, line {}", self.path.display(), self.line(offset))
     }
 
     fn error(&self, offset: usize, why: impl Display) -> Failure {
@@ -89,6 +110,15 @@ impl<'a> Table<'a> {
     /// The items of a list, or a single value as one.
     pub fn list(&mut self, key: &'static str) -> Vec<Value<'a>> {
         self.take(key).map_or_else(Vec::new, |value| value.items())
+    }
+
+    /// Where the file has any of `keys`, such as `c.toml, line 2 (lanes), line 5 (layout)`.
+    pub fn places(&self, keys: &[&str]) -> Option<String> {
+        let given = self.entries.keys().map(|it| (it.span().start, it.get_ref().replace('-', "_")));
+        let given: BTreeMap<_, _> = given.filter(|(_, key)| keys.contains(&&**key)).collect();
+        let lines = given.iter().map(|(&at, key)| format!(", line {} ({key})", self.file.line(at)));
+        let lines: String = lines.collect();
+        (!lines.is_empty()).then(|| format!("{}{lines}", self.file.path.display()))
     }
 
     /// For a table whose keys the user chooses. They come in the file's order, and errors call each `what`.

@@ -30,6 +30,11 @@ fn an_error_names_its_line_and_never_a_secret() {
         ("@$ = 1", 3, "expected role, prefixes, grants, secret, secret_file"),
         ("@secret = '$'\nlisten = '::1'", 4, "unknown here"),
         ("@secret = '$ $'", 3, "no spaces"),
+        ("@secret = '{{$}}'", 3, "no variable"),
+        ("@secret = 'TOKEN=$'", 3, "no variable"),
+        ("@secret = “$”", 3, "curly quotes"),
+        ("@secret\u{a0}= '$'", 3, "no-break"),
+        (" \n", 1, "is empty"),
         ("@secret = 's3cret'", 3, "at least 16"),
         ("@secret = { value = '$' }", 3, "one value"),
         ("@secret_file = '$'", 3, "No such file"),
@@ -69,6 +74,9 @@ fn an_error_names_its_line_and_never_a_secret() {
         ran.failed(2, &format!("c.toml, line {line}: ")).failed(2, what);
         assert!(!ran.stderr.contains("s3cret"), "{ran:?}");
     }
+    fs::write(home.path("c.toml"), "lease-workers = '5-90'\nport = 1\nlayout = 'js53'").unwrap();
+    home.sh("timeout 60 tallymark serve --port 0 --config c.toml")
+        .failed(2, "highest is 31; see c.toml, line 1 (lease_workers), line 3 (layout)");
     home.sh("tallymark serve --config missing.toml").failed(2, "missing.toml: No such file");
 }
 
@@ -98,14 +106,18 @@ fn a_hangup_reloads_tokens_however_they_were_saved_and_a_bad_file_changes_nothin
     assert_eq!(on_open_connection(), 200);
 
     let failure = "cannot reload; the old tokens and certificate stay in force";
-    for bad in
-        ["", &config[..config.len() - 4], &config.replace("'shop'", "'gone'"), "no_auth = true"]
-    {
+    for bad in [
+        "",
+        "# none",
+        &config[..config.len() - 4],
+        &config.replace("'shop'", "'gone'"),
+        "no_auth = true",
+    ] {
         save("c.toml", bad.as_bytes());
         reload(failure);
         assert_eq!([SECRET, "x"].map(|it| status(&server, it, "POST /v1/id")), [200, 401]);
     }
-    assert!(server.logged(failure)[1]["reason"].as_str().unwrap().contains("c.toml, line 6"));
+    assert!(server.logged(failure)[2]["reason"].as_str().unwrap().contains("c.toml, line 6"));
     save("c.toml", config.as_bytes());
     save("shop", b"another-secret-of-the-shop");
     reload("reloaded");
