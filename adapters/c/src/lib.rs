@@ -14,6 +14,8 @@ mod journal;
 mod lent;
 mod listings;
 mod numbers;
+#[cfg(windows)]
+mod pin;
 mod settings;
 mod shared;
 mod status;

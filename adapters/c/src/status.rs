@@ -115,6 +115,8 @@ pub extern "C" fn tallymark_version() -> *const c_char {
 
 /// Runs the body of a call, so that neither an error nor a panic gets past it.
 pub(crate) fn guard(body: impl FnOnce() -> Result<(), Error>) -> tallymark_status {
+    #[cfg(windows)]
+    crate::pin::this_library();
     let panicked = |_| {
         Err(Error::new(ErrorKind::Other, "a fault in Tallymark; a change may have been applied"))
     };
