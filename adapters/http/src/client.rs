@@ -165,9 +165,13 @@ impl Client {
                 problem: Some(Box::new(problem.clone())),
             };
         }
-        let is_answer = !matches!(status.as_u16(), 429 | 502..=504);
+        let is_answer = !matches!(status.as_u16(), 502..=504);
         let said = problem.map_or(status.to_string(), |it| format!("{status}: {}", it.detail));
         let error = match is_answer {
+            // A rate limit passes, so it is waited out, and is no reason to fall back to a weaker scope.
+            true if status == StatusCode::TOO_MANY_REQUESTS => {
+                Error::new(ErrorKind::Unavailable, format!("{url} answered {said}"))
+            }
             true => Error::new(ErrorKind::Other, format!("{url} answered {said}")),
             false => Error::new(ErrorKind::Unavailable, format!("cannot reach {url}: {said}")),
         };

@@ -7,6 +7,7 @@ use std::{
 };
 
 use serde_json::json;
+use tallymark_redis_rig::wait_until;
 
 use super::{http::ask, rig::Serving};
 use crate::support::Home;
@@ -81,11 +82,24 @@ fn shells_and_runtimes_are_not_taken_for_browsers() {
 }
 
 #[test]
-fn the_client_tries_again_after_a_proxys_plain_429() {
+fn holds_that_have_expired_can_be_listed() {
     let home = Home::on_sqlite();
     let server = Serving::start(&home, "");
-    let (proxy, port) = (TcpListener::bind("127.0.0.1:0").unwrap(), server.port);
-    let url = format!("http://{}?timeout=60s", proxy.local_addr().unwrap());
+    server.json("PUT /v1/stocks/s", r#"{"units":2}"#);
+    server.json("PUT /v1/holds/brief", r#"{"items":[{"name":"s","units":1}],"ttl_ms":1}"#);
+    server.json("PUT /v1/holds/lasting", r#"{"items":[{"name":"s","units":1}]}"#);
+    let keys = |state: &str| {
+        let page = server.json(&format!("GET /v1/holds?state={state}"), "");
+        Vec::from_iter(page["entries"].as_array().unwrap().iter().map(|it| it["key"].clone()))
+    };
+    wait_until("the expiry", || keys("expired") == ["brief"]);
+    assert_eq!(keys("open"), ["lasting"]);
+}
+
+/// The URL of a proxy that answers 429 to its first requests, and passes on the later batches.
+fn rate_limiter(port: u16, refused: usize) -> String {
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", proxy.local_addr().unwrap());
     thread::spawn(move || {
         for (count, stream) in proxy.incoming().flatten().enumerate() {
             let (mut reader, mut body) = (BufReader::new(&stream), String::new());
@@ -93,10 +107,10 @@ fn the_client_tries_again_after_a_proxys_plain_429() {
             let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
             let length =
                 head.iter().find_map(|it| it.strip_prefix("content-length: ")?.parse().ok());
-            reader.take(length.unwrap_or(0)).read_to_string(&mut body).unwrap();
-            let (status, reply) = match count {
-                0 | 1 => (429, "slow down".into()),
-                _ => (200, ask(port, "POST /v1/batch", &body).unwrap().body),
+            _ = reader.take(length.unwrap_or(0)).read_to_string(&mut body);
+            let (status, reply) = match count < refused {
+                true => (429, "slow down".into()),
+                false => (200, ask(port, "POST /v1/batch", &body).unwrap().body),
             };
             _ = write!(
                 &stream,
@@ -105,5 +119,16 @@ fn the_client_tries_again_after_a_proxys_plain_429() {
             );
         }
     });
-    assert_eq!(home.out(&format!("tallymark counter next c --store '{url}'")), "1\n");
+    url
+}
+
+#[test]
+fn the_client_tries_again_after_a_proxys_plain_429_and_never_falls_back() {
+    let home = Home::on_sqlite();
+    let server = Serving::start(&home, "");
+    let url = rate_limiter(server.port, 2);
+    assert_eq!(home.out(&format!("tallymark counter next c --store '{url}?timeout=60s'")), "1\n");
+    let url = rate_limiter(server.port, usize::MAX);
+    let ran = home.sh(&format!("tallymark id --server '{url}?timeout=3s'"));
+    assert_eq!(ran.failed(1, "answered 429").stdout, "");
 }
