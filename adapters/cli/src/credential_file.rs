@@ -6,9 +6,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use tallymark::devices::DeviceCredential;
 use tallymark_http::Client;
+use tallymark_transfer::as_utf8;
 
 use crate::failure::Failure;
 
@@ -24,11 +24,7 @@ pub fn read(path: &Path) -> Result<DeviceCredential, Failure> {
         Failure::BadInput(format!("cannot read the credential in {}: {why}", path.display()))
     };
     let (file, mut text) = (File::open(path).map_err(|why| bad(&why))?, String::new());
-    let mut decoder = DecodeReaderBytesBuilder::new()
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(file.take(MAX_BYTES));
-    decoder.read_to_string(&mut text).map_err(|why| match why.kind() {
+    as_utf8(file.take(MAX_BYTES)).read_to_string(&mut text).map_err(|why| match why.kind() {
         io::ErrorKind::InvalidData => bad(&"it is not text in UTF-8"),
         _ => bad(&why),
     })?;

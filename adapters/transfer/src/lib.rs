@@ -56,7 +56,7 @@ pub use journal::JournalReport;
 pub use loans::inspect_devices;
 pub use move_store::{MoveReport, move_store};
 pub use source::Source;
-pub use text::read_text;
+pub use text::{as_utf8, read_text};
 
 /// The version of an export that every release reads.
 const FIRST_VERSION: u64 = 1;

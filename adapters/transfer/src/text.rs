@@ -18,6 +18,23 @@ pub const ROW_TOO_LONG: &str = "the row is longer than the limit of 2 MiB";
 /// How much is read at a time, and how much is examined to tell the encoding and the format.
 const BLOCK_BYTES: usize = 8 << 10;
 
+/// A stream as UTF-8 with no byte-order mark. It is UTF-16 if its mark says so. This reads no further
+/// ahead than it must, and is for the program: it is not public API.
+#[doc(hidden)]
+pub fn as_utf8<R: Read>(input: R) -> impl Read {
+    transcoded(input, None)
+}
+
+/// `unmarked` is the encoding of an input that has no byte-order mark. Bytes that are not UTF-8 pass
+/// through, so that whoever reads them can say where they are.
+fn transcoded<R: Read>(input: R, unmarked: Option<&'static Encoding>) -> impl Read {
+    DecodeReaderBytesBuilder::new()
+        .encoding(unmarked)
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(input)
+}
+
 /// A whole file of up to `max_bytes`, decoded as an import is. It is for the program, and is not
 /// public API.
 #[doc(hidden)]
@@ -61,9 +78,8 @@ pub struct TextReader<'a> {
 impl<'a> TextReader<'a> {
     pub fn new(name: String, input: impl Read + Send + 'a) -> Result<Self, Error> {
         let (raw, input) = peek(input).map_err(|why| unreadable(&name, why))?;
-        let mut decoder = DecodeReaderBytesBuilder::new();
-        decoder.encoding(utf16_without_mark(&raw)).utf8_passthru(true).strip_bom(true);
-        let (start, input) = peek(decoder.build(input)).map_err(|why| unreadable(&name, why))?;
+        let input = transcoded(input, utf16_without_mark(&raw));
+        let (start, input) = peek(input).map_err(|why| unreadable(&name, why))?;
         Ok(Self {
             start: start.trim_ascii_start().into(),
             input: BufReader::new(Box::new(input)),

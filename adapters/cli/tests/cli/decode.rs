@@ -28,6 +28,14 @@ fn links_and_mentions_give_their_id_in_their_sites_layout() {
         ("<HTTPS://X.COM/i/web/status/ID>", TWEET),
         ("[a post](https://twitter.com/a/statuses/ID).", TWEET),
         ("x.com/status/status/ID/", TWEET),
+        ("https://twitter.com/#!/a/status/ID", TWEET),
+        ("https://twitter.com/intent/like?lang=en&tweet_id=ID", TWEET),
+        ("https://api.x.com/2/tweets/ID", TWEET),
+        ("<https://x.com/a/status/ID|a post>", TWEET),
+        ("https://discord.com/api/v10/channels/103735883630395392/messages/ID", DISCORD),
+        ("https://discord.com/oauth2/authorize?permissions=8&client_id=ID", DISCORD),
+        ("https://mastodon.social/@someone/ID.json", TOOT),
+        ("https://www.threads.com/@someone/post/DHtWpRvMBiw", POST),
         ("<@ID>", DISCORD),
         ("<@!ID>", DISCORD),
         ("<@&ID>", DISCORD),
@@ -103,6 +111,12 @@ fn a_result_that_may_be_wrong_has_a_warning() {
         ("5 --layout twitter,epoch=20250101", "epoch_1970", "1970-01-01T05:37:30.101Z"),
         ("'<@175928847299117063>' --layout twitter", "other_site", "layout discord"),
         ("1245771331041990029_12345678", "guessed_site", "instagram was a guess"),
+        ("https://mirror.example/a/status/1567881733600600065", "guessed_site", "twitter was a"),
+        (
+            "103735883630395392-175928847299117063",
+            "guessed_site",
+            "175928847299117063: the layout discord",
+        ),
         ("'https://shop.example/2013/order?id=149346876358656'", "unknown_site", "unknown site"),
     ] {
         let ran = decode(&format!("--json {arguments}"), "");
@@ -154,6 +168,8 @@ fn the_ids_of_a_table_or_of_json_are_found() {
         ("", "{\"id\":\"A\"}\n{\"id\":1.5e18,\"id_str\":\"B\"}\n"),
         ("--column to", "{\"id\":1,\"to\":A}\n{\"id\":2,\"to\":B}\n"),
         ("", "{\"ids\":[\"A\",\"B\"]}"),
+        ("", "{\n  \"ids\": [\n    \"A\",\n    \"B\"\n  ]\n}\n"),
+        ("", "[\n  {\n    \"by\": {\n    },\n    \"id\": A\n  },\n  {\n    \"id\": B\n  }\n]"),
         ("", "[\n  \"A\",\n  \"B\"\n]\n"),
     ] {
         let ids = ["1567881733600600065", "1278735254782615552"];
@@ -177,7 +193,7 @@ fn a_list_stops_at_a_bad_row_or_a_choice_unless_told_what_to_do() {
         ("name,id\na,ID\nb,c,ID\n", "line 3: the row has 3 cells"),
         ("id,name\nID,\"a\nID,b\n", "line 2: a quote is not closed"),
         ("nonsense\n", "line 1: cannot decode \"nonsense\""),
-        ("{\n\"id\": 5}", "jq -c"),
+        ("{\"id\":\n5}", "not valid JSON"),
     ] {
         decode("", &list.replace("ID", id)).failed(2, why);
     }
@@ -187,6 +203,16 @@ fn a_list_stops_at_a_bad_row_or_a_choice_unless_told_what_to_do() {
     assert!(
         ran.stderr.contains("line 3: cannot decode \"n/a\"") && ran.stderr.contains("line 4: ")
     );
+    // A bad row that comes first is not taken for the header.
+    for (options, list) in [
+        ("", "id\nnot found\nID\n"),
+        ("", "Orders\nn,order_id\n1,n/a\n2,ID\n"),
+        ("--column order", "n;order;user\n1;;x\n2;ID;ID\n"),
+    ] {
+        let ran = decode(&format!("--skip-invalid {options}"), &list.replace("ID", id));
+        assert!(read(&ran).len() == 1 && ran.stderr.contains(": cannot decode"), "{ran:?}");
+        assert_eq!(decode(options, &list.replace("ID", id)).status, Some(2), "{list}");
+    }
     let script = "tallymark id --worker 1 --layout twitter --json | tallymark decode --layout icicle,epoch=2000-01-01";
     Home::new().sh(script).failed(0, "check --layout");
 }

@@ -42,10 +42,17 @@ Token,Item Name,Variation Name,SKU,Stockable,Current Quantity Shop,New Quantity 
 A1,Tea,Regular,TEA,Y,6,,2,1
 ";
 
+/// A quantity has four decimals, and each store view has a further row with none.
+const MAGENTO: &str = "\
+sku,store_view_code,name,qty,out_of_stock_qty,use_config_min_qty,is_qty_decimal,max_cart_qty,is_in_stock,additional_attributes
+bag,,Bag,100.0000,0.0000,1,0,10000.0000,1,\"color=Red,size=M\"
+bag,de,Tasche,,,,,,,
+";
+
 /// The run, and then each stock's name and available units.
-fn import(file: &str, options: &str) -> (Ran, String) {
+fn import(file: impl AsRef<[u8]>, options: &str) -> (Ran, String) {
     let home = Home::on_sqlite();
-    let ran = home.sh_with_input(&format!("tallymark import - {options}"), file.as_bytes());
+    let ran = home.sh_with_input(&format!("tallymark import - {options}"), file.as_ref());
     (
         ran,
         home.out("tallymark stock list | cut -d' ' -f1")
@@ -93,6 +100,11 @@ fn the_columns_and_rows_that_are_chosen_give_the_stock() {
             "CAP=3 TEE-M=4 ",
         ),
         (SQUARE, "--column name=SKU --column 'available=Current Quantity Shop'".into(), "TEA=6 "),
+        (
+            MAGENTO,
+            "--column name=sku --column available=qty --where store_view_code=".into(),
+            "bag=100 ",
+        ),
         ("sku;Name;Value;Reserved;Stock\na;A;9,99;1;100,0000\n", SKU_AND_STOCK.into(), "a=100 "),
     ] {
         let (ran, stock) = import(file, &options);
@@ -101,6 +113,22 @@ fn the_columns_and_rows_that_are_chosen_give_the_stock() {
     // No location's figure stands for an article that has several.
     let (ran, stock) = import(SHOPIFY_INVENTORY, &format!("{inventory} --skip-invalid"));
     assert_eq!((lines_warned_of(&ran), &*stock), (vec!["2", "3", "4", "5"], "MUG=9 "));
+}
+
+#[test]
+fn an_export_reads_the_same_after_a_spreadsheet_has_saved_it() {
+    let table = "Artikel|Name|Menge verfügbar\r\nkäse|\"Alt; 1,5 kg\"|1.200,00\r\n||\r\n";
+    let utf16 = format!("\u{FEFF}{}", table.replace('|', "\t"));
+    let semicolons = table.replace('|', ";");
+    for file in [
+        format!("\u{FEFF}sep=;\r\n{semicolons}").into_bytes(),
+        utf16.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        semicolons.chars().map(|latin1| latin1 as u8).collect(),
+    ] {
+        let (ran, stock) =
+            import(file, "--column name=Artikel --column 'available=Menge verfügbar'");
+        assert_eq!((ran.status, &*stock), (Some(0), "käse=1200 "), "{ran:?}");
+    }
 }
 
 #[test]
@@ -113,6 +141,9 @@ fn no_column_is_guessed_and_no_row_is_lost_in_silence() {
             "in [\"SKU\"], and the units in [\"Stock\"]; choose columns with --column",
         ),
         (SQUARE, "", "units in [\"Current Quantity Shop\", \"Current Quantity Van\"]"),
+        (MAGENTO, "", "in [\"sku\"], and the units in [\"qty\"]"),
+        ("ID;Reference;Quantity\n1;a;2", "", "in [\"Reference\"], and the units in [\"Quantity\"]"),
+        ("// a note\n{\"kind\":\"counter\",\"name\":\"n\"}", "", "this is JSON"),
         (SQUARE, SKU_AND_STOCK, "no header with a column \"Stock\""),
         (SQUARE, "--column price=SKU", "not \"price\""),
         ("SKU,Stock\na,1", "--column name=SKU --column available=SKU", "chosen twice"),

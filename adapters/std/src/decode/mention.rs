@@ -2,18 +2,24 @@
 
 use super::{DISCORD, Found, INSTAGRAM, is_digits};
 
-/// An Instagram id has had at least this many digits since its layout's first hours.
-const MEDIA_DIGITS: usize = 14;
+/// The ids of both sites have had at least this many digits since their layouts' first hours.
+const ID_DIGITS: usize = 14;
 
 /// `None` if the text is not such a notation.
 pub(super) fn read(text: &str) -> Option<Result<Found, &'static str>> {
     if let Some((media, user)) = text.split_once('_')
         && is_digits(media)
         && is_digits(user)
-        && media.len() >= MEDIA_DIGITS
+        && media.len() >= ID_DIGITS
     {
         // Facebook joins a page's id and a post's in the same way.
         return Some(Ok(Found { text: media.into(), site: Some(INSTAGRAM), is_sure: false }));
+    }
+    // Discord copies a message's id after its channel's when Shift is held.
+    if let Some((channel, message)) = text.split_once('-')
+        && [channel, message].iter().all(|id| is_digits(id) && id.len() >= ID_DIGITS)
+    {
+        return Some(Ok(Found { text: message.into(), site: Some(DISCORD), is_sure: false }));
     }
     // Discord shows the notation of whatever follows a backslash.
     let inner = text.trim_start_matches('\\').strip_prefix('<')?.strip_suffix('>')?;

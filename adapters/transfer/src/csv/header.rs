@@ -11,18 +11,25 @@ const LINES_SEARCHED: u64 = 50;
 /// UTF-8's byte-order mark, as it looks when it is misread as Windows-1252.
 const MISREAD_MARK: &str = "ï»¿";
 
-/// How the titles of shops' exports begin. They are only suggested, as a shop may have several
+/// Words in the titles of shops' exports. Those columns are only suggested, as a shop may have several
 /// figures for one article, and only its owner knows which are for sale.
-const SHOPS_NAMES: [&str; 3] = ["sku", "variant_sku", "custom_sku"];
-const SHOPS_UNITS: [&str; 8] = [
-    "stock",
-    "available",
-    "on_hand",
-    "current_quantity",
-    "inventory_quantity",
-    "variant_inventory_qty",
-    "qty",
-    "quantity",
+const SHOPS_NAMES: [&str; 2] = ["sku", "reference"];
+const SHOPS_UNITS: [&str; 5] = ["stock", "available", "hand", "qty", "quantity"];
+/// Words that mark a setting or a flag, as in `Low stock amount` and `is_in_stock`.
+const SHOPS_SETTINGS: [&str; 13] = [
+    "alert",
+    "low",
+    "min",
+    "minimal",
+    "max",
+    "in",
+    "is",
+    "of",
+    "new",
+    "config",
+    "manage",
+    "notify",
+    "increments",
 ];
 const MAX_LISTED: usize = 12;
 
@@ -160,10 +167,15 @@ fn filled(row: &StringRecord) -> impl Iterator<Item = &str> {
 
 /// `widest` is the row that is most likely the header.
 fn not_found(widest: &StringRecord, options: &TableOptions) -> String {
-    let like = |starts: &[&str]| {
-        let is_like = |cell: &&str| starts.iter().any(|start| title(cell).starts_with(start));
-        let is_units = |cell: &&str| !title(cell).contains("alert") && title(cell) != "stockable";
-        Vec::from_iter(filled(widest).filter(is_like).filter(is_units).take(MAX_LISTED))
+    if widest.as_slice().starts_with("{\"") {
+        return "this is JSON, but the file does not begin with it; remove what is above".into();
+    }
+    let has = |cell: &str, words: &[&str]| {
+        title(cell).split(|c: char| !c.is_alphanumeric()).any(|word| words.contains(&word))
+    };
+    let like = |words: &[&str]| {
+        let is_like = |cell: &&str| has(cell, words) && !has(cell, &SHOPS_SETTINGS);
+        Vec::from_iter(filled(widest).filter(is_like).take(MAX_LISTED))
     };
     let missing = options.titles().find(|it| !filled(widest).any(|cell| title(cell) == title(it)));
     let mut why = match missing {

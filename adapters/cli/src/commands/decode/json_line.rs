@@ -7,13 +7,19 @@ use super::list::Item;
 /// Twitter's API has `id_str` because its `id` is a number, which its readers round.
 const MEMBERS: [&str; 3] = ["id_str", "id", "ids"];
 
+/// Whether the line begins an object that is indented over several lines, as `jq` and editors write it.
+pub fn opens_an_object(line: &str) -> bool {
+    line.trim() == "{"
+}
+
 /// `None` if the line is not JSON.
 pub fn read(line: &str, member: Option<&str>) -> Option<Vec<Result<Item, String>>> {
     let line = line.trim().trim_end_matches(',');
     match line.starts_with(['{', '[']).then(|| serde_json::from_str(line))? {
         Ok(value) => Some(items(&value, member)),
-        Err(_) if line.starts_with("[{") || line.starts_with('{') => {
-            Some(vec![Err("expected a whole JSON value on each line, as `jq -c` writes".into())])
+        Err(why) if line.starts_with("[{") || line.starts_with('{') => {
+            let why = why.to_string().replace(" at line 1 column", " at column");
+            Some(vec![Err(format!("it is not valid JSON, or not a whole value: {why}"))])
         }
         Err(_) => None,
     }

@@ -16,6 +16,7 @@ use crate::{
 /// How far down the first id may be, below titles and a header.
 const LINES_SEARCHED: u64 = 50;
 const MAX_ROW_BYTES: usize = 1 << 20;
+const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
 /// A date has eight digits.
 const ID_DIGITS: usize = 9;
 
@@ -57,8 +58,11 @@ impl<'a, R: Read> List<'a, R> {
     }
 
     pub fn next(&mut self, waiting: BeforeWaiting<'_>) -> Result<Option<Row>, Failure> {
-        while let Some(line) = self.lines.next(&mut *waiting)? {
+        while let Some(mut line) = self.lines.next(&mut *waiting)? {
             let number = self.lines.number;
+            if json_line::opens_an_object(&line) {
+                line = indented_json(&mut self.lines, line, waiting)?;
+            }
             if line.contains('\0') {
                 let why =
                     "it is not UTF-8, or UTF-16 with a byte-order mark; save it as CSV in UTF-8";
@@ -78,20 +82,45 @@ impl<'a, R: Read> List<'a, R> {
                     table.id_in(cells)
                 }
                 None if number <= LINES_SEARCHED && !has_an_id(&line, self.decoder) => {
-                    self.header.replace((number, line)).iter().for_each(warn_of_title);
-                    continue;
+                    match self.header_above(&line) {
+                        Some(header) if Splitter::find(header).is_none() => Ok(line),
+                        Some(_) => self.first_id(line, waiting)?,
+                        None => {
+                            self.header.replace((number, line)).iter().for_each(warn_of_title);
+                            continue;
+                        }
+                    }
                 }
                 None => self.first_id(line, waiting)?,
             };
             return Ok(Some((number, vec![text.map(|text| Item { text, time: None })])));
         }
-        match self.header.take().filter(|(_, it)| self.shape.is_none() && !names_ids(it)) {
+        match self.header.take().filter(|(_, it)| self.shape.is_none() && !self.names_ids(it)) {
             Some((number, line)) => {
                 self.shape = Some(Shape::OneALine);
                 Ok(Some((number, vec![Ok(Item::new(&line))])))
             }
             None => Ok(None),
         }
+    }
+
+    /// Whether the line has the title of the column that was asked for, or else one like `id`.
+    fn names_ids(&self, line: &str) -> bool {
+        let is_it = |title: &str| match self.column {
+            Some(wanted) if title.trim_matches([' ', '"']).eq_ignore_ascii_case(wanted.trim()) => {
+                true
+            }
+            _ => is_id_title(title),
+        };
+        line.split(DELIMITERS).any(is_it)
+    }
+
+    /// The header, if a line with no id is a bad row under it, and not a further title.
+    fn header_above(&self, line: &str) -> Option<&str> {
+        let (_, header) = self.header.as_ref()?;
+        let width = |line: &str| line.matches(DELIMITERS).count();
+        (self.names_ids(header) && !self.names_ids(line) && width(header) == width(line))
+            .then_some(header)
     }
 
     /// The first row with an id shows what the list looks like.
@@ -101,7 +130,7 @@ impl<'a, R: Read> List<'a, R> {
         waiting: BeforeWaiting<'_>,
     ) -> Result<Result<String, String>, Failure> {
         if self.column.is_none() {
-            self.header.iter().filter(|(_, it)| !names_ids(it)).for_each(warn_of_title);
+            self.header.iter().filter(|(_, it)| !self.names_ids(it)).for_each(warn_of_title);
         }
         let (number, header) = (self.lines.number, self.header.as_ref().map(|(_, it)| &**it));
         let of_header = header.and_then(Splitter::find);
@@ -147,6 +176,26 @@ fn row(
     }
 }
 
+/// An indented object ends on the first line that closes something and is no deeper than its `start`.
+fn indented_json(
+    lines: &mut Lines<impl Read>,
+    start: String,
+    waiting: BeforeWaiting<'_>,
+) -> Result<String, Failure> {
+    let depth = |line: &str| line.len() - line.trim_start().len();
+    let (number, mut text) = (lines.number, start.clone());
+    while let Some(line) = lines.next(&mut *waiting)? {
+        text += &line;
+        if line.trim_start().starts_with('}') && depth(&line) <= depth(&start) {
+            break;
+        } else if text.len() > MAX_ROW_BYTES {
+            let why = "the JSON object is too long; give one value a line, as `jq -c` writes";
+            return Err(Failure::BadInput(format!("line {number}: {why}")));
+        }
+    }
+    Ok(text)
+}
+
 /// A blank row, a bracket of a JSON array, or a rule or the count of a database's client.
 fn is_decoration(line: &str) -> bool {
     let count = line.trim().strip_prefix('(').and_then(|rest| rest.split_once(" row"));
@@ -170,10 +219,6 @@ fn has_an_id(text: &str, decoder: Decoder) -> bool {
             || (word.len() >= ID_DIGITS && is_id(word, decoder))
     };
     is_id(text, decoder) || text.split([',', ';', '\t', '|', ' ']).any(is_one)
-}
-
-fn names_ids(header: &str) -> bool {
-    header.split([',', ';', '\t', '|']).any(is_id_title)
 }
 
 fn warn_of_title((number, line): &(u64, String)) {

@@ -9,9 +9,9 @@ use std::{
 };
 
 use clap::Args;
-use encoding_rs_io::DecodeReaderBytes;
 use serde_json::{Value, json};
 use tallymark::{DecodeWarning, Decoded, Decoder, Id, Parts};
+use tallymark_transfer::as_utf8;
 
 use self::list::{Item, List};
 use crate::{
@@ -68,8 +68,7 @@ pub fn run(arguments: &Arguments, output: &mut Output) -> Result<(), Failure> {
     if io::stdin().is_terminal() {
         tell("reading ids, one a line, until the end of input");
     }
-    // The reader obeys a byte-order mark, since PowerShell writes UTF-16.
-    let input = DecodeReaderBytes::new(io::stdin().lock());
+    let input = as_utf8(io::stdin().lock());
     let mut list = List::new(input, decoder, arguments.column.as_deref());
     let mut progress = Progress::of_output("ids", None);
     while let Some((line, items)) = list.next(&mut || printer.output.flush())? {

@@ -6,7 +6,6 @@ use std::{
 };
 
 use clap::Args;
-use encoding_rs_io::DecodeReaderBytes;
 use serde_json::json;
 use tallymark::{
     Hold, Stock,
@@ -15,6 +14,7 @@ use tallymark::{
         image::{FoundRegion, Record, Value, find_region},
     },
 };
+use tallymark_transfer::as_utf8;
 use tallymark_wire::IncarnationId;
 
 use crate::{
@@ -98,10 +98,9 @@ fn read_dump(path: &Path, is_inverted: bool) -> Result<Vec<Segment>, Failure> {
 /// The file as text, if it looks like Intel HEX.
 fn hex_text(bytes: &[u8]) -> Option<String> {
     let mut text = String::new();
-    DecodeReaderBytes::new(bytes).read_to_string(&mut text).ok()?;
-    let text = text.trim_start_matches('\u{FEFF}');
+    as_utf8(bytes).read_to_string(&mut text).ok()?;
     let has_record = text.lines().any(|line| line.trim_start().starts_with(':'));
-    (has_record && !text.contains('\0')).then(|| text.into())
+    (has_record && !text.contains('\0')).then_some(text)
 }
 
 #[derive(PartialEq)]
