@@ -69,7 +69,7 @@ impl HealthProblem {
     fn of_ids(error: ApiError) -> Self {
         let remedy = match &*error.0.code {
             "pool_full" => "free a lease for the server, which then takes it by itself",
-            "clock" => "set the clocks right, then run `tallymark worker repair --pool`",
+            "clock" => "set the clocks right; `tallymark doctor` then says how to repair the pool",
             _ => "see the server's log; it keeps trying by itself",
         };
         Self::new("the server cannot make ids", error, remedy)
