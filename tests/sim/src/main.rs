@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use tallymark_sim::{Tally, run, run_operated, run_sales};
+use tallymark_sim::{Tally, run, run_lending, run_operated, run_sales};
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -22,6 +22,7 @@ fn main() -> ExitCode {
             let mut tally = run(seed, None)?;
             tally += run_operated(seed, None)?;
             tally += run_sales(seed, None)?;
+            tally += run_lending(seed, None)?;
             Ok::<_, String>(tally)
         };
         match std::panic::catch_unwind(all).unwrap_or(Err("it panicked".into())) {
@@ -33,6 +34,6 @@ fn main() -> ExitCode {
         }
         seed += 1;
     }
-    println!("ok: {} worlds from seed {first_seed}: {tally:?}", 3 * (seed - first_seed));
+    println!("ok: {} worlds from seed {first_seed}: {tally:?}", 4 * (seed - first_seed));
     ExitCode::SUCCESS
 }

@@ -40,6 +40,15 @@ pub enum Sabotage {
     NeverRepairThePool,
     SellInABatch,
     HideTheExpiries,
+    /// A wiped device gets its old incarnation again.
+    ReuseTheIncarnation,
+    TakeAnyIncarnation,
+    /// The server puts units on sale that a device has not returned.
+    TakeUnitsBackUnasked,
+    /// The server passes over the sales of an incarnation that it has written off.
+    IgnoreTheWrittenOff,
+    ShowNoShortfall,
+    RecordNoDifference,
 }
 
 /// What happened in some worlds.
@@ -55,6 +64,13 @@ pub struct Tally {
     pub operator_kills: u64,
     pub sales: u64,
     pub torn_commits: u64,
+    pub units_sold_offline: u64,
+    pub messages_refused: u64,
+    pub wipes: u64,
+    pub write_offs: u64,
+    pub restores: u64,
+    pub shortfall: u64,
+    pub surplus: u64,
 }
 
 struct World {
@@ -258,5 +274,12 @@ impl AddAssign for Tally {
         self.operator_kills += other.operator_kills;
         self.sales += other.sales;
         self.torn_commits += other.torn_commits;
+        self.units_sold_offline += other.units_sold_offline;
+        self.messages_refused += other.messages_refused;
+        self.wipes += other.wipes;
+        self.write_offs += other.write_offs;
+        self.restores += other.restores;
+        self.shortfall += other.shortfall;
+        self.surplus += other.surplus;
     }
 }

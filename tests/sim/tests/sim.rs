@@ -1,6 +1,6 @@
 //! A short run, and the proof that its checker can fail.
 
-use tallymark_sim::{Sabotage, Tally, run, run_operated, run_sales};
+use tallymark_sim::{Sabotage, Tally, run, run_lending, run_operated, run_sales};
 use tallymark_std::SuspendReason;
 
 #[test]
@@ -83,6 +83,39 @@ fn a_sale_outside_a_transaction_and_a_journal_that_misses_entries_are_caught() {
         [(Sabotage::SellInABatch, "half done"), (Sabotage::HideTheExpiries, "journal skips")]
     {
         let caught = (0..40).find_map(|seed| run_sales(seed, Some(sabotage)).err());
+        let why = caught.unwrap_or_else(|| panic!("{sabotage:?} went unnoticed"));
+        assert!(why.contains(complaint), "{sabotage:?}: {why}");
+    }
+}
+
+#[test]
+fn a_hundred_devices_sell_no_unit_twice_unawares_in_ten_worlds() {
+    let mut tally = Tally::default();
+    (0..10).for_each(|seed| tally += run_lending(seed, None).unwrap());
+    println!("{tally:?}");
+    let Tally { faults, power_cuts, messages_refused, units_sold_offline, .. } = tally;
+    assert!(faults > 20_000 && power_cuts.min(messages_refused).min(units_sold_offline) > 2000);
+    let Tally { wipes, write_offs, restores, shortfall, surplus, .. } = tally;
+    assert!(wipes.min(write_offs) > 200 && restores > 3 && shortfall.min(surplus) > 10);
+}
+
+/// Secrets, the devices' numbers and a gateway's incarnation are truly random, and must not matter.
+#[test]
+fn a_seed_replays_a_world_of_devices() {
+    assert_eq!(run_lending(7, None).unwrap(), run_lending(7, None).unwrap());
+}
+
+#[test]
+fn each_broken_rule_of_lending_is_caught() {
+    for (sabotage, complaint) in [
+        (Sabotage::ReuseTheIncarnation, "not conserved"),
+        (Sabotage::TakeAnyIncarnation, "sold twice"),
+        (Sabotage::TakeUnitsBackUnasked, "sold twice"),
+        (Sabotage::IgnoreTheWrittenOff, "disagree"),
+        (Sabotage::ShowNoShortfall, "does not show"),
+        (Sabotage::RecordNoDifference, "not in the journal"),
+    ] {
+        let caught = (0..10).find_map(|seed| run_lending(seed, Some(sabotage)).err());
         let why = caught.unwrap_or_else(|| panic!("{sabotage:?} went unnoticed"));
         assert!(why.contains(complaint), "{sabotage:?}: {why}");
     }

@@ -1,15 +1,14 @@
 //! A shop that sells in transactions and follows its journal, through lost replies and crashes.
 
 mod books;
-mod machine;
 
 use std::{cell::RefCell, rc::Rc, sync::atomic::Ordering::Relaxed, time::Duration};
 
 use tallymark_core::{CounterStore, Day, HoldOp, Request, StockOp, StoreError, Transaction};
 use tallymark_std::{JournalQuery, Store};
 
-use self::{books::Books, machine::Machine};
-use crate::{Sabotage, Tally, checker::Verdict, network::Network, world::START};
+use self::books::Books;
+use crate::{Sabotage, Tally, checker::Verdict, machine::Machine, network::Network, world::START};
 
 const STOCKS: [&str; 2] = ["seats", "meals"];
 const PATTERN: &str = "INV-{N:4}";
