@@ -1,45 +1,30 @@
 //! kill -9 does not lose the page cache, so these replay a system-call trace on a disk that loses
 //! whatever was not synced, and look at that disk as each result is given.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fs,
-    path::Path,
-};
+mod trace;
+
+use std::{collections::BTreeSet, fs, path::Path, thread};
 
 use tallymark::{Id, Layout};
-use tallymark_redis_rig::wait_until;
 
+use self::trace::{Call, Unsynced, calls};
 use crate::{
     devices::{credential, report},
-    server::{http::post_bytes, rig::Serving},
+    server::{
+        http::{ask, post_bytes},
+        rig::Serving,
+    },
     support::Home,
 };
 
 const STRACE: &str = "strace -D -f -y -s 200 -o trace -e trace=%file,%desc,sendto";
-
-/// One finished call, and the lines of the trace where it began and ended.
-struct Call {
-    began: usize,
-    ended: usize,
-    name: String,
-    rest: String,
-}
-
-/// What a power cut could lose, by path, with the line where it was last changed.
-#[derive(Debug, Default)]
-struct Unsynced {
-    contents: BTreeMap<String, usize>,
-    names: BTreeMap<String, usize>,
-    created: BTreeSet<String>,
-    named_too_early: Vec<String>,
-}
+const SQLITE_FILES: [&str; 2] = ["/db", "/db-wal"];
+const SALE: &str = r#"{"operations": [
+    {"op": "hold_complete", "name": "order"}, {"op": "number_next", "name": "INV-{N}"}]}"#;
 
 #[test]
 fn a_change_on_the_command_line_is_printed_only_once_it_is_durable() {
-    for (store, ending) in
-        [("file:a/b", [".counter", ".stock"]), ("sqlite:a/b/db", ["/db", "/db-wal"])]
-    {
+    for (store, ending) in [("file:a/b", [".counter", ".stock"]), ("sqlite:a/b/db", SQLITE_FILES)] {
         let home = Home::new();
         // The first creates folders and files, and the others find them there.
         for command in ["counter next n", "counter next n", "stock init s 5", "stock reserve s 1"] {
@@ -59,20 +44,94 @@ fn the_server_replies_only_once_a_change_is_durable() {
         ("PUT /v1/holds/h", r#"{"items":[{"name":"s","units":1}]}"#),
         ("POST /v1/holds/h/complete", ""),
         ("POST /v1/batch", r#"{"operations":[{"op":"counter_next","name":"c","key":"k"}]}"#),
+        ("PUT /v1/holds/order", r#"{"items":[{"name":"s","units":1}]}"#),
+        ("POST /v1/transactions", SALE),
         ("POST /v1/leases", ""),
         ("PUT /v1/devices/d", ""),
         ("GET /inc?ipu=a", ""),
         ("GET /sync?ipu=a&ids=0099", ""),
+        ("PUT /v1/status", r#"{"old":"","new":"rolled_back"}"#),
+        ("POST /v1/resume", "{}"),
     ];
     requests.iter().for_each(|(request, body)| drop(server.ask(request, body).ok()));
     server.stop();
-    assert_each_result_is_durable(&home, "sendto", "200 OK", &["/db", "/db-wal"], requests.len());
+    assert_each_result_is_durable(&home, "sendto", "200 OK", &SQLITE_FILES, requests.len());
+}
+
+#[test]
+fn a_transaction_and_an_expiry_are_printed_only_once_they_are_durable() {
+    let (home, store) = (Home::new(), "--store sqlite:a/b/db");
+    fs::write(home.path("sale"), SALE).unwrap();
+    home.out(&format!("tallymark stock init s 5 {store}"));
+    for (command, result) in [
+        ("hold create order s=1", "open"),
+        ("transaction sale --key pay", "INV-1"),
+        ("hold create brief s=1 --ttl 1ms", "open"),
+        ("hold show brief", "expired"),
+    ] {
+        let printed = home.out(&format!("{STRACE} tallymark {command} --json {store}"));
+        assert!(printed.contains(result), "{printed}");
+        assert_each_result_is_durable(&home, "write", "(1<", &SQLITE_FILES, 1);
+    }
+}
+
+/// A counter's note is kept only in the journal, so the write that has it is the entry's.
+#[test]
+fn an_entry_of_the_journal_is_durable_before_its_change_is_answered_or_a_reader_gets_it() {
+    let (home, whole_pages) = (Home::new(), STRACE.replace("-s 200", "-s 70000"));
+    let mut server = Serving::start_under(&whole_pages, &home, "--store sqlite:a/b/db");
+    let (port, notes) = (server.port, ["first-note", "second-note", "third-note"]);
+    let mut cursor = server.json("GET /v1/journal", "")["next"].take();
+    for (value, note) in (7001..).zip(notes) {
+        let follow = format!("GET /v1/journal?wait_ms=30000&after={}", cursor.as_str().unwrap());
+        let reader = thread::spawn(move || ask(port, &follow, "").unwrap().ok().json());
+        let body = format!(r#"{{"last_used":"{}","note":"{note}"}}"#, value - 1);
+        server.json("POST /v1/counters/c/next", &body);
+        cursor = reader.join().unwrap()["next"].take();
+    }
+    server.stop();
+    let calls = calls(&home);
+    for (value, note) in (7001..).zip(notes) {
+        let is_entry = |call: &Call| call.name == "pwrite64" && call.rest.contains(note);
+        let is_sent = |call: &Call, text: &str| call.name == "sendto" && call.rest.contains(text);
+        assert_durable_before(&calls, is_entry, |call| is_sent(call, note));
+        assert_durable_before(&calls, is_entry, |call| is_sent(call, &format!("\"{value}\\\"")));
+    }
+}
+
+#[test]
+fn a_suspension_is_durable_before_what_it_guards_and_a_resume_before_it_is_printed() {
+    // Each with the file that has its status, and one that a restore fills.
+    for (store, status, filled) in
+        [("file:a/b", "/suspended", ".counter"), ("sqlite:a/b/db", "/db-wal", "")]
+    {
+        let home = Home::new();
+        let traced = |command: &str| {
+            home.out(&format!("{STRACE} tallymark {command} --store {store}"));
+            calls(&home)
+        };
+        home.out("tallymark counter next n && tallymark backup copy");
+        let restore = traced("restore copy");
+        assert_durable_before(&restore, changes(status), Call::prints);
+        // SQLite's log keeps that order by itself.
+        if !filled.is_empty() {
+            assert_durable_before(&restore, changes(status), changes(filled));
+        }
+        assert_durable_before(&traced("resume"), changes(status), Call::prints);
+
+        // If the old store forgot that it has moved, both would give out the same values.
+        let moved = traced("move --to file:new");
+        let opens_the_new =
+            |it: &Call| it.name.starts_with("unlink") && changes("/new/suspended")(it);
+        let of_the_old = |it: &Call| changes(status)(it) && it.rest.contains("/a/b/");
+        assert_durable_before(&moved, of_the_old, opens_the_new);
+    }
 }
 
 /// A repeat too, as the first answer may have been lost before its totals were durable.
 #[test]
 fn a_device_is_answered_only_once_its_totals_are_durable() {
-    let (home, endings) = (Home::new(), ["/db", "/db-wal"]);
+    let home = Home::new();
     let store = "--store sqlite:a/b/db";
     for command in ["stock init tickets 99", "device add d -o key", "device allot d tickets=20"] {
         home.out(&format!("tallymark {command} {store}"));
@@ -81,14 +140,44 @@ fn a_device_is_answered_only_once_its_totals_are_durable() {
     for totals in [[0, 0, 0], [20, 3, 0], [20, 3, 0]] {
         fs::write(home.path("report"), report(&key, 1, totals)).unwrap();
         home.out(&format!("{STRACE} tallymark device answer {store} < report > answer"));
-        assert_each_result_is_durable(&home, "write", "(1<", &endings, 1);
+        assert_each_result_is_durable(&home, "write", "(1<", &SQLITE_FILES, 1);
     }
     let mut server = Serving::start_under(STRACE, &home, &format!("{store} --lease-time 1h"));
     for totals in [[23, 5, 0], [23, 5, 0], [25, 5, 4]] {
         post_bytes(server.port, "/v1/devices/sync", &report(&key, 1, totals)).ok();
     }
     server.stop();
-    assert_each_result_is_durable(&home, "sendto", "200 OK", &endings, 3);
+    assert_each_result_is_durable(&home, "sendto", "200 OK", &SQLITE_FILES, 3);
+}
+
+#[test]
+fn a_gateway_reports_only_an_incarnation_and_withdrawals_that_are_durable() {
+    let home = Home::on_sqlite();
+    home.out("tallymark stock init tickets 99 && tallymark device add d -o key");
+    let server = Serving::start(&home, "");
+    let traced = |level: u64, command: &str| {
+        home.out(&format!(
+            "tallymark device allot d tickets={level} &&
+             {STRACE} tallymark gateway {command} --credential key --store sqlite:a/b/db"
+        ));
+    };
+    // Its first report follows the incarnation, and a later one follows the withdrawal.
+    for level in [20, 5] {
+        traced(level, &format!("sync --server {}", server.url));
+        assert_each_result_is_durable(&home, "write", "(1<", &SQLITE_FILES, 1);
+        assert_each_result_is_durable(&home, "writev", "/v1/devices/sync", &SQLITE_FILES, 1);
+    }
+    traced(2, "report > report");
+    home.out("tallymark device answer < report > answer");
+    traced(2, "accept < answer");
+    assert_each_result_is_durable(&home, "write", "(1<", &SQLITE_FILES, 1);
+
+    // A report writes nothing, but `accept` may have been killed before it synced.
+    traced(2, "report > report");
+    let log = home.path("a/b/db-wal").display().to_string();
+    let mut disk = Unsynced::with_a_write_to(&log);
+    calls(&home).iter().take_while(|call| !call.prints()).for_each(|call| disk.follow(call));
+    assert!(!disk.has_writes_to(&log), "{disk:?}");
 }
 
 #[test]
@@ -103,7 +192,7 @@ fn an_id_is_printed_only_inside_a_window_that_is_durable() {
             call.rest.split_once(" until=").filter(|_| call.name == "pwrite64")
         {
             written = until.split(' ').next().unwrap().parse().unwrap();
-        } else if call.name == "write" && call.rest.starts_with("(1<") {
+        } else if call.prints() {
             printed += call.result().parse::<usize>().unwrap();
             let last: Id = ids[..printed].lines().next_back().unwrap().parse().unwrap();
             assert!(Layout::JS53.decode(last).unwrap().time.0 < durable[durable.len() - 1]);
@@ -152,89 +241,28 @@ fn assert_each_result_is_durable(
     }
 }
 
-/// Those that succeeded. A result counts from its start, and anything else from its end.
-fn calls(home: &Home) -> Vec<Call> {
-    let read = || fs::read_to_string(home.path("trace")).unwrap();
-    wait_until("strace to end", || {
-        let trace = read();
-        let first = trace.split(' ').next();
-        trace.lines().any(|line| line.contains("+++ exited") && line.split(' ').next() == first)
-    });
-    let (trace, mut unfinished, mut calls) = (read(), BTreeMap::new(), Vec::new());
-    for (ended, line) in trace.lines().enumerate() {
-        let (thread, line) = line.split_once(' ').map(|(thread, it)| (thread, it.trim())).unwrap();
-        if let Some(start) = line.strip_suffix(" <unfinished ...>") {
-            unfinished.insert(thread, (ended, start));
-            continue;
+/// Each file that `is_change` picks must have been durable by the first call that `is_result` picks.
+/// Also shows that it would notice if the syncs were left out.
+#[track_caller]
+fn assert_durable_before(
+    calls: &[Call],
+    is_change: impl Fn(&Call) -> bool,
+    is_result: impl Fn(&Call) -> bool,
+) {
+    let before = &calls[..calls.iter().position(is_result).expect("no result was given")];
+    let doubtful = |has_syncs: bool| {
+        let (mut disk, mut doubtful) = (Unsynced::default(), BTreeSet::new());
+        for call in before.iter().filter(|call| has_syncs || !call.is_sync()) {
+            disk.follow(call);
+            doubtful.extend(call.changed().filter(|_| is_change(call)));
+            doubtful.retain(|path| !disk.keeps(path, ""));
         }
-        let (began, text) = match line.split_once(" resumed>").filter(|_| line.starts_with("<..."))
-        {
-            Some((_, end)) => {
-                unfinished.remove(thread).map(|(at, it)| (at, format!("{it}{end}"))).unwrap()
-            }
-            None => (ended, line.to_owned()),
-        };
-        let Some(at) = text.find('(') else { continue };
-        calls.push(Call { began, ended, name: text[..at].into(), rest: text[at..].into() });
-    }
-    calls.retain(|call| !call.result().starts_with(['-', '?']));
-    calls.sort_by_key(|call| if call.name.starts_with("write") { call.began } else { call.ended });
-    calls
+        doubtful
+    };
+    assert_eq!(doubtful(true), BTreeSet::new());
+    assert!(!doubtful(false).is_empty(), "nothing was changed before the result");
 }
 
-impl Call {
-    fn is_sync(&self) -> bool {
-        self.name.ends_with("sync")
-    }
-
-    fn result(&self) -> &str {
-        self.rest.rsplit(" = ").next().unwrap()
-    }
-
-    /// Of its descriptor.
-    fn path(&self) -> &str {
-        self.rest.split(['<', '>']).nth(1).unwrap_or("")
-    }
-
-    /// The paths that it names.
-    fn quoted(&self, which: usize) -> String {
-        self.rest.split('"').nth(1 + 2 * which).unwrap().into()
-    }
-}
-
-impl Unsynced {
-    fn follow(&mut self, call: &Call) {
-        let is_earlier = |changed: &usize| *changed < call.began;
-        match &*call.name {
-            "write" | "pwrite64" => _ = self.contents.insert(call.path().into(), call.ended),
-            "mkdir" | "mkdirat" => _ = self.names.insert(call.quoted(0), call.ended),
-            "unlink" | "unlinkat" => _ = self.created.remove(&call.quoted(0)),
-            // SQLite opens its log in this way for each connection.
-            "open" | "openat"
-                if call.rest.contains("O_CREAT") && self.created.insert(call.quoted(0)) =>
-            {
-                self.names.insert(call.quoted(0), call.ended);
-            }
-            "rename" | "renameat" | "renameat2" => {
-                // No later sync helps: until then, a power cut could leave the name on an empty file.
-                if self.contents.remove(&call.quoted(0)).is_some() {
-                    self.named_too_early.push(call.quoted(1));
-                }
-                self.names.insert(call.quoted(1), call.ended);
-            }
-            "fsync" | "fdatasync" => {
-                self.contents.retain(|path, at| path != call.path() || !is_earlier(at));
-                let folder = Some(Path::new(call.path()));
-                self.names.retain(|path, at| Path::new(path).parent() != folder || !is_earlier(at));
-            }
-            _ => {}
-        }
-    }
-
-    /// Whether it is a file with this ending whose content, name and folders are all durable.
-    fn keeps(&self, path: &str, ending: &str) -> bool {
-        let mut doubtful = self.names.keys().chain(&self.named_too_early);
-        let is_named = !doubtful.any(|name| Path::new(path).starts_with(name));
-        path.ends_with(ending) && is_named && !self.contents.contains_key(path)
-    }
+fn changes(ending: &str) -> impl Fn(&Call) -> bool {
+    move |call| call.changed().is_some_and(|path| path.ends_with(ending))
 }
