@@ -86,14 +86,13 @@ fn one_sync_leaves_both_sides_agreed() {
 }
 
 #[test]
-fn messages_go_through_files_and_bad_ones_change_nothing() {
+fn messages_go_through_files_and_bad_input_changes_nothing() {
     let home = shop();
     assert!(by_hand(&home, OWN).stdout.contains("received=20"));
     home.out("tallymark device allot ferry tickets=5 && tallymark device answer < report > answer");
     let accept = format!("tallymark gateway accept {OWN}");
     let with = |store| format!("tallymark gateway report --credential ferry.cred --store {store}");
     for (script, what) in [
-        (format!("head -c 40 answer | {accept}"), "altered or cut short"),
         (format!("{accept} < report"), "no answer"),
         (format!("{accept} < /dev/null"), "too short"),
         (format!("{accept} < /dev/zero"), "at most 60000"),
@@ -114,6 +113,70 @@ fn messages_go_through_files_and_bad_ones_change_nothing() {
 
     let ran = home.sh(&format!("{accept} < answer"));
     assert!(ran.stdout.contains("withdrawn=15") && ran.stderr.contains("next report"), "{ran:?}");
+}
+
+#[test]
+fn each_kind_of_bad_message_is_refused_with_its_reason_and_changes_nothing() {
+    let home = shop();
+    let server = Serving::start(&home, "");
+    let stolen = "--credential stolen.cred --store sqlite:stolen.db";
+    home.out(
+        "tallymark device add stolen -o stolen.cred && tallymark device allot stolen tickets=9",
+    );
+    for (own, name) in [(stolen, "stolen"), (&OWN.replace("ferry.db", "wiped.db"), "wiped")] {
+        assert_eq!(by_hand(&home, own).status, Some(0));
+        home.out(&format!("mv report {name}.report && mv answer {name}.answer"));
+    }
+    home.out("tallymark device revoke stolen && tallymark device allot ferry tickets=30");
+    assert!(by_hand(&home, OWN).stdout.contains("received=10"));
+    // Either message would change the books, if it were taken.
+    sell(&home, 3);
+    home.out(&format!(
+        "tallymark gateway report {OWN} > report && tallymark device allot ferry tickets=50 &&
+         tallymark device answer < report > answer"
+    ));
+    sell(&home, 2);
+    home.out(&format!("tallymark gateway report {OWN} > report"));
+
+    let books = || {
+        home.out(
+            "tallymark device list --json && tallymark journal &&
+             tallymark stock list --store sqlite:ferry.db && tallymark journal --store sqlite:ferry.db",
+        )
+    };
+    let (before, read) = (books(), |name: &str| fs::read(home.path(name)).unwrap());
+    let refuses = |command: &str, message: &[u8], status, reason| {
+        fs::write(home.path("bad"), message).unwrap();
+        assert_eq!(home.sh(&format!("{command} < bad")).failed(status, reason).stdout, "");
+    };
+    let (accept, answer) = (format!("tallymark gateway accept {OWN}"), "tallymark device answer");
+    let over_http = format!("{answer} --store {}", server.url);
+    for (command, good) in [(&*accept, "answer"), (answer, "report"), (&over_http, "report")] {
+        let good = read(good);
+        let flipped =
+            |at: usize, bits: u8| [&good[..at], &[good[at] ^ bits], &good[at + 1..]].concat();
+        for (message, reason) in [
+            (good[..10].to_vec(), "too short"),
+            (good[..good.len() - 1].to_vec(), "altered or cut short"),
+            (flipped(good.len() - 17, 1), "altered or cut short"),
+            ([&good, &b"\n"[..]].concat(), "altered or cut short"),
+            ([&good, &[0; 60_000][..]].concat(), "at most 60000 bytes"),
+            (flipped(1, 3), "version 2"),
+        ] {
+            refuses(command, &message, 2, reason);
+        }
+    }
+    refuses(&accept, &read("stolen.answer"), 2, "belongs to device");
+    refuses(&accept, &read("wiped.answer"), 2, "incarnation");
+    for command in [answer, &over_http] {
+        refuses(command, &read("stolen.report"), 3, "revoked");
+        refuses(command, &read("answer"), 2, "no report");
+    }
+    assert_eq!(books(), before);
+
+    assert!(home.out(&format!("{accept} < answer")).contains("received=23"));
+    home.out(&format!("{over_http} < report > answer"));
+    assert_eq!(in_shop(&home)[2], 5);
 }
 
 #[test]

@@ -83,16 +83,16 @@ fn a_restored_device_sells_again_only_what_it_had_not_reported() {
 
 #[test]
 fn the_check_fails_when_a_rule_is_broken() {
-    for (fault, broken) in [
-        (Fault::Wipe, Broken::ReturnsBeforeStoring),
-        (Fault::Wipe, Broken::GrantsBeforeStoring),
-        (Fault::Wipe, Broken::TakesAnyIncarnation),
-        (Fault::Wipe, Broken::TakesOldLevels),
-        (Fault::WriteOff, Broken::IgnoresTheWrittenOff),
-        (Fault::RestoredServer, Broken::ServerAdoptsNothing),
-        (Fault::RestoredDevice, Broken::DeviceAdoptsNothing),
+    for (fault, broken, promise) in [
+        (Fault::Wipe, Broken::ReturnsBeforeStoring, "no unit is for sale twice"),
+        (Fault::Wipe, Broken::GrantsBeforeStoring, "no unit is for sale twice"),
+        (Fault::Wipe, Broken::TakesAnyIncarnation, "lending goes on"),
+        (Fault::Wipe, Broken::TakesOldLevels, "an old level is ignored"),
+        (Fault::WriteOff, Broken::IgnoresTheWrittenOff, "both sides agree"),
+        (Fault::RestoredServer, Broken::ServerAdoptsNothing, "both sides agree"),
+        (Fault::RestoredDevice, Broken::DeviceAdoptsNothing, "both sides agree"),
     ] {
         let why = explore(fault, broken).expect_err(&format!("{broken:?} went unnoticed"));
-        println!("{broken:?}: {}", why.split(", in ").next().unwrap());
+        assert!(why.contains(promise), "{broken:?}: {why}");
     }
 }
