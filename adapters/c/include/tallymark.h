@@ -18,6 +18,9 @@
 // As a time to live: the hold never expires.
 #define TALLYMARK_FOREVER UINT64_MAX
 
+// The most bytes in a gateway's report, or in a server's answer.
+#define TALLYMARK_MAX_MESSAGE 60000
+
 // How a call ended. Later releases may add to these.
 typedef enum {
   TALLYMARK_OK = 0,
@@ -71,6 +74,9 @@ typedef enum {
   TALLYMARK_REASON_RESTORED = 8,
 } tallymark_reason;
 
+// Borrows stock from a server, so that a store can sell it with no network.
+typedef struct tallymark_gateway tallymark_gateway;
+
 // Makes ids that rise strictly.
 typedef struct tallymark_generator tallymark_generator;
 
@@ -79,6 +85,37 @@ typedef struct tallymark_store tallymark_store;
 
 // Up to 100 operations that all happen, or none. While one thread adds to it, no other may use it.
 typedef struct tallymark_transaction tallymark_transaction;
+
+// What an answer did to one lent stock.
+typedef struct {
+  const char *name;
+  // The units that are for sale afterwards.
+  uint64_t available;
+  // By how many units the total granted rose.
+  uint64_t received;
+  // The units that it took off sale, which the server gets back with the next report.
+  uint64_t withdrawn;
+  // The most unsold units that it keeps.
+  uint64_t level;
+} tallymark_gateway_change;
+
+// A stock of an answer that could not be taken. Its units stay held on the server.
+typedef struct {
+  const char *name;
+  const char *reason;
+} tallymark_gateway_skip;
+
+// What an answer did, or those of one sync.
+typedef struct {
+  const tallymark_gateway_change *changes;
+  size_t change_count;
+  const tallymark_gateway_skip *skipped;
+  size_t skipped_count;
+  // Whether units were withdrawn that the server does not know of yet.
+  bool is_report_due;
+  // Whether the server knew of sales or returns that the store had forgotten. The store is then suspended.
+  bool had_forgotten;
+} tallymark_gateway_update;
 
 // Units of one stock.
 typedef struct {
@@ -115,6 +152,29 @@ typedef struct {
   uint32_t worker;
   uint32_t sequence;
 } tallymark_parts;
+
+// A named part of a worker id, such as "datacenter".
+typedef struct {
+  char name[16];
+  uint32_t value;
+} tallymark_field;
+
+// Why a decoded id may not be the one that was meant.
+typedef struct {
+  // As in the HTTP API, such as "zeroed".
+  char code[32];
+  char message[256];
+} tallymark_warning;
+
+// All that is known of an id.
+typedef struct {
+  tallymark_parts parts;
+  // 0 unless the layout's text splits the worker id.
+  size_t field_count;
+  tallymark_field fields[8];
+  size_t warning_count;
+  tallymark_warning warnings[8];
+} tallymark_examined;
 
 // One setting, by the name of its variable in lower case and without TALLYMARK_.
 typedef struct {
@@ -324,6 +384,36 @@ tallymark_status tallymark_counter_delete(const tallymark_store *store,
                                           const char *name,
                                           const char *request_key);
 
+// Makes a gateway of a SQLite store. `credential` is the text of the file that `tallymark device add` wrote.
+// Either handle can be freed first.
+tallymark_status tallymark_gateway_open(const tallymark_store *store,
+                                        const char *credential,
+                                        tallymark_gateway **gateway);
+
+// Frees a gateway. It may be NULL.
+void tallymark_gateway_free(tallymark_gateway *gateway);
+
+// Writes a report for the server into `buffer`, and gives its `length`. TALLYMARK_MAX_MESSAGE bytes are always enough.
+tallymark_status tallymark_gateway_report(const tallymark_gateway *gateway,
+                                          uint8_t *buffer,
+                                          size_t capacity,
+                                          size_t *length);
+
+// Takes in the server's answer. Answers may be lost, repeated, late or out of order.
+tallymark_status tallymark_gateway_accept(const tallymark_gateway *gateway,
+                                          const uint8_t *answer,
+                                          size_t length,
+                                          const tallymark_gateway_update **update);
+
+// Reports to `server`, a store that was opened with the server's URL and needs no token, and accepts the answer.
+// It does so again if that made it return units.
+tallymark_status tallymark_gateway_sync(const tallymark_gateway *gateway,
+                                        const tallymark_store *server,
+                                        const tallymark_gateway_update **update);
+
+// Frees an update, with all that it points to. It may be NULL.
+void tallymark_gateway_update_free(const tallymark_gateway_update *update);
+
 // Reserves all of the items, or is refused. `ttl_ms` may be TALLYMARK_FOREVER. A repeat moves nothing,
 // and is refused if the hold was released or has expired. `hold` may be NULL, here and below.
 tallymark_status tallymark_hold_create(const tallymark_store *store,
@@ -396,12 +486,20 @@ tallymark_status tallymark_encode(uint64_t id,
                                   const char *utc_offset,
                                   tallymark_text *encoded);
 
-// Reads an id in any form. With a `format` of NULL, its length and letters tell which.
+// Reads an id in any form, or from a link or a mention. With a `format` of NULL, its length and letters
+// tell the form. For text that a person gave, call `tallymark_examine`, which has the warnings too.
 tallymark_status tallymark_decode(const char *id,
                                   const char *format,
                                   const char *layout,
                                   const char *utc_offset,
                                   tallymark_parts *parts);
+
+// As `tallymark_decode`, with the named parts of the worker id, and any warnings.
+tallymark_status tallymark_examine(const char *id,
+                                   const char *format,
+                                   const char *layout,
+                                   const char *utc_offset,
+                                   tallymark_examined *examined);
 
 // The fields of an id that is a number.
 tallymark_status tallymark_decode_id(uint64_t id, const char *layout, tallymark_parts *parts);

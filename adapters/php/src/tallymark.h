@@ -32,11 +32,35 @@ typedef enum {
   TALLYMARK_REASON_RESTORED = 8,
 } tallymark_reason;
 
+typedef struct tallymark_gateway tallymark_gateway;
+
 typedef struct tallymark_generator tallymark_generator;
 
 typedef struct tallymark_store tallymark_store;
 
 typedef struct tallymark_transaction tallymark_transaction;
+
+typedef struct {
+  const char *name;
+  uint64_t available;
+  uint64_t received;
+  uint64_t withdrawn;
+  uint64_t level;
+} tallymark_gateway_change;
+
+typedef struct {
+  const char *name;
+  const char *reason;
+} tallymark_gateway_skip;
+
+typedef struct {
+  const tallymark_gateway_change *changes;
+  size_t change_count;
+  const tallymark_gateway_skip *skipped;
+  size_t skipped_count;
+  bool is_report_due;
+  bool had_forgotten;
+} tallymark_gateway_update;
 
 typedef struct {
   const char *name;
@@ -65,6 +89,24 @@ typedef struct {
   uint32_t worker;
   uint32_t sequence;
 } tallymark_parts;
+
+typedef struct {
+  char name[16];
+  uint32_t value;
+} tallymark_field;
+
+typedef struct {
+  char code[32];
+  char message[256];
+} tallymark_warning;
+
+typedef struct {
+  tallymark_parts parts;
+  size_t field_count;
+  tallymark_field fields[8];
+  size_t warning_count;
+  tallymark_warning warnings[8];
+} tallymark_examined;
 
 typedef struct {
   const char *name;
@@ -207,6 +249,28 @@ tallymark_status tallymark_counter_delete(const tallymark_store *store,
                                           const char *name,
                                           const char *request_key);
 
+tallymark_status tallymark_gateway_open(const tallymark_store *store,
+                                        const char *credential,
+                                        tallymark_gateway **gateway);
+
+void tallymark_gateway_free(tallymark_gateway *gateway);
+
+tallymark_status tallymark_gateway_report(const tallymark_gateway *gateway,
+                                          uint8_t *buffer,
+                                          size_t capacity,
+                                          size_t *length);
+
+tallymark_status tallymark_gateway_accept(const tallymark_gateway *gateway,
+                                          const uint8_t *answer,
+                                          size_t length,
+                                          const tallymark_gateway_update **update);
+
+tallymark_status tallymark_gateway_sync(const tallymark_gateway *gateway,
+                                        const tallymark_store *server,
+                                        const tallymark_gateway_update **update);
+
+void tallymark_gateway_update_free(const tallymark_gateway_update *update);
+
 tallymark_status tallymark_hold_create(const tallymark_store *store,
                                        const char *key,
                                        const tallymark_item *items,
@@ -272,6 +336,12 @@ tallymark_status tallymark_decode(const char *id,
                                   const char *layout,
                                   const char *utc_offset,
                                   tallymark_parts *parts);
+
+tallymark_status tallymark_examine(const char *id,
+                                   const char *format,
+                                   const char *layout,
+                                   const char *utc_offset,
+                                   tallymark_examined *examined);
 
 tallymark_status tallymark_decode_id(uint64_t id, const char *layout, tallymark_parts *parts);
 
