@@ -63,10 +63,9 @@ export async function getNamed(path, name) {
   const last = points.pop() ?? 0;
   const lower = last === 0xe000 ? 0xd7ff : Math.max(last - 1, 0);
   const justBefore = String.fromCodePoint(...points, lower, 0x10ffff);
-  const page = await get(path, { after: justBefore, limit: 1 });
-  const [first] = page.entries ?? page.devices;
-  return first && nameOf(first) === name ? first : null;
+  const { entries: [first] } = await get(path, { after: justBefore, limit: 1 });
+  return first?.name === name ? first : null;
 }
 
 /** @param {any} entry of any listing @returns {string} */
-export const nameOf = (entry) => entry.name ?? entry.key ?? (entry.device ?? entry).serial;
+export const nameOf = (entry) => entry.name ?? entry.key ?? entry.device.serial;

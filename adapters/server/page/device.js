@@ -1,21 +1,21 @@
 // Devices that sell offline: the list, with the silent ones first, and one device with its books.
 
-import { getNamed } from './api.js';
+import { get } from './api.js';
 import { element } from './dom.js';
 import { counted, figure, moment, momentAndRelative, relative } from './format.js';
-import { historyOf } from './history.js';
+import { HIDDEN, historyOf } from './history.js';
 import { listing } from './listing.js';
 import { panel } from './panel.js';
 import { addressOf } from './place.js';
 import { badge, facts, link, note, table, userText, warning, withCode } from './widgets.js';
 
-/** @import { Device, DeviceStock, Fleet } from './types.js' */
+/** @import { Device, DeviceHealth, DeviceStock, Fleet } from './types.js' */
 /** @import { Column } from './widgets.js' */
 
-/** @param {Device} device @param {boolean} isSilent */
-function badges({ revoked, stopped, books_differ: differs }, isSilent = false) {
+/** @param {DeviceHealth} entry */
+function badges({ silent, device: { revoked, stopped, books_differ: differs } }) {
   const shown = [
-    isSilent && badge('warn', 'silent'), differs && badge('bad', 'books differ'),
+    silent && badge('warn', 'silent'), differs && badge('bad', 'books differ'),
     stopped && badge('bad', 'lending stopped'), revoked && badge('plain', 'revoked'),
   ].filter((it) => !!it);
   return shown.length > 0 && element('span.badges', {}, ...shown.flatMap((it) => [' ', it]));
@@ -30,10 +30,10 @@ function differences({ stocks }) {
   return element('div', {}, ...lines.filter((it) => !!it));
 }
 
-/** @param {Fleet} fleet @returns {Column<Fleet['entries'][number]>[]} */
+/** @param {Fleet} fleet @returns {Column<DeviceHealth>[]} */
 const columns = ({ now_ms: now }) => [
-  ['Serial', 'name', ({ device, silent }) =>
-    element('div', {}, link('device', device.serial), badges(device, silent), differences(device))],
+  ['Serial', 'name', (entry) =>
+    element('div', {}, link('device', entry.device.serial), badges(entry), differences(entry.device))],
   ['Last report', 'number', ({ device: { last_report_ms: time } }) => (time === null ? 'never' : relative(time, now))],
   ['Units out', 'number', ({ device }) => figure(device.stocks.reduce((sum, { out }) => sum + out, 0))],
 ];
@@ -74,13 +74,13 @@ const BOOKS = [
   ['Surplus', 'number', ({ surplus }) => (surplus ? badge('warn', figure(surplus)) : '0')],
 ];
 
-/** @param {Device} device */
-function present(device) {
-  const { remedy, last_report_ms: last, added_ms: added, stocks, incarnations } = device;
+/** @param {DeviceHealth} entry */
+function present(entry) {
+  const { remedy, last_report_ms: last, added_ms: added, stocks, incarnations } = entry.device;
   return element('div', {},
     remedy && warning(...withCode(remedy)),
     facts([
-      ['State', badges(device)],
+      ['State', badges(entry) || badge('good', 'active')],
       ['Last report', last === null ? 'never' : momentAndRelative(last)],
       ['Added', momentAndRelative(added)],
     ]),
@@ -94,7 +94,7 @@ function present(device) {
         ['Loans', 'text', ({ loans }) => element('div', {}, ...loans.map((loan) => element('div', {}, userText(loan.name),
           `: ${figure(loan.granted)} granted, ${figure(loan.sold)} sold, ${figure(loan.returned)} returned`,
           loan.written_off_sold !== null && `; ${figure(loan.written_off_sold)} written off as sold`)))],
-        ['Last report', 'time', ({ last_report_ms: time }) => moment(time)],
+        ['Last report', 'number', ({ last_report_ms: time }) => moment(time)],
       ], incarnations)));
 }
 
@@ -105,10 +105,10 @@ export function devicePanel(serial) {
     id: 'device',
     title: [element('span.kind', {}, 'Device '), userText(serial)],
     isWide: true,
-    load: () => Promise.all([/** @type {Promise<Device | null>} */ (getNamed('devices', serial)), history.load()]),
-    isEmpty: ([device]) => !device,
-    render: ([device, stretch], { refresh }) => (device
-      ? [present(device), history.render(stretch, refresh, ({ text }) => (text ? [': ', userText(text)] : []))]
+    load: () => Promise.all([/** @type {Promise<Fleet>} */ (get('health/devices', { serial })), history.load()]),
+    isEmpty: ([{ entries }]) => entries.length === 0,
+    render: ([{ entries: [entry] }, stretch], { refresh }) => (entry
+      ? [present(entry), history.render(stretch, refresh, ({ text }) => (text && text !== HIDDEN ? [': ', userText(text)] : []))]
       : [note('No device has this serial number.')]),
   });
 }

@@ -6,7 +6,7 @@
  */
 
 const SVG_TAGS = new Set(['svg', 'path', 'rect']);
-const HANDLERS = /** @type {const} */ (['onclick', 'onkeydown', 'onpointerdown', 'onpointermove']);
+const HANDLERS = /** @type {const} */ (['onclick', 'onkeydown', 'onpointerdown', 'onpointermove', 'onsubmit']);
 
 /** @param {string} id one of index.html */
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));

@@ -5,7 +5,7 @@ const MOMENT = new Intl.DateTimeFormat('en-GB', {
 });
 const RELATIVE = new Intl.RelativeTimeFormat('en');
 /** @type {[Intl.RelativeTimeFormatUnit, number][]} */
-const UNITS = [['day', 86_400_000], ['hour', 3_600_000], ['minute', 60_000]];
+const UNITS = [['year', 31_556_952_000], ['day', 86_400_000], ['hour', 3_600_000], ['minute', 60_000]];
 const LATEST_DATE_MS = 8.64e15;
 
 export const TIME_ZONE = MOMENT.resolvedOptions().timeZone;

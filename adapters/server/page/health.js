@@ -5,14 +5,21 @@ import { byId, element, update } from './dom.js';
 import { counted, figure, moment, sentence, TIME_ZONE } from './format.js';
 import { addressOf } from './place.js';
 import { poll } from './poll.js';
-import { withCode } from './widgets.js';
+import { link, withCode } from './widgets.js';
 import { describe, freeIn, getPool } from './workers.js';
 
 /** @import { Problem } from './api.js' */
 /** @import { Child } from './dom.js' */
 /** @import { Fleet, Health, Pool } from './types.js' */
 
-/** @typedef {{ tone: 'bad' | 'warn', summary: string, reason: Child[], remedy: string }} Trouble */
+/**
+ * @typedef {object} Trouble
+ * @property {'bad' | 'warn'} tone
+ * @property {string} summary
+ * @property {Child[]} reason
+ * @property {string} remedy
+ * @property {boolean} [isConsequence] whether any trouble of the server would explain it
+ */
 
 const MOST_CONFLICTS = 5;
 
@@ -28,6 +35,12 @@ function ofSilence({ code, message }) {
     : { tone: 'bad', summary: 'The server cannot be reached', reason,
       remedy: 'check your connection, and that `tallymark serve` is running; this page keeps trying' };
 }
+
+/** What cannot be read may hide a trouble. @param {string} what @param {Problem} problem @returns {Trouble} */
+const ofUnread = (what, { message }) => ({
+  tone: 'warn', summary: `the ${what} cannot be checked`, reason: withCode(sentence(message)), isConsequence: true,
+  remedy: 'if this lasts, run `tallymark doctor` on the store; this page keeps trying',
+});
 
 /** @param {Pool} pool @returns {Trouble[]} */
 function ofPool({ permanent_range: permanent, lease_range: leases, workers }) {
@@ -61,7 +74,7 @@ function ofPool({ permanent_range: permanent, lease_range: leases, workers }) {
 }
 
 /** @param {Fleet} fleet @returns {Trouble[]} */
-function ofDevices({ silent, stopped }) {
+function ofDevices({ silent, stopped, entries: [first] }) {
   const show = (/** @type {string} */ only) => element('a', { href: addressOf('devices', only) }, `Show the ${only} devices`);
   /** @type {(Trouble | false)[]} */
   const troubles = [
@@ -74,7 +87,9 @@ function ofDevices({ silent, stopped }) {
     silent > 0 && {
       tone: 'warn',
       summary: `${counted(silent, 'device is', 'devices are')} silent`,
-      reason: ['Sales are not booked until a device reports. ', show('silent')],
+      reason: silent === 1
+        ? [link('device', first.device.serial), ' has not reported for over an hour. Its sales are not booked until it does.']
+        : ['They have not reported for over an hour. Their sales are not booked until they do. ', show('silent')],
       remedy: 'check the power and the network; for a lost device, use `tallymark device write-off` and `revoke`',
     },
   ];
@@ -86,16 +101,19 @@ function ofDevices({ silent, stopped }) {
  * @returns {{ tick: () => void, stop: () => void }}
  */
 export function watchHealth(onUnauthorized) {
-  /** @type {{ server: Trouble[] | null, pool: Trouble[] | null, devices: Trouble[] }} */
-  const found = { server: null, pool: null, devices: [] };
+  /** @type {Record<'server' | 'pool' | 'devices', Trouble[] | null>} */
+  const found = { server: null, pool: null, devices: null };
   let isStopped = false;
 
   /** @param {Partial<typeof found>} news */
   function show(news) {
     const { server, pool, devices } = Object.assign(found, news);
-    // Good news waits for the pool, which may have a conflict.
-    if (isStopped || !server || (!pool && server.length === 0)) return;
-    const troubles = [...server, ...(pool ?? []), ...devices];
+    if (isStopped || !server) return;
+    const others = [...(pool ?? []), ...(devices ?? [])].filter((it) => !it.isConsequence || server.length === 0);
+    const [troubles, isComplete] = [[...server, ...others], pool !== null && devices !== null];
+    // Good news waits until everything has been checked.
+    if (troubles.length === 0 && !isComplete) return;
+    byId('health').ariaBusy = String(!isComplete);
     const tone = ['bad', 'warn'].find((it) => troubles.some((trouble) => trouble.tone === it)) ?? 'good';
     byId('health').className = tone;
     update(byId('verdict'), [troubles.length === 0 ? 'All is well'
@@ -114,9 +132,9 @@ export function watchHealth(onUnauthorized) {
       if (problem.code !== 'unauthorized') show({ server: [ofSilence(problem)] });
       else if (!isStopped) onUnauthorized();
     }),
-    // If these two cannot be read, their panels say why.
-    poll(getPool, (pool) => show({ pool: ofPool(pool) }), () => show({ pool: [] })),
-    poll(() => get('health/devices', { limit: 1 }), (fleet) => show({ devices: ofDevices(fleet) }), () => show({ devices: [] })),
+    poll(getPool, (pool) => show({ pool: ofPool(pool) }), (problem) => show({ pool: [ofUnread('worker ids', problem)] })),
+    poll(() => get('health/devices', { limit: 1 }), (fleet) => show({ devices: ofDevices(fleet) }),
+      (problem) => show({ devices: [ofUnread('devices', problem)] })),
   ];
   return { tick: () => polls.forEach((it) => it.tick()), stop: () => { isStopped = true; } };
 }

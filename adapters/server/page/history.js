@@ -9,6 +9,10 @@ import { note, pager, table, userText, warning, withCode } from './widgets.js';
 /** @import { JournalEntry } from './types.js' */
 /** @import { Column } from './widgets.js' */
 
+/** What the journal has in place of a text that may be another team's. */
+export const HIDDEN = '(hidden)';
+/** The units that are lent to a device are in holds called `tallymark-loan/SERIAL/NUMBER`. */
+export const LOAN_PREFIX = 'tallymark-loan/';
 const PAGE_SIZE = 10;
 const FIRST_OPS = ['hold_create', 'device_add'];
 
@@ -25,15 +29,23 @@ const ACTIONS = {
   device_difference: 'The books differed',
 };
 
+/** @type {Record<string, string>} */
+const LOAN_ACTIONS = {
+  hold_create: 'Lent to a device', hold_change: 'Loan changed', hold_complete: 'Device’s sales booked', hold_release: 'Loan returned',
+};
+
 /** Why there are no entries, by the server's code. @type {Record<string, string>} */
 const ABSENCES = {
   journal_off: 'The journal is off, so no history is recorded. Turn it on with `tallymark journal keep default`.',
   needs_upgrade: 'This store has no journal yet, so no history is recorded. `tallymark upgrade` gives it one.',
-  forbidden: 'Your token may not read the journal.',
 };
 
+/** The serial number of the device whose loan this hold is. @param {string} key */
+export const borrowerOf = (key) => key.startsWith(LOAN_PREFIX) && key.slice(LOAN_PREFIX.length, key.lastIndexOf('/'));
+
 /** @param {JournalEntry} entry */
-export function action({ op, hold }) {
+export function action({ op, name, hold }) {
+  if (borrowerOf(name) && op in LOAN_ACTIONS) return LOAN_ACTIONS[op];
   return op === 'hold_complete' && hold?.state === 'open' ? 'Hold completed in part' : ACTIONS[op] ?? op;
 }
 
@@ -85,7 +97,7 @@ export function historyOf(name, isWanted, limit = PAGE_SIZE + 1) {
       ends = newEnds;
       refresh();
     };
-    const mayLackStart = !absence && !earlier && !FIRST_OPS.includes(entries[0]?.op);
+    const mayLackStart = !absence && !earlier && !(entries[0]?.name === name && FIRST_OPS.includes(entries[0].op));
     return element('div.history', {},
       element('h3', {}, 'History'),
       absence && warning(...withCode(absence)),
@@ -104,9 +116,16 @@ export function historyOf(name, isWanted, limit = PAGE_SIZE + 1) {
   return { load: () => load(), render };
 }
 
+/** A loan's note only repeats its device's name. @param {JournalEntry} entry */
+export const quotedNote = ({ name, note }) => note && !borrowerOf(name) && `“${note}”`;
+
 /** Who asked for the change, and why. @param {JournalEntry} entry */
-function origin({ note, token, key, transaction }) {
-  const labelled = [['', note && `“${note}”`], ['by ', token], ['request key ', key], ['transaction ', transaction]];
+function origin(entry) {
+  const { name, token, key, transaction } = entry;
+  /** @type {[label: string, text: string | false | undefined][]} */
+  const labelled = [
+    ['', quotedNote(entry)], ['by ', token], ['request key ', key], ['transaction ', !borrowerOf(name) && transaction],
+  ];
   const parts = labelled.flatMap(([label, text]) => (text ? [[' · ', label, userText(text)]] : []));
   return parts.length > 0 && element('div.note', {}, ...parts.flat().slice(1));
 }

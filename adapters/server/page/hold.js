@@ -3,7 +3,7 @@
 import { get } from './api.js';
 import { element } from './dom.js';
 import { counted, figure, momentAndRelative, relative } from './format.js';
-import { historyOf } from './history.js';
+import { borrowerOf, historyOf, LOAN_PREFIX } from './history.js';
 import { listing } from './listing.js';
 import { panel } from './panel.js';
 import { badge, facts, link, note, table, userText } from './widgets.js';
@@ -11,8 +11,6 @@ import { badge, facts, link, note, table, userText } from './widgets.js';
 /** @import { Hold, HoldItem, JournalEntry, Page } from './types.js' */
 /** @import { Column } from './widgets.js' */
 
-/** The units that are lent to a device are in holds called `tallymark-loan/SERIAL/NUMBER`. */
-const LOAN_PREFIX = 'tallymark-loan/';
 /** A hold can have a thousand items. */
 const MOST_ITEMS_IN_HISTORY = 5;
 
@@ -50,7 +48,7 @@ export const holdList = (search = '') => listing({
 /** @param {Hold} hold */
 function present({ key, state, due_ms: due, created_ms: created, ended_ms: ended, note: text, items }) {
   const isOpen = state === 'open';
-  const serial = isOpen && key.startsWith(LOAN_PREFIX) && key.slice(LOAN_PREFIX.length, key.lastIndexOf('/'));
+  const serial = isOpen && borrowerOf(key);
   const meaning = serial ? ['Its units are lent to the device ', link('device', serial), '.'] : [STATES[state][1]];
   return element('div', {},
     element('p.state', {}, stateBadge(state), ' ', ...meaning),
@@ -71,7 +69,7 @@ function present({ key, state, due_ms: due, created_ms: created, ended_ms: ended
 /** @param {JournalEntry} entry */
 function details({ items = [] }) {
   const one = (/** @type {HoldItem} */ { name, units, completed }, /** @type {number} */ at) =>
-    [at ? ', ' : ': ', `${figure(units)} × `, link('stock', name), completed > 0 && ` (${figure(completed)} completed)`];
+    [at ? ', ' : ': ', `${figure(units)}\u00a0×\u00a0`, link('stock', name), completed > 0 && ` (${figure(completed)} completed)`];
   const more = items.length - MOST_ITEMS_IN_HISTORY;
   return [...items.slice(0, MOST_ITEMS_IN_HISTORY).flatMap(one), more > 0 && ` and ${counted(more, 'more item')}`];
 }

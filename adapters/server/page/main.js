@@ -45,11 +45,20 @@ function fillQuery() {
 
 function search() {
   clearTimeout(typingTimer);
-  const address = query.value.trim() ? addressOf('search', query.value.trim()) : '#';
+  const text = query.value.trim();
+  const address = text ? addressOf('search', text) : '#';
   // One step back leaves the search, however many letters were typed.
   if (currentPlace()[0] === 'search') history.replaceState(null, '', address);
   else history.pushState(null, '', address);
   showPlace();
+}
+
+/** For a text that is whole, which may be a colleague's link to a result. */
+function searchOrFollow() {
+  const text = query.value.trim();
+  if (!text.startsWith(`${location.origin}${location.pathname}#`)) return search();
+  clearTimeout(typingTimer);
+  location.assign(text);
 }
 
 /** Nothing that one token has read is left on the page for the next. @param {boolean} needsToken */
@@ -59,7 +68,7 @@ function restart(needsToken) {
   view = null;
   for (const id of ['view', 'troubles', 'updated']) byId(id).replaceChildren();
   byId('verdict').textContent = 'Asking the server…';
-  byId('health').className = '';
+  Object.assign(byId('health'), { className: '', ariaBusy: 'true' });
   byId('login').hidden = !needsToken;
   byId('content').hidden = needsToken;
   byId('forget').hidden = !hasToken();
@@ -67,7 +76,7 @@ function restart(needsToken) {
 }
 
 function askForToken() {
-  const reason = hasToken() ? 'That token is wrong.' : 'This server needs a token.';
+  const reason = hasToken() ? 'That token is wrong, or has been replaced.' : 'This server needs a token.';
   setToken(null);
   restart(true);
   byId('login-reason').textContent = reason;
@@ -87,11 +96,12 @@ byId('forget').addEventListener('click', () => {
 });
 byId('search').addEventListener('submit', (event) => {
   event.preventDefault();
-  search();
+  searchOrFollow();
 });
-query.addEventListener('input', () => {
+query.addEventListener('input', (event) => {
+  const isPasted = event instanceof InputEvent && event.inputType === 'insertFromPaste';
   clearTimeout(typingTimer);
-  typingTimer = setTimeout(search, TYPING_PAUSE_MS);
+  typingTimer = isPasted ? setTimeout(searchOrFollow) : setTimeout(search, TYPING_PAUSE_MS);
 });
 addEventListener('keydown', (event) => {
   if (event.key !== '/' || event.ctrlKey || event.metaKey || event.target instanceof HTMLInputElement) return;

@@ -35,7 +35,7 @@ const REFUSALS = ['forbidden', 'unauthorized', 'bad_request', 'name_length', 'na
  */
 export function panel({ id, title, isWide = false, load, isEmpty = () => false, render }) {
   const [notice, body] = [element('div'), element('div.body')];
-  const node = element(isWide ? 'section.panel.wide' : 'section.panel', { id, 'aria-labelledby': `${id}-title` },
+  const node = element(isWide ? 'section.panel.wide' : 'section.panel', { id, 'aria-labelledby': `${id}-title`, 'aria-busy': 'true' },
     element('h2', { id: `${id}-title` }, ...title), notice, body);
   /** @type {{ data: T } | null} */
   let last = null;
@@ -49,6 +49,7 @@ export function panel({ id, title, isWide = false, load, isEmpty = () => false, 
   /** @param {State} newState @param {Child} message */
   function show(newState, message) {
     state = newState;
+    node.ariaBusy = 'false';
     update(notice, [message]);
     body.classList.toggle('stale', state === 'failed');
     redraw();

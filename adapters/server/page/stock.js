@@ -4,7 +4,7 @@ import { getNamed } from './api.js';
 import { chart } from './chart.js';
 import { element } from './dom.js';
 import { counted, figure, moment, signed } from './format.js';
-import { action, historyOf } from './history.js';
+import { action, borrowerOf, HIDDEN, historyOf, quotedNote } from './history.js';
 import { listing } from './listing.js';
 import { panel } from './panel.js';
 import { link, note, tiles, userText } from './widgets.js';
@@ -13,8 +13,6 @@ import { link, note, tiles, userText } from './widgets.js';
 /** @import { Column } from './widgets.js' */
 
 const ENTRIES_IN_CHART = 200;
-/** What the journal calls a hold that is outside the token's prefixes. */
-const FOREIGN_HOLD = '(hidden)';
 const PARTS = /** @type {const} */ (['available', 'reserved', 'completed']);
 
 /** @param {Figures} stock */
@@ -41,6 +39,13 @@ const COLUMNS = [
 export const stockList = (search = '') =>
   listing({ id: 'stocks', title: 'Stock', path: 'stocks', query: { search }, except: search, columns: () => COLUMNS });
 
+/** @param {string} key of a hold */
+function holder(key) {
+  const serial = borrowerOf(key);
+  if (serial) return link('device', serial);
+  return key === HIDDEN ? 'another team’s' : link('hold', key);
+}
+
 /** @param {string} name */
 export function stockPanel(name) {
   const itemOf = (/** @type {JournalEntry} */ entry) => entry.items?.find((item) => item.name === name);
@@ -52,8 +57,8 @@ export function stockPanel(name) {
   function details(entry) {
     // A sale leaves the available units as they are, so the change does not show it.
     const sold = entry.op.endsWith('_complete') ? itemOf(entry)?.completed ?? entry.moved : undefined;
-    const hold = entry.items && (entry.name === FOREIGN_HOLD ? 'another team’s' : link('hold', entry.name));
-    return [hold && ': ', hold, sold !== undefined && ` (${figure(sold)} sold)`];
+    const hold = entry.items && holder(entry.name);
+    return [hold && ': ', hold, sold !== undefined && ` (${figure(sold)} sold${entry.hold?.state === 'open' ? ' so far' : ''})`];
   }
   /** @type {string | undefined} */
   let pickedCursor;
@@ -62,8 +67,9 @@ export function stockPanel(name) {
   function levelChart(entries, redraw) {
     const picked = entries.findIndex(({ cursor }) => cursor === pickedCursor);
     const entry = entries[picked];
+    const quoted = entry && quotedNote(entry);
     const caption = !entry ? ['For what happened, point at the chart or use the arrow keys.'] : [
-      `${moment(entry.time_ms)}: ${action(entry)}`, ...details(entry), entry.note && userText(` “${entry.note}”`),
+      `${moment(entry.time_ms)}: ${action(entry)}`, ...details(entry), quoted && userText(` ${quoted}`),
       `. ${figure(levelOf(entry).available)} available (${signed(changeOf(entry))}), `,
       `${figure(levelOf(entry).reserved)} reserved.`];
     return chart(entries.map((it) => ({ timeMs: it.time_ms, ...levelOf(it) })), picked, caption, (index) => {
@@ -78,8 +84,10 @@ export function stockPanel(name) {
     const sums = new Map();
     entries.forEach((entry) => sums.set(action(entry), (sums.get(action(entry)) ?? 0) + changeOf(entry)));
     const moves = [...sums].filter(([, sum]) => sum !== 0).sort((a, b) => b[1] - a[1]);
-    return element('ul.legend.causes', {}, element('li.note', {}, `Available, over ${counted(entries.length, 'change')}:`),
-      ...moves.map(([cause, sum]) => element('li', {}, `${cause} `, element('strong.number', {}, signed(sum)))));
+    return moves.length > 0 && element('div.causes', {},
+      element('h3', {}, `What moved the available units, over ${counted(entries.length, 'change')}`),
+      element('ul.legend', {}, ...moves.map(([cause, sum]) =>
+        element('li', {}, `${cause} `, element('strong.number', {}, signed(sum))))));
   }
 
   return panel({
@@ -91,8 +99,8 @@ export function stockPanel(name) {
     render: ([stock, stretch], { refresh, redraw }) => [
       stock ? tiles([
         ['Available', figure(stock.available), 'available'],
-        [stock.held ? `Reserved, ${figure(stock.held)} in holds` : 'Reserved', figure(stock.reserved), 'reserved'],
-        ['Completed', figure(stock.completed), 'completed'],
+        ['Reserved', figure(stock.reserved), 'reserved', stock.held > 0 && `${figure(stock.held)} in holds`],
+        ['Completed', figure(stock.completed)],
       ]) : note('There is no stock of this name now.'),
       stretch.entries.length > 0 && levelChart(stretch.entries, redraw),
       stretch.entries.length > 0 && causes(stretch.entries),

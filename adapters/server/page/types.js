@@ -40,7 +40,7 @@
  * @typedef {{ worker: number, state: string, retired: boolean, owners: { kind: string, name: string }[] }} Worker
  * @typedef {{ layout: string, permanent_range: Range | null, lease_range: Range, workers: Worker[] }} Pool
  * @typedef {{ id: string, time: string, worker: number, sequence: number, format: string,
- *   could_be: string | null, fields?: Record<string, number>, warnings?: { message: string }[] }} Decoded
+ *   layout: string, fields?: Record<string, number>, warnings: { message: string }[] }} Decoded
  * @typedef {{ ready: boolean, problems: { summary: string, reason: string, remedy: string }[] }} Health
  */
 
@@ -51,7 +51,8 @@
  * @typedef {{ id: string, last_report_ms: number, written_off: boolean, loans: Loan[] }} Incarnation
  * @typedef {{ serial: string, revoked: boolean, stopped: boolean, books_differ: boolean, remedy?: string,
  *   added_ms: number, last_report_ms: number | null, stocks: DeviceStock[], incarnations: Incarnation[] }} Device
- * @typedef {Page<{ silent: boolean, device: Device }>
+ * @typedef {{ silent: boolean, device: Device }} DeviceHealth
+ * @typedef {Page<DeviceHealth>
  *   & { now_ms: number, total: number, silent: number, differing: number, stopped: number }} Fleet
  */
 

@@ -1,5 +1,6 @@
 // Which panels each place has.
 
+import { hasToken } from './api.js';
 import { counterList, counterPanel } from './counter.js';
 import { deviceList, devicePanel } from './device.js';
 import { holdList, holdPanel } from './hold.js';
@@ -66,7 +67,8 @@ function search(text) {
       showIf(id, isLikelyId || (!isLoading && !hasName));
       if (isLoading) return 'Searching…';
       if (any([id, ...named], 'failed')) return 'The search is incomplete, since not everything can be read now.';
-      return hasName || id.state() === 'found' ? 'Found:' : 'No counter, stock, hold or device has that in its name.';
+      if (hasName || (isLikelyId && id.state() === 'found')) return 'Found:';
+      return `No counter, stock, hold or device ${hasToken() ? 'that your token may see ' : ''}has that in its name.`;
     },
   };
 }

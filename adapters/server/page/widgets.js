@@ -33,10 +33,11 @@ export function facts(pairs) {
     (value ? [element('dt', {}, label), element('dd', {}, value)] : [])));
 }
 
-/** Large figures. @param {[label: string, value: string, colour?: string][]} figures */
+/** Large figures. @param {[label: string, value: string, colour?: string, detail?: Child][]} figures */
 export function tiles(figures) {
-  return element('dl.tiles', {}, ...figures.map(([label, value, colour]) => element('div', {},
-    element('dt', {}, colour && element(`i.${colour}`), label), element('dd.number', {}, value))));
+  return element('dl.tiles', {}, ...figures.map(([label, value, colour, detail]) => element('div', {},
+    element('dt', {}, colour && element(`i.${colour}`), label), element('dd.number', {}, value),
+    detail && element('dd.note', {}, detail))));
 }
 
 /**

@@ -5,12 +5,13 @@ use std::{collections::BTreeMap, ops::ControlFlow};
 
 use axum::extract::State;
 use serde::{Deserialize, Serialize};
-use tallymark::{Refusal, StoreError, SystemClock, devices::DeviceRegistry};
+use tallymark::{Refusal, StoreError, SystemClock};
 use tallymark_wire::Device;
 use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
 use crate::{
+    access::Identity,
     input::Query,
     response::{ApiError, Served, json},
 };
@@ -29,6 +30,8 @@ pub(super) struct Selecting {
     limit: Option<usize>,
     /// Only serial numbers that have this in them, in any case.
     search: Option<String>,
+    /// Only the device with exactly this serial number.
+    serial: Option<String>,
     /// Default: `all`.
     #[param(inline)]
     only: Option<Only>,
@@ -47,7 +50,7 @@ enum Only {
 struct DevicesHealth {
     /// The server's clock.
     now_ms: u64,
-    /// How many devices there are. The counts disregard `search` and `only`.
+    /// How many devices the token may see. The counts disregard `search`, `serial` and `only`.
     total: u64,
     /// Those that are not revoked, and have not reported within the last hour, or in the hour since they were added.
     silent: u64,
@@ -72,7 +75,12 @@ struct DeviceHealth {
 /// others, and the revoked.
 #[utoipa::path(get, tag = "devices", path = "/v1/health/devices", params(Selecting),
     responses((status = 200, body = DevicesHealth)))]
-pub(super) async fn list(State(service): Shared, Query(selecting): Query<Selecting>) -> Served {
+pub(super) async fn list(
+    State(service): Shared,
+    who: Identity,
+    Query(selecting): Query<Selecting>,
+) -> Served {
+    selecting.serial.iter().try_for_each(|serial| who.require(serial))?;
     let (after, limit) = (selecting.after.unwrap_or(0), selecting.limit.unwrap_or(MAX_DEVICES));
     if !(1..=MAX_DEVICES).contains(&limit) {
         return Err(ApiError::bad(format!("in the query: limit must be from 1 to {MAX_DEVICES}")));
@@ -82,9 +90,11 @@ pub(super) async fn list(State(service): Shared, Query(selecting): Query<Selecti
     let listing = service.read(&service.listings, move |store| {
         let mut health = DevicesHealth { now_ms: SystemClock::read().0, ..Default::default() };
         let mut ranked = BTreeMap::new();
-        let listed = store.devices().list("", &mut |device| {
+        let listed = who.list_devices(store, "", &mut |device| {
             let entry = health.count(Device::from(&device));
-            if entry.is(selecting.only) && device.serial.to_lowercase().contains(&search) {
+            let is_named = device.serial.to_lowercase().contains(&search)
+                && selecting.serial.as_ref().is_none_or(|it| *it == device.serial);
+            if is_named && entry.is(selecting.only) {
                 ranked.insert((entry.rank(), device.serial), entry);
             }
             if ranked.len() > end {

@@ -1,5 +1,7 @@
 //! Why the server is not ready, and what to do about it. `/readyz` needs no token, so it says less.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use axum::extract::State;
 use serde::Serialize;
 use tallymark::SuspendReason;
@@ -45,7 +47,18 @@ pub(super) async fn health(State(service): Shared) -> Served {
             service.lanes().and_then(|lanes| lanes.health.check()).err().map(HealthProblem::of_ids)
         }
     };
-    let problems = Vec::from_iter(outage.into_iter().chain(suspension));
+    let drain = service.is_draining.load(Relaxed).then(|| {
+        let why = ApiError::new(
+            "unavailable",
+            "it was told to stop, and is sending its clients elsewhere",
+        );
+        HealthProblem::new(
+            "the server is about to stop",
+            why,
+            "nothing, if another replica takes over; otherwise start it again",
+        )
+    });
+    let problems = Vec::from_iter([outage, suspension, drain].into_iter().flatten());
     Ok(json(&Health { ready: problems.is_empty(), problems }))
 }
 

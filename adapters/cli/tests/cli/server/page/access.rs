@@ -1,8 +1,18 @@
 //! Who sees what, and what other pages can do.
 
-use super::{Browser, search};
+use serde_json::json;
+
+use super::{
+    Browser,
+    browser::{ENTER, HOME},
+    search,
+};
 use crate::{
-    server::{original::answering, rig::Serving},
+    server::{
+        original::answering,
+        rig::Serving,
+        teams::{Teams, secret, stock},
+    },
     support::Home,
 };
 
@@ -22,6 +32,61 @@ pub fn it_asks_for_a_token_and_forgets_what_that_has_read(browser: &Browser) {
     browser.click("#forget");
     browser.wait_for("#login", "needs a token");
     assert_eq!(browser.value("document.body.textContent.includes('1041')"), false);
+}
+
+pub fn a_teams_token_sees_nothing_of_another_team(browser: &Browser) {
+    let teams = Teams::start("", "");
+    teams.apply("ops", ["a/seats", "b/seats"].map(stock));
+    let items = json!([{ "name": "a/seats", "units": 2 }, { "name": "b/seats", "units": 1 }]);
+    let operations = [
+        json!({ "op": "hold_create", "name": "b/order", "items": items, "note": "b/note" }),
+        json!({ "op": "counter_set", "name": "a/invoice", "value": 7 }),
+        json!({ "op": "counter_set", "name": "b/invoice", "value": 8 }),
+    ];
+    teams.apply("ops", operations);
+    teams.home.out(
+        "faketime -f -2h tallymark device add a/till -o 1 && faketime -f -3h tallymark device add b/till -o 2
+         faketime -f -3h tallymark device add a/shared -o 3 && tallymark device allot a/shared b/seats=1",
+    );
+    teams.json("ops", "PUT /v1/devices/b%2Ftill", "");
+    let has_only_its_own = || {
+        browser.settle();
+        let page = browser.value("document.body.innerHTML");
+        assert!(!["b/", "b%2F", "shared"].iter().any(|it| page.to_string().contains(it)), "{page}");
+    };
+
+    browser.open(&teams.server.url);
+    browser.wait_for("#login", "needs a token");
+    browser.press(secret("a-read").chars().chain([ENTER]));
+    browser.wait_for("#health", "1 device is silent. a/till has not reported");
+    browser.wait_for("#devices", "1 device: 1 silent");
+    browser.wait_for("#counters", "a/invoice 7");
+    browser.tab_to("#permanent [role=slider]");
+    browser.press([HOME]);
+    assert_eq!(browser.text("#permanent .caption"), "1: permanent");
+    has_only_its_own();
+    search(browser, "a/seats");
+    browser.wait_for("#stock .history", "Hold created: another team’s −2 8 2");
+    has_only_its_own();
+    search(browser, "till");
+    browser.wait_for("#devices", "a/till");
+    has_only_its_own();
+
+    search(browser, "b/invoice");
+    browser.wait_for("#outcome", "No counter, stock, hold or device that your token may see");
+    // "There is none" would be untrue.
+    for (kind, name) in
+        [("counter", "invoice"), ("stock", "seats"), ("hold", "order"), ("device", "till")]
+    {
+        browser.open(&format!("{}/#{kind}=b/{name}", teams.server.url));
+        browser.wait_for(&format!("#{kind}"), "is outside this token's prefixes");
+        assert_eq!(browser.text(".body"), "");
+    }
+
+    browser.click("#forget");
+    browser.wait_for("#login", "needs a token");
+    browser.press(secret("a-metrics").chars().chain([ENTER]));
+    browser.wait_for("#health", "1 thing needs attention Your token may not read this.");
 }
 
 pub fn another_page_can_change_nothing(browser: &Browser) {

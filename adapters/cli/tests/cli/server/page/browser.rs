@@ -98,6 +98,12 @@ impl Browser {
         }
     }
 
+    /// Waits until each part has had its first answer, and so no longer moves the others.
+    pub fn settle(&self) {
+        let is_busy = "!!document.querySelector('#content:not([hidden]) [aria-busy=true]')";
+        wait_until("the page to load", || self.value(is_busy) == false);
+    }
+
     /// Types into whatever has the focus.
     pub fn press(&self, keys: impl IntoIterator<Item = char>) {
         let stroke = |key| ["keyDown", "keyUp"].map(|kind| json!({ "type": kind, "value": key }));
@@ -112,6 +118,7 @@ impl Browser {
 
     #[track_caller]
     pub fn tab_to(&self, selector: &str) {
+        self.settle();
         let is_there = |_| {
             self.press([TAB]);
             self.has_focus(selector)
@@ -125,6 +132,7 @@ impl Browser {
     }
 
     pub fn click(&self, selector: &str) {
+        self.settle();
         self.call(&format!("{}/click", self.element(selector)), json!({}));
     }
 

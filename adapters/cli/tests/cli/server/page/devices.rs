@@ -50,10 +50,15 @@ pub fn the_silent_come_first_and_differences_are_explained(browser: &Browser) {
     browser.wait_for("#holds", "ferry-1");
     browser.click("#holds tbody a");
     browser.wait_for("#hold .state", "Its units are lent to the device ferry-1");
+    browser.click("#hold .items a");
+    browser.wait_for("#stock .history", "Lent to a device: ferry-1 −20");
+    browser.shows("#stock .history", "Device’s sales booked: ferry-1 (4 sold so far)");
 
     devices.allot("ferry-1", &[("tickets", 20)]).unwrap();
     browser.wait_for("#verdict", "1 thing needs attention");
     search(browser, "TRAM");
     browser.wait_for("#devices tbody", "tram-1");
     assert_eq!(browser.value(serials), "tram-1");
+    browser.click("#devices tbody a");
+    browser.wait_for("#device .facts", "State silent Last report never");
 }

@@ -1,3 +1,4 @@
+use serde_json::json;
 use tallymark::SuspendReason;
 
 use super::{Browser, search};
@@ -25,7 +26,7 @@ pub fn with_every_lease_taken_it_is_red_and_says_why(browser: &Browser) {
     browser.wait_for("#permanent", "Permanent 1–511 511 free");
     browser.shows("#leases", "For lease 512–513 0 free 2 leased");
 
-    let release = serde_json::json!({
+    let release = json!({
         "worker": lease["worker"], "token": lease["token"], "used_until_ms": lease["from_ms"]
     });
     server.json("POST /v1/leases/release", &release.to_string());
@@ -68,4 +69,20 @@ pub fn it_follows_a_conflict_a_suspension_and_an_outage(browser: &Browser) {
     browser.wait_for("#id .facts", "2026-12-25T09:20:08.555Z");
     browser.wait_for("#health", "All is well");
     assert!(!browser.text("body").contains("does not answer"));
+}
+
+pub fn what_is_unread_or_draining_is_not_called_well(browser: &Browser) {
+    let home = Home::on_sqlite();
+    let server = Serving::start(&home, "--drain-time 5m");
+    let block = |urls: &[&str]| browser.devtools("Network.setBlockedURLs", json!({ "urls": urls }));
+    browser.devtools("Network.enable", json!({}));
+    block(&["*/v1/workers*", "*/v1/health/devices*"]);
+    browser.open(&server.url);
+    browser.wait_for("#verdict", "2 things need attention");
+    browser.shows("#health", "The worker ids cannot be checked.");
+    browser.shows("#health", "The devices cannot be checked.");
+    block(&[]);
+    browser.wait_for("#verdict", "All is well");
+    server.signal("TERM");
+    browser.wait_for("#health", "The server is about to stop.");
 }

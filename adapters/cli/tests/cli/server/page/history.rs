@@ -57,8 +57,8 @@ pub fn a_stock_has_a_chart_and_says_when_the_journal_is_trimmed_or_off(browser: 
     apply(&server, (0..10).map(hold));
 
     browser.open(&format!("{}/#stock=seats", server.url));
-    browser.wait_for("#stock .tiles", "Available 30 Reserved, 20 in holds 20 Completed 0");
-    browser.shows(".causes", "over 12 changes: Set up +100 Hold created −20 Withdrawn −50");
+    browser.wait_for("#stock .tiles", "Available 30 Reserved 20 20 in holds Completed 0");
+    browser.shows(".causes", "over 12 changes Set up +100 Hold created −20 Withdrawn −50");
     browser.shows(".levels", "100 50");
     // The share of the height that the level fills, early, late and at the end.
     let heights = "[200, 700, 990].map(x => Array.from({ length: 100 }, (_, y) => new DOMPoint(x, 10 * y + 5))

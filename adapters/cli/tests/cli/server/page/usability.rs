@@ -119,5 +119,11 @@ pub fn a_phone_has_trouble_first_and_whole_numbers(browser: &Browser) {
     browser.wait_for("#outcome", "Found");
     browser.shows("#stock .tiles", "3,000,002,000,000,000");
     assert_eq!(browser.value(UNREADABLE), json!([]));
+
+    for (scheme, colour) in [("dark", "rgb(21, 23, 28)"), ("light", "rgb(244, 245, 247)")] {
+        let features = json!([{ "name": "prefers-color-scheme", "value": scheme }]);
+        browser.devtools("Emulation.setEmulatedMedia", json!({ "features": features }));
+        assert_eq!(browser.value("getComputedStyle(document.body).backgroundColor"), colour);
+    }
     browser.devtools("Emulation.clearDeviceMetricsOverride", json!({}));
 }
