@@ -282,12 +282,9 @@ impl Ledger for SqlTables<'_> {
             self.hold_with_details(key)?;
         }
         self.last_read.0.clear();
-        if let Some((old, items)) = self.last_read.1.take() {
-            self.stock_holds.remove(key, old, &items);
-        }
-        if hold.is_open() {
-            self.stock_holds.add(key, hold, items);
-        }
+        let old = self.last_read.1.take();
+        let old = old.as_ref().map(|(hold, items)| (*hold, &items[..]));
+        self.stock_holds.replace(key, old, hold.is_open().then_some((hold, &items[..])));
         self.holds.put(key, rows::hold(hold, items, details))
     }
 

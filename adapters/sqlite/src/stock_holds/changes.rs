@@ -18,6 +18,8 @@ const NEXT: &str = "SELECT due, name FROM stock_holds WHERE stock = ?1 AND (due,
     ORDER BY due, name";
 const DELETE: &str = "DELETE FROM stock_holds WHERE stock = ? AND due = ? AND name = ?";
 
+type Open<'a> = (Hold, &'a [HoldItem<String>]);
+
 #[derive(Default)]
 pub(crate) struct Changes {
     /// The holds' keys, one after the other.
@@ -38,9 +40,18 @@ impl Changes {
         self.note(key, hold, items, HoldItem::held);
     }
 
-    /// Removes a hold that was added with this time and these items.
-    pub fn remove(&mut self, key: &str, hold: Hold, items: &[HoldItem<String>]) {
-        self.note(key, hold, items, |_| 0);
+    /// Follows a change of a hold. `old` is as it was added, and `None` is a hold that is not open.
+    pub fn replace(&mut self, key: &str, old: Option<Open<'_>>, new: Option<Open<'_>>) {
+        // A device that is topped up holds as much as before, and its lists need not be written.
+        if old.zip(new).is_some_and(|(old, new)| lines(old).eq(lines(new))) {
+            return;
+        }
+        if let Some((hold, items)) = old {
+            self.note(key, hold, items, |_| 0);
+        }
+        if let Some((hold, items)) = new {
+            self.add(key, hold, items);
+        }
     }
 
     fn note(
@@ -79,6 +90,11 @@ impl Changes {
         }
         Ok(())
     }
+}
+
+/// All that the index has of an open hold, for each of its stocks.
+fn lines((hold, items): Open<'_>) -> impl Iterator<Item = (&str, i64, u64)> {
+    items.iter().map(move |item| (item.name.as_str(), list::due_of(hold), item.held()))
 }
 
 /// Applies the first of `changes`, and those that belong in the same list. Returns the others.
