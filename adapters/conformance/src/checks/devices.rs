@@ -251,6 +251,14 @@ pub fn a_device_takes_no_more_than_its_level(fixture: &impl Fixture<Store = Stor
     assert_eq!(ops.len(), 5, "a report with nothing new has no entry");
     let JournalChange::Device { text } = &entries[2].change else { panic!("{:?}", entries[2]) };
     assert!(text.contains("10 of \"a\" taken off sale") && text.contains("shortfall"), "{text}");
+
+    // Nor does a write-off take what it claims to have sold, unless the operator names that stock.
+    let (devices, incarnation) = (store.devices(), Some(kiosk.envelope.incarnation));
+    devices.answer(&kiosk.claim([("other", Totals { granted: 3, sold: 3, returned: 0 })])).unwrap();
+    assert_eq!(failure(devices.write_off("k", incarnation, &[("a", 0)])), ErrorKind::Refused);
+    assert_eq!(stock(&mut store, "other"), [7, 0, 0]);
+    devices.write_off("k", incarnation, &[("other", 3)]).unwrap();
+    assert_eq!(stock(&mut store, "other"), [4, 0, 3]);
 }
 
 pub fn a_suspended_store_books_reports_and_lends_nothing(fixture: &impl Fixture<Store = Store>) {

@@ -143,7 +143,9 @@ impl Books {
             let known = loan.totals.sold.max(loan.written_off.unwrap_or(0));
             let most = loan.totals.granted.saturating_sub(loan.totals.returned).max(known);
             let given = sold.iter().find(|it| it.0 == name).map(|it| it.1);
-            let total = given.or((loan.unsold() == 0).then_some(known));
+            // A shortfall would be taken off sale on the device's word alone.
+            let is_even = loan.unsold() == 0 && loan.shortfall() == 0;
+            let total = given.or(is_even.then_some(known));
             let Some(total) = total.filter(|total| (known..=most).contains(total)) else {
                 return Err(refused(format!(
                     "give the total of {name:?} that it has sold: at least the {known} that are \

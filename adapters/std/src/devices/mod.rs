@@ -54,7 +54,7 @@ pub trait DeviceRegistry {
     fn revoke(&self, serial: &str) -> Done<Device>;
 
     /// Ends the loans of an incarnation that is lost or wiped. `sold` has the total that it has sold
-    /// of each stock of which it has units, and the rest go on sale again.
+    /// of each stock of which it has units or a shortfall, and the rest go on sale again.
     ///
     /// The incarnation may be left out only if the device has had no other.
     fn write_off(
