@@ -26,6 +26,7 @@ BEGIN
           WHEN 'counters' THEN '0'
           WHEN 'stocks' THEN '0, 0, 0, 0'
           WHEN 'holds' THEN $v$'released', 0, 0, '{}', '{}', '{}'$v$
+          WHEN 'devices' THEN $v$''$v$
           ELSE $v$0, 0, ''$v$
         END) USING row_name;
       RAISE 'undo';
@@ -261,6 +262,16 @@ CREATE FUNCTION tallymark.line(it tallymark.counters) RETURNS text
     AS $$
   SELECT concat(E'\ncounters\t', it.name, E'\t', it.value)
 $$;
+CREATE TABLE tallymark.devices (
+    name text NOT NULL COLLATE pg_catalog."C",
+    body text NOT NULL
+)
+WITH (fillfactor='70');
+CREATE FUNCTION tallymark.line(it tallymark.devices) RETURNS text
+    LANGUAGE sql STABLE
+    AS $$
+  SELECT concat(E'\ndevices\t', it.name, E'\t', it.body)
+$$;
 CREATE FUNCTION tallymark.line(it tallymark.holds) RETURNS text
     LANGUAGE sql STABLE
     AS $$
@@ -297,7 +308,7 @@ CREATE FUNCTION tallymark.list(field text) RETURNS text[]
     AS $$
   SELECT string_to_array(field, E'\x1f')
 $$;
-CREATE FUNCTION tallymark.load_skipping(step text, last_step text, proof_lines text, key_names text, hold_names text, stock_names text, counter_names text, at_ms text, searches text, reads text) RETURNS text
+CREATE FUNCTION tallymark.load_skipping(step text, last_step text, proof_lines text, key_names text, hold_names text, stock_names text, counter_names text, device_names text, at_ms text, searches text, reads text) RETURNS text
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     SET enable_bitmapscan TO 'off'
@@ -328,8 +339,19 @@ BEGIN
     step := set_config('tallymark.step', step, true);
     head := "tallymark".enter();
   END IF;
-  -- Who waits takes stocks, holds, counters and then keys. So repeats of a call queue for a row that
-  -- exists, and look for its new hold or key only when it is their turn.
+  -- Who waits takes devices, stocks, holds, counters and then keys. So repeats of a call queue for a row
+  -- that exists, and look for its new hold or key only when it is their turn.
+  IF device_names <> '' THEN
+    names := "tallymark".list(device_names);
+    SELECT string_agg(line, ''), array_agg(name) INTO part, got FROM (
+      SELECT name, "tallymark".line(it) FROM "tallymark".devices it WHERE name = ANY (names) ORDER BY name FOR UPDATE SKIP LOCKED
+    ) locked;
+    reply := concat(reply, part);
+    IF coalesce(cardinality(got), 0) < cardinality(names) THEN
+      SELECT concat(reply, string_agg(E'\nbusy\tdevices\t' || name, '')) INTO reply
+      FROM "tallymark".devices WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
+    END IF;
+  END IF;
   IF 'skipping' = 'waiting' AND hold_names <> '' THEN
     PERFORM FROM "tallymark".stocks WHERE name = ANY ("tallymark".list(stock_names) || ARRAY(
       SELECT unnest(it.stocks) FROM "tallymark".holds it WHERE name = ANY ("tallymark".list(hold_names)) AND state = 'open'
@@ -391,7 +413,7 @@ BEGIN
   -- A row was added just now. Starting again keeps the order, which waiting for that row alone would not.
   IF 'skipping' = 'waiting' AND strpos(reply, E'\nbusy\t') > 0 THEN
     RETURN "tallymark".load_waiting(
-      step, '', proof_lines, key_names, hold_names, stock_names, counter_names, at_ms, searches, reads);
+      step, '', proof_lines, key_names, hold_names, stock_names, counter_names, device_names, at_ms, searches, reads);
   END IF;
   -- After the locks, so that the changes of one name have rising times.
   now_ms := coalesce(nullif(at_ms, '')::bigint, "tallymark".now_ms());
@@ -417,7 +439,7 @@ BEGIN
   RETURN format(E'%s\t%s\t%s\t%s\t%s\t%s%s',
     head.format, head.identity, now_ms, head.retention_ms, head.journal_keep, head.status, reply);
 END $$;
-CREATE FUNCTION tallymark.load_waiting(step text, last_step text, proof_lines text, key_names text, hold_names text, stock_names text, counter_names text, at_ms text, searches text, reads text) RETURNS text
+CREATE FUNCTION tallymark.load_waiting(step text, last_step text, proof_lines text, key_names text, hold_names text, stock_names text, counter_names text, device_names text, at_ms text, searches text, reads text) RETURNS text
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     SET enable_bitmapscan TO 'off'
@@ -448,8 +470,19 @@ BEGIN
     step := set_config('tallymark.step', step, true);
     head := "tallymark".enter();
   END IF;
-  -- Who waits takes stocks, holds, counters and then keys. So repeats of a call queue for a row that
-  -- exists, and look for its new hold or key only when it is their turn.
+  -- Who waits takes devices, stocks, holds, counters and then keys. So repeats of a call queue for a row
+  -- that exists, and look for its new hold or key only when it is their turn.
+  IF device_names <> '' THEN
+    names := "tallymark".list(device_names);
+    SELECT string_agg(line, ''), array_agg(name) INTO part, got FROM (
+      SELECT name, "tallymark".line(it) FROM "tallymark".devices it WHERE name = ANY (names) ORDER BY name FOR UPDATE
+    ) locked;
+    reply := concat(reply, part);
+    IF coalesce(cardinality(got), 0) < cardinality(names) THEN
+      SELECT concat(reply, string_agg(E'\nbusy\tdevices\t' || name, '')) INTO reply
+      FROM "tallymark".devices WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
+    END IF;
+  END IF;
   IF 'waiting' = 'waiting' AND hold_names <> '' THEN
     PERFORM FROM "tallymark".stocks WHERE name = ANY ("tallymark".list(stock_names) || ARRAY(
       SELECT unnest(it.stocks) FROM "tallymark".holds it WHERE name = ANY ("tallymark".list(hold_names)) AND state = 'open'
@@ -511,7 +544,7 @@ BEGIN
   -- A row was added just now. Starting again keeps the order, which waiting for that row alone would not.
   IF 'waiting' = 'waiting' AND strpos(reply, E'\nbusy\t') > 0 THEN
     RETURN "tallymark".load_waiting(
-      step, '', proof_lines, key_names, hold_names, stock_names, counter_names, at_ms, searches, reads);
+      step, '', proof_lines, key_names, hold_names, stock_names, counter_names, device_names, at_ms, searches, reads);
   END IF;
   -- After the locks, so that the changes of one name have rising times.
   now_ms := coalesce(nullif(at_ms, '')::bigint, "tallymark".now_ms());
@@ -611,9 +644,13 @@ BEGIN
     FROM "tallymark".counters it WHERE name = ANY ("tallymark".list(lists[4]));
   END IF;
   IF lists[5] <> '' THEN
+    SELECT concat(reply, string_agg("tallymark".line(it), '')) INTO reply
+    FROM "tallymark".devices it WHERE name = ANY ("tallymark".list(lists[5]));
+  END IF;
+  IF lists[6] <> '' THEN
     SELECT concat(reply, string_agg(format(E'\ndue units\t%s\t%s', name,
       (SELECT coalesce(sum(units), 0) FROM "tallymark".hold_expiries WHERE stock = name AND due_ms <= now_ms)), ''))
-    INTO reply FROM unnest("tallymark".list(lists[5])) name;
+    INTO reply FROM unnest("tallymark".list(lists[6])) name;
   END IF;
   RETURN reply;
 END $$;
@@ -625,7 +662,7 @@ BEGIN
   SET CONSTRAINTS "tallymark".keep_up DEFERRED;
   INSERT INTO "tallymark".upkeep_requests (most_rows) VALUES (most_rows);
 END $$;
-CREATE FUNCTION tallymark.save(step text, proof_line text, new_keys text, new_holds text, new_stocks text, new_counters text, old_keys text, old_holds text, old_stocks text, old_counters text, gone_stocks text, gone_counters text, gone_expiries text, new_expiries text, inbox_rows text, weight text) RETURNS text
+CREATE FUNCTION tallymark.save(step text, proof_line text, new_keys text, new_holds text, new_stocks text, new_counters text, new_devices text, old_keys text, old_holds text, old_stocks text, old_counters text, old_devices text, gone_stocks text, gone_counters text, gone_devices text, gone_expiries text, new_expiries text, inbox_rows text, weight text) RETURNS text
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     SET enable_bitmapscan TO 'off'
@@ -642,7 +679,7 @@ BEGIN
     RETURN 'apart';
   END IF;
   step := set_config('tallymark.step', '', true);
-  IF new_keys <> '' OR new_holds <> '' OR new_stocks <> '' OR new_counters <> '' THEN
+  IF new_keys <> '' OR new_holds <> '' OR new_stocks <> '' OR new_counters <> '' OR new_devices <> '' THEN
     BEGIN
       IF new_keys <> '' THEN
         INSERT INTO "tallymark".request_keys
@@ -657,6 +694,9 @@ BEGIN
       END IF;
       IF new_counters <> '' THEN
         INSERT INTO "tallymark".counters SELECT f[1], f[2]::bigint FROM "tallymark".fields(new_counters) f;
+      END IF;
+      IF new_devices <> '' THEN
+        INSERT INTO "tallymark".devices SELECT f[1], coalesce(f[2], '') FROM "tallymark".fields(new_devices) f;
       END IF;
     EXCEPTION WHEN unique_violation THEN
       IF current_setting('transaction_isolation') = 'read committed' THEN
@@ -689,11 +729,18 @@ BEGIN
     INSERT INTO "tallymark".counters SELECT f[1], f[2]::bigint FROM "tallymark".fields(old_counters) f
     ON CONFLICT (name) DO UPDATE SET value = excluded.value;
   END IF;
+  IF old_devices <> '' THEN
+    INSERT INTO "tallymark".devices SELECT f[1], f[2] FROM "tallymark".fields(old_devices) f
+    ON CONFLICT (name) DO UPDATE SET body = excluded.body;
+  END IF;
   IF gone_stocks <> '' THEN
     DELETE FROM "tallymark".stocks WHERE name = ANY (string_to_array(gone_stocks, E'\n'));
   END IF;
   IF gone_counters <> '' THEN
     DELETE FROM "tallymark".counters WHERE name = ANY (string_to_array(gone_counters, E'\n'));
+  END IF;
+  IF gone_devices <> '' THEN
+    DELETE FROM "tallymark".devices WHERE name = ANY (string_to_array(gone_devices, E'\n'));
   END IF;
   IF gone_expiries <> '' THEN
     DELETE FROM "tallymark".hold_expiries WHERE ctid = ANY (ARRAY(
@@ -857,77 +904,103 @@ ALTER TABLE tallymark.upkeep_requests ALTER COLUMN id ADD GENERATED ALWAYS AS ID
 INSERT INTO tallymark.counters VALUES ('invoice', 41);
 INSERT INTO tallymark.counters VALUES ('ticket', 1);
 INSERT INTO tallymark.counters VALUES ('INV-{N}', 1);
-INSERT INTO tallymark.hold_expiries VALUES ('seats', 2113983686273, 'open', 2);
-INSERT INTO tallymark.holds VALUES ('paid', 'completed', 2113983686206, 0, '{seats}', '{3}', '{1}', 1798623686123, 1798623686206, NULL, NULL, NULL);
-INSERT INTO tallymark.holds VALUES ('open', 'open', 2113983686273, 0, '{seats}', '{2}', '{0}', 1798623686273, NULL, NULL, NULL, NULL);
-INSERT INTO tallymark.holds VALUES ('basket', 'completed', 2113983686500, 1, '{tea}', '{2}', '{2}', 1798623686398, 1798623686500, 8290923565272752034, NULL, 'table 4');
-INSERT INTO tallymark.journal VALUES (1, 1, 1460642802, 1798623685953, '1798623685953 counter_set	invoice				c 41 -
+INSERT INTO tallymark.devices VALUES ('device ferry-1', '4349899 04820b4050f00f399235375c317854f876aee5cd3072db13137367fb03f7f4b1 2 1798694258288 0 0 1798694258481 1 a 20 0 7 tickets i 4224819830579742832 1798694258798 0 1 l 20 0 0 20 - 0 7 tickets');
+INSERT INTO tallymark.devices VALUES ('number 4349899', 'ferry-1');
+INSERT INTO tallymark.hold_expiries VALUES ('seats', 2114054269811, 'open', 2);
+INSERT INTO tallymark.holds VALUES ('tallymark-loan/ferry-1/1', 'open', NULL, 0, '{tickets}', '{20}', '{0}', 1798694258798, NULL, NULL, NULL, 'device ferry-1');
+INSERT INTO tallymark.holds VALUES ('paid', 'completed', 2114054269599, 0, '{seats}', '{3}', '{1}', 1798694269405, 1798694269599, NULL, NULL, NULL);
+INSERT INTO tallymark.holds VALUES ('open', 'open', 2114054269811, 0, '{seats}', '{2}', '{0}', 1798694269811, NULL, NULL, NULL, NULL);
+INSERT INTO tallymark.holds VALUES ('basket', 'completed', 2114054271107, 1, '{tea}', '{2}', '{2}', 1798694270590, 1798694271107, 8290923565272752034, NULL, 'table 4');
+INSERT INTO tallymark.journal VALUES (1, 1, 3660181531, 1798694258145, '1798694258145 stock_init	tickets				s 50 50 50 0 0 0
 ');
-INSERT INTO tallymark.journal VALUES (2, 11, 1460642802, 1798623686500, '1798623686002 counter_next	ticket	click			c 1 1
-1798623686082 stock_init	seats				s 10 10 10 0 0 0
-1798623686123 hold_create	paid				h open - 0	3 0 -3 7 3 0 3 seats
-1798623686206 hold_complete	paid				h completed 2113983686206 0	3 1 2 9 0 1 0 seats
-1798623686273 hold_create	open				h open 2113983686273 0	2 0 -2 7 2 1 2 seats
-1798623686312 stock_reserve	seats				s 1 -1 6 3 1 2
-1798623686355 stock_init	tea				s 20 20 20 0 0 0
-1798623686398 hold_create	basket			table 4	h open - 0	1 0 -1 19 1 0 1 tea
-1798623686447 hold_change	basket				h open - 1	2 0 -1 18 2 0 2 tea
-1798623686500 hold_complete 0	basket	basket/pay			h completed 2113983686500 1	2 2 0 18 0 2 0 tea
-1798623686500 number_next 1	INV-{N}	basket/pay			n 1	INV-0001
+INSERT INTO tallymark.journal VALUES (2, 1, 2957248476, 1798694258288, '1798694258288 device_add	ferry-1				d	number 4349899
 ');
-INSERT INTO tallymark.journal_inbox OVERRIDING SYSTEM VALUE VALUES (12, 1798623686645, 1, '{tea}', '1798623686645 stock_restock	tea				s 1 1 19 0 2 0
+INSERT INTO tallymark.journal VALUES (3, 1, 15779742, 1798694258481, '1798694258481 device_allot	ferry-1				d	tickets=20
 ');
-INSERT INTO tallymark.journal_names VALUES ('invoice', 1);
-INSERT INTO tallymark.journal_names VALUES ('paid', 2);
-INSERT INTO tallymark.journal_names VALUES ('ticket', 2);
-INSERT INTO tallymark.journal_names VALUES ('basket', 2);
-INSERT INTO tallymark.journal_names VALUES ('INV-{N}', 2);
-INSERT INTO tallymark.journal_names VALUES ('tea', 2);
-INSERT INTO tallymark.journal_names VALUES ('open', 2);
-INSERT INTO tallymark.journal_names VALUES ('seats', 2);
+INSERT INTO tallymark.journal VALUES (4, 1, 894061310, 1798694258798, '1798694258798 hold_create 0	tallymark-loan/ferry-1/1			device ferry-1	h open - 0	20 0 -20 30 20 0 20 tickets
+');
+INSERT INTO tallymark.journal VALUES (5, 2, 4099305385, 1798694268966, '1798694268769 counter_set	invoice				c 41 -
+1798694268966 counter_next	ticket	click			c 1 1
+');
+INSERT INTO tallymark.journal VALUES (7, 4, 4099305385, 1798694269811, '1798694269176 stock_init	seats				s 10 10 10 0 0 0
+1798694269405 hold_create	paid				h open - 0	3 0 -3 7 3 0 3 seats
+1798694269599 hold_complete	paid				h completed 2114054269599 0	3 1 2 9 0 1 0 seats
+1798694269811 hold_create	open				h open 2114054269811 0	2 0 -2 7 2 1 2 seats
+');
+INSERT INTO tallymark.journal VALUES (11, 4, 4099305385, 1798694270788, '1798694270071 stock_reserve	seats				s 1 -1 6 3 1 2
+1798694270327 stock_init	tea				s 20 20 20 0 0 0
+1798694270590 hold_create	basket			table 4	h open - 0	1 0 -1 19 1 0 1 tea
+1798694270788 hold_change	basket				h open - 1	2 0 -1 18 2 0 2 tea
+');
+INSERT INTO tallymark.journal VALUES (15, 2, 4099305385, 1798694271107, '1798694271107 hold_complete 0	basket	basket/pay			h completed 2114054271107 1	2 2 0 18 0 2 0 tea
+1798694271107 number_next 1	INV-{N}	basket/pay			n 1	INV-0001
+');
+INSERT INTO tallymark.journal_inbox OVERRIDING SYSTEM VALUE VALUES (12, 1798694271681, 1, '{tea}', '1798694271681 stock_restock	tea				s 1 1 19 0 2 0
+');
+INSERT INTO tallymark.journal_names VALUES ('tickets', 1);
+INSERT INTO tallymark.journal_names VALUES ('ferry-1', 2);
+INSERT INTO tallymark.journal_names VALUES ('ferry-1', 3);
+INSERT INTO tallymark.journal_names VALUES ('tallymark-loan/ferry-1/1', 4);
+INSERT INTO tallymark.journal_names VALUES ('tickets', 4);
+INSERT INTO tallymark.journal_names VALUES ('ticket', 5);
+INSERT INTO tallymark.journal_names VALUES ('invoice', 5);
+INSERT INTO tallymark.journal_names VALUES ('paid', 7);
+INSERT INTO tallymark.journal_names VALUES ('open', 7);
+INSERT INTO tallymark.journal_names VALUES ('seats', 7);
+INSERT INTO tallymark.journal_names VALUES ('basket', 11);
+INSERT INTO tallymark.journal_names VALUES ('tea', 11);
+INSERT INTO tallymark.journal_names VALUES ('seats', 11);
+INSERT INTO tallymark.journal_names VALUES ('basket', 15);
+INSERT INTO tallymark.journal_names VALUES ('INV-{N}', 15);
+INSERT INTO tallymark.journal_names VALUES ('tea', 15);
 INSERT INTO tallymark.pool VALUES ('', '');
 INSERT INTO tallymark.pool VALUES ('first', '512');
 INSERT INTO tallymark.pool VALUES ('format', '2');
-INSERT INTO tallymark.pool VALUES ('identity', '8090279662230548016');
+INSERT INTO tallymark.pool VALUES ('identity', '7807920471159472622');
 INSERT INTO tallymark.pool VALUES ('last', '1023');
 INSERT INTO tallymark.pool VALUES ('layout', 'idworker');
 INSERT INTO tallymark.pool VALUES ('lease_ms', '30000');
-INSERT INTO tallymark.pool VALUES ('not_before', '1798623715686');
-INSERT INTO tallymark.pool VALUES ('cursor', '661');
-INSERT INTO tallymark.pool VALUES ('u661', '-');
+INSERT INTO tallymark.pool VALUES ('not_before', '1798694297349');
+INSERT INTO tallymark.pool VALUES ('cursor', '858');
+INSERT INTO tallymark.pool VALUES ('u858', '-');
 INSERT INTO tallymark.pool VALUES ('used', '1');
-INSERT INTO tallymark.pool VALUES ('o1', '0 -	host 1798623685837 10.0.0.7.app');
+INSERT INTO tallymark.pool VALUES ('o1', '0 -	host 1798694268200 10.0.0.7.app');
 INSERT INTO tallymark.pool VALUES ('d2', '3600000');
 INSERT INTO tallymark.pool VALUES ('last_allocated', '2');
-INSERT INTO tallymark.pool VALUES ('o2', '0 -	device 1798623685875 SN-1');
+INSERT INTO tallymark.pool VALUES ('o2', '0 -	device 1798694268461 SN-1');
 INSERT INTO tallymark.pool VALUES ('revision', '5');
-INSERT INTO tallymark.pool VALUES ('w661', '- 1798623715686 1798623715686 0');
-INSERT INTO tallymark.proofs VALUES (20817, -4162105268659054214, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, -8591292425568017611, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, -9050105158059136324, 5, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, 9212332563224982161, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, 5689153904012964897, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, 5448745146766901959, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, -7509061240555218033, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, -1595086862297453296, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, 2672115613033060861, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, -4988763839325803888, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, 804819178064890669, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, -5647740970728948984, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, -5603273796201230593, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, -4660738597014976366, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, 7558329078427600999, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20817, 2696237562063362877, 1, 0, NULL);
-INSERT INTO tallymark.request_keys VALUES ('click', 3032902596422544764, 2113983686002, '1');
-INSERT INTO tallymark.request_keys VALUES ('basket/pay', -3093606996444521542, 2113983686500, ';h completed 2113983686500 1;n 2026-12-30 1');
+INSERT INTO tallymark.pool VALUES ('w858', '- 1798694297349 1798694297349 0');
+INSERT INTO tallymark.proofs VALUES (20818, 6439777598333780835, 8, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 3182958576780415478, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 878110265400687265, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 2531659007261160721, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, -7909065169135373682, 5, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 7222978487157382864, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 1806533569620412914, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, -216284096923774871, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, -1594483449131539521, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, -1474200654583069509, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 1168065294807179473, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 543299002514173921, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 3571158359675844058, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 7867724815255065801, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 7916394180276240495, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, -9165256414465413414, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, -378703680028934776, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 2679059728332405797, 1, 0, NULL);
+INSERT INTO tallymark.request_keys VALUES ('click', 3032902596422544764, 2114054268966, '1');
+INSERT INTO tallymark.request_keys VALUES ('basket/pay', -3093606996444521542, 2114054271107, ';h completed 2114054271107 1;n 2026-12-31 1');
+INSERT INTO tallymark.stocks VALUES ('tickets', 30, 20, 0, 20);
 INSERT INTO tallymark.stocks VALUES ('seats', 6, 3, 1, 2);
 INSERT INTO tallymark.stocks VALUES ('tea', 19, 0, 2, 0);
-INSERT INTO tallymark.store VALUES (true, '52ddbe1f-54ce-4e3b-b1e6-5df01595048b', 1, '', false, 315360000000, 'forever', 9223372036854775807, 0);
-INSERT INTO tallymark.upkeep VALUES (true, 0, 1701879322, 12, 1460642802, 0);
+INSERT INTO tallymark.store VALUES (true, '3d4ecdab-adef-499c-adbb-0f0483aa196e', 1, 'resumed 1798694266417', false, 315360000000, 'forever', 9223372036854775807, 0);
+INSERT INTO tallymark.upkeep VALUES (true, 0, 1233930984, 16, 4099305385, 0);
 SELECT pg_catalog.setval('tallymark.journal_inbox_id_seq', 12, true);
 SELECT pg_catalog.setval('tallymark.upkeep_requests_id_seq', 1, false);
 ALTER TABLE ONLY tallymark.counters
     ADD CONSTRAINT counters_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY tallymark.devices
+    ADD CONSTRAINT devices_pkey PRIMARY KEY (name);
 ALTER TABLE ONLY tallymark.hold_expiries
     ADD CONSTRAINT hold_expiries_pkey PRIMARY KEY (stock, due_ms, hold);
 ALTER TABLE ONLY tallymark.holds

@@ -9,8 +9,8 @@ use crate::{samples::with_samples, server::rig::Serving, support::Home};
 const TOOLS: &str = r#"set -e; t=tallymark
     ferry() { $t "$@" --store sqlite:ferry.db; }
     report() {
-        ferry gateway report --credential ferry.key | $t device answer |
-            ferry gateway accept --credential ferry.key > /dev/null
+        ferry gateway report --credential ferry.key | $t device answer > answer
+        ferry gateway accept --credential ferry.key < answer > /dev/null
     }
     sell() { { ferry stock reserve seats "$1"; ferry stock complete seats "$1"; } > /dev/null; }
     figures() { "${1:-$t}" stock show seats | cut -d ' ' -f 1-3; }
@@ -159,9 +159,9 @@ fn doctor_finds_a_lent_hold_that_disagrees_and_books_that_are_damaged() {
 fn the_samples_keep_a_device_whose_report_is_still_answered() {
     let (home, postgres, redis) = (with_samples(), Postgres::start(""), Redis::start(""));
     postgres.run(&std::fs::read_to_string(home.path("postgres-1.sql")).unwrap());
-    home.out(&format!("redis-cli -p {} < redis-2-device.txt", redis.port));
+    home.out(&format!("redis-cli -p {} < redis-2.txt", redis.port));
     home.out("tallymark restore backup-1-device.json --store sqlite:new.db");
-    for url in [postgres.url(), redis.url(), "sqlite:new.db".into()] {
+    for url in [postgres.url(), redis.url(), "sqlite:store-3.db".into(), "sqlite:new.db".into()] {
         let script = format!(
             "export TALLYMARK_STORE={url}; $t resume > /dev/null; $t stock show tickets
             $t device answer < report-1.bin > /dev/null; $t stock show tickets"
