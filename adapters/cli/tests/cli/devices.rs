@@ -38,7 +38,8 @@ fn a_devices_life_on_a_local_store() {
 #[test]
 fn a_devices_life_through_a_server() {
     let home = Home::new();
-    a_devices_life(&home, &Serving::start(&home, "--store sqlite:store.db").url);
+    a_devices_life(&home, &Serving::start(&home, "--store sqlite:store.db --log-level debug").url);
+    assert!(home.out("cat log-*").contains("device added"));
 }
 
 fn a_devices_life(home: &Home, store: &str) {
@@ -108,9 +109,9 @@ fn a_devices_life(home: &Home, store: &str) {
     let expected = ["add", "allot", "write_off", "difference", "revoke", "add"];
     assert_eq!(ops, expected.map(|op| format!("device_{op}")));
     assert!(journal.contains("device_allot\ttext=\"tickets=20\"\n"), "{journal}");
-    let secret = out("cut -d ' ' -f 4 second");
+    let secrets = out("cut -d ' ' -f 4 key second");
     let everything = out("tallymark journal --json; tallymark device list --json; cat log-* || :");
-    assert!(secret.len() == 65 && !everything.contains(secret.trim()));
+    assert!(secrets.len() == 2 * 65 && !secrets.lines().any(|secret| everything.contains(secret)));
 }
 
 #[test]
