@@ -66,7 +66,7 @@ impl Inventory {
         }
         if self.is_gateway && !target.can_be_gateway() {
             let why = Error::new(ErrorKind::Unsupported, "a gateway's store must be SQLite");
-            return Err(unfit("what this gateway knows of its lent stock", why));
+            return Err(unfit("the gateway's books", why));
         }
         if self.has_holds_or_keys {
             target.require_holds().map_err(|why| unfit("the holds and request keys", why))?;

@@ -16,8 +16,8 @@ use super::{
     wire,
 };
 
-/// The most requests, hold items and rows of devices in one script call, during which Redis serves nobody else. Only
-/// its last request or transaction can take it beyond that.
+/// The most requests, hold items and rows of devices in one script call, during which Redis serves
+/// nobody else. Only its last request or transaction can take it beyond that.
 pub(super) const MAX_CALL_WEIGHT: usize = 500;
 
 struct Slot<'a> {
