@@ -71,13 +71,17 @@ pub fn run(scratch: &Path) {
     row(work, "MB", server.peak_megabytes(), ("limit", 64.0), Target::AtMost(1.0));
 }
 
+/// A scrape does not wait for a slow count, so it is repeated until it has the figures.
 fn scrape_ms(server: &Running) -> f64 {
-    let (started, mut text) = (Instant::now(), String::new());
-    let mut stream = TcpStream::connect(server.address()).unwrap();
-    stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
-    stream.read_to_string(&mut text).unwrap();
-    let out = format!("tallymark_lent_units{{state=\"out\"}} {}\n", DEVICES * LEVEL);
-    assert!(text.contains(&out), "{text}");
+    let scrape = |_| {
+        let (mut stream, mut text) = (TcpStream::connect(server.address()).unwrap(), String::new());
+        stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
+        stream.read_to_string(&mut text).unwrap();
+        let mut lines = text.lines();
+        lines.find_map(|it| it.strip_prefix("tallymark_lent_units{state=\"out\"} ")?.parse().ok())
+    };
+    let started = Instant::now();
+    assert_eq!((0..30).find_map(scrape), Some(DEVICES * LEVEL));
     started.elapsed().as_secs_f64() * 1e3
 }
 
