@@ -65,7 +65,9 @@ pub fn run(command: &Command, global: &Global, output: &mut Output) -> Result<()
             output.raw(&device.open(global.open_store()?)?.report()?)
         }
         Command::Accept(device) => {
-            let update = device.open(global.open_existing_store()?)?.accept(&read_answer()?)?;
+            // First, as the report that creates the store may be earlier in the same pipeline.
+            let answer = read_answer()?;
+            let update = device.open(global.open_existing_store()?)?.accept(&answer)?;
             print(&update, &mut Vec::new(), output)?;
             if update.is_report_due() {
                 tell("the server gets the withdrawn units back with the next report");

@@ -116,6 +116,15 @@ fn messages_go_through_files_and_bad_input_changes_nothing() {
 }
 
 #[test]
+fn a_first_sync_can_be_one_pipeline() {
+    let printed = shop().out(&format!(
+        "(sleep 0.3; tallymark gateway report {OWN}) | tallymark device answer |
+         tallymark gateway accept {OWN}"
+    ));
+    assert!(printed.contains("received=20"), "{printed}");
+}
+
+#[test]
 fn each_kind_of_bad_message_is_refused_with_its_reason_and_changes_nothing() {
     let home = shop();
     let server = Serving::start(&home, "");
