@@ -23,7 +23,11 @@ def test_every_call_and_every_bad_argument(home, url, program):
 @pytest.fixture
 def credential(home, url):
     """That of a device which is to have 20 of a server's 100 tickets."""
-    for command in ["stock init tickets 100", "device add f -o f.cred", "device allot f tickets=20"]:
+    for command in [
+        "stock init tickets 100",
+        "device add f -o f.cred",
+        "device allot f tickets=20",
+    ]:
         run(BUILD / "tallymark", *command.split(), "--store", url)
     return (home / "f.cred").read_text()
 

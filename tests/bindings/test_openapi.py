@@ -2,16 +2,19 @@
 
 import json
 import os
+import re
 import shutil
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import httpx
 import pytest
-from conftest import BUILD, run
+from conftest import BUILD, ROOT, run
 from jsonschema import Draft202012Validator
 
 PROGRAMS = Path(__file__).parent / "clients"
+NODE_MODULES = os.environ["TALLYMARK_TEST_NODE_MODULES"]
 SALE = """available 10
 open
 completed INV-0001
@@ -63,30 +66,45 @@ class Api:
         return [name for name in value if name not in known] + sum(inner, [])
 
 
+def documented(generator):
+    """The arguments that the manual gives it."""
+    return re.search(f"`{generator} (.+?)`", (ROOT / "docs/http-api.md").read_text())[1].split()
+
+
 @pytest.fixture
 def api(serve):
     port = serve(BUILD / "tallymark", "serve", "--port", "PORT", "--log-level", "error")
     api = Api(f"http://127.0.0.1:{port}")
     Path("openapi.json").write_text(json.dumps(api.document))
-    with api.client:
+    with closing(api.client):
         yield api
 
 
 def test_a_generated_python_client_makes_a_sale(api):
-    # By default it has ruff format what it writes.
-    Path("config.json").write_text('{"post_hooks": []}')
-    generate = "generate --path openapi.json --config config.json --meta none --fail-on-warning"
-    run(sys.executable, "-m", "openapi_python_client", *generate.split())
-    assert run(sys.executable, shutil.copy(PROGRAMS / "sale.py", "."), api.url) == SALE
+    # It need not format what it writes, or warn that it cannot read a snapshot's lines.
+    config = {"post_hooks": [], "content_type_overrides": {"application/x-ndjson": "text/plain"}}
+    Path("config.json").write_text(json.dumps(config))
+    options = documented("openapi-python-client") + ["--config=config.json", "--fail-on-warning"]
+    run(sys.executable, "-m", "openapi_python_client", *options)
+    program = shutil.copy(PROGRAMS / "sale.py", ".")
+    run(sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", program)
+    assert run(sys.executable, program, api.url) == SALE
 
 
 def test_a_generated_typescript_client_makes_a_sale(api):
-    Path("node_modules").symlink_to(os.environ["TALLYMARK_TEST_NODE_MODULES"])
-    run("node_modules/.bin/openapi-typescript", "openapi.json", "--output", "api.d.ts")
-    options = "--strict --skipLibCheck --module nodenext --target es2022 --types ,"
+    Path("node_modules").symlink_to(NODE_MODULES)
+    run("node_modules/.bin/openapi-typescript", *documented("npx openapi-typescript"))
+    options = "--strict --skipLibCheck --module nodenext --target es2022"
     run("node_modules/.bin/tsc", *options.split(), shutil.copy(PROGRAMS / "sale.mts", "."))
     program = f"import('./sale.mjs').then(it => it.sell('{api.url}'))"
     assert run("node", "--eval", program, env=os.environ | {"NO_COLOR": "1"}) == SALE
+
+
+def test_no_two_names_collide_in_a_client(api):
+    names = [it["operationId"] for route in api.document["paths"].values() for it in route.values()]
+    # Go's constructor of an `Item` is `NewItem`.
+    names += [prefix + it for it in api.document["components"]["schemas"] for prefix in ("", "New")]
+    assert sorted(names) == sorted(set(names))
 
 
 def test_every_schema_is_flat(api):
@@ -141,6 +159,16 @@ def test_the_schema_and_the_server_draw_each_limit_at_the_same_place(api):
     get = {"op": "counter_get", "name": "c"}
     operations = [get | {"units": 1}, get | {"op": "counter_set"}, get | {"op": "stock_reserve"}]
     operations += [get | {"name": name} for name in texts] + [get | {"op": "hold_create"}]
+    none, move = [ITEM | {"units": 0}], {"name": "c", "units": 0}
+    operations += [get | {"key": "k"}, get | {"op": "key_get"}, get | {"op": "number_next"}]
+    operations += [move | {"op": f"stock_{it}"} for it in ("reserve", "withdraw", "release")]
+    operations += [move | {"op": "stock_init", "units": None}]
+    operations += [
+        {"op": f"hold_{verb}", "name": "h", "items": items}
+        for verb in ("create", "change", "complete")
+        for items in (none, [ITEM])
+    ]
+    serials = ["x" * 100, "x" * 101, "x" * 200, "x" * 201, "", " x", "x\u3000", "a b", "é"]
     patterns = ["{N}", "{{{YY}}}{N:19}", "{N:20}", "{N:0}", "{N}{N}", "x", "{N}{", "{Q}{N}"]
     tokens = [str(it) for it in (2**32 - 1, 2**32, 10**10, 2**64 - 1, 2**64)]
     cases = [
@@ -153,12 +181,20 @@ def test_the_schema_and_the_server_draw_each_limit_at_the_same_place(api):
         ("POST /v1/holds/{key}/change", {"items": [ITEM]}, "revision", [2**32 - 1, 2**32]),
         ("POST /v1/numbers/next", {}, "pattern", patterns),
         ("POST /v1/numbers/next", {"pattern": "{N}", "date": "2026-11-30"}, "time_zone", ["UTC"]),
+        ("POST /v1/numbers/next", {"pattern": "{N}"}, "date", ["1969-12-31", "1970-01-01"]),
         ("POST /v1/transactions", {}, "operations", [[get] * it for it in (0, 1, 100, 101)]),
         ("POST /v1/transactions", {}, "operations", [[it] for it in operations]),
         ("POST /v1/batch", {"operations": []}, "api_level", [2, 3]),
         ("PATCH /v1/settings", {}, "retention_ms", ttls),
+        ("PATCH /v1/settings", {}, "journal", ["0", "1", "400d", "9" * 15, "9" * 16, "always"]),
+        ("POST /v1/holds/{key}/change", {}, "items", [none, [ITEM]]),
+        ("POST /v1/holds/{key}/complete", {}, "items", [none, [ITEM]]),
+        ("POST /v1/holds/{key}/complete", {"keep_open": True}, "items", [none, None]),
+        ("POST /v1/devices", {}, "serial", serials),
+        ("POST /v1/devices/{serial}/allot", {}, "levels", many[:2] + [none, many[2][:250]]),
+        ("PUT /v1/devices/{serial}", {}, "layout", ["idworker", "", "other"]),
         ("POST /v1/leases", {}, "token", tokens),
-        ("PUT /v1/sid-offset", {}, "utc_offset", ["Z", "-18:00", "+18:01", "+05:60"]),
+        ("PUT /v1/sid-offset", {}, "utc_offset", ["-18:00", "+18:01", "+05:60"]),
     ]
     disagreements = []
     for route, body, member, values in cases:

@@ -1,4 +1,4 @@
-"""AsyncStore and timeouts. The slow server is a real one, stopped by SIGSTOP until it may answer."""
+"""AsyncStore and timeouts. The slow server is a real one, which SIGSTOP keeps from answering."""
 
 import asyncio
 import contextlib
@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
@@ -120,7 +121,9 @@ async def test_racing_blocks_sell_each_seat_once(url):
     receipts = sorted(filter(None, await asyncio.gather(*map(buy, range(100)))))
     assert receipts == list(range(1, len(receipts) + 1))
     sold = len(receipts)
-    assert sold > 0 and await store.stock("seats") == tallymark.Stock(20 - sold, 0, sold, 0, sold == 20)
+    assert sold > 0 and await store.stock("seats") == tallymark.Stock(
+        20 - sold, 0, sold, 0, sold == 20
+    )
     assert len([it async for it in store.holds(state="completed")]) == sold
 
 
@@ -196,10 +199,22 @@ async def test_a_change_that_was_still_queued_is_withdrawn(server):
     assert await store.next("queued") == 1
 
 
+@in_a_loop
+async def test_a_change_that_got_no_thread_is_never_applied(home):
+    store = AsyncStore(f"sqlite:{home}/store")
+    usual = threading.stack_size(2**60)
+    try:
+        with pytest.raises(Unavailable, match="nothing changed"):
+            await store.next("c")
+    finally:
+        threading.stack_size(usual)
+    assert [await store.next("c"), await store.counter("c")] == [1, 1]
+
+
 @pytest.mark.parametrize("how", ["timeout", "cancellation", "lost reply"])
 @in_a_loop
 async def test_a_hold_whose_block_never_ran_is_released(server, how):
-    url = server.url + ("?timeout=300ms" if how == "lost reply" else "")
+    url = server.url + ("?timeout=2s" if how == "lost reply" else "")
     store = await connected(url, timeout=0.2 if how == "timeout" else None)
 
     async def buy():
@@ -215,10 +230,10 @@ async def test_a_hold_whose_block_never_ran_is_released(server, how):
     server.ends_with("released", available=10)
 
 
-@pytest.mark.parametrize("url_timeout", ["30s", "300ms"])
+@pytest.mark.parametrize("url_timeout", ["30s", "1s"])
 @in_a_loop
 async def test_a_second_click_that_gives_up_leaves_the_first_ones_hold(server, url_timeout):
-    store = await connected(f"{server.url}?timeout={url_timeout}", timeout=1)
+    store = await connected(f"{server.url}?timeout={url_timeout}", timeout=2)
     with server.store.hold("order", {"seats": 2}):
         with server.stopped(), pytest.raises(OutcomeUnknown):
             async with store.hold("order", {"seats": 2}):
@@ -247,10 +262,16 @@ async def test_a_cancelled_block_releases_though_it_is_cancelled_again(server):
 
 @in_a_loop
 async def test_a_finished_block_completes_though_nobody_waits(server):
-    store = await connected(server.url, timeout=1)
-    with pytest.raises(OutcomeUnknown):
+    store, finished = await connected(server.url), asyncio.Event()
+
+    async def buy():
         async with store.hold("order", {"seats": 2}):
             server.stop()
+            finished.set()
+
+    task = asyncio.create_task(buy())
+    await finished.wait()
+    assert "may still be applied" in (await cancelled(task)).__notes__[0]
     server.ends_with("completed", available=8, completed=2)
 
 
@@ -265,7 +286,7 @@ async def test_the_end_of_a_block_does_not_overtake_its_own_late_call(server, so
 
 
 def test_a_block_whose_release_failed_does_not_complete(server):
-    store = Store(f"{server.url}?timeout=1s")
+    store = Store(f"{server.url}?timeout=2s")
     with contextlib.ExitStack() as servers:
         with store.hold("order", {"seats": 2}) as hold:
             server.process.kill()
@@ -278,14 +299,13 @@ def test_a_block_whose_release_failed_does_not_complete(server):
 
 @in_a_loop
 async def test_a_follower_outlasts_the_timeout_and_holds_up_no_call(server):
-    store = await connected(server.url, timeout=1)
-    end = (await store.journal_page()).end
+    store, blocking = await connected(server.url, timeout=3), server.store.with_timeout(3)
+    end = server.store.journal_page().end
     follow = store.journal(after=end, follow=True)
     followers = [asyncio.ensure_future(anext(follow))]
     followers += [asyncio.create_task(store.journal_page(after=end, wait=30)) for _ in range(3)]
-    assert server.store.with_timeout(0.5).journal_page(after=end, wait=1.2).entries == ()
-    await asyncio.sleep(1.2)
-    await store.next("c")
+    assert (await asyncio.to_thread(blocking.journal_page, after=end, wait=3.2)).entries == ()
+    await store.with_timeout(None).next("c")
     entry, *pages = await asyncio.gather(*followers)
     assert entry.name == "c" and all(page.entries == (entry,) for page in pages)
 

@@ -1,4 +1,4 @@
-//! Lints, builds and tests the bindings for C, Python and PHP.
+//! Lints, builds and tests the bindings for C, Python and PHP, and the clients that OpenAPI gives.
 
 use std::{
     fs::{self, File},
@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    headers, programs,
+    headers, javascript, programs,
     python::{pytest, python},
     run::{Outcome, command, in_words, output, run, sharing_builds, target_dir},
 };
@@ -32,7 +32,8 @@ pub fn test() -> Outcome {
         run(&mut python(&format!("-m {arguments}")))?;
     }
     run(pytest("tests/bindings --timeout 180")
-        .env("TALLYMARK_TEST_BUILD", target_dir().join("debug")))
+        .env("TALLYMARK_TEST_BUILD", target_dir().join("debug"))
+        .env("TALLYMARK_TEST_NODE_MODULES", javascript::modules()))
 }
 
 /// Builds the wheel, and installs it in a virtual environment under the target folder.

@@ -12,6 +12,8 @@ pub fn lint() -> Outcome {
         "luacheck --quiet --config adapters/redis/lua/.luacheckrc adapters/redis/lua",
     ))?;
     javascript::lint("adapters/server/page")?;
+    javascript::check_types("adapters/server/page")?;
+    javascript::lint("tests/bindings/clients")?;
     run(&mut command(
         "shellcheck .ci/run tests/release/rustdoc-json tests/samples/write-postgres-1.sh",
     ))?;

@@ -4,7 +4,8 @@ use std::{fs, path::PathBuf, process::Command};
 
 use crate::run::{Outcome, command, in_words, output, program, run, target_dir};
 
-const PACKAGES: &str = "django==5.2.* griffe==2.5.* gunicorn==23.* maturin==1.16.* mypy==1.* \
+const PACKAGES: &str = "django==5.2.* griffe==2.5.* gunicorn==23.* httpx==0.28.* jsonschema==4.* \
+                        maturin==1.16.* mypy==1.* openapi-python-client==0.29.* \
                         psycopg[binary]==3.3.* psycopg2-binary==2.9.* pycparser==3.* pytest==8.* \
                         pytest-timeout==2.* ruff==0.14.* sqlalchemy[asyncio]==2.1.*";
 

@@ -34,7 +34,8 @@ const fn step(
 
 const ORDER: Step =
     step(First, "order", "which crate depends on which", &[], dependencies::check_order);
-const LINT: Step = step(First, "lint", "formatters and linters", &[CLIPPY, LINTERS], lint::lint);
+const LINT: Step =
+    step(First, "lint", "formatters and linters", &[CLIPPY, LINTERS, JAVASCRIPT], lint::lint);
 const FOR_TESTS: &[&[Tool]] = &[NEXTEST, REDIS, POSTGRES, FAULTS, PROGRAM_TESTS];
 
 pub const CHECK: [Step; 3] =
@@ -47,7 +48,7 @@ pub const ALL: [Step; 16] = [
     LINT,
 
     step(Foreground, "tests", "every Rust test, and the examples in rustdoc", FOR_TESTS, rust::all_tests),
-    step(Foreground, "bindings", "the C, Python and PHP bindings", &[PYTHON, PHP, COMPOSER, REDIS, POSTGRES, BINDINGS], bindings::test),
+    step(Foreground, "bindings", "the C, Python and PHP bindings, and generated clients", &[PYTHON, JAVASCRIPT, PHP, COMPOSER, REDIS, POSTGRES, BINDINGS], bindings::test),
     step(Foreground, "short-soak", "the soak, with 40 kills", &[REDIS, POSTGRES, FAULTS, GIT], || programs::soak(&["--kills", "40"])),
     step(Foreground, "loom", "every interleaving of the shared generator", &[CLIPPY, NEXTEST], rust::loom),
 

@@ -24,7 +24,7 @@ client = Client(sys.argv[1])
 print("available", done(stocks_init.sync("seats", client=client, body=m.InitStock(10))).available)
 
 order = done(ids_one.sync(client=client, format_=m.IdFormat.BASE32)).id
-basket = m.CreateHold([m.NewItem("seats", 2)], ttl_ms=600_000)
+basket = m.CreateHold([m.ItemToHold("seats", 2)], ttl_ms=600_000)
 print(done(holds_create.sync(order, client=client, body=basket)).state)
 
 payment = m.Transaction(

@@ -13,11 +13,12 @@ pub const FUZZ: &[Tool] = &[from_crate("cargo-fuzz", "0.13.2"), GPP];
 pub const TARGETS: &[Tool] =
     &[custom("Rust's other targets", targets::are_present, targets::install)];
 
-pub const LINTERS: &[Tool] = &[
-    debian("lua-check", "luacheck --version"),
-    debian("shellcheck", "shellcheck --version"),
+pub const LINTERS: &[Tool] =
+    &[debian("lua-check", "luacheck --version"), debian("shellcheck", "shellcheck --version")];
+
+pub const JAVASCRIPT: &[Tool] = &[
     debian("npm", "npm --version"),
-    custom("ESLint and TypeScript", javascript::is_present, javascript::install),
+    custom("JavaScript's test tools", javascript::is_present, javascript::install),
 ];
 
 pub const BOARDS: &[Tool] = &[

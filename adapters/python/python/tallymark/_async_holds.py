@@ -11,7 +11,7 @@ from typing import Any
 
 from ._arguments import copied
 from ._caller import Caller, OrderedCaller
-from ._errors import Error, OutcomeUnknown, Refused, Unavailable
+from ._errors import Error, OutcomeUnknown, Refused, Unavailable, failed
 from ._holds import HeldItem, Hold, HoldRecord
 from ._replies import State
 
@@ -170,13 +170,21 @@ class _Entrance:
             raise
         except BaseException:
             self._is_given_up = True
-            caller.start(self._undo)
+            # With no thread for that, the hold runs out its time. The first error is the true one.
+            with contextlib.suppress(Unavailable):
+                caller.start(self._undo)
             raise
 
     def _enter(self) -> Hold:
         if self._is_given_up:
             raise Unavailable("nobody waits for the hold any more")
-        hold = self._settled_hold().__enter__()
+        try:
+            hold = self._settled_hold().__enter__()
+        except Unavailable as error:
+            if self._hold is None:
+                raise
+            # It was a read that failed, after the store had taken the hold.
+            raise failed(f"the hold may still be open: {error}", "outcome_unknown") from error
         self._is_entered = True
         return hold
 

@@ -34,7 +34,23 @@ class Workers:
         pid = os.getpid()
         if pid not in self._pools:
             self._pools.setdefault(pid, ThreadPoolExecutor(THREADS, "tallymark"))
-        return self._pools[pid].submit(work)
+        # The pool queues the work before it starts a thread, and may then fail. Only a future of
+        # our own can still take that work back.
+        call: Future[T] = Future()
+        try:
+            self._pools[pid].submit(_run, work, call)
+        except RuntimeError as error:
+            if call.cancel():
+                raise failed(f"{error}; nothing changed", "unavailable") from error
+        return call
+
+
+def _run(work: Callable[[], T], call: Future[T]) -> None:
+    if call.set_running_or_notify_cancel():
+        try:
+            call.set_result(work())
+        except BaseException as error:
+            call.set_exception(error)
 
 
 class Caller:

@@ -52,7 +52,9 @@ class Hold:
     changed: bool
     """False if that call was a repeat: of all the calls that complete a hold, one gets True."""
 
-    def __init__(self, store: _native.Store, key: str, status: HoldStatus, is_new: bool, caller: Caller) -> None:
+    def __init__(
+        self, store: _native.Store, key: str, status: HoldStatus, is_new: bool, caller: Caller
+    ) -> None:
         self._store, self.key, self._entered_by = store, key, 0
         self._caller = OrderedCaller(caller)
         self._unanswered_end: tuple[Operation, str | None] | None = None
@@ -167,7 +169,7 @@ class Hold:
         return self._caller.call(end, changes=True)
 
     def _finish(self) -> None:
-        """A block that tried to release its hold, or to complete a part, must not sell all of it."""
+        """A block that tried to release its hold, or to complete a part, must not sell it all."""
         if self.state == "open":
             self._send(*self._unanswered_end or (Operation("hold_complete", self.key, None), None))
 

@@ -54,7 +54,7 @@ class Transaction(_Committing):
     """
 
     def commit(self) -> bool:
-        """Applies it, and gives `changed`. After an error, it can be called again."""
+        """Applies it, and gives `changed`. After OutcomeUnknown, repeat it only under a key."""
         return self._take(self._caller.call(self._commit_call(), changes=True))
 
     def __enter__(self) -> Transaction:  # noqa: PYI034
@@ -75,7 +75,7 @@ class AsyncTransaction(_Committing):
     """As Transaction, for `async with`. Only the commit is awaited."""
 
     async def commit(self) -> bool:
-        """Applies it, and gives `changed`. After an error, it can be called again."""
+        """Applies it, and gives `changed`. After OutcomeUnknown, repeat it only under a key."""
         return self._take(await self._caller.call_async(self._commit_call(), changes=True))
 
     async def __aenter__(self) -> AsyncTransaction:  # noqa: PYI034

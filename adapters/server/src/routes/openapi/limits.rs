@@ -2,12 +2,17 @@
 //! its limits are given once, from the constants that the rules use.
 
 use serde_json::{Value, json};
-use tallymark::{Format, Hold, HoldState, MAX_LANES, Name, Stock, SuspendReason, Transaction};
+use tallymark::{
+    Format, Hold, HoldState, Layout, MAX_LANES, Name, Stock, SuspendReason, Transaction,
+    devices::Device,
+};
 use tallymark_pool::{LEAST_TOKEN, WorkerUse};
 
 use super::{digits, reference, referent};
 
 const NO_CONTROL: &str = r"^[^\x00-\x1f\x7f-\x9f]*$";
+/// Neither a control character nor white space.
+const VISIBLE: &str = r"[^\x00-\x20\x7f-\xa0\u1680\u2000-\u200A\u2028\u2029\u202F\u205F\u3000]";
 const CURSOR: &str = "[0-9]{1,15}-[0-9a-f]{8}";
 const NUMBER_TEXT: &str = r"(\{(YYYY|YY|MM|DD)\}|\{\{|\}\}|[^{}\x00-\x1f\x7f-\x9f])*";
 
@@ -24,6 +29,7 @@ pub(super) fn enums() -> [(&'static str, Value); 5] {
 }
 
 /// `owner` is the name of the member's schema, or the parameter's place: `path`, `query` or `header`.
+/// The journal's cursors and an enrolment's serial number have places of their own.
 pub(super) fn narrow(owner: &str, member: &str, schema: &mut Value) {
     if let Some(name) = enum_of(owner, member) {
         return refer(schema, name);
@@ -59,7 +65,7 @@ fn limits(owner: &str, member: &str) -> Value {
     let matching = |pattern: &str| json!({"pattern": format!("^({pattern})$")});
     let items = json!({"minItems": 1, "maxItems": Hold::MAX_ITEMS});
     match (owner, member) {
-        ("NewItem", "units") => json!({"minimum": 1, "maximum": Stock::MAX_UNITS}),
+        ("ItemToHold", "units") => json!({"minimum": 1, "maximum": Stock::MAX_UNITS}),
         (_, "units" | "available" | "reserved" | "completed" | "held" | "moved") => {
             json!({"maximum": Stock::MAX_UNITS})
         }
@@ -69,10 +75,12 @@ fn limits(owner: &str, member: &str) -> Value {
         ("Batch", "api_level") => json!({"maximum": tallymark_wire::API_LEVEL}),
 
         ("CreateHold", "items") => {
-            json!({"items": reference("NewItem"), "minItems": 1, "maxItems": Hold::MAX_ITEMS})
+            json!({"items": reference("ItemToHold"), "minItems": 1, "maxItems": Hold::MAX_ITEMS})
         }
         ("ChangeHold" | "CompleteHold" | "Operation" | "RestoredHold", "items") => items,
         ("Transaction", "operations") => json!({"minItems": 1, "maxItems": Transaction::MAX_LEN}),
+        ("Allot", "levels") => json!({"minItems": 1, "maxItems": Device::MAX_STOCKS}),
+        ("WriteOff", "sold") => json!({"maxItems": Device::MAX_STOCKS}),
         ("Renew", "leases") => json!({"maxItems": MAX_LANES}),
         ("Status", "reasons") | ("Resumed", "lifted") => {
             json!({"items": reference("SuspendReason")})
@@ -80,9 +88,17 @@ fn limits(owner: &str, member: &str) -> Value {
 
         // An empty `name` in the journal's query is none.
         (_, "note") | ("query", "name") => text(0),
-        ("path" | "Item" | "NewItem" | "HeldItem" | "Operation", "name" | "key")
-        | ("query", "key")
-        | ("path" | "AddDevice", "serial") => text(1),
+        ("path" | "Item" | "ItemToHold" | "HeldItem" | "Operation", "name" | "key")
+        | ("query", "key") => text(1),
+        // A device that only has a worker id may have a longer one.
+        ("enrolment", "serial") => serial(Name::MAX_LEN),
+        ("path" | "AddDevice", "serial") => serial(Device::MAX_SERIAL_LEN),
+        ("query", "id") => json!({"minLength": 1}),
+        // A preset, or settings. No pattern can add up the bits.
+        (_, "layout") => {
+            let presets = Vec::from_iter(Layout::PRESETS.iter().map(|(name, _)| *name));
+            matching(&format!("{}|[ -~]+=[ -~]+", presets.join("|")))
+        }
         // A header cannot carry more, and loses the spaces at its ends.
         ("header", "Idempotency-Key") => {
             json!({"maxLength": Name::MAX_LEN, "pattern": "^[!-~]([ -~]*[!-~])?$"})
@@ -90,20 +106,33 @@ fn limits(owner: &str, member: &str) -> Value {
         ("header", "Tallymark-Retry-Token") | ("path", "token") => {
             matching(r"[0-9a-f]{32}\.[0-9]{1,19}")
         }
-        ("NextNumber", "pattern") => json!({
-            "maxLength": Name::MAX_LEN,
-            "pattern": format!(r"^{NUMBER_TEXT}\{{N(:([1-9]|1[0-9]))?\}}{NUMBER_TEXT}$"),
-        }),
+        ("NextNumber", "pattern") => number_pattern(),
+        (_, "time_zone") => matching("[A-Za-z][A-Za-z0-9_+-]*(/[A-Za-z0-9_+-]+){0,2}"),
         (_, "date" | "number_date") => json!({"format": "date"}),
         (_, "utc_offset") => matching("Z|UTC|[+-]((0?[0-9]|1[0-7])(:[0-5][0-9])?|18(:00)?)"),
         ("journal", "after" | "before") => matching(&format!("({CURSOR})?")),
         ("RestoreJournal", "after") | ("JournalEntry", "cursor") => matching(CURSOR),
-        ("ChangeSettings", "journal") => matching("off|default|forever|[1-9][0-9]*(ms|s|m|h|d)?"),
+        ("ChangeSettings", "journal") => {
+            matching("off|default|forever|[1-9][0-9]{0,14}(ms)?|[1-9][0-9]{0,7}[smhd]")
+        }
         ("Acquire", "token") => matching(&digits::between(LEAST_TOKEN, u64::MAX)),
         ("Holding" | "Release", "token") => matching(&digits::between(0, u64::MAX)),
-        ("KeyRecord", "fingerprint") | ("WriteOff", "incarnation") => matching("[0-9a-f]{16}"),
+        ("KeyRecord", "fingerprint")
+        | ("WriteOff", "incarnation")
+        | ("Incarnation", "id")
+        | (_, "first_items" | "last_items") => matching("[0-9a-f]{16}"),
         _ => Value::Null,
     }
+}
+
+pub(super) fn number_pattern() -> Value {
+    let pattern = format!(r"^{NUMBER_TEXT}\{{N(:([1-9]|1[0-9]))?\}}{NUMBER_TEXT}$");
+    json!({"maxLength": Name::MAX_LEN, "pattern": pattern})
+}
+
+fn serial(longest: usize) -> Value {
+    let pattern = format!(r"^{VISIBLE}([^\x00-\x1f\x7f-\x9f]*{VISIBLE})?$");
+    json!({"minLength": 1, "maxLength": longest, "pattern": pattern})
 }
 
 /// A named string would be a class of its own in most clients.

@@ -29,7 +29,7 @@ pub(super) fn finish(mut document: OpenApi) -> Value {
     flat::flatten(&mut paths, &mut schemas);
     operations::add_rules(&mut schemas);
     // A hold is created with at least one unit of each item, and may change to none.
-    schemas["NewItem"] = schemas["Item"].clone();
+    schemas["ItemToHold"] = schemas["Item"].clone();
     for (name, schema) in members(&mut schemas) {
         for (member, schema) in schema.get_mut("properties").into_iter().flat_map(members) {
             limits::narrow(name, member, schema);
@@ -51,6 +51,7 @@ fn narrow_request(path: &str, operation: &mut Value) {
     {
         *body = reference(name);
     }
+    let is_enrolment = operation["operationId"] == "workers_enrol";
     let Some(Value::Array(parameters)) = operation.get_mut("parameters") else { return };
     let is_for_holds =
         |it: &Value| it["in"] == "query" && (it["name"] == "key" || it["name"] == "state");
@@ -58,8 +59,12 @@ fn narrow_request(path: &str, operation: &mut Value) {
     for parameter in parameters {
         let [place, name] =
             ["in", "name"].map(|it| parameter[it].as_str().unwrap_or("").to_owned());
-        let is_cursor = path == "/v1/journal" && name != "name";
-        limits::narrow(if is_cursor { "journal" } else { &place }, &name, &mut parameter["schema"]);
+        let owner = match path {
+            "/v1/journal" if name != "name" => "journal",
+            _ if is_enrolment => "enrolment",
+            _ => &place,
+        };
+        limits::narrow(owner, &name, &mut parameter["schema"]);
         if path == "/v1/batch" && name == "Idempotency-Key" {
             parameter["schema"]["maxLength"] = super::batch::LONGEST_KEY.into();
         }
@@ -125,17 +130,18 @@ fn add_common_parts(document: &mut OpenApi) {
                 | Area::Batch
                 | Area::Transactions
         );
-        item.get.iter_mut().for_each(|operation| complete_operation(operation, false));
+        item.get.iter_mut().for_each(|operation| complete_operation(path, operation, false));
         let changes = [&mut item.put, &mut item.post, &mut item.patch, &mut item.delete];
         for operation in changes.into_iter().flatten() {
-            complete_operation(operation, takes_key);
+            complete_operation(path, operation, takes_key);
         }
     }
 }
 
-fn complete_operation(operation: &mut Operation, takes_key: bool) {
-    // A handler's module and name.
-    let module = operation.tags.iter().flatten().next().map_or("", |tag| tag.as_str());
+fn complete_operation(path: &str, operation: &mut Operation, takes_key: bool) {
+    // A handler's tag and name. A view of health shares both with the plain listing.
+    let tag = operation.tags.iter().flatten().next().map_or("", |tag| tag.as_str());
+    let module = if path.starts_with("/v1/health/") { "health" } else { tag };
     operation.operation_id = operation.operation_id.take().map(|name| format!("{module}_{name}"));
     if let Some(RefOr::T(success)) = operation.responses.responses.get_mut("200") {
         success.description = "Done".into();
