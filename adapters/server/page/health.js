@@ -51,7 +51,7 @@ function ofPool({ permanent_range: permanent, lease_range: leases, workers }) {
     conflicts.length > 0 && {
       tone: 'bad',
       summary: `${counted(conflicts.length, 'worker id is', 'worker ids are')} in conflict, so ids may repeat`,
-      reason: [...conflicts.slice(0, MOST_CONFLICTS).flatMap((it) => [`${it.worker}: `, ...describe(it), '. ']),
+      reason: [...conflicts.slice(0, MOST_CONFLICTS).flatMap((it) => [`Worker id ${it.worker}: `, ...describe(it), '. ']),
         more > 0 && `The map of worker ids has ${figure(more)} more.`],
       remedy: 'stop all owners but one, delete their lock files of that worker id, and drop each of their claims '
         + 'with `tallymark worker retire WORKER --owner NAME`',

@@ -24,8 +24,12 @@ export const warning = (...children) => element('p.callout', {}, ...children);
 /** @param {'good' | 'warn' | 'bad' | 'info' | 'plain'} tone @param {string} text */
 export const badge = (tone, text) => element(`span.badge.${tone}`, {}, text);
 
+/** A line may break between a command's words, but not after a flag's dashes. @param {string} text */
+const command = (text) =>
+  element('code', {}, ...text.split(' ').flatMap((word, at) => [at > 0 && ' ', element('span', {}, word)]));
+
 /** A message of the server, with its `commands` set apart. @param {string} text */
-export const withCode = (text) => text.split('`').map((part, at) => (at % 2 ? element('code', {}, part) : part));
+export const withCode = (text) => text.split('`').map((part, at) => (at % 2 ? command(part) : part));
 
 /** @param {[label: string, value: Child][]} pairs those with no value are left out */
 export function facts(pairs) {

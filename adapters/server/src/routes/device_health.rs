@@ -75,7 +75,7 @@ struct DeviceHealth {
 /// others, and the revoked.
 #[utoipa::path(get, tag = "devices", path = "/v1/health/devices", params(Selecting),
     responses((status = 200, body = DevicesHealth)))]
-pub(super) async fn list(
+pub(super) async fn health(
     State(service): Shared,
     who: Identity,
     Query(selecting): Query<Selecting>,

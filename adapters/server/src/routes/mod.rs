@@ -156,7 +156,7 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         .routes(routes!(status::resume))
         .routes(routes!(status::upgrade))
         .routes(routes!(health::health))
-        .routes(routes!(device_health::list))
+        .routes(routes!(device_health::health))
         .routes(routes!(monitoring::info))
         .split_for_parts();
     let document = Bytes::from(to_json(&openapi::finish(document)));

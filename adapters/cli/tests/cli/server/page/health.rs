@@ -1,5 +1,6 @@
 use serde_json::json;
 use tallymark::SuspendReason;
+use tallymark_redis_rig::Server as Redis;
 
 use super::{Browser, search};
 use crate::{server::rig::Serving, support::Home, suspension::suspend};
@@ -85,4 +86,22 @@ pub fn what_is_unread_or_draining_is_not_called_well(browser: &Browser) {
     browser.wait_for("#verdict", "All is well");
     server.signal("TERM");
     browser.wait_for("#health", "The server is about to stop.");
+}
+
+pub fn with_the_store_down_it_says_so_and_still_decodes(browser: &Browser) {
+    let (home, mut redis) = (Home::new(), Redis::start(""));
+    let server = Serving::start(&home, &format!("--store {}", redis.url()));
+    server.wait_for_readiness(200);
+    browser.open(&server.url);
+    browser.wait_for("#counters", "None yet.");
+    redis.kill();
+    browser.wait_for("#health", "1 thing needs attention The store cannot be used. Redis at");
+    browser.shows("#health", "What to do: Check that the database runs");
+    assert!(is_red(browser));
+    browser.wait_for("#counters", "This cannot be read.");
+    assert!(!browser.text("#counters").contains("None"));
+    search(browser, "860469666362953729");
+    browser.wait_for("#outcome", "The search is incomplete");
+    // Who has the worker id is not known now.
+    browser.wait_for("#id .facts", "Worker 514 Sequence 1");
 }

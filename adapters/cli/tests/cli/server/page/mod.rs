@@ -20,6 +20,7 @@ fn health_comes_first() {
     play(&[
         health::with_every_lease_taken_it_is_red_and_says_why,
         health::it_follows_a_conflict_a_suspension_and_an_outage,
+        health::with_the_store_down_it_says_so_and_still_decodes,
         health::what_is_unread_or_draining_is_not_called_well,
     ]);
 }
