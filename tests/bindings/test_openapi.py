@@ -151,6 +151,20 @@ def test_each_reply_has_just_what_its_schema_says(api):
             assert api.send(f"GET {path}", params=query)[1].is_success, path
 
 
+def test_a_body_that_may_be_left_out_may_be_null(api):
+    """The document of the first release said so, and its clients send it."""
+    optional = [
+        (method, path)
+        for path, route in api.document["paths"].items()
+        for method, it in route.items()
+        if "requestBody" in it and not it["requestBody"].get("required")
+    ]
+    assert ("post", "/v1/counters/{name}/next") in optional
+    for method, path in optional:
+        filled = path.format(name="seats", key="order", serial="kiosk", worker=5)
+        assert api.client.request(method, filled, content="null").status_code != 400, path
+
+
 def test_the_schema_and_the_server_draw_each_limit_at_the_same_place(api):
     units, ttls = [-1, 0, 1, 2**53 - 1, 2**53], [0, 1, 3650 * 86_400_000, 3650 * 86_400_000 + 1]
     exact = [str(it) for it in (-(2**63) - 1, -(2**63), -1, 0, 10**18, 2**63 - 1, 2**63)]
