@@ -34,8 +34,10 @@ fn a_stock_reads_right_at_once_and_a_write_waits_for_its_expiry(store: &str) {
     let (keys, ttl) =
         (Vec::from_iter((0..10_000).map(|at| at.to_string())), Duration::from_secs(2));
     let create = HoldOp::Create { items: &[("seats", 1)], ttl: Some(ttl) };
-    let created = client.batch(&Vec::from_iter(keys.iter().map(|key| Request::hold(key, create))));
-    assert!(created.unwrap().iter().all(Result::is_ok));
+    // In parts, so that none outlasts the store's timeout on a loaded machine.
+    for part in Vec::from_iter(keys.iter().map(|key| Request::hold(key, create))).chunks(1000) {
+        client.batch(part).unwrap().into_iter().for_each(|created| _ = created.unwrap());
+    }
     server.stop();
     thread::sleep(ttl);
     server.restart();

@@ -3,7 +3,7 @@
 use std::{
     io::{Read, Write},
     net::Shutdown,
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     thread,
     time::Duration,
 };
@@ -25,6 +25,7 @@ fn kills_under_load_lose_nothing_that_was_acknowledged() {
     let mut server = Serving::start(&home, "--layout instagram");
     server.json("PUT /v1/stocks/s", r#"{"units":1000000}"#);
     let (port, is_done) = (server.port, AtomicBool::new(false));
+    let counts: [AtomicU64; 4] = Default::default();
     let load = |kind: usize| {
         let mut acknowledged = Vec::new();
         for turn in (0..).take_while(|_| !is_done.load(Relaxed)) {
@@ -36,7 +37,10 @@ fn kills_under_load_lose_nothing_that_was_acknowledged() {
                 _ => (format!("PUT /v1/holds/{name}"), r#"{"items":[{"name":"s","units":1}]}"#),
             };
             match ask(port, &request, body) {
-                Ok(response) if response.status == 200 => acknowledged.push((name, response.body)),
+                Ok(response) if response.status == 200 => {
+                    counts[kind % 4].fetch_add(1, Relaxed);
+                    acknowledged.push((name, response.body));
+                }
                 _ => thread::sleep(Duration::from_millis(2)),
             }
         }
@@ -44,11 +48,16 @@ fn kills_under_load_lose_nothing_that_was_acknowledged() {
     };
     let seen = thread::scope(|scope| {
         let loading = scope.spawn(|| racing(8, load));
-        for round in 0..12 {
-            thread::sleep(Duration::from_millis(100 + round * 13));
-            server.restart();
-        }
+        let killing = scope.spawn(|| {
+            for round in 1..=12 {
+                thread::sleep(Duration::from_millis(87 + round * 13));
+                wait_until("replies", || counts.iter().all(|it| it.load(Relaxed) >= 2 * round));
+                server.restart();
+            }
+        });
+        let killed = killing.join();
         is_done.store(true, Relaxed);
+        killed.unwrap();
         loading.join().unwrap()
     });
     let of = |kind: usize| seen[kind].iter().chain(&seen[kind + 4]);
