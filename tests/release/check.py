@@ -9,7 +9,13 @@ import http_api
 import program
 import python_api
 import rust_api
-from listing import breaks, subject_of, without_settled_bounds
+from listing import (
+    breaks,
+    subject_of,
+    with_numbered_constants,
+    without_new_defaults,
+    without_settled_bounds,
+)
 from project import HERE, output
 
 # Each is given the released lines, or none while recording.
@@ -32,7 +38,8 @@ def record(kind: str) -> None:
 def is_kept(kind: str) -> bool:
     released = set((HERE / f"recorded/{kind}.txt").read_text().splitlines())
     released = set(map(without_settled_bounds, released))
-    current = set(KINDS[kind](released))
+    current = without_new_defaults(released, set(KINDS[kind](released)))
+    released, current = (set(map(with_numbered_constants, it)) for it in (released, current))
     found = breaks(released, current)
     changed = {subject_of(it) for it in released - current}
     instead = sorted(f"now: {it}" for it in current - released if subject_of(it) in changed)
