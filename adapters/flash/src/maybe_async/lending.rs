@@ -3,16 +3,9 @@
 
 use tallymark_core::lending::{self, Accepted, Credential, LineError, SyncError};
 
-use super::{
-    FlashStore, NorFlash,
-    journal::Target,
-    maybe_async,
-    medium::{Medium, Pair, Size},
-    store::Outcome,
-};
+use super::{FlashStore, NorFlash, journal::Target, maybe_async, medium::Pair, store::Outcome};
 use crate::{
     FlashError,
-    header::HEADER_LEN,
     record::{Buffer, LARGE_BUFFER},
     store::{RowKind, StoreRecords},
 };
@@ -106,27 +99,28 @@ impl<
         self.commit().await.map(|()| accepted).map_err(SyncError::Store)
     }
 
-    /// Mounts the store, and rewrites it if a power cut left a change with one copy. That change counts now,
-    /// but one bad bit would undo it, and units that were reported as returned would be for sale again.
+    /// Mounts the store, and rewrites it if a power cut left its last change unfinished. That change counts
+    /// now, but damage could undo it unnoticed, and units that were reported as returned would be for sale again.
     #[inline(never)]
     async fn make_durable(&mut self) -> Outcome<(), F> {
         self.mount().await?;
         let (journal, buffer) = (&mut self.journal, &mut Buffer([0; LARGE_BUFFER]).0);
-        // Mounting closes a bank that has such a change.
+        // A bank with such a change has been closed. So has one that is merely full, and that needs no write.
         if !journal.head.is_full() {
             return Ok(());
         }
-        let header = Size::new(journal.head.geometry(), HEADER_LEN);
-        let mut pair = journal.medium.read_pair(journal.head.start, header, buffer).await?;
-        let mut at = journal.head.first_slot();
-        while pair != Pair::OneCopy {
+        self.is_mounted = false;
+        // By itself this closes a bank only for an unfinished switch.
+        journal.mount(buffer).await?;
+        let (mut is_unfinished, mut at) = (journal.head.is_full(), journal.head.first_slot());
+        journal.head.close();
+        while !is_unfinished {
             if at >= journal.head.seal_slot() {
                 return Ok(());
             }
-            pair = journal.read_slot(at, buffer).await?;
+            is_unfinished = journal.read_slot(at, buffer).await? == Pair::OneCopy;
             at += journal.head.slot_len();
         }
-        self.is_mounted = false;
         journal.switch(Target::Next, &StoreRecords::snapshot(&self.table), buffer).await
     }
 }

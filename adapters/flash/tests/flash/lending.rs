@@ -209,6 +209,57 @@ fn units_that_were_reported_as_returned_stay_so_if_a_copy_goes_bad() {
 }
 
 #[test]
+fn units_that_were_reported_as_returned_stay_so_if_a_new_bank_is_lost() {
+    let (before, mut kiosk, mut lender) = lent(&[("cola", 20)]);
+    // The answer will not fit the first bank.
+    (0..122).for_each(|_| _ = kiosk.next("n").unwrap());
+    lender.allot("cola", 0);
+    let (answer, mut reported) = (lender.answer(&report(&mut kiosk).unwrap()), 0);
+    for calls in 0..30 {
+        let flash = copy_of(&before);
+        flash.state().power_on_for_calls(calls);
+        let is_acknowledged = accept(&mut open(&flash), &answer).is_ok();
+        flash.power_on(None);
+        let sent = report(&mut open(&flash)).unwrap();
+        if Report::read(&sent, &CREDENTIAL).unwrap().lines().all(|(_, it)| it.returned == 20) {
+            // Both copies of the second bank's header.
+            flash.state().bytes[8192..8256].fill(0);
+            let for_sale = open(&flash).stock("cola").map(|it| it.unwrap().available());
+            assert!(matches!(for_sale, Ok(0) | Err(StoreError::Store(FlashError::Damaged))));
+            reported += u32::from(!is_acknowledged);
+        }
+    }
+    assert!(reported >= 3, "{reported}");
+}
+
+#[test]
+fn growing_in_place_keeps_the_loans_wherever_the_power_is_cut() {
+    let (before, mut kiosk, mut lender) = lent(&[("cola", 20), ("tea", 5)]);
+    kiosk.set_credential(&CREDENTIAL).unwrap();
+    sell(&mut kiosk, "k");
+    let whole = report(&mut kiosk).unwrap();
+    let answer = lender.answer(&whole);
+    for calls in 0.. {
+        let flash = copy_of(&before);
+        let grown = || Kiosk::new(flash.clone(), 0..32_768).unwrap();
+        flash.state().power_on_for_calls(calls);
+        let has_moved = grown().move_over(REGION).is_ok();
+        flash.power_on(None);
+
+        let mut kiosk = grown();
+        kiosk.move_over(REGION).and(kiosk.upgrade()).unwrap();
+        assert_eq!(report(&mut kiosk).unwrap(), whole);
+        assert_eq!(kiosk.credential().unwrap().unwrap().secret(), CREDENTIAL.secret());
+        accept(&mut kiosk, &answer).unwrap();
+        assert_eq!(units(&mut grown(), "cola"), Some([20, 0, 1]));
+        if has_moved {
+            assert!(calls > 10, "{calls}");
+            break;
+        }
+    }
+}
+
+#[test]
 fn a_stock_that_cannot_be_taken_is_told_and_does_not_stop_the_others() {
     let (_, mut kiosk, mut lender) = lent(&[]);
     for (name, units) in [("beer", 7), ("cola", 0)] {
@@ -389,6 +440,28 @@ fn a_rescue_ends_the_incarnation_whichever_record_was_lost() {
     }
     // The credential is lost only with one of its own two records.
     assert!((208..300).contains(&rescues), "{rescues}");
+}
+
+#[test]
+fn a_rescue_that_is_cut_never_brings_lent_units_back() {
+    let (damaged, mut kiosk, _) = lent(&[("cola", 20)]);
+    kiosk.next("n").and(kiosk.reserve("cola", 20)).unwrap();
+    let last = damaged.state().bytes.iter().rposition(|&byte| byte != 0xFF).unwrap() / 64 * 64;
+    damaged.state().bytes[last..last + 64].fill(0);
+    for calls in 0.. {
+        let flash = copy_of(&damaged);
+        let rescue = || open(&flash).rescue(&[], &[], |_, last, _| Some(last));
+        flash.state().power_on_for_calls(calls);
+        let is_done = rescue().is_ok();
+        flash.power_on(None);
+        let found = open(&flash).stock("cola");
+        assert!(found == Ok(None) || found == Err(StoreError::Store(FlashError::Damaged)));
+        assert_eq!(rescue().and(open(&flash).incarnation()), Ok(None));
+        if is_done {
+            assert!(calls > 4, "{calls}");
+            break;
+        }
+    }
 }
 
 #[test]
