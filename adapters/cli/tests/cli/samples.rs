@@ -184,7 +184,10 @@ fn the_flash_regions() {
         "worker address=0x0 erases=2 worker=312 window_end=2027-04-25T08:00:01.000Z format=2\n\
          store address=0x800 erases=1 worker=313 window_end=2027-01-15T08:00:00.000Z format=2\n\
          counter\tbill\t7\nstock\tseats\tavailable=3 reserved=2 completed=1 exhausted=false\n\
-         hold\tbasket\topen expires=2027-01-15T08:01:00.000Z\nkey\tsale-1\n"
+         hold\tbasket\topen expires=2027-01-15T08:01:00.000Z\nkey\tsale-1\n\
+         store address=0x1800 erases=1 device=1000 incarnation=0123456789abcdef format=2\n\
+         lent\tferry-09\tavailable=174 reserved=1 completed=120 exhausted=false \
+         granted=300 returned=5 level=200\n"
     );
     // A newer version; and a fourth bank of two, which must not be found again and again.
     for (at, why) in [(2, "newer"), (12, "another purpose")] {

@@ -221,3 +221,18 @@ fn the_sample_of_format_2_opens_whole() {
     assert_eq!((store.stock("seats"), store.counter("bill")), (Ok(Some(seats)), Ok(Some(7))));
     assert_eq!(store.hold("basket").unwrap().unwrap().expires(), Some(UnixMillis(T0 + 60_000)));
 }
+
+/// That region was made without this crate, from the format's description.
+#[test]
+fn the_loan_in_the_sample_of_format_2_gives_the_report_of_the_test_vectors() {
+    let sample = include_bytes!("../../../../tests/samples/flash-2.bin");
+    let flash = Flash::holding(sample.to_vec());
+    let mut store = FlashStore::<_, 2, 16, 0, 0, 1, 1>::new(flash, 6144..10_240).unwrap();
+    let (credential, buffer) = (store.credential().unwrap().unwrap(), &mut [0; 64]);
+    let report = store.report(&credential, buffer).unwrap();
+    assert_eq!(
+        String::from_iter(report.iter().map(|byte| format!("{byte:02x}"))),
+        "5201e807efcdab896745230180a0f1c2b1340866657272792d3039ac027805ed26bbee7a7bf5e09e5a336cc5e71723"
+    );
+    assert_eq!(store.stock("ferry-09"), Ok(Stock::new(174, 1, 120).ok()));
+}
