@@ -11,7 +11,7 @@ use tallymark_conformance::flash::{
     chips::{Nor, Stm32L0},
 };
 
-use crate::support::Home;
+use crate::{server::rig::Serving, support::Home};
 
 const IMAGE: &str = "tallymark flash image --worker 312 --not-before 2021-01-01";
 
@@ -247,7 +247,7 @@ fn an_image_with_a_credential_borrows_stock_and_its_dump_never_shows_the_secret(
     assert_eq!(
         home.out("tallymark flash inspect chip"),
         format!(
-            "store address=0x0 erases=1 worker=312 window_end=2021-01-01T00:00:00.000Z \
+            "store address=0x0 erases=2 worker=312 window_end=2021-01-01T00:00:00.000Z \
              device={device} incarnation=00000000000000ab format=2\n\
              lent\tseats\tavailable=17 reserved=3 completed=0 exhausted=false granted=20 returned=0 level=20\n"
         )
@@ -256,4 +256,22 @@ fn an_image_with_a_credential_borrows_stock_and_its_dump_never_shows_the_secret(
         (home.out("tallymark flash inspect chip --json"), home.out("cut -d ' ' -f 4 till.txt"));
     assert!(objects.contains(r#""kind":"lent""#) && objects.contains(r#""granted":20"#));
     assert!(secret.trim().len() == 64 && !objects.contains(&secret[..8]));
+}
+
+#[test]
+fn a_credential_enrols_its_device_for_an_image_until_it_is_revoked() {
+    let home = Home::new();
+    let store = "--store sqlite:shop.db";
+    home.out(&format!("tallymark device add till -o till.txt {store}"));
+    let server = Serving::start(&home, &format!("{store} --token operator"));
+    let image = format!("tallymark flash image --shared --server {} -o a.bin", server.url);
+    let worker = |flags: &str| home.json(&format!("{image} --json {flags}"))["worker"].clone();
+    let enrolled = worker("--credential till.txt");
+    assert_eq!(home.json("tallymark flash inspect a.bin --json")["worker"], enrolled);
+    assert_eq!(worker("--serial till --token operator"), enrolled);
+    assert_ne!(worker("--serial other --token operator"), enrolled);
+
+    home.out(&format!("rm a.bin; tallymark device revoke till {store}"));
+    home.sh(&format!("{image} --credential till.txt")).failed(2, "unknown or revoked");
+    assert!(!home.path("a.bin").exists());
 }

@@ -132,7 +132,7 @@ impl Contents {
             Record::Credential(device) => self.device = Some(device),
             Record::Incarnation(id) => self.incarnation = Some(IncarnationId(id)),
             Record::Entry(name, Value::LentStock(stock)) => {
-                drop(self.lent_stocks.insert(name.into(), stock))
+                self.lent_stocks.insert(name.into(), stock);
             }
             Record::Loan { name, granted, returned, level, .. } => {
                 self.loans.insert(name.into(), [granted, returned, level]);
