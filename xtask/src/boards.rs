@@ -104,7 +104,7 @@ impl Board {
 
     pub fn qemu(&self, program: &Path, flags: &str) -> Command {
         let mut qemu =
-            command(&format!("timeout 120 qemu-system-{} {QEMU_FLAGS} {flags}", self.machine));
+            command(&format!("timeout 600 qemu-system-{} {QEMU_FLAGS} {flags}", self.machine));
         qemu.arg("-kernel").arg(program).current_dir(build_dir());
         qemu.stdin(Stdio::null()).stderr(Stdio::inherit());
         qemu

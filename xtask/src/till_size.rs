@@ -29,7 +29,7 @@ pub fn rows(base: &Sizes) -> Outcome<[Row; 8]> {
         ),
         ("lending: static RAM added to the till, bytes", lending.ram - till.ram, Some(512)),
         ("lending: deepest stack of the whole program, bytes", lending_stack, Some(2560)),
-        // The crates behind the HMAC keep a few checks of bounds.
+        // postcard keeps a few checks of bounds where it writes a number.
         ("lending: panic and formatting symbols", lending.unwanted.len() as u64, None),
     ])
 }

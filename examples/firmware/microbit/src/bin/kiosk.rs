@@ -52,17 +52,18 @@ fn main() -> ! {
     unwrap!(till.set_up_lending(rng::random()));
 
     // Some boots are long enough to erase a bank.
-    let longest = if boots.is_multiple_of(3) { 600_000 } else { 60_000 };
+    let longest = if boots.is_multiple_of(3) { 120_000 } else { 20_000 };
     timers::interrupt_after(500 + boots * 104_729 % longest);
     let (mut said, mut receipt) = ("boot", 0);
     loop {
         let sold = unwrap!(till.stock("tickets")).unwrap_or_default().completed();
         let frame = &mut [0; FRAME_LEN];
-        (said, receipt) = match unwrap!(host::ask(format_args!("{said} receipt={receipt} sold={sold}"), frame)) {
-            b"end" => support::finish(),
-            b"sync" => (if sync(till, &credential) { "synced" } else { "refused" }, 0),
-            order => ("served", serve(till, unwrap!(str::from_utf8(order).ok()))),
-        };
+        (said, receipt) =
+            match unwrap!(host::ask(format_args!("{said} receipt={receipt} sold={sold}"), frame)) {
+                b"end" => support::finish(),
+                b"sync" => (if sync(till, &credential) { "synced" } else { "refused" }, 0),
+                order => ("served", serve(till, unwrap!(str::from_utf8(order).ok()))),
+            };
     }
 }
 
@@ -74,7 +75,8 @@ fn open(place: &mut MaybeUninit<Till>) -> &mut Till {
 /// Gives the receipt's number, or 0 if the till has no ticket. It is safe to repeat.
 fn serve(till: &mut Till, order: &str) -> i64 {
     let mut replies = [Reply::new(Outcome::Done, false); 3];
-    match till.transaction(Transaction::new(&SALE).with_key(order), &mut replies).map_err(|it| it.cause) {
+    let sale = till.transaction(Transaction::new(&SALE).with_key(order), &mut replies);
+    match sale.map_err(|error| error.cause) {
         Err(StoreError::Refused(Refusal::NoStock | Refusal::TooFewAvailable { .. })) => 0,
         sold => unwrap!(sold.and_then(|()| Ok(replies[2].counter()?))),
     }
