@@ -12,7 +12,7 @@ set(TALLYMARK_LENT 1)
 add_subdirectory(../../../adapters/c/firmware tallymark)
 
 set(examples ${CMAKE_CURRENT_SOURCE_DIR}/../../../examples/c-firmware)
-add_executable(lending lending.c ../rig.c ${examples}/board.c)
+add_executable(lending lending.c ../rig.c ${examples}/board.c ${examples}/sync.c)
 target_include_directories(lending PRIVATE .. ${examples})
 target_link_libraries(lending tallymark::firmware)
 target_link_options(lending PRIVATE -T ${examples}/microbit.ld)

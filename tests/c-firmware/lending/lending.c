@@ -1,6 +1,7 @@
 // Sells lent stock, with resets in the middle of an answer's writes.
 
 #include "rig.h"
+#include "sync.h"
 
 // Made from the format's description with Python's hmac, for device 7 and this incarnation.
 #define INCARNATION UINT64_C(0x0123456789ABCDEF)
@@ -23,7 +24,7 @@ static const uint8_t LAST_REPORT[] =
 
 // One byte more, to be given unaligned.
 static _Alignas(8) uint8_t memory[TALLYMARK_FW_STORE_SIZE(3) + TALLYMARK_FW_LENT_SIZE(1) + 1];
-static tallymark_fw_credential credential = {.device = 7};
+static tallymark_fw_credential credential;
 static uint32_t boots, writes, writes_left, taken_unseen, skips;
 
 static bool write_or_reset(void *context, uint32_t address, const uint8_t *bytes, size_t length) {
@@ -112,6 +113,26 @@ static void nothing_else_changes_lent_stock(tallymark_fw_store *store) {
     REQUIRE(reports(store, LAST_REPORT, sizeof LAST_REPORT) && writes == 0);
 }
 
+// The first answer is lost.
+size_t exchange(const uint8_t *report, size_t length, uint8_t *answer, size_t size) {
+    static bool was_lost;
+    REQUIRE(length == sizeof LAST_REPORT - 1 && report[0] == 'R' && size >= sizeof THREE);
+    for (size_t at = 0; at < sizeof THREE; at++) {
+        answer[at] = THREE[at];
+    }
+    length = was_lost ? sizeof THREE - 1 : 0;
+    was_lost = true;
+    return length;
+}
+
+static void the_example_syncs(void) {
+    tallymark_fw_store *store = set_up();
+    OK(sync_with_server(store));
+    REQUIRE(tickets_of(store).available == 8);
+    OK(sync_with_server(store));
+    REQUIRE(reports(store, LAST_REPORT, sizeof LAST_REPORT));
+}
+
 static bool agree(void *context, tallymark_fw_doubt *doubt) {
     REQUIRE(doubt->is_lent == same_text(doubt->name, "tickets"));
     *(uint64_t *)context += doubt->is_lent ? doubt->stock.available : 0;
@@ -141,6 +162,7 @@ static void a_rescue_ends_the_incarnation(void) {
 
 int main(void) {
     writes_left = UINT32_MAX;
+    credential.device = 7;
     for (size_t at = 0; at < sizeof credential.secret; at++) {
         credential.secret[at] = 42;
     }
@@ -161,6 +183,7 @@ int main(void) {
     REQUIRE(boots > 4 && taken_unseen > 0);
 
     nothing_else_changes_lent_stock(reopen());
+    the_example_syncs();
     a_rescue_ends_the_incarnation();
     board_print_number("cuts=", boots - 1);
     return 0;

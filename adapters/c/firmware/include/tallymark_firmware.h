@@ -18,6 +18,12 @@
   (TALLYMARK_FW_STORE_SIZE(names) + (holds) * TALLYMARK_FW_TILL_HOLD + (keys) * TALLYMARK_FW_TILL_KEY + \
    ((holds) + (keys)) * (items) * TALLYMARK_FW_TILL_ITEM)
 
+// What to add to either of those, for the build's TALLYMARK_LENT.
+#define TALLYMARK_FW_LENT_SIZE(lent) ((lent) * TALLYMARK_FW_LENT_EACH)
+
+// The longest report, and the longest answer that has no more stocks than the store has room for.
+#define TALLYMARK_FW_MESSAGE_SIZE(lent) (TALLYMARK_FW_MESSAGE_BASE + (lent) * TALLYMARK_FW_MESSAGE_EACH)
+
 // As a time to live: the hold never expires.
 #define TALLYMARK_FW_FOREVER UINT64_MAX
 
@@ -35,6 +41,12 @@
 // The bytes that a generator needs.
 #define TALLYMARK_FW_IDS_SIZE 384
 
+// For TALLYMARK_FW_MESSAGE_SIZE.
+#define TALLYMARK_FW_MESSAGE_BASE 41
+
+// For TALLYMARK_FW_MESSAGE_SIZE.
+#define TALLYMARK_FW_MESSAGE_EACH 50
+
 // For TALLYMARK_FW_STORE_SIZE.
 #define TALLYMARK_FW_STORE_BASE 160
 
@@ -49,6 +61,9 @@
 
 // For TALLYMARK_FW_TILL_SIZE.
 #define TALLYMARK_FW_TILL_ITEM 41
+
+// For TALLYMARK_FW_LENT_SIZE.
+#define TALLYMARK_FW_LENT_EACH 104
 
 // How a call ended. Later releases may add to these.
 enum tallymark_fw_status
@@ -81,12 +96,41 @@ enum tallymark_fw_status
   TALLYMARK_FW_HOLD_ENDED = 22,
   TALLYMARK_FW_OVERLAP = 23,
   TALLYMARK_FW_BOTH_IN_USE = 24,
+  TALLYMARK_FW_NEEDS_LENDING = 25,
+  TALLYMARK_FW_NO_INCARNATION = 26,
+  TALLYMARK_FW_NO_CREDENTIAL = 27,
+  TALLYMARK_FW_BAD_MESSAGE = 28,
+  TALLYMARK_FW_NOT_AUTHENTIC = 29,
+  TALLYMARK_FW_OTHER_DEVICE = 30,
+  TALLYMARK_FW_OTHER_INCARNATION = 31,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
 typedef enum tallymark_fw_status tallymark_fw_status;
 #else
 typedef int32_t tallymark_fw_status;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// Why one stock of an answer was passed over. A later answer brings its units once the cause is gone.
+enum tallymark_fw_skip
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : int32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // TALLYMARK_LENT stocks have been lent already.
+  TALLYMARK_FW_SKIP_NO_ROOM = 1,
+  // Its name has more than 16 bytes.
+  TALLYMARK_FW_SKIP_NAME_TOO_LONG = 2,
+  // The device has a stock of that name with units of its own.
+  TALLYMARK_FW_SKIP_OWN_STOCK = 3,
+  TALLYMARK_FW_SKIP_OTHER = 4,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum tallymark_fw_skip tallymark_fw_skip;
+#else
+typedef int32_t tallymark_fw_skip;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
@@ -216,7 +260,8 @@ typedef int32_t tallymark_fw_op;
 typedef struct tallymark_fw_ids tallymark_fw_ids;
 
 // Counters and stocks in flash, with names of up to 16 bytes: TALLYMARK_NAMES of them together. A till also has
-// TALLYMARK_HOLDS holds and the last TALLYMARK_KEYS request keys, whose keys are as long as names.
+// TALLYMARK_HOLDS holds and the last TALLYMARK_KEYS request keys, whose keys are as long as names. A server can
+// lend it TALLYMARK_LENT further stocks.
 typedef struct tallymark_fw_store tallymark_fw_store;
 
 // Counts milliseconds by a timer from the last time that it was told. It never goes backwards: when it finds
@@ -270,6 +315,22 @@ typedef struct {
   uint32_t write_size;
 } tallymark_fw_region;
 
+// The number and the secret in the file of `tallymark device add`, which has the secret in hexadecimal.
+typedef struct {
+  uint32_t device;
+  uint8_t secret[32];
+} tallymark_fw_credential;
+
+// What an answer did.
+typedef struct {
+  // False if it brought nothing new. Nothing was written then.
+  bool changed;
+  // Whether the device has sold or returned units that the answer did not know of.
+  bool is_report_due;
+  // How many of its stocks were passed over.
+  uint32_t skipped;
+} tallymark_fw_accepted;
+
 // A day from 1970 to 9999. Months and days count from 1.
 typedef struct {
   uint16_t year;
@@ -304,6 +365,8 @@ typedef struct {
 typedef struct {
   char name[17];
   bool is_stock;
+  // A lent stock is dropped, whatever `settle` changes here, and the store's incarnation ends.
+  bool is_lent;
   // How many records are damaged, which is the most changes that were lost.
   uint32_t damaged;
   // This and the fields below are its last known state. Change them to one that is safe to go on from.
@@ -477,6 +540,40 @@ tallymark_fw_status tallymark_fw_next_stamped(tallymark_fw_ids *ids,
 
 // Hands back the unused part of the window, so that after a planned reset ids do not lead the clock.
 tallymark_fw_status tallymark_fw_ids_release(tallymark_fw_ids *ids);
+
+// Lets the store take lent stock, with `random` as its incarnation. It does nothing to a store that has one, so it
+// can stand in the boot code. `incarnation` may be NULL, and gets the one in force.
+//
+// `random` must come from a true source of randomness: a store that was wiped and got its old number again would
+// take an old answer, and sell those units twice. The tallymark_fw_lending_* calls need TALLYMARK_LENT above 0.
+tallymark_fw_status tallymark_fw_lending_set_up(tallymark_fw_store *store,
+                                                uint64_t random,
+                                                uint64_t *incarnation);
+
+// Stores the device's credential, or replaces its secret. Once stock has been lent, another device's is refused.
+tallymark_fw_status tallymark_fw_lending_set_credential(tallymark_fw_store *store,
+                                                        const tallymark_fw_credential *credential);
+
+// Writes the device's report into `buffer`, for which TALLYMARK_FW_MESSAGE_SIZE is enough. Send its `length` bytes
+// to the server. `credential` may be NULL, for the one in the store.
+tallymark_fw_status tallymark_fw_lending_report(tallymark_fw_store *store,
+                                                const tallymark_fw_credential *credential,
+                                                uint8_t *buffer,
+                                                size_t size,
+                                                size_t *length);
+
+// Takes in the server's answer: all of it or none, even through a power cut. Answers may be repeated, late or out
+// of order. `skipped` is called for each stock that cannot be taken, and the others are taken all the same.
+// It must not call the store. `credential` may be NULL, for the one in the store, and so may `skipped` and `result`.
+tallymark_fw_status tallymark_fw_lending_accept(tallymark_fw_store *store,
+                                                const tallymark_fw_credential *credential,
+                                                const uint8_t *answer,
+                                                size_t length,
+                                                void (*skipped)(void *context,
+                                                                const char *stock,
+                                                                tallymark_fw_skip why),
+                                                void *context,
+                                                tallymark_fw_accepted *result);
 
 // Takes the next number of a pattern such as "R-{YYYY}-{N:6}". Its counter is then named "R-2026-{N}", which
 // must fit 16 bytes and counts as one of the store's names. `date` may be NULL if the pattern shows none.

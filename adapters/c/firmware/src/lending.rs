@@ -22,7 +22,8 @@ pub const TALLYMARK_FW_MESSAGE_BASE: usize = 41;
 /// For TALLYMARK_FW_MESSAGE_SIZE.
 pub const TALLYMARK_FW_MESSAGE_EACH: usize = 50;
 const _: () = assert!(
-    Store::MAX_MESSAGE_LEN == TALLYMARK_FW_MESSAGE_BASE + crate::build_settings::LENT * TALLYMARK_FW_MESSAGE_EACH
+    Store::MAX_MESSAGE_LEN
+        == TALLYMARK_FW_MESSAGE_BASE + crate::build_settings::LENT * TALLYMARK_FW_MESSAGE_EACH
 );
 
 /// The number and the secret in the file of `tallymark device add`, which has the secret in hexadecimal.
@@ -101,25 +102,28 @@ pub unsafe extern "C" fn tallymark_fw_lending_report(
     status(|| unsafe {
         let (store, length) = (handle(store)?.store(), output(length)?.write(0));
         outputs(buffer, size)?.iter_mut().for_each(|byte| _ = byte.write(0));
-        let buffer = if size == 0 { &mut [] } else { core::slice::from_raw_parts_mut(buffer, size) };
+        let buffer =
+            if size == 0 { &mut [] } else { core::slice::from_raw_parts_mut(buffer, size) };
         let credential = given_or_stored(store, credential)?;
         match store.report(&credential, buffer) {
             Err(SyncError::Message(MessageError::TooLong)) => Err(TALLYMARK_FW_TOO_LITTLE_MEMORY),
-            report => Ok(*length = report?.len()),
+            report => Ok(report.map(|report| *length = report.len())?),
         }
     })
 }
 
 /// Takes in the server's answer: all of it or none, even through a power cut. Answers may be repeated, late or out
 /// of order. `skipped` is called for each stock that cannot be taken, and the others are taken all the same.
-/// `credential` may be NULL, for the one in the store, and so may `skipped` and `result`.
+/// It must not call the store. `credential` may be NULL, for the one in the store, and so may `skipped` and `result`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tallymark_fw_lending_accept(
     store: *mut tallymark_fw_store,
     credential: *const tallymark_fw_credential,
     answer: *const u8,
     length: usize,
-    skipped: Option<unsafe extern "C" fn(context: *mut c_void, stock: *const c_char, why: tallymark_fw_skip)>,
+    skipped: Option<
+        unsafe extern "C" fn(context: *mut c_void, stock: *const c_char, why: tallymark_fw_skip),
+    >,
     context: *mut c_void,
     result: *mut tallymark_fw_accepted,
 ) -> tallymark_fw_status {
@@ -138,7 +142,10 @@ pub unsafe extern "C" fn tallymark_fw_lending_accept(
     })
 }
 
-unsafe fn given_or_stored(store: &mut Store, given: *const tallymark_fw_credential) -> Outcome<Credential> {
+unsafe fn given_or_stored(
+    store: &mut Store,
+    given: *const tallymark_fw_credential,
+) -> Outcome<Credential> {
     // SAFETY: the header's contract.
     match unsafe { given.as_ref() } {
         Some(given) => Ok(Credential::new(given.device, given.secret)),

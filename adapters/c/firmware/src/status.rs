@@ -14,6 +14,7 @@ pub(crate) fn done(succeeded: bool) -> Result<(), Failed> {
 /// How a call ended. Later releases may add to these.
 #[repr(i32)]
 #[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "lending"), expect(dead_code, reason = "one header serves every build"))]
 pub enum tallymark_fw_status {
     TALLYMARK_FW_OK = 0,
     TALLYMARK_FW_RETRY = 1,
