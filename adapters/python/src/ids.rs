@@ -36,6 +36,9 @@ pub fn encode(
     encoded.map(|text| text.to_string()).map_err(|error| raised(py, &error))
 }
 
+/// The id, its time, worker id and sequence, the named parts of the worker id, and the warnings.
+type Findings = (u64, u64, u32, u32, Named<u32>, Named<String>);
+
 #[pyfunction]
 pub fn decode(
     py: Python<'_>,
@@ -43,7 +46,7 @@ pub fn decode(
     format: Option<&str>,
     layout: Option<&str>,
     utc_offset: Option<&str>,
-) -> PyResult<(u64, u64, u32, u32, Named<u32>, Named<String>)> {
+) -> PyResult<Findings> {
     let decoded = Forms::new(layout, utc_offset).and_then(|forms| forms.decode(text, format));
     let Decoded { id, parts, fields, warnings, .. } =
         decoded.map_err(|error| raised(py, &error))?;

@@ -40,7 +40,6 @@ impl Layout {
 
 /// The presets that every release knows. Any other is written as its fields, since pools store that
 /// text and compare it.
-#[expect(clippy::panic, reason = "runs only while compiling")]
 pub(super) static WRITTEN_BY_NAME: [(&str, Layout); 7] = match Layout::PRESETS.first_chunk() {
     Some(first) => *first,
     None => panic!("too few presets"),

@@ -253,6 +253,8 @@ impl DeviceRegistry for Devices {
     }
 }
 
+type LentHold = (String, Vec<(String, u64)>);
+
 impl DeviceRow {
     /// The device whose books this row has, or `None` for any other kind of row.
     pub fn device(&self) -> Result<Option<Device>, Error> {
@@ -260,7 +262,7 @@ impl DeviceRow {
     }
 
     /// The open holds that this row says a store has: each one's key, and the held units of each stock.
-    pub fn lent_holds(&self) -> Result<Vec<(String, Vec<(String, u64)>)>, Error> {
+    pub fn lent_holds(&self) -> Result<Vec<LentHold>, Error> {
         let Some(books) = self.books()? else { return Ok(Vec::new()) };
         let holds = books.incarnations.into_iter().map(|own| {
             let held = own.loans.into_iter().map(|(name, it)| (name, it.loan.held()));

@@ -47,7 +47,10 @@ pub fn run(arguments: &Arguments, output: &mut Output) -> Result<(), Failure> {
     let decoder = options.format.into_iter().fold(decoder, Decoder::format);
     let mut printer = Printer { output, warnings: 0, has_told_of_epoch: false, previous: None };
     let invalid = |message: String| match arguments.skip_invalid {
-        true => Ok(warn(message)),
+        true => {
+            warn(message);
+            Ok(())
+        }
         false => Err(Failure::BadInput(message)),
     };
     if !arguments.texts.is_empty() && arguments.texts != ["-"] {

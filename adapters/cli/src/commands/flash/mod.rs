@@ -11,7 +11,7 @@ pub enum Command {
     ///
     /// The sizes must be those of the firmware's flash driver and region, or the device refuses
     /// the image. Never put one image on two devices, or twice on one.
-    Image(image::Arguments),
+    Image(Box<image::Arguments>),
     /// Show the worker id, counters, stock, loans, holds and request keys in a dump of a device's flash
     Inspect(inspect::Arguments),
 }

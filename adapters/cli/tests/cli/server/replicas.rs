@@ -95,7 +95,8 @@ fn a_replica_that_drains_loses_no_request() {
     taken.sort_unstable();
     let next = ask(ports[1], &format!("{NEXT}\n{token}"), "").unwrap().ok().json();
     assert!(
-        taken.iter().copied().eq(1..=taken.len()) && next["value"] == (taken.len() + 1).to_string()
+        taken.iter().copied().eq(1..=taken.len())
+            && next["value"] == (taken.len() + 1).to_string().as_str()
     );
 }
 

@@ -55,10 +55,10 @@ impl World {
         &mut self,
         kiosk: &mut Kiosk<W, P>,
     ) -> Result<(), Failure> {
-        for at in 0..2 {
+        for (at, stock) in STOCKS.into_iter().enumerate() {
             let [available, _, sold] = read(kiosk, at);
             assert_eq!(sold, self.on_the_device[at], "a sale was lost");
-            let elsewhere = self.lender.figures(STOCKS[at])[0] + self.on_the_web[at];
+            let elsewhere = self.lender.figures(stock)[0] + self.on_the_web[at];
             assert!(available + sold + elsewhere <= UNITS, "a unit is for sale twice");
         }
         let (at, units, age) =
