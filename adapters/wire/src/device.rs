@@ -71,6 +71,8 @@ wire! {
         pub returned: u64,
         /// The units of the store's stock that are reserved or completed for it.
         pub taken: u64,
+        /// The part of its shortfall that was sold before it was lent more, and stays on record.
+        pub uncovered: u64,
         /// The total sold that an operator gave, or null unless it is written off.
         pub written_off_sold: Option<u64>,
     }
@@ -159,6 +161,7 @@ impl From<&host::Incarnation> for Incarnation {
             sold: loan.totals.sold,
             returned: loan.totals.returned,
             taken: loan.taken,
+            uncovered: loan.uncovered,
             written_off_sold: loan.written_off,
         };
         Self {
@@ -186,9 +189,9 @@ impl From<Device> for host::Device {
 
 impl From<Incarnation> for host::Incarnation {
     fn from(incarnation: Incarnation) -> Self {
-        let loan = |Loan { name, granted, sold, returned, taken, written_off_sold }| {
+        let loan = |Loan { name, granted, sold, returned, taken, uncovered, written_off_sold }| {
             let totals = Totals { granted, sold, returned };
-            (name, lending::Loan { totals, taken, written_off: written_off_sold })
+            (name, lending::Loan { totals, taken, uncovered, written_off: written_off_sold })
         };
         let mut it = Self::default();
         (it.id, it.is_written_off) = (incarnation.id.0.0, incarnation.written_off);
@@ -242,7 +245,7 @@ fn remedy(device: &host::Device, stocks: &[DeviceStock]) -> Option<String> {
         }
     }
     // A stocktake would put a shortfall that is still on the device on sale here as well.
-    if stocks.iter().any(|stock| stock.shortfall > 0 && stock.out > 0) {
+    if device.loans().any(|(_, loan)| loan.unsold() > loan.held()) {
         sentences.push("First take its units back: allot it 0, and let it report twice.".into());
     }
     // Unlike a restock it is safe to repeat, and a difference stays on record after it is settled.
@@ -257,6 +260,15 @@ fn remedy(device: &host::Device, stocks: &[DeviceStock]) -> Option<String> {
              `tallymark device allot`."
                 .into(),
         );
+    }
+    for earlier in device.incarnations.iter().rev().skip(1) {
+        if earlier.loans.iter().any(|(_, loan)| loan.unsold() > 0) {
+            sentences.push(format!(
+                "An earlier incarnation still has units out, which count toward the level. If its \
+                 store is gone, run `tallymark device write-off` with `--incarnation {}`.",
+                IncarnationId(earlier.id)
+            ));
+        }
     }
     if device.is_revoked && stocks.iter().any(|stock| stock.out > 0) {
         sentences.push(

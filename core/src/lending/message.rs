@@ -27,7 +27,7 @@ pub enum MessageError {
     TooShort,
     #[error("a message can have at most {} bytes, and must fit its buffer", Envelope::MAX_LEN)]
     TooLong,
-    #[error("that is no report where a report belongs, or no answer where an answer does")]
+    #[error("the message is of the wrong kind; a server takes reports, and a device takes answers")]
     OtherKind,
     #[error("the message has version {version}, which this release does not know")]
     UnknownVersion { version: u8 },

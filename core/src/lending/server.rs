@@ -33,6 +33,9 @@ pub struct Loan {
     pub totals: Totals,
     /// The units of the server's stock that are [held](Self::held) or [completed](Self::completed) for it.
     pub taken: u64,
+    /// The sales that the server's stock had not covered when more was lent. They stay a
+    /// [shortfall](Self::shortfall), so that each unit lent since is held.
+    pub uncovered: u64,
     /// Once the incarnation is written off, the total sold that the operator gave.
     pub written_off: Option<u64>,
 }
@@ -104,7 +107,9 @@ impl Loan {
         let most = Stock::MAX_UNITS.saturating_sub(self.totals.granted).min(stock.available());
         let units = if account.is_stopped { 0 } else { wanted.min(most) };
         let totals = Totals { granted: self.totals.granted + units, ..self.totals };
-        let next = Self { totals, taken: self.taken + units, ..*self };
+        // A stocktake may have made up for those sales, so the new units must not do so again.
+        let uncovered = if units > 0 { self.sold() - self.completed() } else { self.uncovered };
+        let next = Self { totals, taken: self.taken + units, uncovered, ..*self };
         if let Ok(after) = self.settle(&next, *stock) {
             (*stock, *self) = (after, next);
         }
@@ -124,7 +129,7 @@ impl Loan {
         } else if sold > self.out().max(self.sold()) {
             return Err(Refusal::TooFewHeld { item: 0, held: self.out() });
         }
-        let taken = sold.min(self.taken + stock.available());
+        let taken = sold.saturating_sub(self.uncovered).min(self.taken + stock.available());
         let next = Self { written_off: Some(sold), taken, ..*self };
         (*stock, *self) = (self.settle(&next, *stock)?, next);
         account.level_number = account.level_number.saturating_add(1);
@@ -143,12 +148,12 @@ impl Loan {
 
     /// The units of the server's stock that are completed for it.
     pub fn completed(&self) -> u64 {
-        self.sold().min(self.taken)
+        self.sold().saturating_sub(self.uncovered).min(self.taken)
     }
 
     /// The units that it has or has sold, but that the server could not take off sale. That many may be oversold.
     pub fn shortfall(&self) -> u64 {
-        self.owed().saturating_sub(self.taken)
+        (self.sold() + self.unsold()).saturating_sub(self.taken)
     }
 
     /// The units that were written off as sold, and have since been returned. They stay completed.
@@ -164,9 +169,9 @@ impl Loan {
         self.totals.sold.max(self.written_off.unwrap_or(0))
     }
 
-    /// The units that must not be for sale on the server.
+    /// The units that the server should have taken for it.
     fn owed(&self) -> u64 {
-        self.sold() + self.unsold()
+        self.sold().saturating_sub(self.uncovered) + self.unsold()
     }
 
     /// `stock` once this loan has become `next`.

@@ -54,8 +54,24 @@ fn after_a_difference_an_allotment_lends_the_level_and_no_more() {
     server.account.allot(&mut server.allotment, 20, UnixMillis(0)).unwrap();
     for _ in 0..3 {
         let offer = server.loan.top_up(&server.account, &server.allotment, 0, &mut server.stock);
-        assert_eq!((offer.totals.unsold(), server.figures()), (20, [60, 15, 25, 5]));
+        assert_eq!((offer.totals.unsold(), server.figures()), (20, [60, 20, 20, 5]));
     }
+}
+
+#[test]
+fn a_later_loan_does_not_make_up_for_a_shortfall() {
+    let mut server = Server::new(100, 20);
+    assert_eq!((server.answer(25, 25, 0).totals.unsold(), server.figures()), (0, [80, 0, 20, 5]));
+    server.account.allot(&mut server.allotment, 20, UnixMillis(0)).unwrap();
+    server.answer(25, 25, 0);
+    assert_eq!((server.answer(45, 28, 0).totals.granted, server.figures()), (48, [57, 20, 23, 5]));
+
+    let Server { mut stock, mut account, mut loan, .. } = server;
+    loan.write_off(30, &mut account, &mut stock).unwrap();
+    assert_eq!([stock.available(), stock.completed(), loan.shortfall()], [75, 25, 5]);
+
+    server.account.allot(&mut server.allotment, 0, UnixMillis(0)).unwrap();
+    assert_eq!((server.answer(48, 28, 20).totals.unsold(), server.figures()), (0, [77, 0, 23, 5]));
 }
 
 #[test]

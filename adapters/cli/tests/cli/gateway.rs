@@ -93,11 +93,12 @@ fn messages_go_through_files_and_bad_input_changes_nothing() {
     let accept = format!("tallymark gateway accept {OWN}");
     let with = |store| format!("tallymark gateway report --credential ferry.cred --store {store}");
     for (script, what) in [
-        (format!("{accept} < report"), "no answer"),
+        (format!("{accept} < report"), "wrong kind"),
         (format!("{accept} < /dev/null"), "too short"),
         (format!("{accept} < /dev/zero"), "at most 60000"),
         (format!("{} < answer", accept.replace("ferry.db", "typo.db")), "no store at"),
         (accept.replace("ferry.cred", "answer"), "cannot read the credential"),
+        ("tallymark gateway report --credential ferry.cred".into(), "the store that lends"),
         (with("file:files"), "cannot be a gateway"),
         (with("http://127.0.0.1:1"), "cannot be a gateway"),
         (format!("tallymark gateway sync {OWN} --server http://127.0.0.1:1 --every 0s"), "above 0"),
@@ -179,7 +180,7 @@ fn each_kind_of_bad_message_is_refused_with_its_reason_and_changes_nothing() {
     refuses(&accept, &read("wiped.answer"), 2, "incarnation");
     for command in [answer, &over_http] {
         refuses(command, &read("stolen.report"), 3, "revoked");
-        refuses(command, &read("answer"), 2, "no report");
+        refuses(command, &read("answer"), 2, "wrong kind");
     }
     assert_eq!(books(), before);
 

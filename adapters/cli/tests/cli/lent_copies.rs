@@ -73,6 +73,37 @@ fn a_restored_store_learns_from_a_report_what_it_had_lent_since() {
 }
 
 #[test]
+fn a_shortfall_that_a_stocktake_has_settled_is_not_settled_again_by_the_next_loan() {
+    let home = lending();
+    // 63 are sold, of which the restored store can cover 43.
+    let script = "$t backup saved > /dev/null; for _ in 1 2 3; do sell 20; report; done
+        export TALLYMARK_STORE=sqlite:new.db; $t restore saved > /dev/null; report
+        $t device allot ferry seats=0; report; report; $t stock count seats 37; $t resume > /dev/null
+        $t device allot ferry seats=20; report; $t stock count seats 37; figures; figures ferry
+        $t device allot ferry seats=0; report; report; figures; $t device show ferry | grep ^stock";
+    assert_eq!(
+        run(&home, script),
+        "available=17 reserved=20 completed=43\navailable=20 reserved=0 completed=63\n\
+         available=37 reserved=0 completed=43\n\
+         stock=seats level=0 out=0 sold=63 returned=40 shortfall=20\n"
+    );
+}
+
+#[test]
+fn a_restored_gateway_sells_nothing_on_the_word_of_an_old_answer() {
+    let home = lending();
+    let script = "ferry backup saved > /dev/null; cp answer old; sell 5; report
+        ferry() { $t \"$@\" --store sqlite:new.db; }; ferry restore saved > /dev/null
+        ferry gateway accept --credential ferry.key < old > /dev/null; ferry resume > /dev/null
+        figures ferry; report; report; figures ferry; figures";
+    assert_eq!(
+        run(&home, script),
+        "available=0 reserved=0 completed=3\navailable=20 reserved=0 completed=8\n\
+         available=72 reserved=20 completed=8\n"
+    );
+}
+
+#[test]
 fn a_backup_with_secrets_is_for_its_owner_alone() {
     let home = lending();
     let script = "umask 022; $t backup b > /dev/null; chmod 644 b; $t backup b > /dev/null

@@ -15,9 +15,10 @@ use tallymark_core::{
     lending::{Credential, Token},
 };
 
+pub(crate) use self::steps::number_row;
 use self::{
     books::{Books, check_amounts, check_serial},
-    steps::{DEVICE_ROW, MAX_ATTEMPTS, Steps, at_once, device_row, number_row, parse, too_busy},
+    steps::{DEVICE_ROW, MAX_ATTEMPTS, Steps, at_once, device_row, parse, too_busy},
 };
 pub use self::{
     credential::DeviceCredential,

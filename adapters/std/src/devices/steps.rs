@@ -173,7 +173,7 @@ pub(super) fn device_row(serial: &str) -> String {
 }
 
 /// The row that has the serial number of a device's number.
-pub(super) fn number_row(number: u32) -> String {
+pub(crate) fn number_row(number: u32) -> String {
     format!("number {number}")
 }
 

@@ -29,6 +29,9 @@ impl Books {
                 text.word("l").number(granted).number(sold).number(returned).number(loan.taken);
                 text.optional(loan.written_off).number(*in_ended_holds);
                 text.number(name.len()).word(name);
+                if loan.uncovered > 0 {
+                    text.word("u").number(loan.uncovered).number(name.len()).word(name);
+                }
             }
         }
         text
@@ -62,6 +65,13 @@ impl Books {
                     let loan = read_loan(fields)?;
                     books.incarnations.last_mut()?.loans.insert(name(fields)?, loan);
                 }
+                "u" => {
+                    let (units, own) = (count(fields)?, books.incarnations.last_mut()?);
+                    let LoanBooks { loan, in_ended_holds } = own.loans.get_mut(&name(fields)?)?;
+                    loan.uncovered = units;
+                    (units <= loan.totals.sold && *in_ended_holds <= loan.completed())
+                        .then_some(())?;
+                }
                 _ => return None,
             }
         }
@@ -71,7 +81,8 @@ impl Books {
 
 fn read_loan(fields: &mut Fields<'_>) -> Option<LoanBooks> {
     let totals = Totals { granted: count(fields)?, sold: count(fields)?, returned: count(fields)? };
-    let loan = Loan { totals, taken: count(fields)?, written_off: fields.optional()? };
+    let loan =
+        Loan { totals, taken: count(fields)?, uncovered: 0, written_off: fields.optional()? };
     let in_ended_holds = count(fields).filter(|&units| units <= loan.completed())?;
     (loan.written_off <= Some(Stock::MAX_UNITS)).then_some(LoanBooks { loan, in_ended_holds })
 }

@@ -9,16 +9,16 @@
 use std::{collections::BTreeMap, convert::Infallible};
 
 use tallymark_core::{
-    Stock, StoreError,
+    Refusal, Stock, StoreError,
     ledger::Ledger,
-    lending::{self, Answer, Borrowed, DeviceLedger, Envelope, LineError, SyncError},
+    lending::{self, Answer, Borrowed, DeviceLedger, Envelope, LineError, Offer, SyncError},
 };
 
 use super::{Done, GatewayChange, GatewayUpdate};
 use crate::{
     Cursor, Entry, Error, ErrorKind,
     backend::{Span, Table, Tables, continue_if, fields::Fields},
-    devices::DeviceCredential,
+    devices::{DeviceCredential, number_row},
     in_memory::MemoryTables,
 };
 
@@ -66,6 +66,12 @@ impl<'a> Books<'a> {
                 return Ok(Err(failure(ErrorKind::InvalidInput, why.into())));
             }
             (None, Some(incarnation)) => {
+                let lent_to = tables.device_row(&number_row(credential.credential.device()))?;
+                if lent_to.as_ref() == Some(&credential.serial) {
+                    let why = "this is the store that lends to the device; give the gateway a \
+                        SQLite store of its own";
+                    return Ok(Err(failure(ErrorKind::InvalidInput, why.into())));
+                }
                 let own = format!("{incarnation} {}", credential.serial);
                 tables.put_device_row(INCARNATION_ROW, Some(&own)).map(|()| own)?
             }
@@ -126,14 +132,18 @@ impl<'a> Books<'a> {
         read.map_err(|error| refused_message(error.into()))
     }
 
-    /// `answer` is what [`check`](Self::check) made of `bytes`.
+    /// `answer` is what [`check`](Self::check) made of `bytes`. If it `starts_over`, every lent stock
+    /// ends with nothing for sale.
     pub fn plan<T: Tables>(
         &self,
         tables: &mut T,
         answer: &Answer<'_>,
         bytes: &[u8],
+        starts_over: bool,
     ) -> Result<Done<Planned>, T::Error> {
-        let offers: BTreeMap<_, _> = answer.lines().collect();
+        let mut offers =
+            BTreeMap::from_iter(self.borrowed.keys().map(|it| (&**it, Offer::default())));
+        offers.extend(answer.lines());
         let mut copy = self.copy(tables, &Vec::from_iter(offers.keys().copied()))?;
         let (mut update, mut rows) = (GatewayUpdate::default(), Vec::new());
         let mut skip = |name: &str, why: LineError| update.skipped.push((name.into(), why));
@@ -143,10 +153,14 @@ impl<'a> Books<'a> {
             return Ok(Err(refused_message(error)));
         }
         for (name, offer) in offers {
-            let (Ok(Some(borrowed)), Ok(Some(stock))) = (copy.borrowed(name), copy.stock(name))
+            let (Ok(Some(mut borrowed)), Ok(Some(mut stock))) =
+                (copy.borrowed(name), copy.stock(name))
             else {
                 continue;
             };
+            if starts_over && let Err(refusal) = withdraw_all(&mut borrowed, &mut stock) {
+                return Ok(Err(refusal.into()));
+            }
             let (old, old_stock) = (self.borrowed.get(name), tables.stock(name)?);
             if old != Some(&borrowed) {
                 rows.push((borrowed_row(name), to_text(&borrowed)));
@@ -211,6 +225,12 @@ impl DeviceLedger for MemoryTables {
         }
         Ok(())
     }
+}
+
+fn withdraw_all(borrowed: &mut Borrowed, stock: &mut Stock) -> Result<(), Refusal> {
+    borrowed.returned += stock.available();
+    *stock = Stock::new(0, stock.reserved(), stock.completed())?.with_held(stock.held())?;
+    Ok(())
 }
 
 fn to_text(Borrowed { granted, returned, level, level_number }: &Borrowed) -> String {

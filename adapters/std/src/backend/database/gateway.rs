@@ -81,14 +81,18 @@ impl<D: Database> Commit<'_, '_, D> {
         if self.expire_for(&[call])?.postpones(&call) {
             return Ok(Ok(Attempt::Postponed));
         }
-        let mut planned = or_refuse!(books.plan(self.tables, &answer, bytes)?);
+        // The first answer after a restore may be as old as the backup, so it cannot vouch for any unit.
+        let synced = self.status.detail(SuspendReason::Restored).map(synced_text);
+        let starts_over = synced.is_some() && self.tables.device_row(SYNCED_ROW)? != synced;
+        let mut planned = or_refuse!(books.plan(self.tables, &answer, bytes, starts_over)?);
         if planned.update.had_forgotten() {
             if !self.status.is_suspended() {
                 return Ok(Ok(Attempt::ShowsLoss));
             }
             self.release_what_is_gone(&planned.update.changes)?;
-            planned = or_refuse!(books.plan(self.tables, &answer, bytes)?);
+            planned = or_refuse!(books.plan(self.tables, &answer, bytes, starts_over)?);
         }
+        planned.rows.extend(synced.filter(|_| starts_over).map(|text| (SYNCED_ROW.into(), text)));
         self.write(&planned).map(|()| Ok(Attempt::Taken(planned.update)))
     }
 
@@ -133,11 +137,6 @@ impl<D: Database> Commit<'_, '_, D> {
                 self.journal.record(&Event { op, name, change, key: None, token_name: None, note });
             }
         }
-        rows.iter().try_for_each(|(name, text)| self.tables.put_device_row(name, Some(text)))?;
-        let synced = self.status.detail(SuspendReason::Restored).map(synced_text);
-        if synced.is_some() && self.tables.device_row(SYNCED_ROW)? != synced {
-            self.tables.put_device_row(SYNCED_ROW, synced.as_deref())?;
-        }
-        Ok(())
+        rows.iter().try_for_each(|(name, text)| self.tables.put_device_row(name, Some(text)))
     }
 }
