@@ -130,18 +130,17 @@ fn add_common_parts(document: &mut OpenApi) {
                 | Area::Batch
                 | Area::Transactions
         );
-        item.get.iter_mut().for_each(|operation| complete_operation(path, operation, false));
+        item.get.iter_mut().for_each(|operation| complete_operation(operation, false));
         let changes = [&mut item.put, &mut item.post, &mut item.patch, &mut item.delete];
         for operation in changes.into_iter().flatten() {
-            complete_operation(path, operation, takes_key);
+            complete_operation(operation, takes_key);
         }
     }
 }
 
-fn complete_operation(path: &str, operation: &mut Operation, takes_key: bool) {
-    // A handler's tag and name. A view of health shares both with the plain listing.
-    let tag = operation.tags.iter().flatten().next().map_or("", |tag| tag.as_str());
-    let module = if path.starts_with("/v1/health/") { "health" } else { tag };
+fn complete_operation(operation: &mut Operation, takes_key: bool) {
+    // A handler's module and name.
+    let module = operation.tags.iter().flatten().next().map_or("", |tag| tag.as_str());
     operation.operation_id = operation.operation_id.take().map(|name| format!("{module}_{name}"));
     if let Some(RefOr::T(success)) = operation.responses.responses.get_mut("200") {
         success.description = "Done".into();
