@@ -115,7 +115,13 @@ impl Transport {
         let (may_have_arrived, error) = match outcome.recv() {
             Ok(Ok(Ok(done))) => return Ok(done),
             Ok(Ok(Err(cause))) => {
-                let (root, is_bad_tls) = root_cause(&cause);
+                let (mut root, is_bad_tls) = root_cause(&cause);
+                // `openssl req -x509` makes such a certificate, and curl accepts it.
+                if root.contains("CaUsedAsEndEntity") {
+                    root = "its certificate is marked as an authority's; make one with \
+                            `-addext basicConstraints=CA:FALSE`"
+                        .into();
+                }
                 // A certificate that is not trusted is a setting to put right, not an outage.
                 let kind =
                     if is_bad_tls { ErrorKind::InvalidInput } else { ErrorKind::Unavailable };

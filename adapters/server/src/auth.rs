@@ -59,7 +59,17 @@ impl Auth {
 
     /// Refuses what an emptied or half-written file would do.
     pub fn check_successor(&self, new: &Self) -> Result<(), Error> {
-        if new.secrets.is_empty() && !self.secrets.is_empty() {
+        let was_confined = |name| {
+            self.secrets.iter().any(|it| it.rights.name() == Some(name) && it.rights.has_prefixes())
+        };
+        let unconfined = new.secrets.iter().filter(|it| !it.rights.has_prefixes());
+        let widened = unconfined.filter_map(|it| it.rights.name()).find(|&it| was_confined(it));
+        if let Some(name) = widened {
+            Err(invalid(format!(
+                "a reload cannot open every name to the token {name}, which has prefixes; if the \
+                 file is whole, restart the server"
+            )))
+        } else if new.secrets.is_empty() && !self.secrets.is_empty() {
             Err(invalid(
                 "a reload cannot remove the last token, since anyone could then do anything",
             ))

@@ -53,7 +53,7 @@ use tokio::net::{TcpListener, TcpSocket};
 #[doc(hidden)]
 pub use self::auth::network;
 pub use self::{
-    access::{NamedToken, Role},
+    access::{NamedToken, RequestKeys, Role},
     settings::Settings,
     tls::Certificate,
 };

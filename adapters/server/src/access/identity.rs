@@ -5,7 +5,7 @@ use axum::{
     http::{Extensions, request::Parts},
 };
 
-use super::{NamedToken, Role};
+use super::{NamedToken, RequestKeys, Role};
 use crate::response::ApiError;
 
 /// Reads the whole store as it is, with every team's request keys.
@@ -33,6 +33,7 @@ pub(crate) struct Rights {
     /// In rising order, and none begins with another. With none, it may touch every name.
     prefixes: Vec<String>,
     grants: Vec<&'static str>,
+    pub request_keys: RequestKeys,
 }
 
 /// Who sent a request. A handler extracts it, unless its route needs no token.
@@ -55,14 +56,15 @@ impl Need {
 impl Rights {
     /// Those of a token with no name, and of anyone where no token is asked for.
     pub fn unnamed(role: Role) -> Arc<Self> {
-        Arc::new(Self { name: None, role, prefixes: Vec::new(), grants: vec![BACKUP] })
+        let (prefixes, request_keys) = Default::default();
+        Arc::new(Self { name: None, role, prefixes, grants: vec![BACKUP], request_keys })
     }
 
     pub fn of(token: &NamedToken) -> Arc<Self> {
-        let NamedToken { name, role, mut prefixes, grants, .. } = token.clone();
+        let NamedToken { name, role, mut prefixes, grants, request_keys, .. } = token.clone();
         prefixes.sort_unstable();
         prefixes.dedup_by(|later, earlier| later.starts_with(earlier.as_str()));
-        Arc::new(Self { name: Some(name), role, prefixes, grants })
+        Arc::new(Self { name: Some(name), role, prefixes, grants, request_keys })
     }
 
     pub fn name(&self) -> Option<&str> {

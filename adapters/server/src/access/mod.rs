@@ -7,7 +7,7 @@ mod routes;
 mod token;
 mod views;
 
-pub use self::token::{NamedToken, Role};
+pub use self::token::{NamedToken, RequestKeys, Role};
 pub(crate) use self::{
     identity::{Identity, Need, Rights},
     routes::{need_of, no_route},

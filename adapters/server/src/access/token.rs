@@ -22,6 +22,20 @@ pub enum Role {
     Administer,
 }
 
+/// Where a [`NamedToken`] keeps its request keys. A client that had a token with no name goes through
+/// `Shared` and then `Moving`, so that a retry finds its key wherever the first attempt put it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum RequestKeys {
+    /// Under its name.
+    #[default]
+    Own,
+    /// With those of the tokens that have no name, unless it has the key under its name already.
+    Shared,
+    /// Under its name, unless the key is among the shared ones already.
+    Moving,
+}
+
 /// The token of a team or a service. Its request keys belong to its name, and so outlast its secrets.
 ///
 /// ```
@@ -42,6 +56,7 @@ pub struct NamedToken {
     pub(super) role: Role,
     pub(super) prefixes: Vec<String>,
     pub(super) grants: Vec<&'static str>,
+    pub(super) request_keys: RequestKeys,
 }
 
 // No error repeats its argument, which may be a secret in the wrong place.
@@ -55,8 +70,8 @@ impl NamedToken {
                 "a token's name must have 1 to {LONGEST_NAME} ASCII letters, digits, `-`, `_` or `.`"
             ),
         )?;
-        let (secrets, prefixes, grants) = Default::default();
-        Ok(Self { name: name.into(), secrets, role, prefixes, grants })
+        let (secrets, prefixes, grants, request_keys) = Default::default();
+        Ok(Self { name: name.into(), secrets, role, prefixes, grants, request_keys })
     }
 
     /// Accepts this bearer token too. With two, one can be replaced without an outage.
@@ -103,6 +118,11 @@ impl NamedToken {
         self.check_backup()
     }
 
+    /// Says where its request keys are kept, while its clients move from a token with no name.
+    pub fn set_request_keys(&mut self, request_keys: RequestKeys) {
+        self.request_keys = request_keys;
+    }
+
     fn check_backup(&self) -> Result<(), Error> {
         require(
             self.prefixes.is_empty() || !self.grants.contains(&BACKUP),
@@ -142,6 +162,19 @@ impl FromStr for Role {
         let mut roles = [Self::Metrics, Self::Read, Self::Use, Self::Administer].into_iter();
         let found = roles.find(|role| role.name().eq_ignore_ascii_case(text.trim()));
         found.ok_or_else(|| invalid("a role must be metrics, read, use or administer"))
+    }
+}
+
+impl FromStr for RequestKeys {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        match &*text.trim().to_ascii_lowercase() {
+            "own" => Ok(Self::Own),
+            "shared" => Ok(Self::Shared),
+            "moving" => Ok(Self::Moving),
+            _ => Err(invalid("expected own, shared or moving")),
+        }
     }
 }
 

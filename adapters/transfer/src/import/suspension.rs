@@ -33,6 +33,14 @@ pub fn begin(summary: &Summary, store: &Store, on_event: OnEvent<'_>) -> Result<
             )));
             Ok(())
         }
+        // A server has refused the token.
+        Err(why) if why.kind() == ErrorKind::InvalidInput => {
+            let message = format!(
+                "{why}, since this import suspends the whole store while it runs; nothing was \
+                 changed, and `tallymark counter set` sets one counter without that"
+            );
+            Err(Error::with_source(why.kind(), message, why))
+        }
         suspended => suspended,
     }
 }

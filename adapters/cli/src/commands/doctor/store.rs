@@ -47,7 +47,10 @@ impl Report {
     fn audit(&mut self, check: &str, found: Result<Vec<Finding>, Error>) {
         match found {
             Ok(findings) => self.findings("", findings),
-            Err(error) if error.kind() == ErrorKind::Unavailable => {
+            // The second is a team's token, which may not read the whole store.
+            Err(error)
+                if matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::InvalidInput) =>
+            {
                 self.add(Status::Skip, check, error)
             }
             Err(error) => self.add(Status::Fail, check, error),

@@ -42,6 +42,7 @@ fn an_error_names_its_line_and_never_a_secret() {
         ("@secret_file = 'two-words'", 3, "line 2 of the file"),
         ("@secret = '$'\n[tokens.b]\nrole = 'read'\nsecret = '$'", 6, "same secret"),
         ("\n@", 2, "needs a secret"),
+        ("@request_keys = 'old'", 3, "own, shared or moving"),
         ("@prefixes = []", 3, "leave it out"),
         ("@prefixes = [\n'a/',\n'',\n]", 5, "1 to 200 bytes"),
         ("@prefixes = 'shop/*'", 3, "plain text"),
@@ -112,6 +113,8 @@ fn a_hangup_reloads_tokens_however_they_were_saved_and_a_bad_file_changes_nothin
         &config[..config.len() - 4],
         &config.replace("'shop'", "'gone'"),
         "no_auth = true",
+        // Cut off before its prefixes.
+        &format!("{SHOP}secret_file = 'shop'\n"),
     ] {
         save("c.toml", bad.as_bytes());
         reload(failure);

@@ -106,7 +106,52 @@ crate::on_each_store!(
     prefixes_bind_holds_and_listings,
     request_keys_are_a_teams_own,
     the_journal_names_the_token_of_each_change,
+    a_retry_applies_once_while_a_client_moves_to_a_named_token,
 );
+
+fn a_retry_applies_once_while_a_client_moves_to_a_named_token(store: &str) {
+    let token = |keys: &str| {
+        let secret = secret("shop");
+        format!("[tokens.shop]\nrole='use'\nsecret='{secret}'\nrequest_keys='{keys}'\n")
+    };
+    let teams = Teams::start(store, &token("shared"));
+    // One call, a batch and a transaction, each on a counter of its own.
+    let sale = |caller: &str, order: &str, value: &str| {
+        let ask = |path: &str, counter: &str, body: &str| {
+            let key = format!("{order:k<170}{counter}");
+            teams.json(caller, &format!("POST /v1/{path}\nIdempotency-Key: {key}"), body)
+        };
+        assert_eq!(ask("counters/n/next", &"n".repeat(30), "")["value"], value, "{order}");
+        for route in ["batch", "transactions"] {
+            let body = json!({"operations": [{"op": "hold_get", "name": "h"}, next(route)]});
+            let reply = ask(route, &route[..1], &body.to_string());
+            assert_eq!(reply["results"][1]["value"], value, "{order}, {route}");
+        }
+    };
+    let reload = |keys: &str| {
+        let count = teams.server.logged("reloaded").len();
+        fs::write(teams.home.path("config.toml"), token(keys)).unwrap();
+        teams.server.signal("HUP");
+        wait_until("the reload", || teams.server.logged("reloaded").len() > count);
+    };
+    teams.apply("old", [stock("s"), hold("h", &["s"])]);
+    // During a rolling update, either kind of client may get the retry.
+    for (caller, order, value) in
+        [("old", "1", "1"), ("shop", "1", "1"), ("shop", "2", "2"), ("old", "2", "2")]
+    {
+        sale(caller, order, value);
+    }
+    reload("moving");
+    for order in ["1", "2", "3", "3"] {
+        sale("shop", order, order);
+    }
+    // As on a replica that has not been reloaded yet.
+    reload("shared");
+    sale("shop", "3", "3");
+    reload("own");
+    sale("shop", "3", "3");
+    sale("old", "3", "4");
+}
 
 fn the_journal_names_the_token_of_each_change(store: &str) {
     let teams = Teams::start(store, "");
@@ -332,6 +377,7 @@ fn kept_replies_and_owners_of_worker_ids_stay_with_their_team() {
         ("a", "id --lease"),
         ("a", "counter list --store"),
         ("a", "journal --store"),
+        ("a", "doctor --store"),
         ("hosts", "id --require-scope global --server"),
         ("vault", "backup copy --store"),
     ] {
@@ -339,6 +385,8 @@ fn kept_replies_and_owners_of_worker_ids_stay_with_their_team() {
         assert_eq!(ran.status, Some(0), "{command}: {ran:?}");
     }
     run("a", "counter set a/n 0 --store").failed(2, "needs the grant counter_set");
+    fs::write(teams.home.path("two.csv"), "name,value\na/1,5\na/2,5\n").unwrap();
+    run("a-admin", "import two.csv --store").failed(2, "suspends the whole store");
 }
 
 #[test]

@@ -52,6 +52,23 @@ fn clients_speak_tls_and_a_hangup_renews_the_certificate_unless_it_is_bad() {
 }
 
 #[test]
+fn a_self_signed_certificate_works_or_the_error_says_how_to_make_one() {
+    let home = Home::on_sqlite();
+    let next = |more: &str| {
+        home.out(&format!(
+            "openssl req -x509 -newkey ed25519 -nodes -subj /CN=server -keyout key.pem \
+             -out cert.pem -addext subjectAltName=IP:127.0.0.1 {more}"
+        ));
+        let server = Serving::start(&home, TLS);
+        let url = server.url.replace("http", "https");
+        home.sh(&format!("tallymark counter next n --store '{url}?ca=cert.pem'"))
+    };
+    let remedy = "-addext basicConstraints=CA:FALSE";
+    next("-addext basicConstraints=CA:TRUE").failed(2, remedy);
+    assert_eq!(next(remedy).stdout, "1\n");
+}
+
+#[test]
 fn a_stalled_handshake_holds_up_neither_other_clients_nor_a_shutdown() {
     let home = Home::on_sqlite();
     home.out(NEW_CERTIFICATE);
