@@ -1,4 +1,4 @@
-# Replicas that share one PostgreSQL. docs/kubernetes.md shows how to create the two secrets.
+# Replicas that share one PostgreSQL. docs/guides/kubernetes.md shows how to create the two secrets.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

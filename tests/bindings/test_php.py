@@ -28,9 +28,9 @@ def phpunit(vendor, test, **variables):
     run("phpunit", *strictly, "--bootstrap", vendor, path, env=os.environ | variables)
 
 
-@pytest.mark.parametrize("at", [0, 1])
-def test_the_manuals_examples(home, vendor, at):
-    source, printed = example("php.md", at)
+@pytest.mark.parametrize("page", ["php.md", "guides/from-thread-safe-counters.md"])
+def test_the_manuals_examples(home, vendor, page):
+    source, printed = example(page)
     (home / "shop.php").write_text(source)
     assert run("php", "shop.php") == printed
 

@@ -114,7 +114,7 @@ def test_the_program_from_git_and_then_the_firmware_guide(here, for_boards):
     assert_works(here)
 
     for_boards()
-    copy, image, _needs_a_board, emulate = blocks("docs/embedded.md", "sh")
+    copy, image, _needs_a_board, emulate = blocks("docs/guides/device.md", "sh")
     assert '"flash", "rtc"' in bash(f"{copy}{image}cat Cargo.toml")
     for chip in ["esp32c3", "rp2040", "stm32l476"]:
         example = (ROOT / f"examples/hals/{chip}/src/main.rs").read_text()

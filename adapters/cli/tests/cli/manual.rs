@@ -13,15 +13,10 @@ const SCENES: &[(&str, &str)] = &[
     ("docs/command-line.md", ""),
     ("docs/decoding.md", ""),
     (
-        "docs/from-idworker.md",
+        "docs/guides/from-idworker.md",
         "mount -t tmpfs none /var/lib; mkdir /var/lib/tallymark
          mount -t tmpfs none /home; mkdir -p /home/idworker/.idworkers; pushd /home/idworker/.idworkers
          touch 10.0.0.7.app.lock.{0001..0214} 10.0.0.8.app.lock.0007; popd",
-    ),
-    (
-        "docs/gateways.md",
-        "host shop 1; tallymark stock init tickets 100; tallymark device add ferry-1 -o ferry.cred
-         tallymark device allot ferry-1 tickets=20; serve",
     ),
     ("docs/guides/checkout.md", ""),
     (
@@ -38,15 +33,15 @@ const SCENES: &[(&str, &str)] = &[
         "for name in a b c; do tallymark counter next $name --store file:shop; done
          printf 'SKU,Name,Stock\\ntee,Tee,12\\nmug,Mug,\\n' > products.csv",
     ),
-    ("docs/offline.md", "unshare --map-user=1 mosquitto & soon mosquitto_pub -t up -n"),
+    ("docs/guides/offline.md", "unshare --map-user=1 mosquitto & soon mosquitto_pub -t up -n"),
     ("docs/operations.md", "redis db 2"),
     ("docs/postgres.md", "postgres db 2"),
     ("docs/redis.md", "redis db 2"),
     ("docs/server-clients.md", "host ids 1; serve"),
+    ("docs/server.md", ""),
     (
-        "docs/server.md",
-        "serve --lease-workers 513-513; for claim in 7:1 8:2 9:2; do curl \"localhost:18001/sync?ipu=10.0.0.${claim%:*}.app&ids=${claim#*:}\"; done
-         kill $!; wait $!",
+        "docs/pools.md",
+        "serve --lease-workers 513-513; for claim in 7:1 8:2 9:2; do curl \"localhost:18001/sync?ipu=10.0.0.${claim%:*}.app&ids=${claim#*:}\"; done",
     ),
 ];
 
@@ -232,15 +227,50 @@ fn every_block_of_the_manual_has_a_test() {
                 ("sql", "postgres.md") if text.starts_with("GRANT") => true,
                 ("rust", "postgres.md") => checkout.contains(&text),
                 // In tests/bindings.
-                ("python", "postgres.md") => true,
+                ("python", "postgres.md") | ("php", "guides/from-thread-safe-counters.md") => true,
                 // In tests/install.
-                (_, "install.md" | "c.md" | "python.md" | "php.md" | "embedded.md") => true,
+                (_, "install.md" | "c.md" | "python.md" | "php.md") => true,
                 // In tests/install, and in xtask's `firmware`.
                 ("sh" | "c" | "cmake", "c-firmware.md") => true,
+                (_, "embedded.md" | "guides/device.md") => true,
                 ("rust" | "rust,no_run", _) => doc_tests.contains(&format!("{page}\")")),
                 _ => false,
             };
             assert!(is_tested, "{page} has a block of {language:?}");
         }
     }
+}
+
+/// A page's text outside its fenced blocks.
+fn prose(page: &Path) -> String {
+    fs::read_to_string(page).unwrap().split("```").step_by(2).collect()
+}
+
+/// The anchor that GitHub gives to a heading.
+fn anchor(heading: &str) -> String {
+    let is_kept = |c: &char| c.is_alphanumeric() || " -_".contains(*c);
+    let kept: String = heading.chars().filter(is_kept).collect();
+    kept.trim().to_lowercase().replace(' ', "-")
+}
+
+#[test]
+fn every_link_leads_somewhere_and_every_page_is_in_the_readme() {
+    let (mut broken, mut unlisted) = (Vec::new(), pages());
+    for page in pages().into_iter().chain(["CONTRIBUTING.md".into()]) {
+        let path = root().join(&page);
+        for rest in prose(&path).split("](").skip(1).filter(|rest| !rest.starts_with("https://")) {
+            let link = rest.split_once(')').unwrap().0;
+            let (file, section) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
+            let is_heading = |line: &str| line.starts_with('#') && anchor(line) == section;
+            if !target.exists() || !(section.is_empty() || prose(&target).lines().any(is_heading)) {
+                broken.push(format!("{page}: {link}"));
+            }
+            if page == "README.md" {
+                unlisted.retain(|other| other != file);
+            }
+        }
+    }
+    assert!(broken.is_empty(), "{broken:#?}");
+    assert_eq!(unlisted, ["README.md"]);
 }
