@@ -72,7 +72,7 @@ fn check_version(version: u64, newest: u64) -> Result<(), String> {
     }
 }
 
-/// Compiles the manual's example.
+/// Compiles the manual's example. The file is a link into `docs`, so that the package has it too.
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/moving-data.md")]
+#[doc = include_str!("../docs/moving-data.md")]
 struct Manual;
