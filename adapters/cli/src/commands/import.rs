@@ -117,7 +117,7 @@ fn open(arguments: &Arguments) -> Result<Source<'static>, Error> {
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once('=').ok_or("expected two texts with = between them")?;
+    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE, with an equals sign")?;
     Ok((name.into(), value.into()))
 }
 

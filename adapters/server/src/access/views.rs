@@ -176,6 +176,6 @@ fn without_its_row(error: Error) -> Error {
     if error.kind() != ErrorKind::Damaged {
         return error;
     }
-    tracing::error!(reason = %error, "a listing met damage");
+    tracing::error!(reason = %error, "a listing found a damaged row");
     Error::new(ErrorKind::Damaged, "the store has a damaged row; the server's log names it")
 }

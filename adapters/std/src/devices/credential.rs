@@ -47,7 +47,7 @@ impl FromStr for DeviceCredential {
         } else if version.parse().is_ok_and(|version: u32| version > 1) {
             return Err(Error::new(
                 ErrorKind::NewerFormat,
-                "a newer release wrote this credential",
+                "a newer release wrote this credential; upgrade Tallymark",
             ));
         }
         let credential = read_credential(number, secret).filter(|_| version == "1");

@@ -129,8 +129,9 @@ impl<C: Caller> Steps<'_, C> {
                     attempt.available = Available(Some(self.available(books.stock_names()).await?));
                 }
                 Err(StoreError::Refused(refusal)) if !requests.is_empty() => {
-                    let message =
-                        format!("the hold of device {serial:?} is not as its books say: {refusal}");
+                    let message = format!(
+                        "the hold of device {serial:?} does not match its books: {refusal}"
+                    );
                     return Err(StoreError::Store(Error::new(ErrorKind::Damaged, message)));
                 }
                 Err(StoreError::Store(error)) if attempt.lends && is_suspension(&error) => {
