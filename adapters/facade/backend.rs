@@ -59,13 +59,10 @@ pub use tallymark_std::{
         LockedRow, MissingPoolPolicy, PoolStep, PoolStorage, Purpose, RowSwap, Span, Table, Tables,
         Visit, check_restored_entries, check_retention, run_as_call, text,
     },
-    date_of, duration_text,
-    os::{PrivateFile, ProcessLocal, locked, random, while_in_a_library},
+    date_of,
+    os::{PrivateFile, ProcessLocal, while_in_a_library},
     outcome_unknown,
 };
-
-#[cfg(any(feature = "postgres", feature = "redis", feature = "sqlite"))]
-pub use tallymark_std::SnapshotSpool;
 
 pub use crate::schemes::{OpenRequest, register_scheme};
 use crate::{Error, Layout, Store};

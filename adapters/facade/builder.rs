@@ -118,7 +118,7 @@ impl Builder {
         Self { required_scope: Some(scope), ..self }
     }
 
-    /// Default: [`ClockPolicy::Lead`]; in a folder that [expects Java](WorkerFolder::expects_java),
+    /// Default: [`ClockPolicy::Lead`]; in a folder that idworker for Java uses,
     /// [`ClockPolicy::NeverLead`] with a tolerance of the window and three seconds.
     pub fn clock_policy(self, policy: ClockPolicy) -> Self {
         Self { clock_policy: Some(policy), ..self }

@@ -62,6 +62,7 @@ impl Builder {
     /// assert!(builder.with_setting("lanes", "many").is_err());
     /// # Ok::<(), tallymark::Error>(())
     /// ```
+    #[doc(hidden)]
     pub fn with_setting(self, name: &str, value: &str) -> Result<Self, Error> {
         let Some((_, set)) = SETTINGS.iter().find(|(known, _)| *known == name) else {
             let known = SETTINGS.map(|(name, _)| name).join(", ");

@@ -190,8 +190,10 @@ impl From<Device> for host::Device {
 impl From<Incarnation> for host::Incarnation {
     fn from(incarnation: Incarnation) -> Self {
         let loan = |Loan { name, granted, sold, returned, taken, uncovered, written_off_sold }| {
-            let totals = Totals { granted, sold, returned };
-            (name, lending::Loan { totals, taken, uncovered, written_off: written_off_sold })
+            let mut loan = lending::Loan::default();
+            loan.totals = Totals { granted, sold, returned };
+            (loan.taken, loan.uncovered, loan.written_off) = (taken, uncovered, written_off_sold);
+            (name, loan)
         };
         let mut it = Self::default();
         (it.id, it.is_written_off) = (incarnation.id.0.0, incarnation.written_off);

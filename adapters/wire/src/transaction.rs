@@ -39,12 +39,3 @@ impl From<TransactionError<Error>> for Problem {
         Self { operation: error.operation, ..error.cause.into() }
     }
 }
-
-impl Problem {
-    /// For a client of the server at `url`.
-    pub fn to_transaction_error(&self, url: &str) -> TransactionError<Error> {
-        let mut error = TransactionError::from(self.to_store_error(url));
-        error.operation = self.operation;
-        error
-    }
-}

@@ -7,6 +7,7 @@ use crate::{Refusal, Stock, UnixMillis};
 /// What a server keeps for a device.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
 pub struct Account {
     /// Rises whenever a level changes, so that the device can tell the latest. It follows the
     /// time, so that a server which was restored does not give one number to two levels.
@@ -18,6 +19,7 @@ pub struct Account {
 /// What a server keeps for a device and a stock.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
 pub struct Allotment {
     /// How many unsold units the device should have, over all its incarnations.
     pub level: u64,
@@ -28,6 +30,7 @@ pub struct Allotment {
 /// What a server keeps for one incarnation of a device and a stock.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
 pub struct Loan {
     /// The highest that it has granted or been told.
     pub totals: Totals,

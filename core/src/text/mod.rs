@@ -77,6 +77,7 @@ impl Codec {
 
     /// The text without what clings to it when it is pasted. An error if that leaves nothing, or a
     /// number that has been rounded.
+    #[doc(hidden)]
     pub fn unwrapped(text: &str) -> Result<&str, TextError> {
         pasted::clean(text)
     }

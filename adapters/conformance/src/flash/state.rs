@@ -24,7 +24,8 @@ pub struct State {
     /// The handler of the ECC interrupt, which is given the word's offset. Without one, the
     /// interrupt panics, as a device would hang.
     pub on_interrupt: Option<Box<dyn FnMut(u32)>>,
-    /// Picks what a cut leaves behind. Seed it to vary that.
+    /// Picks what a cut leaves behind. It is hidden so that its type can change.
+    #[doc(hidden)]
     pub random: fastrand::Rng,
     pub(super) words: Vec<Word>,
     word_len: usize,
@@ -80,6 +81,11 @@ impl State {
             cut: None,
             stuck: BTreeMap::new(),
         }
+    }
+
+    /// Varies what a cut leaves behind. The same seed gives the same result.
+    pub fn seed(&mut self, seed: u64) {
+        self.random.seed(seed);
     }
 
     /// Turns the power on: for good, or until `for_bytes` more bytes are written or erased.

@@ -70,7 +70,7 @@ fn a_second_write_that_is_allowed_does_what_the_chip_does() {
 fn a_cut_with_ecc_can_leave_the_word_blank_weak_garbled_or_unreadable() {
     let outcomes = (0..100).map(|seed| {
         let mut flash = erased::<SmallH743>();
-        flash.state().random.seed(seed);
+        flash.state().seed(seed);
         flash.power_on(Some(9));
         assert_eq!(flash.write(0, &[7; 64]), Err(Fault::PowerCut));
         assert_eq!(word(&mut flash), Err(Fault::PowerCut));
@@ -138,7 +138,7 @@ fn a_cut_can_be_counted_in_calls_from_the_next_erase() {
 fn a_cut_eeprom_write_can_spoil_its_group_and_no_other() {
     let spoiled = (0..20).filter(|&seed| {
         let mut eeprom = Eeprom::<4>::holding(vec![9; 12]);
-        eeprom.state().random.seed(seed);
+        eeprom.state().seed(seed);
         eeprom.state().power_on(Some(0));
         assert_eq!(eeprom.write(5, &[1]), Err(Fault::PowerCut));
         let bytes = &eeprom.state().bytes;

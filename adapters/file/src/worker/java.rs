@@ -21,6 +21,7 @@ impl WorkerFolder {
 
     /// Whether Java has used this folder, or is set up to. Its settings count, because it leaves no
     /// trace when it reuses a lock file that we made.
+    #[doc(hidden)]
     pub fn expects_java(&self) -> Result<bool, Error> {
         let is_set_up = (self.is_shared_with_java() && self.path().join(JAVA_PROPERTIES).exists())
             || (self.could_be_javas() && Path::new(JAVA_PROPERTIES).exists());

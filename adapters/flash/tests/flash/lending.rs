@@ -171,7 +171,7 @@ fn an_answer_cut_at_any_byte_is_taken_whole_or_not_at_all_and_once() {
         // In an erase one cut is much like another.
         for power_for in (0..=total).filter(|&at| !(300..8300).contains(&at) || at % 397 == 0) {
             let flash = copy_of(&before);
-            flash.state().random.seed(power_for as u64);
+            flash.state().seed(power_for as u64);
             flash.power_on(Some(power_for));
             let is_acknowledged = accept(&mut open(&flash), &answer).is_ok();
             flash.power_on(None);

@@ -14,7 +14,7 @@ fn cut_at_every_byte<D: Device, const W: usize, const PAGE: usize>(pages: usize,
     let total = uncut.state().bytes_changed;
     for byte in 0..total {
         let (flash, mut device) = (Fake::<W, PAGE>::blank(pages), D::default());
-        flash.state().random.seed(byte as u64);
+        flash.state().seed(byte as u64);
         let again = [40, 3 * PAGE].map(|within| flash.state().random.usize(..within));
         for power_for in [byte, again[0], again[1]] {
             flash.power_on(Some(power_for));

@@ -55,7 +55,7 @@ fn a_repair_cut_anywhere_repeats_nothing() {
     let (right, wrong) = (acquire(&before, T0), acquire(&before, WRONG));
     for power_for in 0..1400 {
         let flash = copy_of(&before);
-        flash.state().random.seed(power_for as u64);
+        flash.state().seed(power_for as u64);
         flash.power_on(Some(power_for));
         let is_repaired = worker(&flash).repair_window(UnixMillis(T0)).is_ok();
         flash.power_on(None);

@@ -60,7 +60,7 @@ fn a_sale_cut_at_any_byte_is_whole_or_none_and_its_key_says_which() {
         // Most of a switch is its erase, where one cut is much like another.
         for power_for in (0..).filter(|&at| !(400..8000).contains(&at) || at % 97 == 0) {
             let flash = copy_of(&before);
-            flash.state().random.seed(power_for as u64);
+            flash.state().seed(power_for as u64);
             flash.power_on(Some(power_for));
             let is_acknowledged = sell(&mut open(&flash), "cut").is_ok();
             flash.power_on(None);

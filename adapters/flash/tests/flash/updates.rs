@@ -57,7 +57,7 @@ fn cut_throughout(
 ) {
     for power_for in (0..).step_by(3) {
         let flash = copy_of(flash);
-        flash.state().random.seed(power_for as u64);
+        flash.state().seed(power_for as u64);
         flash.power_on(Some(power_for));
         let is_done = step(&flash).is_ok() && !flash.state().is_off;
         let again = flash.state().random.usize(..5000);

@@ -39,6 +39,7 @@ impl Schema {
 
     /// Like [`within`](Self::within), as a `Store`. It runs its calls on the calling thread, and has no
     /// journal, snapshot or pool. The client's own error is the [cause](tallymark_std::Error::cause_as) of the store's.
+    #[doc(hidden)]
     pub fn store_within<S>(&self, sql: S) -> Store
     where
         S: Sql<Error: std::error::Error + Send + Sync + 'static> + Send + 'static,

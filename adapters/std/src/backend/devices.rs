@@ -49,6 +49,7 @@ pub struct DeviceStep<'a> {
 
 /// What a [`DeviceStep`] is for, which decides whether a suspended store takes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Purpose {
     /// It writes nothing, and only learns which rows differ.
     Read,
@@ -62,6 +63,7 @@ pub enum Purpose {
 
 /// A device's own entry in the journal.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct DeviceEntry<'a> {
     /// One of [`OPS`](Self::OPS).
     pub op: &'static str,

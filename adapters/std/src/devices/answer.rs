@@ -44,6 +44,7 @@ fn bad_message(error: MessageError) -> StoreError<Error> {
 #[cfg(feature = "tokio")]
 impl crate::AsyncStore {
     /// As [`DeviceRegistry::answer`](super::DeviceRegistry::answer).
+    #[doc(hidden)]
     pub async fn answer_report(&self, report: &[u8]) -> Done<Vec<u8>> {
         use super::DeviceRegistry;
         use crate::backend::Backend;

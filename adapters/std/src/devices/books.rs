@@ -112,7 +112,8 @@ impl Books {
             offers.push((name.clone(), *allotment, stock));
         }
         // Only now, since a difference in any line stops the lending of all.
-        let account = Account { is_stopped: self.account.is_stopped || !lends, ..self.account };
+        let mut account = self.account;
+        account.is_stopped |= !lends;
         let mut lines = Vec::new();
         for ((name, allotment, mut stock), own) in offers.into_iter().zip(own.loans.values_mut()) {
             let others = self.incarnations.iter().filter_map(|it| it.loans.get(&name));
@@ -169,7 +170,7 @@ impl Books {
     pub fn differences_since(&self, before: &Self) -> Vec<String> {
         let mut found = Vec::new();
         if self.account.is_stopped && !before.account.is_stopped {
-            found.push("the device knows of something that the server does not, so lending to it has stopped".into());
+            found.push("the device's report does not match the server's books, so lending to it has stopped".into());
         }
         for (name, allotment) in &self.allotments {
             let earlier = before.allotments.get(name).map_or(0, |it| it.recovered);
@@ -243,7 +244,8 @@ impl IncarnationBooks {
     /// False if it has no loan of this stock, and no room for one.
     fn open_loan(&mut self, name: &str) -> bool {
         if !self.loans.contains_key(name) && self.loans.len() < Device::MAX_STOCKS {
-            let loan = Loan { written_off: self.is_written_off.then_some(0), ..Loan::default() };
+            let mut loan = Loan::default();
+            loan.written_off = self.is_written_off.then_some(0);
             self.loans.insert(name.into(), LoanBooks { loan, in_ended_holds: 0 });
         }
         self.loans.contains_key(name)

@@ -101,11 +101,13 @@ impl Store {
 impl Devices {
     /// Has the journal record changes under the name of a server's token.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_token_name(self, name: &str) -> Self {
         Self { token_name: Some(name.into()).filter(|_| !name.is_empty()), ..self }
     }
 
     /// The serial number of the device whose [token](Credential::token) this is, unless it is revoked.
+    #[doc(hidden)]
     pub fn serial_of_token(&self, token: &str) -> Done<Option<String>> {
         let Some(number) = Token::device(token) else { return Ok(None) };
         let steps = self.steps();
@@ -263,6 +265,7 @@ impl DeviceRow {
     }
 
     /// The open holds that this row says a store has: each one's key, and the held units of each stock.
+    #[doc(hidden)]
     pub fn lent_holds(&self) -> Result<Vec<LentHold>, Error> {
         let Some(books) = self.books()? else { return Ok(Vec::new()) };
         let holds = books.incarnations.into_iter().map(|own| {

@@ -18,7 +18,7 @@ impl Books {
         text.number(self.added.0).number(u8::from(self.is_revoked));
         text.number(u8::from(self.account.is_stopped)).number(self.account.level_number);
         text.number(self.holds);
-        for (name, Allotment { level, recovered }) in &self.allotments {
+        for (name, Allotment { level, recovered, .. }) in &self.allotments {
             text.word("a").number(*level).number(*recovered).number(name.len()).word(name);
         }
         for own in &self.incarnations {
@@ -44,14 +44,15 @@ impl Books {
         let mut books = Self {
             revision,
             is_revoked: flag(fields)?,
-            account: Account { is_stopped: flag(fields)?, level_number: fields.number()? },
+            account: read_account(fields)?,
             holds: count(fields)?,
             ..Self::new(serial, credential, added)
         };
         while let Some(kind) = fields.word() {
             match kind {
                 "a" => {
-                    let allotment = Allotment { level: count(fields)?, recovered: count(fields)? };
+                    let mut allotment = Allotment::default();
+                    (allotment.level, allotment.recovered) = (count(fields)?, count(fields)?);
                     books.allotments.insert(name(fields)?, allotment);
                 }
                 "i" => books.incarnations.push(IncarnationBooks {
@@ -79,10 +80,16 @@ impl Books {
     }
 }
 
+fn read_account(fields: &mut Fields<'_>) -> Option<Account> {
+    let mut account = Account::default();
+    (account.is_stopped, account.level_number) = (flag(fields)?, fields.number()?);
+    Some(account)
+}
+
 fn read_loan(fields: &mut Fields<'_>) -> Option<LoanBooks> {
     let totals = Totals { granted: count(fields)?, sold: count(fields)?, returned: count(fields)? };
-    let loan =
-        Loan { totals, taken: count(fields)?, uncovered: 0, written_off: fields.optional()? };
+    let mut loan = Loan::default();
+    (loan.totals, loan.taken, loan.written_off) = (totals, count(fields)?, fields.optional()?);
     let in_ended_holds = count(fields).filter(|&units| units <= loan.completed())?;
     (loan.written_off <= Some(Stock::MAX_UNITS)).then_some(LoanBooks { loan, in_ended_holds })
 }

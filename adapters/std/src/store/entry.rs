@@ -155,16 +155,19 @@ impl Entry {
     }
 
     /// Gives a counter to the visitor of a listing, and passes over any other entry.
+    #[doc(hidden)]
     pub fn visit_counter(&self, visit: &mut dyn FnMut(&str, i64) -> Flow) -> Flow {
         if let Self::Counter { name, value } = self { visit(name, *value) } else { SKIP }
     }
 
     /// The same for a stock.
+    #[doc(hidden)]
     pub fn visit_stock(&self, visit: &mut dyn FnMut(&str, Stock) -> Flow) -> Flow {
         if let Self::Stock { name, stock } = self { visit(name, *stock) } else { SKIP }
     }
 
     /// The same for a hold. It gives `None` for any other entry.
+    #[doc(hidden)]
     pub fn visit_hold<R>(
         &self,
         visit: impl FnOnce(&str, Hold, &[HoldItem<&str>]) -> R,
@@ -174,6 +177,7 @@ impl Entry {
     }
 
     /// The same for a request key.
+    #[doc(hidden)]
     pub fn visit_key(&self, visit: &mut dyn FnMut(&str, KeyRecord) -> Flow) -> Flow {
         if let EntryView::Key(record, _) = EntryView::of(self) {
             visit(self.name(), record)

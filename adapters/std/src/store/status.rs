@@ -47,6 +47,7 @@ pub struct StoreStatus {
     /// what any process saw before.
     pub resumed_ms: u64,
     /// The mark of the move that filled this store, once that move has finished.
+    #[doc(hidden)]
     pub arrived: Option<String>,
 }
 
@@ -106,6 +107,7 @@ impl StoreStatus {
     }
 
     /// Removes the reason of the import with this mark, and leaves those of other imports.
+    #[doc(hidden)]
     pub fn finish_import(&mut self, mark: &str) {
         self.suspensions.remove(&(SuspendReason::Importing, one_line(mark)));
     }
@@ -193,6 +195,7 @@ impl StoreStatus {
     }
 
     /// The marks of the imports, restores and moves into it that have not finished.
+    #[doc(hidden)]
     pub fn imports(&self) -> impl Iterator<Item = &str> {
         self.suspensions().filter(|found| found.0 == SuspendReason::Importing).map(|found| found.1)
     }

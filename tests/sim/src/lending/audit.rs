@@ -112,8 +112,9 @@ impl World {
 
 fn loans_of(device: &Device, life: &Life) -> PerStock<Loan> {
     let own = device.incarnations.iter().find(|it| it.id == life.incarnation);
-    let written_off = own.filter(|it| it.is_written_off).map(|_| 0);
-    let mut loans = STOCKS.map(|_| Loan { written_off, ..Loan::default() });
+    let mut never_lent = Loan::default();
+    never_lent.written_off = own.filter(|it| it.is_written_off).map(|_| 0);
+    let mut loans = STOCKS.map(|_| never_lent);
     own.iter().flat_map(|it| &it.loans).for_each(|(name, loan)| loans[place_of(name)] = *loan);
     loans
 }

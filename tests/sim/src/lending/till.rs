@@ -53,7 +53,7 @@ impl<C: Chip> OnFlash<C> {
     fn new(credential: &DeviceCredential, incarnation: u64) -> Self {
         // As small as can be, so that cuts often meet a change of banks.
         let chip = Flash::blank((Kiosk::<C>::MIN_REGION_LEN as usize).div_ceil(C::ERASE_SIZE));
-        chip.state().random.seed(incarnation);
+        chip.state().seed(incarnation);
         let mut store = Self::boot(&chip);
         store.provision().and_then(|()| store.set_up_lending(incarnation)).unwrap();
         Self { chip, store, credential: credential.credential.clone(), incarnation }
