@@ -19,15 +19,11 @@ ID = r"\d{18,19}\n"
 
 
 def blocks(page, language):
-    return re.findall(
-        rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M
-    )
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
 
 
 def bash(script):
-    ran = subprocess.run(
-        ["bash", "-eo", "pipefail", "-c", script], capture_output=True, text=True
-    )
+    ran = subprocess.run(["bash", "-eo", "pipefail", "-c", script], capture_output=True, text=True)
     assert ran.returncode == 0, ran.stdout + ran.stderr
     return ran.stdout
 
@@ -35,9 +31,7 @@ def bash(script):
 def build(script):
     """A rehearsal takes the dev profile, whose dependencies the other checks have built."""
     if IS_REHEARSAL:
-        script = script.replace(" --release", "").replace(
-            "cargo install", "cargo install --debug"
-        )
+        script = script.replace(" --release", "").replace("cargo install", "cargo install --debug")
     return bash(script)
 
 
@@ -49,9 +43,7 @@ def clone(tmp_path_factory):
     for name in filter(lambda name: (ROOT / name).is_file(), listed.split("\0")):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, folder / name, follow_symlinks=False)
-    commit = (
-        "git -c user.name=test -c user.email= -c commit.gpgsign=false commit -qm All"
-    )
+    commit = "git -c user.name=test -c user.email= -c commit.gpgsign=false commit -qm All"
     bash(f"cd '{folder}' && git init -q && git add . && {commit}")
     return folder
 
@@ -61,12 +53,7 @@ def here(tmp_path, clone, monkeypatch):
     """Has `tallymark` and `dist`. Programs are installed into it, and keep their state in it."""
     for name in [name for name in os.environ if name.startswith("TALLYMARK_")]:
         monkeypatch.delenv(name)
-    for name in [
-        "TALLYMARK_WORKER_DIR",
-        "TALLYMARK_CLAIM_DIR",
-        "XDG_DATA_HOME",
-        "COMPOSER_HOME",
-    ]:
+    for name in ["TALLYMARK_WORKER_DIR", "TALLYMARK_CLAIM_DIR", "XDG_DATA_HOME", "COMPOSER_HOME"]:
         monkeypatch.setenv(name, str(tmp_path / name.lower()))
     monkeypatch.setenv("CARGO_INSTALL_ROOT", str(tmp_path))
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
@@ -79,9 +66,7 @@ def here(tmp_path, clone, monkeypatch):
 def redis_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = str(listener.getsockname()[1])
-    redis = subprocess.Popen(
-        ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""]
-    )
+    redis = subprocess.Popen(["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""])
     while subprocess.run(["redis-cli", "-p", port, "ping"]).returncode != 0:
         assert redis.poll() is None
         time.sleep(0.05)
@@ -109,9 +94,7 @@ def assert_works(here):
     script = "tallymark stock init s 3; tallymark hold create h s=2; tallymark counter next n"
     assert bash(script) == "open\n1\n"
     bash("tallymark device add ferry-1 -o ferry.cred; tallymark backup shop.backup")
-    restored = (
-        "export TALLYMARK_STORE=sqlite:restored.db; tallymark restore shop.backup"
-    )
+    restored = "export TALLYMARK_STORE=sqlite:restored.db; tallymark restore shop.backup"
     assert "ferry-1" in bash(f"{restored} > /dev/null; tallymark device list")
     assert "CREATE TABLE" in bash("tallymark postgres sql")
 
@@ -139,9 +122,7 @@ def test_the_program_from_git_and_then_the_firmware_guide(here, for_boards):
     assert '"flash", "rtc"' in bash(f"{copy}{image}cat Cargo.toml")
     for chip in ["esp32c3", "rp2040", "stm32l476"]:
         example = (ROOT / f"examples/hals/{chip}/src/main.rs").read_text()
-        assert "worker=77" in bash(
-            re.search(r"tallymark flash image[^&`]*", example)[0]
-        )
+        assert "worker=77" in bash(re.search(r"tallymark flash image[^&`]*", example)[0])
     [made] = re.findall(r"id=(\d+)", bash(emulate))
     assert json.loads(bash(f"tallymark decode --json {made}"))["worker"] == 77
 
@@ -153,13 +134,9 @@ def test_the_program_from_the_packaged_crates(here):
     crates = [folder for folder in Path("dist/crates").iterdir() if folder.is_dir()]
     manifests = [ROOT / "Cargo.toml", ROOT / "core/Cargo.toml"]
     manifests += ROOT.glob("adapters/**/Cargo.toml")
-    expected = {
-        re.search('name = "(.*)"', manifest.read_text())[1] for manifest in manifests
-    }
+    expected = {re.search('name = "(.*)"', manifest.read_text())[1] for manifest in manifests}
     assert {folder.name.rpartition("-")[0] for folder in crates} == expected
-    assert all(
-        "MIT License" in (folder / "LICENSE-MIT").read_text() for folder in crates
-    )
+    assert all("MIT License" in (folder / "LICENSE-MIT").read_text() for folder in crates)
 
 
 def test_a_new_project_on_the_library(redis_port):
@@ -177,9 +154,7 @@ def test_the_other_crates_and_features(here, source):
         cargo, origin = "cargo", f'git = "file://{here}/tallymark"'
     else:
         shutil.rmtree("tallymark")
-        bash(
-            'for crate in dist/crates/*.crate; do tar -xzf "$crate" -C dist/crates; done'
-        )
+        bash('for crate in dist/crates/*.crate; do tar -xzf "$crate" -C dist/crates; done')
         cargo = f"cargo --config '{here}/dist/crates/patch.toml'"
         origin = re.search("^version = .*", manifest, re.M)[0]
 
@@ -192,23 +167,15 @@ def test_the_other_crates_and_features(here, source):
         # With the project's versions, a rehearsal finds most dependencies built.
         shutil.copy(ROOT / "Cargo.lock", name)
 
-    project(
-        "some", ["flash", "lending", "rtc", "serde", "std"], ["conformance", "transfer"]
-    )
+    project("some", ["flash", "lending", "rtc", "serde", "std"], ["conformance", "transfer"])
     shutil.copy(Path(__file__).with_name("crates.rs"), "some/src/lib.rs")
     assert re.search(r"ok\. [1-9]\d* passed", bash(f"cd some; {cargo} test -q --lib"))
 
     # These only have to resolve together. `cargo xtask orms` compiles the slow ones.
     table = manifest.partition("[features]")[2].partition("\n[")[0]
-    project(
-        "every",
-        re.findall(r"^(\S+) =", table, re.M),
-        ["conformance", "server", "transfer"],
-    )
+    project("every", re.findall(r"^(\S+) =", table, re.M), ["conformance", "server", "transfer"])
     bash(f"cd every; {cargo} update -q --workspace")
-    locked = set(
-        re.findall('^name = "(.*)"', Path("every/Cargo.lock").read_text(), re.M)
-    )
+    locked = set(re.findall('^name = "(.*)"', Path("every/Cargo.lock").read_text(), re.M))
     assert {"diesel", "sea-orm", "sqlx", "tallymark-postgres", "tokio-rustls"} <= locked
 
 
@@ -239,7 +206,5 @@ def test_the_php_archive():
     printed = write_example("docs/php.md", "php", "shop.php")
     Path("composer.json").write_text('{"repositories": {"packagist.org": false}}')
     quietly = "export COMPOSER_NO_INTERACTION=1\n"
-    assert bash(quietly + blocks("docs/php.md", "sh")[0] + "php shop.php").endswith(
-        printed
-    )
+    assert bash(quietly + blocks("docs/php.md", "sh")[0] + "php shop.php").endswith(printed)
     assert len(list(Path("vendor/tallymark/tallymark/processwire").iterdir())) == 2
