@@ -1,5 +1,6 @@
 //! The project's own commands.
 
+mod aarch64;
 mod bindings;
 mod boards;
 mod c_firmware;
@@ -50,6 +51,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
                          kill real processes 1,000 times while they make a billion ids
   fuzz [--seconds N] [TARGET...]
                          fuzz each parser and stored format, by default for a minute; installs cargo-fuzz
+  aarch64                run the core's and the generators' tests under qemu-user; installs it
   bench [GROUP[/PART]...]
                          measure beside the peers
   chart                  draw the table in docs/performance.md
@@ -91,6 +93,7 @@ fn dispatch(arguments: &[&str]) -> Option<Outcome> {
         ["soak", options @ ..] => programs::soak(options),
         ["fuzz", arguments @ ..] => fuzz::fuzz(arguments),
         ["bench", groups @ ..] => bench(groups),
+        ["aarch64"] => aarch64::test(),
         ["chart"] => chart::draw(),
         _ => return None,
     })

@@ -31,6 +31,12 @@ pub const BOARDS: &[Tool] = &[
     from_crate("defmt-print", "1.2.0"),
 ];
 
+pub const AARCH64: &[Tool] = &[
+    debian("gcc-aarch64-linux-gnu", "aarch64-linux-gnu-gcc --version"),
+    debian("libc6-dev-arm64-cross", "test -e /usr/aarch64-linux-gnu/include/stdio.h"),
+    debian("qemu-user", "qemu-aarch64 --version"),
+];
+
 pub const REDIS: &[Tool] = &[
     debian("redis-server", "redis-server --version"),
     debian("redis-tools", "redis-cli --version"),
