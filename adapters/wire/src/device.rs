@@ -267,7 +267,7 @@ fn remedy(device: &host::Device, stocks: &[DeviceStock]) -> Option<String> {
         if earlier.loans.iter().any(|(_, loan)| loan.unsold() > 0) {
             sentences.push(format!(
                 "An earlier incarnation still has units out, which count toward the level. If its \
-                 store is gone, run `tallymark device write-off` with `--incarnation {}`.",
+                 store is gone, run `tallymark device write-off` for the incarnation {}.",
                 IncarnationId(earlier.id)
             ));
         }

@@ -82,7 +82,7 @@ fn a_devices_life(home: &Home, store: &str) {
 
     // It is wiped, and its first incarnation is written off although that goes on selling.
     assert_eq!(granted_after(0xabc, [0, 0, 0]), 0);
-    assert!(out(r#"tallymark device show "$S""#).contains("`--incarnation 0000000000000007`"));
+    assert!(out(r#"tallymark device show "$S""#).contains("the incarnation 0000000000000007"));
     sh(r#"tallymark device write-off "$S" tickets=5"#).failed(3, "0000000000000abc");
     out(r#"tallymark device write-off "$S" --incarnation 0000000000000007 tickets=5"#);
     assert_eq!(out("tallymark stock reserve tickets 95"), "95\n");
