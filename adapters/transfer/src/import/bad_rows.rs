@@ -36,10 +36,15 @@ impl BadRows {
                 on_event(Event::Warning(at_line(&self.source, line, why)));
             }
         }
-        match self.error().filter(|_| !self.are_skipped) {
+        match self.refusal() {
             Some(error) => Err(error),
             None => Ok(self.reasons.into_keys().collect()),
         }
+    }
+
+    /// Why the rows so far stop the import, if they do.
+    pub fn refusal(&self) -> Option<Error> {
+        self.error().filter(|_| !self.are_skipped)
     }
 
     fn error(&self) -> Option<Error> {

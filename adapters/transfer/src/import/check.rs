@@ -50,7 +50,7 @@ pub fn file(
     let mut bad_rows = BadRows::new(source.clone(), options.skip_invalid, file.is_export());
     let with_holds = !options.without_holds;
     on_event(Event::Started(Stage::Checking, None));
-    file.read_rows(&mut |line, row| {
+    let read = file.read_rows(&mut |line, row| {
         hashes.extend(about(&row).map(|about| hasher.hash_one(about)));
         on_event(Event::Progressed(1));
         let checked = row.map_err(|bad| bad.why).and_then(|entry| {
@@ -59,7 +59,9 @@ pub fn file(
             summary.add(&entry, with_holds).map_err(|why| why.to_string())
         });
         checked.or_else(|why| bad_rows.add(line, why))
-    })?;
+    });
+    // The file's first fault is the one to name.
+    read.map_err(|later| bad_rows.refusal().unwrap_or(later))?;
 
     // Hashes, as the names of a large file would not fit in memory.
     hashes.sort_unstable();
