@@ -56,9 +56,11 @@ fn an_operator_repeats_nothing_unawares_in_forty_worlds() {
 #[test]
 fn each_guard_against_an_operator_is_missed_when_it_is_taken_out() {
     use SuspendReason::{Importing, Moved, Restored, RolledBack};
-    let unrecorded = [Importing, Moved, Restored, RolledBack].map(Sabotage::NeverRecord);
+    let unrecorded = [Importing, Restored, RolledBack].map(Sabotage::NeverRecord);
     for (sabotage, complaints) in
         unrecorded.map(|it| (it, &["invoice", "seat"][..])).into_iter().chain([
+            // A move also takes the pool along, so the old store's leases can clash first.
+            (Sabotage::NeverRecord(Moved), &["invoice", "seat", ": id "][..]),
             (Sabotage::StartANewPoolAtOnce, &[": id "][..]),
             (Sabotage::NeverRepairThePool, &["gets no ids"]),
         ])
