@@ -1,7 +1,7 @@
 -- A step on the table of devices, as `DeviceStep` defines it. Its arguments are
 --
---   devices, LENGTH, OP, SERIAL, TOKEN, TEXT    the last four are its entry; OP is empty without one
---   row, NAME, OLD, NEW                         for each row; an empty text is a missing row
+--   devices, LENGTH, OP, SERIAL, TOKEN, TEXT   the last four are its entry; OP is empty without one
+--   row, NAME, OLD, NEW                        for each row; an empty text is a missing row
 --
 -- and then a transaction, if it has requests. The answer is the time after '+' or '=', or after '*'
 -- if a row differs, or else the transaction's refusal.

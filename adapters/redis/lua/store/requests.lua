@@ -8,8 +8,8 @@
 --   transaction, LENGTH, NOTE, TOKEN, KEY, FINGERPRINT      has the LENGTH arguments that follow
 --   devices, LENGTH, ...                                    has them too; see devices.lua
 --
--- `times, N` before a `counter_next` with no key stands for N of them, and gets N answers. A call that
--- sweeps has none.
+-- `times, N` before a `counter_next` with no key stands for N of them, and gets N answers.
+-- A call that sweeps has none.
 --
 -- An answer is one line: '+' (changed) or '=' (unchanged) and the outcome, '!' and the refusal, '?'
 -- and the field of the damaged record that the request needed, or '~' if it is postponed.
