@@ -1,4 +1,4 @@
-use std::{fmt, sync::Arc};
+use std::{fmt, panic::AssertUnwindSafe, sync::Arc};
 
 use rustls::{
     ServerConfig,
@@ -10,7 +10,8 @@ use tokio_rustls::TlsAcceptor;
 
 /// A chain of certificates and its private key, with which a server speaks TLS 1.2 and 1.3.
 #[derive(Clone)]
-pub struct Certificate(pub(crate) TlsAcceptor);
+// Wrapped so that `Settings` stays unwind safe, as it was released.
+pub struct Certificate(pub(crate) Arc<AssertUnwindSafe<TlsAcceptor>>);
 
 impl Certificate {
     /// Reads both as PEM. The server's own certificate comes first, and the key must not be encrypted.
@@ -38,7 +39,7 @@ impl Certificate {
             why => invalid(&format!("the certificate or its key cannot be used: {why}")),
         })?;
         config.alpn_protocols = vec![b"http/1.1".into(), b"http/1.0".into()];
-        Ok(Self(Arc::new(config).into()))
+        Ok(Self(Arc::new(AssertUnwindSafe(Arc::new(config).into()))))
     }
 }
 
