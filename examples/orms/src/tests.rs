@@ -26,10 +26,11 @@ fn each_library_reads_the_ids_that_each_wrote() {
         let mut sqlx = sqlx::SqliteConnection::connect(&url).await.unwrap();
         sqlx::query(TABLE).execute(&mut sqlx).await.unwrap();
         let sea = sea_orm::Database::connect(&url).await.unwrap();
-        for at in 0..3 {
-            with_sqlx::insert(&mut sqlx, orders[0][at]).await.unwrap();
-            with_sea_orm::insert(&sea, orders[1][at]).await.unwrap();
-            with_diesel::insert(&mut diesel, orders[2][at]).unwrap();
+        let [first, second, third] = orders;
+        for ((first, second), third) in first.into_iter().zip(second).zip(third) {
+            with_sqlx::insert(&mut sqlx, first).await.unwrap();
+            with_sea_orm::insert(&sea, second).await.unwrap();
+            with_diesel::insert(&mut diesel, third).unwrap();
         }
         for order in orders.concat() {
             assert_eq!(with_sqlx::find(&mut sqlx, order.0).await.unwrap(), order);
