@@ -79,6 +79,25 @@ fn equal_steps_in_a_row_are_answered_and_journalled_as_if_each_came_alone() {
 }
 
 #[test]
+fn a_batch_of_nothing_but_equal_steps_is_exact_and_is_applied_once() {
+    let server = Server::start("");
+    let proxy = Proxy::to(server.port);
+    let mut store = open(&format!("{}?timeout=3s", proxy.url()));
+    for from in [-300, i64::from(i32::MAX) - 300, 10i64.pow(14) - 1, 1 << 53] {
+        for step in [1, -7, 99_999_999_999, 10i64.pow(14) - 1] {
+            store.set_counter("n", from).unwrap();
+            proxy.set(Mischief::CutReplies(1));
+            let request = Request::counter("n", CounterOp::Next { step, last_used: None });
+            let answers = store.batch(&[request; 600]).unwrap();
+            let values = answers.into_iter().map(|answer| answer.unwrap().outcome);
+            let expected = (1..=600).map(|times| Outcome::Counter(from + times * step));
+            assert!(values.eq(expected) && proxy.is_calm(), "{from} + {step}");
+            assert_eq!(store.counter("n").unwrap(), Some(from + 600 * step));
+        }
+    }
+}
+
+#[test]
 fn a_change_whose_reply_is_lost_is_applied_once() {
     let server = Server::start("");
     let proxy = Proxy::to(server.port);
