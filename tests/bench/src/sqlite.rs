@@ -77,7 +77,7 @@ pub fn run(scratch: &Path) {
         &format!("journal on: {work}, time-ordered keys"),
         journaled_ordered,
         peer,
-        AtLeast(35.0),
+        AtLeast(50.0),
     );
     print(&format!("journal on: {work}, random keys"), journaled_random, peer, ReportOnly);
 }
