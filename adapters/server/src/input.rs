@@ -112,6 +112,15 @@ impl FromRequest<Arc<Service>> for NoBody {
     }
 }
 
+/// For the parameter `name` of a query, which counts something.
+pub(crate) fn check_count<T>(name: &str, count: T, most: T) -> Result<(), ApiError>
+where
+    T: Copy + Display + From<u8> + PartialOrd,
+{
+    let bad = || ApiError::bad(format!("in the query: {name} must be from 1 to {most}"));
+    (T::from(1)..=most).contains(&count).then_some(()).ok_or_else(bad)
+}
+
 /// Some clients send `{}` with every POST, and some serialize their lack of a body.
 fn is_no_body(bytes: &[u8]) -> bool {
     matches!(bytes, b"" | b"{}" | b"null")

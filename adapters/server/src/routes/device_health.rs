@@ -12,8 +12,8 @@ use utoipa::{IntoParams, ToSchema};
 use super::Shared;
 use crate::{
     access::Identity,
-    input::Query,
-    response::{ApiError, Served, json},
+    input::{Query, check_count},
+    response::{Served, json},
 };
 
 const SILENT_AFTER_MS: u64 = 3_600_000;
@@ -82,9 +82,7 @@ pub(super) async fn health(
 ) -> Served {
     selecting.serial.iter().try_for_each(|serial| who.require(serial))?;
     let (after, limit) = (selecting.after.unwrap_or(0), selecting.limit.unwrap_or(MAX_DEVICES));
-    if !(1..=MAX_DEVICES).contains(&limit) {
-        return Err(ApiError::bad(format!("in the query: limit must be from 1 to {MAX_DEVICES}")));
-    }
+    check_count("limit", limit, MAX_DEVICES)?;
     let search = selecting.search.unwrap_or_default().to_lowercase();
     let end = (after as usize).saturating_add(limit);
     let listing = service.read(&service.listings, move |store| {

@@ -26,7 +26,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::{Shared, workers};
 use crate::{
     access::Identity,
-    input::{InPath, Json, NoBody, Query},
+    input::{InPath, Json, NoBody, Query, check_count},
     response::{ApiError, Served, json, typed},
     service::{STORE_TIMEOUT, Service, late},
     socket::SLOW_SECONDS,
@@ -80,9 +80,7 @@ pub(super) async fn list(
     Query(paging): Query<Paging>,
 ) -> Served {
     let limit = paging.limit.unwrap_or(100);
-    if !(1..=MAX_DEVICES).contains(&limit) {
-        return Err(ApiError::bad(format!("in the query: limit must be from 1 to {MAX_DEVICES}")));
-    }
+    check_count("limit", limit, MAX_DEVICES)?;
     let listing = service.read(&service.listings, move |store| {
         let (mut page, mut lines) = (DevicePage { devices: Vec::new(), next: None }, 0);
         let listed = who.list_devices(store, &paging.after.unwrap_or_default(), &mut |device| {

@@ -14,7 +14,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
 use crate::{
-    input::{NoBody, Query, parsed_with_plus, with_plus},
+    input::{NoBody, Query, check_count, parsed_with_plus, with_plus},
     response::{ApiError, JSON, Served, TEXT, json, typed},
     service::Service,
 };
@@ -130,9 +130,7 @@ pub(super) async fn many(
     headers: HeaderMap,
     _: NoBody,
 ) -> Served {
-    if !(1..=MAX_IDS).contains(&query.count) {
-        return Err(ApiError::bad(format!("in the query: count must be from 1 to {MAX_IDS}")));
-    }
+    check_count("count", query.count, MAX_IDS)?;
     let format = query.format.map(|it| it.0).unwrap_or_default();
     let accept = headers.get(ACCEPT).and_then(|accept| accept.to_str().ok()).unwrap_or("");
     let is_json = accept.contains(JSON) || !accept.contains("text/plain");

@@ -19,7 +19,7 @@ use utoipa::IntoParams;
 use super::Shared;
 use crate::{
     access::Identity,
-    input::Query,
+    input::{Query, check_count},
     response::{ApiError, Served, json, to_json, typed},
     service::Service,
 };
@@ -176,9 +176,8 @@ async fn page(service: &Service, who: Identity, table: Table, paging: Paging) ->
     let state = paging.state()?;
     let (limit, after) = (paging.limit.unwrap_or(100), paging.after.unwrap_or_default());
     let search = paging.search.map(|search| search.to_lowercase());
-    if !(1..=MAX_ENTRIES).contains(&limit) {
-        return Err(ApiError::bad(format!("in the query: limit must be from 1 to {MAX_ENTRIES}")));
-    } else if table != Table::Holds && (paging.key.is_some() || state.is_some()) {
+    check_count("limit", limit, MAX_ENTRIES)?;
+    if table != Table::Holds && (paging.key.is_some() || state.is_some()) {
         return Err(ApiError::bad("in the query: key and state can only be used to list holds"));
     }
     let listing = service.read(&service.listings, move |store| {
