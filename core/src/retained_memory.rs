@@ -6,11 +6,14 @@
 //! | 2, 3 | a checksum of that time and of the source's [`StoredWindow`] |
 //!
 //! The checksum ties the time to one state of the source, so any later write there makes it stale.
-//! A reset between two writes leaves the old time, the new one, or a wrong checksum.
+//! A reset between two writes leaves the old time, the new one, or a wrong checksum. The version is
+//! part of the checksum, so the words of another one count as lost.
 
 use core::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use crate::{StoredWindow, UnixMillis};
+
+const VERSION: u64 = 1;
 
 /// Four words that keep their values through deep sleep or a reset, and may start as garbage:
 /// backup registers, or RAM that the start-up code leaves alone.
@@ -59,7 +62,7 @@ pub(crate) fn save(
 fn checksum(stored: &StoredWindow, unused_from: UnixMillis) -> u64 {
     const ODD: u64 = 0x9E37_79B9_7F4A_7C15;
     let inputs = [unused_from.0, stored.end.0, stored.revision, stored.worker.into()];
-    inputs.iter().fold(ODD, |sum, input| {
+    inputs.iter().fold(const { ODD.wrapping_mul(VERSION) }, |sum, input| {
         let product = (sum ^ input).wrapping_mul(ODD);
         product ^ product >> 32
     })

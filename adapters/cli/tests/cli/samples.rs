@@ -1,8 +1,12 @@
 //! What earlier releases stored opens whole, and what a later one stores is refused and left alone.
 //! The samples stand for what users have, so they never change.
 
-use std::fs;
+use std::{array, fs, sync::atomic::AtomicU32};
 
+use tallymark::{
+    Extension, Grant, Layout, Retained, Scope, StoredWindow, UnixMillis, WindowRequest,
+    WorkerIdSource,
+};
 use tallymark_postgres_rig::Server as Postgres;
 use tallymark_redis_rig::Server as Redis;
 
@@ -284,4 +288,72 @@ fn the_postgresql_schema() {
     {
         assert_refused_untouched(&home, &format!("{store} tallymark {command}"), &show);
     }
+}
+
+#[test]
+fn the_status_of_an_open_file_store() {
+    let (home, store) = (with_samples(), "--store file:files-arrived-1");
+    let url = format!("file:{}", home.path("files-arrived-1").display());
+    let status = tallymark::open(&url).unwrap().status().unwrap();
+    assert_eq!(
+        status.to_string(),
+        "resumed 1798706880662\tarrived 98282373f655b0c7e6a292a0fe142c67"
+    );
+    assert_eq!(home.out(&format!("tallymark counter next invoice {store}")), "42\n");
+
+    home.out("sed -i 's/^tallymark-status 1/tallymark-status 2/' files-arrived-1/status");
+    assert_refused_untouched(&home, &format!("tallymark resume {store}"), "cat files-arrived-1/*");
+}
+
+#[test]
+fn a_gateways_store_its_credential_and_an_answer() {
+    let home = with_samples();
+    let t = |words: &str| format!("tallymark {words} --store sqlite:gateway-3.db");
+    let accept = t("gateway accept --credential credential-1.txt");
+    assert_eq!(
+        home.out(&t("stock show tickets")),
+        "available=17 reserved=0 completed=3 exhausted=false\n"
+    );
+    home.sh(&t("stock restock tickets 1")).failed(3, "lent");
+
+    home.out("sed 's/^tallymark-device 1/tallymark-device 2/' credential-1.txt > newer.txt");
+    home.sh(&t("gateway report --credential newer.txt")).failed(2, "upgrade");
+    home.sh(&format!(r"(printf 'A\2'; tail -c +3 answer-1.bin) | {accept}")).failed(2, "version 2");
+
+    assert_eq!(
+        home.out(&format!("{accept} < answer-1.bin")),
+        "tickets available=25 received=8 withdrawn=0 granted=28 sold=3 returned=0 level=25\n"
+    );
+}
+
+/// Has stored one window, and fails if it is asked for another.
+struct OneWindow;
+
+impl WorkerIdSource for OneWindow {
+    type Error = ();
+
+    fn acquire(&mut self, _: &WindowRequest) -> Result<Grant, ()> {
+        Err(())
+    }
+
+    fn extend(&mut self, _: &Grant, _: &WindowRequest) -> Result<Extension, ()> {
+        Err(())
+    }
+
+    fn release(&mut self, _: &Grant, _: UnixMillis) -> Result<(), ()> {
+        Err(())
+    }
+
+    fn stored_window(&mut self) -> Result<Option<StoredWindow>, ()> {
+        Ok(Some(StoredWindow::new(312, UnixMillis(1_800_000_060_000), Scope::Global, 3)))
+    }
+}
+
+#[test]
+fn the_retained_memory_of_a_device() {
+    let (words, _) = include_bytes!("../../../../tests/samples/retained-1.bin").as_chunks();
+    let memory: [_; 4] = array::from_fn(|at| AtomicU32::new(u32::from_le_bytes(words[at])));
+    let request = WindowRequest::new(Layout::IDWORKER, UnixMillis(1_800_000_000_000), 2_000);
+    let grant = Retained::new(OneWindow, &memory).acquire(&request).unwrap();
+    assert_eq!((grant.worker, grant.window.from), (312, UnixMillis(1_800_000_001_000)));
 }
