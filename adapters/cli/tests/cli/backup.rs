@@ -189,6 +189,22 @@ fn a_backup_that_fails_leaves_the_earlier_one_and_replaces_nothing_else() {
 }
 
 #[test]
+fn the_next_backup_removes_the_draft_of_a_killed_one_but_not_of_a_running_one() {
+    let home = Home::on_sqlite();
+    home.out("tallymark counter next n; mkdir to; echo > to/mine.partial");
+    home.sh("strace -o /dev/null -e inject=write:signal=KILL tallymark backup to/monday");
+    let draft = home.out("ls to/.tallymark-backup-*.partial");
+    let in_use = fs::File::open(home.path(draft.trim())).unwrap();
+    in_use.lock().unwrap();
+    assert_eq!(home.out("tallymark backup to/tuesday > /dev/null; ls to/.*.partial"), draft);
+    in_use.unlock().unwrap();
+    assert_eq!(
+        home.out("tallymark backup to/wednesday > /dev/null; ls -A to"),
+        "mine.partial\ntuesday\nwednesday\n"
+    );
+}
+
+#[test]
 fn a_backup_of_format_1_is_restored_whole() {
     let script = format!(
         "set -e; t() {{ faketime '2027-01-15 08:00:00' tallymark \"$@\"; }}

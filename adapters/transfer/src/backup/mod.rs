@@ -1,5 +1,6 @@
 //! Backups: a store's entries, settings, journal, pool of worker ids and suspensions, in one checked file.
 
+mod draft;
 mod format;
 mod read;
 mod restore;

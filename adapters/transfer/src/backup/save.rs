@@ -10,14 +10,17 @@ use tallymark::{Error, ErrorKind, Store};
 use tallymark_file::sync_folder;
 use tallymark_std::IoContext;
 
-use super::{Backup, BackupReport, backup, begins};
+use super::{
+    Backup, BackupReport, backup, begins,
+    draft::{new_draft, remove_abandoned_drafts},
+};
 use crate::{Event, error::invalid};
 
 /// Writes a [`backup`] beside `path`, syncs it, and renames it to `path`.
 ///
 /// It replaces an earlier backup, but no other file, and not with the backup of a store that is
 /// suspended or has lost all its entries: a mistake or a loss must not destroy the way back.
-/// A pipe or a device is simply written to.
+/// A pipe or a device is simply written to. It removes the drafts that killed backups have left in the folder.
 ///
 /// Only its owner can read the file, unless it has no secrets and replaces one that others could read.
 pub fn backup_to_file(
@@ -46,9 +49,9 @@ pub fn backup_to_file(
     }
 
     let folder = path.parent().unwrap_or(&path);
-    let mut draft = tempfile::Builder::new();
-    let draft = draft.prefix(".tallymark-backup-").suffix(".partial").tempfile_in(folder);
-    let draft = draft.map_err(|why| io::Error::from(why.kind())).doing("write", given)?;
+    remove_abandoned_drafts(folder);
+    let draft =
+        new_draft(folder).map_err(|why| io::Error::from(why.kind())).doing("write", given)?;
     let report = backup(store, draft.as_file(), on_event)?;
     let is_emptied = || report.entries == 0 && (!report.has_pool || has_entries(&path));
     if replaces && (store.status()?.is_suspended() || is_emptied()) {
