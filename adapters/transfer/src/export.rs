@@ -68,6 +68,10 @@ pub fn export(
     } else if has_devices {
         on_event(Event::Warning("the export leaves out the devices; a backup has them".into()));
     }
+    // With nothing to rescue, a header alone would pass for the CSV of an empty store.
+    if entries == 0 {
+        listed.clone()?;
+    }
     let mut output = BufWriter::new(output);
     let mut write = |line| writeln!(output, "{line}").map_err(|why| Error::from(Output(why)));
     write(match format {

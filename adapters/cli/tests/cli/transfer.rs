@@ -344,3 +344,13 @@ fn a_long_import_shows_its_progress_on_a_terminal() {
     let shown = Home::on_sqlite().out(&format!("export TERM=xterm; {script}"));
     assert!(shown.contains("/30,000 entries") && shown.contains("added=30000"), "{shown}");
 }
+
+#[test]
+fn an_export_that_cannot_read_its_store_prints_nothing() {
+    let home = Home::new();
+    home.out("printf %04096d 7 > bad.db");
+    for format in ["json", "csv"] {
+        let ran = home.sh(&format!("tallymark export --format {format} --store sqlite:bad.db"));
+        assert_eq!(ran.failed(1, "is damaged").stdout, "");
+    }
+}
