@@ -168,3 +168,16 @@ fn a_redis_that_is_too_old_is_named_as_the_cause() {
     let script = format!("tallymark id --icicle {url}");
     Home::new().sh(&script).failed(1, "is version 3.2.9; 6.2 or later is needed");
 }
+
+#[test]
+fn doctor_checks_the_layout_that_ids_would_have() {
+    let (home, redis) = (Home::new(), Server::start(""));
+    let url = redis.url();
+    home.out(&format!("tallymark redis init {url} --shard 1 --layout twitter"));
+    let layout =
+        |options: &str| home.sh(&format!("tallymark doctor {options} | grep ' layout:'")).stdout;
+    assert!(layout(&format!("--icicle {url}")).starts_with("ok    layout: icicle is valid"));
+    assert!(layout(&format!("--lease {url}")).starts_with("ok    layout: twitter is valid"));
+    let other = layout(&format!("--lease {url} --layout discord"));
+    assert!(other.contains("fail  layout: the pool's layout is twitter, not discord"), "{other}");
+}

@@ -8,8 +8,8 @@ use std::path::Path;
 
 use clap::Args;
 use serde_json::json;
-use tallymark::{Finding, Severity, SystemClock};
-use tallymark_pool::PoolSnapshot;
+use tallymark::{Finding, Layout, Severity, SystemClock};
+use tallymark_pool::{PoolSnapshot, check_layout};
 
 use crate::{
     args::{Global, LayoutOption, SourceOptions},
@@ -26,12 +26,19 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
-    let (layout, now) = (arguments.ids.layout(), SystemClock::read());
-    let mut report = Report::default();
-    report.layout(layout, now);
+    let (given, now) = (arguments.ids.given(), SystemClock::read());
     let SourceOptions { server, lease, icicle } = &arguments.source;
+    // It is printed later, but the pool decides which layout is checked.
+    let mut of_leases = Report::default();
+    let of_pool = lease.as_ref().map(|url| of_leases.leases(url, global)).transpose()?.flatten();
+    let of_icicle = (!icicle.is_empty()).then_some(Layout::ICICLE);
+    let mut report = Report::default();
+    report.layout(given.or(of_pool).or(of_icicle).unwrap_or(Layout::IDWORKER), now);
+    if let Some(Err(error)) = of_pool.map(|layout| check_layout(layout, given)) {
+        report.add(Status::Fail, "layout", error);
+    }
     let needs_no_folder = server.is_none() && (lease.is_some() || !icicle.is_empty());
-    match global.builder(Some(layout)).worker_folder() {
+    match global.builder(given).worker_folder() {
         found if needs_no_folder && !found.as_ref().is_ok_and(|it| it.path().exists()) => {
             let message = "there is none, and leases and Icicle nodes do not use one";
             report.add(Status::Skip, "worker folder", message);
@@ -56,11 +63,9 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
         }
         Err(failure) => return Err(failure),
     }
-    if let Some(url) = &arguments.source.lease {
-        report.leases(url, global)?;
-    }
-    if !arguments.source.icicle.is_empty() {
-        report.icicle(&arguments.source.icicle)?;
+    report.0.extend(of_leases.0);
+    if !icicle.is_empty() {
+        report.icicle(icicle)?;
     }
     report.print(output)
 }
