@@ -27,11 +27,11 @@ const POOL_KEYS: [&str; 7] = [
     "utc_offset",
 ];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Config {
     pub flags: Arguments,
     pub settings: Settings,
-    /// The store's URL, and the place in the file that gives it.
+    /// The store's URL, and the place in the file that gives it, unless a flag or a variable wins.
     pub store: Option<(String, String)>,
     /// Where the file has settings of the pool.
     pub pool_places: Option<String>,
@@ -48,7 +48,33 @@ impl Config {
             let (chain, key) = (read(chain, "--tls-cert")?, read(key, "--tls-key")?);
             settings.certificate = Some(Certificate::from_pem(&chain, &key)?);
         }
-        Ok(Self { settings: flags::settings(settings, &flags, global)?, flags, ..file })
+        let store = file.store.filter(|_| !global.has_store_url());
+        Ok(Self { settings: flags::settings(settings, &flags, global)?, flags, store, ..file })
+    }
+
+    /// The keys that differ in `new`, and that a running server cannot take over.
+    pub fn needs_restart(&self, new: &Self) -> Vec<&'static str> {
+        let (was, is) = (&self.settings, &new.settings);
+        let [old_url, new_url] = [self, new].map(|it| it.store.as_ref().map(|(url, _)| url));
+        let keys = [
+            ("store", old_url != new_url),
+            ("listen", was.listen.ip() != is.listen.ip()),
+            ("port", was.listen.port() != is.listen.port()),
+            ("layout", was.layout != is.layout),
+            ("permanent_workers", was.permanent_workers != is.permanent_workers),
+            ("lease_workers", was.lease_workers != is.lease_workers),
+            ("lease_time", was.lease_time != is.lease_time),
+            ("max_per_owner", was.max_per_owner != is.max_per_owner),
+            ("lanes", was.lanes != is.lanes),
+            ("utc_offset", was.utc_offset != is.utc_offset),
+            ("max_connections", was.max_connections != is.max_connections),
+            ("idle_timeout", was.idle_timeout != is.idle_timeout),
+            ("drain_time", was.drain_time != is.drain_time),
+            ("log_level", self.flags.log_level != new.flags.log_level),
+            ("metrics.stocks", was.metric_stocks != is.metric_stocks),
+            ("metrics.stock_prefixes", was.metric_stock_prefixes != is.metric_stock_prefixes),
+        ];
+        keys.into_iter().filter_map(|(key, differs)| differs.then_some(key)).collect()
     }
 
     fn of_file(file: &TomlFile) -> Result<Self, Failure> {

@@ -49,9 +49,9 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
             (signals::shutdown().map_err(failed)?, Arc::new(OnceLock::new()));
         // With no file to read again, SIGHUP ends the process, as it ends any other.
         if arguments.config.is_some() || arguments.tls_cert.is_some() {
-            let (arguments, global, reloader) =
-                (arguments.clone(), global.clone(), reloader.clone());
-            signals::on_hangup(move || reload(&arguments, &global, reloader.wait()))
+            let (arguments, global, started, reloader) =
+                (arguments.clone(), global.clone(), config.clone(), reloader.clone());
+            signals::on_hangup(move || reload(&arguments, &global, &started, reloader.wait()))
                 .map_err(failed)?;
         }
         let server = Server::bind(store, settings).await.map_err(|error| match error.kind() {
@@ -79,23 +79,24 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
 
 fn open_store(config: &Config, global: &Global) -> Result<Store, Failure> {
     match &config.store {
-        Some((url, place)) if !global.has_store_url() => {
-            global.open_store_at(Some(url)).map_err(|failure| match failure {
-                Failure::BadInput(why) => Failure::BadInput(format!("{place}: {why}")),
-                other => other,
-            })
-        }
-        _ => global.open_store(),
+        Some((url, place)) => global.open_store_at(Some(url)).map_err(|failure| match failure {
+            Failure::BadInput(why) => Failure::BadInput(format!("{place}: {why}")),
+            other => other,
+        }),
+        None => global.open_store(),
     }
 }
 
-fn reload(arguments: &Arguments, global: &Global, reloader: &Reloader) {
-    let reloaded = Config::read(arguments, global).and_then(|Config { settings, .. }| {
-        let tokens = settings.named_tokens.len();
-        Ok(reloader.reload(settings).map(|()| tokens)?)
+fn reload(arguments: &Arguments, global: &Global, started: &Config, reloader: &Reloader) {
+    let reloaded = Config::read(arguments, global).and_then(|new| {
+        let found = (new.settings.named_tokens.len(), started.needs_restart(&new));
+        Ok(reloader.reload(new.settings).map(|()| found)?)
     });
     match reloaded {
-        Ok(named_tokens) => tracing::info!(named_tokens, "reloaded"),
+        Ok((named_tokens, keys)) if keys.is_empty() => tracing::info!(named_tokens, "reloaded"),
+        Ok((named_tokens, keys)) => {
+            tracing::warn!(named_tokens, needs_restart = keys.join(", "), "reloaded");
+        }
         Err(failure) => tracing::error!(
             reason = failure.message(),
             "cannot reload; the old tokens and certificate stay in force"

@@ -140,6 +140,12 @@ fn a_hangup_reloads_tokens_however_they_were_saved_and_a_bad_file_changes_nothin
         let next = |secret| status(&server, secret, "POST /v1/counters/caf%C3%A9%2Fn/next");
         assert_eq!([&*new, &old, "#-----------------"].map(next), [200, 200, 401]);
     }
+    assert!(server.logged("reloaded").iter().all(|line| line.get("needs_restart").is_none()));
+    // The flag's port wins over the file's, so a change to that needs nothing.
+    let changed = config.replace("port = 1", "port = 2\nlisten = '127.0.0.2'");
+    save("c.toml", format!("{changed}[metrics]\nstocks = 'seats'\n").as_bytes());
+    reload("reloaded");
+    assert_eq!(server.logged("reloaded").pop().unwrap()["needs_restart"], "listen, metrics.stocks");
     assert!(!home.out("cat log-*").contains("s3cret"));
 }
 
