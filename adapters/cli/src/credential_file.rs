@@ -2,33 +2,29 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Read, Write},
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 
 use tallymark::devices::DeviceCredential;
 use tallymark_http::Client;
-use tallymark_transfer::as_utf8;
+use tallymark_transfer::read_text;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, warn};
 
-/// Several times the longest credential, in any encoding.
-const MAX_BYTES: u64 = 16 << 10;
+/// Several times the longest credential.
+const MAX_BYTES: usize = 16 << 10;
 
-/// Reads it in UTF-8, or UTF-16 with a byte-order mark, with any line endings and blank lines.
+/// Reads it as any editor saved it.
 pub fn read(path: &Path) -> Result<DeviceCredential, Failure> {
     if path.to_string_lossy().trim_start().starts_with("tallymark-device ") {
         return Err(Failure::bad_input("give the name of the credential's file, not its text"));
     }
-    let bad = |why: &dyn std::fmt::Display| {
-        Failure::BadInput(format!("cannot read the credential in {}: {why}", path.display()))
-    };
-    let (file, mut text) = (File::open(path).map_err(|why| bad(&why))?, String::new());
-    as_utf8(file.take(MAX_BYTES)).read_to_string(&mut text).map_err(|why| match why.kind() {
-        io::ErrorKind::InvalidData => bad(&"it is not text in UTF-8"),
-        _ => bad(&why),
-    })?;
-    text.trim().parse().map_err(|why| bad(&why))
+    let name = format!("the credential in {}", path.display());
+    let bad = |why: &dyn std::fmt::Display| Failure::BadInput(format!("cannot read {name}: {why}"));
+    let file = File::open(path).map_err(|why| bad(&why))?;
+    let text = read_text(&name, file, MAX_BYTES, warn).map_err(Failure::bad_input)?;
+    text.parse().map_err(|why| bad(&why))
 }
 
 /// A client that acts as the device, and so can only enrol it and post its reports.

@@ -72,10 +72,8 @@ impl Forms {
 
     /// An id and its fields. With no `format`, the text's length and letters tell it.
     pub fn decode(&self, text: &str, format: Option<&str>) -> Result<Decoded, Error> {
-        let decoder = self.layout.into_iter().fold(Decoder::new(), Decoder::layout);
-        let decoder =
-            format.map(str::parse).transpose()?.into_iter().fold(decoder, Decoder::format);
-        decoder.utc_offset(self.offset).decode(text)
+        let format = format.map(str::parse).transpose()?;
+        Decoder::of_options(self.layout, format, self.offset).decode(text)
     }
 }
 

@@ -182,7 +182,6 @@ fn list(
     Ok(listed?)
 }
 
-/// A name may itself have a `=`.
 /// Tabs separate the items, since no name has one.
 fn plain(record: &HoldRecord, form: Form) -> String {
     let HoldRecord { hold, items, details, .. } = record;

@@ -160,9 +160,8 @@ pub(super) async fn decode(State(service): Shared, Query(query): Query<Pasted>) 
     let offset = parsed_with_plus("utc_offset", query.utc_offset.as_deref())?;
     let offset = offset.or(lanes.sid_offset()).or(service.settings.utc_offset);
     let decoder =
-        Decoder::new().default_layout(lanes.layout).utc_offset(offset.unwrap_or_default());
-    let decoder = layout.into_iter().fold(decoder, Decoder::layout);
-    let decoder = query.format.map(|it| it.0).into_iter().fold(decoder, Decoder::format);
+        Decoder::of_options(layout, query.format.map(|it| it.0), offset.unwrap_or_default())
+            .default_layout(lanes.layout);
     let read = with_plus(&query.id, |id| decoder.decode(id)).map_err(ApiError::bad)?;
     let Parts { time, worker, sequence } = read.parts;
     let preset = Layout::PRESETS.iter().find(|(_, layout)| *layout == read.layout);

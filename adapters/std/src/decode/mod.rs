@@ -68,6 +68,21 @@ impl Decoder {
         Self::default()
     }
 
+    /// For the interfaces, in which each setting is optional. It is not public API.
+    #[doc(hidden)]
+    pub fn of_options(
+        layout: Option<LayoutText>,
+        format: Option<Format>,
+        offset: UtcOffset,
+    ) -> Self {
+        Self {
+            layout: layout.unwrap_or_default(),
+            is_layout_given: layout.is_some(),
+            offset,
+            format,
+        }
+    }
+
     /// Reads every id in this layout, with a warning for a link to a site that has another.
     pub fn layout(self, layout: LayoutText) -> Self {
         Self { layout, is_layout_given: true, ..self }

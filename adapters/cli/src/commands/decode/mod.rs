@@ -42,9 +42,8 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, output: &mut Output) -> Result<(), Failure> {
     let options = &arguments.text;
     options.codec()?;
-    let decoder = Decoder::new().utc_offset(options.utc_offset.unwrap_or_default());
-    let decoder = options.ids.layout.into_iter().fold(decoder, Decoder::layout);
-    let decoder = options.format.into_iter().fold(decoder, Decoder::format);
+    let offset = options.utc_offset.unwrap_or_default();
+    let decoder = Decoder::of_options(options.ids.layout, options.format, offset);
     let mut printer = Printer { output, warnings: 0, has_told_of_epoch: false, previous: None };
     let invalid = |message: String| match arguments.skip_invalid {
         true => {
