@@ -13,7 +13,7 @@ from rust_facts import Describer
 from rust_items import Crates, Key
 from rust_syntax import numbered
 
-PUBLIC = ["tallymark", "tallymark-server"]
+PUBLIC = ["tallymark", "tallymark-server", "tallymark-transfer", "tallymark-conformance"]
 # These add no item, and take long to build. `cargo xtask orms` uses what they implement.
 ORMS = ["diesel", "sea-orm", "sqlx"]
 INTERNAL = "{internal}"
@@ -32,7 +32,11 @@ def lines(released: set[str]) -> Iterator[str]:
     everything = [it for it in features["tallymark"] if it not in ORMS]
     builds = [("tallymark", "no feature", [])]
     builds += [("tallymark", name, [name]) for name in sorted(everything, key="std".__ne__)]
-    builds += [("tallymark", "all features", everything), ("tallymark-server", "server", [])]
+    builds += [("tallymark", "all features", everything)]
+    builds += [(package, package.removeprefix("tallymark-"), []) for package in PUBLIC[1:]]
+    # A crate that the release lacked has promised nothing yet, so it is listed only for recording.
+    crates = {subject.partition("::")[0] for subject in subjects(released)}
+    builds = [it for it in builds if it[0].replace("-", "_") in crates or not released]
     seen: set[str] = set()
     for package, label, chosen in builds:
         for text in items(Crates(package, chosen), subjects(released)):
