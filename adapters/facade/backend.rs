@@ -57,15 +57,22 @@ pub use tallymark_std::{
         Backend, Call, CallAnswer, Database, DeviceAnswer, DeviceEntry, DeviceOutcome, DeviceRow,
         DeviceStep, FieldChange, HeldLease, JournalTable, LeaseGrant, LeaseProvider, LeaseRequest,
         LockedRow, MissingPoolPolicy, PoolStep, PoolStorage, Purpose, RowSwap, Span, Table, Tables,
-        Visit, check_restored_entries, check_retention, run_as_call, text,
+        Visit, check_restored_entries, not_implemented, run_as_call,
     },
-    date_of,
-    os::{PrivateFile, ProcessLocal, while_in_a_library},
-    outcome_unknown,
+    date_of, outcome_unknown,
 };
 
 pub use crate::schemes::{OpenRequest, register_scheme};
 use crate::{Error, Layout, Store};
+
+/// Text forms of stocks, holds, request keys and the journal's lines, for a back end to store. Every
+/// later release reads what these functions write.
+pub mod text {
+    pub use tallymark_std::backend::text::{
+        continues_transaction, entry_from_text, hold_from_text, hold_to_text, key_record_from_text,
+        key_record_to_text, names_in_line, stock_from_text, stock_to_text, time_of_line,
+    };
+}
 
 /// Gives a store a pool of worker ids for `layout`, unless it has one, so that generators can lease
 /// from it without a server. It refuses to change the layout of a pool that has been used.

@@ -9,13 +9,11 @@ use std::{
 
 use tallymark_std::{
     IoContext,
+    backend::check_retention,
     os::{locked, while_in_a_library},
 };
 
-use crate::{
-    Error, ErrorKind, FileStore, Store, backend::check_retention, ledger::DEFAULT_RETENTION,
-    path_url::PathUrl,
-};
+use crate::{Error, ErrorKind, FileStore, Store, ledger::DEFAULT_RETENTION, path_url::PathUrl};
 
 type Open = fn(&OpenRequest<'_>) -> Result<Store, Error>;
 type AddedOpen = Arc<dyn Fn(&OpenRequest<'_>) -> Result<Store, Error> + Send + Sync>;

@@ -12,7 +12,7 @@ use std::{
 use tallymark_core::{Op, Request, StockOp, StoreError, Transaction, TransactionError};
 use tallymark_std::{
     Answer, Error,
-    backend::{BACKLOG_PAUSE, Call, CallAnswer},
+    backend::{BACKLOG_PAUSE, Call, CallAnswer, not_implemented},
     outcome_unknown,
 };
 use tallymark_wire::{self as wire, API_LEVEL, MAX_BODY, to_json};
@@ -53,12 +53,12 @@ impl HttpBackend {
         for (at, call) in calls.iter().enumerate() {
             let group = match call {
                 _ if !matches!(answers[at], CallAnswer::Postponed) => continue,
-                Call::Transaction(_) | Call::Devices(_) if by_need => continue,
-                Call::Transaction(_) | Call::Devices(_) => Group::Transaction(at),
                 Call::Batch(requests) => Group::Batches {
                     is_new: requests.iter().any(is_new),
                     needs: by_need.then(|| (call.is_read(), call.needed_stocks().collect())),
                 },
+                _ if by_need => continue,
+                _ => Group::Transaction(at),
             };
             groups.entry(group).or_default().push(at);
         }
@@ -71,6 +71,7 @@ impl HttpBackend {
                 vec![call.failed(Error::new(tallymark_std::ErrorKind::Unsupported, why))]
             }
             Call::Batch(_) => self.send_batches(group.iter().map(|&at| calls[at].requests())),
+            call => vec![call.failed(not_implemented("call"))],
         });
         for (group, sent) in groups.iter().zip(sent) {
             group.iter().zip(sent).for_each(|(&at, answer)| answers[at] = answer);

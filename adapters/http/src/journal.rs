@@ -96,8 +96,8 @@ impl HttpBackend {
     }
 
     pub(crate) fn patch_settings(&self, setting: Setting) -> Result<(), StoreError<Error>> {
-        setting.check().map_err(StoreError::Store)?;
-        let body = to_json(&wire::ChangeSettings::from(setting));
+        let change = setting.check().and_then(|()| wire::ChangeSettings::try_from(setting));
+        let body = to_json(&change.map_err(StoreError::Store)?);
         let finish = |request| with_json(request, Some(&body));
         let sent = self.client.try_repeating::<wire::Settings>(
             Method::PATCH,

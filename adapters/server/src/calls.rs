@@ -115,6 +115,6 @@ fn failure(answer: &CallAnswer) -> Option<ErrorKind> {
         CallAnswer::Batch(answers) => answers.iter().find_map(|it| kind(it.as_ref().err()?)),
         CallAnswer::Transaction(answer) => kind(&answer.as_ref().err()?.cause),
         CallAnswer::Devices(answer) => kind(&answer.as_ref().err()?.cause),
-        CallAnswer::Postponed | CallAnswer::Locked(_) => None,
+        _ => None,
     }
 }

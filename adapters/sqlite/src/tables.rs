@@ -135,6 +135,7 @@ impl Tables for SqlTables<'_> {
             Table::Keys => scan::<KeyRow>(self.db, span, visit),
             Table::Devices if self.keeps_devices() => scan::<DeviceText>(self.db, span, visit),
             Table::Devices => Ok(()),
+            _ => Err(SqlError::Named(tallymark_std::backend::not_implemented("table"))),
         }
     }
 

@@ -7,12 +7,12 @@ use tallymark_std::EntryView;
 
 /// An entry's kind, as an export spells it.
 pub fn kind(entry: &Entry) -> &'static str {
-    match Table::of(entry) {
-        Table::Counters => "counter",
-        Table::Stocks => "stock",
-        Table::Holds => "hold",
-        Table::Keys => "key",
-        Table::Devices => "device",
+    match EntryView::of(entry) {
+        EntryView::Counter(_) => "counter",
+        EntryView::Stock(_) => "stock",
+        EntryView::Hold(..) => "hold",
+        EntryView::Key(..) => "key",
+        EntryView::Device(_) => "device",
     }
 }
 
@@ -45,11 +45,11 @@ pub fn without_times(entry: Entry) -> Entry {
 
 /// The request that reads what the store has under an entry's name.
 pub fn read_request(entry: &Entry) -> Request<'_> {
-    let op = match Table::of(entry) {
-        Table::Counters => Op::Counter(CounterOp::Get),
-        Table::Stocks => Op::Stock(StockOp::Get),
-        Table::Holds => Op::Hold(HoldOp::Get),
-        Table::Keys | Table::Devices => Op::GetKey,
+    let op = match EntryView::of(entry) {
+        EntryView::Counter(_) => Op::Counter(CounterOp::Get),
+        EntryView::Stock(_) => Op::Stock(StockOp::Get),
+        EntryView::Hold(..) => Op::Hold(HoldOp::Get),
+        EntryView::Key(..) | EntryView::Device(_) => Op::GetKey,
     };
     Request::new(entry.name(), op)
 }

@@ -64,7 +64,7 @@ pub fn why_used(store: &Store) -> Result<Option<&'static str>, Error> {
 }
 
 fn has_entries(store: &Store) -> Result<bool, Error> {
-    for &table in if store.require_holds().is_ok() { &Table::ALL[..] } else { &Table::ALL[..2] } {
+    for &table in if store.require_holds().is_ok() { Table::ALL } else { &Table::ALL[..2] } {
         if has_rows(store, table)? {
             return Ok(true);
         }

@@ -244,16 +244,19 @@ impl Settings {
     }
 }
 
-impl From<host::Setting> for ChangeSettings {
-    fn from(setting: host::Setting) -> Self {
-        match setting {
+impl TryFrom<host::Setting> for ChangeSettings {
+    type Error = host::Error;
+
+    fn try_from(setting: host::Setting) -> Result<Self, host::Error> {
+        Ok(match setting {
             host::Setting::Retention(time) => {
                 Self { retention_ms: Some(time.map(|it| it.as_millis() as u64)), journal: None }
             }
             host::Setting::Journal(keep) => {
                 Self { retention_ms: None, journal: Some(keep.to_string()) }
             }
-        }
+            _ => return Err(host::backend::not_implemented("setting")),
+        })
     }
 }
 

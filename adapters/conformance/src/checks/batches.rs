@@ -122,6 +122,9 @@ pub fn tasks_and_threads_share_one_store(fixture: &impl TimedFixture<Store = Sto
         let page = store.holds_page("", 30).await.unwrap();
         assert_eq!(store.hold_entry(page[0].name()).await.unwrap().as_ref(), page.first());
         assert_eq!(store.holds_page(page[29].name(), 30).await.unwrap().len(), 20);
+        let records = store.hold_records_page(page[9].name(), 5).await.unwrap();
+        assert!(records.iter().map(|it| &*it.key).eq(page[10..15].iter().map(Entry::name)));
+        assert_eq!(store.hold_record(&records[0].key).await.unwrap().as_ref(), records.first());
         let stocks = store.stocks_page("", 9).await.unwrap();
         assert!(matches!(stocks[..], [Entry::Stock { stock, .. }] if stock.completed() == 50));
         let mut keys = 0;

@@ -44,7 +44,7 @@ where
         if table == Table::Devices {
             return Err(unsupported(NO_DEVICES));
         }
-        let mut scan = Scan::new(&locked(&self.0).schema, table, span);
+        let mut scan = Scan::new(&locked(&self.0).schema, table, span)?;
         while scan.from.is_some() {
             let rows = finish(locked(&self.0).page(&mut scan))?;
             scan.visit(rows, visit);

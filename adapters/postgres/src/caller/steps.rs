@@ -100,7 +100,7 @@ impl<S: AsyncSql> Steps<S> {
 
     /// Visits every sound entry before it reports a damaged one.
     pub async fn list(&mut self, table: Table, span: Span<'_>, visit: Visit<'_>) -> Done<(), S> {
-        let mut scan = Scan::new(&self.schema, table, span);
+        let mut scan = Scan::new(&self.schema, table, span)?;
         while scan.from.is_some() {
             let rows = self.page(&mut scan).await?;
             scan.visit(rows, visit);

@@ -66,7 +66,6 @@ impl Step {
     fn want_rows_of(&mut self, call: &Call<'_>) -> Result<(), RowId> {
         self.wanted.any_due |= call.sees_holds();
         match call {
-            Call::Batch(_) => {}
             Call::Transaction(transaction) if transaction.check::<Error>().is_err() => {
                 return Ok(());
             }
@@ -83,6 +82,7 @@ impl Step {
             Call::Devices(step) => {
                 step.rows.iter().try_for_each(|row| self.lock(Kind::Device, row.name).map(drop))?;
             }
+            _ => {}
         }
         let mut requests = call.requests().iter().filter(|it| it.check().is_ok());
         let (writes, is_plain_read) = (!call.is_read(), call.is_plain_read());
@@ -157,7 +157,7 @@ impl Step {
             }
             CallAnswer::Transaction(Err(error)) => error.refusal().is_some(),
             CallAnswer::Devices(answer) => answer.as_ref().is_err_and(|it| it.refusal().is_some()),
-            CallAnswer::Postponed | CallAnswer::Locked(_) => false,
+            _ => false,
         };
         call.needed_stocks().filter(|_| lacks_units).find_map(|stock| self.late.get(stock).cloned())
     }

@@ -7,7 +7,7 @@ use tallymark_core::{
 };
 use tallymark_std::{
     Entry, Error, ErrorKind,
-    backend::{DeviceRow, Table, text},
+    backend::{DeviceRow, Table, not_implemented, text},
 };
 
 /// Separates the values of a list.
@@ -48,14 +48,15 @@ pub(super) struct Line<'a>(pub Kind, pub &'a str, pub Option<Value>);
 impl Kind {
     pub const ALL: [Self; 5] = [Self::Key, Self::Hold, Self::Stock, Self::Counter, Self::Device];
 
-    pub const fn of(table: Table) -> Self {
-        match table {
+    pub fn of(table: Table) -> Result<Self, Error> {
+        Ok(match table {
             Table::Counters => Self::Counter,
             Table::Stocks => Self::Stock,
             Table::Holds => Self::Hold,
             Table::Keys => Self::Key,
             Table::Devices => Self::Device,
-        }
+            _ => return Err(not_implemented("table")),
+        })
     }
 
     pub const fn table(self) -> &'static str {

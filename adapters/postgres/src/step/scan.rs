@@ -24,7 +24,7 @@ pub(crate) struct Scan {
 }
 
 impl Scan {
-    pub fn new(schema: &Schema, table: Table, span: Span<'_>) -> Self {
+    pub fn new(schema: &Schema, table: Table, span: Span<'_>) -> Result<Self, Error> {
         let (comparison, from) = match span {
             // PostgreSQL takes no NUL. No name has one, so what follows it makes no difference.
             Span::After(name) => (">", name.split('\0').next()),
@@ -36,15 +36,15 @@ impl Scan {
                SELECT it, sum({size}) OVER (ORDER BY (it).name ROWS UNBOUNDED PRECEDING) - {size} AS earlier \
                FROM (SELECT it FROM @schema@.{} it WHERE name {comparison} $1 ORDER BY name LIMIT {PAGE_LEN}) page\
              ) sized WHERE coalesce(earlier, 0) < {PAGE_LEN}",
-            Kind::of(table).table()
+            Kind::of(table)?.table()
         );
         let is_of_one = matches!(span, Span::Only(_));
-        Self {
+        Ok(Self {
             statement: schema.fill(&statement),
             from: from.map(Into::into),
             is_of_one,
             damage: None,
-        }
+        })
     }
 
     /// Gives the rows of a reply, with an error for each that is damaged, and moves on.

@@ -113,7 +113,7 @@ impl Tables for StepTables<'_> {
     ) -> Done {
         let no_scan = || Error::new(ErrorKind::Other, "a call tried to read a whole table");
         let direct = self.direct.as_mut().ok_or_else(no_scan)?;
-        let mut scan = Scan::new(&self.step.schema, table, span);
+        let mut scan = Scan::new(&self.step.schema, table, span)?;
         while let Some(from) = &scan.from {
             let reply = direct.query(&scan.statement, &[from])?;
             if scan.page(reply.as_deref())?.into_iter().try_for_each(&mut *visit).is_break() {

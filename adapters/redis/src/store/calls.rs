@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fmt::Write, thread};
 use tallymark_core::{Day, Op};
 use tallymark_std::{
     Error,
-    backend::{BACKLOG_PAUSE, Call, CallAnswer},
+    backend::{BACKLOG_PAUSE, Call, CallAnswer, not_implemented},
 };
 
 use super::{
@@ -29,12 +29,15 @@ struct Slot<'a> {
 
 pub(super) fn run(backend: &RedisBackend, calls: &[Call<'_>]) -> Vec<CallAnswer> {
     let mut slots = Vec::with_capacity(calls.len());
+    let unanswered = |call: &Call<'_>| CallAnswer::Batch(Vec::with_capacity(call.requests().len()));
+    let mut answers: Vec<_> = calls.iter().map(unanswered).collect();
     for (at, call) in calls.iter().enumerate() {
         let slot = |unit| Slot { call: at, unit, answer: Unit::refusal(unit) };
         match call {
             Call::Batch(requests) => slots.extend(requests.iter().map(Unit::Request).map(slot)),
             Call::Transaction(transaction) => slots.push(slot(Unit::Transaction(transaction))),
             Call::Devices(step) => slots.push(slot(Unit::Devices(step))),
+            _ => answers[at] = call.failed(not_implemented("call")),
         }
     }
     // Later requests are not sent after a failure, as they would overtake the earlier ones.
@@ -43,8 +46,6 @@ pub(super) fn run(backend: &RedisBackend, calls: &[Call<'_>]) -> Vec<CallAnswer>
             answer.get_or_insert_with(|| unit.failed(&error));
         }
     }
-    let unanswered = |call: &Call<'_>| CallAnswer::Batch(Vec::with_capacity(call.requests().len()));
-    let mut answers: Vec<_> = calls.iter().map(unanswered).collect();
     for Slot { call, answer, .. } in slots {
         match (answer, &mut answers[call]) {
             (Some(UnitAnswer::Request(answer)), CallAnswer::Batch(so_far)) => so_far.push(answer),

@@ -6,7 +6,10 @@ use tallymark_core::StoreError;
 use tallymark_std::{
     Cursor, Error, ErrorKind, JournalEntry, JournalKeep, JournalPage, JournalQuery, Setting,
     StoreSettings,
-    backend::{BACKLOG_PAUSE, JOURNAL_PAGE_BYTES, check_restored_entries, read_journal_page},
+    backend::{
+        BACKLOG_PAUSE, JOURNAL_PAGE_BYTES, check_restored_entries, not_implemented,
+        read_journal_page,
+    },
 };
 
 use super::{RedisBackend, caller::Caller, listing::page, options::CallKind, wire};
@@ -34,6 +37,7 @@ pub(super) fn change_setting(backend: &RedisBackend, setting: Setting) -> Answer
             let (count, age_ms) = keep.limits();
             ("journal_keep", Some(format!("{count} {age_ms} {keep}")))
         }
+        _ => return Err(StoreError::Store(not_implemented("setting"))),
     };
     let mut has_more = step(backend, &[operation, &value.unwrap_or_default()])?;
     while has_more {

@@ -59,7 +59,7 @@ fn read_if_unchanged(
     listing: &mut Listing<'_>,
 ) -> Result<Option<SnapshotSpool>, Error> {
     let (mut spool, mut count, mut is_same) = (SnapshotSpool::new(None), 0u32, Ok(true));
-    for table in Table::ALL {
+    for &table in Table::ALL {
         let _ = listing.visit_pages(table, Span::After(""), false, &mut |entry| {
             count = (count + 1) % CHECK_EVERY;
             is_same = spool.push(entry).and_then(|()| Ok(count > 0 || version(backend)? == before));

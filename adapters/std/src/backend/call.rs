@@ -15,8 +15,10 @@ pub const BACKLOG_PAUSE: Duration = Duration::from_millis(2);
 /// What became of a transaction: a reply for each of its operations, or why there is none.
 pub type TransactionAnswer = Result<Vec<Reply>, TransactionError<Error>>;
 
-/// What one caller asks of a store.
+/// What one caller asks of a store. To a kind that it does not know, a back end gives the answer
+/// `call.failed(not_implemented("call"))`.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Call<'a> {
     /// Requests that are applied in order, each with an answer of its own.
     Batch(&'a [Request<'a>]),
@@ -28,6 +30,7 @@ pub enum Call<'a> {
 
 /// What became of a [`Call`].
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum CallAnswer {
     /// One answer for each request of a batch.
     Batch(Vec<Answer>),
@@ -77,17 +80,20 @@ impl<'a> Call<'a> {
     }
 
     /// Whether it is a batch of reads, which can be given a stock's figures before its expiries are written.
+    #[doc(hidden)]
     pub fn is_plain_read(&self) -> bool {
         matches!(self, Self::Batch(_)) && self.is_read()
     }
 
     /// Whether it concerns a stock or a hold.
+    #[doc(hidden)]
     pub fn sees_holds(&self) -> bool {
         self.requests().iter().any(sees_holds)
     }
 
     /// The stocks whose due holds must expire before it is applied, perhaps with repeats. Ending or
     /// extending a hold needs none, so that a payment never waits for other buyers' holds.
+    #[doc(hidden)]
     pub fn needed_stocks(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         self.requests().iter().flat_map(|request| {
             let own = matches!(request.op, Op::Stock(_)).then_some(request.name);
@@ -171,6 +177,13 @@ pub(super) fn run_by_default(
         _ => passed_on.next().unwrap_or_else(|| call.failed(unanswered())),
     };
     calls.iter().map(answer).collect()
+}
+
+/// The error for a call, operation, table or setting that a later release has added, and that a back
+/// end does not know. `what` is one of those words. Nothing of it may have been applied.
+pub fn not_implemented(what: &str) -> Error {
+    let message = format!("this store's back end does not implement this {what}; upgrade it");
+    Error::new(ErrorKind::Unsupported, message)
 }
 
 pub(crate) fn unsupported(what: &str) -> Error {

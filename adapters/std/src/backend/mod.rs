@@ -10,7 +10,9 @@ mod pool;
 mod store;
 pub mod text;
 
-pub use call::{BACKLOG_PAUSE, Call, CallAnswer, LockedRow, TransactionAnswer, run_as_call};
+pub use call::{
+    BACKLOG_PAUSE, Call, CallAnswer, LockedRow, TransactionAnswer, not_implemented, run_as_call,
+};
 pub(crate) use call::{unanswered, unsupported};
 pub use database::{Database, JOURNAL_PAGE_BYTES, JournalTable, Tables, read_journal_page};
 pub use devices::{

@@ -60,7 +60,7 @@ pub trait Backend: Debug + Send + Sync + RefUnwindSafe {
         if let Some(inner) = self.wrapped() {
             return inner.snapshot(visit);
         }
-        let tables = if self.require_holds().is_ok() { &Table::ALL[..] } else { &Table::ALL[..2] };
+        let tables = if self.require_holds().is_ok() { Table::ALL } else { &Table::ALL[..2] };
         let (mut flow, mut damage) = (ControlFlow::Continue(()), None);
         for &table in tables {
             let listed = self.list(table, Span::After(""), &mut |entry| {
@@ -230,8 +230,10 @@ pub fn check_retention(retention: Duration) -> Result<(), Error> {
     fits.then_some(()).ok_or_else(|| Error::new(ErrorKind::InvalidInput, message))
 }
 
-/// One of a store's five tables. Other kinds of data will come through new methods, and not as tables.
+/// One of a store's tables. Listing one that a back end does not know is
+/// [an error](super::not_implemented), since a copy would take an empty listing for the truth.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 #[expect(missing_docs, reason = "named for what they keep")]
 pub enum Table {
     Counters,
@@ -244,8 +246,8 @@ pub enum Table {
 
 impl Table {
     /// In the order of a snapshot.
-    pub const ALL: [Self; 5] =
-        [Self::Counters, Self::Stocks, Self::Holds, Self::Keys, Self::Devices];
+    pub const ALL: &[Self] =
+        &[Self::Counters, Self::Stocks, Self::Holds, Self::Keys, Self::Devices];
 
     /// The table that has this entry.
     pub const fn of(entry: &Entry) -> Self {
@@ -270,12 +272,13 @@ impl Table {
     }
 
     /// Whether the holds that are due must expire before it is listed.
+    #[doc(hidden)]
     pub fn sees_holds(self) -> bool {
         matches!(self, Self::Stocks | Self::Holds)
     }
 }
 
-/// Which names a listing covers.
+/// Which names a listing covers. It will never have another variant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Span<'a> {
     /// Those that sort after this one.

@@ -16,8 +16,10 @@ pub struct StoreSettings {
     pub journal: JournalKeep,
 }
 
-/// A new value for one of the [`StoreSettings`].
+/// A new value for one of the [`StoreSettings`]. A back end [refuses](crate::backend::not_implemented)
+/// one that it does not know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 #[expect(missing_docs, reason = "as in `StoreSettings`")]
 pub enum Setting {
     Retention(Option<Duration>),

@@ -190,6 +190,7 @@ impl StoreStatus {
 
     /// An error while a move into this store has not finished. The old store may still be granting
     /// leases, so this one must not start a pool of its own.
+    #[doc(hidden)]
     pub fn check_no_move_into(&self) -> Result<(), Error> {
         if self.imports().any(is_move) { self.check_open() } else { Ok(()) }
     }

@@ -8,9 +8,9 @@ use std::{
 use sha2::{Digest, Sha256};
 use tallymark::{
     Cursor, Error, JournalEntry, JournalKeep, JournalQuery, StoreStatus, SuspendReason, UnixMillis,
-    backend::check_retention,
 };
 use tallymark_pool::PoolBackup;
+use tallymark_std::backend::{JOURNAL_PAGE_BYTES, check_retention};
 use tallymark_wire::Text;
 
 use super::format::{Line, hex, read_header};
@@ -23,8 +23,6 @@ use crate::{
     stores::Sink,
 };
 
-/// A page of the journal ends once it has this many bytes, as an entry can have 1,000 items.
-const PAGE_BYTES: usize = 4 << 20;
 const UNREADABLE: &str = "this line cannot be read";
 
 /// All of a backup but its entries and those of its journal.
@@ -149,7 +147,7 @@ impl Summary {
             };
             page.extend(JournalEntry::from_line(cursor, &line));
             bytes += line.len();
-            if page.len() == JournalQuery::MAX_LIMIT || bytes >= PAGE_BYTES {
+            if page.len() == JournalQuery::MAX_LIMIT || bytes >= JOURNAL_PAGE_BYTES {
                 sink(after, &page).map_err(ReadError::Visitor)?;
                 (after, page, bytes) = (cursor, Vec::new(), 0);
             }

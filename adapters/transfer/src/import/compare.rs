@@ -8,9 +8,9 @@ use std::{
 
 use tallymark::{
     Entry, Error, ErrorKind, HoldItem, HoldState, Outcome, Stock, Store, SystemClock,
-    backend::{Backend, Span, Table, text::outcomes_to_text},
+    backend::{Backend, Span, Table},
 };
-use tallymark_std::EntryView;
+use tallymark_std::{EntryView, backend::text::outcomes_to_text};
 
 use crate::entry::is_hold_or_key;
 

@@ -80,7 +80,7 @@ pub trait Database: Sized {
     /// of one moment, [expire holds](Self::expire_holds), then call this on a view that stays as it is.
     fn list_tables(&self, visit: Visit<'_>) -> Result<Option<Cursor>, Error> {
         let mut damage = None;
-        for table in Table::ALL {
+        for &table in Table::ALL {
             if visit_pages(self, table, Span::After(""), false, visit, &mut damage)?.is_break() {
                 break;
             }
