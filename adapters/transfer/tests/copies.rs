@@ -3,14 +3,17 @@
 use std::{
     collections::BTreeMap,
     ops::ControlFlow::Continue,
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
 use tallymark::{
     Answer, CounterOp, CounterStore, Cursor, Day, Entry, Error, ErrorKind, HoldOp, HoldStore,
     InMemory, JournalEntry, JournalKeep, JournalQuery, Refusal, Request, Store, StoreError,
-    Transaction,
+    SuspendReason, Transaction,
     backend::{Backend, DeviceStep, Purpose, RowSwap, Setting, Span, Table, Visit},
     devices::DeviceRegistry,
 };
@@ -259,6 +262,76 @@ fn a_copy_that_is_cut_off_at_any_write_to_the_journal_is_finished_by_the_next() 
             assert_same(&new, &old);
         }
     }
+}
+
+/// Before its nth listing, a restore of `file` overtakes its caller, and is cut off half way.
+#[derive(Debug)]
+struct Overtaken {
+    store: Store,
+    listings_left: Arc<AtomicUsize>,
+    file: Vec<u8>,
+}
+
+impl Backend for Overtaken {
+    fn run(&self, requests: &[Request<'_>]) -> Vec<Answer> {
+        self.store.run(requests)
+    }
+
+    fn list(&self, table: Table, span: Span<'_>, visit: Visit<'_>) -> Result<(), Error> {
+        if self.listings_left.fetch_sub(1, Relaxed) == 0 {
+            let other =
+                Failing { store: self.store.clone(), writes_left: 1.into(), applies: false };
+            let _ = restore_into(&self.file, &Store::new(other));
+        }
+        self.store.list(table, span, visit)
+    }
+
+    fn wrapped(&self) -> Option<&dyn Backend> {
+        Some(&self.store)
+    }
+}
+
+#[test]
+fn two_runs_of_a_restore_never_open_the_store() {
+    let old = shop();
+    let file = backed_up(&old, drop).0;
+    for nth in 0.. {
+        let (store, left) = (new_store(), Arc::new(AtomicUsize::new(nth)));
+        let new = Store::new(Overtaken { store, listings_left: left.clone(), file: file.clone() });
+        let _ = restore_into(&file, &new);
+        assert!(new.status().unwrap().is_suspended(), "{nth}");
+        restore_into(&file, &new).unwrap();
+        assert_eq!(Vec::from_iter(new.status().unwrap().reasons()), [SuspendReason::Restored]);
+        assert_same(&new, &old);
+        if left.load(Relaxed) <= nth {
+            assert!(nth >= 2 * Table::ALL.len());
+            break;
+        }
+    }
+}
+
+#[test]
+fn a_restore_keeps_out_of_the_target_of_a_move() {
+    let (old, new) = (shop(), new_store());
+    let (file, mut restored) = (backed_up(&old, drop).0, None);
+    count(&old, 1);
+    let moved = move_store(&old, &new, |_| {
+        if new.status().unwrap().is_suspended() {
+            restored.get_or_insert_with(|| restore_into(&file, &new));
+        }
+    });
+    assert!(restored.unwrap().unwrap_err().to_string().contains("has an unfinished"));
+    assert!(moved.is_ok() && !new.status().unwrap().is_suspended());
+    assert_same(&new, &old);
+}
+
+#[test]
+fn of_two_moves_of_one_store_only_one_fills_its_target() {
+    let (old, slow, fast) = (shop(), new_store(), new_store());
+    let overtaken = move_store(&old, &slow, |_| drop(move_store(&old, &fast, drop).unwrap()));
+    assert!(overtaken.unwrap_err().to_string().contains("another move"));
+    assert!(entries(&slow).is_empty() && old.status().unwrap().is_suspended());
+    assert_same(&fast, &old);
 }
 
 #[test]

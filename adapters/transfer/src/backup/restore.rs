@@ -9,6 +9,7 @@ use tallymark::{
     Error, ErrorKind, Store, StoreStatus,
     SuspendReason::{Importing, Moved, Restored},
 };
+use tallymark_std::os::random;
 
 use super::{
     BackupReport, add_suspensions, format,
@@ -130,6 +131,9 @@ pub fn restore(
 }
 
 /// Suspends a store that has no entries.
+///
+/// Every run of this restore has the same `mark`, so none may take it off again: that would open a
+/// store which another is filling. Until the store is known to be empty, a run has a mark of its own.
 fn claim(store: &Store, mark: &str) -> Result<(), Error> {
     let refuse = |why: &str| {
         let message =
@@ -139,19 +143,32 @@ fn claim(store: &Store, mark: &str) -> Result<(), Error> {
     if let Some(why) = why_used(store)? {
         return refuse(why);
     }
-    store.update_status(|status| match status.has(Moved) {
-        true => refuse("has moved"),
-        false => {
-            status.suspend(Importing, mark);
-            Ok(())
+    let any_run = format!("{mark} ");
+    let this_run = format!("{any_run}{:016x}", random()?);
+    store.update_status(|status| {
+        if status.has(Moved) {
+            return refuse("has moved");
+        } else if !status.imports().all(|it| it.starts_with(&any_run)) {
+            return refuse("has an unfinished import, restore or move");
         }
+        // Those of runs that were killed, or that this one overtakes.
+        status.lift(Importing);
+        status.suspend(Importing, &this_run);
+        Ok(())
     })?;
     // Someone may have used it in between.
     if why_used(store)?.is_some() {
-        finish_import(store, mark)?;
+        finish_import(store, &this_run)?;
         return refuse("is in use");
     }
-    Ok(())
+    store.update_status(|status| {
+        if !is_marked(status, &this_run) && !is_marked(status, mark) {
+            return refuse("has been resumed, or claimed by another restore");
+        }
+        status.finish_import(&this_run);
+        status.suspend(Importing, mark);
+        Ok(())
+    })
 }
 
 struct Checked<'a, 'input> {
