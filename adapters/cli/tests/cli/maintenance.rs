@@ -99,3 +99,22 @@ fn host_notes_are_readable_by_all_and_old_ones_are_removed() {
         (umask 077; tallymark id --worker 4 > /dev/null); stat -c %a tallymark-claims-1{,/*}";
     assert_eq!(Home::new().numbers(script), [1777, 644]);
 }
+
+#[test]
+fn a_worker_id_that_ran_ahead_stays_claimed_while_any_copy_of_its_note_is_left() {
+    let places = ["/dev/shm", "/run/lock", "/var/tmp"];
+    // An older release has only the first, and `RemoveIPC` empties that. With none left, it is taken.
+    for (kept, workers) in places.map(|it| (it, 2)).into_iter().chain([("", 1)]) {
+        let lost = places.iter().filter(|it| **it != kept);
+        let lost: String = lost.map(|it| format!(" {it}/tallymark-claims-1")).collect();
+        let script = format!(
+            "unset TALLYMARK_CLAIM_DIR; unshare -Urmn bash -ec '
+            for it in /dev/shm /run /var/tmp; do mount -t tmpfs none $it; done; mkdir /run/lock
+            tallymark id --worker-dir b > /dev/null; worker=$((10#$(ls b/tallymark | grep ^[0-9])))
+            faketime -f +1h tallymark id --worker-dir a --worker $worker > /dev/null
+            rm -r {lost}
+            tallymark id --worker-dir b > /dev/null; ls b/tallymark | grep -c ^[0-9]'"
+        );
+        assert_eq!(Home::new().numbers(&script), [workers], "{kept}");
+    }
+}

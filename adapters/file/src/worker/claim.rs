@@ -1,7 +1,7 @@
 //! Keeps a host's worker folders, such as the web server's and cron's, off each other's worker ids.
 //!
 //! A claim has two parts. A lock that dies with its process covers the time it is held. A note of
-//! the window's end, in a place that all users share, covers ids that were stamped ahead of the
+//! the window's end, in places that all users share, covers ids that were stamped ahead of the
 //! clock by a process that has since gone.
 
 use std::{
@@ -18,6 +18,9 @@ use crate::os::{Host, file_names};
 
 /// The number is the version of the notes' format.
 const SHARED_FOLDER: &str = "tallymark-claims-1";
+/// systemd's `RemoveIPC` deletes a user's files in `/dev/shm`, so notes are copied to these. It takes
+/// both: `PrivateTmp` hides `/var/tmp` from a service, and on some systems only root can write `/run/lock`.
+const PLACES_OF_COPIES: [&str; 2] = ["/run/lock", "/var/tmp"];
 const NOTE_LEN: usize = 20;
 const KEEP_NOTES_MS: u64 = 7 * 86_400_000;
 
@@ -25,9 +28,10 @@ const KEEP_NOTES_MS: u64 = 7 * 86_400_000;
 pub(super) struct Claim {
     _lock: host_lock::Lock,
     folder: PathBuf,
+    folders_of_copies: Vec<PathBuf>,
     /// Starts the name of every folder's note on this worker id.
     prefix: String,
-    own_note: PathBuf,
+    own_note: String,
 }
 
 impl Claim {
@@ -42,44 +46,59 @@ impl Claim {
         let realm = folder.claim_dir.as_ref().map(|dir| dir.as_os_str().as_encoded_bytes());
         let lock_name = format!("tallymark.{:08x}.{prefix}", crc32fast::hash(realm.unwrap_or(&[])));
         let owner = crc32fast::hash(folder.path().as_os_str().as_encoded_bytes());
+        let places = PLACES_OF_COPIES.map(Path::new).into_iter();
+        let places = places.filter(|place| realm.is_none() && place.is_dir());
+        let folders_of_copies = places.map(|place| place.join(SHARED_FOLDER)).collect();
         let folder = folder.claim_dir.clone().unwrap_or_else(default_place).join(SHARED_FOLDER);
-        let own_note = folder.join(format!("{prefix}{}.{owner:08x}", user_tag(host)));
+        let own_note = format!("{prefix}{}.{owner:08x}", user_tag(host));
         let lock = host_lock::try_take(&folder, &lock_name)?;
-        Ok(lock.map(|_lock| Self { _lock, folder, prefix, own_note }))
+        Ok(lock.map(|_lock| Self { _lock, folder, folders_of_copies, prefix, own_note }))
     }
 
     /// Whether any note on the worker id is later than `time`. This folder's counts only if it
     /// differs from `own_latest`, as it does when the folder was deleted and made anew.
     pub fn is_noted_after(&self, time: UnixMillis, own_latest: UnixMillis) -> bool {
-        self.notes().any(|(end, path)| end > time && (path != self.own_note || end != own_latest))
+        let folders = self.folders_of_copies.iter().chain([&self.folder]);
+        let mut notes = folders.flat_map(|folder| self.notes(folder));
+        notes
+            .any(|(end, path)| end > time && (!path.ends_with(&self.own_note) || end != own_latest))
     }
 
-    fn notes(&self) -> impl Iterator<Item = (UnixMillis, PathBuf)> {
-        let names = file_names(&self.folder).unwrap_or_default().into_iter();
+    fn notes(&self, folder: &Path) -> impl Iterator<Item = (UnixMillis, PathBuf)> {
+        let names = file_names(folder).unwrap_or_default().into_iter();
         let paths =
-            names.filter(|name| name.starts_with(&self.prefix)).map(|name| self.folder.join(name));
+            names.filter(|name| name.starts_with(&self.prefix)).map(|name| folder.join(name));
         paths.filter_map(|path| Some((read_note(&path)?, path)))
     }
 
     /// Removes notes that ran out a week ago, or folders that come and go would pile them up.
-    fn tidy(&self, now: UnixMillis) {
-        for (_, path) in self.notes().filter(|(end, _)| now.since(*end) > KEEP_NOTES_MS) {
+    fn tidy(&self, folder: &Path, now: UnixMillis) {
+        for (_, path) in self.notes(folder).filter(|(end, _)| now.since(*end) > KEEP_NOTES_MS) {
             let _ = fs::remove_file(path);
         }
     }
 
     pub fn note_end(&self, end: UnixMillis) -> Result<(), Error> {
-        if !self.own_note.exists() {
-            self.tidy(end.min(SystemClock::read()));
+        for folder in &self.folders_of_copies {
+            // Many hosts and containers let us write only one of them, or neither.
+            let _ = self.write_note(folder, end);
         }
-        let written = create_shared(&self.folder).and_then(|()| {
-            let mut note = guarded().write(true).create(true).open(&self.own_note)?;
+        self.write_note(&self.folder, end)
+    }
+
+    fn write_note(&self, folder: &Path, end: UnixMillis) -> Result<(), Error> {
+        let path = folder.join(&self.own_note);
+        if !path.exists() {
+            self.tidy(folder, end.min(SystemClock::read()));
+        }
+        let written = create_shared(folder).and_then(|()| {
+            let mut note = guarded().write(true).create(true).open(&path)?;
             // Whatever the umask, other users must be able to read it.
             #[cfg(unix)]
             note.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644))?;
             note.write_all(format!("{:0NOTE_LEN$}", end.0).as_bytes())
         });
-        written.doing("write", &self.own_note)
+        written.doing("write", &path)
     }
 }
 
