@@ -90,6 +90,8 @@ impl Handshake<'_> {
         let socket =
             Socket::connect(address, self.config, deadline).map_err(Rejection::temporary)?;
         let (mut transport, stream) = Transport::new(socket);
+        // The driver takes SCRAM's nonce from this generator, whose state a forked child inherits.
+        rand::rng().reseed().map_err(Rejection::temporary)?;
         let mut config = self.config.clone();
         let login = config.ssl_mode(mode).connect_raw(stream, tls);
         let (client, driver) = transport.run(deadline, login).map_err(Rejection::temporary)??;

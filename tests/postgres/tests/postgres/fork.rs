@@ -106,3 +106,29 @@ fn writing_to_a_closed_socket_raises_no_sigpipe() {
     });
     assert_eq!(second, 2);
 }
+
+#[test]
+fn forked_children_log_in_with_nonces_of_their_own() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("postgres://u:p@{}/d?sslmode=disable", listener.local_addr().unwrap());
+    // It asks for SCRAM, keeps the client's first message, and rejects the password.
+    let first_message = move || {
+        let mut socket = &listener.accept().unwrap().0;
+        let mut receive = move |tag_len: usize| {
+            let mut head = [0; 5];
+            socket.read_exact(&mut head[1 - tag_len..]).unwrap();
+            let mut body = vec![0; usize::from(u16::from_be_bytes([head[3], head[4]])) - 4];
+            socket.read_exact(&mut body).map(|()| body).unwrap()
+        };
+        receive(0);
+        socket.write_all(b"R\0\0\0\x17\0\0\0\x0aSCRAM-SHA-256\0\0").unwrap();
+        let message = receive(1);
+        socket.write_all(b"E\0\0\0\x17SFATAL\0C28P01\0Mno\0\0").unwrap();
+        message
+    };
+    let server = thread::spawn(move || [(); 3].map(|()| first_message()));
+    let is_refused = || i64::from(crate::connecting::next(&url).is_err());
+    assert_eq!([is_refused(), in_a_child(is_refused), in_a_child(is_refused)], [1; 3]);
+    let [_, first_child, second_child] = server.join().unwrap();
+    assert_ne!(first_child, second_child);
+}
