@@ -16,7 +16,12 @@ use subtle::ConstantTimeEq;
 use tallymark::{Error, ErrorKind};
 use tallymark_wire::check_token;
 
-use crate::{Certificate, Role, Settings, access::Rights, response::ApiError, routes::Area};
+use crate::{
+    Certificate, Role, Settings,
+    access::{Rights, Roster},
+    response::ApiError,
+    routes::Area,
+};
 
 /// All that a reload replaces.
 pub(crate) struct Auth {
@@ -57,14 +62,28 @@ impl Auth {
         Ok(Self { secrets, hasher, allowed, unrestricted, relies_on_loopback, certificate })
     }
 
-    /// Refuses what an emptied or half-written file would do.
+    /// Refuses what an emptied or half-written file would do, and a rename that leaves request keys behind.
     pub fn check_successor(&self, new: &Self) -> Result<(), Error> {
         let was_confined = |name| {
             self.secrets.iter().any(|it| it.rights.name() == Some(name) && it.rights.has_prefixes())
         };
         let unconfined = new.secrets.iter().filter(|it| !it.rights.has_prefixes());
         let widened = unconfined.filter_map(|it| it.rights.name()).find(|&it| was_confined(it));
-        if let Some(name) = widened {
+        let renamed = new
+            .secrets
+            .iter()
+            .filter(|it| it.rights.may_change() && !it.rights.is_settled())
+            .find_map(|it| {
+                let former =
+                    self.secrets.iter().find(|old| old.text == it.text)?.rights.key_space();
+                it.rights.name().zip((former != it.rights.key_space()).then_some(former))
+            });
+        if let Some((name, former)) = renamed {
+            Err(invalid(format!(
+                "a secret of the token {name} has had other request keys, so a retry would apply \
+                 twice; keep them with request_keys = {former:?}"
+            )))
+        } else if let Some(name) = widened {
             Err(invalid(format!(
                 "a reload cannot open every name to the token {name}, which has prefixes; if the \
                  file is whole, restart the server"
@@ -141,6 +160,7 @@ fn secrets(settings: &Settings, hasher: &RandomState) -> Result<Vec<Secret>, Err
         (&settings.tokens, Rights::unnamed(Role::Administer)),
         (&settings.read_tokens, Rights::unnamed(Role::Read)),
     ];
+    let roster = Arc::new(Roster::of(settings));
     for token in &settings.named_tokens {
         let name = &token.name;
         if groups.iter().any(|(_, rights)| rights.name() == Some(name)) {
@@ -148,7 +168,7 @@ fn secrets(settings: &Settings, hasher: &RandomState) -> Result<Vec<Secret>, Err
         } else if token.secrets.is_empty() {
             return Err(invalid(format!("the token {name} has no secret")));
         }
-        groups.push((&token.secrets, Rights::of(token)));
+        groups.push((&token.secrets, Rights::of(token, roster.clone())));
     }
     let mut secrets = Vec::<Secret>::new();
     for (texts, rights) in groups {

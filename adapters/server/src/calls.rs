@@ -8,7 +8,6 @@ use tallymark_wire::{LONGEST_WAIT, Problem};
 use tokio::time::{sleep, timeout};
 
 use crate::{
-    RequestKeys,
     caller::Caller,
     response::ApiError,
     service::{STORE_TIMEOUT, Service, late},
@@ -27,24 +26,13 @@ impl Service {
     ) -> Result<Vec<Answer>, ApiError> {
         let who = &caller.identity;
         self.authorize(requests, who).await?;
-        let mut keys: Vec<_> = requests.iter().map(|request| who.stored_keys(request)).collect();
-        if who.request_keys != RequestKeys::Own {
-            let pairs = requests.iter().zip(&mut keys).map(|(it, keys)| (it.key, &mut keys.key));
-            let pairs = pairs.collect();
-            Box::pin(self.place_keys(pairs, caller)).await?;
+        if !who.is_settled() && requests.iter().any(|it| it.key.is_some() && !it.is_read()) {
+            Box::pin(self.settle_keys(who)).await?;
         }
+        let keys: Vec<_> = requests.iter().map(|request| who.stored_keys(request)).collect();
         let requests: Vec<_> =
             requests.iter().zip(&keys).map(|(&it, keys)| who.label(it, keys)).collect();
-        self.call_batch(&requests, caller).await
-    }
-
-    /// The requests must be authorized, and as the store gets them.
-    pub async fn call_batch(
-        &self,
-        requests: &[Request<'_>],
-        caller: &Caller,
-    ) -> Result<Vec<Answer>, ApiError> {
-        match self.call(Call::Batch(requests), caller).await? {
+        match self.call(Call::Batch(&requests), caller).await? {
             CallAnswer::Batch(answers) => Ok(answers),
             _ => Err(Problem::postponed().into()),
         }
@@ -57,11 +45,11 @@ impl Service {
     ) -> Result<TransactionAnswer, ApiError> {
         let who = &caller.identity;
         self.authorize(transaction.requests, who).await?;
-        let (mut key, mut transaction) =
-            (transaction.key.and_then(|key| who.stored_key(key)), transaction);
-        if who.request_keys != RequestKeys::Own {
-            Box::pin(self.place_keys(vec![(transaction.key, &mut key)], caller)).await?;
+        if !who.is_settled() && transaction.key.is_some() && !transaction.is_read() {
+            Box::pin(self.settle_keys(who)).await?;
         }
+        let (key, mut transaction) =
+            (transaction.key.and_then(|key| who.stored_key(key)), transaction);
         (transaction.key, transaction.token_name) =
             (key.as_deref().or(transaction.key), who.name());
         match self.call(Call::Transaction(transaction), caller).await? {

@@ -53,7 +53,7 @@ use tokio::net::{TcpListener, TcpSocket};
 #[doc(hidden)]
 pub use self::auth::network;
 pub use self::{
-    access::{NamedToken, RequestKeys, Role},
+    access::{NamedToken, Role},
     settings::Settings,
     tls::Certificate,
 };

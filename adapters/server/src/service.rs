@@ -36,7 +36,7 @@ const BYTES_AT_ONCE: usize = MAX_BODY;
 const LISTINGS_AT_ONCE: usize = 4;
 /// Changes to devices, and checks of their tokens, that each have a thread. Reports need none.
 const DEVICE_CALLS_AT_ONCE: usize = 16;
-const HOLD_CHECKS_AT_ONCE: usize = 8;
+const ACCESS_CHECKS_AT_ONCE: usize = 8;
 const SNAPSHOTS_AT_ONCE: usize = 2;
 const JOURNAL_READS_AT_ONCE: usize = 2;
 /// The total size of the journal's pages that are on their way to clients.
@@ -65,7 +65,7 @@ pub(crate) struct Service {
     /// Apart from the others, since anyone can ask for a check.
     pub device_tokens: Arc<Semaphore>,
     /// Apart from the listings, so that a search does not hold up a sale.
-    pub hold_checks: Arc<Semaphore>,
+    pub access_checks: Arc<Semaphore>,
     pub journal_reads: Arc<Semaphore>,
     pub journal_bytes: Arc<Semaphore>,
     pub expiry: Expiry,
@@ -106,7 +106,7 @@ impl Service {
             listings: Arc::new(Semaphore::new(LISTINGS_AT_ONCE)),
             device_changes: Arc::new(Semaphore::new(DEVICE_CALLS_AT_ONCE)),
             device_tokens: Arc::new(Semaphore::new(DEVICE_CALLS_AT_ONCE)),
-            hold_checks: Arc::new(Semaphore::new(HOLD_CHECKS_AT_ONCE)),
+            access_checks: Arc::new(Semaphore::new(ACCESS_CHECKS_AT_ONCE)),
             administration: Arc::new(Semaphore::new(1)),
             provider: Arc::new(pool.lease_provider().into()),
             pool,

@@ -5,7 +5,7 @@ use axum::{
     http::{Extensions, request::Parts},
 };
 
-use super::{NamedToken, RequestKeys, Role};
+use super::{NamedToken, Role, Roster, keys::KeySpace};
 use crate::response::ApiError;
 
 /// Reads the whole store as it is, with every team's request keys.
@@ -33,7 +33,9 @@ pub(crate) struct Rights {
     /// In rising order, and none begins with another. With none, it may touch every name.
     prefixes: Vec<String>,
     grants: Vec<&'static str>,
-    pub request_keys: RequestKeys,
+    /// `None` for a token with no name.
+    pub(super) keys: Option<KeySpace>,
+    pub(super) roster: Arc<Roster>,
 }
 
 /// Who sent a request. A handler extracts it, unless its route needs no token.
@@ -56,15 +58,16 @@ impl Need {
 impl Rights {
     /// Those of a token with no name, and of anyone where no token is asked for.
     pub fn unnamed(role: Role) -> Arc<Self> {
-        let (prefixes, request_keys) = Default::default();
-        Arc::new(Self { name: None, role, prefixes, grants: vec![BACKUP], request_keys })
+        let (prefixes, roster) = Default::default();
+        Arc::new(Self { name: None, role, prefixes, grants: vec![BACKUP], keys: None, roster })
     }
 
-    pub fn of(token: &NamedToken) -> Arc<Self> {
-        let NamedToken { name, role, mut prefixes, grants, request_keys, .. } = token.clone();
+    pub fn of(token: &NamedToken, roster: Arc<Roster>) -> Arc<Self> {
+        let NamedToken { name, role, mut prefixes, grants, .. } = token.clone();
         prefixes.sort_unstable();
         prefixes.dedup_by(|later, earlier| later.starts_with(earlier.as_str()));
-        Arc::new(Self { name: Some(name), role, prefixes, grants, request_keys })
+        let keys = Some(KeySpace::of(token));
+        Arc::new(Self { name: Some(name), role, prefixes, grants, keys, roster })
     }
 
     pub fn name(&self) -> Option<&str> {

@@ -1,17 +1,49 @@
 //! A named token's request keys are stored as `token:NAME:KEY`. No name has a colon, so those of two
 //! tokens never meet. A key that would not fit is cut short, and ends in its SHA-256.
 
-use std::{fmt::Write, iter::zip};
+use std::{
+    fmt::Write,
+    ops::ControlFlow::Break,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 use sha2::{Digest, Sha256};
-use tallymark::{Name, Op, Refusal, Request, StoreError};
+use tallymark::{Error, Name, Request, Store};
 use tallymark_core::table::OpView;
+use tallymark_std::backend::{Backend, Span, Table};
 
-use super::{Need, RequestKeys, Rights, identity::BACKUP};
-use crate::{caller::Caller, response::ApiError, service::Service};
+use super::{Identity, NamedToken, Need, Rights, identity::BACKUP, token::is_a_name};
+use crate::{response::ApiError, service::Service};
 
+/// How the key space of a name begins.
+pub(super) const NAMED: &str = "token:";
+/// The key space of the tokens with no name, and of the store's direct clients.
+pub(super) const SHARED: &str = "shared";
 /// `#`, and the hex digits.
 const DIGEST_LEN: usize = 1 + 64;
+
+/// Where a named token keeps its request keys. That never depends on the request or on the time, since
+/// two attempts at one change exclude each other only if they write the same key.
+#[derive(Debug)]
+pub(super) struct KeySpace {
+    /// `token:NAME`.
+    own: String,
+    is_shared: bool,
+    /// Whether it is known that its clients have sent no keys elsewhere. At first, only if its
+    /// configuration says which keys are its.
+    is_settled: AtomicBool,
+}
+
+impl KeySpace {
+    pub fn of(token: &NamedToken) -> Self {
+        let stated = token.request_keys.as_deref();
+        Self {
+            own: token.key_space(),
+            is_shared: stated == Some(SHARED),
+            is_settled: stated.is_some().into(),
+        }
+    }
+}
 
 /// The texts that a request has in the store, where they differ from its own.
 pub(crate) struct StoredKeys {
@@ -22,6 +54,10 @@ pub(crate) struct StoredKeys {
 impl Rights {
     /// `None` if the key is stored as it is. A bad key stays as it is too, for the store to refuse.
     pub fn stored_key(&self, key: &str) -> Option<String> {
+        // A shared key must not reach into a team's.
+        if self.key_space() == SHARED && !self.roster.key_spaces.contains(space_of(key)) {
+            return None;
+        }
         let mut stored = self.key_prefix().filter(|_| Name::new(key).is_ok())?;
         let room = Name::MAX_LEN - stored.len();
         if key.len() <= room {
@@ -54,7 +90,40 @@ impl Rights {
     }
 
     pub(super) fn key_prefix(&self) -> Option<String> {
-        self.name().map(|name| format!("token:{name}:"))
+        self.keys.as_ref().map(|keys| format!("{}:", keys.own))
+    }
+
+    /// As `request_keys` names it.
+    pub fn key_space(&self) -> &str {
+        self.keys.as_ref().filter(|keys| !keys.is_shared).map_or(SHARED, |keys| &keys.own)
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.keys.as_ref().is_none_or(|keys| keys.is_settled.load(Relaxed))
+    }
+
+    /// A key space that its clients may have used before they had this token.
+    fn possible_former_space(&self, store: &Store) -> Result<Option<String>, Error> {
+        let space_after = |after: &str| {
+            let mut found = None;
+            let listed = store.list(Table::Keys, Span::After(after), &mut |entry| {
+                found = Some(space_of(entry.name()).to_owned());
+                Break(())
+            });
+            listed.map(|()| found).map_err(super::views::without_its_row)
+        };
+        let own = self.key_space();
+        if space_after(&format!("{own}:"))?.is_some_and(|space| space == own) {
+            return Ok(None);
+        } else if self.roster.has_unnamed_writer {
+            return Ok(Some(SHARED.into()));
+        }
+        let mut found = space_after("")?;
+        while let Some(space) = found.take_if(|space| self.roster.key_spaces.contains(space)) {
+            // `;` follows `:`, so this steps over all the keys of that space.
+            found = space_after(&format!("{space};"))?;
+        }
+        Ok(found)
     }
 
     /// A stored key as the caller knows it, unless it is another's.
@@ -67,36 +136,29 @@ impl Rights {
 }
 
 impl Service {
-    /// For a token whose keys are not simply its own. Each pair is a key and its stored form, which
-    /// is taken away if the key belongs among the shared ones.
-    pub async fn place_keys(
-        &self,
-        mut keys: Vec<(Option<&str>, &mut Option<String>)>,
-        caller: &Caller,
-    ) -> Result<(), ApiError> {
-        keys.retain(|(_, own)| own.is_some());
-        let own = keys.iter().filter_map(|(_, own)| own.as_deref()).collect();
-        let is_own = self.has_keys(own, caller).await?;
-        let is_shared = match caller.identity.request_keys {
-            RequestKeys::Shared => vec![true; keys.len()],
-            _ => self.has_keys(keys.iter().filter_map(|it| it.0).collect(), caller).await?,
+    /// Call it before a change with a key. It refuses a token that may be another one renamed, or
+    /// may have taken over the clients of a token with no name.
+    pub async fn settle_keys(&self, who: &Identity) -> Result<(), ApiError> {
+        let (Some(keys), rights) = (&who.keys, who.rights.clone()) else { return Ok(()) };
+        let former = self.read(&self.access_checks, move |it| rights.possible_former_space(it));
+        let Some(former) = former.await? else {
+            keys.is_settled.store(true, Relaxed);
+            return Ok(());
         };
-        for ((_, stored), (is_own, is_shared)) in keys.into_iter().zip(zip(is_own, is_shared)) {
-            stored.take_if(|_| is_shared && !is_own);
-        }
-        Ok(())
+        // Only the log names the other space, which may be another team's.
+        let remedy = format!(
+            "set request_keys = {former:?} if its clients have used those keys, and {:?} if not",
+            keys.own
+        );
+        tracing::error!(token = who.name(), remedy, "a token's request keys are in doubt");
+        let detail = "this token's clients may have sent request keys under another name, so a \
+                      retry could apply twice; set its request_keys, as the server's log says";
+        Err(ApiError::new("forbidden", detail))
     }
+}
 
-    async fn has_keys(&self, keys: Vec<&str>, caller: &Caller) -> Result<Vec<bool>, ApiError> {
-        if keys.is_empty() {
-            return Ok(Vec::new());
-        }
-        let reads = Vec::from_iter(keys.into_iter().map(|key| Request::new(key, Op::GetKey)));
-        let is_found = |answer| match answer {
-            Ok(_) => Ok(true),
-            Err(StoreError::Refused(Refusal::NoKey)) => Ok(false),
-            Err(error) => Err(ApiError::from(error)),
-        };
-        self.call_batch(&reads, caller).await?.into_iter().map(is_found).collect()
-    }
+/// The key space of a key as it is stored.
+fn space_of(stored: &str) -> &str {
+    let name = stored.strip_prefix(NAMED).and_then(|rest| rest.split_once(':')).map(|it| it.0);
+    name.filter(|name| is_a_name(name)).map_or(SHARED, |name| &stored[..NAMED.len() + name.len()])
 }

@@ -3,13 +3,15 @@
 mod identity;
 mod keys;
 mod operations;
+mod roster;
 mod routes;
 mod token;
 mod views;
 
-pub use self::token::{NamedToken, RequestKeys, Role};
+pub use self::token::{NamedToken, Role};
 pub(crate) use self::{
     identity::{Identity, Need, Rights},
+    roster::Roster,
     routes::{need_of, no_route},
     views::list_within,
 };

@@ -9,7 +9,7 @@ use tallymark_std::backend::{Backend, Span, Table};
 use super::{Identity, Need, Rights, Role};
 use crate::{response::ApiError, service::Service};
 
-const NEGATIVE_STEP: &str = "negative_step";
+pub(super) const NEGATIVE_STEP: &str = "negative_step";
 const LAST_USED: &str = "last_used";
 const STOCK_RESET: &str = "stock_reset";
 
@@ -68,12 +68,21 @@ pub(super) fn grants() -> impl Iterator<Item = &'static str> {
 impl Rights {
     fn check_request(&self, request: &Request<'_>) -> Result<(), ApiError> {
         needs(request).try_for_each(|need| self.check(need))?;
-        let (_, Arguments { items, hold, .. }) = Verb::of(request.op);
+        let (verb, Arguments { items, hold, .. }) = Verb::of(request.op);
         // A request key is the caller's own, whatever it begins with.
         let own = (!matches!(OpView::of(request.op), OpView::Key)).then_some(request.name);
         let asked = items.into_iter().flatten().map(|item| item.0);
         let restored = hold.into_iter().flat_map(|hold| hold.1).map(|item| item.name);
-        own.into_iter().chain(asked).chain(restored).try_for_each(|name| self.require(name))
+        own.into_iter().chain(asked).chain(restored).try_for_each(|name| self.require(name))?;
+        if verb == Verb::CounterNext
+            && self.roster.may_count_down(request.name)
+            && !self.has(Need::Grant(NEGATIVE_STEP))
+        {
+            let detail = "a token has the grant negative_step on this counter, so it may count \
+                          down, and a positive step would repeat its values; this needs that grant too";
+            return Err(ApiError::new("forbidden", detail));
+        }
+        Ok(())
     }
 }
 
@@ -108,7 +117,7 @@ impl Service {
         for part in Vec::from_iter(first_uses).chunks(HOLDS_IN_A_READ) {
             let holds: Vec<_> = part.iter().map(|&(key, index)| (key.to_owned(), index)).collect();
             let who = who.clone();
-            let reading = self.read(&self.hold_checks, move |store| {
+            let reading = self.read(&self.access_checks, move |store| {
                 for (key, index) in holds {
                     let mut verdict = Ok(());
                     store.list(Table::Holds, Span::Only(&key), &mut |hold| {

@@ -3,7 +3,11 @@ use std::{fmt, str::FromStr};
 use tallymark::{Error, ErrorKind, Name};
 use tallymark_wire::check_token;
 
-use super::{identity::BACKUP, operations, routes};
+use super::{
+    identity::BACKUP,
+    keys::{NAMED, SHARED},
+    operations, routes,
+};
 
 const LONGEST_NAME: usize = 64;
 const SHORTEST_SECRET: usize = 16;
@@ -20,20 +24,6 @@ pub enum Role {
     Use,
     /// It may do anything within its prefixes. With none, it may also administer the store and its pool.
     Administer,
-}
-
-/// Where a [`NamedToken`] keeps its request keys. A client that had a token with no name goes through
-/// `Shared` and then `Moving`, so that a retry finds its key wherever the first attempt put it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum RequestKeys {
-    /// Under its name.
-    #[default]
-    Own,
-    /// With those of the tokens that have no name, unless it has the key under its name already.
-    Shared,
-    /// Under its name, unless the key is among the shared ones already.
-    Moving,
 }
 
 /// The token of a team or a service. Its request keys belong to its name, and so outlast its secrets.
@@ -56,16 +46,15 @@ pub struct NamedToken {
     pub(super) role: Role,
     pub(super) prefixes: Vec<String>,
     pub(super) grants: Vec<&'static str>,
-    pub(super) request_keys: RequestKeys,
+    pub(super) request_keys: Option<String>,
 }
 
 // No error repeats its argument, which may be a secret in the wrong place.
 impl NamedToken {
     /// A token that has no secret yet, and may touch every name until it gets a prefix.
     pub fn new(name: &str, role: Role) -> Result<Self, Error> {
-        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
         require(
-            (1..=LONGEST_NAME).contains(&name.len()) && name.bytes().all(is_plain),
+            is_a_name(name),
             format!(
                 "a token's name must have 1 to {LONGEST_NAME} ASCII letters, digits, `-`, `_` or `.`"
             ),
@@ -118,9 +107,25 @@ impl NamedToken {
         self.check_backup()
     }
 
-    /// Says where its request keys are kept, while its clients move from a token with no name.
-    pub fn set_request_keys(&mut self, request_keys: RequestKeys) {
-        self.request_keys = request_keys;
+    /// Says whose request keys it goes on with: `token:NAME` for those of that name, which may be its
+    /// own, or `shared` for those of the tokens with no name.
+    ///
+    /// Without this it has those of its own name. Its first change with a key is then refused if its
+    /// clients may have sent keys under another name, or under none, since a retry would apply again.
+    pub fn set_request_keys(&mut self, whose: &str) -> Result<(), Error> {
+        let whose = whose.trim();
+        require(
+            whose == SHARED || whose.strip_prefix(NAMED).is_some_and(is_a_name),
+            "expected shared, or token: and a token's name, as in token:shop",
+        )?;
+        self.request_keys = Some(whose.into());
+        Ok(())
+    }
+
+    /// Where it keeps the request keys that are not shared.
+    pub(super) fn key_space(&self) -> String {
+        let stated = self.request_keys.clone().filter(|it| it != SHARED);
+        stated.unwrap_or_else(|| format!("{NAMED}{}", self.name))
     }
 
     fn check_backup(&self) -> Result<(), Error> {
@@ -165,17 +170,9 @@ impl FromStr for Role {
     }
 }
 
-impl FromStr for RequestKeys {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        match &*text.trim().to_ascii_lowercase() {
-            "own" => Ok(Self::Own),
-            "shared" => Ok(Self::Shared),
-            "moving" => Ok(Self::Moving),
-            _ => Err(invalid("expected own, shared or moving")),
-        }
-    }
+pub(super) fn is_a_name(text: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
+    (1..=LONGEST_NAME).contains(&text.len()) && text.bytes().all(is_plain)
 }
 
 fn require(condition: bool, message: impl ToString) -> Result<(), Error> {

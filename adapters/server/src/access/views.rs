@@ -172,7 +172,7 @@ fn shortly_before(prefix: &str) -> String {
 }
 
 /// A store reads past the end of a prefix, so the damaged row that it names may be another's.
-fn without_its_row(error: Error) -> Error {
+pub(super) fn without_its_row(error: Error) -> Error {
     if error.kind() != ErrorKind::Damaged {
         return error;
     }

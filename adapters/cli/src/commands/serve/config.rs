@@ -4,7 +4,7 @@ use std::{collections::HashSet, str::FromStr};
 
 use tallymark::{Layout, LayoutText, MAX_LANES, Name, parse_duration};
 use tallymark_pool::check_leases;
-use tallymark_server::{Certificate, NamedToken, RequestKeys, Role, Settings, network};
+use tallymark_server::{Certificate, NamedToken, Role, Settings, network};
 
 use super::{
     flags::{self, Arguments},
@@ -179,12 +179,12 @@ fn token(
     let mut table = value.table()?;
     let (role, prefixes) = (table.parse("role", Role::from_str)?, table.take("prefixes"));
     let [grants, secrets, files] = ["grants", "secret", "secret_file"].map(|key| table.list(key));
-    let request_keys = table.parse("request_keys", RequestKeys::from_str)?;
+    let request_keys = table.take("request_keys");
     table.finish()?;
     let role =
         role.ok_or_else(|| value.error("it needs a role: metrics, read, use or administer"))?;
     let mut token = NamedToken::new(name, role).map_err(|why| value.error(why))?;
-    token.set_request_keys(request_keys.unwrap_or_default());
+    request_keys.iter().try_for_each(|it| it.parse(|text| token.set_request_keys(text)))?;
     if let Some(prefixes) = prefixes {
         if prefixes.items().is_empty() {
             return Err(prefixes.error("the list is empty; to allow every name, leave it out"));

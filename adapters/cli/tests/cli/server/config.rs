@@ -42,7 +42,7 @@ fn an_error_names_its_line_and_never_a_secret() {
         ("@secret_file = 'two-words'", 3, "line 2 of the file"),
         ("@secret = '$'\n[tokens.b]\nrole = 'read'\nsecret = '$'", 6, "same secret"),
         ("\n@", 2, "needs a secret"),
-        ("@request_keys = 'old'", 3, "own, shared or moving"),
+        ("@request_keys = 'old'", 3, "as in token:shop"),
         ("@prefixes = []", 3, "leave it out"),
         ("@prefixes = [\n'a/',\n'',\n]", 5, "1 to 200 bytes"),
         ("@prefixes = 'shop/*'", 3, "plain text"),

@@ -123,9 +123,10 @@ const AN_ITEM: &str = r#""items":[{"name":"a/x","units":1}]"#;
 /// An operation on `a/x{N}`, its further members, who may send it, and the grants that let a user do so.
 const OPERATIONS: &[(&str, &str, &str, &[&str])] = &[
     ("counter_get", "", READERS_OF_A, &[]),
-    ("counter_next", r#""step":5"#, USERS_OF_A, &[]),
+    // A positive step needs `negative_step` only on names where another token has it: they may count down.
+    ("counter_next", r#""step":5"#, USERS_OF_A, &["negative_step"]),
     ("counter_next", r#""step":-1"#, ADMINS_OF_A, &["negative_step"]),
-    ("counter_next", r#""last_used":7"#, ADMINS_OF_A, &["last_used"]),
+    ("counter_next", r#""last_used":7"#, ADMINS_OF_A, &["negative_step", "last_used"]),
     ("counter_next", r#""step":-1,"last_used":7"#, ADMINS_OF_A, &["negative_step", "last_used"]),
     ("counter_set", r#""value":0"#, ADMINS_OF_A, &["counter_set"]),
     ("counter_create", r#""value":0"#, ADMINS_OF_A, &["counter_create"]),
@@ -206,11 +207,14 @@ fn every_operation_is_open_to_just_the_roles_and_grants_in_the_table() {
         assert!(OPERATIONS.iter().any(|row| row.0 == *name), "{name} needs a row");
     }
     let grants: BTreeSet<_> = OPERATIONS.iter().flat_map(|row| row.3).collect();
-    // For each grant, a user who has all of the others.
+    // For each grant, a user of `g/` who has all of the others.
     let without = |missing: &str| {
         let others = json!(grants.iter().filter(|&&&it| it != missing).collect::<Vec<_>>());
         let name = format!("no-{missing}");
-        format!("[tokens.{name}]\nrole='use'\nsecret='{}'\ngrants={others}\n", secret(&name))
+        format!(
+            "[tokens.{name}]\nrole='use'\nsecret='{}'\nprefixes='g/'\ngrants={others}\n",
+            secret(&name)
+        )
     };
     let more: String = grants.iter().map(|grant| without(grant)).collect();
     let server = Teams::start("--store sqlite:store.db", &more);
@@ -225,6 +229,7 @@ fn every_operation_is_open_to_just_the_roles_and_grants_in_the_table() {
             let let_in = letters_of_those_let_in(|caller| server.ask(caller, route, &body));
             assert_eq!(let_in, *allowed, "{route} {body}");
         }
+        let body = body.replace("a/x", "g/x");
         for grant in &grants {
             let status = server.ask(&format!("no-{grant}"), "POST /v1/batch", &body).status;
             assert_eq!(status, if needed.contains(grant) { 403 } else { 200 }, "{grant}: {body}");

@@ -36,7 +36,8 @@ impl Teams {
     pub fn start(options: &str, more: &str) -> Self {
         let token = |(name, role, prefixes): (&str, &str, &str)| {
             let key = if prefixes.is_empty() { "" } else { "prefixes=" };
-            format!("[tokens.{name}]\nrole='{role}'\nsecret='{}'\n{key}{prefixes}\n", secret(name))
+            let rest = format!("request_keys='token:{name}'\n{key}{prefixes}");
+            format!("[tokens.{name}]\nrole='{role}'\nsecret='{}'\n{rest}\n", secret(name))
         };
         let home = Home::on_sqlite();
         fs::write(home.path("config.toml"), TOKENS.map(token).concat() + more).unwrap();
@@ -106,51 +107,77 @@ crate::on_each_store!(
     prefixes_bind_holds_and_listings,
     request_keys_are_a_teams_own,
     the_journal_names_the_token_of_each_change,
-    a_retry_applies_once_while_a_client_moves_to_a_named_token,
+    a_retry_applies_once_whatever_becomes_of_its_tokens_name,
 );
 
-fn a_retry_applies_once_while_a_client_moves_to_a_named_token(store: &str) {
-    let token = |keys: &str| {
-        let secret = secret("shop");
-        format!("[tokens.shop]\nrole='use'\nsecret='{secret}'\nrequest_keys='{keys}'\n")
+fn a_retry_applies_once_whatever_becomes_of_its_tokens_name(store: &str) {
+    let mut teams = Teams::start(store, "");
+    // The client has the secret of `shop`, under any name. The keys of `a` come first in the store.
+    let configure = |home: &Home, name: &str, keys: &str| {
+        let token = |name, of| format!("[tokens.{name}]\nrole='use'\nsecret='{}'\n", secret(of));
+        let line = if keys.is_empty() { "".into() } else { format!("request_keys='{keys}'") };
+        fs::write(home.path("config.toml"), token("a", "a") + &token(name, "shop") + &line)
+            .unwrap();
     };
-    let teams = Teams::start(store, &token("shared"));
-    // One call, a batch and a transaction, each on a counter of its own.
-    let sale = |caller: &str, order: &str, value: &str| {
-        let ask = |path: &str, counter: &str, body: &str| {
-            let key = format!("{order:k<170}{counter}");
-            teams.json(caller, &format!("POST /v1/{path}\nIdempotency-Key: {key}"), body)
-        };
-        assert_eq!(ask("counters/n/next", &"n".repeat(30), "")["value"], value, "{order}");
+    let restart = |teams: &mut Teams, name, options: &str| {
+        configure(&teams.home, name, "");
+        teams.server =
+            Serving::start(&teams.home, &format!("--config config.toml {store} {options}"));
+    };
+    let reload = |teams: &Teams, name, keys, message| {
+        let count = teams.server.logged(message).len();
+        configure(&teams.home, name, keys);
+        teams.server.signal("HUP");
+        wait_until(message, || teams.server.logged(message).len() > count);
+    };
+    // A batch and a transaction, each on a counter of its own. They give `value`, or are refused.
+    let sale = |teams: &Teams, caller, order: &str, value: Option<&str>| {
         for route in ["batch", "transactions"] {
-            let body = json!({"operations": [{"op": "hold_get", "name": "h"}, next(route)]});
-            let reply = ask(route, &route[..1], &body.to_string());
-            assert_eq!(reply["results"][1]["value"], value, "{order}, {route}");
+            let request = format!("POST /v1/{route}\nIdempotency-Key: {order}/{route}");
+            let reply =
+                teams.ask(caller, &request, &json!({"operations": [next(route)]}).to_string());
+            match value {
+                Some(value) => assert_eq!(reply.ok().json()["results"][0]["value"], value),
+                None => drop(reply.is_problem(403, "forbidden")),
+            }
         }
     };
-    let reload = |keys: &str| {
-        let count = teams.server.logged("reloaded").len();
-        fs::write(teams.home.path("config.toml"), token(keys)).unwrap();
-        teams.server.signal("HUP");
-        wait_until("the reload", || teams.server.logged("reloaded").len() > count);
+    let remedy = |teams: &Teams| {
+        let lines = teams.server.logged("a token's request keys are in doubt");
+        lines.iter().map(|line| line["remedy"].to_string()).collect::<String>()
     };
-    teams.apply("old", [stock("s"), hold("h", &["s"])]);
-    // During a rolling update, either kind of client may get the retry.
-    for (caller, order, value) in
-        [("old", "1", "1"), ("shop", "1", "1"), ("shop", "2", "2"), ("old", "2", "2")]
-    {
-        sale(caller, order, value);
-    }
-    reload("moving");
-    for order in ["1", "2", "3", "3"] {
-        sale("shop", order, order);
-    }
-    // As on a replica that has not been reloaded yet.
-    reload("shared");
-    sale("shop", "3", "3");
-    reload("own");
-    sale("shop", "3", "3");
-    sale("old", "3", "4");
+    let refused = "cannot reload; the old tokens and certificate stay in force";
+
+    // Another process of the client may still have the token with no name, and get the retry.
+    let with_old = format!("--token {}", secret("old"));
+    restart(&mut teams, "shop", &with_old);
+    sale(&teams, "shop", "1", None);
+    restart(&mut teams, "shop", "");
+    sale(&teams, "a", "1", Some("1"));
+    sale(&teams, "shop", "1", Some("2"));
+
+    reload(&teams, "web", "", refused);
+    sale(&teams, "shop", "1", Some("2"));
+    restart(&mut teams, "web", "");
+    sale(&teams, "shop", "1", None);
+    assert!(remedy(&teams).contains("token:shop"));
+    teams.apply("shop", [next("needs-no-key")]);
+    sale(&teams, "a", "1", Some("1"));
+    reload(&teams, "web", "token:shop", "reloaded");
+    sale(&teams, "shop", "1", Some("2"));
+
+    restart(&mut teams, "new", &with_old);
+    sale(&teams, "old", "2", Some("3"));
+    reload(&teams, "new", "shared", "reloaded");
+    sale(&teams, "shop", "2", Some("3"));
+    sale(&teams, "shop", "3", Some("4"));
+    sale(&teams, "old", "3", Some("4"));
+    sale(&teams, "shop", "token:a:1", Some("5"));
+    reload(&teams, "new", "", refused);
+    // The token with no name is gone, but its keys are not.
+    restart(&mut teams, "newer", "");
+    sale(&teams, "shop", "3", None);
+    assert!(remedy(&teams).contains("shared"));
 }
 
 fn the_journal_names_the_token_of_each_change(store: &str) {
