@@ -1,6 +1,9 @@
 //! What a store or a backup has, and whether another store could take it.
 
-use tallymark::{Entry, Error, ErrorKind, Store, backend::Backend};
+use tallymark::{
+    Entry, Error, ErrorKind, Store,
+    backend::{Backend, DeviceRow},
+};
 use tallymark_pool::{PoolBackup, WorkerPool};
 use tallymark_std::snapshot_order;
 
@@ -19,7 +22,8 @@ pub struct Inventory {
     has_holds_or_keys: bool,
     /// Rows of the table of devices, or lent holds.
     has_loans: bool,
-    pub is_gateway: bool,
+    /// The last of a gateway's own rows, which has its incarnation.
+    pub gateway_row: Option<DeviceRow>,
     needs_upgrade: bool,
     last: (usize, String),
     balance: Balance,
@@ -31,7 +35,9 @@ impl Inventory {
         if let Entry::Device(row) = entry {
             is_sound(row).then_some(()).ok_or_else(|| about("is not valid".into()))?;
             self.devices += u64::from(!matches!(row.device(), Ok(None)));
-            self.is_gateway |= is_of_gateway(row);
+            if is_of_gateway(row) {
+                self.gateway_row = Some(row.clone());
+            }
         } else {
             let items = items_of(entry);
             let request = write_request(entry, &items, false).for_lending();
@@ -64,7 +70,7 @@ impl Inventory {
         {
             return Err(unfit("the books of devices", why));
         }
-        if self.is_gateway && !target.can_be_gateway() {
+        if self.gateway_row.is_some() && !target.can_be_gateway() {
             let why = Error::new(ErrorKind::Unsupported, "a gateway's store must be SQLite");
             return Err(unfit("the gateway's books", why));
         }

@@ -1,4 +1,4 @@
-use super::{Offer, Totals};
+use super::{FORGOTTEN, Offer, Totals};
 use crate::{Refusal, Stock};
 
 /// What a device keeps beside a lent stock. The total sold is the stock's completed units, so a sale
@@ -12,7 +12,7 @@ pub struct Borrowed {
     pub returned: u64,
     /// The latest level that it has seen.
     pub level: u64,
-    /// The number that came with that level.
+    /// The number that came with that level, or [`FORGOTTEN`] for good.
     pub level_number: u64,
 }
 
@@ -23,6 +23,9 @@ impl Borrowed {
     }
 
     /// Takes in an answer's offer. One that brings nothing new leaves both as they are.
+    ///
+    /// One with sales or returns that the device has forgotten takes the stock off sale for good. Those
+    /// units are not returned, since they may have been sold too, or be for sale on a copy.
     ///
     /// Refused if the stock has units that were not lent, since their sales would be reported.
     pub fn accept(
@@ -41,11 +44,13 @@ impl Borrowed {
             true => (offer.level, level_number),
             false => (self.level, self.level_number),
         };
+        let level_number = if has_forgotten { FORGOTTEN } else { level_number };
+        let unsold = if level_number == FORGOTTEN { 0 } else { totals.unsold() };
         // Reserved units stay with their buyers. If those give them up, the next answer returns them.
-        let free = totals.unsold().saturating_sub(reserved);
-        let available = if has_forgotten { 0 } else { free.min(level.saturating_sub(reserved)) };
+        let over = unsold.saturating_sub(level.max(reserved));
+        let available = (unsold - over).saturating_sub(reserved);
         *stock = Stock::new(available, reserved, totals.sold)?.with_held(stock.held())?;
-        let returned = totals.returned + (free - available);
+        let returned = totals.returned + over;
         *self = Self { granted: totals.granted, returned, level, level_number };
         Ok(())
     }

@@ -35,12 +35,16 @@ pub use self::{
     device::Borrowed,
     device_sync::{Accepted, DeviceLedger, LineError, SyncError, accept, report},
     message::{Answer, Credential, Envelope, MessageError, Report},
-    server::{Account, Allotment, Loan},
+    server::{Account, Allotment, Loan, Trail},
     token::Token,
 };
 
 /// How the keys of the holds begin in which a server keeps lent units.
 pub const HOLD_PREFIX: &str = "tallymark-loan/";
+
+/// The level number of a device that knows it has forgotten something, as after a restore or a copy.
+/// Nobody can say which of its units are unsold, so they stay held until they are written off.
+pub const FORGOTTEN: u64 = u64::MAX;
 
 /// What has become of one stock on one incarnation of a device, since that began.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

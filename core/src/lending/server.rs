@@ -1,7 +1,7 @@
-//! The server's side. One atomic step answers a report: [`Account::check`], then [`Loan::book`] for
-//! each stock in the report, then [`Loan::top_up`] for each stock of the device.
+//! The server's side. One atomic step answers a report: [`Account::check`] and [`Trail::follow`], then
+//! [`Loan::book`] for each stock in the report, then [`Loan::top_up`] for each stock of the device.
 
-use super::{Offer, Totals};
+use super::{FORGOTTEN, Offer, Totals};
 use crate::{Refusal, Stock, UnixMillis};
 
 /// What a server keeps for a device.
@@ -25,6 +25,15 @@ pub struct Allotment {
     pub level: u64,
     /// The units taken off sale on the device's word alone since the level was set: at most the level.
     pub recovered: u64,
+}
+
+/// What a server keeps for one incarnation of a device, to tell whether its reports come from one store.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct Trail {
+    /// The most units that a report has named as granted, over all its stocks.
+    pub received: u64,
 }
 
 /// What a server keeps for one incarnation of a device and a stock.
@@ -62,9 +71,37 @@ impl Account {
 
     /// Takes in the level number of a report. One that the server never gave shows that it has forgotten.
     pub fn check(&mut self, reported: u64) {
-        if reported > self.level_number {
+        if reported > self.level_number && reported != FORGOTTEN {
             *self = Self { level_number: reported.saturating_add(1), is_stopped: true };
         }
+    }
+}
+
+impl Trail {
+    /// Takes in a report's level number and, for each of the incarnation's loans, the totals that the
+    /// report gives and those that were booked before.
+    ///
+    /// False if the device has forgotten something or has a copy. Unless the incarnation is written
+    /// off, stop the account then, and book none of the report's returns: they may have been sold.
+    pub fn follow(
+        &mut self,
+        level_number: u64,
+        loans: impl IntoIterator<Item = (Totals, Totals)>,
+    ) -> bool {
+        // The totals of one store only rise, so however late its report is, it is never both.
+        let (mut is_ahead, mut is_behind, mut received) = (false, false, 0u64);
+        let mut compare = |reported: u64, highest: u64| {
+            is_ahead |= reported > highest;
+            is_behind |= reported < highest;
+        };
+        for (reported, booked) in loans {
+            compare(reported.sold, booked.sold);
+            compare(reported.returned, booked.returned);
+            received = received.saturating_add(reported.granted);
+        }
+        compare(received, self.received);
+        self.received = self.received.max(received);
+        level_number != FORGOTTEN && !(is_ahead && is_behind)
     }
 }
 

@@ -96,16 +96,38 @@ fn a_device_that_was_written_off_is_told_to_withdraw_and_the_difference_shows() 
 }
 
 #[test]
-fn a_device_that_has_forgotten_adopts_the_totals_and_withdraws_what_it_has() {
+fn a_device_that_has_forgotten_neither_sells_nor_returns_its_units() {
     let (mut borrowed, mut stock) = (Borrowed::default(), Stock::default());
     let offer = |sold| Offer { totals: Totals { granted: 20, sold, returned: 0 }, level: 20 };
     borrowed.accept(offer(0), 1, &mut stock).unwrap();
-    borrowed.accept(offer(7), 1, &mut stock).unwrap();
-    assert_eq!(
-        (borrowed.totals(stock), stock.available()),
-        (Totals { granted: 20, sold: 7, returned: 13 }, 0)
-    );
+    for level_number in [1, 1, 2] {
+        borrowed.accept(offer(7), level_number, &mut stock).unwrap();
+        assert_eq!(
+            (borrowed.totals(stock), stock.available(), borrowed.level_number),
+            (offer(7).totals, 0, FORGOTTEN)
+        );
+    }
 
     let own_stock = &mut Stock::new(5, 0, 0).unwrap();
     assert_eq!(Borrowed::default().accept(offer(0), 1, own_stock), Err(Refusal::StockInUse));
+}
+
+#[test]
+fn a_late_report_is_of_the_same_store_and_one_that_is_both_ahead_and_behind_is_not() {
+    let totals = |[granted, sold, returned]: [u64; 3]| Totals { granted, sold, returned };
+    let booked = [[30, 7, 2], [10, 4, 0]].map(totals);
+    for (reported, is_of_one_store) in [
+        ([[27, 7, 2], [10, 4, 0]], true),
+        ([[30, 9, 2], [10, 4, 1]], true),
+        ([[20, 3, 0], [0, 0, 0]], true),
+        ([[20, 9, 2], [10, 4, 0]], false),
+        ([[30, 6, 2], [10, 4, 0]], false),
+        ([[27, 6, 3], [10, 4, 0]], false),
+        ([[27, 8, 2], [10, 3, 0]], false),
+    ] {
+        let (mut trail, loans) = (Trail::default(), reported.map(totals).into_iter().zip(booked));
+        trail.received = 37;
+        assert!(!trail.clone().follow(FORGOTTEN, loans.clone()));
+        assert_eq!(trail.follow(1, loans), is_of_one_store, "{reported:?}");
+    }
 }

@@ -69,7 +69,11 @@ pub fn run(command: &Command, global: &Global, output: &mut Output) -> Result<()
             let answer = read_answer()?;
             let update = device.open(global.open_existing_store()?)?.accept(&answer)?;
             print(&update, &mut Vec::new(), output)?;
-            if update.is_report_due() {
+            if update.had_forgotten() {
+                tell(
+                    "the server learns of this with the next report, so send one before you resume",
+                );
+            } else if update.is_report_due() {
                 tell("the server gets the withdrawn units back with the next report");
             }
             Ok(())
@@ -106,13 +110,15 @@ impl Link<'_> {
         let Err(error) = synced.map_err(Error::from) else { return Ok(Ok(())) };
         let may_pass = match error.kind() {
             _ if is_the_servers => error.cause_as() != Some(&Refusal::DeviceRevoked),
-            // An answer that was altered on its way is the bad input.
+            // An answer that was altered on its way is the bad input. A store that was rolled back
+            // has to tell the server so, and goes on once it is resumed.
             kind => matches!(
                 kind,
                 ErrorKind::Unavailable
                     | ErrorKind::Io
                     | ErrorKind::OutcomeUnknown
                     | ErrorKind::InvalidInput
+                    | ErrorKind::RolledBack
             ),
         };
         if may_pass { Ok(Err(error)) } else { Err(error.into()) }
@@ -123,8 +129,12 @@ impl Link<'_> {
         let mut trouble = None;
         loop {
             let error = self.sync()?.err();
-            let is_refusal =
-                |it: &Error| matches!(it.kind(), ErrorKind::Refused | ErrorKind::InvalidInput);
+            let is_refusal = |it: &Error| {
+                matches!(
+                    it.kind(),
+                    ErrorKind::Refused | ErrorKind::InvalidInput | ErrorKind::RolledBack
+                )
+            };
             let before = std::mem::replace(&mut trouble, error.as_ref().map(is_refusal));
             match error {
                 _ if before == trouble => {}
@@ -148,7 +158,8 @@ fn print(
     if update.had_forgotten() {
         warn(
             "the server knows of sales or returns that this store does not, so the store was restored \
-             or copied; it has withdrawn those stocks' units, and is suspended until `tallymark resume`",
+             or copied; it is suspended, and `tallymark resume` drops its lent units; stop any copy, and \
+             write the incarnation off on the server",
         );
     }
     for GatewayChange { name, received, withdrawn, stock, totals, level, .. } in &update.changes {

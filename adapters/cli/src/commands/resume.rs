@@ -6,7 +6,7 @@ use crate::{args::Global, failure::Failure, output::Output};
 
 #[derive(Debug, Args)]
 pub struct Arguments {
-    /// Resume a store that has moved, that a move has not filled, or a restored gateway that has not synced; values or units can repeat
+    /// Resume a store that has moved, that a move has not filled, or a gateway that a restore has not filled; values or units can repeat
     #[arg(long)]
     force: bool,
 }

@@ -90,17 +90,41 @@ fn a_shortfall_that_a_stocktake_has_settled_is_not_settled_again_by_the_next_loa
 }
 
 #[test]
-fn a_restored_gateway_sells_nothing_on_the_word_of_an_old_answer() {
+fn a_restored_gateway_takes_no_old_answer_and_returns_nothing_that_it_may_have_sold() {
     let home = lending();
-    let script = "ferry backup saved > /dev/null; cp answer old; sell 5; report
+    // The last 2 sales are never reported.
+    let script =
+        "ferry backup saved > /dev/null; cp answer old1; sell 5; report; cp answer old2; sell 2
         ferry() { $t \"$@\" --store sqlite:new.db; }; ferry restore saved > /dev/null
-        ferry gateway accept --credential ferry.key < old > /dev/null; ferry resume > /dev/null
-        figures ferry; report; report; figures ferry; figures";
+        replay() { for old in old1 old2; do
+            ferry gateway accept --credential ferry.key < $old 2> why || grep -c $1 why
+        done; }
+        replay suspended; ferry resume > /dev/null; replay incarnation
+        report; report; figures ferry; figures
+        old=$($t device show ferry | sed -n 's/^incarnation=\\([0-9a-f]*\\).*/\\1/p')
+        $t device write-off ferry --incarnation ${old:0:16} seats=10; report; figures ferry; figures";
     assert_eq!(
         run(&home, script),
-        "available=0 reserved=0 completed=3\navailable=20 reserved=0 completed=8\n\
-         available=72 reserved=20 completed=8\n"
+        "1\n1\n1\n1\navailable=0 reserved=0 completed=0\navailable=72 reserved=20 completed=8\n\
+         available=20 reserved=0 completed=0\navailable=70 reserved=20 completed=10\n"
     );
+}
+
+#[test]
+fn a_restore_that_stops_among_a_gateways_stocks_is_not_resumed() {
+    let home = lending();
+    run(&home, "ferry backup saved; $t journal keep default --store sqlite:new.db");
+    let sql = |text| rusqlite::Connection::open(home.path("new.db")).unwrap().execute_batch(text);
+    sql("CREATE TRIGGER full BEFORE INSERT ON devices WHEN NEW.name LIKE 'borrowed %'
+        BEGIN SELECT RAISE(ABORT, 'the disk is full'); END")
+    .unwrap();
+    let new = |command: &str| home.sh(&format!("tallymark {command} --store sqlite:new.db"));
+    assert_ne!(new("restore saved").status, Some(0));
+    assert!(new("stock show seats").stdout.starts_with("available=20"));
+    new("resume").failed(3, "run the restore again");
+    sql("DROP TRIGGER full").unwrap();
+    assert_eq!([new("restore saved").status, new("resume").status], [Some(0); 2]);
+    assert_eq!(new("stock list").stdout, "");
 }
 
 #[test]

@@ -90,6 +90,23 @@ fn lent_units_are_sold_reported_topped_up_and_returned() {
 }
 
 #[test]
+fn a_copy_that_an_answer_shows_up_neither_sells_nor_returns_its_units() {
+    let (flash, mut kiosk, mut lender) = lent(&[("cola", 20)]);
+    let copy = copy_of(&flash);
+    sell(&mut kiosk, "first");
+    sync(&mut kiosk, &mut lender);
+    (0..3).for_each(|_| _ = sync(&mut open(&copy), &mut lender));
+    assert_eq!(units(&mut open(&copy), "cola"), Some([0, 0, 1]));
+    let sent = report(&mut open(&copy)).unwrap();
+    let sent = Report::read(&sent, &CREDENTIAL).unwrap();
+    let totals = Totals { granted: 21, sold: 1, returned: 0 };
+    assert_eq!(
+        (sent.envelope.level_number, sent.lines().next()),
+        (FORGOTTEN, Some(("cola", totals)))
+    );
+}
+
+#[test]
 fn only_sales_change_a_lent_stock() {
     let (flash, mut kiosk, _) = lent(&[("cola", 20)]);
     let other = Stock::new(99, 0, 0).unwrap();

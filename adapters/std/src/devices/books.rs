@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tallymark_core::{
     Name, Refusal, Stock, StoreError, UnixMillis,
-    lending::{Account, Allotment, Credential, Loan, Offer, Report},
+    lending::{Account, Allotment, Credential, Loan, Offer, Report, Totals, Trail},
 };
 
 use super::{Device, Done, Incarnation};
@@ -35,6 +35,7 @@ pub(super) struct IncarnationBooks {
     pub is_written_off: bool,
     /// The number of its latest hold, which is open while any units are held.
     pub hold: u64,
+    pub trail: Trail,
     pub loans: BTreeMap<String, LoanBooks>,
 }
 
@@ -98,6 +99,12 @@ impl Books {
         if !reported.keys().all(|name| own.open_loan(name)) {
             return Err(too_many_stocks());
         }
+        let compared = own.loans.iter().map(|(name, it)| {
+            (reported.get(name.as_str()).copied().unwrap_or_default(), it.loan.totals)
+        });
+        let is_in_doubt =
+            !own.trail.follow(report.envelope.level_number, compared) && !own.is_written_off;
+        self.account.is_stopped |= is_in_doubt;
         if !own.is_written_off {
             self.allotments.keys().for_each(|name| _ = own.open_loan(name));
         }
@@ -107,7 +114,8 @@ impl Books {
             let mut none = Allotment::default();
             let allotment = self.allotments.get_mut(name).unwrap_or(&mut none);
             if let Some(&totals) = reported.get(name.as_str()) {
-                loan.book(totals, &mut self.account, allotment, &mut stock)?;
+                let returned = if is_in_doubt { 0 } else { totals.returned };
+                loan.book(Totals { returned, ..totals }, &mut self.account, allotment, &mut stock)?;
             }
             offers.push((name.clone(), *allotment, stock));
         }

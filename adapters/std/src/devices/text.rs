@@ -24,6 +24,9 @@ impl Books {
         for own in &self.incarnations {
             text.word("i").number(own.id).number(own.last_report.0);
             text.number(u8::from(own.is_written_off)).number(own.hold);
+            if own.trail.received > 0 {
+                text.word("r").number(own.trail.received);
+            }
             for (name, LoanBooks { loan, in_ended_holds }) in &own.loans {
                 let Totals { granted, sold, returned } = loan.totals;
                 text.word("l").number(granted).number(sold).number(returned).number(loan.taken);
@@ -60,8 +63,9 @@ impl Books {
                     last_report: UnixMillis(fields.number()?),
                     is_written_off: flag(fields)?,
                     hold: count(fields)?,
-                    loans: Default::default(),
+                    ..IncarnationBooks::default()
                 }),
+                "r" => books.incarnations.last_mut()?.trail.received = fields.number()?,
                 "l" => {
                     let loan = read_loan(fields)?;
                     books.incarnations.last_mut()?.loans.insert(name(fields)?, loan);

@@ -3,15 +3,19 @@
 //! ```text
 //! incarnation     INCARNATION SERIAL
 //! borrowed NAME   GRANTED RETURNED LEVEL LEVEL_NUMBER
-//! synced          after MARK      the latest restore that an answer has followed
 //! ```
 
-use std::{collections::BTreeMap, convert::Infallible};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    convert::Infallible,
+};
 
 use tallymark_core::{
-    Refusal, Stock, StoreError,
+    Stock, StoreError,
     ledger::Ledger,
-    lending::{self, Answer, Borrowed, DeviceLedger, Envelope, LineError, Offer, SyncError},
+    lending::{
+        self, Answer, Borrowed, DeviceLedger, Envelope, FORGOTTEN, LineError, Report, SyncError,
+    },
 };
 
 use super::{Done, GatewayChange, GatewayUpdate};
@@ -22,17 +26,18 @@ use crate::{
     in_memory::MemoryTables,
 };
 
-const INCARNATION_ROW: &str = "incarnation";
+pub(crate) const INCARNATION_ROW: &str = "incarnation";
 const BORROWED_ROW: &str = "borrowed ";
-pub(crate) const SYNCED_ROW: &str = "synced";
 
 /// The row that a gateway keeps beside a lent stock.
 pub fn borrowed_row(name: &str) -> String {
     format!("{BORROWED_ROW}{name}")
 }
 
-pub(crate) fn synced_text(restore_mark: &str) -> String {
-    format!("after {restore_mark}")
+/// The text of the row that has `old`, with another incarnation of the same serial number.
+pub(crate) fn with_incarnation(old: &str, incarnation: u64) -> Done<String> {
+    let (_, serial) = old.split_once(' ').ok_or_else(|| damaged(INCARNATION_ROW))?;
+    Ok(format!("{incarnation} {serial}"))
 }
 
 /// What a store has borrowed, as one commit read it.
@@ -127,24 +132,32 @@ impl<'a> Books<'a> {
         Ok(report.map(<[u8]>::to_vec).map_err(refused_message))
     }
 
+    /// The report of a store that may have forgotten something, which tells the server so.
+    pub fn report_loss<T: Tables>(&self, tables: &mut T) -> Result<Done<Vec<u8>>, T::Error> {
+        let (mut lines, mut buffer) = (Vec::new(), vec![0; Envelope::MAX_LEN]);
+        for (name, borrowed) in &self.borrowed {
+            lines.push((name.as_str(), borrowed.totals(tables.stock(name)?.unwrap_or_default())));
+        }
+        let envelope = Envelope { incarnation: self.incarnation, level_number: FORGOTTEN };
+        let report = Report::write(&mut buffer, &self.credential.credential, envelope, lines);
+        Ok(report.map(<[u8]>::to_vec).map_err(|error| refused_message(error.into())))
+    }
+
     pub fn check<'m>(&self, answer: &'m [u8]) -> Done<Answer<'m>> {
         let read = Answer::read(answer, &self.credential.credential, self.incarnation);
         read.map_err(|error| refused_message(error.into()))
     }
 
-    /// `answer` is what [`check`](Self::check) made of `bytes`. If it `starts_over`, every lent stock
-    /// ends with nothing for sale.
+    /// `answer` is what [`check`](Self::check) made of `bytes`. `None` if it shows that the store has
+    /// forgotten something.
     pub fn plan<T: Tables>(
         &self,
         tables: &mut T,
         answer: &Answer<'_>,
         bytes: &[u8],
-        starts_over: bool,
-    ) -> Result<Done<Planned>, T::Error> {
-        let mut offers =
-            BTreeMap::from_iter(self.borrowed.keys().map(|it| (&**it, Offer::default())));
-        offers.extend(answer.lines());
-        let mut copy = self.copy(tables, &Vec::from_iter(offers.keys().copied()))?;
+    ) -> Result<Done<Option<Planned>>, T::Error> {
+        let names = BTreeSet::from_iter(answer.lines().map(|(name, _)| name));
+        let mut copy = self.copy(tables, &Vec::from_iter(names.iter().copied()))?;
         let (mut update, mut rows) = (GatewayUpdate::default(), Vec::new());
         let mut skip = |name: &str, why: LineError| update.skipped.push((name.into(), why));
         if let Err(error) =
@@ -152,14 +165,13 @@ impl<'a> Books<'a> {
         {
             return Ok(Err(refused_message(error)));
         }
-        for (name, offer) in offers {
-            let (Ok(Some(mut borrowed)), Ok(Some(mut stock))) =
-                (copy.borrowed(name), copy.stock(name))
+        for name in names {
+            let (Ok(Some(borrowed)), Ok(Some(stock))) = (copy.borrowed(name), copy.stock(name))
             else {
                 continue;
             };
-            if starts_over && let Err(refusal) = withdraw_all(&mut borrowed, &mut stock) {
-                return Ok(Err(refusal.into()));
+            if borrowed.level_number == FORGOTTEN {
+                return Ok(Ok(None));
             }
             let (old, old_stock) = (self.borrowed.get(name), tables.stock(name)?);
             if old != Some(&borrowed) {
@@ -172,16 +184,14 @@ impl<'a> Books<'a> {
                 update.changes.push(GatewayChange {
                     name: name.into(),
                     received: totals.granted - before.granted,
-                    withdrawn: totals.returned - before.returned.max(offer.totals.returned),
-                    had_forgotten: offer.totals.sold > before.sold
-                        || offer.totals.returned > before.returned,
+                    withdrawn: totals.returned - before.returned,
                     stock,
                     totals,
                     level: borrowed.level,
                 });
             }
         }
-        Ok(Ok(Planned { update, rows }))
+        Ok(Ok(Some(Planned { update, rows })))
     }
 
     /// These books in tables of their own, with the lent stocks and those named in `others`.
@@ -225,12 +235,6 @@ impl DeviceLedger for MemoryTables {
         }
         Ok(())
     }
-}
-
-fn withdraw_all(borrowed: &mut Borrowed, stock: &mut Stock) -> Result<(), Refusal> {
-    borrowed.returned += stock.available();
-    *stock = Stock::new(0, stock.reserved(), stock.completed())?.with_held(stock.held())?;
-    Ok(())
 }
 
 fn to_text(Borrowed { granted, returned, level, level_number }: &Borrowed) -> String {

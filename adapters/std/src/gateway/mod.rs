@@ -7,7 +7,7 @@ use std::thread;
 
 use tallymark_core::StoreError;
 
-pub(crate) use self::books::{Books, Planned, SYNCED_ROW, synced_text};
+pub(crate) use self::books::{Books, INCARNATION_ROW, Planned, with_incarnation};
 pub use self::{
     books::borrowed_row,
     update::{GATEWAY_ACCEPT, GatewayChange, GatewayUpdate},
@@ -64,8 +64,9 @@ pub trait GatewayStorage {
 
     fn accept(&self, credential: &DeviceCredential, answer: &[u8]) -> Done<Attempt>;
 
-    /// Whether it has borrowed stock, and has taken no answer since the restore with this mark.
-    fn awaits_answer(&self, restore_mark: &str) -> Done<bool>;
+    /// If the store is a gateway that is suspended as having forgotten something, drops its lent stocks
+    /// and gives it this incarnation. One that a restore has not filled is refused without `force`.
+    fn start_anew(&self, incarnation: u64, force: bool) -> Done<()>;
 }
 
 /// What became of an answer. It is not public API.
@@ -75,7 +76,7 @@ pub enum Attempt {
     Taken(GatewayUpdate),
     /// Some holds have expired, and more are due.
     Postponed,
-    /// It proves that the store has forgotten something, so it is taken only once that is suspended.
+    /// It proves that the store has forgotten something, and was not taken.
     ShowsLoss,
 }
 
@@ -98,7 +99,8 @@ impl Gateway {
     /// Takes in the server's answer in one commit. One that brings nothing new writes nothing.
     ///
     /// If the server knows of sales or returns that an open store has forgotten, the store was rolled
-    /// back or copied. It is then [suspended](StoreStatus) before the answer is taken.
+    /// back or copied. It is then [suspended](StoreStatus). Such a store, like a restored one, takes no
+    /// answer until [`Store::resume`] has made it a new incarnation.
     pub fn accept(&self, answer: &[u8]) -> Done<GatewayUpdate> {
         let storage = self.storage().map_err(StoreError::Store)?;
         let suspend = |status: &mut StoreStatus| {
@@ -110,13 +112,14 @@ impl Gateway {
                 Attempt::Taken(update) => return Ok(update),
                 Attempt::Postponed => thread::sleep(BACKLOG_PAUSE),
                 Attempt::ShowsLoss => {
-                    self.store.update_status(suspend).map_err(StoreError::Store)?
+                    self.store.update_status(suspend).map_err(StoreError::Store)?;
+                    return Ok(GatewayUpdate { had_forgotten: true, ..GatewayUpdate::default() });
                 }
             }
         }
     }
 
-    /// Reports through `send` and accepts the answer, and does so again if that made it return units.
+    /// Reports through `send` and accepts the answer, and does so again if that made a report due.
     /// `on_update` is told what each answer did, even if a later exchange fails.
     pub fn sync(
         &self,
@@ -141,13 +144,11 @@ impl Gateway {
     }
 }
 
-/// Refuses to open a restored gateway, whose lent units may since have been sold or returned.
-pub(crate) fn check_resume(store: &Store, status: &StoreStatus) -> Result<(), Error> {
-    let restored = store.gateway_storage().zip(status.detail(SuspendReason::Restored));
-    if !restored.map_or(Ok(false), |(storage, mark)| storage.awaits_answer(mark))? {
-        return Ok(());
+/// Ends the incarnation of a gateway that may have forgotten something, as it may have sold any of its
+/// lent units. The server holds those until they are written off, and no old answer fits the new one.
+pub(crate) fn before_resume(store: &Store, status: &StoreStatus, force: bool) -> Result<(), Error> {
+    match store.gateway_storage().filter(|_| status.may_have_forgotten()) {
+        Some(storage) => Ok(storage.start_anew(random()?, force)?),
+        None => Ok(()),
     }
-    let message = "the store is a restored gateway, whose lent units may since have been sold or \
-        returned; sync it with its server first, or force the resume and risk selling them twice";
-    Err(Error::new(ErrorKind::Refused, message))
 }

@@ -14,6 +14,7 @@ pub struct GatewayUpdate {
     pub changes: Vec<GatewayChange>,
     /// The stocks that it could not take. Their units stay held on the server.
     pub skipped: Vec<(String, LineError)>,
+    pub(super) had_forgotten: bool,
 }
 
 /// What an answer did to one lent stock.
@@ -26,8 +27,6 @@ pub struct GatewayChange {
     pub received: u64,
     /// The units that it took off sale, which the server gets back with the next report.
     pub withdrawn: u64,
-    /// Whether the server knew of sales or returns that the store had forgotten.
-    pub had_forgotten: bool,
     /// The stock afterwards.
     pub stock: Stock,
     /// Its totals afterwards.
@@ -37,14 +36,16 @@ pub struct GatewayChange {
 }
 
 impl GatewayUpdate {
-    /// Whether units were withdrawn. They are for sale nowhere until the next report arrives.
+    /// Whether the server has yet to hear that units were withdrawn, or that the store had forgotten
+    /// something. Withdrawn units are for sale nowhere until the next report arrives.
     pub fn is_report_due(&self) -> bool {
-        self.changes.iter().any(|change| change.withdrawn > 0)
+        self.had_forgotten || self.changes.iter().any(|change| change.withdrawn > 0)
     }
 
-    /// Whether the store had forgotten something. It is then suspended.
+    /// Whether the server knew of sales or returns that the store had forgotten. The store has then
+    /// taken nothing of the answer, and is suspended.
     pub fn had_forgotten(&self) -> bool {
-        self.changes.iter().any(|change| change.had_forgotten)
+        self.had_forgotten
     }
 }
 
@@ -52,7 +53,6 @@ impl GatewayChange {
     /// For its entry in the journal.
     pub(crate) fn note(&self) -> String {
         let Self { totals: Totals { granted, sold, returned }, level, .. } = self;
-        let cause = if self.had_forgotten { "it had forgotten: " } else { "" };
-        format!("{cause}granted={granted} sold={sold} returned={returned} level={level}")
+        format!("granted={granted} sold={sold} returned={returned} level={level}")
     }
 }

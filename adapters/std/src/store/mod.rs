@@ -194,8 +194,10 @@ impl Store {
     ///
     /// Bring the counters and stock up to date first: whatever the store has forgotten will be
     /// given out again. A store that has moved, or that a move has not yet filled, is resumed only
-    /// with `force`, since the other store gives out the same values. So is a restored
-    /// [`Gateway`](crate::Gateway) that has not synced since.
+    /// with `force`, since the other store gives out the same values.
+    ///
+    /// A [`Gateway`](crate::Gateway) that was restored or rolled back becomes a new incarnation: its
+    /// lent stocks are deleted, and their open holds released. Write the old one off on the server.
     pub fn resume(&self, force: bool) -> Result<StoreStatus, Error> {
         self.update_status(|status| {
             if status.has(SuspendReason::Moved) && !force {
@@ -208,9 +210,7 @@ impl Store {
                     the move again, and force the resume only if the old store is lost";
                 return Err(Error::new(ErrorKind::Refused, message));
             }
-            if !force {
-                crate::gateway::check_resume(self, status)?;
-            }
+            crate::gateway::before_resume(self, status, force)?;
             let before = status.clone();
             before.reasons().for_each(|reason| status.lift(reason));
             status.resumed_ms = SystemClock::read().0.max(before.resumed_ms.saturating_add(1));

@@ -154,6 +154,17 @@ impl StoreStatus {
         if self.admits(repair) { Ok(()) } else { self.check_open() }
     }
 
+    /// Whether it was rolled back, or restored in whole or in part.
+    pub(crate) fn may_have_forgotten(&self) -> bool {
+        self.has(SuspendReason::RolledBack)
+            || self.has(SuspendReason::Restored)
+            || self.is_being_restored()
+    }
+
+    pub(crate) fn is_being_restored(&self) -> bool {
+        self.imports().any(is_restore)
+    }
+
     fn admits(&self, repair: Option<Repair>) -> bool {
         match repair {
             _ if self.has(SuspendReason::Moved) => false,

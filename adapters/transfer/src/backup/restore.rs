@@ -18,6 +18,7 @@ use super::{
 use crate::{
     Event, Stage,
     copy::{Copier, Original, check_marked, is_marked},
+    devices::add_missing,
     error::invalid,
     inventory::Inventory,
     journal::PageSink,
@@ -108,6 +109,8 @@ pub fn restore(
         claim(store, &mark)?;
     }
 
+    // Before its lent stocks, which look like its own until the last rows: the resume must know.
+    add_missing(store, &Vec::from_iter(&inventory.gateway_row))?;
     let (expected, on_event) = (inventory.entries, &mut on_event);
     let mut copier =
         Copier { target: store, mark: &mark, clock: store, expected, settings, on_event };
@@ -124,8 +127,10 @@ pub fn restore(
     })?;
     let of_server = "before you resume, let each device report, as it may have units that were lent \
                      after the backup; and revoke again any that was revoked after it";
-    let of_gateway = "the store is a gateway; sync it with its server before you resume";
-    let advice = [(inventory.devices > 0, of_server), (inventory.is_gateway, of_gateway)];
+    let of_gateway = "the store is a gateway, and may have sold any of its lent units after the backup, \
+                      so the resume drops them; then write its old incarnation off on the server";
+    let advice =
+        [(inventory.devices > 0, of_server), (inventory.gateway_row.is_some(), of_gateway)];
     advice.into_iter().filter(|it| it.0).for_each(|it| on_event(Event::Warning(it.1.into())));
     Ok(())
 }

@@ -50,21 +50,26 @@ impl World {
         require(stock.total() == UNITS, "the server's units are conserved")?;
         require(stock.get().held() == loans[0].held() + loans[1].held(), "the loans are held")?;
         match self.past {
-            Past::WrittenOff | Past::ServerRestored | Past::DeviceRestored(None) => Ok(()),
-            Past::DeviceRestored(Some(unreported @ 1..)) => {
-                require(self.units() <= UNITS + unreported, "what was reported is not sold again")
+            Past::WrittenOff | Past::ServerRestored | Past::DeviceRolledBack(None) => Ok(()),
+            Past::DeviceRolledBack(Some(unknown)) => {
+                require(self.units() <= UNITS + unknown, "what a sync shows is not sold again")
             }
-            _ => {
+            past => {
                 require(self.units() <= UNITS, "no unit is for sale twice")?;
-                require(!account.is_stopped, "lending goes on")
+                let has_cause = matches!(past, Past::DeviceRestored(_));
+                require(!account.is_stopped || has_cause, "lending goes on")
             }
         }
     }
 
     fn check_agreement(&self) -> Verdict {
-        let Server { stock, loans, account, allotment } = self.server;
+        let Server { stock, loans, account, allotment, .. } = self.server;
         let (incarnation, _, totals) = self.device.report();
         let (loan, available) = (loans[incarnation], self.device.stock.get().available());
+        if self.device.has_forgotten() {
+            let is_shown = account.is_stopped && loan.totals.sold == totals.sold;
+            return require(available == 0 && is_shown, "a device that has forgotten is stopped");
+        }
         require(loan.totals == totals && available == totals.unsold(), "both sides agree")?;
         let level = if loan.written_off.is_some() { 0 } else { allotment.level };
         require(available <= level, "the device keeps to its level")?;
@@ -77,9 +82,12 @@ impl World {
         let [first, second] = self.server.loans;
         let (over, under) = match self.past {
             // Until the write-off, the server holds what the wiped incarnation had left.
-            Past::Wiped(sold) => (0, first.taken - sold),
+            Past::Wiped(sold) | Past::DeviceRestored(sold) => (0, first.taken - sold),
             // Sales that neither side remembers are the one thing that no book can show.
-            Past::DeviceRestored(_) => (self.sold_at_the_device - first.totals.sold, 0),
+            Past::DeviceRolledBack(_) => {
+                let in_doubt = if self.device.has_forgotten() { first.unsold() } else { 0 };
+                (self.sold_at_the_device - first.totals.sold, in_doubt)
+            }
             _ => (0, 0),
         };
         let both = |figure: fn(&Loan) -> u64| figure(&first) + figure(&second);

@@ -16,6 +16,7 @@ enum Fault {
     /// The operator writes off a device that goes on selling, with any total.
     WriteOff,
     RestoredServer,
+    /// The device goes back to a backup, and either is told so, as by `restore`, or is not.
     RestoredDevice,
 }
 
@@ -35,6 +36,8 @@ enum Broken {
     ServerAdoptsNothing,
     /// The device believes only in the sales that it remembers.
     DeviceAdoptsNothing,
+    /// The device learns that it has forgotten something, and gives its units back.
+    ReturnsWhatIsInDoubt,
 }
 
 /// The number of states, or the promise that one of them breaks. It visits the nearest first.
@@ -77,20 +80,21 @@ fn after_a_restore_of_the_server_every_difference_shows() {
 }
 
 #[test]
-fn a_restored_device_sells_again_only_what_it_had_not_reported() {
+fn a_restored_device_sells_nothing_again_once_it_knows() {
     holds_through(Fault::RestoredDevice);
 }
 
 #[test]
 fn the_check_fails_when_a_rule_is_broken() {
     for (fault, broken, promise) in [
-        (Fault::Wipe, Broken::ReturnsBeforeStoring, "no unit is for sale twice"),
+        (Fault::Wipe, Broken::ReturnsBeforeStoring, "lending goes on"),
         (Fault::Wipe, Broken::GrantsBeforeStoring, "no unit is for sale twice"),
         (Fault::Wipe, Broken::TakesAnyIncarnation, "lending goes on"),
         (Fault::Wipe, Broken::TakesOldLevels, "an old level is ignored"),
         (Fault::WriteOff, Broken::IgnoresTheWrittenOff, "both sides agree"),
         (Fault::RestoredServer, Broken::ServerAdoptsNothing, "both sides agree"),
         (Fault::RestoredDevice, Broken::DeviceAdoptsNothing, "both sides agree"),
+        (Fault::RestoredDevice, Broken::ReturnsWhatIsInDoubt, "is not sold again"),
     ] {
         let why = explore(fault, broken).expect_err(&format!("{broken:?} went unnoticed"));
         assert!(why.contains(promise), "{broken:?}: {why}");

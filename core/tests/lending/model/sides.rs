@@ -16,6 +16,7 @@ pub struct Server {
     pub stock: Figures,
     pub account: Account,
     pub allotment: Allotment,
+    pub trails: [Trail; 2],
     pub loans: [Loan; 2],
 }
 
@@ -53,7 +54,7 @@ impl Figures {
 impl Server {
     pub fn answer(&mut self, report: Message<Totals>, broken: Broken) -> Message<Offer> {
         let (incarnation, level_number, mut totals) = report;
-        let Self { stock, account, allotment, loans } = self;
+        let Self { stock, account, allotment, trails, loans } = self;
         let (elsewhere, loan) = (loans[1 - incarnation].unsold(), &mut loans[incarnation]);
         match broken {
             Broken::ServerAdoptsNothing => totals.granted = 0,
@@ -62,6 +63,10 @@ impl Server {
         }
         let offer = stock.change(|stock| {
             account.check(level_number);
+            let is_sound = trails[incarnation].follow(level_number, [(totals, loan.totals)]);
+            if !is_sound && loan.written_off.is_none() {
+                (account.is_stopped, totals.returned) = (true, 0);
+            }
             loan.book(totals, account, allotment, stock).unwrap();
             loan.top_up(account, allotment, elsewhere, stock)
         });
@@ -83,6 +88,10 @@ impl Device {
         (self.incarnation, self.borrowed.level_number, self.borrowed.totals(self.stock.get()))
     }
 
+    pub fn has_forgotten(self) -> bool {
+        self.borrowed.level_number == FORGOTTEN
+    }
+
     pub fn accept(&mut self, answer: Message<Offer>, broken: Broken) {
         let (incarnation, mut level_number, mut offer) = answer;
         match broken {
@@ -92,6 +101,10 @@ impl Device {
         }
         if incarnation == self.incarnation || broken == Broken::TakesAnyIncarnation {
             self.stock.change(|stock| self.borrowed.accept(offer, level_number, stock)).unwrap();
+        }
+        if broken == Broken::ReturnsWhatIsInDoubt && self.has_forgotten() {
+            self.borrowed.returned += self.report().2.unsold();
+            self.borrowed.level_number = level_number;
         }
     }
 }

@@ -34,8 +34,10 @@ pub enum Past {
     ServerBackedUp(Server),
     ServerRestored,
     DeviceBackedUp(Device),
-    /// With the most units that can now be sold twice, if the device synced before it sold again.
-    DeviceRestored(Option<u64>),
+    /// It was told, and began anew. With the total that the first incarnation had sold.
+    DeviceRestored(u64),
+    /// It was not told. With the most units that can now be sold twice, if it synced before it sold again.
+    DeviceRolledBack(Option<u64>),
 }
 
 impl World {
@@ -111,7 +113,9 @@ impl World {
                 it.past = Past::Wiped(totals.sold);
                 it.device = Device { incarnation: 1, ..Device::default() };
             }),
-            (_, Past::Wiped(sold)) if self.server.loans[0].written_off.is_none() => {
+            (_, Past::Wiped(sold) | Past::DeviceRestored(sold))
+                if self.server.loans[0].written_off.is_none() =>
+            {
                 after(&|it| _ = it.server.write_off(sold));
             }
             (Fault::WriteOff, Past::Nothing) => (0..=UNITS).for_each(|sold| {
@@ -131,21 +135,27 @@ impl World {
                 after(&|it| it.past = Past::DeviceBackedUp(it.device));
             }
             (_, Past::DeviceBackedUp(backup)) => {
-                after(&|it| (it.device, it.past) = (backup, Past::DeviceRestored(None)));
+                after(&|it| (it.device, it.past) = (backup, Past::DeviceRolledBack(None)));
                 let heard = self.server.loans[0].totals;
                 let unreported = totals.sold - heard.sold + totals.returned - heard.returned;
                 after(&|it| {
                     it.device = backup;
                     it.sync(broken);
-                    it.past = Past::DeviceRestored(Some(unreported + it.unbacked()));
+                    // On flash, the buyers who have reserved units can still complete them.
+                    let reserved = it.device.stock.get().reserved();
+                    let is_shown = heard.sold > backup.report().2.sold
+                        || heard.returned > backup.borrowed.returned;
+                    it.past =
+                        Past::DeviceRolledBack(Some(if is_shown { reserved } else { unreported }));
+                });
+                // Without its report of the loss, this is a wipe. The level stays, to keep the search short.
+                after(&|it| {
+                    it.device = Device { incarnation: 1, ..Device::default() };
+                    it.late_report = Some((0, FORGOTTEN, backup.report().2));
+                    (it.allotments, it.past) = (2, Past::DeviceRestored(totals.sold));
                 });
             }
             _ => {}
         }
-    }
-
-    /// The units that a restored device has reserved, and has learnt to be gone. Its store must drop them.
-    fn unbacked(&self) -> u64 {
-        self.device.stock.get().reserved().saturating_sub(self.device.report().2.unsold())
     }
 }

@@ -105,6 +105,17 @@ impl Scene {
         suspended.unwrap();
     }
 
+    fn books_differ(&self) -> bool {
+        self.shop.devices().get("ferry").unwrap().books_differ()
+    }
+
+    /// Writes off the first incarnation, and lets lending go on.
+    fn write_off(&self, sold: u64) {
+        let first = self.shop.devices().get("ferry").unwrap().incarnations[0].id;
+        self.shop.devices().write_off("ferry", Some(first), &[("seats", sold)]).unwrap();
+        self.allot(20);
+    }
+
     /// The available, reserved and completed seats of the shop, and of the ferry.
     fn figures(&self) -> [[u64; 3]; 2] {
         [&self.shop, &self.ferry].map(|store| {
@@ -223,50 +234,107 @@ fn a_stock_of_its_own_is_passed_over_until_it_is_deleted() {
 }
 
 #[test]
-fn a_copy_of_the_disk_is_suspended_by_the_answer_that_shows_it() {
+fn a_copy_that_an_answer_shows_up_tells_the_server_and_returns_none_of_its_twins_units() {
     let mut scene = Scene::new(20);
     scene.sync();
     let copy = scene.copy();
     scene.sell(7);
     scene.sync();
     let original = std::mem::replace(&mut scene.ferry, copy);
-    assert!(scene.sync()[0].had_forgotten());
-    assert_eq!(
-        Error::from(scene.ferry.reserve("seats", 1).unwrap_err()).kind(),
-        ErrorKind::RolledBack
-    );
+    scene.allot(0);
+    let (devices, mut updates) = (scene.shop.devices(), Vec::new());
+    let synced = scene.gateway().sync(|report| devices.answer(report), |it| updates.push(it));
+    for error in [synced.unwrap_err(), scene.ferry.reserve("seats", 1).unwrap_err()] {
+        assert_eq!(Error::from(error).kind(), ErrorKind::RolledBack);
+    }
+    assert!(updates[0].had_forgotten() && scene.books_differ());
+    let late = scene.gateway().report().unwrap();
 
-    scene.ferry = original;
-    assert!(scene.sync()[0].had_forgotten());
-    assert!(scene.ferry.status().unwrap().has(SuspendReason::RolledBack));
+    scene.ferry.resume(false).unwrap();
+    scene.sync();
+    assert_eq!(scene.figures(), [[973, 20, 7], [0, 0, 0]]);
+    assert_eq!(original.clone().stock("seats").unwrap().unwrap().available(), 20);
+
+    scene.write_off(7);
+    devices.answer(&late).unwrap();
+    scene.sync();
+    assert_eq!((scene.figures(), scene.books_differ()), ([[973, 20, 7], [20, 0, 0]], false));
 }
 
 #[test]
-fn a_restored_store_resumes_only_after_a_sync_and_drops_reservations_that_were_sold() {
-    let mut scene = Scene::new(3);
+fn the_server_notices_a_copy_that_has_sold_more_than_its_twin() {
+    let mut scene = Scene::new(20);
     scene.sync();
-    scene.ferry.create_hold("order", &[("seats", 2)], Some(Duration::from_secs(1))).unwrap();
-    scene.ferry.reserve("seats", 1).unwrap();
-    let backup = scene.copy();
-    scene.ferry.complete_hold("order").and(scene.ferry.complete("seats", 1)).unwrap();
+    let copy = scene.copy();
+    scene.sell(7);
+    (0..2).for_each(|_| drop(scene.sync()));
+    assert!(!scene.books_differ());
+    scene.ferry = copy;
+    scene.sell(9);
+    assert!(!scene.sync()[0].had_forgotten() && scene.books_differ());
+    assert_eq!(scene.figures()[0], [973, 18, 9]);
+}
+
+#[test]
+fn the_server_does_not_sell_what_a_copy_has_returned() {
+    let mut scene = Scene::new(20);
+    scene.sync();
+    let copy = scene.copy();
     scene.allot(0);
+    let take_back = scene.answer();
+    scene.sell(7);
+    scene.answer();
+    scene.ferry = copy;
+    assert_eq!(scene.gateway().accept(&take_back).unwrap().changes[0].withdrawn, 20);
+    scene.answer();
+    assert_eq!((scene.figures()[0], scene.books_differ()), ([980, 13, 7], true));
+}
+
+#[test]
+fn a_resume_drops_the_lent_units_of_a_store_that_may_have_forgotten_and_keeps_its_own() {
+    for reason in [SuspendReason::Restored, SuspendReason::RolledBack] {
+        for mut scene in Scene::on_both_kinds(20) {
+            let old = scene.answer();
+            scene.gateway().accept(&old).unwrap();
+            scene.sell(4);
+            scene.ferry.init("coffee", 5, false).unwrap();
+            scene.ferry.next("receipt").unwrap();
+            scene.ferry.create_hold("both", &[("seats", 2), ("coffee", 1)], None).unwrap();
+            scene.ferry.create_hold("own", &[("coffee", 2)], None).unwrap();
+            scene.ferry.reserve("seats", 1).unwrap();
+            scene.suspend(reason, "backup 1");
+            assert!(scene.gateway().accept(&old).unwrap_err().to_string().contains("suspended"));
+
+            scene.ferry.resume(false).unwrap();
+            let error = Error::from(scene.gateway().accept(&old).unwrap_err());
+            assert_eq!(error.cause_as(), Some(&MessageError::OtherIncarnation));
+            let states = ["both", "own"]
+                .map(|key| scene.ferry.hold_record(key).unwrap().unwrap().hold.state());
+            assert_eq!(states, [HoldState::Released, HoldState::Open]);
+            assert_eq!(scene.ferry.stock("coffee").unwrap().unwrap().available(), 3);
+            assert_eq!(scene.ferry.next("receipt").unwrap(), 2);
+            let entries = scene.ferry.journal(&JournalQuery::new().name("seats")).unwrap().entries;
+            let last = entries.last().unwrap();
+            assert!(last.op == "stock_delete" && last.note.as_ref().unwrap().ends_with("sold=4"));
+
+            scene.sync();
+            assert_eq!(scene.figures(), [[980, 20, 0], [0, 0, 0]]);
+            scene.write_off(6);
+            scene.sync();
+            scene.ferry.resume(false).unwrap();
+            assert_eq!(scene.figures(), [[974, 20, 6], [20, 0, 0]]);
+        }
+    }
+}
+
+#[test]
+fn a_half_restored_gateway_resumes_only_by_force_and_then_without_its_lent_units() {
+    let scene = Scene::new(20);
     scene.sync();
-
-    scene.ferry = backup;
-    scene.suspend(SuspendReason::Restored, "backup 1");
-    assert!(scene.ferry.resume(false).unwrap_err().to_string().contains("sync it"));
-    assert!(scene.sync()[0].had_forgotten());
-    scene.ferry.resume(false).unwrap();
-    scene.now_ms.fetch_add(1000, Relaxed);
-    assert_eq!(scene.figures(), [[997, 0, 3], [0, 0, 3]]);
-    assert_eq!(
-        scene.ferry.hold_record("order").unwrap().unwrap().hold.state(),
-        HoldState::Released
-    );
-    assert!(!scene.shop.devices().get("ferry").unwrap().books_differ());
-
-    scene.suspend(SuspendReason::Restored, "backup 2");
-    assert!(scene.ferry.resume(false).is_err() && scene.ferry.resume(true).is_ok());
+    scene.suspend(SuspendReason::Importing, "backup 1");
+    assert!(scene.ferry.resume(false).unwrap_err().to_string().contains("run the restore again"));
+    scene.ferry.resume(true).unwrap();
+    assert_eq!(scene.figures(), [[980, 20, 0], [0, 0, 0]]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! A gateway's report, and the taking of an answer, each in one commit.
+//! A gateway's report, the taking of an answer, and the end of an incarnation, each in one commit.
 
 use std::ops::ControlFlow::Continue;
 
@@ -6,6 +6,7 @@ use tallymark_core::{
     HoldOp, Refusal, Request, StockOp, StoreError, Transaction,
     ledger::Ledger,
     step::{Change, Event, Host},
+    table::Verb,
 };
 
 use super::{
@@ -13,11 +14,12 @@ use super::{
     commit::{Commit, commit},
 };
 use crate::{
-    EntryView, GatewayChange, SuspendReason,
-    backend::{Call, DeviceStep, Purpose, Span, Table},
+    EntryView, Error, ErrorKind, GatewayChange,
+    backend::{Call, DeviceStep, Purpose, Span, Table, fields::Fields},
     devices::DeviceCredential,
     gateway::{
-        Attempt, Books, Done, GATEWAY_ACCEPT, GatewayStorage, Planned, SYNCED_ROW, synced_text,
+        Attempt, Books, Done, GATEWAY_ACCEPT, GatewayStorage, INCARNATION_ROW, Planned,
+        borrowed_row, with_incarnation,
     },
 };
 
@@ -34,7 +36,11 @@ macro_rules! or_refuse {
 impl<D: Database> GatewayStorage for D {
     fn report(&self, credential: &DeviceCredential, incarnation: u64) -> Done<Vec<u8>> {
         let done = commit(self, false, |commit| {
-            or_refuse!(commit.books(credential, Some(incarnation))?).report(commit.tables)
+            let books = or_refuse!(commit.books(credential, Some(incarnation))?);
+            match commit.status.may_have_forgotten() {
+                true => books.report_loss(commit.tables),
+                false => books.report(commit.tables),
+            }
         });
         done.map_err(StoreError::Store)?
     }
@@ -44,17 +50,14 @@ impl<D: Database> GatewayStorage for D {
             .map_err(StoreError::Store)?
     }
 
-    fn awaits_answer(&self, restore_mark: &str) -> Done<bool> {
-        let done = self.transact(false, |tables, _| {
-            Ok(!Books::borrowed_rows(tables)?.is_empty()
-                && tables.device_row(SYNCED_ROW)? != Some(synced_text(restore_mark)))
-        });
-        done.map_err(StoreError::Store)
+    fn start_anew(&self, incarnation: u64, force: bool) -> Done<()> {
+        commit(self, false, |commit| commit.start_anew(incarnation, force))
+            .map_err(StoreError::Store)?
     }
 }
 
 impl<D: Database> Commit<'_, '_, D> {
-    /// A store that was restored may sync, but not one that has moved or is being filled.
+    /// A store that was restored may report, but not one that has moved or is being filled.
     fn books<'c>(
         &mut self,
         credential: &'c DeviceCredential,
@@ -75,68 +78,96 @@ impl<D: Database> Commit<'_, '_, D> {
     ) -> Result<Done<Attempt>, D::Error> {
         let books = or_refuse!(self.books(credential, None)?);
         let answer = or_refuse!(books.check(bytes));
+        if self.status.may_have_forgotten() {
+            or_refuse!(self.status.check_open().map_err(StoreError::Store));
+        }
         // The units of holds that are due are returned with the rest.
         let reads = Vec::from_iter(answer.lines().map(|it| Request::stock(it.0, StockOp::Get)));
         let call = Call::Transaction(Transaction::new(&reads));
         if self.expire_for(&[call])?.postpones(&call) {
             return Ok(Ok(Attempt::Postponed));
         }
-        // The first answer after a restore may be as old as the backup, so it cannot vouch for any unit.
-        let synced = self.status.detail(SuspendReason::Restored).map(synced_text);
-        let starts_over = synced.is_some() && self.tables.device_row(SYNCED_ROW)? != synced;
-        let mut planned = or_refuse!(books.plan(self.tables, &answer, bytes, starts_over)?);
-        if planned.update.had_forgotten() {
-            if !self.status.is_suspended() {
-                return Ok(Ok(Attempt::ShowsLoss));
-            }
-            self.release_what_is_gone(&planned.update.changes)?;
-            planned = or_refuse!(books.plan(self.tables, &answer, bytes, starts_over)?);
-        }
-        planned.rows.extend(synced.filter(|_| starts_over).map(|text| (SYNCED_ROW.into(), text)));
+        let Some(planned) = or_refuse!(books.plan(self.tables, &answer, bytes)?) else {
+            return Ok(Ok(Attempt::ShowsLoss));
+        };
         self.write(&planned).map(|()| Ok(Attempt::Taken(planned.update)))
     }
 
-    /// A store that has forgotten may have reservations whose units have since been sold. If their
-    /// buyers gave up, those would be on sale again.
-    fn release_what_is_gone(&mut self, changes: &[GatewayChange]) -> Result<(), D::Error> {
-        let gone = changes.iter().filter(|it| it.stock.reserved() > it.totals.unsold());
-        let (gone, mut keys) = (Vec::from_iter(gone), Vec::new());
-        self.tables.scan(Table::Holds, Span::After(""), &mut |row| {
-            if let Ok(entry) = row
-                && let EntryView::Hold(hold, items, _) = EntryView::of(&entry)
-                && hold.is_open()
-                && items.iter().any(|it| it.held() > 0 && gone.iter().any(|on| on.name == it.name))
+    fn start_anew(&mut self, incarnation: u64, force: bool) -> Result<Done<()>, D::Error> {
+        // Another resume may have come first, and the new incarnation may have units by now.
+        if !self.status.may_have_forgotten() || !self.tables.keeps_devices() {
+            return Ok(Ok(()));
+        }
+        let own = self.tables.device_row(INCARNATION_ROW)?;
+        if own.is_some() && self.status.is_being_restored() && !force {
+            let message = "the restore of this gateway has not finished, so it may take lent units for \
+                its own and sell them twice; run the restore again, or force the resume";
+            return Ok(Err(StoreError::Store(Error::new(ErrorKind::Refused, message))));
+        }
+        let new =
+            or_refuse!(own.as_deref().map(|it| with_incarnation(it, incarnation)).transpose());
+        let lent = Vec::from_iter(Books::borrowed_rows(self.tables)?.into_iter().map(|it| it.0));
+        let old = own.and_then(|it| Fields::of(&it).number::<u64>()).unwrap_or_default();
+        let note = format!("incarnation {old:016x} has ended");
+        for key in self.open_holds_of(&lent)? {
+            if let Err(cause) =
+                self.step().apply(&Request::hold(&key, HoldOp::Release).with_note(&note))
             {
-                keys.push(entry.name().to_owned());
-            }
-            Continue(())
-        })?;
-        let outside_holds = gone.iter().map(|GatewayChange { name, stock, .. }| {
-            Request::stock(name, StockOp::Release(stock.reserved() - stock.held()))
-        });
-        for request in
-            keys.iter().map(|key| Request::hold(key, HoldOp::Release)).chain(outside_holds)
-        {
-            let note = "the gateway had forgotten that these units were gone";
-            if let Err(cause) = self.step().apply(&request.with_note(note)) {
-                self.of_one_caller(cause)?;
+                return self.of_one_caller(cause).map(Err);
             }
         }
-        Ok(())
+        for name in &lent {
+            let stock = self.tables.stock(name)?.unwrap_or_default();
+            self.tables.put_stock(name, None)?;
+            self.tables.put_device_row(&borrowed_row(name), None)?;
+            let change = Change::Stock {
+                moved: 0,
+                available_change: -stock.available().cast_signed(),
+                stock: None,
+            };
+            self.record(
+                Verb::StockDelete.spec().name,
+                name,
+                change,
+                &format!("{note}, with sold={}", stock.completed()),
+            );
+        }
+        self.tables.put_device_row(INCARNATION_ROW, new.as_deref()).map(Ok)
+    }
+
+    fn open_holds_of(&mut self, stocks: &[String]) -> Result<Vec<String>, D::Error> {
+        let mut keys = Vec::new();
+        if !stocks.is_empty() {
+            self.tables.scan(Table::Holds, Span::After(""), &mut |row| {
+                if let Ok(entry) = row
+                    && let EntryView::Hold(hold, items, _) = EntryView::of(&entry)
+                    && hold.is_open()
+                    && items.iter().any(|it| stocks.contains(&it.name))
+                {
+                    keys.push(entry.name().to_owned());
+                }
+                Continue(())
+            })?;
+        }
+        Ok(keys)
     }
 
     fn write(&mut self, Planned { update, rows }: &Planned) -> Result<(), D::Error> {
         for change @ GatewayChange { name, stock, .. } in &update.changes {
             let before = self.tables.stock(name)?.unwrap_or_default().available();
             self.tables.put_stock(name, Some(*stock))?;
-            if self.journal.has_journal() {
-                let available_change = stock.available().cast_signed() - before.cast_signed();
-                let (moved, note) = (available_change.unsigned_abs(), change.note());
-                let change = Change::Stock { moved, available_change, stock: Some(*stock) };
-                let (op, note) = (GATEWAY_ACCEPT, Some(note.as_str()));
-                self.journal.record(&Event { op, name, change, key: None, token_name: None, note });
-            }
+            let available_change = stock.available().cast_signed() - before.cast_signed();
+            let (moved, note) = (available_change.unsigned_abs(), change.note());
+            let change = Change::Stock { moved, available_change, stock: Some(*stock) };
+            self.record(GATEWAY_ACCEPT, name, change, &note);
         }
         rows.iter().try_for_each(|(name, text)| self.tables.put_device_row(name, Some(text)))
+    }
+
+    fn record(&mut self, op: &'static str, name: &str, change: Change<'_>, note: &str) {
+        if self.journal.has_journal() {
+            let note = Some(note);
+            self.journal.record(&Event { op, name, change, key: None, token_name: None, note });
+        }
     }
 }
