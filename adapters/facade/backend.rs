@@ -49,6 +49,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+pub use tallymark_core::step::ItemChange;
 pub use tallymark_pool::Leases;
 use tallymark_pool::{PoolConfigUpdate, WorkerPool};
 pub use tallymark_std::{

@@ -125,7 +125,7 @@ impl FromStr for IncarnationId {
     }
 }
 
-/// It has no `Debug`, which keeps the secret out of logs.
+// It has no `Debug`, which keeps the secret out of logs.
 #[derive(serde::Deserialize, serde::Serialize)]
 #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct AddedDevice {

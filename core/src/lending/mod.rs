@@ -8,22 +8,7 @@
 //! Nothing here does I/O. Each side must make the outcome of a step durable, all or none, before it
 //! sends a message that tells of it.
 //!
-//! ```
-//! use tallymark_core::{Stock, UnixMillis, lending::{Account, Allotment, Borrowed, Loan, Totals}};
-//!
-//! let (mut in_shop, mut on_ferry) = (Stock::new(100, 0, 0)?, Stock::default());
-//! let (mut account, mut allotment) = (Account::default(), Allotment::default());
-//! let (mut loan, mut borrowed) = (Loan::default(), Borrowed::default());
-//!
-//! account.allot(&mut allotment, 20, UnixMillis(1_800_000_000_000))?;
-//! let offer = loan.top_up(&account, &allotment, 0, &mut in_shop);
-//! for _repeat in 0..2 {
-//!     borrowed.accept(offer, account.level_number, &mut on_ferry)?;
-//! }
-//! assert_eq!((in_shop.available(), on_ferry.available()), (80, 20));
-//! assert_eq!(borrowed.totals(on_ferry), Totals { granted: 20, sold: 0, returned: 0 });
-//! # Ok::<(), tallymark_core::Refusal>(())
-//! ```
+//! The server's side is not public API. Programs use it through `Store::devices`.
 
 mod device;
 mod device_sync;

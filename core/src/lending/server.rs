@@ -5,9 +5,27 @@ use super::{FORGOTTEN, Offer, Totals};
 use crate::{Refusal, Stock, UnixMillis};
 
 /// What a server keeps for a device.
+///
+/// ```
+/// use tallymark_core::{Stock, UnixMillis, lending::{Account, Allotment, Borrowed, Loan, Totals}};
+///
+/// let (mut in_shop, mut on_ferry) = (Stock::new(100, 0, 0)?, Stock::default());
+/// let (mut account, mut allotment) = (Account::default(), Allotment::default());
+/// let (mut loan, mut borrowed) = (Loan::default(), Borrowed::default());
+///
+/// account.allot(&mut allotment, 20, UnixMillis(1_800_000_000_000))?;
+/// let offer = loan.top_up(&account, &allotment, 0, &mut in_shop);
+/// for _repeat in 0..2 {
+///     borrowed.accept(offer, account.level_number, &mut on_ferry)?;
+/// }
+/// assert_eq!((in_shop.available(), on_ferry.available()), (80, 20));
+/// assert_eq!(borrowed.totals(on_ferry), Totals { granted: 20, sold: 0, returned: 0 });
+/// # Ok::<(), tallymark_core::Refusal>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Account {
     /// Rises whenever a level changes, so that the device can tell the latest. It follows the
     /// time, so that a server which was restored does not give one number to two levels.
@@ -20,6 +38,7 @@ pub struct Account {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Allotment {
     /// How many unsold units the device should have, over all its incarnations.
     pub level: u64,
@@ -31,6 +50,7 @@ pub struct Allotment {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Trail {
     /// The most units that a report has named as granted, over all its stocks.
     pub received: u64,
@@ -110,6 +130,7 @@ impl Loan {
     ///
     /// Units that the server did not know to be out are taken off sale as far as the stock and the
     /// level allow. The rest are a [shortfall](Self::shortfall), and lending stops.
+    #[doc(hidden)]
     pub fn book(
         &mut self,
         reported: Totals,
@@ -135,6 +156,7 @@ impl Loan {
     /// Lends up to the level as far as `stock` allows, and gives what to answer.
     ///
     /// `elsewhere` is the sum of [`unsold`](Self::unsold) over the device's other incarnations.
+    #[doc(hidden)]
     pub fn top_up(
         &mut self,
         account: &Account,
@@ -158,6 +180,7 @@ impl Loan {
 
     /// Ends the loan of an incarnation that is lost or wiped: `sold` units are completed in all, and
     /// the rest go on sale. A second write-off can only raise that total.
+    #[doc(hidden)]
     pub fn write_off(
         &mut self,
         sold: u64,

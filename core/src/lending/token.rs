@@ -25,6 +25,7 @@ impl Credential {
     }
 
     /// Whether `text` is its token. The comparison takes constant time.
+    #[doc(hidden)]
     pub fn has_token(&self, text: &str) -> bool {
         let given = Token::parse(text).filter(|token| token.device == self.device());
         given
@@ -35,9 +36,11 @@ impl Credential {
 
 impl Token {
     /// How each begins.
+    #[doc(hidden)]
     pub const PREFIX: &str = "device.";
 
     /// The device that `text` claims to be the token of.
+    #[doc(hidden)]
     pub fn device(text: &str) -> Option<u32> {
         Self::parse(text).map(|token| token.device)
     }

@@ -1,5 +1,5 @@
 use std::{
-    io::{self, IsTerminal, Read},
+    io::{self, IsTerminal},
     path::PathBuf,
     thread,
     time::Duration,
@@ -8,12 +8,12 @@ use std::{
 use clap::{Args, Subcommand};
 use serde_json::json;
 use tallymark::{
-    Error, ErrorKind, Gateway, GatewayChange, GatewayUpdate, Refusal, Store,
-    lending::{Envelope, Totals},
+    Error, ErrorKind, Gateway, GatewayChange, GatewayUpdate, Refusal, Store, lending::Totals,
     parse_duration,
 };
 use tallymark_http::Client;
 
+use super::device::read_message;
 use crate::{
     args::Global,
     credential_file,
@@ -182,10 +182,7 @@ fn read_answer() -> Result<Vec<u8>, Failure> {
     if io::stdin().is_terminal() {
         return Err(Failure::bad_input("an answer is binary; give it from a file or a pipe"));
     }
-    let mut answer = Vec::new();
-    // One byte more, so that a longer one is refused as such.
-    let read = io::stdin().take(Envelope::MAX_LEN as u64 + 1).read_to_end(&mut answer);
-    read.map(|_| answer).map_err(|why| Failure::Failed(format!("cannot read the answer: {why}")))
+    read_message("answer")
 }
 
 fn pause(text: &str) -> Result<Duration, String> {

@@ -129,6 +129,7 @@ pub trait Backend: Debug + Send + Sync + RefUnwindSafe {
     }
 
     /// Whether it keeps other changes than sales from lent stock, as a [`Gateway`](crate::Gateway) needs.
+    #[doc(hidden)]
     fn can_be_gateway(&self) -> bool {
         self.gateway_storage().is_some()
     }

@@ -141,11 +141,16 @@ fn answer(
             "a report and its answer are binary; use files or pipes, as in `< report > answer`",
         ));
     }
-    let mut report = Vec::new();
-    // One byte too many is enough to have it refused.
-    let read = io::stdin().take(Envelope::MAX_LEN as u64 + 1).read_to_end(&mut report);
-    read.map_err(|why| Failure::Failed(format!("cannot read the report: {why}")))?;
+    let report = read_message("report")?;
     output.raw(&open()?.answer(&report).map_err(Error::from)?)
+}
+
+/// A report or an answer, from standard input.
+pub fn read_message(what: &str) -> Result<Vec<u8>, Failure> {
+    let mut message = Vec::new();
+    // One byte too many is enough to have it refused.
+    let read = io::stdin().take(Envelope::MAX_LEN as u64 + 1).read_to_end(&mut message);
+    read.map(|_| message).map_err(|why| Failure::Failed(format!("cannot read the {what}: {why}")))
 }
 
 fn pairs(items: &[(String, u64)]) -> Vec<(&str, u64)> {
