@@ -357,3 +357,16 @@ fn the_retained_memory_of_a_device() {
     let grant = Retained::new(OneWindow, &memory).acquire(&request).unwrap();
     assert_eq!((grant.worker, grant.window.from), (312, UnixMillis(1_800_000_001_000)));
 }
+
+#[test]
+fn the_books_of_a_device_that_has_reported_sales() {
+    let home = with_samples();
+    let out = |words: &str| home.out(&format!("tallymark {words} --store sqlite:new.db"));
+    out("restore backup-1-sales.json");
+    out("resume");
+    let shown = out("device show ferry-2");
+    assert!(shown.contains("\nstock=tickets level=20 out=20 sold=3 returned=0\n"), "{shown}");
+    // A change writes the books anew, with the units that the device is known to have received.
+    out("device allot ferry-2 tickets=20");
+    assert!(out("backup -").contains(" r 20 l 23 3 "));
+}
