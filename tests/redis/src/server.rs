@@ -50,7 +50,8 @@ impl Server {
 
     /// One whose clock [`set_clock`](Self::set_clock) moves.
     pub fn with_clock() -> Self {
-        let mut server = Self::prepare("");
+        // That thread sleeps until a time on this clock, so it spins while the clock is behind.
+        let mut server = Self::prepare("jemalloc-bg-thread no");
         let (library, clock) = (server.path("clock.so"), server.path("clock"));
         fs::write(&clock, [0; 16]).unwrap();
         let mut compile = Command::new("cc");
