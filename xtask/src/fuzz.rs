@@ -8,7 +8,8 @@ use crate::{
 };
 
 /// The parsers have no `unsafe`, and without a sanitizer no nightly toolchain is needed.
-const BUILD: &str = "--fuzz-dir tests/fuzz --sanitizer none --codegen-units 16";
+const BUILD: &str = "--fuzz-dir tests/fuzz --sanitizer none --codegen-units 16 \
+                     --features targets,libfuzzer-sys/link_libfuzzer";
 const LIMITS: &str = "-timeout=10 -max_len=2048 -len_control=0 -print_final_stats=1";
 
 pub fn fuzz(arguments: &[&str]) -> Outcome {
