@@ -171,12 +171,16 @@ def test_the_other_crates_and_features(here, source):
     shutil.copy(Path(__file__).with_name("crates.rs"), "some/src/lib.rs")
     assert re.search(r"ok\. [1-9]\d* passed", bash(f"cd some; {cargo} test -q --lib"))
 
-    # These only have to resolve together. `cargo xtask orms` compiles the slow ones.
     table = manifest.partition("[features]")[2].partition("\n[")[0]
     project("every", re.findall(r"^(\S+) =", table, re.M), ["conformance", "server", "transfer"])
     bash(f"cd every; {cargo} update -q --workspace")
     locked = set(re.findall('^name = "(.*)"', Path("every/Cargo.lock").read_text(), re.M))
     assert {"diesel", "sea-orm", "sqlx", "tallymark-postgres", "tokio-rustls"} <= locked
+    # A rehearsal leaves these slow builds to `orms` and `bindings`, which use the checkout.
+    if not IS_REHEARSAL:
+        bash(f"cd every; {cargo} check -q")
+        c_library = "tallymark/adapters/c" if source == "git" else "dist/crates/tallymark-c-[0-9]*/"
+        bash(f"cd {c_library}; {cargo} check -q")
 
 
 def test_the_wheel_in_a_fresh_environment():

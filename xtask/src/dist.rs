@@ -12,9 +12,7 @@ use crate::{
     boards::MICROBIT,
     oldest_rust, programs,
     python::{pytest, python},
-    run::{
-        Outcome, apart, cargo, command, in_words, output, root, run, sharing_builds, target_dir,
-    },
+    run::{Outcome, cargo, command, in_words, output, root, run, sharing_builds, target_dir},
     targets::{host, variables_for},
     tools::{self, Tool, list::*},
     workspace::{self, C_FIRMWARE, Package},
@@ -30,7 +28,7 @@ pub fn release() -> Outcome {
     let dist = target_dir().join("dist");
     run(&mut cargo("build --locked --release -p tallymark-c"))?;
     package(&dist, "release", &target_dir().join("release"))?;
-    run(apart(&mut installing(&dist)?, "install-release"))?;
+    run(sharing_builds(installing(&dist)?.arg("--timeout=3600"), "install-release"))?;
     oldest_rust::check(&oldest_rustc)?;
     println!("ok: the packages are in {}", dist.display());
     Ok(())
@@ -42,6 +40,7 @@ pub fn rehearse() -> Outcome {
     let dist = target_dir().join("dist-rehearsal");
     package(&dist, "dev", &target_dir().join("debug"))?;
     let mut tests = installing(&dist)?;
+    tests.arg("--timeout=1200");
     run(sharing_builds(&mut tests, "install-rehearsal").env("TALLYMARK_TEST_REHEARSAL", "1"))
 }
 
@@ -49,7 +48,8 @@ fn package(dist: &Path, profile: &str, built: &Path) -> Outcome {
     let _ = fs::remove_dir_all(dist);
     crates(&dist.join("crates"))?;
     build_wheel(profile, dist)?;
-    c_archive(dist, built)?;
+    // Unoptimised libraries are large, and nobody keeps their archive.
+    c_archive(dist, built, if profile == "dev" { "gzip -1" } else { "gzip -9" })?;
     php_archive(dist)?;
     let sum = "sha256sum crates/* tallymark-* > SHA256SUMS";
     run(command("sh -c").arg(sum).current_dir(dist))
@@ -78,7 +78,7 @@ fn crates(folder: &Path) -> Outcome {
     fs::write(folder.join("patch.toml"), patch).map_err(in_words)
 }
 
-fn c_archive(dist: &Path, built: &Path) -> Outcome {
+fn c_archive(dist: &Path, built: &Path, gzip: &str) -> Outcome {
     let (name, stage) = (format!("tallymark-c-{VERSION}-{}", host()?), stage()?);
     let top = stage.path().join(&name);
     LICENCES.iter().try_for_each(|licence| copy(root().join(licence), &top))?;
@@ -86,7 +86,8 @@ fn c_archive(dist: &Path, built: &Path) -> Outcome {
     for library in ["libtallymark_c.so", "libtallymark_c.a"] {
         copy(built.join(library), &top.join("lib"))?;
     }
-    let mut tar = command("tar --owner=0 --group=0 --sort=name -czf");
+    let mut tar = command("tar --owner=0 --group=0 --sort=name");
+    tar.args(["--use-compress-program", gzip, "-cf"]);
     run(tar.arg(dist.join(format!("{name}.tar.gz"))).arg(name).current_dir(&stage))
 }
 
@@ -105,7 +106,7 @@ fn php_archive(dist: &Path) -> Outcome {
 
 /// The tests of installing.
 fn installing(dist: &Path) -> Outcome<Command> {
-    let mut tests = pytest("tests/install --timeout 1200 --durations 8");
+    let mut tests = pytest("tests/install --durations 8");
     tests.env("TALLYMARK_TEST_DIST", dist);
     let for_boards = variables_for(MICROBIT.target)?.into_iter();
     tests.envs(for_boards.map(|(name, value)| (format!("FOR_BOARDS_{name}"), value)));
