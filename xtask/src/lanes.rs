@@ -20,7 +20,7 @@ pub enum Lane {
     First,
     /// For the steps whose tests have deadlines.
     Foreground,
-    /// At a low priority, beside the foreground and the other background lanes.
+    /// With this niceness, beside the foreground and the other background lanes.
     Background(u8),
 }
 
@@ -32,14 +32,17 @@ pub fn run(steps: &[Step]) -> Outcome {
 fn side_by_side(
     steps: &[Step],
     here: impl Fn(&Step) -> Outcome + Sync,
-    in_background: impl Fn(&Step) -> Outcome + Sync,
+    in_background: impl Fn(&Step, u8) -> Outcome + Sync,
 ) -> Outcome {
     let has_failed = AtomicBool::new(false);
     let run_lane = |lane| {
         let steps = steps.iter().filter(|step| step.lane == lane);
         steps.take_while(|_| !has_failed.load(Relaxed)).try_for_each(|step| {
-            let is_background = matches!(lane, Lane::Background(_));
-            if is_background { in_background(step) } else { here(step) }.inspect_err(|_| {
+            let outcome = match lane {
+                Lane::Background(niceness) => in_background(step, niceness),
+                Lane::First | Lane::Foreground => here(step),
+            };
+            outcome.inspect_err(|_| {
                 has_failed.store(true, Relaxed);
                 eprintln!("failed: {}; the steps that are under way will finish", step.name);
             })
@@ -67,11 +70,11 @@ pub fn run_here(Step { name, run, .. }: &Step) -> Outcome {
 }
 
 /// The step's output goes to a file, and becomes the error if it fails.
-fn run_in_background(Step { name, .. }: &Step) -> Outcome {
+fn run_in_background(Step { name, .. }: &Step, niceness: u8) -> Outcome {
     let (started, folder) = (Instant::now(), target_dir().join("logs"));
     let path = folder.join(format!("{name}.log"));
     let log = fs::create_dir_all(folder).and_then(|()| File::create(&path)).map_err(in_words)?;
-    let mut step = command("nice");
+    let mut step = command(&format!("nice -n {niceness}"));
     step.arg(env::current_exe().map_err(in_words)?).arg(name).stdin(Stdio::null());
     step.stdout(log.try_clone().map_err(in_words)?).stderr(log);
     let status = step.status().map_err(|error| format!("cannot run nice: {error}"))?;
@@ -98,7 +101,7 @@ mod tests {
             names.lock().unwrap().push(step.name);
             if step.name == failing { Err(failing.into()) } else { Ok(()) }
         };
-        let outcome = side_by_side(&ALL, run, run);
+        let outcome = side_by_side(&ALL, run, |step, _| run(step));
         (names.into_inner().unwrap(), outcome)
     }
 
@@ -124,11 +127,12 @@ mod tests {
 
     #[test]
     fn the_lanes_run_at_once_and_every_failure_is_reported() {
-        let all_have_begun = Barrier::new(3);
+        let all_have_begun = Barrier::new(5);
         let run = |step: &Step| match step.lane {
             Lane::First => Ok(()),
             _ => Err((all_have_begun.wait(), step.name.into()).1),
         };
-        assert_eq!(side_by_side(&ALL, run, run), Err("tests\n\npackages\n\ntargets".into()));
+        let outcome = side_by_side(&ALL, run, |step, _| run(step));
+        assert_eq!(outcome, Err("tests\n\npackages\n\ntargets\n\nhals\n\nloom".into()));
     }
 }

@@ -15,6 +15,7 @@ mod javascript;
 mod lanes;
 mod lint;
 mod oldest_rust;
+mod one_off;
 mod orms;
 mod programs;
 mod python;
@@ -79,6 +80,9 @@ fn dispatch(arguments: &[&str]) -> Option<Outcome> {
     if let [name] | [name, "--install"] = arguments
         && let Some(steps) = steps_named(name)
     {
+        if *name == "test-all" {
+            one_off::turn_on();
+        }
         return Some(steps::run(steps, arguments.len() == 2));
     }
     Some(match arguments {

@@ -8,6 +8,8 @@ use std::{
     process::Command,
 };
 
+use crate::one_off;
+
 pub type Outcome<T = ()> = Result<T, String>;
 
 pub fn root() -> &'static Path {
@@ -38,6 +40,7 @@ pub fn program(name: impl AsRef<OsStr>) -> Command {
     let path = env::split_paths(&inherited).chain(tools.map(|tool| tool.path().join("bin")));
     let mut command = Command::new(name);
     command.current_dir(root()).env("PATH", env::join_paths(path).unwrap_or(inherited));
+    command.envs(one_off::variables());
     // `cargo run` sets these for xtask. Build scripts watch them, and would run again.
     for (name, _) in env::vars_os() {
         let starts_with = |prefix| name.to_string_lossy().starts_with(prefix);

@@ -17,7 +17,7 @@ pub fn all_tests() -> Outcome {
     run(&mut cargo(&format!("test {} --doc", for_the_host()?)))
 }
 
-/// Builds the tests at a low priority. It needs none of the tools that xtask installs but `g++`.
+/// Builds the tests at a low priority. It needs none of the tools that xtask installs.
 pub fn build_tests() -> Outcome<Command> {
     Ok(command(&format!("nice cargo test --quiet --no-run {}", for_the_host()?)))
 }
@@ -81,11 +81,10 @@ fn run_for(target: &str, arguments: &str) -> Outcome {
 }
 
 pub fn loom() -> Outcome {
-    let selection = "--locked -p tallymark-core --test loom";
-    for arguments in
-        [format!("clippy {selection} -- -D warnings"), format!("nextest run {selection}")]
-    {
-        run(apart(&mut cargo(&arguments), "loom").env("RUSTFLAGS", "--cfg tallymark_loom"))?;
-    }
-    Ok(())
+    // Loom maps a stack for each thread that it plays, which is slower beside another real thread.
+    let mut test =
+        cargo("test --locked --profile loom -p tallymark-core --test loom -- --test-threads=1");
+    // This lints during the build. `cargo clippy` would go through every library a second time.
+    test.env("RUSTC_WORKSPACE_WRAPPER", "clippy-driver");
+    run(apart(&mut test, "loom").env("RUSTFLAGS", "--cfg tallymark_loom -Dwarnings"))
 }

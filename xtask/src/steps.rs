@@ -50,18 +50,21 @@ pub const ALL: [Step; 16] = [
     step(Foreground, "tests", "every Rust test, and the examples in rustdoc", FOR_TESTS, rust::all_tests),
     step(Foreground, "bindings", "the C, Python and PHP bindings, and generated clients", &[PYTHON, JAVASCRIPT, PHP, COMPOSER, REDIS, POSTGRES, BINDINGS], bindings::test),
     step(Foreground, "short-soak", "the soak, with 40 kills", &[REDIS, POSTGRES, FAULTS, GIT], || programs::soak(&["--kills", "40"])),
-    step(Foreground, "loom", "every interleaving of the shared generator", &[CLIPPY, NEXTEST], rust::loom),
 
-    step(Background(1), "packages", "installing from unoptimised packages", dist::NEEDS, dist::rehearse),
-    step(Background(1), "features", "each feature of the library alone", &[CLIPPY], rust::features),
-    step(Background(1), "docs", "rustdoc has no warning", &[], rust::docs),
-    step(Background(1), "release", "what was released is still offered", &[PYTHON, PHP], || release::check(&[])),
+    step(Background(10), "packages", "installing from unoptimised packages", dist::NEEDS, dist::rehearse),
+    step(Background(10), "release", "what was released is still offered", &[PYTHON, PHP], || release::check(&[])),
+    step(Background(10), "features", "each feature of the library alone", &[CLIPPY], rust::features),
+    step(Background(10), "docs", "rustdoc has no warning", &[], rust::docs),
 
-    step(Background(2), "targets", "builds for boards, WebAssembly, Windows and macOS", &[CLIPPY, TARGETS], rust::targets),
-    step(Background(2), "firmware", "the firmware examples, in QEMU", &[TARGETS, BOARDS], firmware::run_examples),
-    step(Background(2), "size", "the firmware's budgets", &[TARGETS, BOARDS], size::measure),
-    step(Background(2), "hals", "the examples for real chips compile and link", &[CLIPPY, TARGETS], hals::build),
-    step(Background(2), "orms", "ids and the SQLite store beside sqlx, sea-orm and diesel", &[CLIPPY], orms::test),
+    step(Background(11), "targets", "builds for boards, WebAssembly, Windows and macOS", &[CLIPPY, TARGETS], rust::targets),
+    step(Background(11), "firmware", "the firmware examples, in QEMU", &[TARGETS, BOARDS], firmware::run_examples),
+    step(Background(11), "size", "the firmware's budgets", &[TARGETS, BOARDS], size::measure),
+
+    // These have no deadline and share no build folder, so they take the time that the others leave.
+    step(Background(17), "hals", "the examples for real chips compile and link", &[CLIPPY, TARGETS], hals::build),
+
+    step(Background(19), "loom", "every interleaving of the shared generator", &[CLIPPY], rust::loom),
+    step(Background(19), "orms", "ids and the SQLite store beside sqlx, sea-orm and diesel", &[CLIPPY], orms::test),
 ];
 
 /// Every tool is looked for before the first step begins.

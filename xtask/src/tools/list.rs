@@ -1,6 +1,6 @@
 //! Everything that the checks take from the machine, beyond Rust, a C compiler and a base system.
 
-use super::{Source, Tool, apt, postgres_programs, promtool};
+use super::{Source, Tool, postgres_programs, promtool};
 use crate::{javascript, python, run::Outcome, targets};
 
 pub const CLIPPY: &[Tool] = &[
@@ -44,16 +44,8 @@ pub const REDIS: &[Tool] = &[
 
 /// Any server that is new enough will do, as it may conflict with Debian's `postgresql`.
 pub const POSTGRES: &[Tool] = &[
-    custom(
-        "postgresql",
-        || postgres_programs::postgres().is_some(),
-        || apt::install(&["postgresql"]),
-    ),
-    custom(
-        "pgbouncer",
-        || postgres_programs::pgbouncer().is_some(),
-        || apt::install(&["pgbouncer"]),
-    ),
+    searched("postgresql", || postgres_programs::postgres().is_some()),
+    searched("pgbouncer", || postgres_programs::pgbouncer().is_some()),
 ];
 
 pub const FAULTS: &[Tool] = &[
@@ -114,6 +106,10 @@ const NAMESPACES: Tool =
 
 const fn debian(package: &'static str, probe: &'static str) -> Tool {
     Tool { name: package, source: Source::Debian { package, probe } }
+}
+
+const fn searched(package: &'static str, is_present: fn() -> bool) -> Tool {
+    Tool { name: package, source: Source::Searched { package, is_present } }
 }
 
 const fn from_crate(name: &'static str, version: &'static str) -> Tool {

@@ -29,6 +29,11 @@ enum Source {
         package: &'static str,
         probe: &'static str,
     },
+    /// A package of Debian's whose programs can be in several places.
+    Searched {
+        package: &'static str,
+        is_present: fn() -> bool,
+    },
     Rustup {
         probe: &'static str,
     },
@@ -100,17 +105,22 @@ impl Tool {
             }
             Source::Debian { probe, .. } | Source::Rustup { probe } => !succeeds(probe),
             Source::Crate { .. } => !succeeds(&format!("{} --version", self.name)),
-            Source::Custom { is_present, .. } => !is_present(),
+            Source::Searched { is_present, .. } | Source::Custom { is_present, .. } => {
+                !is_present()
+            }
         }
     }
 
     fn debian_package(&self) -> Option<&'static str> {
-        if let Source::Debian { package, .. } = self.source { Some(package) } else { None }
+        match self.source {
+            Source::Debian { package, .. } | Source::Searched { package, .. } => Some(package),
+            _ => None,
+        }
     }
 
     fn install(&self) -> Outcome {
         match self.source {
-            Source::Permission { .. } | Source::Debian { .. } => Ok(()),
+            Source::Permission { .. } | Source::Debian { .. } | Source::Searched { .. } => Ok(()),
             Source::Rustup { .. } => run(command("rustup component add").arg(self.name)),
             Source::Crate { version } => install_crate(self.name, version),
             Source::Custom { install, .. } => install(),
