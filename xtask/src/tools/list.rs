@@ -57,7 +57,6 @@ pub const FAULTS: &[Tool] = &[
 ];
 
 pub const PROGRAM_TESTS: &[Tool] = &[
-    GPP,
     debian("bsdutils", "script --version"),
     debian("chromium", "chromium --version"),
     debian("chromium-driver", "chromedriver --version"),
