@@ -23,10 +23,14 @@ use tallymark_redis_rig::wait_until;
 use crate::{books::count_distinct, fleet::Fleet};
 
 const ACTOR: &str = "--actor";
-const INSIDE: &str = "--inside";
+const SCENES: &str = "--scenes";
+const FLEET: &str = "--fleet";
 const IDS_A_KILL: u64 = 1_000_000;
-/// A longer soak plays the operator's scenes more often.
+/// A longer soak plays the operator's scenes more often, up to a limit.
 const KILLS_A_ROUND: u64 = 100;
+const MOST_ROUNDS: u64 = 10;
+/// A longer soak begins again with new stores, as their holds and logs would fill the small disk.
+const KILLS_A_FLEET: u64 = 1000;
 
 #[derive(Debug, Default)]
 struct Faults {
@@ -49,7 +53,7 @@ impl Options {
         let rest = words.strip_prefix(&["--postgres"]);
         let kills = match rest.unwrap_or(words) {
             [] => Some(1000),
-            ["--kills", kills] => kills.parse().ok(),
+            ["--kills", kills] => kills.parse().ok().filter(|&kills| kills > 0),
             _ => None,
         };
         let kills = kills.ok_or("usage: cargo xtask soak [--postgres] [--kills N]")?;
@@ -61,19 +65,30 @@ fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
     let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [ACTOR] => actor::run(),
-        [INSIDE, aside, ref options @ ..] => Options::parse(options).and_then(|options| {
-            if !options.only_postgres {
-                operator::run(1 + options.kills / KILLS_A_ROUND)?;
-            }
-            soak(options, aside.as_ref())
-        }),
-        ref options => Options::parse(options).and_then(|_| on_a_small_disk(options)),
+        [SCENES, _, ref options @ ..] => Options::parse(options)
+            .and_then(|it| operator::run(it.kills.div_ceil(KILLS_A_ROUND).min(MOST_ROUNDS))),
+        [FLEET, aside, ref options @ ..] => {
+            Options::parse(options).and_then(|options| soak(options, aside.as_ref()))
+        }
+        ref options => Options::parse(options).and_then(run_all),
     };
     outcome.inspect_err(|why| eprintln!("{why}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
+fn run_all(options: Options) -> Result<(), String> {
+    if !options.only_postgres {
+        on_a_small_disk(SCENES, options)?;
+    }
+    (0..options.kills).step_by(KILLS_A_FLEET as usize).try_for_each(|done| {
+        on_a_small_disk(
+            FLEET,
+            Options { kills: KILLS_A_FLEET.min(options.kills - done), ..options },
+        )
+    })
+}
+
 /// In namespaces of its own, where it can mount a disk to fill, and its processes end with it.
-fn on_a_small_disk(options: &[&str]) -> Result<(), String> {
+fn on_a_small_disk(part: &str, Options { kills, only_postgres }: Options) -> Result<(), String> {
     let (disk, aside) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     let script = r#"ip link set lo up && mount -t tmpfs -o size=384m soak "$TMPDIR" && "$@""#;
     let mut inside = Command::new("unshare");
@@ -82,9 +97,10 @@ fn on_a_small_disk(options: &[&str]) -> Result<(), String> {
         .env("TMPDIR", disk.path());
     let status = inside
         .arg(env::current_exe().unwrap())
-        .arg(INSIDE)
+        .arg(part)
         .arg(aside.path())
-        .args(options)
+        .args(only_postgres.then_some("--postgres"))
+        .args(["--kills", &kills.to_string()])
         .status();
     status.is_ok_and(|status| status.success()).then_some(()).ok_or("the soak failed".into())
 }
