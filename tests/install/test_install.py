@@ -106,8 +106,8 @@ def write_example(page, language, name):
 
 
 def test_the_readmes_commands_in_a_clone(here):
-    first = blocks("README.md", "console")[0].splitlines()[0].removeprefix("$ ")
-    assert re.fullmatch(ID * 3, build(f"cd tallymark; {first}"))
+    first, shown = blocks("README.md", "console")[0].removeprefix("$ ").split("\n", 1)
+    assert re.fullmatch(re.sub(r"\d+", r"\\d+", shown), build(f"cd tallymark; {first}"))
     install = re.search("`(cargo install .*?)`", (ROOT / "README.md").read_text())[1]
     build(f"cd tallymark; {install}")
     assert_works(here)

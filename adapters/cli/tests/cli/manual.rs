@@ -63,8 +63,8 @@ const STAGE: &str = r#"set -e; ip link set lo up
 
 /// Its own test is the run that this one is a part of.
 const TEST_ALL: &str = "cargo xtask test-all --install";
-/// `cargo xtask dist` runs this as it stands.
-const FROM_A_CLONE: &str = "cargo run -q -p tallymark-cli --";
+/// The tests of installing run this in a clone of their own.
+const FROM_A_CLONE: &str = "cargo run -q --example ids";
 /// How a page shows that a command is refused. Other commands' standard error is not compared.
 const REFUSAL: &str = "tallymark: ";
 
@@ -143,7 +143,7 @@ fn session(page: &str) -> (String, String) {
         if let Some(name) = file_name(&language) {
             script += &format!("cat > {name} << 'END'\n{text}END\n");
         }
-        if language != "console" || text.contains(TEST_ALL) {
+        if language != "console" || [TEST_ALL, FROM_A_CLONE].iter().any(|it| text.contains(it)) {
             continue;
         }
         let mut lines = text.lines().peekable();
@@ -152,10 +152,8 @@ fn session(page: &str) -> (String, String) {
                 shown += &format!("{line}\n");
                 continue;
             };
-            let command = command
-                .replace(FROM_A_CLONE, "tallymark")
-                .replace("tallymark serve", "serve")
-                .replace("curl ", r"curl -w '\n' ");
+            let command =
+                command.replace("tallymark serve", "serve").replace("curl ", r"curl -w '\n' ");
             let is_refused = lines.peek().is_some_and(|next| next.starts_with(REFUSAL));
             script += &match is_refused {
                 true => format!("{{ {command}; }} 2>&1 || test $? = 3\n"),
