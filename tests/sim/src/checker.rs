@@ -24,6 +24,8 @@ pub struct Checker {
     pub holds: BTreeMap<u32, HoldState>,
     /// The first thing that was wrong at the store.
     complaint: Option<String>,
+    /// Whether an order has reached the store since the last audit.
+    has_served: bool,
 }
 
 pub fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Verdict {
@@ -69,6 +71,11 @@ impl Checker {
             _ => Ok(()),
         };
         self.complaint = self.complaint.take().or(verdict.err());
+        self.has_served = true;
+    }
+
+    pub fn audit_if_served(&mut self, shop: &mut Shop) -> Verdict {
+        if std::mem::take(&mut self.has_served) { self.audit(shop) } else { Ok(()) }
     }
 
     pub fn audit(&mut self, shop: &mut Shop) -> Verdict {

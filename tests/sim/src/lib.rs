@@ -1,7 +1,8 @@
-//! The real generator, pool, ledger, flash journal and lending, in worlds where one seed picks every fault.
+//! The real generator, pool, stores and lending, in worlds where one seed picks every fault.
 
 mod checker;
 mod clock;
+mod files;
 mod folder;
 mod leases;
 mod lending;
@@ -14,8 +15,9 @@ mod sales;
 mod shop;
 mod world;
 
+pub use files::run_files;
 pub use lending::run_lending;
 pub use memory_pool::MemoryPool;
 pub use operated::run_operated;
-pub use sales::run_sales;
+pub use sales::{StoreKind, run_sales};
 pub use world::{Sabotage, Tally, run};

@@ -38,6 +38,8 @@ pub enum Sabotage {
     NeverRecord(SuspendReason),
     StartANewPoolAtOnce,
     NeverRepairThePool,
+    /// The file store acknowledges a change that is not on its disk.
+    LoseTheWrite,
     SellInABatch,
     HideTheExpiries,
     /// A wiped device gets its old incarnation again.
@@ -63,7 +65,7 @@ pub struct Tally {
     pub operator_steps: u64,
     pub operator_kills: u64,
     pub sales: u64,
-    pub torn_commits: u64,
+    pub failed_commits: u64,
     pub units_sold_offline: u64,
     pub messages_refused: u64,
     pub wipes: u64,
@@ -75,6 +77,8 @@ pub struct Tally {
 
 struct World {
     random: fastrand::Rng,
+    /// Of 100 steps. Some worlds are calm, and in others few steps are free of a fault.
+    fault_rate: u8,
     now: UnixMillis,
     server_clock: WrongClock,
     network: Rc<Network>,
@@ -142,6 +146,7 @@ impl World {
         };
         Self {
             nodes: storages.into_iter().map(node).collect(),
+            fault_rate: random.u8(1..60),
             random,
             now: START,
             server_clock: WrongClock::at(START),
@@ -159,16 +164,18 @@ impl World {
         let (ms, at) =
             (self.random.u64(..16) >> self.random.u8(..5), self.random.usize(..self.nodes.len()));
         self.pass(ms);
+        if self.random.u8(..100) < self.fault_rate {
+            self.inject(at);
+        }
         match self.random.u8(..100) {
-            0..5 => self.inject(at),
-            5..7 => self.network.deliver_a_stray(),
-            7 => self.nodes[at].clock.set_right(self.now),
-            8 => self.nodes[at].process.ids.release(),
+            0..2 => self.network.deliver_a_stray(),
+            2..4 => self.nodes[at].clock.set_right(self.now),
+            4 => self.nodes[at].process.ids.release(),
             _ if self.nodes[at].paused_until > self.now => {}
-            9..15 => self.trade(at, step * MAX_ORDERS / STEPS > self.orders),
+            5..11 => self.trade(at, step * MAX_ORDERS / STEPS > self.orders),
             _ => drop(self.take_ids(at)?),
         }
-        self.checker.borrow_mut().audit(&mut self.shop.borrow_mut())
+        self.checker.borrow_mut().audit_if_served(&mut self.shop.borrow_mut())
     }
 
     fn pass(&mut self, ms: u64) {
@@ -187,7 +194,7 @@ impl World {
         match (random.u8(..16), &node.storage) {
             (0, _) => self.server_clock.spoil(random, 3000),
             (1..5, _) => node.clock.spoil(random, LONGEST_JUMP_MS),
-            (5..7, _) => node.paused_until = self.now.plus(random.u64(..3000)),
+            (5..7, _) => node.paused_until = self.now.plus(random.u64(..3000) >> random.u8(..4)),
             (7..13, Storage::Flash(chip)) => chip.power_on(Some(random.usize(..600))),
             _ => node.crash(),
         }
@@ -273,7 +280,7 @@ impl AddAssign for Tally {
         self.operator_steps += other.operator_steps;
         self.operator_kills += other.operator_kills;
         self.sales += other.sales;
-        self.torn_commits += other.torn_commits;
+        self.failed_commits += other.failed_commits;
         self.units_sold_offline += other.units_sold_offline;
         self.messages_refused += other.messages_refused;
         self.wipes += other.wipes;

@@ -1,6 +1,10 @@
 //! A short run, and the proof that its checker can fail.
 
-use tallymark_sim::{Sabotage, Tally, run, run_lending, run_operated, run_sales};
+use tallymark_sim::{
+    Sabotage,
+    StoreKind::{Memory, Postgres, Redis, Sqlite},
+    Tally, run, run_files, run_lending, run_operated, run_sales,
+};
 use tallymark_std::SuspendReason;
 
 #[test]
@@ -74,9 +78,25 @@ fn each_guard_against_an_operator_is_missed_when_it_is_taken_out() {
 #[test]
 fn no_sale_is_half_done_and_the_journal_replays_in_forty_worlds() {
     let mut tally = Tally::default();
-    (0..40).for_each(|seed| tally += run_sales(seed, None).unwrap());
-    assert!(tally.faults > 1500 && tally.torn_commits > 200 && tally.sales > 400, "{tally:?}");
-    assert_eq!(run_sales(7, None), run_sales(7, None));
+    (0..40).for_each(|seed| tally += run_sales(Sqlite, seed, None).unwrap());
+    assert!(tally.faults > 1500 && tally.failed_commits > 200 && tally.sales > 400, "{tally:?}");
+    assert_eq!(run_sales(Sqlite, 7, None), run_sales(Sqlite, 7, None));
+}
+
+#[test]
+fn the_same_holds_in_a_world_on_each_other_store() {
+    for kind in [Memory, Redis, Postgres] {
+        let tally = run_sales(kind, 1, None).unwrap();
+        assert!(tally.faults > 20 && tally.sales > 5, "{kind:?}: {tally:?}");
+        assert_eq!(tally.failed_commits > 0, kind != Memory, "{kind:?}");
+    }
+}
+
+#[test]
+fn torn_files_lose_no_acknowledged_change_and_a_lost_write_is_caught() {
+    let tally = run_files(1, None).unwrap();
+    assert!(tally.power_cuts > 400 && tally.faults > tally.power_cuts + 100, "{tally:?}");
+    assert!(run_files(1, Some(Sabotage::LoseTheWrite)).unwrap_err().contains("was lost"));
 }
 
 #[test]
@@ -84,7 +104,7 @@ fn a_sale_outside_a_transaction_and_a_journal_that_misses_entries_are_caught() {
     for (sabotage, complaint) in
         [(Sabotage::SellInABatch, "half done"), (Sabotage::HideTheExpiries, "journal skips")]
     {
-        let caught = (0..40).find_map(|seed| run_sales(seed, Some(sabotage)).err());
+        let caught = (0..40).find_map(|seed| run_sales(Sqlite, seed, Some(sabotage)).err());
         let why = caught.unwrap_or_else(|| panic!("{sabotage:?} went unnoticed"));
         assert!(why.contains(complaint), "{sabotage:?}: {why}");
     }

@@ -1,14 +1,18 @@
 //! A shop that sells in transactions and follows its journal, through lost replies and crashes.
 
 mod books;
+mod host;
 
-use std::{cell::RefCell, rc::Rc, sync::atomic::Ordering::Relaxed, time::Duration};
+use std::{cell::RefCell, rc::Rc, time::Duration};
 
-use tallymark_core::{CounterStore, Day, HoldOp, Request, StockOp, StoreError, Transaction};
+use tallymark_core::{
+    CounterStore, Day, HoldOp, Request, StockOp, StoreError, Transaction, UnixMillis,
+};
 use tallymark_std::{JournalQuery, Store};
 
-use self::books::Books;
-use crate::{Sabotage, Tally, checker::Verdict, machine::Machine, network::Network, world::START};
+pub use self::host::StoreKind;
+use self::{books::Books, host::Host};
+use crate::{Sabotage, Tally, checker::Verdict, network::Network, world::START};
 
 const STOCKS: [&str; 2] = ["seats", "meals"];
 const PATTERN: &str = "INV-{N:4}";
@@ -37,53 +41,53 @@ struct Buyer {
 struct World {
     random: fastrand::Rng,
     network: Network,
-    machine: Rc<RefCell<Machine>>,
+    now: UnixMillis,
+    host: Rc<RefCell<Box<dyn Host>>>,
     buyers: [Buyer; BUYERS],
     orders: u32,
     books: Books,
     sabotage: Option<Sabotage>,
-    crashes: u64,
+    failed_commits: u64,
 }
 
 /// Runs one world of sales, first with faults and then without. The same seed gives the same run.
-pub fn run_sales(seed: u64, sabotage: Option<Sabotage>) -> Result<Tally, String> {
+pub fn run_sales(kind: StoreKind, seed: u64, sabotage: Option<Sabotage>) -> Result<Tally, String> {
     let mut random = fastrand::Rng::with_seed(seed);
-    let mut machine = Machine::new(START);
+    let host = kind.start();
     STOCKS
         .into_iter()
-        .for_each(|name| _ = machine.store.init(name, random.u64(10..60), false).unwrap());
+        .for_each(|name| _ = host.store().init(name, random.u64(10..60), false).unwrap());
     let mut world = World {
         network: Network::new(random.fork()),
         random,
-        machine: Rc::new(machine.into()),
+        now: START,
+        host: Rc::new(host.into()),
         buyers: std::array::from_fn(|order| Buyer { order: order as u32, act: 0 }),
         orders: BUYERS as u32,
         books: Books::default(),
         sabotage,
-        crashes: 0,
+        failed_commits: 0,
     };
     for step in 0..STEPS {
-        world.step().map_err(|why| format!("seed {seed}, step {step} of the sales: {why}"))?;
+        world.step().map_err(|why| format!("seed {seed}, step {step} on {kind:?}: {why}"))?;
     }
-    world.heal().map_err(|why| format!("seed {seed}, after the sales: {why}"))?;
-    let (faults, sales) =
-        (world.network.faults.get() + world.crashes, world.books.invoices.len() as u64);
-    Ok(Tally { faults, sales, torn_commits: world.crashes, ..Tally::default() })
+    world.heal().map_err(|why| format!("seed {seed}, after the sales on {kind:?}: {why}"))?;
+    let (failed_commits, sales) = (world.failed_commits, world.books.invoices.len() as u64);
+    let faults = world.network.faults.get() + failed_commits;
+    Ok(Tally { faults, sales, failed_commits, ..Tally::default() })
 }
 
 impl World {
     fn step(&mut self) -> Verdict {
-        self.machine.borrow().clock.fetch_add(self.random.u64(..100), Relaxed);
-        let at = self.random.usize(..BUYERS);
+        let (ms, at) = (self.random.u64(..100), self.random.usize(..BUYERS));
+        self.pass(ms);
         match self.random.u8(..100) {
             0..3 => self.buyers[at].act = 0,
             3..6 => {
                 let (Buyer { order, act }, sabotage) = (self.buyers[at], self.sabotage);
-                let percent = self.random.usize(..150).min(100);
-                self.machine
-                    .borrow_mut()
-                    .crash_during(percent, |it| _ = serve(it, order, ACTS[act], sabotage));
-                self.crashes += 1;
+                let call = |store: &Store| _ = serve(store, order, ACTS[act], sabotage);
+                let has_failed = self.host.borrow_mut().fail_during(&mut self.random, &call);
+                self.failed_commits += u64::from(has_failed);
                 Books::audit_sales(&mut self.store())?;
             }
             6..14 => self.network.deliver_a_stray(),
@@ -99,11 +103,16 @@ impl World {
         Ok(())
     }
 
+    fn pass(&mut self, ms: u64) {
+        self.now = self.now.plus(ms);
+        self.host.borrow_mut().set_time(self.now);
+    }
+
     fn act(&mut self, at: usize) -> Verdict {
-        let (Buyer { order, act }, machine, sabotage) =
-            (self.buyers[at], self.machine.clone(), self.sabotage);
+        let (Buyer { order, act }, host, sabotage) =
+            (self.buyers[at], self.host.clone(), self.sabotage);
         let reply =
-            self.network.call(move || serve(&machine.borrow().store, order, ACTS[act], sabotage));
+            self.network.call(move || serve(&host.borrow().store(), order, ACTS[act], sabotage));
         self.buyers[at].act += usize::from(reply.is_some());
         reply.flatten().map_or(Ok(()), |number| self.books.told(order, number))
     }
@@ -111,8 +120,8 @@ impl World {
     /// Returns whether the reader has seen the end.
     fn follow(&mut self) -> Result<bool, String> {
         let query = JournalQuery::new().after(self.books.cursor).limit(self.random.usize(1..20));
-        let machine = self.machine.clone();
-        let Some(page) = self.network.call(move || machine.borrow().store.journal(&query)) else {
+        let host = self.host.clone();
+        let Some(page) = self.network.call(move || host.borrow().store().journal(&query)) else {
             return Ok(false);
         };
         let mut page = page.map_err(|error| format!("the reader cannot go on: {error}"))?;
@@ -130,13 +139,13 @@ impl World {
             let number = serve(&self.store(), order, Act::Pay, self.sabotage);
             number.map_or(Ok(()), |number| self.books.told(order, number))?;
         }
-        self.machine.borrow().clock.fetch_add(3_600_000, Relaxed);
+        self.pass(3_600_000);
         while !self.follow()? {}
         self.books.audit_all(&mut self.store())
     }
 
     fn store(&self) -> Store {
-        self.machine.borrow().store.clone()
+        self.host.borrow().store()
     }
 }
 
