@@ -29,14 +29,16 @@ use tallymark::{Builder, Scope};
 type Group = fn(&Path);
 
 /// `bursts` is last, because the peer's clock thread never stops once started.
-const GROUPS: [(&str, Group); 25] = [
+const GROUPS: [(&str, Group); 27] = [
     ("sustained", sustained::run),
     ("busy-disk", busy_disk::run),
     ("pipe", pipe::run),
     ("pause", pause::run),
     ("text", text::run),
     ("counters", counters::run),
-    ("sqlite", sqlite::run),
+    ("sqlite/callers", sqlite::by_callers),
+    ("sqlite/batches", sqlite::in_batches),
+    ("sqlite/http", sqlite::through_a_server),
     ("cached", cached::run),
     ("scale", scale::run),
     ("journal", journal::run),

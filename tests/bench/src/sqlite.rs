@@ -5,6 +5,7 @@ use std::{
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     path::Path,
     sync::atomic::{AtomicU64, Ordering::Relaxed},
+    thread,
     time::{Duration, Instant},
 };
 
@@ -18,23 +19,23 @@ use tallymark::{
 use crate::{
     callers::{in_turns, on_tasks, on_threads},
     report::{
-        Target::{AtLeast, ReportOnly},
+        Target::{self, AtLeast, AtMost, ReportOnly},
         row,
     },
+    server::Running,
 };
 
 const BASELINE: &str = "plain SQLite";
 const CREATE: HoldOp<'_> =
     HoldOp::Create { items: &[("bench", 1)], ttl: Some(Duration::from_secs(600)) };
 
-pub fn run(scratch: &Path) {
+pub fn by_callers(scratch: &Path) {
     let mut plain = [plain_database(&scratch.join("plain.db"))];
     let mut baseline = || on_threads(&mut plain, plain_next);
     let open = |name: &str, keep| stocked(&scratch.join(name), keep);
     let (store, journaled) = (open("store.db", Off), open("journaled.db", Default));
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
     let next = |store: &mut Store| store.next("bench").unwrap();
-    let print = |work: &str, ours, peer, target| row(work, "k/s", ours, (BASELINE, peer), target);
 
     let [peer, one, journaled_one, many, journaled_many, reserves, tasks] = in_turns([
         &mut baseline,
@@ -55,8 +56,12 @@ pub fn run(scratch: &Path) {
     let mut sales = Sales { store: open("sales.db", Default), held: 0, sold: 0.into() };
     let [peer, sales] = in_turns([&mut baseline, &mut || sales.round()]);
     print("journal on: keyed sale, 64 threads", sales, peer, AtLeast(8.0));
+}
 
-    let checkout = |name, keep, key_of| Checkout::new(open(name, keep), key_of);
+pub fn in_batches(scratch: &Path) {
+    let mut plain = [plain_database(&scratch.join("plain.db"))];
+    let mut baseline = || on_threads(&mut plain, plain_next);
+    let checkout = |name, keep, key_of| Checkout::new(stocked(&scratch.join(name), keep), key_of);
     let [mut a, mut b, mut c, mut d] = [
         checkout("ordered.db", Off, identity),
         checkout("journaled-ordered.db", Default, identity),
@@ -80,6 +85,25 @@ pub fn run(scratch: &Path) {
         AtLeast(50.0),
     );
     print(&format!("journal on: {work}, random keys"), journaled_random, peer, ReportOnly);
+}
+
+/// The same batches through `/v1/batch`, from two clients, on a store with its journal.
+pub fn through_a_server(scratch: &Path) {
+    let mut plain = [plain_database(&scratch.join("plain.db"))];
+    let path = scratch.join("served.db");
+    drop(stocked(&path, Default));
+    let server = Running::serve(&format!("sqlite:{}", path.display()), &["--first"]);
+    let client = || tallymark::open(&format!("http://{}", server.address())).unwrap();
+    let mut checkout = Checkout { stores: vec![client(), client()], orders: 0, key_of: identity };
+    let [peer, ours] =
+        in_turns([&mut || on_threads(&mut plain, plain_next), &mut || checkout.round()]);
+    let work = "journal on: hold then complete, through `/v1/batch`";
+    print(work, ours, peer, AtLeast(35.0));
+    row("that server's peak memory", "MB", server.peak_megabytes(), ("limit", 64.0), AtMost(1.0));
+}
+
+fn print(work: &str, ours: f64, peer: f64, target: Target) {
+    row(work, "k/s", ours, (BASELINE, peer), target);
 }
 
 /// Numbers in no order, the same in every run.
@@ -119,29 +143,37 @@ fn plain_next((db, updates): &mut (Connection, i64)) -> i64 {
 
 /// A store that keeps every ended hold, so that it grows from round to round.
 pub struct Checkout {
-    store: Store,
+    /// One for each caller.
+    stores: Vec<Store>,
     orders: u64,
     key_of: fn(u64) -> u64,
 }
 
 impl Checkout {
     pub fn new(store: Store, key_of: fn(u64) -> u64) -> Self {
-        Self { store, orders: 0, key_of }
+        Self { stores: vec![store], orders: 0, key_of }
     }
 
-    /// One batch that creates holds and another that completes them, in thousands a second.
+    /// Each caller creates a batch of holds and completes them in another. In thousands a second.
     pub fn round(&mut self) -> f64 {
-        let orders = self.orders..self.orders + MAX_BATCH as u64;
+        let orders = self.orders..self.orders + (self.stores.len() * MAX_BATCH) as u64;
         self.orders = orders.end;
         let keys: Vec<_> = orders.map(|order| format!("{:020}", (self.key_of)(order))).collect();
+        let sell = |store: &Store, keys: &[String]| {
+            for op in [CREATE, HoldOp::Complete] {
+                let requests: Vec<_> = keys.iter().map(|key| Request::hold(key, op)).collect();
+                let answers = store.batch(&requests).unwrap();
+                assert!(answers.into_iter().all(|answer| answer.unwrap().changed));
+            }
+        };
         let started = Instant::now();
-        for op in [CREATE, HoldOp::Complete] {
-            let requests: Vec<_> = keys.iter().map(|key| Request::hold(key, op)).collect();
-            let answers = self.store.batch(&requests).unwrap();
-            assert!(answers.into_iter().all(|answer| answer.unwrap().changed));
-        }
+        thread::scope(|scope| {
+            for (store, keys) in self.stores.iter().zip(keys.chunks(MAX_BATCH)) {
+                scope.spawn(|| sell(store, keys));
+            }
+        });
         let seconds = started.elapsed().as_secs_f64();
-        assert_eq!(self.store.stock("bench").unwrap().unwrap().completed(), self.orders);
+        assert_eq!(self.stores[0].stock("bench").unwrap().unwrap().completed(), self.orders);
         2.0 * keys.len() as f64 / seconds / 1e3
     }
 }
