@@ -3,6 +3,7 @@
 use std::{
     hint::{black_box, spin_loop},
     path::Path,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
     thread,
     time::{Instant, SystemTime},
 };
@@ -44,6 +45,13 @@ pub fn run(scratch: &Path) {
         );
         row(work, "ns", ours, ("ferroid atomic", peer), target);
     }
+
+    let word = AtomicU64::new(0);
+    let (ours, floor) = in_turns(
+        || on_threads(1, || shared.next_id().unwrap().get()),
+        || on_threads(1, || word.fetch_add(1, Relaxed)),
+    );
+    row("the same, 1 thread", "ns", ours, ("a bare `fetch_add`", floor), Target::ReportOnly);
 }
 
 #[derive(Default)]

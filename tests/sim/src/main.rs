@@ -9,16 +9,17 @@ use tallymark_sim::{StoreKind, Tally, run, run_files, run_lending, run_operated,
 
 type Run = fn(u64) -> Result<Tally, String>;
 
-/// Each kind of world, and its share of the time.
+/// Each kind of world, and its percentage of the time. A fault costs microseconds in one kind, and
+/// milliseconds in another.
 const KINDS: [(&str, u32, Run); 8] = [
-    ("nodes", 50, |seed| run(seed, None)),
-    ("operator", 8, |seed| run_operated(seed, None)),
+    ("nodes", 30, |seed| run(seed, None)),
+    ("operator", 12, |seed| run_operated(seed, None)),
     ("files", 4, |seed| run_files(seed, None)),
     ("sales in memory", 4, |seed| run_sales(StoreKind::Memory, seed, None)),
-    ("sales on SQLite", 4, |seed| run_sales(StoreKind::Sqlite, seed, None)),
-    ("sales on Redis", 5, |seed| run_sales(StoreKind::Redis, seed, None)),
-    ("sales on PostgreSQL", 5, |seed| run_sales(StoreKind::Postgres, seed, None)),
-    ("lending", 20, |seed| run_lending(seed, None)),
+    ("sales on SQLite", 8, |seed| run_sales(StoreKind::Sqlite, seed, None)),
+    ("sales on Redis", 6, |seed| run_sales(StoreKind::Redis, seed, None)),
+    ("sales on PostgreSQL", 8, |seed| run_sales(StoreKind::Postgres, seed, None)),
+    ("lending", 28, |seed| run_lending(seed, None)),
 ];
 
 #[derive(Clone, Copy, Default)]

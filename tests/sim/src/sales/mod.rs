@@ -83,15 +83,15 @@ impl World {
         self.pass(ms);
         match self.random.u8(..100) {
             0..3 => self.buyers[at].act = 0,
-            3..6 => {
+            3..10 => {
                 let (Buyer { order, act }, sabotage) = (self.buyers[at], self.sabotage);
                 let call = |store: &Store| _ = serve(store, order, ACTS[act], sabotage);
                 let has_failed = self.host.borrow_mut().fail_during(&mut self.random, &call);
                 self.failed_commits += u64::from(has_failed);
                 Books::audit_sales(&mut self.store())?;
             }
-            6..14 => self.network.deliver_a_stray(),
-            14..24 => self.follow().map(drop)?,
+            10..18 => self.network.deliver_a_stray(),
+            18..28 => self.follow().map(drop)?,
             _ => {
                 self.act(at)?;
                 if self.buyers[at].act == ACTS.len() {
