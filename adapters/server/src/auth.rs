@@ -62,6 +62,12 @@ impl Auth {
         Ok(Self { secrets, hasher, allowed, unrestricted, relies_on_loopback, certificate })
     }
 
+    /// The tokens whose request keys may be in doubt, each once.
+    pub fn unsettled(&self) -> impl Iterator<Item = &Arc<Rights>> {
+        let tokens = self.secrets.chunk_by(|a, b| Arc::ptr_eq(&a.rights, &b.rights));
+        tokens.map(|secrets| &secrets[0].rights).filter(|it| it.may_change() && !it.is_settled())
+    }
+
     /// Refuses what an emptied or half-written file would do, and a rename that leaves request keys behind.
     pub fn check_successor(&self, new: &Self) -> Result<(), Error> {
         let was_confined = |name| {

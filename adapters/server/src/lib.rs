@@ -48,7 +48,10 @@ use std::{
 
 use arc_swap::ArcSwap;
 use tallymark::{Error, ErrorKind, Store};
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::{
+    net::{TcpListener, TcpSocket},
+    sync::Notify,
+};
 
 #[doc(hidden)]
 pub use self::auth::network;
@@ -66,6 +69,7 @@ pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
     auth: Arc<ArcSwap<Auth>>,
+    reloaded: Arc<Notify>,
     service: Arc<Service>,
 }
 
@@ -74,6 +78,7 @@ pub struct Server {
 pub struct Reloader {
     address: SocketAddr,
     auth: Arc<ArcSwap<Auth>>,
+    reloaded: Arc<Notify>,
 }
 
 impl Server {
@@ -89,7 +94,7 @@ impl Server {
                 |why| Error::new(ErrorKind::Io, format!("cannot listen on {wanted}: {why}")),
             )?;
         service.start().await?;
-        Ok(Self { listener, address, auth, service })
+        Ok(Self { listener, address, auth, reloaded: Arc::default(), service })
     }
 
     /// Where it listens, with the port that the system chose for a port of 0.
@@ -99,12 +104,12 @@ impl Server {
 
     /// A handle that outlasts the call of [`run`](Self::run).
     pub fn reloader(&self) -> Reloader {
-        Reloader { address: self.address, auth: self.auth.clone() }
+        Reloader { address: self.address, auth: self.auth.clone(), reloaded: self.reloaded.clone() }
     }
 
     /// Serves until `shutdown` and for the [`drain_time`](Settings::drain_time) after it, then finishes the requests under way and releases its worker ids.
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
-        let Self { listener, address, auth, service } = self;
+        let Self { listener, address, auth, reloaded, service } = self;
         tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening");
         let shutdown = async {
             shutdown.await;
@@ -116,8 +121,20 @@ impl Server {
             }
             service.is_stopping.send_replace(true);
         };
+        // So that the operator hears of it before a sale is refused.
+        let tell_of_doubts = async {
+            loop {
+                let tokens = Vec::from_iter(auth.load().unsettled().cloned());
+                for token in tokens {
+                    _ = service.doubts_keys(&token).await;
+                }
+                reloaded.notified().await;
+            }
+        };
+        let dispatcher = Dispatcher::new(auth.clone(), service.clone());
         tokio::select! {
-            () = connections::serve(listener, Dispatcher::new(auth, service.clone()), shutdown) => {}
+            () = connections::serve(listener, dispatcher, shutdown) => {}
+            () = tell_of_doubts => {}
             () = service.watch_store() => {}
             () = service.keep_lanes() => {}
             () = service.keep_expiring() => {}
@@ -138,6 +155,7 @@ impl Reloader {
         let new = Auth::new(&settings)?;
         self.auth.load().check_successor(&new)?;
         self.auth.store(Arc::new(new));
+        self.reloaded.notify_one();
         Ok(())
     }
 }

@@ -4,7 +4,10 @@
 use std::{
     fmt::Write,
     ops::ControlFlow::Break,
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use sha2::{Digest, Sha256};
@@ -139,21 +142,27 @@ impl Service {
     /// Call it before a change with a key. It refuses a token that may be another one renamed, or
     /// may have taken over the clients of a token with no name.
     pub async fn settle_keys(&self, who: &Identity) -> Result<(), ApiError> {
-        let (Some(keys), rights) = (&who.keys, who.rights.clone()) else { return Ok(()) };
+        if self.doubts_keys(&who.rights).await? {
+            let detail = "this token's clients may have sent request keys under another name, so a \
+                          retry could apply twice; set its request_keys, as the server's log says";
+            return Err(ApiError::new("forbidden", detail));
+        }
+        who.keys.iter().for_each(|keys| keys.is_settled.store(true, Relaxed));
+        Ok(())
+    }
+
+    /// Logs the remedy if so.
+    pub async fn doubts_keys(&self, who: &Arc<Rights>) -> Result<bool, ApiError> {
+        let (Some(keys), rights) = (&who.keys, who.clone()) else { return Ok(false) };
         let former = self.read(&self.access_checks, move |it| rights.possible_former_space(it));
-        let Some(former) = former.await? else {
-            keys.is_settled.store(true, Relaxed);
-            return Ok(());
-        };
+        let Some(former) = former.await? else { return Ok(false) };
         // Only the log names the other space, which may be another team's.
         let remedy = format!(
             "set request_keys = {former:?} if its clients have used those keys, and {:?} if not",
             keys.own
         );
         tracing::error!(token = who.name(), remedy, "a token's request keys are in doubt");
-        let detail = "this token's clients may have sent request keys under another name, so a \
-                      retry could apply twice; set its request_keys, as the server's log says";
-        Err(ApiError::new("forbidden", detail))
+        Ok(true)
     }
 }
 

@@ -159,8 +159,8 @@ fn a_retry_applies_once_whatever_becomes_of_its_tokens_name(store: &str) {
     reload(&teams, "web", "", refused);
     sale(&teams, "shop", "1", Some("2"));
     restart(&mut teams, "web", "");
+    wait_until("the remedy, before any request", || remedy(&teams).contains("token:shop"));
     sale(&teams, "shop", "1", None);
-    assert!(remedy(&teams).contains("token:shop"));
     teams.apply("shop", [next("needs-no-key")]);
     sale(&teams, "a", "1", Some("1"));
     reload(&teams, "web", "token:shop", "reloaded");
