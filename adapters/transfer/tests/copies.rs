@@ -328,7 +328,7 @@ fn a_restore_keeps_out_of_the_target_of_a_move() {
 #[test]
 fn of_two_moves_of_one_store_only_one_fills_its_target() {
     let (old, slow, fast) = (shop(), new_store(), new_store());
-    let overtaken = move_store(&old, &slow, |_| drop(move_store(&old, &fast, drop).unwrap()));
+    let overtaken = move_store(&old, &slow, |_| _ = move_store(&old, &fast, drop).unwrap());
     assert!(overtaken.unwrap_err().to_string().contains("another move"));
     assert!(entries(&slow).is_empty() && old.status().unwrap().is_suspended());
     assert_same(&fast, &old);
