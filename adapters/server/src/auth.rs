@@ -80,8 +80,10 @@ impl Auth {
             .iter()
             .filter(|it| it.rights.may_change() && !it.rights.is_settled())
             .find_map(|it| {
+                let old = &self.secrets.iter().find(|old| old.text == it.text)?.rights;
+                // Stating the keys is how a doubt about them is ended.
                 let former =
-                    self.secrets.iter().find(|old| old.text == it.text)?.rights.key_space();
+                    (old.is_settled() || !it.rights.has_stated_keys()).then(|| old.key_space())?;
                 it.rights.name().zip((former != it.rights.key_space()).then_some(former))
             });
         if let Some((name, former)) = renamed {

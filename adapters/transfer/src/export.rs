@@ -62,7 +62,7 @@ pub fn export(
     if let Some(why) = refusal {
         let message = format!(
             "nothing was exported: {why}, which an export cannot record; use `tallymark backup` or \
-             `tallymark move`, or have the units returned first"
+             `tallymark move`"
         );
         return Err(Error::new(ErrorKind::Refused, message));
     } else if has_devices {

@@ -258,8 +258,8 @@ fn remedy(device: &host::Device, stocks: &[DeviceStock]) -> Option<String> {
     if device.is_stopped {
         sentences.push(
             "Lending has stopped, because a report did not match the store's books, as after a \
-             restore, a write-off or a copied device. Check its sales, then set a level with \
-             `tallymark device allot`."
+             restore, a write-off or a copied device. Check its sales, write off any \
+             incarnation that has ended, and then set a level with `tallymark device allot`."
                 .into(),
         );
     }

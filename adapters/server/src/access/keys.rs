@@ -32,8 +32,10 @@ pub(super) struct KeySpace {
     /// `token:NAME`.
     own: String,
     is_shared: bool,
-    /// Whether it is known that its clients have sent no keys elsewhere. At first, only if its
-    /// configuration says which keys are its.
+    /// Whether its configuration says which keys are its.
+    is_stated: bool,
+    /// Whether it is known that its clients have sent no keys elsewhere. Another token's name may be
+    /// mistyped, so stating that does not settle it.
     is_settled: AtomicBool,
 }
 
@@ -43,7 +45,10 @@ impl KeySpace {
         Self {
             own: token.key_space(),
             is_shared: stated == Some(SHARED),
-            is_settled: stated.is_some().into(),
+            is_stated: stated.is_some(),
+            is_settled: stated
+                .is_some_and(|it| it == SHARED || it.strip_prefix(NAMED) == Some(&token.name))
+                .into(),
         }
     }
 }
@@ -101,6 +106,10 @@ impl Rights {
         self.keys.as_ref().filter(|keys| !keys.is_shared).map_or(SHARED, |keys| &keys.own)
     }
 
+    pub fn has_stated_keys(&self) -> bool {
+        self.keys.as_ref().is_some_and(|keys| keys.is_stated)
+    }
+
     pub fn is_settled(&self) -> bool {
         self.keys.as_ref().is_none_or(|keys| keys.is_settled.load(Relaxed))
     }
@@ -115,18 +124,18 @@ impl Rights {
             });
             listed.map(|()| found).map_err(super::views::without_its_row)
         };
-        let own = self.key_space();
+        let (own, is_stated) = (self.key_space(), self.has_stated_keys());
         if space_after(&format!("{own}:"))?.is_some_and(|space| space == own) {
             return Ok(None);
-        } else if self.roster.has_unnamed_writer {
+        } else if self.roster.has_unnamed_writer && !is_stated {
             return Ok(Some(SHARED.into()));
         }
-        let mut found = space_after("")?;
+        let mut found = space_after(if is_stated { NAMED } else { "" })?;
         while let Some(space) = found.take_if(|space| self.roster.key_spaces.contains(space)) {
             // `;` follows `:`, so this steps over all the keys of that space.
             found = space_after(&format!("{space};"))?;
         }
-        Ok(found)
+        Ok(found.filter(|space| !is_stated || space != SHARED))
     }
 
     /// A stored key as the caller knows it, unless it is another's.
@@ -153,15 +162,15 @@ impl Service {
 
     /// Logs the remedy if so.
     pub async fn doubts_keys(&self, who: &Arc<Rights>) -> Result<bool, ApiError> {
-        let (Some(keys), rights) = (&who.keys, who.clone()) else { return Ok(false) };
+        let (Some(name), rights) = (who.name(), who.clone()) else { return Ok(false) };
         let former = self.read(&self.access_checks, move |it| rights.possible_former_space(it));
         let Some(former) = former.await? else { return Ok(false) };
         // Only the log names the other space, which may be another team's.
         let remedy = format!(
-            "set request_keys = {former:?} if its clients have used those keys, and {:?} if not",
-            keys.own
+            "set request_keys = {former:?} if its clients have used those keys, and \
+             \"{NAMED}{name}\" if not"
         );
-        tracing::error!(token = who.name(), remedy, "a token's request keys are in doubt");
+        tracing::error!(token = name, remedy, "a token's request keys are in doubt");
         Ok(true)
     }
 }

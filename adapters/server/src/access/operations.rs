@@ -74,10 +74,12 @@ impl Rights {
         let asked = items.into_iter().flatten().map(|item| item.0);
         let restored = hold.into_iter().flat_map(|hold| hold.1).map(|item| item.name);
         own.into_iter().chain(asked).chain(restored).try_for_each(|name| self.require(name))?;
-        if verb == Verb::CounterNext
-            && self.roster.may_count_down(request.name)
-            && !self.has(Need::Grant(NEGATIVE_STEP))
-        {
+        let may_go_back = match verb {
+            Verb::CounterNext => self.roster.may_count_down(request.name),
+            Verb::NumberNext => self.roster.may_number_down(request.name),
+            _ => false,
+        };
+        if may_go_back && !self.has(Need::Grant(NEGATIVE_STEP)) {
             let detail = "a token has the grant negative_step on this counter, so it may count \
                           down, and a positive step would repeat its values; this needs that grant too";
             return Err(ApiError::new("forbidden", detail));

@@ -158,7 +158,8 @@ impl Books {
             let Some(total) = total.filter(|total| (known..=most).contains(total)) else {
                 return Err(refused(format!(
                     "give the total of {name:?} that it has sold: at least the {known} that are \
-                     booked, and at most the {most} that it had"
+                     booked, and at most the {most} that it had; if copies of it sold more, \
+                     give that many and withdraw the rest from the stock"
                 )));
             };
             let mut stock = available.stock(name, loan)?;

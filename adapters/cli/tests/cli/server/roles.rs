@@ -131,7 +131,7 @@ const OPERATIONS: &[(&str, &str, &str, &[&str])] = &[
     ("counter_set", r#""value":0"#, ADMINS_OF_A, &["counter_set"]),
     ("counter_create", r#""value":0"#, ADMINS_OF_A, &["counter_create"]),
     ("counter_delete", "", ADMINS_OF_A, &["counter_delete"]),
-    ("number_next", "", USERS_OF_A, &[]),
+    ("number_next", "", USERS_OF_A, &["negative_step"]),
     ("stock_get", "", READERS_OF_A, &[]),
     ("stock_init", r#""units":1"#, ADMINS_OF_A, &["stock_init"]),
     ("stock_init", r#""units":1,"reset":true"#, ADMINS_OF_A, &["stock_init", "stock_reset"]),

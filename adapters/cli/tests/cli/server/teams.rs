@@ -157,12 +157,16 @@ fn a_retry_applies_once_whatever_becomes_of_its_tokens_name(store: &str) {
     sale(&teams, "shop", "1", Some("2"));
 
     reload(&teams, "web", "", refused);
+    reload(&teams, "web", "token:shpo", refused);
     sale(&teams, "shop", "1", Some("2"));
     restart(&mut teams, "web", "");
     wait_until("the remedy, before any request", || remedy(&teams).contains("token:shop"));
     sale(&teams, "shop", "1", None);
     teams.apply("shop", [next("needs-no-key")]);
     sale(&teams, "a", "1", Some("1"));
+    configure(&teams.home, "web", "token:shpo");
+    teams.server = Serving::start(&teams.home, &format!("--config config.toml {store}"));
+    sale(&teams, "shop", "1", None);
     reload(&teams, "web", "token:shop", "reloaded");
     sale(&teams, "shop", "1", Some("2"));
 
