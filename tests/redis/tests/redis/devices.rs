@@ -92,7 +92,7 @@ fn a_row_that_differs_is_told_again_after_a_lost_reply_and_is_stored_in_one_plac
 fn neither_an_answer_nor_its_repeat_is_given_until_the_replicas_have_it() {
     let master = Server::start("");
     let kiosk = add(&stocked(&master.url(), 20), "k", 5);
-    let store = open(&format!("{}?replicas=1&timeout=500ms", master.url()));
+    let store = open(&format!("{}?replicas=1&timeout=1500ms", master.url()));
     for _repeat in 0..2 {
         assert_fails(sync_and_sell(&kiosk, &store), OutcomeUnknown, "0 of 1 replicas");
     }
