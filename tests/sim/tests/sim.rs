@@ -86,7 +86,7 @@ fn no_sale_is_half_done_and_the_journal_replays_in_forty_worlds() {
 #[test]
 fn the_same_holds_in_a_world_on_each_other_store() {
     for kind in [Memory, Redis, Postgres] {
-        let tally = run_sales(kind, 1, None).unwrap();
+        let tally = run_sales(kind, 2, None).unwrap();
         assert!(tally.faults > 20 && tally.sales > 5, "{kind:?}: {tally:?}");
         assert_eq!(tally.failed_commits > 0, kind != Memory, "{kind:?}");
     }
