@@ -141,6 +141,12 @@ static bool skip_what_was_lost(void *agrees, tallymark_fw_doubt *doubt) {
     return agrees != NULL;
 }
 
+static void wipe_out(uint32_t from, uint32_t to) {
+    for (const uint8_t zeros[4] = {0}; from < to; from += 4) {
+        chip(0, 0).write(NULL, from, zeros, 4);
+    }
+}
+
 static void a_damaged_store_is_rescued(void) {
     new_store(10);
     tallymark_fw_region region = chip(0, 8);
@@ -151,9 +157,7 @@ static void a_damaged_store_is_rescued(void) {
     next(store, "old");
     uint32_t from = first_write, to = last_write_end;
     next(store, "current");
-    for (const uint8_t zeros[4] = {0}; from < to; from += 4) {
-        chip(0, 0).write(NULL, from, zeros, 4);
-    }
+    wipe_out(from, to);
 
     int64_t value;
     const char *const counters[] = {"old", "unseen"};
@@ -165,6 +169,26 @@ static void a_damaged_store_is_rescued(void) {
     store = open_store(region);
     REQUIRE(next(store, "old") > 2 && next(store, "current") == 2 && tickets_of(store).available == 4);
     REQUIRE(next(store, "unseen") == 51);
+}
+
+static void a_worker_id_that_damage_destroyed_is_replaced(void) {
+    new_store(10);
+    tallymark_fw_region region = chip(0, 8);
+    region.write = write_and_note;
+    tallymark_fw_store *store = open_store(region);
+    next(store, "old");
+    first_write = 0;
+    OK(tallymark_fw_ids_provision(open_shared_ids(store), 6, 0));
+    uint32_t from = first_write, to = last_write_end;
+    next(store, "current");
+    wipe_out(from, to);
+
+    store = open_store(region);
+    OK(tallymark_fw_store_rescue(store, NULL, 0, NULL, 0, skip_what_was_lost, store));
+    tallymark_fw_ids *ids = open_shared_ids(store);
+    EXPECT(tallymark_fw_ids_provision(ids, 6, 0), DAMAGED);
+    OK(tallymark_fw_ids_reassign(ids, 7, 0));
+    REQUIRE(next_parts(ids).worker == 7);
 }
 
 static void wiping_ends_the_ids_that_were_granted(void) {
@@ -203,6 +227,7 @@ int main(void) {
     a_worn_page_is_passed_over_and_counted();
     flash_may_erase_to_zero_and_a_failed_read_stays_an_error();
     a_damaged_store_is_rescued();
+    a_worker_id_that_damage_destroyed_is_replaced();
     wiping_ends_the_ids_that_were_granted();
     a_fixed_layout_refuses_any_other();
     return 0;

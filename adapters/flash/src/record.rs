@@ -1,4 +1,4 @@
-//! What every record has in common. Its first byte is a tag, and it ends in a CRC-32.
+//! What every record has in common. Its first byte is a tag or flags, and it ends in a CRC-32.
 
 use crc::{CRC_32_ISO_HDLC, Crc, NoTable};
 

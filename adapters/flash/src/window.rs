@@ -66,6 +66,8 @@ pub(crate) enum Stored {
 
 impl WorkerState {
     pub const NONE: Self = Self::new(0, UnixMillis(0));
+    /// Stands for a worker id that damage may have destroyed.
+    pub const UNKNOWN: Self = Self::new(u32::MAX, UnixMillis(0));
 
     pub const fn new(worker: u32, window_end: UnixMillis) -> Self {
         Self { identity: Identity { worker, window_end }, gap: Gap { from: 0, until: 0 } }

@@ -349,7 +349,7 @@ typedef struct {
 // What a provisioned region holds.
 typedef struct {
   uint32_t worker;
-  // Every id so far is from before this time, unless the window has been repaired.
+  // Every id so far is from before this time.
   uint64_t window_end_ms;
 } tallymark_fw_identity;
 

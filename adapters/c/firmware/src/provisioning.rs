@@ -18,7 +18,7 @@ use crate::{
 #[repr(C)]
 pub struct tallymark_fw_identity {
     pub worker: u32,
-    /// Every id so far is from before this time, unless the window has been repaired.
+    /// Every id so far is from before this time.
     pub window_end_ms: u64,
 }
 
@@ -115,9 +115,9 @@ fn rewrite(
     ids: &mut tallymark_fw_ids,
     change: impl FnOnce(&mut tallymark_fw_ids) -> Outcome,
 ) -> Outcome {
-    let before = on_worker!(ids.place(), identity())?;
+    let before = on_worker!(ids.place(), identity()).ok();
     let changed = change(ids);
-    if on_worker!(ids.place(), identity()).ok() != Some(before) {
+    if before.is_none() || on_worker!(ids.place(), identity()).ok() != before {
         ids.start_over()?;
     }
     changed

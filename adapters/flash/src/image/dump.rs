@@ -189,7 +189,10 @@ fn read_store(
             let _longer = part.bytes().iter().try_for_each(|&byte| bytes.push(byte));
             if part.ends_row() {
                 bytes.truncate(bytes.len().saturating_sub(part.digest_len()));
-                visit(record_of(Row(&bytes)).ok_or(FlashError::Damaged)?);
+                match record_of(Row(&bytes)).ok_or(FlashError::Damaged)? {
+                    Record::Worker(it) if it.worker == WorkerState::UNKNOWN.identity.worker => {}
+                    record => visit(record),
+                }
             } else {
                 row = Some(bytes);
             }

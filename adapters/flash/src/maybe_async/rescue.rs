@@ -10,6 +10,7 @@ use crate::{
     FlashError,
     record::{Buffer, LARGE_BUFFER, Records},
     store::{Row, RowKind, Rows, Sizes, StoreRecords, Table, Value},
+    window::WorkerState,
 };
 
 type OwnedName = String<{ Name::MAX_LEN }, u8>;
@@ -36,7 +37,8 @@ impl<
     /// So name the `counters` and `stocks` that the firmware uses: `settle` gets the missing ones too.
     ///
     /// Open holds that may have ended are dropped, and their units stay reserved. If the window of a
-    /// shared region is in doubt, ids stay `Damaged` until `reassign` gives it another worker id.
+    /// shared region is in doubt, ids stay `Damaged` until `reassign` gives it another worker id. A store
+    /// with no worker id may have lost one, so sharing it later takes `reassign` too.
     ///
     /// Nobody can know how many lent units were sold or returned, so the incarnation ends, and all lent stock
     /// is dropped. `settle` gets each as a [`Value::LentStock`], and agrees by giving that back.
@@ -90,6 +92,10 @@ impl<
                 None => table.begin_named(kind, &name),
             }
             table.finish()?;
+        }
+        // A damaged record may have been the only one with a worker id, which must not be provisioned again.
+        if self.journal.head.is_upgraded() && table.get(RowKind::Worker, "").is_none() {
+            table.put_worker(&WorkerState::UNKNOWN, 0)?;
         }
         table.drop_deleted();
         recount_held(table)?;

@@ -197,6 +197,19 @@ fn a_rescue_drops_a_hold_that_may_have_ended_and_retires_a_worker_id_in_doubt() 
 }
 
 #[test]
+fn a_worker_id_that_only_a_damaged_record_held_is_not_provisioned_again() {
+    let (flash, layout, now) = (Flash::blank(4), &Layout::IDWORKER, UnixMillis(0));
+    SharedRegion::new(store(&flash)).provision_for(layout, 7, now).unwrap();
+    store(&flash).next("n").unwrap();
+    destroy_slot(&flash, 0);
+    store(&flash).rescue(&[], &[], |name, _, _| panic!("{name} is current")).unwrap();
+    let mut region = SharedRegion::new(store(&flash));
+    assert_eq!(region.provision_for(layout, 7, now), Err(FlashError::Damaged));
+    region.reassign(layout, 8, now).unwrap();
+    assert_eq!((region.identity().map(|it| it.worker), store(&flash).next("n")), (Ok(8), Ok(2)));
+}
+
+#[test]
 fn worn_pages_are_passed_over_and_counted() {
     let flash = Flash::blank(16);
     let store = |flash: &Flash| FlashStore::<_, 1>::new(flash.clone(), flash.all()).unwrap();

@@ -1,4 +1,4 @@
-//! What the two programs that `cargo xtask size` compares have in common.
+//! What the programs that `cargo xtask size` compares have in common.
 
 use core::hint::black_box;
 
