@@ -139,7 +139,8 @@ impl WorkerPool {
     }
 
     /// Adds another pool's worker ids, all or none, and takes nothing away. A pool that does not
-    /// exist yet takes its settings too. If the other `had_leases`, some may still be out.
+    /// exist yet takes its settings too. If the other `had_leases`, some may still be out, so
+    /// this pool takes the longer lease time, and its new leases start that far ahead.
     pub fn import(
         &self,
         other: &PoolSnapshot,
@@ -148,7 +149,7 @@ impl WorkerPool {
     ) -> Result<Imported, Error> {
         let start = self.start()?;
         let import = |fields: &mut Fields| {
-            let imported = import(fields, other, start)?;
+            let imported = import(fields, other, had_leases, start)?;
             if had_leases {
                 fields
                     .raise_not_before(fields.now.plus(PoolConfig::existing(fields)?.lease_ms()))?;
@@ -162,12 +163,20 @@ impl WorkerPool {
     }
 }
 
-fn import(fields: &mut Fields, other: &PoolSnapshot, start: Start) -> Result<Imported, Error> {
+fn import(
+    fields: &mut Fields,
+    other: &PoolSnapshot,
+    had_leases: bool,
+    start: Start,
+) -> Result<Imported, Error> {
     let PoolConfig { layout, permanent, leases, lease_time } = other.config.clone();
     let mut update = PoolConfigUpdate { layout: Some(layout), ..PoolConfigUpdate::default() };
-    if PoolConfig::read(fields)?.is_none() {
-        update.permanent = Some(permanent).filter(|range| !range.is_empty());
-        (update.leases, update.lease_time) = (Some(leases), Some(lease_time));
+    match PoolConfig::read(fields)? {
+        None => {
+            update.permanent = Some(permanent).filter(|range| !range.is_empty());
+            (update.leases, update.lease_time) = (Some(leases), Some(lease_time));
+        }
+        Some(own) => update.lease_time = had_leases.then(|| lease_time.max(own.lease_time)),
     }
     let config = config::apply_update(fields, &update, start)?;
     if let Some(offset) = other.sid_offset {

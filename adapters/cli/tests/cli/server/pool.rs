@@ -188,6 +188,16 @@ fn a_pool_moves_by_export_and_import(store: &str) {
 }
 
 #[test]
+fn a_pool_waits_out_the_longer_leases_of_one_that_is_imported() {
+    let (home, started) = (Home::on_sqlite(), SystemClock::read());
+    let server = Serving::start(&home, "--store sqlite:store.db");
+    let sample = include_str!("../../../../../tests/samples/pool-1.json");
+    fs::write(home.path("pool.json"), sample.replace(":30000,", ":600000,")).unwrap();
+    home.out("tallymark import pool.json --store sqlite:store.db");
+    assert!(server.json("POST /v1/leases", "")["from_ms"].as_u64().unwrap() >= started.0 + 600_000);
+}
+
+#[test]
 fn pools_of_the_first_format_open_whole() {
     let (home, redis) = (Home::new(), Redis::start(""));
     let sample = include_str!("../../../../../tests/samples/pool-1.fields");
