@@ -70,7 +70,9 @@ impl HttpBackend {
                     "a server never gives out or takes its devices' secrets; name its own store";
                 vec![call.failed(Error::new(tallymark_std::ErrorKind::Unsupported, why))]
             }
-            Call::Batch(_) => self.send_batches(group.iter().map(|&at| calls[at].requests())),
+            Call::Batch(_) => {
+                self.send_batches(&Vec::from_iter(group.iter().map(|&at| calls[at].requests())))
+            }
             call => vec![call.failed(not_implemented("call"))],
         });
         for (group, sent) in groups.iter().zip(sent) {
@@ -78,22 +80,25 @@ impl HttpBackend {
         }
     }
 
-    /// Gives no answers if they are postponed.
-    fn send_batches<'a>(
-        &self,
-        batches: impl Iterator<Item = &'a [Request<'a>]> + Clone,
-    ) -> Vec<CallAnswer> {
-        let requests: Vec<_> = batches.clone().flatten().copied().collect();
-        let Some(mut answers) = self.send_requests(&requests).map(Vec::into_iter) else {
-            return Vec::new();
+    fn send_batches(&self, batches: &[&[Request<'_>]]) -> Vec<CallAnswer> {
+        let requests = batches.concat();
+        let mut answers = match self.send_requests(&requests) {
+            Ok(answers) => answers.into_iter(),
+            Err(failure) if failure.is_postponed() => {
+                return vec![CallAnswer::Postponed; batches.len()];
+            }
+            // What one caller may not do must not fail the others.
+            Err(_) if batches.len() > 1 => {
+                return batches.chunks(1).flat_map(|alone| self.send_batches(alone)).collect();
+            }
+            Err(failure) => return vec![Call::Batch(&requests).failed(failure.into_error())],
         };
-        batches
-            .map(|batch| CallAnswer::Batch(answers.by_ref().take(batch.len()).collect()))
-            .collect()
+        let of_one = |batch: &&[_]| CallAnswer::Batch(answers.by_ref().take(batch.len()).collect());
+        batches.iter().map(of_one).collect()
     }
 
-    /// `None` if they are postponed.
-    fn send_requests(&self, requests: &[Request<'_>]) -> Option<Vec<Answer>> {
+    /// An error if all are postponed or forbidden, so that none was applied.
+    fn send_requests(&self, requests: &[Request<'_>]) -> Result<Vec<Answer>, CallError> {
         // Every part has the level, so that an older server applies none of them.
         let head = match requests.iter().any(is_new) {
             true => format!(r#"{{"api_level":{API_LEVEL},"operations":["#),
@@ -113,14 +118,18 @@ impl HttpBackend {
                 Ok(Err(failure)) if failure.is_postponed() && has_begun => {
                     thread::sleep(BACKLOG_PAUSE)
                 }
-                Ok(Err(failure)) if failure.is_postponed() => return None,
+                Ok(Err(failure))
+                    if !has_begun && (failure.is_postponed() || failure.is_forbidden()) =>
+                {
+                    return Err(failure);
+                }
                 // Later requests are not sent after a failure, as they would overtake these.
                 Ok(Err(failure)) => {
                     answers.resize(requests.len(), Err(StoreError::Store(self.of_batch(failure))));
                 }
             }
         }
-        Some(answers)
+        Ok(answers)
     }
 
     fn send_part(&self, requests: &[Request<'_>], body: &[u8]) -> Result<Vec<Answer>, CallError> {

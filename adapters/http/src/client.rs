@@ -229,6 +229,11 @@ impl CallError {
         !self.is_in_doubt && self.problem.as_ref().is_some_and(|it| it.postponed == Some(true))
     }
 
+    /// Whether the server has applied nothing, because the token may not ask for all of it.
+    pub fn is_forbidden(&self) -> bool {
+        !self.is_in_doubt && self.problem.as_ref().is_some_and(|it| it.code == "forbidden")
+    }
+
     /// The refusal, if the store's rules gave one.
     pub fn refusal(&self) -> Option<Refusal> {
         self.error.cause_as().copied()

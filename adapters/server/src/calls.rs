@@ -2,7 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use tallymark::{Answer, ErrorKind, Request, StoreError, Transaction, TransactionAnswer};
+use tallymark::{
+    Answer, ErrorKind, Op, Refusal, Request, StoreError, Transaction, TransactionAnswer,
+};
 use tallymark_std::backend::{Call, CallAnswer};
 use tallymark_wire::{LONGEST_WAIT, Problem};
 use tokio::time::{sleep, timeout};
@@ -32,7 +34,41 @@ impl Service {
         let keys: Vec<_> = requests.iter().map(|request| who.stored_keys(request)).collect();
         let requests: Vec<_> =
             requests.iter().zip(&keys).map(|(&it, keys)| who.label(it, keys)).collect();
-        match self.call(Call::Batch(&requests), caller).await? {
+        let mut answers = self.call_batch(&requests, caller).await?;
+        if who.sees_every_key() && requests.iter().all(|it| it.op == Op::GetKey) {
+            Box::pin(self.find_own_keys(&requests, &mut answers, caller)).await?;
+        }
+        Ok(answers)
+    }
+
+    /// Whoever sees every key asks for them in their stored form, but knows its own as it sent them.
+    async fn find_own_keys(
+        &self,
+        requests: &[Request<'_>],
+        answers: &mut [Answer],
+        caller: &Caller,
+    ) -> Result<(), ApiError> {
+        let missing = requests.iter().zip(answers);
+        let (keys, answers): (Vec<_>, Vec<_>) = missing
+            .filter(|(_, answer)| matches!(answer, Err(StoreError::Refused(Refusal::NoKey))))
+            .filter_map(|(request, answer)| {
+                Some((caller.identity.stored_key(request.name)?, answer))
+            })
+            .unzip();
+        if !keys.is_empty() {
+            let reads = Vec::from_iter(keys.iter().map(|key| Request::new(key, Op::GetKey)));
+            let found = self.call_batch(&reads, caller).await?;
+            answers.into_iter().zip(found).for_each(|(answer, own)| *answer = own);
+        }
+        Ok(())
+    }
+
+    async fn call_batch(
+        &self,
+        requests: &[Request<'_>],
+        caller: &Caller,
+    ) -> Result<Vec<Answer>, ApiError> {
+        match self.call(Call::Batch(requests), caller).await? {
             CallAnswer::Batch(answers) => Ok(answers),
             _ => Err(Problem::postponed().into()),
         }
@@ -102,7 +138,6 @@ fn failure(answer: &CallAnswer) -> Option<ErrorKind> {
     match answer {
         CallAnswer::Batch(answers) => answers.iter().find_map(|it| kind(it.as_ref().err()?)),
         CallAnswer::Transaction(answer) => kind(&answer.as_ref().err()?.cause),
-        CallAnswer::Devices(answer) => kind(&answer.as_ref().err()?.cause),
         _ => None,
     }
 }

@@ -93,7 +93,7 @@ impl Rights {
     }
 
     /// Whoever copies the store lists, reads and restores keys in their stored form.
-    pub(super) fn sees_every_key(&self) -> bool {
+    pub fn sees_every_key(&self) -> bool {
         self.has(Need::Grant(BACKUP))
     }
 

@@ -3,7 +3,12 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use tallymark::devices::DeviceCredential;
+use tallymark::{
+    CounterOp, Request,
+    backend::{Backend, Call, CallAnswer},
+    devices::DeviceCredential,
+};
+use tallymark_http::{Client, open_store};
 use tallymark_redis_rig::wait_until;
 
 use super::{
@@ -184,6 +189,19 @@ fn a_retry_applies_once_whatever_becomes_of_its_tokens_name(store: &str) {
     assert!(remedy(&teams).contains("shared"));
 }
 
+#[test]
+fn a_call_that_is_forbidden_does_not_fail_those_that_travel_with_it() {
+    let teams = Teams::start("--store sqlite:store.db", "");
+    let store = open_store(Client::new(&teams.server.url, Some(&secret("a"))).unwrap());
+    let step = CounterOp::Next { step: 1, last_used: None };
+    let requests = ["a/n", "b/n", "a/n"].map(|name| [Request::counter(name, step)]);
+    let calls = requests.each_ref().map(|it| Call::Batch(it));
+    let answers = store.wrapped().unwrap().run_calls(&calls);
+    let is_applied = |it: &_| matches!(it, CallAnswer::Batch(answers) if answers[0].is_ok());
+    assert_eq!(Vec::from_iter(answers.iter().map(is_applied)), [true, false, true]);
+    assert_eq!(teams.json("a", "GET /v1/counters/a%2Fn", "")["value"], "2");
+}
+
 fn the_journal_names_the_token_of_each_change(store: &str) {
     let teams = Teams::start(store, "");
     teams.ask("ops", "PATCH /v1/settings", r#"{"journal":"forever"}"#).ok();
@@ -303,6 +321,10 @@ fn request_keys_are_a_teams_own(store: &str) {
     };
     assert_eq!([recorded("a", &keys[4]), recorded("ops", "token:b:only-of-b")], ["5", "6"]);
     assert!(recorded("a", "only-of-b").is_null() && recorded("a", "token:b:only-of-b").is_null());
+    assert_eq!(
+        (next("ops", "of-ops", "only-of-ops"), recorded("ops", "only-of-ops")),
+        (1, "1".into())
+    );
 
     let config = fs::read_to_string(teams.home.path("config.toml")).unwrap();
     let replaced = config.replace(&format!("{}'", secret("a")), &format!("{}'", secret("new")));
