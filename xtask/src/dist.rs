@@ -22,8 +22,8 @@ pub const NEEDS: &[&[Tool]] = &[PYTHON, PHP, COMPOSER, REDIS, TARGETS, BOARDS, G
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const LICENCES: [&str; 2] = ["LICENSE-APACHE", "LICENSE-MIT"];
 
-pub fn release() -> Outcome {
-    tools::ensure(NEEDS, false)?;
+pub fn release(install: bool) -> Outcome {
+    tools::ensure(NEEDS, install)?;
     let oldest_rustc = oldest_rust::install()?;
     let dist = target_dir().join("dist");
     run(&mut cargo("build --locked --release -p tallymark-c"))?;

@@ -45,7 +45,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   STEP [--install]       one of them
   release [--record] [KIND...]
                          that step for rust, c, python, php, program or http; or record a new release
-  dist                   make the packages in target/dist, and try installing them
+  dist [--install]       make the packages in target/dist, and try installing them
   headers                generate the C headers
   sim [--faults N]       simulate 1,000,000 faults; --seed SEED replays one world
   soak [--postgres] [--kills N]
@@ -89,7 +89,7 @@ fn dispatch(arguments: &[&str]) -> Option<Outcome> {
         ["release", arguments @ ..] => {
             tools::ensure(&[PYTHON, PHP], false).and_then(|()| release::check(arguments))
         }
-        ["dist"] => dist::release(),
+        ["dist"] | ["dist", "--install"] => dist::release(arguments.len() == 2),
         ["headers"] => headers::generate(false),
         ["sim", options @ ..] => {
             run(cargo("run --locked --release -p tallymark-sim --").args(options))
