@@ -56,7 +56,7 @@ pub use fixtures::{
 /// | `shared` | a store with several handles open at once | [`Fixture`] and `Sync` |
 /// | `holds` | a store with holds and request keys | [`TimedFixture`] |
 /// | `batches` | a [`Store`](tallymark::Store) with holds and no limit on its size | [`TimedFixture`] and `Sync` |
-/// | `sales` | the same, with transactions, notes and time zones | [`TimedFixture`] and `Sync` |
+/// | `sales` | the same, with transactions, notes, time zones and suspension | [`TimedFixture`] and `Sync` |
 /// | `journal` | the same, with a journal and settings of its own | [`TimedFixture`] and `Sync` |
 /// | `damage` | a `Store` that notices a damaged entry | [`DamageFixture`] |
 /// | `hold_damage` | the same, with holds and no limit on its size | [`DamageFixture`] and [`TimedFixture`] |

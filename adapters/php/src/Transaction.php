@@ -24,7 +24,10 @@ final class Transaction
         $this->native = new Owned('transaction', Native::result('tallymark_transaction *', 'transaction_new'));
     }
 
-    /** Applies it, and says whether that changed anything, which a repeat does not. After an error, it can be called again. */
+    /**
+     * Applies it, and says whether that changed anything, which a repeat does not. After an error it
+     * can be called again, but after OutcomeUnknown only if it has a request key.
+     */
     public function commit(): bool
     {
         [$count, $changed] = [count($this->pending), false];

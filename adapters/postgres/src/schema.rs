@@ -57,6 +57,7 @@ impl Schema {
     }
 
     /// The schema that a store's URL names, with its `create` parameter.
+    #[doc(hidden)]
     pub fn of_url(url: &str) -> Result<Self, Error> {
         Self::at(&Address::parse(url)?)
     }

@@ -52,8 +52,7 @@ async function request(url) {
 }
 
 /**
- * The entry of a listing that has exactly this name. A path would not do: it cannot say `..`, and it
- * reads a missing counter as 0.
+ * The entry of a listing that has exactly this name. A path would not do: it cannot say `..`.
  * @param {string} path
  * @param {string} name
  * @returns {Promise<any>} null if there is none

@@ -123,6 +123,7 @@ impl Moment {
     }
 
     /// For a store that drops ended holds and request keys by count: time never makes them past.
+    #[doc(hidden)]
     pub fn keeping_forever(now: UnixMillis) -> Self {
         let now = now.min(UnixMillis(Self::FOREVER.0 - 1));
         Self { now, kept_until: Self::FOREVER, expires_holds: true }
@@ -130,6 +131,7 @@ impl Moment {
 
     /// The same moment for a suspended store, in which a hold that is due stays open.
     #[must_use]
+    #[doc(hidden)]
     pub const fn without_expiry(self) -> Self {
         Self { expires_holds: false, ..self }
     }

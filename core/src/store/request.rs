@@ -148,6 +148,7 @@ impl<'a> Request<'a> {
     }
 
     /// Whether a store refuses it until its format has been upgraded.
+    #[doc(hidden)]
     pub fn needs_upgrade(&self) -> bool {
         match self.op {
             _ if self.note().is_some() && !self.is_read() => true,

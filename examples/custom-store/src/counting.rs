@@ -16,7 +16,7 @@ pub struct Counting {
 }
 
 impl Counting {
-    /// Adds to `requests` for each request to `inner`.
+    /// Adds to `requests` for each request to `inner` outside a transaction.
     pub fn new(inner: Store, requests: Arc<AtomicU64>) -> Self {
         Self { inner, requests }
     }
@@ -32,7 +32,7 @@ impl Backend for Counting {
         self.inner.list(table, span, visit)
     }
 
-    /// Passes on the pool, snapshots and health checks.
+    /// Passes on everything else, including transactions.
     fn wrapped(&self) -> Option<&dyn Backend> {
         Some(&self.inner)
     }
