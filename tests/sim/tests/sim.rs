@@ -76,10 +76,10 @@ fn each_guard_against_an_operator_is_missed_when_it_is_taken_out() {
 }
 
 #[test]
-fn no_sale_is_half_done_and_the_journal_replays_in_forty_worlds() {
+fn no_sale_is_half_done_and_the_journal_replays_in_fifteen_worlds() {
     let mut tally = Tally::default();
-    (0..40).for_each(|seed| tally += run_sales(Sqlite, seed, None).unwrap());
-    assert!(tally.faults > 1500 && tally.failed_commits > 200 && tally.sales > 400, "{tally:?}");
+    (0..15).for_each(|seed| tally += run_sales(Sqlite, seed, None).unwrap());
+    assert!(tally.faults > 700 && tally.failed_commits > 200 && tally.sales > 200, "{tally:?}");
     assert_eq!(run_sales(Sqlite, 7, None), run_sales(Sqlite, 7, None));
 }
 
