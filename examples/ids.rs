@@ -1,4 +1,4 @@
-//! Ids with no set-up: `cargo run --example ids --features std`.
+//! Ids with no set-up: `cargo run -p tallymark --example ids --features std`.
 
 use tallymark::Error;
 

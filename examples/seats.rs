@@ -1,4 +1,4 @@
-//! Twenty buyers race for five seats: `cargo run --example seats --features std`.
+//! Twenty buyers race for five seats: `cargo run -p tallymark --example seats --features std`.
 
 use std::{error::Error, thread};
 

@@ -1,4 +1,4 @@
-//! A ticket shop: `cargo run --example tickets --features sqlite`.
+//! A ticket shop: `cargo run -p tallymark --example tickets --features sqlite`.
 //!
 //! 200 buyers compete for 100 seats. Some add a seat, some walk away, some pay late, and some return
 //! their tickets. Every payment callback comes twice, yet the invoice numbers have no gaps.

@@ -64,7 +64,7 @@ const STAGE: &str = r#"set -e; ip link set lo up
 /// Its own test is the run that this one is a part of.
 const TEST_ALL: &str = "cargo xtask test-all --install";
 /// The tests of installing run this in a clone of their own.
-const FROM_A_CLONE: &str = "cargo run -q --example ids";
+const FROM_A_CLONE: &str = "cargo run -q -p tallymark --example ids";
 /// How a page shows that a command is refused. Other commands' standard error is not compared.
 const REFUSAL: &str = "tallymark: ";
 
