@@ -39,7 +39,9 @@ fn the_presets_of_other_sites_make_ids_too() {
             "tallymark id -n 3 --layout {layout} --worker 0 --json | tallymark decode --layout {layout}"
         );
         let ran = Home::new().sh(&script);
-        assert!(ran.stdout.lines().count() == 3 && ran.stderr.is_empty(), "{ran:?}");
+        // One in 125 of these ids ends in zeros by chance, and then looks rounded.
+        let is_quiet = ran.stderr.lines().all(|warning| warning.contains("only zeros after"));
+        assert!(ran.stdout.lines().count() == 3 && is_quiet, "{ran:?}");
     }
 }
 
