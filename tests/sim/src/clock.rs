@@ -1,6 +1,15 @@
-use std::{cell::Cell, convert::Infallible, rc::Rc};
+use std::{
+    cell::Cell,
+    convert::Infallible,
+    rc::Rc,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
 
 use tallymark_core::{Clock, UnixMillis};
+use tallymark_std::{InMemory, Store};
 
 /// One machine's clock. Clones are handles to it.
 #[derive(Clone)]
@@ -49,4 +58,10 @@ impl Clock for WrongClock {
     fn now(&mut self) -> Result<UnixMillis, Infallible> {
         Ok(self.read())
     }
+}
+
+/// A store in memory, on a clock that the world sets.
+pub fn empty_store(clock: &Arc<AtomicU64>) -> Store {
+    let clock = clock.clone();
+    InMemory::new().clock(move || UnixMillis(clock.load(Relaxed))).open().unwrap()
 }

@@ -12,9 +12,9 @@ use std::sync::{
     atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-use tallymark_core::{CounterStore, StockOp, UnixMillis};
+use tallymark_core::{CounterStore, StockOp};
 use tallymark_std::{
-    InMemory, Store,
+    Store,
     devices::{DeviceCredential, DeviceRegistry},
 };
 
@@ -27,6 +27,7 @@ use self::{
 use crate::{
     Sabotage, Tally,
     checker::{Verdict, require},
+    clock::empty_store,
     world::START,
 };
 
@@ -225,11 +226,6 @@ impl World {
     fn shown(&self, at: usize) -> Result<tallymark_std::devices::Device, String> {
         self.server.devices().get(&self.devices[at].credential.serial).map_err(text)
     }
-}
-
-fn empty_store(clock: &Arc<AtomicU64>) -> Store {
-    let clock = clock.clone();
-    InMemory::new().clock(move || UnixMillis(clock.load(Relaxed))).open().unwrap()
 }
 
 fn figures_of<S: CounterStore<Error: std::fmt::Display>>(

@@ -3,8 +3,11 @@
 use tallymark_std::devices::DeviceRegistry;
 use tallymark_transfer::{Backup, backup, restore};
 
-use super::{PerStock, STOCKS, World, books::place_of, empty_store, text};
-use crate::checker::{Verdict, require};
+use super::{PerStock, STOCKS, World, books::place_of, text};
+use crate::{
+    checker::{Verdict, require},
+    clock::empty_store,
+};
 
 #[derive(Default)]
 pub struct Operator {

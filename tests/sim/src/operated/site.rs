@@ -10,14 +10,14 @@ use std::{
     time::Duration,
 };
 
-use tallymark_core::{CounterOp, Layout, Request, StockOp, StoreError, UnixMillis};
+use tallymark_core::{CounterOp, Layout, Request, StockOp, StoreError};
 use tallymark_pool::{PoolConfigUpdate, WorkerPool};
 use tallymark_std::{
-    Answer, Entry, Error, ErrorKind, InMemory, Store, StoreStatus,
+    Answer, Entry, Error, ErrorKind, Store, StoreStatus,
     backend::{Backend, FieldChange, PoolStep, PoolStorage, Span, Table, Visit},
 };
 
-use crate::Sabotage;
+use crate::{Sabotage, clock::empty_store};
 
 pub type Time = Arc<AtomicU64>;
 /// How many more calls a process makes before it is killed.
@@ -48,14 +48,9 @@ pub struct Replica {
 #[derive(Debug)]
 struct Connection(Arc<Machine>, Life);
 
-fn empty(clock: &Time) -> Store {
-    let clock = clock.clone();
-    InMemory::new().clock(move || UnixMillis(clock.load(Relaxed))).open().unwrap()
-}
-
 impl Site {
     pub fn new(clock: &Time, sabotage: Option<Sabotage>) -> Self {
-        let (memory, clock) = (empty(clock).into(), clock.clone());
+        let (memory, clock) = (empty_store(clock).into(), clock.clone());
         let machine = Machine { memory, clock, is_lost: false.into(), sabotage };
         Self { machine: Arc::new(machine), server: None }
     }
@@ -118,7 +113,7 @@ impl Site {
 
     /// Handles that are open go on, with the replica's state.
     pub fn fail_over(&self, replica: &Replica) {
-        let store = empty(&self.machine.clock);
+        let store = empty_store(&self.machine.clock);
         let writes = replica.entries.iter().map(|entry| match entry {
             Entry::Counter { name, value } => Request::counter(name, CounterOp::Set(*value)),
             Entry::Stock { name, stock } => Request::stock(name, StockOp::Set(*stock)),

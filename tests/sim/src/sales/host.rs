@@ -11,9 +11,9 @@ use std::{
 use tallymark_core::UnixMillis;
 use tallymark_postgres_rig as postgres;
 use tallymark_redis_rig as redis;
-use tallymark_std::{InMemory, JournalKeep, Store};
+use tallymark_std::{JournalKeep, Store};
 
-use crate::{machine::Machine, world::START};
+use crate::{clock::empty_store, machine::Machine, world::START};
 
 const RETENTION: Duration = Duration::from_secs(86_400);
 /// Setting a server's clock is slow, so it moves in steps of at least this.
@@ -52,8 +52,7 @@ struct OnMemory(Store, Arc<AtomicU64>);
 impl OnMemory {
     fn new() -> Self {
         let clock = Arc::new(AtomicU64::new(START.0));
-        let read = clock.clone();
-        Self(InMemory::new().clock(move || UnixMillis(read.load(Relaxed))).open().unwrap(), clock)
+        Self(empty_store(&clock), clock)
     }
 }
 
