@@ -148,14 +148,7 @@ impl WorkerPool {
         is_dry_run: bool,
     ) -> Result<Imported, Error> {
         let start = self.start()?;
-        let import = |fields: &mut Fields| {
-            let imported = import(fields, other, had_leases, start)?;
-            if had_leases {
-                fields
-                    .raise_not_before(fields.now.plus(PoolConfig::existing(fields)?.lease_ms()))?;
-            }
-            Ok(imported)
-        };
+        let import = |fields: &mut Fields| import(fields, other, had_leases, start);
         self.step(!is_dry_run, |fields| match is_dry_run {
             true => import(&mut fields.clone()),
             false => import(fields),
@@ -196,6 +189,9 @@ fn import(
     other.used_ahead.iter().try_for_each(|&used| fields.add_used_ahead(used))?;
     for worker in config.permanent {
         imported.free += usize::from(PoolWorker::read(fields, worker)?.state == WorkerUse::Free);
+    }
+    if had_leases {
+        fields.raise_not_before(fields.now.plus(PoolConfig::existing(fields)?.lease_ms()))?;
     }
     Ok(imported)
 }
