@@ -378,7 +378,7 @@ BEGIN
       SELECT name, "tallymark".line(it) FROM "tallymark".stocks it WHERE name = ANY (names) ORDER BY name FOR UPDATE SKIP LOCKED
     ) locked;
     reply := concat(reply, part);
-    IF NOT names <@ coalesce(got, '{}') THEN
+    IF coalesce(cardinality(got), 0) < cardinality(names) THEN
       SELECT concat(reply, string_agg(E'\nbusy\tstocks\t' || name, '')) INTO reply
       FROM "tallymark".stocks WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
     END IF;
@@ -509,7 +509,7 @@ BEGIN
       SELECT name, "tallymark".line(it) FROM "tallymark".stocks it WHERE name = ANY (names) ORDER BY name FOR UPDATE
     ) locked;
     reply := concat(reply, part);
-    IF NOT names <@ coalesce(got, '{}') THEN
+    IF coalesce(cardinality(got), 0) < cardinality(names) THEN
       SELECT concat(reply, string_agg(E'\nbusy\tstocks\t' || name, '')) INTO reply
       FROM "tallymark".stocks WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
     END IF;

@@ -65,7 +65,7 @@ BEGIN
       SELECT name, @schema@.line(it) FROM @schema@.stocks it WHERE name = ANY (names) ORDER BY name @lock@
     ) locked;
     reply := concat(reply, part);
-    IF NOT names <@ coalesce(got, '{}') THEN
+    IF coalesce(cardinality(got), 0) < cardinality(names) THEN
       SELECT concat(reply, string_agg(E'\nbusy\tstocks\t' || name, '')) INTO reply
       FROM @schema@.stocks WHERE name = ANY (ARRAY(SELECT unnest(names) EXCEPT SELECT unnest(got)));
     END IF;
