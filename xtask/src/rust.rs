@@ -62,7 +62,7 @@ fn bare_targets() -> Outcome {
     ];
     for target in BARE_TARGETS {
         for build in builds {
-            run_for(target, &format!("build --locked {build}"))?;
+            run_for(target, &format!("check --locked {build}"))?;
         }
     }
     Ok(())

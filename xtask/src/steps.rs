@@ -56,7 +56,7 @@ pub const ALL: [Step; 16] = [
     step(Background(10), "features", "each feature of the library alone", &[CLIPPY], rust::features),
     step(Background(10), "docs", "rustdoc has no warning", &[], rust::docs),
 
-    step(Background(11), "targets", "builds for boards, WebAssembly, Windows and macOS", &[CLIPPY, TARGETS], rust::targets),
+    step(Background(11), "targets", "checks for boards, WebAssembly, Windows and macOS", &[CLIPPY, TARGETS], rust::targets),
     step(Background(11), "firmware", "the firmware examples, in QEMU", &[TARGETS, BOARDS], firmware::run_examples),
     step(Background(11), "size", "the firmware's budgets", &[TARGETS, BOARDS], size::measure),
 

@@ -11,6 +11,7 @@ use tallymark_core::*;
 /// 2027-01-15T08:00:00Z.
 pub const T0: u64 = 1_800_000_000_000;
 
+#[cfg(not(tallymark_loom))]
 pub fn seeded(cases: u32) -> proptest::test_runner::Config {
     proptest::test_runner::Config {
         cases,
