@@ -21,19 +21,20 @@ const CROWDED_WAIT: Duration = Duration::from_millis(500);
 const CROWDED_PAUSE: Duration = Duration::from_millis(10);
 
 impl Service {
+    /// It labels the requests in place, as a copy of a full batch would take megabytes.
     pub async fn batch(
         &self,
-        requests: &[Request<'_>],
+        requests: Vec<Request<'_>>,
         caller: &Caller,
     ) -> Result<Vec<Answer>, ApiError> {
         let who = &caller.identity;
-        self.authorize(requests, who).await?;
-        if !who.is_settled() && requests.iter().any(|it| it.key.is_some() && !it.is_read()) {
-            Box::pin(self.settle_keys(who)).await?;
+        self.authorize(&requests, who).await?;
+        if requests.iter().any(|it| it.key.is_some() && !it.is_read()) {
+            self.settle_keys(who).await?;
         }
         let keys: Vec<_> = requests.iter().map(|request| who.stored_keys(request)).collect();
-        let requests: Vec<_> =
-            requests.iter().zip(&keys).map(|(&it, keys)| who.label(it, keys)).collect();
+        let mut requests = requests;
+        requests.iter_mut().zip(&keys).for_each(|(request, keys)| who.label(request, keys));
         let mut answers = self.call_batch(&requests, caller).await?;
         if who.sees_every_key() && requests.iter().all(|it| it.op == Op::GetKey) {
             Box::pin(self.find_own_keys(&requests, &mut answers, caller)).await?;
@@ -81,8 +82,8 @@ impl Service {
     ) -> Result<TransactionAnswer, ApiError> {
         let who = &caller.identity;
         self.authorize(transaction.requests, who).await?;
-        if !who.is_settled() && transaction.key.is_some() && !transaction.is_read() {
-            Box::pin(self.settle_keys(who)).await?;
+        if transaction.key.is_some() && !transaction.is_read() {
+            self.settle_keys(who).await?;
         }
         let (key, mut transaction) =
             (transaction.key.and_then(|key| who.stored_key(key)), transaction);

@@ -48,18 +48,16 @@ impl ApiError {
         self
     }
 
-    /// Lets clients retry after an unknown outcome, if that cannot apply any of `requests` twice.
-    pub fn of_requests(self, requests: &[Request<'_>]) -> Self {
-        let is_repeatable = |request: &Request<'_>| {
-            let is_on_a_hold = matches!(OpView::of(request.op), OpView::Hold(_));
-            request.key.is_some() || request.is_read() || is_on_a_hold
-        };
-        self.repeatable_if(requests.iter().all(is_repeatable))
-    }
-
+    /// Lets clients retry after an unknown outcome.
     pub fn repeatable_if(self, is_repeatable: bool) -> Self {
         if is_repeatable { self.0.of_a_repeatable_request().into() } else { self }
     }
+}
+
+/// Whether sending it again cannot apply it twice.
+pub(crate) fn is_repeatable(request: &Request<'_>) -> bool {
+    let is_on_a_hold = matches!(OpView::of(request.op), OpView::Hold(_));
+    request.key.is_some() || request.is_read() || is_on_a_hold
 }
 
 impl<P: Into<Problem>> From<P> for ApiError {

@@ -19,7 +19,7 @@ use crate::{error::SqlError, file::Pinned, schema};
 /// the drive's cache.
 const SETTINGS: &str = "
     PRAGMA journal_mode = WAL;
-    PRAGMA cache_size = -24000;
+    PRAGMA cache_size = -16000;
     PRAGMA journal_size_limit = 67108864;
     PRAGMA temp_store = MEMORY;
     PRAGMA fullfsync = ON;

@@ -1,8 +1,11 @@
 //! What operations give.
 
-use tallymark_core::{self as core, HoldState, StockOutcome, UnixMillis, table::OutcomeView};
+use tallymark_core::{
+    self as core, HoldState, StockOutcome, UnixMillis,
+    table::{OutcomeView, Verb},
+};
 
-use crate::{Exact, Problem};
+use crate::{Exact, Operation, Problem};
 
 wire! {
     pub struct Figures {
@@ -161,12 +164,16 @@ impl From<core::Reply> for Reply {
 }
 
 impl Reply {
-    /// With the text of a number, for which it needs the request's pattern.
     pub fn to(request: &core::Request<'_>, reply: core::Reply) -> Self {
+        Self::to_verb(Verb::of(request.op).0, request.name, reply)
+    }
+
+    /// With the text of a number, whose pattern is `name`.
+    fn to_verb(verb: Verb, name: &str, reply: core::Reply) -> Self {
         let mut it = Self::from(reply);
-        if let (Outcome::Number { text, .. }, core::Op::Number(_)) = (&mut it.outcome, request.op) {
-            *text = reply.number(request.name).ok().map(|text| text.to_string());
-        } else if matches!(request.op, core::Op::GetKey) {
+        if let (Outcome::Number { text, .. }, Verb::NumberNext) = (&mut it.outcome, verb) {
+            *text = reply.number(name).ok().map(|text| text.to_string());
+        } else if verb == Verb::KeyGet {
             (it.outcome, it.number_date) = Outcome::recorded(reply.outcome);
         }
         it
@@ -174,10 +181,10 @@ impl Reply {
 }
 
 impl Answer {
-    pub fn to(request: &core::Request<'_>, answer: tallymark_std::Answer) -> Self {
+    pub fn to(operation: &Operation, answer: tallymark_std::Answer) -> Self {
         answer.map_or_else(
             |why| Self::Failed { error: why.into() },
-            |reply| Self::Done(Reply::to(request, reply)),
+            |reply| Self::Done(Reply::to_verb(operation.op.0, &operation.name, reply)),
         )
     }
 

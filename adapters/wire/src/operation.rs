@@ -190,13 +190,14 @@ pub fn to_requests<'a>(
     operations: &'a [Operation],
     lists: &'a [Lists<'a>],
 ) -> Result<Vec<Request<'a>>, Box<Problem>> {
-    let request = |(index, (operation, lists)): (usize, (&'a Operation, &'a Lists<'a>))| {
-        operation.to_request(lists).map_err(|why| {
+    let mut requests = Vec::with_capacity(operations.len());
+    for (index, (operation, lists)) in operations.iter().zip(lists).enumerate() {
+        requests.push(operation.to_request(lists).map_err(|why| {
             let detail = format!("in the body: operations[{index}]: {why}");
             Box::new(Problem { operation: Some(index), ..Problem::new("bad_request", detail) })
-        })
-    };
-    operations.iter().zip(lists).enumerate().map(request).collect()
+        })?);
+    }
+    Ok(requests)
 }
 
 pub fn pairs(items: &[Item]) -> Vec<(&str, u64)> {

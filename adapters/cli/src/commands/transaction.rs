@@ -57,7 +57,9 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
     let answered = || requests.iter().zip(&replies);
     let lines: Vec<_> = answered().map(|(request, reply)| plain(request, *reply)).collect();
     output.result(lines.join("\n"), || Results {
-        results: answered().map(|(request, reply)| Answer::to(request, Ok(*reply))).collect(),
+        results: answered()
+            .map(|(request, reply)| Answer::Done(wire::Reply::to(request, *reply)))
+            .collect(),
     })
 }
 

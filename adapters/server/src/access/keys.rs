@@ -85,11 +85,10 @@ impl Rights {
         }
     }
 
-    /// The request as the store gets it.
-    pub fn label<'a>(&'a self, mut request: Request<'a>, keys: &'a StoredKeys) -> Request<'a> {
+    /// Makes it the request that the store gets.
+    pub fn label<'a>(&'a self, request: &mut Request<'a>, keys: &'a StoredKeys) {
         request.name = keys.name.as_deref().unwrap_or(request.name);
         (request.key, request.token_name) = (keys.key.as_deref().or(request.key), self.name());
-        request
     }
 
     /// Whoever copies the store lists, reads and restores keys in their stored form.
@@ -151,7 +150,9 @@ impl Service {
     /// Call it before a change with a key. It refuses a token that may be another one renamed, or
     /// may have taken over the clients of a token with no name.
     pub async fn settle_keys(&self, who: &Identity) -> Result<(), ApiError> {
-        if self.doubts_keys(&who.rights).await? {
+        if who.is_settled() {
+            return Ok(());
+        } else if Box::pin(self.doubts_keys(&who.rights)).await? {
             let detail = "this token's clients may have sent request keys under another name, so a \
                           retry could apply twice; set its request_keys, as the server's log says";
             return Err(ApiError::new("forbidden", detail));

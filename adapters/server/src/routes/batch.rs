@@ -12,7 +12,7 @@ use crate::{
     caller::{Caller, Change},
     input::InPath,
     replies::RetryToken,
-    response::{ApiError, Served, to_json},
+    response::{ApiError, Served, is_repeatable, to_json},
     service::Service,
 };
 
@@ -66,7 +66,7 @@ pub(super) async fn apply(
     }
     let (token, shared) =
         (caller.retry_token.take().filter(|_| caller.identity.may_change()), service.clone());
-    service.keeping_reply(token, async move { run(&shared, &operations, &caller).await }).await
+    service.keeping_reply(token, async move { run(&shared, operations, &caller).await }).await
 }
 
 /// Fetch the reply to a batch or a transaction again, from the replica that took it, for up to a minute
@@ -78,22 +78,24 @@ pub(super) async fn again(State(service): Shared, who: Identity, InPath(token): 
 
 async fn run(
     service: &Service,
-    operations: &[Operation],
+    operations: Vec<Operation>,
     caller: &Caller,
 ) -> Result<Vec<u8>, ApiError> {
     let lists: Vec<_> = operations.iter().map(Operation::lists).collect();
-    let requests = to_requests(operations, &lists).map_err(|problem| *problem)?;
+    let requests = to_requests(&operations, &lists).map_err(|problem| *problem)?;
+    let may_retry = requests.iter().all(is_repeatable);
     let answers =
-        service.batch(&requests, caller).await.map_err(|error| error.of_requests(&requests))?;
-    let results: Vec<Answer> =
-        requests.iter().zip(answers).map(|(request, answer)| Answer::to(request, answer)).collect();
+        service.batch(requests, caller).await.map_err(|it| it.repeatable_if(may_retry))?;
+    drop(lists);
+    let results: Vec<_> =
+        operations.into_iter().zip(answers).map(|(it, answer)| Answer::to(&it, answer)).collect();
     if let Some(Answer::Failed { error: first }) = results.first()
         && matches!(first.status, 501 | 503)
         && results
             .iter()
             .all(|it| matches!(it, Answer::Failed { error } if error.code == first.code))
     {
-        return Err(ApiError::from(first.clone()).of_requests(&requests));
+        return Err(ApiError::from(first.clone()).repeatable_if(may_retry));
     }
     for result in &results {
         if let Answer::Failed { error } = result {
@@ -119,12 +121,14 @@ fn at_most_a_batch<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Ope
             mut sequence: A,
         ) -> Result<Self::Value, A::Error> {
             let mut operations = Vec::new();
-            while let Some(operation) = sequence.next_element()? {
+            while let Some(mut operation) = sequence.next_element::<Operation>()? {
                 if operations.len() == MAX_BATCH {
                     return Err(de::Error::custom(format!(
                         "a batch has at most {MAX_BATCH} operations"
                     )));
                 }
+                // Most holds have one item, and serde leaves room for four.
+                operation.items.iter_mut().for_each(Vec::shrink_to_fit);
                 operations.push(operation);
             }
             Ok(operations)

@@ -33,7 +33,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use crate::{
     caller::Caller,
-    response::{ApiError, JSON, Served, json, to_json, typed},
+    response::{ApiError, JSON, Served, is_repeatable, json, to_json, typed},
     service::Service,
 };
 
@@ -186,13 +186,13 @@ async fn serve_if(
     let mut request = Request::new(name, op);
     (request.key, request.note) = (caller.key.as_deref(), caller.note.as_deref());
     request.check()?;
-    let reply = service.batch(&[request], &caller).await.and_then(|mut answers| {
+    let reply = service.batch(vec![request], &caller).await.and_then(|mut answers| {
         let missing = || ApiError::new("outcome_unknown", "the store gave no answer");
         Ok(answers.pop().ok_or_else(missing)??)
     });
     let reply = reply.map_err(|mut error| {
         error.0.operation = None;
-        error.of_requests(&[request])
+        error.repeatable_if(is_repeatable(&request))
     })?;
     check(reply).map(|()| json(&wire::Reply::to(&request, reply)))
 }

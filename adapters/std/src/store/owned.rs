@@ -63,6 +63,7 @@ impl OwnedCalls {
     /// Returns its index.
     pub fn push(&mut self, call: &Call<'_>) -> usize {
         let first = self.requests.len();
+        self.requests.reserve(call.requests().len());
         call.requests().iter().for_each(|request| self.push_request(request));
         let kind = match call {
             Call::Batch(_) => Kind::Batch,

@@ -25,6 +25,7 @@ const SPARE_FILES: u64 = 128;
 const SHORTEST_GOOD_TOKEN: usize = 16;
 
 pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Result<(), Failure> {
+    keep_less_freed_memory();
     let config = Config::read(arguments, global)?;
     let logs = tracing_subscriber::fmt().json().flatten_event(true).with_target(false);
     logs.with_max_level(config.flags.log_level.unwrap_or(LevelFilter::INFO))
@@ -75,6 +76,20 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
     // Do not wait for calls to a store that is down.
     runtime.shutdown_timeout(Duration::from_secs(1));
     served
+}
+
+/// By default glibc keeps the megabytes of a freed batch, in each of up to eight arenas a core.
+fn keep_less_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        #[expect(unsafe_code, reason = "std cannot tune the allocator")]
+        // SAFETY: it takes only numbers, and no other thread has started yet.
+        unsafe {
+            libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10);
+            libc::mallopt(libc::M_ARENA_MAX, cores.div_ceil(2) as libc::c_int);
+        }
+    }
 }
 
 fn open_store(config: &Config, global: &Global) -> Result<Store, Failure> {
