@@ -55,7 +55,7 @@ fn main() -> ! {
     let mut flash = FlashStorage::new(p.FLASH);
     let region = partition(&mut flash, "worker").expect("flash the table in partitions.csv");
     let mut worker = FlashWorker::new(flash, region).unwrap();
-    // An image has the older format, whose window cannot be repaired.
+    // An image has the older format, in which a wrong time cannot be repaired.
     worker.upgrade().expect("program this device's image");
     let worker = Retained::new(worker, RtcRam);
     let mut ids: Generator<_, _> = Generator::new(Config::new(LAYOUT), clock, worker).unwrap();

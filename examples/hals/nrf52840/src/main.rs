@@ -41,7 +41,7 @@ async fn main(_spawner: embassy_executor::Spawner) {
     let flash = NoopMutex::new(RefCell::new(Nvmc::new(p.NVMC)));
     let whole = || BlockingPartition::new(&flash, 0, 0x10_0000);
     let mut worker = FlashWorker::new(whole(), 0xF_7000..0xF_A000).unwrap();
-    // An image has the older format, whose window cannot be repaired.
+    // An image has the older format, in which a wrong time cannot be repaired.
     worker.upgrade().expect("program this device's image");
     let mut till = Till::new(whole(), 0xF_A000..0x10_0000).unwrap();
 

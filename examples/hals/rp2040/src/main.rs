@@ -65,7 +65,7 @@ async fn main(spawner: Spawner) {
     // Only core 0 may write. A write or an erase pauses core 1, and holds off every interrupt.
     let flash = Flash::<_, Async, FLASH_LEN>::new(p.FLASH, p.DMA_CH0, Irqs);
     let mut worker = FlashWorker::new(flash, WORKER).unwrap();
-    // An image has the older format, whose window cannot be repaired.
+    // An image has the older format, in which a wrong time cannot be repaired.
     worker.upgrade().await.expect("program this device's image");
     let mut keeper = Keeper::new(&IDS, worker).unwrap();
 
