@@ -16,48 +16,58 @@ use crate::{
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Lane {
-    /// Before all the others.
+    /// Before the foreground and the background.
     First,
     /// For the steps whose tests have deadlines.
     Foreground,
     /// With this niceness, beside the foreground and the other background lanes.
     Background(u8),
+    /// At the lowest priority from the very start, as installing leaves the cores idle.
+    Idle,
 }
 
-/// Each lane keeps the order of `steps`. After a failure, no lane begins another step.
-pub fn run(steps: &[Step]) -> Outcome {
-    side_by_side(steps, run_here, run_in_background)
+/// Each lane keeps the order of `steps`, and all but the idle one wait for `install`. After a failure,
+/// no lane begins another step.
+pub fn run(steps: &[Step], install: impl FnOnce() -> Outcome) -> Outcome {
+    side_by_side(steps, install, run_here, run_in_background)
 }
 
 fn side_by_side(
     steps: &[Step],
+    install: impl FnOnce() -> Outcome,
     here: impl Fn(&Step) -> Outcome + Sync,
     in_background: impl Fn(&Step, u8) -> Outcome + Sync,
 ) -> Outcome {
     let has_failed = AtomicBool::new(false);
+    let fail = |name: &str| {
+        has_failed.store(true, Relaxed);
+        eprintln!("failed: {name}; the steps that are under way will finish");
+    };
     let run_lane = |lane| {
         let steps = steps.iter().filter(|step| step.lane == lane);
         steps.take_while(|_| !has_failed.load(Relaxed)).try_for_each(|step| {
             let outcome = match lane {
-                Lane::Background(niceness) => in_background(step, niceness),
                 Lane::First | Lane::Foreground => here(step),
+                Lane::Background(niceness) => in_background(step, niceness),
+                Lane::Idle => in_background(step, 19),
             };
-            outcome.inspect_err(|_| {
-                has_failed.store(true, Relaxed);
-                eprintln!("failed: {}; the steps that are under way will finish", step.name);
-            })
+            outcome.inspect_err(|_| fail(step.name))
         })
     };
-    run_lane(Lane::First)?;
     let mut lanes = Vec::new();
     for Step { lane, .. } in steps {
-        if *lane != Lane::First && !lanes.contains(lane) {
+        if ![Lane::First, Lane::Idle].contains(lane) && !lanes.contains(lane) {
             lanes.push(*lane);
         }
     }
     let failures: Vec<_> = thread::scope(|scope| {
-        let running = Vec::from_iter(lanes.iter().map(|&it| scope.spawn(move || run_lane(it))));
-        running.into_iter().filter_map(|lane| lane.join().expect("a lane's end").err()).collect()
+        let spawn = |lane| scope.spawn(move || run_lane(lane));
+        let idle = spawn(Lane::Idle);
+        let first =
+            install().inspect_err(|_| fail("installing")).and_then(|()| run_lane(Lane::First));
+        let running = Vec::from_iter(lanes.into_iter().map(spawn).chain([idle]));
+        let others = running.into_iter().map(|lane| lane.join().expect("a lane's end"));
+        [first].into_iter().chain(others).filter_map(Result::err).collect()
     });
     if failures.is_empty() { Ok(()) } else { Err(failures.join("\n\n")) }
 }
@@ -101,7 +111,8 @@ mod tests {
             names.lock().unwrap().push(step.name);
             if step.name == failing { Err(failing.into()) } else { Ok(()) }
         };
-        let outcome = side_by_side(&ALL, run, |step, _| run(step));
+        let install = || if failing == "installing" { Err(failing.into()) } else { Ok(()) };
+        let outcome = side_by_side(&ALL, install, run, |step, _| run(step));
         (names.into_inner().unwrap(), outcome)
     }
 
@@ -119,10 +130,22 @@ mod tests {
         for (at, step) in ALL.iter().enumerate() {
             let (names, outcome) = begun(step.name);
             assert_eq!(outcome, Err(step.name.into()));
-            let mut later =
-                ALL[at + 1..].iter().filter(|it| [it.lane, Lane::First].contains(&step.lane));
+            let waits_for_it = |it: &&Step| {
+                it.lane == step.lane || step.lane == Lane::First && it.lane != Lane::Idle
+            };
+            let mut later = ALL[at + 1..].iter().filter(waits_for_it);
             assert!(later.all(|it| !names.contains(&it.name)), "after {}: {names:?}", step.name);
         }
+    }
+
+    #[test]
+    fn only_the_idle_lane_begins_before_the_tools_are_installed() {
+        let (names, outcome) = begun("installing");
+        assert_eq!(outcome, Err("installing".into()));
+        assert!(
+            ALL.iter().all(|it| it.lane == Lane::Idle || !names.contains(&it.name)),
+            "{names:?}"
+        );
     }
 
     #[test]
@@ -132,7 +155,7 @@ mod tests {
             Lane::First => Ok(()),
             _ => Err((all_have_begun.wait(), step.name.into()).1),
         };
-        let outcome = side_by_side(&ALL, run, |step, _| run(step));
+        let outcome = side_by_side(&ALL, || Ok(()), run, |step, _| run(step));
         assert_eq!(outcome, Err("tests\n\npackages\n\ntargets\n\nhals\n\nloom".into()));
     }
 }

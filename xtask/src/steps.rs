@@ -63,20 +63,31 @@ pub const ALL: [Step; 16] = [
     // These have no deadline and share no build folder, so they take the time that the others leave.
     step(Background(17), "hals", "the examples for real chips compile and link", &[CLIPPY, TARGETS], hals::build),
 
-    step(Background(19), "loom", "every interleaving of the shared generator", &[CLIPPY], rust::loom),
-    step(Background(19), "orms", "ids and the SQLite store beside sqlx, sea-orm and diesel", &[CLIPPY], orms::test),
+    step(Idle, "loom", "every interleaving of the shared generator", &[CLIPPY], rust::loom),
+    step(Idle, "orms", "ids and the SQLite store beside sqlx, sea-orm and diesel", &[CLIPPY], orms::test),
 ];
 
-/// Every tool is looked for before the first step begins.
+/// Unless it may install them, it looks for every tool before the first step begins.
 pub fn run(steps: &[Step], install: bool) -> Outcome {
     let started = Instant::now();
-    let needs: Vec<_> = steps.iter().flat_map(|step| step.needs).copied().collect();
-    let has_tests = steps.iter().any(|step| step.name == "tests");
-    tools::ensure_beside(has_tests.then(rust::build_tests).transpose()?, &needs, install)?;
+    let ensure_all = || {
+        let has_tests = steps.iter().any(|step| step.name == "tests");
+        let head_start = has_tests.then(rust::build_tests).transpose()?;
+        tools::ensure_beside(head_start, &needs(steps.iter()), install)
+    };
     if let [step] = steps {
-        return lanes::run_here(step);
+        return ensure_all().and_then(|()| lanes::run_here(step));
+    } else if install {
+        tools::ensure(&needs(steps.iter().filter(|step| step.lane == Idle)), install)?;
+        lanes::run(steps, ensure_all)?;
+    } else {
+        ensure_all()?;
+        lanes::run(steps, || Ok(()))?;
     }
-    lanes::run(steps)?;
     println!("ok: every check passed, in {} minutes", started.elapsed().as_secs().div_ceil(60));
     Ok(())
+}
+
+fn needs<'a>(steps: impl Iterator<Item = &'a Step>) -> Vec<&'static [Tool]> {
+    steps.flat_map(|step| step.needs).copied().collect()
 }
