@@ -66,7 +66,8 @@ impl Stretches {
             let gap = |at: usize| self.0[at - 1].until..self.0[at].from;
             let weight = |at: usize| {
                 let gap = gap(at);
-                gap.end.since(gap.start) as f64 / (gap.end.0.abs_diff(present.0) as f64 + 1.0)
+                let distance = present.since(gap.end).max(gap.start.since(present));
+                gap.end.since(gap.start) as f64 / (distance as f64 + 1.0)
             };
             let closable = (1..self.0.len()).filter(|&at| !gap(at).contains(&present));
             let Some(at) = closable.min_by(|&a, &b| weight(a).total_cmp(&weight(b))) else { break };
@@ -118,6 +119,13 @@ mod tests {
         assert!(
             ["", "1", "2-1", "1-2,", "-,1-2"].iter().all(|it| it.parse::<Stretches>().is_err())
         );
+    }
+
+    #[test]
+    fn a_repair_keeps_the_gap_of_a_wrong_clock_that_begins_just_after_the_present() {
+        let used: Stretches = "6099-6148,15254-18548,21232-21548,22077-22763".parse().unwrap();
+        let used = used.with([window(DAY, DAY + 10)]).shortened(UnixMillis(22072));
+        assert_eq!(used.to_string(), "6099-18548,21232-21548,22077-22763,86400000-86400010");
     }
 
     #[test]

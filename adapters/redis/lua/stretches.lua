@@ -68,7 +68,7 @@ function stretches.shortened(list, present)
         local lightest, least_weight = nil, math.huge
         for at = 2, #list do
             local begins, ends = list[at - 1][2], list[at][1]
-            local weight = (ends - begins) / (math.abs(ends - present) + 1)
+            local weight = (ends - begins) / (math.max(present - ends, begins - present, 0) + 1)
             if weight < least_weight and not (begins <= present and present < ends) then
                 lightest, least_weight = at, weight
             end

@@ -58,6 +58,11 @@ fn an_operator_repeats_nothing_unawares_in_forty_worlds() {
 }
 
 #[test]
+fn a_repair_works_while_the_leases_after_a_move_still_lead_the_clock() {
+    run_operated(226_985_504_139_927, None).unwrap();
+}
+
+#[test]
 fn each_guard_against_an_operator_is_missed_when_it_is_taken_out() {
     use SuspendReason::{Importing, Moved, Restored, RolledBack};
     let unrecorded = [Importing, Restored, RolledBack].map(Sabotage::NeverRecord);

@@ -99,12 +99,13 @@ impl WindowHistory {
         }
     }
 
-    /// Keeps the gaps that are longest for their age, since those are the ones that a wrong clock leaves.
+    /// Keeps the gaps that are longest for their distance from the end, as a wrong clock leaves those.
     fn close_least_telling_gap(&mut self) {
         let (used, end) = (&mut self.used.0, self.until);
         let weight = |at: usize| {
             let (before, after) = (used[at - 1], used[at]);
-            after.from.since(before.until) as f64 / (after.from.0.abs_diff(end.0) + 1) as f64
+            let distance = end.since(after.from).max(before.until.since(end));
+            after.from.since(before.until) as f64 / (distance + 1) as f64
         };
         // The gap after the end must stay, or the end would fall inside a stretch.
         let closable = (1..used.len()).filter(|&at| used[at - 1].until != end);
@@ -218,5 +219,15 @@ mod tests {
                 prop_assert_eq!(windows.used.to_string().parse(), Ok(windows.used.clone()));
             }
         }
+    }
+
+    #[test]
+    fn the_gap_of_a_wrong_clock_stays_though_it_begins_after_another_stretch() {
+        let earlier = "1-2,800000-800001,960000-960001,992000-992001,999000-999001,999800-999801,999999-1000000";
+        let used = format!("{earlier},1000009-1000050,9000000-9000010");
+        let mut windows =
+            WindowHistory { until: UnixMillis(1_000_000), used: used.parse().unwrap() };
+        windows.close_least_telling_gap();
+        assert!(windows.used.to_string().ends_with("1000050,9000000-9000010"));
     }
 }
