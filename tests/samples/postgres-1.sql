@@ -308,7 +308,7 @@ CREATE FUNCTION tallymark.list(field text) RETURNS text[]
     AS $$
   SELECT string_to_array(field, E'\x1f')
 $$;
-CREATE FUNCTION tallymark.load_skipping(step text, last_step text, proof_lines text, key_names text, hold_names text, stock_names text, counter_names text, device_names text, at_ms text, searches text, reads text) RETURNS text
+CREATE FUNCTION tallymark.load_skipping(step text, last_step text, proof_lines text, key_names text, hold_names text, stock_names text, counter_names text, device_names text, at_ms text, searches text, reads text, head tallymark.store DEFAULT NULL::tallymark.store) RETURNS text
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     SET enable_bitmapscan TO 'off'
@@ -318,7 +318,6 @@ CREATE FUNCTION tallymark.load_skipping(step text, last_step text, proof_lines t
     SET jit TO 'off'
     AS $$
 DECLARE
-  head "tallymark".store;
   names text[];
   got text[];
   other_holds text[];
@@ -327,6 +326,27 @@ DECLARE
   now_ms bigint;
   f text[];
 BEGIN
+  -- The type of `head` follows a renamed schema. The names below do not, and could lead to another store.
+  IF pg_typeof(head) IS DISTINCT FROM to_regtype('"tallymark".store') THEN
+    RAISE 'this schema was created as tallymark, and Tallymark works only under that name; rename it back'
+    USING ERRCODE = 'invalid_object_definition';
+  ELSIF row_security_active('"tallymark".store'::regclass)
+    OR row_security_active('"tallymark".counters'::regclass)
+    OR row_security_active('"tallymark".stocks'::regclass)
+    OR row_security_active('"tallymark".holds'::regclass)
+    OR row_security_active('"tallymark".hold_expiries'::regclass)
+    OR row_security_active('"tallymark".request_keys'::regclass)
+    OR row_security_active('"tallymark".devices'::regclass)
+    OR row_security_active('"tallymark".journal_inbox'::regclass)
+    OR row_security_active('"tallymark".journal'::regclass)
+    OR row_security_active('"tallymark".journal_names'::regclass)
+    OR row_security_active('"tallymark".upkeep'::regclass)
+    OR row_security_active('"tallymark".upkeep_requests'::regclass)
+    OR row_security_active('"tallymark".proofs'::regclass)
+    OR row_security_active('"tallymark".pool'::regclass) THEN
+    RAISE 'row-level security can hide Tallymark''s rows from this role; disable it for the tables of tallymark'
+    USING ERRCODE = 'invalid_object_definition';
+  END IF;
   IF step = '' THEN
     SELECT * INTO head FROM "tallymark".store;
     IF current_setting('transaction_read_only') = 'on' THEN
@@ -439,7 +459,7 @@ BEGIN
   RETURN format(E'%s\t%s\t%s\t%s\t%s\t%s%s',
     head.format, head.identity, now_ms, head.retention_ms, head.journal_keep, head.status, reply);
 END $$;
-CREATE FUNCTION tallymark.load_waiting(step text, last_step text, proof_lines text, key_names text, hold_names text, stock_names text, counter_names text, device_names text, at_ms text, searches text, reads text) RETURNS text
+CREATE FUNCTION tallymark.load_waiting(step text, last_step text, proof_lines text, key_names text, hold_names text, stock_names text, counter_names text, device_names text, at_ms text, searches text, reads text, head tallymark.store DEFAULT NULL::tallymark.store) RETURNS text
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     SET enable_bitmapscan TO 'off'
@@ -449,7 +469,6 @@ CREATE FUNCTION tallymark.load_waiting(step text, last_step text, proof_lines te
     SET jit TO 'off'
     AS $$
 DECLARE
-  head "tallymark".store;
   names text[];
   got text[];
   other_holds text[];
@@ -458,6 +477,27 @@ DECLARE
   now_ms bigint;
   f text[];
 BEGIN
+  -- The type of `head` follows a renamed schema. The names below do not, and could lead to another store.
+  IF pg_typeof(head) IS DISTINCT FROM to_regtype('"tallymark".store') THEN
+    RAISE 'this schema was created as tallymark, and Tallymark works only under that name; rename it back'
+    USING ERRCODE = 'invalid_object_definition';
+  ELSIF row_security_active('"tallymark".store'::regclass)
+    OR row_security_active('"tallymark".counters'::regclass)
+    OR row_security_active('"tallymark".stocks'::regclass)
+    OR row_security_active('"tallymark".holds'::regclass)
+    OR row_security_active('"tallymark".hold_expiries'::regclass)
+    OR row_security_active('"tallymark".request_keys'::regclass)
+    OR row_security_active('"tallymark".devices'::regclass)
+    OR row_security_active('"tallymark".journal_inbox'::regclass)
+    OR row_security_active('"tallymark".journal'::regclass)
+    OR row_security_active('"tallymark".journal_names'::regclass)
+    OR row_security_active('"tallymark".upkeep'::regclass)
+    OR row_security_active('"tallymark".upkeep_requests'::regclass)
+    OR row_security_active('"tallymark".proofs'::regclass)
+    OR row_security_active('"tallymark".pool'::regclass) THEN
+    RAISE 'row-level security can hide Tallymark''s rows from this role; disable it for the tables of tallymark'
+    USING ERRCODE = 'invalid_object_definition';
+  END IF;
   IF step = '' THEN
     SELECT * INTO head FROM "tallymark".store;
     IF current_setting('transaction_read_only') = 'on' THEN
@@ -587,13 +627,33 @@ BEGIN
   END LOOP;
   RETURN locked;
 END $$;
-CREATE FUNCTION tallymark.next(counter text) RETURNS bigint
+CREATE FUNCTION tallymark.next(counter text, head tallymark.store DEFAULT NULL::tallymark.store) RETURNS bigint
     LANGUAGE plpgsql
     AS $_$
 DECLARE
   taken bigint;
-  head "tallymark".store;
 BEGIN
+  -- The type of `head` follows a renamed schema. The names below do not, and could lead to another store.
+  IF pg_typeof(head) IS DISTINCT FROM to_regtype('"tallymark".store') THEN
+    RAISE 'this schema was created as tallymark, and Tallymark works only under that name; rename it back'
+    USING ERRCODE = 'invalid_object_definition';
+  ELSIF row_security_active('"tallymark".store'::regclass)
+    OR row_security_active('"tallymark".counters'::regclass)
+    OR row_security_active('"tallymark".stocks'::regclass)
+    OR row_security_active('"tallymark".holds'::regclass)
+    OR row_security_active('"tallymark".hold_expiries'::regclass)
+    OR row_security_active('"tallymark".request_keys'::regclass)
+    OR row_security_active('"tallymark".devices'::regclass)
+    OR row_security_active('"tallymark".journal_inbox'::regclass)
+    OR row_security_active('"tallymark".journal'::regclass)
+    OR row_security_active('"tallymark".journal_names'::regclass)
+    OR row_security_active('"tallymark".upkeep'::regclass)
+    OR row_security_active('"tallymark".upkeep_requests'::regclass)
+    OR row_security_active('"tallymark".proofs'::regclass)
+    OR row_security_active('"tallymark".pool'::regclass) THEN
+    RAISE 'row-level security can hide Tallymark''s rows from this role; disable it for the tables of tallymark'
+    USING ERRCODE = 'invalid_object_definition';
+  END IF;
   IF counter IS NULL OR octet_length(counter) NOT BETWEEN 1 AND 200 OR counter COLLATE "C" !~ '^[ -~]*$' THEN
     IF (octet_length(counter) BETWEEN 1 AND 200
       AND encode(convert_to(counter, 'UTF8'), 'hex') !~ '^(..)*([01]|7f|c2[89])') IS NOT true
@@ -807,14 +867,35 @@ BEGIN
   END LOOP;
   RETURN reply;
 END $$;
-CREATE FUNCTION tallymark.try_next(counter text) RETURNS bigint
+CREATE FUNCTION tallymark.try_next(counter text, head tallymark.store DEFAULT NULL::tallymark.store) RETURNS bigint
     LANGUAGE plpgsql
     AS $$
 DECLARE
-  head "tallymark".store := "tallymark".enter();
   taken bigint;
   now_ms bigint;
 BEGIN
+  -- The type of `head` follows a renamed schema. The names below do not, and could lead to another store.
+  IF pg_typeof(head) IS DISTINCT FROM to_regtype('"tallymark".store') THEN
+    RAISE 'this schema was created as tallymark, and Tallymark works only under that name; rename it back'
+    USING ERRCODE = 'invalid_object_definition';
+  ELSIF row_security_active('"tallymark".store'::regclass)
+    OR row_security_active('"tallymark".counters'::regclass)
+    OR row_security_active('"tallymark".stocks'::regclass)
+    OR row_security_active('"tallymark".holds'::regclass)
+    OR row_security_active('"tallymark".hold_expiries'::regclass)
+    OR row_security_active('"tallymark".request_keys'::regclass)
+    OR row_security_active('"tallymark".devices'::regclass)
+    OR row_security_active('"tallymark".journal_inbox'::regclass)
+    OR row_security_active('"tallymark".journal'::regclass)
+    OR row_security_active('"tallymark".journal_names'::regclass)
+    OR row_security_active('"tallymark".upkeep'::regclass)
+    OR row_security_active('"tallymark".upkeep_requests'::regclass)
+    OR row_security_active('"tallymark".proofs'::regclass)
+    OR row_security_active('"tallymark".pool'::regclass) THEN
+    RAISE 'row-level security can hide Tallymark''s rows from this role; disable it for the tables of tallymark'
+    USING ERRCODE = 'invalid_object_definition';
+  END IF;
+  head := "tallymark".enter();
   IF head.is_suspended IS NOT false OR head.format <> 1 THEN
     RETURN NULL;
   ELSIF current_setting('tallymark.step', true) <> '' THEN
@@ -906,11 +987,11 @@ INSERT INTO tallymark.counters VALUES ('ticket', 1);
 INSERT INTO tallymark.counters VALUES ('INV-{N}', 1);
 INSERT INTO tallymark.devices VALUES ('device ferry-1', '4349899 04820b4050f00f399235375c317854f876aee5cd3072db13137367fb03f7f4b1 2 1798694258288 0 0 1798694258481 1 a 20 0 7 tickets i 4224819830579742832 1798694258798 0 1 l 20 0 0 20 - 0 7 tickets');
 INSERT INTO tallymark.devices VALUES ('number 4349899', 'ferry-1');
-INSERT INTO tallymark.hold_expiries VALUES ('seats', 2114054269811, 'open', 2);
+INSERT INTO tallymark.hold_expiries VALUES ('seats', 2114117737895, 'open', 2);
 INSERT INTO tallymark.holds VALUES ('tallymark-loan/ferry-1/1', 'open', NULL, 0, '{tickets}', '{20}', '{0}', 1798694258798, NULL, NULL, NULL, 'device ferry-1');
-INSERT INTO tallymark.holds VALUES ('paid', 'completed', 2114054269599, 0, '{seats}', '{3}', '{1}', 1798694269405, 1798694269599, NULL, NULL, NULL);
-INSERT INTO tallymark.holds VALUES ('open', 'open', 2114054269811, 0, '{seats}', '{2}', '{0}', 1798694269811, NULL, NULL, NULL, NULL);
-INSERT INTO tallymark.holds VALUES ('basket', 'completed', 2114054271107, 1, '{tea}', '{2}', '{2}', 1798694270590, 1798694271107, 8290923565272752034, NULL, 'table 4');
+INSERT INTO tallymark.holds VALUES ('paid', 'completed', 2114117737874, 0, '{seats}', '{3}', '{1}', 1798757737853, 1798757737874, NULL, NULL, NULL);
+INSERT INTO tallymark.holds VALUES ('open', 'open', 2114117737895, 0, '{seats}', '{2}', '{0}', 1798757737895, NULL, NULL, NULL, NULL);
+INSERT INTO tallymark.holds VALUES ('basket', 'completed', 2114117737999, 1, '{tea}', '{2}', '{2}', 1798757737956, 1798757737999, 8290923565272752034, NULL, 'table 4');
 INSERT INTO tallymark.journal VALUES (1, 1, 3660181531, 1798694258145, '1798694258145 stock_init	tickets				s 50 50 50 0 0 0
 ');
 INSERT INTO tallymark.journal VALUES (2, 1, 2957248476, 1798694258288, '1798694258288 device_add	ferry-1				d	number 4349899
@@ -919,82 +1000,76 @@ INSERT INTO tallymark.journal VALUES (3, 1, 15779742, 1798694258481, '1798694258
 ');
 INSERT INTO tallymark.journal VALUES (4, 1, 894061310, 1798694258798, '1798694258798 hold_create 0	tallymark-loan/ferry-1/1			device ferry-1	h open - 0	20 0 -20 30 20 0 20 tickets
 ');
-INSERT INTO tallymark.journal VALUES (5, 2, 4099305385, 1798694268966, '1798694268769 counter_set	invoice				c 41 -
-1798694268966 counter_next	ticket	click			c 1 1
+INSERT INTO tallymark.journal VALUES (5, 12, 3058191632, 1798757737999, '1798757737793 counter_set	invoice				c 41 -
+1798757737811 counter_next	ticket	click			c 1 1
+1798757737832 stock_init	seats				s 10 10 10 0 0 0
+1798757737853 hold_create	paid				h open - 0	3 0 -3 7 3 0 3 seats
+1798757737874 hold_complete	paid				h completed 2114117737874 0	3 1 2 9 0 1 0 seats
+1798757737895 hold_create	open				h open 2114117737895 0	2 0 -2 7 2 1 2 seats
+1798757737915 stock_reserve	seats				s 1 -1 6 3 1 2
+1798757737935 stock_init	tea				s 20 20 20 0 0 0
+1798757737956 hold_create	basket			table 4	h open - 0	1 0 -1 19 1 0 1 tea
+1798757737977 hold_change	basket				h open - 1	2 0 -1 18 2 0 2 tea
+1798757737999 hold_complete 0	basket	basket/pay			h completed 2114117737999 1	2 2 0 18 0 2 0 tea
+1798757737999 number_next 1	INV-{N}	basket/pay			n 1	INV-0001
 ');
-INSERT INTO tallymark.journal VALUES (7, 4, 4099305385, 1798694269811, '1798694269176 stock_init	seats				s 10 10 10 0 0 0
-1798694269405 hold_create	paid				h open - 0	3 0 -3 7 3 0 3 seats
-1798694269599 hold_complete	paid				h completed 2114054269599 0	3 1 2 9 0 1 0 seats
-1798694269811 hold_create	open				h open 2114054269811 0	2 0 -2 7 2 1 2 seats
-');
-INSERT INTO tallymark.journal VALUES (11, 4, 4099305385, 1798694270788, '1798694270071 stock_reserve	seats				s 1 -1 6 3 1 2
-1798694270327 stock_init	tea				s 20 20 20 0 0 0
-1798694270590 hold_create	basket			table 4	h open - 0	1 0 -1 19 1 0 1 tea
-1798694270788 hold_change	basket				h open - 1	2 0 -1 18 2 0 2 tea
-');
-INSERT INTO tallymark.journal VALUES (15, 2, 4099305385, 1798694271107, '1798694271107 hold_complete 0	basket	basket/pay			h completed 2114054271107 1	2 2 0 18 0 2 0 tea
-1798694271107 number_next 1	INV-{N}	basket/pay			n 1	INV-0001
-');
-INSERT INTO tallymark.journal_inbox OVERRIDING SYSTEM VALUE VALUES (12, 1798694271681, 1, '{tea}', '1798694271681 stock_restock	tea				s 1 1 19 0 2 0
+INSERT INTO tallymark.journal_inbox OVERRIDING SYSTEM VALUE VALUES (12, 1798757738044, 1, '{tea}', '1798757738044 stock_restock	tea				s 1 1 19 0 2 0
 ');
 INSERT INTO tallymark.journal_names VALUES ('tickets', 1);
 INSERT INTO tallymark.journal_names VALUES ('ferry-1', 2);
 INSERT INTO tallymark.journal_names VALUES ('ferry-1', 3);
 INSERT INTO tallymark.journal_names VALUES ('tallymark-loan/ferry-1/1', 4);
 INSERT INTO tallymark.journal_names VALUES ('tickets', 4);
+INSERT INTO tallymark.journal_names VALUES ('paid', 5);
 INSERT INTO tallymark.journal_names VALUES ('ticket', 5);
 INSERT INTO tallymark.journal_names VALUES ('invoice', 5);
-INSERT INTO tallymark.journal_names VALUES ('paid', 7);
-INSERT INTO tallymark.journal_names VALUES ('open', 7);
-INSERT INTO tallymark.journal_names VALUES ('seats', 7);
-INSERT INTO tallymark.journal_names VALUES ('basket', 11);
-INSERT INTO tallymark.journal_names VALUES ('tea', 11);
-INSERT INTO tallymark.journal_names VALUES ('seats', 11);
-INSERT INTO tallymark.journal_names VALUES ('basket', 15);
-INSERT INTO tallymark.journal_names VALUES ('INV-{N}', 15);
-INSERT INTO tallymark.journal_names VALUES ('tea', 15);
+INSERT INTO tallymark.journal_names VALUES ('basket', 5);
+INSERT INTO tallymark.journal_names VALUES ('INV-{N}', 5);
+INSERT INTO tallymark.journal_names VALUES ('tea', 5);
+INSERT INTO tallymark.journal_names VALUES ('open', 5);
+INSERT INTO tallymark.journal_names VALUES ('seats', 5);
 INSERT INTO tallymark.pool VALUES ('', '');
 INSERT INTO tallymark.pool VALUES ('first', '512');
 INSERT INTO tallymark.pool VALUES ('format', '2');
-INSERT INTO tallymark.pool VALUES ('identity', '7807920471159472622');
+INSERT INTO tallymark.pool VALUES ('identity', '15060711564816831652');
 INSERT INTO tallymark.pool VALUES ('last', '1023');
 INSERT INTO tallymark.pool VALUES ('layout', 'idworker');
 INSERT INTO tallymark.pool VALUES ('lease_ms', '30000');
-INSERT INTO tallymark.pool VALUES ('not_before', '1798694297349');
-INSERT INTO tallymark.pool VALUES ('cursor', '858');
-INSERT INTO tallymark.pool VALUES ('u858', '-');
+INSERT INTO tallymark.pool VALUES ('not_before', '1798757767713');
+INSERT INTO tallymark.pool VALUES ('cursor', '537');
+INSERT INTO tallymark.pool VALUES ('u537', '-');
 INSERT INTO tallymark.pool VALUES ('used', '1');
-INSERT INTO tallymark.pool VALUES ('o1', '0 -	host 1798694268200 10.0.0.7.app');
+INSERT INTO tallymark.pool VALUES ('o1', '0 -	host 1798757737753 10.0.0.7.app');
 INSERT INTO tallymark.pool VALUES ('d2', '3600000');
 INSERT INTO tallymark.pool VALUES ('last_allocated', '2');
-INSERT INTO tallymark.pool VALUES ('o2', '0 -	device 1798694268461 SN-1');
+INSERT INTO tallymark.pool VALUES ('o2', '0 -	device 1798757737766 SN-1');
 INSERT INTO tallymark.pool VALUES ('revision', '5');
-INSERT INTO tallymark.pool VALUES ('w858', '- 1798694297349 1798694297349 0');
-INSERT INTO tallymark.proofs VALUES (20818, 6439777598333780835, 8, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 3182958576780415478, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 878110265400687265, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 2531659007261160721, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, -7909065169135373682, 5, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 7222978487157382864, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 1806533569620412914, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, -216284096923774871, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, -1594483449131539521, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, -1474200654583069509, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 1168065294807179473, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 543299002514173921, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 3571158359675844058, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 7867724815255065801, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 7916394180276240495, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, -9165256414465413414, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, -378703680028934776, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 2679059728332405797, 1, 0, NULL);
-INSERT INTO tallymark.request_keys VALUES ('click', 3032902596422544764, 2114054268966, '1');
-INSERT INTO tallymark.request_keys VALUES ('basket/pay', -3093606996444521542, 2114054271107, ';h completed 2114054271107 1;n 2026-12-31 1');
+INSERT INTO tallymark.pool VALUES ('w537', '- 1798757767713 1798757767713 0');
+INSERT INTO tallymark.proofs VALUES (20818, 2086741731980889660, 9, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 5834907611204310706, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, -386103537572935311, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, -7371540406483294001, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, -7956164042103709329, 5, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, -5099947702957794457, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 3828330257984343373, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 8294380303772731999, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 6804192229222931133, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, -3198699226790102583, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, -7061755616852965777, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, -8669794435524414420, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 7672497810598138462, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, -8210724660496281434, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 833268217088191042, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 876196825340824185, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 1204272717912676571, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 1301520493767899071, 1, 0, NULL);
+INSERT INTO tallymark.request_keys VALUES ('click', 3032902596422544764, 2114117737811, '1');
+INSERT INTO tallymark.request_keys VALUES ('basket/pay', -3093606996444521542, 2114117737999, ';h completed 2114117737999 1;n 2026-12-31 1');
 INSERT INTO tallymark.stocks VALUES ('tickets', 30, 20, 0, 20);
 INSERT INTO tallymark.stocks VALUES ('seats', 6, 3, 1, 2);
 INSERT INTO tallymark.stocks VALUES ('tea', 19, 0, 2, 0);
-INSERT INTO tallymark.store VALUES (true, '3d4ecdab-adef-499c-adbb-0f0483aa196e', 1, 'resumed 1798694266417', false, 315360000000, 'forever', 9223372036854775807, 0);
-INSERT INTO tallymark.upkeep VALUES (true, 0, 1233930984, 16, 4099305385, 0);
+INSERT INTO tallymark.store VALUES (true, '7b989402-5e88-4066-ae64-6de199aa4b96', 1, 'resumed 1798757737657', false, 315360000000, 'forever', 9223372036854775807, 0);
+INSERT INTO tallymark.upkeep VALUES (true, 0, 1233930984, 16, 3058191632, 0);
 SELECT pg_catalog.setval('tallymark.journal_inbox_id_seq', 12, true);
 SELECT pg_catalog.setval('tallymark.upkeep_requests_id_seq', 1, false);
 ALTER TABLE ONLY tallymark.counters

@@ -1,10 +1,10 @@
 -- The first half of a step: locks rows in a fixed order, and reads them. Tallymark's rules then decide.
 CREATE FUNCTION @schema@.load_@mode@(
   step text, last_step text, proof_lines text, key_names text, hold_names text, stock_names text,
-  counter_names text, device_names text, at_ms text, searches text, reads text
+  counter_names text, device_names text, at_ms text, searches text, reads text,
+  head @schema@.store DEFAULT NULL
 ) RETURNS text LANGUAGE plpgsql @plans@ AS $$
 DECLARE
-  head @schema@.store;
   names text[];
   got text[];
   other_holds text[];
@@ -13,6 +13,7 @@ DECLARE
   now_ms bigint;
   f text[];
 BEGIN
+  @check_schema@
   IF step = '' THEN
     SELECT * INTO head FROM @schema@.store;
     IF current_setting('transaction_read_only') = 'on' THEN

@@ -5,12 +5,13 @@ CREATE FUNCTION @schema@.entry_of_next(now_ms bigint, counter text, value bigint
 $$;
 
 -- For a caller's transaction. It gives null, and changes nothing, if the rules might refuse.
-CREATE FUNCTION @schema@.try_next(counter text) RETURNS bigint LANGUAGE plpgsql AS $$
+CREATE FUNCTION @schema@.try_next(counter text, head @schema@.store DEFAULT NULL) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
-  head @schema@.store := @schema@.enter();
   taken bigint;
   now_ms bigint;
 BEGIN
+  @check_schema@
+  head := @schema@.enter();
   IF head.is_suspended IS NOT false OR head.format <> 1 THEN
     RETURN NULL;
   ELSIF current_setting('tallymark.step', true) <> '' THEN
@@ -31,11 +32,11 @@ BEGIN
 END $$;
 
 -- Adds 1 to a counter and gives its new value, inside the caller's transaction.
-CREATE FUNCTION @schema@.next(counter text) RETURNS bigint LANGUAGE plpgsql AS $$
+CREATE FUNCTION @schema@.next(counter text, head @schema@.store DEFAULT NULL) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
   taken bigint;
-  head @schema@.store;
 BEGIN
+  @check_schema@
   IF counter IS NULL OR octet_length(counter) NOT BETWEEN 1 AND 200 OR counter COLLATE "C" !~ '^[ -~]*$' THEN
     IF (octet_length(counter) BETWEEN 1 AND 200
       AND encode(convert_to(counter, 'UTF8'), 'hex') !~ '^(..)*([01]|7f|c2[89])') IS NOT true

@@ -67,7 +67,16 @@ impl Inspector<'_> {
     }
 
     fn durability(&mut self) -> Verdict {
-        let (severity, mut message) = if self.setting("fsync")? == "off" {
+        let unlogged = self.unlogged_tables()?;
+        let (severity, mut message) = if !unlogged.is_empty() {
+            let loss = "so a crash or a failover empties it, and values then repeat";
+            (
+                Fail,
+                format!(
+                    "a table is unlogged, {loss}; run ALTER TABLE ... SET LOGGED on {unlogged}"
+                ),
+            )
+        } else if self.setting("fsync")? == "off" {
             let loss = "fsync is off, so a power cut can lose changes or damage the database, and \
                         values then repeat; set fsync = on";
             (Warn, loss.to_owned())

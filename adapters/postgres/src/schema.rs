@@ -95,7 +95,13 @@ impl Schema {
             include_str!("../sql/upkeep.sql"),
             include_str!("../sql/next.sql"),
         ];
-        self.fill(&parts.join("\n").replace(" @plans@", PLANS))
+        let tables = names_in(parts[0], "CREATE TABLE @schema@.");
+        let tests =
+            tables.map(|table| format!("row_security_active('@schema@.{table}'::regclass)"));
+        let check = include_str!("../sql/check_schema.sql")
+            .replace("@has_row_security@", &Vec::from_iter(tests).join("\n    OR "));
+        let sql = parts.join("\n").replace(" @plans@", PLANS);
+        self.fill(&sql.replace("@check_schema@", check.trim_end()))
     }
 
     pub(crate) fn at(address: &Address) -> Result<Self, Error> {
@@ -156,6 +162,11 @@ impl Schema {
         let (retention, is_known) = (DEFAULT_RETENTION, Arc::default());
         Self { statements: statements.into(), retention, creates: true, is_known }
     }
+}
+
+/// The names that follow `start` in some SQL.
+pub(crate) fn names_in<'a>(sql: &'a str, start: &'a str) -> impl Iterator<Item = &'a str> {
+    sql.split(start).skip(1).filter_map(|rest| rest.split([' ', '(']).next())
 }
 
 /// The schema `tallymark`.

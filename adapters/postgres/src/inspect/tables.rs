@@ -5,7 +5,7 @@ use std::time::Duration;
 use tallymark_std::Severity::{self, Fail};
 
 use super::{Inspector, Verdict};
-use crate::{Schema, connect::Failure};
+use crate::{Schema, connect::Failure, schema::names_in};
 
 /// For reading every open hold.
 const SCAN_TIMEOUT: Duration = Duration::from_secs(120);
@@ -88,6 +88,14 @@ impl Inspector<'_> {
         })
     }
 
+    /// Their names, with commas between.
+    pub(super) fn unlogged_tables(&mut self) -> Result<String, Failure> {
+        let statement = "SELECT string_agg(relname, ', ' ORDER BY relname) FROM pg_class \
+                         WHERE relnamespace = to_regnamespace($1) AND relpersistence = 'u' \
+                         AND relname = ANY (string_to_array($2, ' '))";
+        self.ask(statement, &[&self.schema.fill("@schema@"), &names_of("TABLE")])
+    }
+
     /// From the catalog, which needs no grant.
     fn has_tables(&mut self) -> Result<bool, Failure> {
         let statement = "SELECT relname::text FROM pg_class \
@@ -99,6 +107,5 @@ impl Inspector<'_> {
 /// Of the tables or the functions that Tallymark creates, with spaces between.
 fn names_of(kind: &str) -> String {
     let (sql, start) = (Schema::default().sql(), format!("CREATE {kind} \"tallymark\"."));
-    let names = sql.split(&start).skip(1).filter_map(|rest| rest.split([' ', '(']).next());
-    Vec::from_iter(names).join(" ")
+    Vec::from_iter(names_in(&sql, &start)).join(" ")
 }

@@ -145,9 +145,10 @@ impl PostgresBackend {
         };
         let code = error.code().code();
         let (kind, advice) = match (Cause::of(failure), code.get(..2).unwrap_or_default()) {
-            (Cause::Connection, _) => {
-                (ErrorKind::Unavailable, "; the URL must lead to the primary")
-            }
+            (Cause::Connection, _) => (
+                ErrorKind::Unavailable,
+                "; the URL must lead to the primary, with a role that is not read-only",
+            ),
             (Cause::NoTables, _) => (ErrorKind::Damaged, "; a part of the schema is missing"),
             (Cause::LockTimeout, _) => (
                 ErrorKind::Unavailable,

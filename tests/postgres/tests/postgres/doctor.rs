@@ -34,6 +34,16 @@ fn grant_as_told(server: &Server, url: &str, words: &str) {
 }
 
 #[test]
+fn an_unlogged_table_of_the_stores_fails() {
+    let server = Server::start("");
+    next(&server.url()).unwrap();
+    server.run("CREATE UNLOGGED TABLE tallymark.scratch (n int)");
+    assert_finds(&server.url(), "durability", Warn, "fsync is off");
+    server.run("ALTER TABLE tallymark.counters SET UNLOGGED");
+    assert_finds(&server.url(), "durability", Fail, "SET LOGGED on counters");
+}
+
+#[test]
 fn settings_that_can_lose_changes_are_named() {
     let server = Server::start("synchronous_commit = off");
     let url = server.url();

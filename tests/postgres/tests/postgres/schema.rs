@@ -91,6 +91,71 @@ fn a_dropped_schema_fails_only_the_handles_that_knew_it() {
 }
 
 #[test]
+fn a_renamed_schema_is_refused_by_every_way_in_whoever_has_its_old_name() {
+    let server = Server::start("");
+    let first = format!("{}?schema=first", server.url());
+    assert_eq!([next_at(&first).unwrap(), next_at(&first).unwrap()], [1, 2]);
+    // These have seen sound tables under the name that the renamed schema gets.
+    let (mut known, mut caller) = (open(&server.url(), ""), Caller::begin(&server));
+    for way in WAYS {
+        caller.next(way, "n").unwrap();
+    }
+    caller.commit();
+    server.run("DROP SCHEMA tallymark CASCADE; ALTER SCHEMA first RENAME TO tallymark");
+
+    for old_name_is_taken in [false, true] {
+        if old_name_is_taken {
+            assert_eq!(next_at(&first).unwrap(), 1);
+        }
+        let store = tallymark::open(&server.url()).unwrap();
+        let mut errors = vec![
+            known.next("n").unwrap_err().to_string(),
+            next_at(&server.url()).unwrap_err().to_string(),
+            store.clone().counter("n").unwrap_err().to_string(),
+            store.journal(&JournalQuery::new()).unwrap_err().to_string(),
+            suspend(&store).unwrap_err().to_string(),
+        ];
+        for way in WAYS {
+            caller.run("BEGIN");
+            errors.push(format!("{:?}", caller.next(way, "n").unwrap_err()));
+            caller.run("ROLLBACK");
+        }
+        assert!(errors.iter().all(|it| it.contains("was created as first")), "{errors:#?}");
+    }
+    assert_eq!(next_at(&first).unwrap(), 2);
+    server.run("DROP SCHEMA first CASCADE; ALTER SCHEMA tallymark RENAME TO first");
+    assert_eq!(next_at(&first).unwrap(), 3);
+}
+
+#[test]
+fn row_level_security_on_any_table_is_refused_for_a_role_that_it_binds() {
+    let (server, mut owner) = started();
+    server.run(
+        "CREATE ROLE shop LOGIN; GRANT USAGE ON SCHEMA tallymark TO shop;
+         GRANT ALL ON ALL TABLES IN SCHEMA tallymark TO shop",
+    );
+    let mut store = open(&server.url().replace("postgres@", "shop@"), "");
+    let mut caller = Caller::in_autocommit(&server);
+    caller.run("SET ROLE shop");
+    let tables = server
+        .run("SELECT string_agg(tablename, ' ') FROM pg_tables WHERE schemaname = 'tallymark'");
+    assert!(tables.contains("counters"));
+    for table in tables.split(' ') {
+        server.run(&format!("ALTER TABLE tallymark.{table} ENABLE ROW LEVEL SECURITY"));
+        let errors = [
+            store.counter("warm-up").unwrap_err().to_string(),
+            store.list_counters("", &mut |_, _| ControlFlow::Continue(())).unwrap_err().to_string(),
+            store.snapshot(&mut |_| ControlFlow::Continue(())).unwrap_err().to_string(),
+            format!("{:?}", caller.next_in_sql("warm-up").unwrap_err()),
+        ];
+        assert!(errors.iter().all(|it| it.contains("security can hide")), "{table}: {errors:#?}");
+        assert_eq!(owner.counter("warm-up").unwrap(), Some(2));
+        server.run(&format!("ALTER TABLE tallymark.{table} DISABLE ROW LEVEL SECURITY"));
+    }
+    assert_eq!(store.next("warm-up").unwrap(), 3);
+}
+
+#[test]
 fn a_newer_format_is_refused_by_every_way_in_and_left_alone() {
     let (server, mut store) = started();
     server.run("UPDATE tallymark.store SET format = format + 1");
