@@ -62,6 +62,12 @@ fn plain_path<'a>(scheme: &str, word: &str, path: &'a str) -> Result<&'a str, Er
             let what = if word == "DIR" { "folder" } else { "file" };
             format!("the store's {what} is missing after {scheme}:")
         }
+        // As from a file of variables that was saved on Windows.
+        _ if path.ends_with(char::is_whitespace)
+            && !Path::new(without_authority(path)).exists() =>
+        {
+            format!("the store's path {path:?} ends in white space; remove it")
+        }
         // A shell leaves `~` alone in the middle of a word, and a folder of that name in each
         // working directory would start every counter anew.
         _ if path == "~" || path.starts_with("~/") => {

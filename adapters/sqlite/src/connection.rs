@@ -79,7 +79,11 @@ impl Open {
         db.pragma_update(None, "synchronous", if sync { "FULL" } else { "NORMAL" })?;
         db.execute_batch(SETTINGS)?;
         // Opens the log of a backup that was not in WAL mode.
-        schema::check_version(&db)?;
+        let version = schema::check_version(&db)?;
+        // A file of an older version opens as it always has.
+        if version == schema::VERSION {
+            file.check_has_one_name()?;
+        }
         let [log, log_index] = file.companions()?;
         if sync {
             log.sync()?;

@@ -68,6 +68,19 @@ impl Pinned {
         Ok([pin(beside(&real, "-wal"))?, pin(beside(&real, "-shm"))?])
     }
 
+    /// Each name of a file gets its own log, so their users would not see each other's changes.
+    pub fn check_has_one_name(&self) -> Result<(), Error> {
+        if metadata(&self.path)?.is_none_or(|found| links(&found) <= 1) {
+            return Ok(());
+        }
+        let message = format!(
+            "{} has another name (a hard link), so values could repeat; remove the name that is not \
+             in use, which `find -samefile` finds",
+            self.path.display()
+        );
+        Err(Error::new(ErrorKind::Io, message))
+    }
+
     /// Other processes would not see what is written to a file that lost its name.
     pub fn check_in_place(&self) -> Result<(), Error> {
         if self.is_quickly_seen()
@@ -153,4 +166,15 @@ fn identity(file: &Metadata) -> (u64, u64) {
 #[cfg(not(unix))]
 fn identity(_file: &Metadata) -> (u64, u64) {
     (0, 0)
+}
+
+#[cfg(unix)]
+fn links(file: &Metadata) -> u64 {
+    std::os::unix::fs::MetadataExt::nlink(file)
+}
+
+/// The standard library does not tell there.
+#[cfg(not(unix))]
+fn links(_file: &Metadata) -> u64 {
+    1
 }

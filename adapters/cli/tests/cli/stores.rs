@@ -85,6 +85,30 @@ fn create_false_refuses_a_missing_store_and_opens_one_that_exists() {
 }
 
 #[test]
+fn white_space_after_a_path_starts_no_second_store() {
+    for scheme in ["sqlite", "file"] {
+        let home = Home::new();
+        let next = |path: &str| format!("tallymark counter next n --store '{scheme}:{path}'");
+        home.out(&next("s"));
+        for path in ["s ", "s\r", "s\t?create=true"] {
+            home.sh(&next(path)).failed(2, "ends in white space");
+        }
+        assert_eq!(home.out(&format!("mv s 's '; {}", next("s "))), "2\n");
+    }
+}
+
+#[test]
+fn a_sqlite_store_with_a_hard_link_is_refused_under_both_names() {
+    let home = Home::new();
+    let next = |name| format!("tallymark counter next n --store sqlite:{name}");
+    home.out(&format!("{}; ln one two", next("one")));
+    for name in ["one", "two"] {
+        home.sh(&next(name)).failed(1, "hard link");
+    }
+    assert_eq!(home.out(&format!("rm two; ln -s one two; {}", next("two"))), "2\n");
+}
+
+#[test]
 fn a_long_wait_for_another_process_is_reported_and_then_ends_well() {
     let home = Home::new();
     home.out("tallymark counter next n; tallymark counter next n --store sqlite:s.db");
