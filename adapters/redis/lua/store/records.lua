@@ -33,9 +33,9 @@ end
 records.deadline = deadline
 
 -- Lua can unpack only so many values at once. The size is even, for commands that take pairs.
-local function in_chunks(command, key, arguments)
+local function in_chunks(call, command, key, arguments)
     for first = 1, #arguments, 2000 do
-        redis.call(command, key, unpack(arguments, first, math.min(first + 1999, #arguments)))
+        call(command, key, unpack(arguments, first, math.min(first + 1999, #arguments)))
     end
 end
 
@@ -124,8 +124,8 @@ function records.drop_old(now, limit)
     end
 end
 
--- The HSET is the commit point. If a later command fails, an extra index member does no harm, and
--- an empty value counts as missing.
+-- The HSET is the commit point, so a later command must not fail the call. An extra index member
+-- does no harm, and an empty value counts as missing.
 function records.write(is_new_store)
     local values, deleted, index, reindex = {}, {}, records.index, records.reindex_hold
     if is_new_store then
@@ -152,10 +152,10 @@ function records.write(is_new_store)
             reindex(old_deadline, old, new_deadline, new)
         end
     end
-    in_chunks('ZADD', INDEX, added)
-    in_chunks('HSET', DATA, values)
-    in_chunks('HDEL', DATA, deleted)
-    in_chunks('ZREM', INDEX, removed)
+    in_chunks(redis.call, 'ZADD', INDEX, added)
+    in_chunks(redis.call, 'HSET', DATA, values)
+    in_chunks(redis.pcall, 'HDEL', DATA, deleted)
+    in_chunks(redis.pcall, 'ZREM', INDEX, removed)
 end
 
 return records

@@ -8,8 +8,8 @@ use std::{
 };
 
 use tallymark::{
-    CounterOp, CounterStore, Cursor, Entry, ErrorKind::*, JournalKeep, JournalQuery, Refusal,
-    Request, Store, StoreError, backend::Backend,
+    CounterOp, CounterStore, Cursor, Entry, ErrorKind::*, HoldStore, JournalKeep, JournalQuery,
+    Refusal, Request, Store, StoreError, backend::Backend,
 };
 use tallymark_redis_rig::{Server, wait_until};
 
@@ -97,6 +97,20 @@ fn a_call_that_fails_before_its_commit_leaves_no_entry() {
     assert_eq!(store.journal(&JournalQuery::new()).unwrap().entries, []);
     count(&store, "n", 1);
     assert_eq!([members(&server, 'j'), members(&server, 'n')], [1, 1]);
+}
+
+#[test]
+fn a_call_that_is_denied_its_tidying_after_its_commit_is_acknowledged() {
+    let server = Server::start("user shop on >pw ~* +@all -zrem -hdel");
+    let mut store = with_journal(&server, JournalKeep::Default);
+    store.init("s", 5, false).unwrap();
+    store.create_hold("h", &[("s", 2)], Some(Duration::from_secs(600))).unwrap();
+    count(&store, "n", 1);
+    let mut denied = open(&format!("redis://shop:pw@127.0.0.1:{}", server.port));
+    denied.complete_hold("h").unwrap();
+    denied.delete_counter("n").unwrap();
+    assert_eq!(store.stock("s").unwrap().unwrap().completed(), 2);
+    assert_eq!(store.counter("n").unwrap(), None);
 }
 
 #[test]
