@@ -41,7 +41,9 @@ impl WorkerChain {
             Scope::Host => Error::new(ErrorKind::NoWorkerId, "no worker id is free"),
             scope => Error::new(
                 ErrorKind::Refused,
-                format!("no worker id of scope {scope} is free; give this process a fixed one"),
+                format!(
+                    "no worker id of scope {scope} is free; give this process a lease, a server or a fixed worker id"
+                ),
             ),
         })
     }

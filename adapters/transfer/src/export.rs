@@ -68,6 +68,11 @@ pub fn export(
     } else if has_devices {
         on_event(Event::Warning("the export leaves out the devices; a backup has them".into()));
     }
+    // A status that is damaged must not stop a rescue.
+    if let Ok(Err(why)) = store.status().map(|status| status.check_open()) {
+        let risk = "a store that is filled from this export may repeat values";
+        on_event(Event::Warning(format!("{risk}, as {why}")));
+    }
     // With nothing to rescue, a header alone would pass for the CSV of an empty store.
     if entries == 0 {
         listed.clone()?;

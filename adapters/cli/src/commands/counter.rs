@@ -69,10 +69,18 @@ pub fn run(command: Command, global: &Global, output: &mut Output) -> Result<(),
         }
     };
     warn_if_pattern(&name);
+    // Only for a warning, so a damaged counter can still be set.
+    let before = matches!(op, CounterOp::Set(_)).then(|| store.counter(&name).ok()?).flatten();
     let reply = store.apply_request(labels.attach(Request::counter(&name, op)));
-    let value = reply
-        .and_then(|reply| Ok(reply.counter()?))
+    let (value, has_changed) = reply
+        .and_then(|reply| Ok((reply.counter()?, reply.changed)))
         .map_err(|error| Failure::about(&name, error))?;
+    if let Some(before) = before.filter(|&before| has_changed && value < before) {
+        warn(format!(
+            "{name:?} was {before}; if it counts upwards, it now repeats values, unless you set it \
+             to {before} again"
+        ));
+    }
     match op {
         CounterOp::Set(_) | CounterOp::Delete => output.json_only(|| json(&name, value)),
         _ => output.result(value, || json(&name, value)),

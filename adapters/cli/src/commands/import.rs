@@ -92,6 +92,7 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
     output.result(plain, || object)?;
     match kept {
         0 => Ok(()),
+        1 => Err(Failure::Refused(format!("kept the store's side of 1 difference{force}"))),
         _ => Err(Failure::Refused(format!("kept the store's side of {kept} differences{force}"))),
     }
 }

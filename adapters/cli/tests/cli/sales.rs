@@ -156,6 +156,16 @@ fn a_stores_own_retention_wins_until_it_is_taken_back() {
 }
 
 #[test]
+fn setting_a_counter_back_is_pointed_out_with_the_value_that_it_had() {
+    let home = Home::on_sqlite();
+    let set = |words| home.sh(&format!("tallymark counter set n {words}")).stderr;
+    assert_eq!([set("1041 --key start"), set("1045"), set("1045")], [""; 3]);
+    assert_eq!(set("1041 --key start"), "");
+    assert!(set("1041").contains("\"n\" was 1045; if it counts upwards, it now repeats values"));
+    assert_eq!(home.out("tallymark counter get n"), "1041\n");
+}
+
+#[test]
 fn setting_a_pattern_in_place_of_its_counter_is_pointed_out() {
     let home = Home::on_sqlite();
     let set =

@@ -38,6 +38,7 @@ fn every_kind_of_store_gives_the_reason_and_the_remedy() {
                 .stdout
                 .contains("fail  suspension: the store is suspended (restored)")
         );
+        assert!(run("export").stderr.contains("may repeat values, as the store is suspended"));
         assert_eq!(run("counter next n --last-used 7").stdout, "8\n");
         assert_eq!(run("resume").stdout, "resumed; it was suspended as restored\n");
         assert_eq!(run("resume --json").stdout, "{\"lifted\":[]}\n");

@@ -64,7 +64,8 @@ impl Report {
         match read {
             Ok((page, settings)) => {
                 let count = page.end.position().saturating_sub(page.start.position());
-                let message = format!("on, with {count} entries; keep is {}", settings.journal);
+                let entries = if count == 1 { "entry" } else { "entries" };
+                let message = format!("on, with {count} {entries}; keep is {}", settings.journal);
                 self.add(Status::Ok, "journal", message);
             }
             Err(StoreError::Refused(Refusal::JournalOff)) => {
