@@ -36,7 +36,7 @@ pub fn run(scratch: &Path) {
     let shared = builder.build_shared().unwrap();
     let atomic = AtomicSnowflakeGenerator::<SnowflakeTwitterId, _>::new(2, clock);
     for (threads, work, target) in [
-        (1, "one id, shared generator", Target::AtMost(1.0)),
+        (1, "one id, shared generator", Target::AtMost(0.9)),
         (2, "one id, shared generator, 2 threads", Target::ReportOnly),
     ] {
         let (ours, peer) = in_turns(
