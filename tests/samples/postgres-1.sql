@@ -328,7 +328,7 @@ DECLARE
 BEGIN
   -- The type of `head` follows a renamed schema. The names below do not, and could lead to another store.
   IF pg_typeof(head) IS DISTINCT FROM to_regtype('"tallymark".store') THEN
-    RAISE 'this schema was created as tallymark, and Tallymark works only under that name; rename it back'
+    RAISE 'this schema was created as tallymark, and Tallymark works only under that name; rename it back, unless another has replaced it'
     USING ERRCODE = 'invalid_object_definition';
   ELSIF row_security_active('"tallymark".store'::regclass)
     OR row_security_active('"tallymark".counters'::regclass)
@@ -479,7 +479,7 @@ DECLARE
 BEGIN
   -- The type of `head` follows a renamed schema. The names below do not, and could lead to another store.
   IF pg_typeof(head) IS DISTINCT FROM to_regtype('"tallymark".store') THEN
-    RAISE 'this schema was created as tallymark, and Tallymark works only under that name; rename it back'
+    RAISE 'this schema was created as tallymark, and Tallymark works only under that name; rename it back, unless another has replaced it'
     USING ERRCODE = 'invalid_object_definition';
   ELSIF row_security_active('"tallymark".store'::regclass)
     OR row_security_active('"tallymark".counters'::regclass)
@@ -627,7 +627,7 @@ BEGIN
   END LOOP;
   RETURN locked;
 END $$;
-CREATE FUNCTION tallymark.next(counter text, head tallymark.store DEFAULT NULL::tallymark.store) RETURNS bigint
+CREATE FUNCTION tallymark.take_next(counter text, head tallymark.store DEFAULT NULL::tallymark.store) RETURNS bigint
     LANGUAGE plpgsql
     AS $_$
 DECLARE
@@ -635,7 +635,7 @@ DECLARE
 BEGIN
   -- The type of `head` follows a renamed schema. The names below do not, and could lead to another store.
   IF pg_typeof(head) IS DISTINCT FROM to_regtype('"tallymark".store') THEN
-    RAISE 'this schema was created as tallymark, and Tallymark works only under that name; rename it back'
+    RAISE 'this schema was created as tallymark, and Tallymark works only under that name; rename it back, unless another has replaced it'
     USING ERRCODE = 'invalid_object_definition';
   ELSIF row_security_active('"tallymark".store'::regclass)
     OR row_security_active('"tallymark".counters'::regclass)
@@ -675,6 +675,9 @@ BEGIN
   RAISE 'the store or its counter % is damaged', counter
   USING ERRCODE = 'data_corrupted', HINT = 'Run `tallymark doctor` to see what to do.';
 END $_$;
+CREATE FUNCTION tallymark.next(counter text) RETURNS bigint
+    LANGUAGE sql
+    RETURN tallymark.take_next(counter);
 CREATE FUNCTION tallymark.now_ms() RETURNS bigint
     LANGUAGE sql
     AS $$
@@ -876,7 +879,7 @@ DECLARE
 BEGIN
   -- The type of `head` follows a renamed schema. The names below do not, and could lead to another store.
   IF pg_typeof(head) IS DISTINCT FROM to_regtype('"tallymark".store') THEN
-    RAISE 'this schema was created as tallymark, and Tallymark works only under that name; rename it back'
+    RAISE 'this schema was created as tallymark, and Tallymark works only under that name; rename it back, unless another has replaced it'
     USING ERRCODE = 'invalid_object_definition';
   ELSIF row_security_active('"tallymark".store'::regclass)
     OR row_security_active('"tallymark".counters'::regclass)
@@ -987,11 +990,11 @@ INSERT INTO tallymark.counters VALUES ('ticket', 1);
 INSERT INTO tallymark.counters VALUES ('INV-{N}', 1);
 INSERT INTO tallymark.devices VALUES ('device ferry-1', '4349899 04820b4050f00f399235375c317854f876aee5cd3072db13137367fb03f7f4b1 2 1798694258288 0 0 1798694258481 1 a 20 0 7 tickets i 4224819830579742832 1798694258798 0 1 l 20 0 0 20 - 0 7 tickets');
 INSERT INTO tallymark.devices VALUES ('number 4349899', 'ferry-1');
-INSERT INTO tallymark.hold_expiries VALUES ('seats', 2114117737895, 'open', 2);
+INSERT INTO tallymark.hold_expiries VALUES ('seats', 2114120252130, 'open', 2);
 INSERT INTO tallymark.holds VALUES ('tallymark-loan/ferry-1/1', 'open', NULL, 0, '{tickets}', '{20}', '{0}', 1798694258798, NULL, NULL, NULL, 'device ferry-1');
-INSERT INTO tallymark.holds VALUES ('paid', 'completed', 2114117737874, 0, '{seats}', '{3}', '{1}', 1798757737853, 1798757737874, NULL, NULL, NULL);
-INSERT INTO tallymark.holds VALUES ('open', 'open', 2114117737895, 0, '{seats}', '{2}', '{0}', 1798757737895, NULL, NULL, NULL, NULL);
-INSERT INTO tallymark.holds VALUES ('basket', 'completed', 2114117737999, 1, '{tea}', '{2}', '{2}', 1798757737956, 1798757737999, 8290923565272752034, NULL, 'table 4');
+INSERT INTO tallymark.holds VALUES ('paid', 'completed', 2114120252050, 0, '{seats}', '{3}', '{1}', 1798760251990, 1798760252050, NULL, NULL, NULL);
+INSERT INTO tallymark.holds VALUES ('open', 'open', 2114120252130, 0, '{seats}', '{2}', '{0}', 1798760252130, NULL, NULL, NULL, NULL);
+INSERT INTO tallymark.holds VALUES ('basket', 'completed', 2114120252466, 1, '{tea}', '{2}', '{2}', 1798760252339, 1798760252466, 8290923565272752034, NULL, 'table 4');
 INSERT INTO tallymark.journal VALUES (1, 1, 3660181531, 1798694258145, '1798694258145 stock_init	tickets				s 50 50 50 0 0 0
 ');
 INSERT INTO tallymark.journal VALUES (2, 1, 2957248476, 1798694258288, '1798694258288 device_add	ferry-1				d	number 4349899
@@ -1000,20 +1003,21 @@ INSERT INTO tallymark.journal VALUES (3, 1, 15779742, 1798694258481, '1798694258
 ');
 INSERT INTO tallymark.journal VALUES (4, 1, 894061310, 1798694258798, '1798694258798 hold_create 0	tallymark-loan/ferry-1/1			device ferry-1	h open - 0	20 0 -20 30 20 0 20 tickets
 ');
-INSERT INTO tallymark.journal VALUES (5, 12, 3058191632, 1798757737999, '1798757737793 counter_set	invoice				c 41 -
-1798757737811 counter_next	ticket	click			c 1 1
-1798757737832 stock_init	seats				s 10 10 10 0 0 0
-1798757737853 hold_create	paid				h open - 0	3 0 -3 7 3 0 3 seats
-1798757737874 hold_complete	paid				h completed 2114117737874 0	3 1 2 9 0 1 0 seats
-1798757737895 hold_create	open				h open 2114117737895 0	2 0 -2 7 2 1 2 seats
-1798757737915 stock_reserve	seats				s 1 -1 6 3 1 2
-1798757737935 stock_init	tea				s 20 20 20 0 0 0
-1798757737956 hold_create	basket			table 4	h open - 0	1 0 -1 19 1 0 1 tea
-1798757737977 hold_change	basket				h open - 1	2 0 -1 18 2 0 2 tea
-1798757737999 hold_complete 0	basket	basket/pay			h completed 2114117737999 1	2 2 0 18 0 2 0 tea
-1798757737999 number_next 1	INV-{N}	basket/pay			n 1	INV-0001
+INSERT INTO tallymark.journal VALUES (5, 4, 2212504083, 1798760251990, '1798760251803 counter_set	invoice				c 41 -
+1798760251857 counter_next	ticket	click			c 1 1
+1798760251914 stock_init	seats				s 10 10 10 0 0 0
+1798760251990 hold_create	paid				h open - 0	3 0 -3 7 3 0 3 seats
 ');
-INSERT INTO tallymark.journal_inbox OVERRIDING SYSTEM VALUE VALUES (12, 1798757738044, 1, '{tea}', '1798757738044 stock_restock	tea				s 1 1 19 0 2 0
+INSERT INTO tallymark.journal VALUES (9, 8, 2212504083, 1798760252466, '1798760252050 hold_complete	paid				h completed 2114120252050 0	3 1 2 9 0 1 0 seats
+1798760252130 hold_create	open				h open 2114120252130 0	2 0 -2 7 2 1 2 seats
+1798760252201 stock_reserve	seats				s 1 -1 6 3 1 2
+1798760252260 stock_init	tea				s 20 20 20 0 0 0
+1798760252339 hold_create	basket			table 4	h open - 0	1 0 -1 19 1 0 1 tea
+1798760252412 hold_change	basket				h open - 1	2 0 -1 18 2 0 2 tea
+1798760252466 hold_complete 0	basket	basket/pay			h completed 2114120252466 1	2 2 0 18 0 2 0 tea
+1798760252466 number_next 1	INV-{N}	basket/pay			n 1	INV-0001
+');
+INSERT INTO tallymark.journal_inbox OVERRIDING SYSTEM VALUE VALUES (12, 1798760252588, 1, '{tea}', '1798760252588 stock_restock	tea				s 1 1 19 0 2 0
 ');
 INSERT INTO tallymark.journal_names VALUES ('tickets', 1);
 INSERT INTO tallymark.journal_names VALUES ('ferry-1', 2);
@@ -1023,53 +1027,56 @@ INSERT INTO tallymark.journal_names VALUES ('tickets', 4);
 INSERT INTO tallymark.journal_names VALUES ('paid', 5);
 INSERT INTO tallymark.journal_names VALUES ('ticket', 5);
 INSERT INTO tallymark.journal_names VALUES ('invoice', 5);
-INSERT INTO tallymark.journal_names VALUES ('basket', 5);
-INSERT INTO tallymark.journal_names VALUES ('INV-{N}', 5);
-INSERT INTO tallymark.journal_names VALUES ('tea', 5);
-INSERT INTO tallymark.journal_names VALUES ('open', 5);
 INSERT INTO tallymark.journal_names VALUES ('seats', 5);
+INSERT INTO tallymark.journal_names VALUES ('paid', 9);
+INSERT INTO tallymark.journal_names VALUES ('basket', 9);
+INSERT INTO tallymark.journal_names VALUES ('INV-{N}', 9);
+INSERT INTO tallymark.journal_names VALUES ('tea', 9);
+INSERT INTO tallymark.journal_names VALUES ('open', 9);
+INSERT INTO tallymark.journal_names VALUES ('seats', 9);
 INSERT INTO tallymark.pool VALUES ('', '');
 INSERT INTO tallymark.pool VALUES ('first', '512');
 INSERT INTO tallymark.pool VALUES ('format', '2');
-INSERT INTO tallymark.pool VALUES ('identity', '15060711564816831652');
+INSERT INTO tallymark.pool VALUES ('identity', '6118761739619780297');
 INSERT INTO tallymark.pool VALUES ('last', '1023');
 INSERT INTO tallymark.pool VALUES ('layout', 'idworker');
 INSERT INTO tallymark.pool VALUES ('lease_ms', '30000');
-INSERT INTO tallymark.pool VALUES ('not_before', '1798757767713');
-INSERT INTO tallymark.pool VALUES ('cursor', '537');
-INSERT INTO tallymark.pool VALUES ('u537', '-');
+INSERT INTO tallymark.pool VALUES ('not_before', '1798760281434');
+INSERT INTO tallymark.pool VALUES ('cursor', '594');
+INSERT INTO tallymark.pool VALUES ('u594', '-');
 INSERT INTO tallymark.pool VALUES ('used', '1');
-INSERT INTO tallymark.pool VALUES ('o1', '0 -	host 1798757737753 10.0.0.7.app');
+INSERT INTO tallymark.pool VALUES ('o1', '0 -	host 1798760251599 10.0.0.7.app');
 INSERT INTO tallymark.pool VALUES ('d2', '3600000');
 INSERT INTO tallymark.pool VALUES ('last_allocated', '2');
-INSERT INTO tallymark.pool VALUES ('o2', '0 -	device 1798757737766 SN-1');
+INSERT INTO tallymark.pool VALUES ('o2', '0 -	device 1798760251671 SN-1');
 INSERT INTO tallymark.pool VALUES ('revision', '5');
-INSERT INTO tallymark.pool VALUES ('w537', '- 1798757767713 1798757767713 0');
-INSERT INTO tallymark.proofs VALUES (20818, 2086741731980889660, 9, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 5834907611204310706, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, -386103537572935311, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, -7371540406483294001, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, -7956164042103709329, 5, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, -5099947702957794457, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 3828330257984343373, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 8294380303772731999, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 6804192229222931133, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, -3198699226790102583, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, -7061755616852965777, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, -8669794435524414420, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 7672497810598138462, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, -8210724660496281434, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 833268217088191042, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 876196825340824185, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 1204272717912676571, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 1301520493767899071, 1, 0, NULL);
-INSERT INTO tallymark.request_keys VALUES ('click', 3032902596422544764, 2114117737811, '1');
-INSERT INTO tallymark.request_keys VALUES ('basket/pay', -3093606996444521542, 2114117737999, ';h completed 2114117737999 1;n 2026-12-31 1');
+INSERT INTO tallymark.pool VALUES ('w594', '- 1798760281434 1798760281434 0');
+INSERT INTO tallymark.proofs VALUES (20818, 137771986735925655, 9, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 7391652587897110602, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, -3876395593330671901, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, -1628341644887889913, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 3981649054240816900, 3, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, -2642230915974603732, 2, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, -4935904004415005365, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, -5341002382845425452, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, -8380364842326024476, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 1897821810147266202, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 8810447046663500638, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, -1376573825571930289, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 6975666515667050180, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, -4534133793944502285, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 471721628909487146, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 4067976439662798693, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, -8895832654520630179, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, -6990513830893447910, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20818, 3569585617055915739, 1, 0, NULL);
+INSERT INTO tallymark.request_keys VALUES ('click', 3032902596422544764, 2114120251857, '1');
+INSERT INTO tallymark.request_keys VALUES ('basket/pay', -3093606996444521542, 2114120252466, ';h completed 2114120252466 1;n 2026-12-31 1');
 INSERT INTO tallymark.stocks VALUES ('tickets', 30, 20, 0, 20);
 INSERT INTO tallymark.stocks VALUES ('seats', 6, 3, 1, 2);
 INSERT INTO tallymark.stocks VALUES ('tea', 19, 0, 2, 0);
-INSERT INTO tallymark.store VALUES (true, '7b989402-5e88-4066-ae64-6de199aa4b96', 1, 'resumed 1798757737657', false, 315360000000, 'forever', 9223372036854775807, 0);
-INSERT INTO tallymark.upkeep VALUES (true, 0, 1233930984, 16, 3058191632, 0);
+INSERT INTO tallymark.store VALUES (true, '625ce1e9-96c3-4fce-ac4d-6486b7a67811', 1, 'resumed 1798760251252', false, 315360000000, 'forever', 9223372036854775807, 0);
+INSERT INTO tallymark.upkeep VALUES (true, 0, 1233930984, 16, 2212504083, 0);
 SELECT pg_catalog.setval('tallymark.journal_inbox_id_seq', 12, true);
 SELECT pg_catalog.setval('tallymark.upkeep_requests_id_seq', 1, false);
 ALTER TABLE ONLY tallymark.counters

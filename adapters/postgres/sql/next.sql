@@ -31,8 +31,8 @@ BEGIN
   RETURN taken;
 END $$;
 
--- Adds 1 to a counter and gives its new value, inside the caller's transaction.
-CREATE FUNCTION @schema@.next(counter text, head @schema@.store DEFAULT NULL) RETURNS bigint LANGUAGE plpgsql AS $$
+-- The same, with an error in place of null.
+CREATE FUNCTION @schema@.take_next(counter text, head @schema@.store DEFAULT NULL) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
   taken bigint;
 BEGIN
@@ -58,6 +58,10 @@ BEGIN
   RAISE 'the store or its counter % is damaged', counter
   USING ERRCODE = 'data_corrupted', HINT = 'Run `tallymark doctor` to see what to do.';
 END $$;
+
+-- Adds 1 to a counter and gives its new value, inside the caller's transaction. A body that is not in
+-- quotes follows a renamed schema.
+CREATE FUNCTION @schema@.next(counter text) RETURNS bigint LANGUAGE sql RETURN @schema@.take_next(counter);
 
 -- For a store's own commit, as a transaction by itself. It adds `times`, and gives the last value. Unless
 -- all is as the handle last saw it and the counter is free, it gives null and the handle takes a step.

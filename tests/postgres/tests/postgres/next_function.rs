@@ -24,6 +24,12 @@ fn it_takes_the_names_that_the_core_takes() {
 }
 
 #[test]
+fn it_has_the_one_argument_that_a_grant_names() {
+    let (server, _) = started();
+    assert_eq!(server.run("SELECT has_function_privilege('tallymark.next(text)', 'EXECUTE')"), "t");
+}
+
+#[test]
 fn it_refuses_to_overflow() {
     let (server, mut store) = started();
     let mut caller = Caller::in_autocommit(&server);
