@@ -14,6 +14,7 @@ impl<'a> PathUrl<'a> {
     pub fn parse(scheme: &str, word: &str, rest: &'a str) -> Result<Self, Error> {
         let (path, query) = split_query(rest);
         let mut url = Self { path: plain_path(scheme, word, path)?.as_ref(), creates_store: true };
+        tallymark_file::check_no_stray_space(url.path)?;
         for option in query.trim_end().split('&').filter(|option| !option.is_empty()) {
             url.creates_store = match option.split_once('=').unwrap_or((option, "")) {
                 ("create", value) => {
@@ -61,12 +62,6 @@ fn plain_path<'a>(scheme: &str, word: &str, path: &'a str) -> Result<&'a str, Er
         "" | "//" => {
             let what = if word == "DIR" { "folder" } else { "file" };
             format!("the store's {what} is missing after {scheme}:")
-        }
-        // As from a file of variables that was saved on Windows.
-        _ if path.ends_with(char::is_whitespace)
-            && !Path::new(without_authority(path)).exists() =>
-        {
-            format!("the store's path {path:?} ends in white space; remove it")
         }
         // A shell leaves `~` alone in the middle of a word, and a folder of that name in each
         // working directory would start every counter anew.

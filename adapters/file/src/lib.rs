@@ -11,7 +11,8 @@ mod worker;
 
 pub use idworker_folder::IdworkerFolder;
 pub use os::{
-    FileSystem, FolderReport, create_folder, has_had_records, inspect_folder, sync_folder,
+    FileSystem, FolderReport, check_no_stray_space, create_folder, has_had_records, inspect_folder,
+    sync_folder,
 };
 pub use store::FileStore;
 pub use worker::{

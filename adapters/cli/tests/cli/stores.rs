@@ -85,13 +85,16 @@ fn create_false_refuses_a_missing_store_and_opens_one_that_exists() {
 }
 
 #[test]
-fn white_space_after_a_path_starts_no_second_store() {
+fn white_space_around_a_path_starts_no_second_store_or_worker_folder() {
+    for name in ["WORKER_DIR", "CLAIM_DIR"] {
+        Home::new().sh(&format!("TALLYMARK_{name}='ids\r' tallymark id")).failed(2, "white space");
+    }
     for scheme in ["sqlite", "file"] {
         let home = Home::new();
         let next = |path: &str| format!("tallymark counter next n --store '{scheme}:{path}'");
         home.out(&next("s"));
-        for path in ["s ", "s\r", "s\t?create=true"] {
-            home.sh(&next(path)).failed(2, "ends in white space");
+        for path in ["s ", "s\r", "s\t?create=true", " s"] {
+            home.sh(&next(path)).failed(2, "white space");
         }
         assert_eq!(home.out(&format!("mv s 's '; {}", next("s "))), "2\n");
     }

@@ -1,6 +1,6 @@
 use std::{fs, io, path::Path};
 
-use tallymark_std::{Error, IoContext};
+use tallymark_std::{Error, ErrorKind, IoContext};
 
 use super::LockFile;
 
@@ -61,4 +61,15 @@ pub(crate) fn file_names(folder: &Path) -> Result<Vec<String>, Error> {
     let names =
         entries.filter_map(|entry| entry.map(|e| e.file_name().into_string().ok()).transpose());
     names.collect::<io::Result<_>>().doing("list", folder)
+}
+
+/// Refuses a path with white space around it, unless it exists. A file of variables that was saved on
+/// Windows gives such paths, and each would start again from nothing.
+pub fn check_no_stray_space(path: &Path) -> Result<(), Error> {
+    let text = path.to_string_lossy();
+    if text.trim() == text || path.exists() {
+        return Ok(());
+    }
+    let message = format!("the path {text:?} begins or ends with white space; remove that");
+    Err(Error::new(ErrorKind::InvalidInput, message))
 }

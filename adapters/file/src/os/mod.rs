@@ -6,7 +6,7 @@ mod inspect;
 mod lock;
 mod positioned;
 
-pub use folder::{create_folder, has_had_records, sync_folder};
+pub use folder::{check_no_stray_space, create_folder, has_had_records, sync_folder};
 pub(crate) use folder::{file_names, lock_folder};
 pub(crate) use host::Host;
 pub use inspect::{FileSystem, FolderReport, inspect_folder};

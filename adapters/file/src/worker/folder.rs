@@ -4,7 +4,7 @@ use tallymark_core::{FieldOrder, Layout};
 use tallymark_std::{Error, ErrorKind, IoContext};
 
 use super::java::JAVA_FOLDER;
-use crate::os::file_names;
+use crate::os::{check_no_stray_space, file_names};
 
 /// A folder of worker files, as seen by one layout.
 ///
@@ -29,6 +29,7 @@ impl WorkerFolder {
         claim_dir: Option<&Path>,
         layout: Layout,
     ) -> Result<Self, Error> {
+        path.into_iter().chain(claim_dir).try_for_each(check_no_stray_space)?;
         let absolute = |path: &Path| std::path::absolute(path).doing("find", path);
         let root = match (path, std::env::home_dir()) {
             // A literal `~` folder in each working directory would keep separate state.
