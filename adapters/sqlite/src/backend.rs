@@ -122,6 +122,7 @@ impl Backend for SqliteBackend {
     }
 
     fn upgrade(&self) -> Result<bool, Error> {
+        self.database.check_has_one_name()?;
         let journal_start = Cursor::fresh(0)?;
         self.database.transact(Intent::Write, |db, _| schema::upgrade(db, journal_start))
     }

@@ -69,6 +69,10 @@ impl DatabaseFile {
         Ok(self.find(&while_in_a_library())?.is_some())
     }
 
+    pub fn check_has_one_name(&self) -> Result<(), Error> {
+        self.find(&while_in_a_library())?.map_or(Ok(()), Pinned::check_has_one_name)
+    }
+
     /// Leaves the file to other processes for a moment after the transaction that is under way. They
     /// only poll for the lock, so they would never get it from threads that take turns here.
     pub fn give_way(&self) {

@@ -86,7 +86,7 @@ fn hint(cause: &rusqlite::Error) -> &'static str {
     match (cause.sqlite_error_code(), cause.sqlite_extended_error_code()) {
         (_, Some(rusqlite::ffi::SQLITE_IOERR_SHMSIZE)) => "; the disk may be full",
         (Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly), _) => {
-            "; the file and its folder must both be writable"
+            "; the file, its -wal and -shm files and their folder must all be writable"
         }
         _ => "",
     }

@@ -1,4 +1,5 @@
-use tallymark_std::{Error, Finding, Severity};
+use rusqlite::MAIN_DB;
+use tallymark_std::{Error, ErrorKind, Finding, Severity};
 
 use crate::{
     database::{DatabaseFile, Intent},
@@ -23,7 +24,10 @@ fn check(database: &DatabaseFile) -> Result<String, Error> {
         return Ok(format!("{shown} does not exist yet; the first change creates it"));
     }
     // Reads go on while a process is stopped inside a transaction.
-    database.transact(Intent::Write, |_, _| Ok(()))?;
+    if database.transact(Intent::Write, |db, _| Ok(db.is_readonly(MAIN_DB)?))? {
+        return Err(Error::new(ErrorKind::Io, format!("this user may not write {shown}")));
+    }
+    database.check_has_one_name()?;
     database.freeze()?.read(|db| {
         match db.query_row("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0))? {
             verdict if verdict == "ok" => {

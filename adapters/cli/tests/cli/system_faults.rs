@@ -54,6 +54,15 @@ fn a_read_only_folder_can_be_read_and_issues_nothing() {
 }
 
 #[test]
+fn doctor_fails_a_sqlite_file_that_this_user_may_only_read() {
+    let home = Home::new();
+    home.out("tallymark counter next n --store sqlite:s.db; chmod 444 s.db");
+    // In a namespace where no user is mapped, even root is bound by a file's mode.
+    let ran = home.sh("unshare -U tallymark doctor --store sqlite:s.db");
+    assert!(ran.stdout.contains("fail  database: this user may not write"), "{ran:?}");
+}
+
+#[test]
 fn a_kill_before_any_file_operation_leaves_everything_whole() {
     let calls =
         ["mkdir", "openat", "flock", "write", "pwrite64", "fdatasync", "fsync", "rename", "unlink"];

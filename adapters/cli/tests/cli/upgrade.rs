@@ -32,6 +32,7 @@ fn a_sqlite_file_keeps_its_version_through_use_and_suspension_and_everything_thr
     let formats = || sqlite_formats(&home, "store-2.db");
     home.out("ln store-2.db allowed-in-this-version");
     out("counter set invoice 41");
+    home.sh(&format!("{store} tallymark upgrade")).failed(1, "hard link");
     home.out("rm allowed-in-this-version");
     suspend(&url, SuspendReason::Restored, "");
     assert_eq!(formats(), (1002, Some("1".into())));
