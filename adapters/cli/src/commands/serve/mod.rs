@@ -10,7 +10,7 @@ use std::{
 };
 
 use serde_json::json;
-use tallymark::{ErrorKind, Store};
+use tallymark::{ErrorKind, Store, backend::Backend, open_for_leases};
 use tallymark_server::{Reloader, Server, Settings};
 use tracing::level_filters::LevelFilter;
 
@@ -36,6 +36,7 @@ pub fn run(arguments: &Arguments, global: &Global, output: &mut Output) -> Resul
     warn_of_risks(&settings);
     settings.max_connections = connections_that_fit(settings.max_connections);
     let store = open_store(&config, global)?;
+    warn_of_a_second_pool(&store);
     store.folder().inspect(|folder| super::doctor::log_store_folder(folder));
     let has_token =
         settings.tokens.len() + settings.read_tokens.len() + settings.named_tokens.len() > 0;
@@ -127,6 +128,21 @@ fn warn_of_risks(settings: &Settings) {
     if settings.is_first {
         tracing::warn!(
             "keep --first out of scripts: if it runs again on an empty store, ids repeat"
+        );
+    }
+}
+
+/// `TALLYMARK_LEASE` is often set for a whole host. A server's URL there may well be this one's.
+fn warn_of_a_second_pool(store: &Store) {
+    let place = |store: &Store| store.pool().map(|pool| pool.location());
+    let leased = std::env::var("TALLYMARK_LEASE").ok();
+    let other = leased.and_then(|url| place(&open_for_leases(&url, None).ok()?));
+    if other.is_some() && other != place(store) {
+        tracing::warn!(
+            lease = other,
+            store = place(store),
+            "the server's worker ids come from its store, not from TALLYMARK_LEASE, so its ids can \
+             repeat those of the processes that lease there"
         );
     }
 }

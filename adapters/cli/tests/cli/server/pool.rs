@@ -188,6 +188,24 @@ fn a_pool_moves_by_export_and_import(store: &str) {
 }
 
 #[test]
+fn a_server_warns_if_its_hosts_other_processes_lease_from_another_pool() {
+    let (home, redis) = (Home::new(), Redis::start(""));
+    let (pool, message) = (
+        redis.url(),
+        "the server's worker ids come from its store, not from TALLYMARK_LEASE, so its ids can \
+         repeat those of the processes that lease there",
+    );
+    let file = "sqlite:store.db";
+    for (lease, store, warnings) in
+        [(&*pool, file, 1), (&pool, &pool, 0), ("http://127.0.0.1:1", file, 0)]
+    {
+        let variable = format!("env TALLYMARK_LEASE={lease}");
+        let server = Serving::start_under(&variable, &home, &format!("--store {store}"));
+        assert_eq!(server.logged(message).len(), warnings, "{lease} {store}");
+    }
+}
+
+#[test]
 fn a_pool_waits_out_the_longer_leases_of_one_that_is_imported() {
     let (home, started) = (Home::on_sqlite(), SystemClock::read());
     let server = Serving::start(&home, "--store sqlite:store.db");
