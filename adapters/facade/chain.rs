@@ -42,7 +42,8 @@ impl WorkerChain {
             scope => Error::new(
                 ErrorKind::Refused,
                 format!(
-                    "no worker id of scope {scope} is free; give this process a lease, a server or a fixed worker id"
+                    "no worker id of scope {scope} is free; give this process a lease, a server or \
+                     a fixed worker id"
                 ),
             ),
         })

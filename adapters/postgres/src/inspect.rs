@@ -69,13 +69,8 @@ impl Inspector<'_> {
     fn durability(&mut self) -> Verdict {
         let unlogged = self.unlogged_tables()?;
         let (severity, mut message) = if !unlogged.is_empty() {
-            let loss = "so a crash or a failover empties it, and values then repeat";
-            (
-                Fail,
-                format!(
-                    "a table is unlogged, {loss}; run ALTER TABLE ... SET LOGGED on {unlogged}"
-                ),
-            )
+            let loss = "a crash or a failover empties an unlogged table, and values then repeat";
+            (Fail, format!("{loss}; run ALTER TABLE ... SET LOGGED on {unlogged}"))
         } else if self.setting("fsync")? == "off" {
             let loss = "fsync is off, so a power cut can lose changes or damage the database, and \
                         values then repeat; set fsync = on";
