@@ -56,7 +56,12 @@ fn with_an_asynchronous_standby_that_lags_the_servers_suspend_the_store() {
             wait_until("a suspension", || {
                 server.ask("GET /readyz", "").body.contains("rolled_back")
             });
-            server.ask("POST /v1/counters/n/next", "").is_problem(503, "rolled_back");
+            // A call may still share the failure of one that tried to connect before the promotion.
+            wait_until("the refusal's reason", || {
+                let reply = server.ask("POST /v1/counters/n/next", "");
+                assert_eq!(reply.status, 503, "{reply:?}");
+                reply.json()["code"] == "rolled_back"
+            });
             wait_until("ids", || server.ask("GET /readyz?for=ids", "").status == 200);
         }
         // A process that saw nothing of it is refused too.
