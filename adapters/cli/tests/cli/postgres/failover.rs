@@ -56,7 +56,7 @@ fn with_an_asynchronous_standby_that_lags_the_servers_suspend_the_store() {
             wait_until("a suspension", || {
                 server.ask("GET /readyz", "").body.contains("rolled_back")
             });
-            // A call may still share the failure of one that tried to connect before the promotion.
+            // Until a probe of the store has passed, a server gives the last probe's failure.
             wait_until("the refusal's reason", || {
                 let reply = server.ask("POST /v1/counters/n/next", "");
                 assert_eq!(reply.status, 503, "{reply:?}");
