@@ -172,6 +172,7 @@ BEGIN
     END IF;
   END IF;
   SELECT * INTO STRICT head FROM "tallymark".store;
+  SET LOCAL tallymark.may_delete = 'on';
   IF NOT waits AND current_setting('transaction_isolation') <> 'read committed' THEN
     -- Its own entries may follow some that its snapshot lacks, so they must wait.
     SELECT min(id) - 1 INTO last_id FROM "tallymark".journal_inbox WHERE age(xmin) <= 0;
@@ -230,6 +231,7 @@ BEGIN
     )
     SELECT greatest(done.proofs_from_day, max(day) + 1) INTO done.proofs_from_day FROM dropped;
   END IF;
+  SET LOCAL tallymark.may_delete = '';
   UPDATE "tallymark".upkeep SET journal_start = done.journal_start, journal_start_tag = done.journal_start_tag,
     journal_end = done.journal_end, journal_end_tag = done.journal_end_tag, proofs_from_day = done.proofs_from_day;
   RETURN coalesce(taken = most_rows, false);
@@ -239,7 +241,9 @@ CREATE FUNCTION tallymark.keep_up_on_commit() RETURNS trigger
     SET lock_timeout TO '100ms'
     AS $$
 BEGIN
+  SET LOCAL tallymark.may_delete = 'on';
   DELETE FROM "tallymark".upkeep_requests WHERE id = NEW.id;
+  SET LOCAL tallymark.may_delete = '';
   -- These fire it too, although the transaction keeps its locks.
   IF current_query() ~* '(set\s+constraints|prepare\s+transaction)' THEN
     RETURN NULL;
@@ -717,6 +721,14 @@ BEGIN
   END IF;
   RETURN reply;
 END $$;
+CREATE FUNCTION tallymark.refuse_deletion() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+  RAISE '% on %.% is refused, because Tallymark could then give out a number twice', TG_OP, TG_TABLE_SCHEMA, TG_TABLE_NAME
+  USING ERRCODE = 'restrict_violation',
+    HINT = 'Use tallymark counter delete, stock delete or journal keep. To discard the whole store, drop its schema.';
+END $$;
 CREATE FUNCTION tallymark.request_upkeep(most_rows integer) RETURNS void
     LANGUAGE plpgsql
     AS $$
@@ -796,19 +808,23 @@ BEGIN
     INSERT INTO "tallymark".devices SELECT f[1], f[2] FROM "tallymark".fields(old_devices) f
     ON CONFLICT (name) DO UPDATE SET body = excluded.body;
   END IF;
-  IF gone_stocks <> '' THEN
-    DELETE FROM "tallymark".stocks WHERE name = ANY (string_to_array(gone_stocks, E'\n'));
-  END IF;
-  IF gone_counters <> '' THEN
-    DELETE FROM "tallymark".counters WHERE name = ANY (string_to_array(gone_counters, E'\n'));
-  END IF;
-  IF gone_devices <> '' THEN
-    DELETE FROM "tallymark".devices WHERE name = ANY (string_to_array(gone_devices, E'\n'));
-  END IF;
-  IF gone_expiries <> '' THEN
-    DELETE FROM "tallymark".hold_expiries WHERE ctid = ANY (ARRAY(
-      SELECT (SELECT ctid FROM "tallymark".hold_expiries WHERE stock = f[1] AND due_ms = f[2]::bigint AND hold = f[3])
-      FROM "tallymark".fields(gone_expiries) f));
+  IF gone_stocks <> '' OR gone_counters <> '' OR gone_devices <> '' OR gone_expiries <> '' THEN
+    SET LOCAL tallymark.may_delete = 'on';
+    IF gone_stocks <> '' THEN
+      DELETE FROM "tallymark".stocks WHERE name = ANY (string_to_array(gone_stocks, E'\n'));
+    END IF;
+    IF gone_counters <> '' THEN
+      DELETE FROM "tallymark".counters WHERE name = ANY (string_to_array(gone_counters, E'\n'));
+    END IF;
+    IF gone_devices <> '' THEN
+      DELETE FROM "tallymark".devices WHERE name = ANY (string_to_array(gone_devices, E'\n'));
+    END IF;
+    IF gone_expiries <> '' THEN
+      DELETE FROM "tallymark".hold_expiries WHERE ctid = ANY (ARRAY(
+        SELECT (SELECT ctid FROM "tallymark".hold_expiries WHERE stock = f[1] AND due_ms = f[2]::bigint AND hold = f[3])
+        FROM "tallymark".fields(gone_expiries) f));
+    END IF;
+    SET LOCAL tallymark.may_delete = '';
   END IF;
   IF new_expiries <> '' THEN
     INSERT INTO "tallymark".hold_expiries
@@ -990,11 +1006,11 @@ INSERT INTO tallymark.counters VALUES ('ticket', 1);
 INSERT INTO tallymark.counters VALUES ('INV-{N}', 1);
 INSERT INTO tallymark.devices VALUES ('device ferry-1', '4349899 04820b4050f00f399235375c317854f876aee5cd3072db13137367fb03f7f4b1 2 1798694258288 0 0 1798694258481 1 a 20 0 7 tickets i 4224819830579742832 1798694258798 0 1 l 20 0 0 20 - 0 7 tickets');
 INSERT INTO tallymark.devices VALUES ('number 4349899', 'ferry-1');
-INSERT INTO tallymark.hold_expiries VALUES ('seats', 2114120252130, 'open', 2);
+INSERT INTO tallymark.hold_expiries VALUES ('seats', 2114127599191, 'open', 2);
 INSERT INTO tallymark.holds VALUES ('tallymark-loan/ferry-1/1', 'open', NULL, 0, '{tickets}', '{20}', '{0}', 1798694258798, NULL, NULL, NULL, 'device ferry-1');
-INSERT INTO tallymark.holds VALUES ('paid', 'completed', 2114120252050, 0, '{seats}', '{3}', '{1}', 1798760251990, 1798760252050, NULL, NULL, NULL);
-INSERT INTO tallymark.holds VALUES ('open', 'open', 2114120252130, 0, '{seats}', '{2}', '{0}', 1798760252130, NULL, NULL, NULL, NULL);
-INSERT INTO tallymark.holds VALUES ('basket', 'completed', 2114120252466, 1, '{tea}', '{2}', '{2}', 1798760252339, 1798760252466, 8290923565272752034, NULL, 'table 4');
+INSERT INTO tallymark.holds VALUES ('paid', 'completed', 2114127599168, 0, '{seats}', '{3}', '{1}', 1798767599147, 1798767599168, NULL, NULL, NULL);
+INSERT INTO tallymark.holds VALUES ('open', 'open', 2114127599191, 0, '{seats}', '{2}', '{0}', 1798767599191, NULL, NULL, NULL, NULL);
+INSERT INTO tallymark.holds VALUES ('basket', 'completed', 2114127599313, 1, '{tea}', '{2}', '{2}', 1798767599262, 1798767599313, 8290923565272752034, NULL, 'table 4');
 INSERT INTO tallymark.journal VALUES (1, 1, 3660181531, 1798694258145, '1798694258145 stock_init	tickets				s 50 50 50 0 0 0
 ');
 INSERT INTO tallymark.journal VALUES (2, 1, 2957248476, 1798694258288, '1798694258288 device_add	ferry-1				d	number 4349899
@@ -1003,21 +1019,20 @@ INSERT INTO tallymark.journal VALUES (3, 1, 15779742, 1798694258481, '1798694258
 ');
 INSERT INTO tallymark.journal VALUES (4, 1, 894061310, 1798694258798, '1798694258798 hold_create 0	tallymark-loan/ferry-1/1			device ferry-1	h open - 0	20 0 -20 30 20 0 20 tickets
 ');
-INSERT INTO tallymark.journal VALUES (5, 4, 2212504083, 1798760251990, '1798760251803 counter_set	invoice				c 41 -
-1798760251857 counter_next	ticket	click			c 1 1
-1798760251914 stock_init	seats				s 10 10 10 0 0 0
-1798760251990 hold_create	paid				h open - 0	3 0 -3 7 3 0 3 seats
+INSERT INTO tallymark.journal VALUES (5, 12, 2262647056, 1798767599313, '1798767599069 counter_set	invoice				c 41 -
+1798767599097 counter_next	ticket	click			c 1 1
+1798767599123 stock_init	seats				s 10 10 10 0 0 0
+1798767599147 hold_create	paid				h open - 0	3 0 -3 7 3 0 3 seats
+1798767599168 hold_complete	paid				h completed 2114127599168 0	3 1 2 9 0 1 0 seats
+1798767599191 hold_create	open				h open 2114127599191 0	2 0 -2 7 2 1 2 seats
+1798767599214 stock_reserve	seats				s 1 -1 6 3 1 2
+1798767599238 stock_init	tea				s 20 20 20 0 0 0
+1798767599262 hold_create	basket			table 4	h open - 0	1 0 -1 19 1 0 1 tea
+1798767599286 hold_change	basket				h open - 1	2 0 -1 18 2 0 2 tea
+1798767599313 hold_complete 0	basket	basket/pay			h completed 2114127599313 1	2 2 0 18 0 2 0 tea
+1798767599313 number_next 1	INV-{N}	basket/pay			n 1	INV-0001
 ');
-INSERT INTO tallymark.journal VALUES (9, 8, 2212504083, 1798760252466, '1798760252050 hold_complete	paid				h completed 2114120252050 0	3 1 2 9 0 1 0 seats
-1798760252130 hold_create	open				h open 2114120252130 0	2 0 -2 7 2 1 2 seats
-1798760252201 stock_reserve	seats				s 1 -1 6 3 1 2
-1798760252260 stock_init	tea				s 20 20 20 0 0 0
-1798760252339 hold_create	basket			table 4	h open - 0	1 0 -1 19 1 0 1 tea
-1798760252412 hold_change	basket				h open - 1	2 0 -1 18 2 0 2 tea
-1798760252466 hold_complete 0	basket	basket/pay			h completed 2114120252466 1	2 2 0 18 0 2 0 tea
-1798760252466 number_next 1	INV-{N}	basket/pay			n 1	INV-0001
-');
-INSERT INTO tallymark.journal_inbox OVERRIDING SYSTEM VALUE VALUES (12, 1798760252588, 1, '{tea}', '1798760252588 stock_restock	tea				s 1 1 19 0 2 0
+INSERT INTO tallymark.journal_inbox OVERRIDING SYSTEM VALUE VALUES (12, 1798767599371, 1, '{tea}', '1798767599371 stock_restock	tea				s 1 1 19 0 2 0
 ');
 INSERT INTO tallymark.journal_names VALUES ('tickets', 1);
 INSERT INTO tallymark.journal_names VALUES ('ferry-1', 2);
@@ -1027,56 +1042,54 @@ INSERT INTO tallymark.journal_names VALUES ('tickets', 4);
 INSERT INTO tallymark.journal_names VALUES ('paid', 5);
 INSERT INTO tallymark.journal_names VALUES ('ticket', 5);
 INSERT INTO tallymark.journal_names VALUES ('invoice', 5);
+INSERT INTO tallymark.journal_names VALUES ('basket', 5);
+INSERT INTO tallymark.journal_names VALUES ('INV-{N}', 5);
+INSERT INTO tallymark.journal_names VALUES ('tea', 5);
+INSERT INTO tallymark.journal_names VALUES ('open', 5);
 INSERT INTO tallymark.journal_names VALUES ('seats', 5);
-INSERT INTO tallymark.journal_names VALUES ('paid', 9);
-INSERT INTO tallymark.journal_names VALUES ('basket', 9);
-INSERT INTO tallymark.journal_names VALUES ('INV-{N}', 9);
-INSERT INTO tallymark.journal_names VALUES ('tea', 9);
-INSERT INTO tallymark.journal_names VALUES ('open', 9);
-INSERT INTO tallymark.journal_names VALUES ('seats', 9);
 INSERT INTO tallymark.pool VALUES ('', '');
 INSERT INTO tallymark.pool VALUES ('first', '512');
 INSERT INTO tallymark.pool VALUES ('format', '2');
-INSERT INTO tallymark.pool VALUES ('identity', '6118761739619780297');
+INSERT INTO tallymark.pool VALUES ('identity', '15695925780194625997');
 INSERT INTO tallymark.pool VALUES ('last', '1023');
 INSERT INTO tallymark.pool VALUES ('layout', 'idworker');
 INSERT INTO tallymark.pool VALUES ('lease_ms', '30000');
-INSERT INTO tallymark.pool VALUES ('not_before', '1798760281434');
-INSERT INTO tallymark.pool VALUES ('cursor', '594');
-INSERT INTO tallymark.pool VALUES ('u594', '-');
+INSERT INTO tallymark.pool VALUES ('not_before', '1798767628925');
+INSERT INTO tallymark.pool VALUES ('cursor', '615');
+INSERT INTO tallymark.pool VALUES ('u615', '-');
 INSERT INTO tallymark.pool VALUES ('used', '1');
-INSERT INTO tallymark.pool VALUES ('o1', '0 -	host 1798760251599 10.0.0.7.app');
+INSERT INTO tallymark.pool VALUES ('o1', '0 -	host 1798767599015 10.0.0.7.app');
 INSERT INTO tallymark.pool VALUES ('d2', '3600000');
 INSERT INTO tallymark.pool VALUES ('last_allocated', '2');
-INSERT INTO tallymark.pool VALUES ('o2', '0 -	device 1798760251671 SN-1');
+INSERT INTO tallymark.pool VALUES ('o2', '0 -	device 1798767599035 SN-1');
 INSERT INTO tallymark.pool VALUES ('revision', '5');
-INSERT INTO tallymark.pool VALUES ('w594', '- 1798760281434 1798760281434 0');
-INSERT INTO tallymark.proofs VALUES (20818, 137771986735925655, 9, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 7391652587897110602, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, -3876395593330671901, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, -1628341644887889913, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 3981649054240816900, 3, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, -2642230915974603732, 2, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, -4935904004415005365, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, -5341002382845425452, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, -8380364842326024476, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 1897821810147266202, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 8810447046663500638, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, -1376573825571930289, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 6975666515667050180, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, -4534133793944502285, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 471721628909487146, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 4067976439662798693, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, -8895832654520630179, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, -6990513830893447910, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20818, 3569585617055915739, 1, 0, NULL);
-INSERT INTO tallymark.request_keys VALUES ('click', 3032902596422544764, 2114120251857, '1');
-INSERT INTO tallymark.request_keys VALUES ('basket/pay', -3093606996444521542, 2114120252466, ';h completed 2114120252466 1;n 2026-12-31 1');
+INSERT INTO tallymark.pool VALUES ('w615', '- 1798767628925 1798767628925 0');
+INSERT INTO tallymark.proofs VALUES (20819, 9020441536473214768, 9, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, -1278620610793682685, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, -3712859802532177670, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, 5689639333130509591, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, 5483506945518990290, 2, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, 4046130328786812758, 3, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, 7767797802218093732, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, 5569268878069977512, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, 4399114056887866705, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, -355097120955002997, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, -2634735995964134844, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, -5883451007184694652, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, -4288249370151935931, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, -8234382066154773612, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, -4642338300531843978, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, -1730153267754866702, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, -2435172688975419959, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, -3993632738777094930, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, 2278346462560259001, 1, 0, NULL);
+INSERT INTO tallymark.request_keys VALUES ('click', 3032902596422544764, 2114127599097, '1');
+INSERT INTO tallymark.request_keys VALUES ('basket/pay', -3093606996444521542, 2114127599313, ';h completed 2114127599313 1;n 2027-01-01 1');
 INSERT INTO tallymark.stocks VALUES ('tickets', 30, 20, 0, 20);
 INSERT INTO tallymark.stocks VALUES ('seats', 6, 3, 1, 2);
 INSERT INTO tallymark.stocks VALUES ('tea', 19, 0, 2, 0);
-INSERT INTO tallymark.store VALUES (true, '625ce1e9-96c3-4fce-ac4d-6486b7a67811', 1, 'resumed 1798760251252', false, 315360000000, 'forever', 9223372036854775807, 0);
-INSERT INTO tallymark.upkeep VALUES (true, 0, 1233930984, 16, 2212504083, 0);
+INSERT INTO tallymark.store VALUES (true, '965e3bd5-ac9a-4b37-92d3-e4e2ca7d49d2', 1, 'resumed 1798767598848', false, 315360000000, 'forever', 9223372036854775807, 0);
+INSERT INTO tallymark.upkeep VALUES (true, 0, 1233930984, 16, 2262647056, 0);
 SELECT pg_catalog.setval('tallymark.journal_inbox_id_seq', 12, true);
 SELECT pg_catalog.setval('tallymark.upkeep_requests_id_seq', 1, false);
 ALTER TABLE ONLY tallymark.counters
@@ -1111,4 +1124,18 @@ CREATE INDEX holds_ended ON tallymark.holds USING btree (due_ms) WHERE (state <>
 CREATE INDEX holds_expiring ON tallymark.holds USING btree (due_ms, name) WHERE ((state = 'open'::text) AND (due_ms IS NOT NULL));
 CREATE INDEX journal_names_position ON tallymark.journal_names USING btree ("position");
 CREATE INDEX request_keys_kept ON tallymark.request_keys USING btree (kept_until_ms);
+CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.counters FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.devices FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.hold_expiries FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.holds FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.journal FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.journal_inbox FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.journal_names FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.pool FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.proofs FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.request_keys FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.stocks FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.store FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.upkeep FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.upkeep_requests FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
 CREATE CONSTRAINT TRIGGER keep_up AFTER INSERT ON tallymark.upkeep_requests DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION tallymark.keep_up_on_commit();

@@ -69,19 +69,23 @@ BEGIN
     INSERT INTO @schema@.devices SELECT f[1], f[2] FROM @schema@.fields(old_devices) f
     ON CONFLICT (name) DO UPDATE SET body = excluded.body;
   END IF;
-  IF gone_stocks <> '' THEN
-    DELETE FROM @schema@.stocks WHERE name = ANY (string_to_array(gone_stocks, E'\n'));
-  END IF;
-  IF gone_counters <> '' THEN
-    DELETE FROM @schema@.counters WHERE name = ANY (string_to_array(gone_counters, E'\n'));
-  END IF;
-  IF gone_devices <> '' THEN
-    DELETE FROM @schema@.devices WHERE name = ANY (string_to_array(gone_devices, E'\n'));
-  END IF;
-  IF gone_expiries <> '' THEN
-    DELETE FROM @schema@.hold_expiries WHERE ctid = ANY (ARRAY(
-      SELECT (SELECT ctid FROM @schema@.hold_expiries WHERE stock = f[1] AND due_ms = f[2]::bigint AND hold = f[3])
-      FROM @schema@.fields(gone_expiries) f));
+  IF gone_stocks <> '' OR gone_counters <> '' OR gone_devices <> '' OR gone_expiries <> '' THEN
+    SET LOCAL tallymark.may_delete = 'on';
+    IF gone_stocks <> '' THEN
+      DELETE FROM @schema@.stocks WHERE name = ANY (string_to_array(gone_stocks, E'\n'));
+    END IF;
+    IF gone_counters <> '' THEN
+      DELETE FROM @schema@.counters WHERE name = ANY (string_to_array(gone_counters, E'\n'));
+    END IF;
+    IF gone_devices <> '' THEN
+      DELETE FROM @schema@.devices WHERE name = ANY (string_to_array(gone_devices, E'\n'));
+    END IF;
+    IF gone_expiries <> '' THEN
+      DELETE FROM @schema@.hold_expiries WHERE ctid = ANY (ARRAY(
+        SELECT (SELECT ctid FROM @schema@.hold_expiries WHERE stock = f[1] AND due_ms = f[2]::bigint AND hold = f[3])
+        FROM @schema@.fields(gone_expiries) f));
+    END IF;
+    SET LOCAL tallymark.may_delete = '';
   END IF;
   IF new_expiries <> '' THEN
     INSERT INTO @schema@.hold_expiries

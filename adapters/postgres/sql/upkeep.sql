@@ -21,6 +21,7 @@ BEGIN
     END IF;
   END IF;
   SELECT * INTO STRICT head FROM @schema@.store;
+  SET LOCAL tallymark.may_delete = 'on';
 
   IF NOT waits AND current_setting('transaction_isolation') <> 'read committed' THEN
     -- Its own entries may follow some that its snapshot lacks, so they must wait.
@@ -81,6 +82,7 @@ BEGIN
     )
     SELECT greatest(done.proofs_from_day, max(day) + 1) INTO done.proofs_from_day FROM dropped;
   END IF;
+  SET LOCAL tallymark.may_delete = '';
 
   UPDATE @schema@.upkeep SET journal_start = done.journal_start, journal_start_tag = done.journal_start_tag,
     journal_end = done.journal_end, journal_end_tag = done.journal_end_tag, proofs_from_day = done.proofs_from_day;
@@ -90,7 +92,9 @@ END $$;
 -- It runs as its transaction commits, so that no reader waits for a transaction that stays open.
 CREATE FUNCTION @schema@.keep_up_on_commit() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = '100ms' AS $$
 BEGIN
+  SET LOCAL tallymark.may_delete = 'on';
   DELETE FROM @schema@.upkeep_requests WHERE id = NEW.id;
+  SET LOCAL tallymark.may_delete = '';
   -- These fire it too, although the transaction keeps its locks.
   IF current_query() ~* '(set\s+constraints|prepare\s+transaction)' THEN
     RETURN NULL;

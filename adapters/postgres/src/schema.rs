@@ -19,6 +19,15 @@ const DEFAULT_NAME: &str = "tallymark";
 const PLANS: &str = "\nSET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off \
     SET enable_mergejoin = off\nSET plan_cache_mode = force_generic_plan SET jit = off";
 
+/// The trigger of `guard.sql`, for one table.
+const GUARD: &str = "CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON @schema@.@table@ \
+    FOR EACH STATEMENT\n\
+    WHEN (current_setting('tallymark.may_delete', true) IS DISTINCT FROM 'on') \
+    EXECUTE FUNCTION @schema@.refuse_deletion();\n";
+
+/// Gets the rest of one of Tallymark's own transactions past that trigger. It gives `on`.
+pub(crate) const ALLOW_DELETION: &str = "SELECT set_config('tallymark.may_delete', 'on', true)";
+
 /// Where a store's tables are. It gives a store [inside your own transaction](Self::within).
 ///
 /// Keep one, or its clones, for as long as you use its database. It then looks for the tables only once.
@@ -84,8 +93,12 @@ impl Schema {
         let load = |mode, lock| {
             include_str!("../sql/load.sql").replace("@mode@", mode).replace("@lock@", lock)
         };
+        let creations = include_str!("../sql/tables.sql");
+        let tables = || names_in(creations, "CREATE TABLE @schema@.");
         let parts = [
-            include_str!("../sql/tables.sql"),
+            creations,
+            include_str!("../sql/guard.sql"),
+            &String::from_iter(tables().map(|table| GUARD.replace("@table@", table))),
             include_str!("../sql/text.sql"),
             include_str!("../sql/gate.sql"),
             include_str!("../sql/read.sql"),
@@ -95,9 +108,8 @@ impl Schema {
             include_str!("../sql/upkeep.sql"),
             include_str!("../sql/next.sql"),
         ];
-        let tables = names_in(parts[0], "CREATE TABLE @schema@.");
         let tests =
-            tables.map(|table| format!("row_security_active('@schema@.{table}'::regclass)"));
+            tables().map(|table| format!("row_security_active('@schema@.{table}'::regclass)"));
         let check = include_str!("../sql/check_schema.sql")
             .replace("@has_row_security@", &Vec::from_iter(tests).join("\n    OR "));
         let sql = parts.join("\n").replace(" @plans@", PLANS);

@@ -16,7 +16,10 @@ use super::{
     link::{Link, Mode},
     view::View,
 };
-use crate::step::{Direct, garbled, inbox_rows, number, parse_settings, push};
+use crate::{
+    schema::ALLOW_DELETION,
+    step::{Direct, garbled, inbox_rows, number, parse_settings, push},
+};
 
 type Done<T = ()> = Result<T, Error>;
 
@@ -139,6 +142,7 @@ impl JournalTable for Link<'_> {
             blocks AS (DELETE FROM @schema@.journal), names AS (DELETE FROM @schema@.journal_names) \
             UPDATE @schema@.upkeep SET journal_start = $1::bigint, journal_start_tag = $2::bigint, \
             journal_end = $1::bigint, journal_end_tag = $2::bigint";
+        self.run(ALLOW_DELETION, &[])?;
         self.run(restart, &[&start.position().to_string(), &start.tag().to_string()]).map(drop)
     }
 

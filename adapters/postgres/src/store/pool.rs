@@ -8,7 +8,7 @@ use tallymark_std::{
 };
 
 use super::{PostgresBackend, link::Mode};
-use crate::step::garbled;
+use crate::{schema::ALLOW_DELETION, step::garbled};
 
 /// A value can have any character, so each follows its length.
 const READ: &str = "SELECT string_agg(concat(name, ' ', octet_length(value), ' ', value), '') \
@@ -27,8 +27,9 @@ impl PoolStorage for PostgresBackend {
         self.transaction(if may_write { Mode::Patient } else { Mode::Brief }, |tx| {
             if may_write {
                 // In this order, so that the time is read after the wait.
-                let lock = "SELECT value FROM @schema@.pool WHERE name = '' FOR UPDATE";
-                tx.link.run(lock, &[])?.ok_or_else(garbled)?;
+                let lock =
+                    format!("{ALLOW_DELETION} FROM @schema@.pool WHERE name = '' FOR UPDATE");
+                tx.link.run(&lock, &[])?.ok_or_else(garbled)?;
                 tx.enter()?;
             }
             let now = tx.head()?.now;

@@ -126,6 +126,7 @@ fn stocks_and_holds_that_disagree_are_found() {
     store.create_hold("timed", &[("seats", 2)], Some(Duration::from_secs(600))).unwrap();
     store.create_hold("lasting", &[("seats", 3)], None).unwrap();
     assert_finds(&url, "tables", Severity::Ok, "agree");
+    server.run("ALTER TABLE tallymark.hold_expiries DISABLE TRIGGER guard");
     server.run("DELETE FROM tallymark.hold_expiries");
     assert_finds(&url, "tables", Fail, "disagrees with the hold \"timed\"");
 }

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use postgres::error::SqlState;
 use tallymark::{CounterStore, Error, ErrorKind, HoldStore, JournalQuery, postgres::Schema};
 use tallymark_postgres_rig::{Server, racing};
 
@@ -9,6 +10,14 @@ use crate::support::*;
 
 fn next_at(url: &str) -> Result<i64, Error> {
     Ok(tallymark::open(url)?.next("n")?)
+}
+
+/// With spaces between.
+fn tables(server: &Server) -> String {
+    let tables = server
+        .run("SELECT string_agg(tablename, ' ') FROM pg_tables WHERE schemaname = 'tallymark'");
+    assert!(tables.contains("counters"));
+    tables
 }
 
 #[test]
@@ -137,10 +146,7 @@ fn row_level_security_on_any_table_is_refused_for_a_role_that_it_binds() {
     let mut store = open(&server.url().replace("postgres@", "shop@"), "");
     let mut caller = Caller::in_autocommit(&server);
     caller.run("SET ROLE shop");
-    let tables = server
-        .run("SELECT string_agg(tablename, ' ') FROM pg_tables WHERE schemaname = 'tallymark'");
-    assert!(tables.contains("counters"));
-    for table in tables.split(' ') {
+    for table in tables(&server).split(' ') {
         server.run(&format!("ALTER TABLE tallymark.{table} ENABLE ROW LEVEL SECURITY"));
         let errors = [
             store.counter("warm-up").unwrap_err().to_string(),
@@ -153,6 +159,36 @@ fn row_level_security_on_any_table_is_refused_for_a_role_that_it_binds() {
         server.run(&format!("ALTER TABLE tallymark.{table} DISABLE ROW LEVEL SECURITY"));
     }
     assert_eq!(store.next("warm-up").unwrap(), 3);
+}
+
+#[test]
+fn even_a_superuser_cannot_empty_a_table() {
+    let (server, mut store) = started();
+    let mut caller = Caller::in_autocommit(&server);
+    for table in tables(&server).split(' ') {
+        for verb in ["DELETE FROM", "TRUNCATE"] {
+            let outcome = caller.client.batch_execute(&format!("{verb} tallymark.{table}"));
+            assert_eq!(state(outcome), SqlState::RESTRICT_VIOLATION, "{verb} {table}");
+        }
+    }
+    assert_eq!(next_at(&server.url()).unwrap(), 1);
+    assert_eq!(store.next("warm-up").unwrap(), 2);
+}
+
+#[test]
+fn tallymarks_own_deletions_do_not_open_the_tables_to_the_rest_of_a_callers_transaction() {
+    let (server, _) = started();
+    let deletions: [fn(&mut Caller); 3] = [
+        |caller| assert_eq!(caller.store().delete_counter("warm-up").unwrap(), Some(1)),
+        |caller| caller.run("SELECT tallymark.keep_up(10, true)"),
+        |caller| caller.run("SELECT tallymark.request_upkeep(10); SET CONSTRAINTS ALL IMMEDIATE"),
+    ];
+    for delete in deletions {
+        let mut caller = Caller::begin(&server);
+        delete(&mut caller);
+        let outcome = caller.client.batch_execute("DELETE FROM tallymark.counters");
+        assert_eq!(state(outcome), SqlState::RESTRICT_VIOLATION);
+    }
 }
 
 #[test]
