@@ -727,7 +727,7 @@ CREATE FUNCTION tallymark.refuse_deletion() RETURNS trigger
 BEGIN
   RAISE '% on %.% is refused, because Tallymark could then give out a number twice', TG_OP, TG_TABLE_SCHEMA, TG_TABLE_NAME
   USING ERRCODE = 'restrict_violation',
-    HINT = 'Use tallymark counter delete, stock delete or journal keep. To discard the whole store, drop its schema.';
+    HINT = 'Tallymark drops old rows by itself, as the commands tallymark retention and tallymark journal keep tell it to.';
 END $$;
 CREATE FUNCTION tallymark.request_upkeep(most_rows integer) RETURNS void
     LANGUAGE plpgsql
@@ -1006,11 +1006,11 @@ INSERT INTO tallymark.counters VALUES ('ticket', 1);
 INSERT INTO tallymark.counters VALUES ('INV-{N}', 1);
 INSERT INTO tallymark.devices VALUES ('device ferry-1', '4349899 04820b4050f00f399235375c317854f876aee5cd3072db13137367fb03f7f4b1 2 1798694258288 0 0 1798694258481 1 a 20 0 7 tickets i 4224819830579742832 1798694258798 0 1 l 20 0 0 20 - 0 7 tickets');
 INSERT INTO tallymark.devices VALUES ('number 4349899', 'ferry-1');
-INSERT INTO tallymark.hold_expiries VALUES ('seats', 2114127599191, 'open', 2);
+INSERT INTO tallymark.hold_expiries VALUES ('seats', 2114128878651, 'open', 2);
 INSERT INTO tallymark.holds VALUES ('tallymark-loan/ferry-1/1', 'open', NULL, 0, '{tickets}', '{20}', '{0}', 1798694258798, NULL, NULL, NULL, 'device ferry-1');
-INSERT INTO tallymark.holds VALUES ('paid', 'completed', 2114127599168, 0, '{seats}', '{3}', '{1}', 1798767599147, 1798767599168, NULL, NULL, NULL);
-INSERT INTO tallymark.holds VALUES ('open', 'open', 2114127599191, 0, '{seats}', '{2}', '{0}', 1798767599191, NULL, NULL, NULL, NULL);
-INSERT INTO tallymark.holds VALUES ('basket', 'completed', 2114127599313, 1, '{tea}', '{2}', '{2}', 1798767599262, 1798767599313, 8290923565272752034, NULL, 'table 4');
+INSERT INTO tallymark.holds VALUES ('paid', 'completed', 2114128878630, 0, '{seats}', '{3}', '{1}', 1798768878609, 1798768878630, NULL, NULL, NULL);
+INSERT INTO tallymark.holds VALUES ('open', 'open', 2114128878651, 0, '{seats}', '{2}', '{0}', 1798768878651, NULL, NULL, NULL, NULL);
+INSERT INTO tallymark.holds VALUES ('basket', 'completed', 2114128878766, 1, '{tea}', '{2}', '{2}', 1798768878719, 1798768878766, 8290923565272752034, NULL, 'table 4');
 INSERT INTO tallymark.journal VALUES (1, 1, 3660181531, 1798694258145, '1798694258145 stock_init	tickets				s 50 50 50 0 0 0
 ');
 INSERT INTO tallymark.journal VALUES (2, 1, 2957248476, 1798694258288, '1798694258288 device_add	ferry-1				d	number 4349899
@@ -1019,20 +1019,20 @@ INSERT INTO tallymark.journal VALUES (3, 1, 15779742, 1798694258481, '1798694258
 ');
 INSERT INTO tallymark.journal VALUES (4, 1, 894061310, 1798694258798, '1798694258798 hold_create 0	tallymark-loan/ferry-1/1			device ferry-1	h open - 0	20 0 -20 30 20 0 20 tickets
 ');
-INSERT INTO tallymark.journal VALUES (5, 12, 2262647056, 1798767599313, '1798767599069 counter_set	invoice				c 41 -
-1798767599097 counter_next	ticket	click			c 1 1
-1798767599123 stock_init	seats				s 10 10 10 0 0 0
-1798767599147 hold_create	paid				h open - 0	3 0 -3 7 3 0 3 seats
-1798767599168 hold_complete	paid				h completed 2114127599168 0	3 1 2 9 0 1 0 seats
-1798767599191 hold_create	open				h open 2114127599191 0	2 0 -2 7 2 1 2 seats
-1798767599214 stock_reserve	seats				s 1 -1 6 3 1 2
-1798767599238 stock_init	tea				s 20 20 20 0 0 0
-1798767599262 hold_create	basket			table 4	h open - 0	1 0 -1 19 1 0 1 tea
-1798767599286 hold_change	basket				h open - 1	2 0 -1 18 2 0 2 tea
-1798767599313 hold_complete 0	basket	basket/pay			h completed 2114127599313 1	2 2 0 18 0 2 0 tea
-1798767599313 number_next 1	INV-{N}	basket/pay			n 1	INV-0001
+INSERT INTO tallymark.journal VALUES (5, 12, 2310972523, 1798768878766, '1798768878544 counter_set	invoice				c 41 -
+1798768878566 counter_next	ticket	click			c 1 1
+1798768878587 stock_init	seats				s 10 10 10 0 0 0
+1798768878609 hold_create	paid				h open - 0	3 0 -3 7 3 0 3 seats
+1798768878630 hold_complete	paid				h completed 2114128878630 0	3 1 2 9 0 1 0 seats
+1798768878651 hold_create	open				h open 2114128878651 0	2 0 -2 7 2 1 2 seats
+1798768878674 stock_reserve	seats				s 1 -1 6 3 1 2
+1798768878695 stock_init	tea				s 20 20 20 0 0 0
+1798768878719 hold_create	basket			table 4	h open - 0	1 0 -1 19 1 0 1 tea
+1798768878740 hold_change	basket				h open - 1	2 0 -1 18 2 0 2 tea
+1798768878766 hold_complete 0	basket	basket/pay			h completed 2114128878766 1	2 2 0 18 0 2 0 tea
+1798768878766 number_next 1	INV-{N}	basket/pay			n 1	INV-0001
 ');
-INSERT INTO tallymark.journal_inbox OVERRIDING SYSTEM VALUE VALUES (12, 1798767599371, 1, '{tea}', '1798767599371 stock_restock	tea				s 1 1 19 0 2 0
+INSERT INTO tallymark.journal_inbox OVERRIDING SYSTEM VALUE VALUES (12, 1798768878818, 1, '{tea}', '1798768878818 stock_restock	tea				s 1 1 19 0 2 0
 ');
 INSERT INTO tallymark.journal_names VALUES ('tickets', 1);
 INSERT INTO tallymark.journal_names VALUES ('ferry-1', 2);
@@ -1050,46 +1050,46 @@ INSERT INTO tallymark.journal_names VALUES ('seats', 5);
 INSERT INTO tallymark.pool VALUES ('', '');
 INSERT INTO tallymark.pool VALUES ('first', '512');
 INSERT INTO tallymark.pool VALUES ('format', '2');
-INSERT INTO tallymark.pool VALUES ('identity', '15695925780194625997');
+INSERT INTO tallymark.pool VALUES ('identity', '5147572475832802061');
 INSERT INTO tallymark.pool VALUES ('last', '1023');
 INSERT INTO tallymark.pool VALUES ('layout', 'idworker');
 INSERT INTO tallymark.pool VALUES ('lease_ms', '30000');
-INSERT INTO tallymark.pool VALUES ('not_before', '1798767628925');
-INSERT INTO tallymark.pool VALUES ('cursor', '615');
-INSERT INTO tallymark.pool VALUES ('u615', '-');
+INSERT INTO tallymark.pool VALUES ('not_before', '1798768908405');
+INSERT INTO tallymark.pool VALUES ('cursor', '560');
+INSERT INTO tallymark.pool VALUES ('u560', '-');
 INSERT INTO tallymark.pool VALUES ('used', '1');
-INSERT INTO tallymark.pool VALUES ('o1', '0 -	host 1798767599015 10.0.0.7.app');
+INSERT INTO tallymark.pool VALUES ('o1', '0 -	host 1798768878490 10.0.0.7.app');
 INSERT INTO tallymark.pool VALUES ('d2', '3600000');
 INSERT INTO tallymark.pool VALUES ('last_allocated', '2');
-INSERT INTO tallymark.pool VALUES ('o2', '0 -	device 1798767599035 SN-1');
+INSERT INTO tallymark.pool VALUES ('o2', '0 -	device 1798768878507 SN-1');
 INSERT INTO tallymark.pool VALUES ('revision', '5');
-INSERT INTO tallymark.pool VALUES ('w615', '- 1798767628925 1798767628925 0');
-INSERT INTO tallymark.proofs VALUES (20819, 9020441536473214768, 9, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20819, -1278620610793682685, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20819, -3712859802532177670, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20819, 5689639333130509591, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20819, 5483506945518990290, 2, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20819, 4046130328786812758, 3, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20819, 7767797802218093732, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20819, 5569268878069977512, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20819, 4399114056887866705, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20819, -355097120955002997, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20819, -2634735995964134844, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20819, -5883451007184694652, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20819, -4288249370151935931, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20819, -8234382066154773612, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20819, -4642338300531843978, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20819, -1730153267754866702, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20819, -2435172688975419959, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20819, -3993632738777094930, 1, 0, NULL);
-INSERT INTO tallymark.proofs VALUES (20819, 2278346462560259001, 1, 0, NULL);
-INSERT INTO tallymark.request_keys VALUES ('click', 3032902596422544764, 2114127599097, '1');
-INSERT INTO tallymark.request_keys VALUES ('basket/pay', -3093606996444521542, 2114127599313, ';h completed 2114127599313 1;n 2027-01-01 1');
+INSERT INTO tallymark.pool VALUES ('w560', '- 1798768908405 1798768908405 0');
+INSERT INTO tallymark.proofs VALUES (20819, 4752830983433225303, 9, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, 4823349823369993651, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, 7226756927096728881, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, -2844352591650379984, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, -8421915828333934436, 2, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, 5604694920480421384, 3, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, -3541289754906753033, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, -3750837586476347300, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, -2518320872404784007, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, 2860538948442939275, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, 5308647714404517429, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, 8308395966100086627, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, 5247702956580559567, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, -1535148448170797524, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, -2919596508202571376, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, 7855542381567793754, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, 2761757198079664997, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, 8912040269394424959, 1, 0, NULL);
+INSERT INTO tallymark.proofs VALUES (20819, 4650149697070000608, 1, 0, NULL);
+INSERT INTO tallymark.request_keys VALUES ('click', 3032902596422544764, 2114128878566, '1');
+INSERT INTO tallymark.request_keys VALUES ('basket/pay', -3093606996444521542, 2114128878766, ';h completed 2114128878766 1;n 2027-01-01 1');
 INSERT INTO tallymark.stocks VALUES ('tickets', 30, 20, 0, 20);
 INSERT INTO tallymark.stocks VALUES ('seats', 6, 3, 1, 2);
 INSERT INTO tallymark.stocks VALUES ('tea', 19, 0, 2, 0);
-INSERT INTO tallymark.store VALUES (true, '965e3bd5-ac9a-4b37-92d3-e4e2ca7d49d2', 1, 'resumed 1798767598848', false, 315360000000, 'forever', 9223372036854775807, 0);
-INSERT INTO tallymark.upkeep VALUES (true, 0, 1233930984, 16, 2262647056, 0);
+INSERT INTO tallymark.store VALUES (true, 'dabdbd93-d307-4887-bf01-779e2ec9455b', 1, 'resumed 1798768878337', false, 315360000000, 'forever', 9223372036854775807, 0);
+INSERT INTO tallymark.upkeep VALUES (true, 0, 1233930984, 16, 2310972523, 0);
 SELECT pg_catalog.setval('tallymark.journal_inbox_id_seq', 12, true);
 SELECT pg_catalog.setval('tallymark.upkeep_requests_id_seq', 1, false);
 ALTER TABLE ONLY tallymark.counters
@@ -1125,17 +1125,31 @@ CREATE INDEX holds_expiring ON tallymark.holds USING btree (due_ms, name) WHERE 
 CREATE INDEX journal_names_position ON tallymark.journal_names USING btree ("position");
 CREATE INDEX request_keys_kept ON tallymark.request_keys USING btree (kept_until_ms);
 CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.counters FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+ALTER TABLE tallymark.counters ENABLE ALWAYS TRIGGER guard;
 CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.devices FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+ALTER TABLE tallymark.devices ENABLE ALWAYS TRIGGER guard;
 CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.hold_expiries FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+ALTER TABLE tallymark.hold_expiries ENABLE ALWAYS TRIGGER guard;
 CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.holds FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+ALTER TABLE tallymark.holds ENABLE ALWAYS TRIGGER guard;
 CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.journal FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+ALTER TABLE tallymark.journal ENABLE ALWAYS TRIGGER guard;
 CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.journal_inbox FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+ALTER TABLE tallymark.journal_inbox ENABLE ALWAYS TRIGGER guard;
 CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.journal_names FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+ALTER TABLE tallymark.journal_names ENABLE ALWAYS TRIGGER guard;
 CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.pool FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+ALTER TABLE tallymark.pool ENABLE ALWAYS TRIGGER guard;
 CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.proofs FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+ALTER TABLE tallymark.proofs ENABLE ALWAYS TRIGGER guard;
 CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.request_keys FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+ALTER TABLE tallymark.request_keys ENABLE ALWAYS TRIGGER guard;
 CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.stocks FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+ALTER TABLE tallymark.stocks ENABLE ALWAYS TRIGGER guard;
 CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.store FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+ALTER TABLE tallymark.store ENABLE ALWAYS TRIGGER guard;
 CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.upkeep FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+ALTER TABLE tallymark.upkeep ENABLE ALWAYS TRIGGER guard;
 CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON tallymark.upkeep_requests FOR EACH STATEMENT WHEN ((current_setting('tallymark.may_delete'::text, true) IS DISTINCT FROM 'on'::text)) EXECUTE FUNCTION tallymark.refuse_deletion();
+ALTER TABLE tallymark.upkeep_requests ENABLE ALWAYS TRIGGER guard;
 CREATE CONSTRAINT TRIGGER keep_up AFTER INSERT ON tallymark.upkeep_requests DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION tallymark.keep_up_on_commit();

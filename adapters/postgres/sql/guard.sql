@@ -4,5 +4,5 @@ CREATE FUNCTION @schema@.refuse_deletion() RETURNS trigger LANGUAGE plpgsql AS $
 BEGIN
   RAISE '% on %.% is refused, because Tallymark could then give out a number twice', TG_OP, TG_TABLE_SCHEMA, TG_TABLE_NAME
   USING ERRCODE = 'restrict_violation',
-    HINT = 'Use tallymark counter delete, stock delete or journal keep. To discard the whole store, drop its schema.';
+    HINT = 'Tallymark drops old rows by itself, as the commands tallymark retention and tallymark journal keep tell it to.';
 END $$;

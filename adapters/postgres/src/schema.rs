@@ -19,11 +19,13 @@ const DEFAULT_NAME: &str = "tallymark";
 const PLANS: &str = "\nSET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off \
     SET enable_mergejoin = off\nSET plan_cache_mode = force_generic_plan SET jit = off";
 
-/// The trigger of `guard.sql`, for one table.
+/// The trigger of `guard.sql`, for one table. `ALWAYS` includes scripts that set
+/// `session_replication_role`. Logical replication fires no statement's trigger for a `DELETE`.
 const GUARD: &str = "CREATE TRIGGER guard BEFORE DELETE OR TRUNCATE ON @schema@.@table@ \
     FOR EACH STATEMENT\n\
     WHEN (current_setting('tallymark.may_delete', true) IS DISTINCT FROM 'on') \
-    EXECUTE FUNCTION @schema@.refuse_deletion();\n";
+    EXECUTE FUNCTION @schema@.refuse_deletion();\n\
+    ALTER TABLE @schema@.@table@ ENABLE ALWAYS TRIGGER guard;\n";
 
 /// Gets the rest of one of Tallymark's own transactions past that trigger. It gives `on`.
 pub(crate) const ALLOW_DELETION: &str = "SELECT set_config('tallymark.may_delete', 'on', true)";

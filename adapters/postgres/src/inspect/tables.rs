@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tallymark_std::Severity::{self, Fail};
+use tallymark_std::Severity::{self, Fail, Warn};
 
 use super::{Inspector, Verdict};
 use crate::{Schema, connect::Failure, schema::names_in};
@@ -48,6 +48,13 @@ const DISAGREEMENT: &str = "
     WHERE expiring.units IS DISTINCT FROM listed.units
     LIMIT 1";
 
+/// Those of the tables `$2` on which the trigger of `guard.sql` is missing, or does not always fire.
+const UNGUARDED: &str = "
+    SELECT string_agg(relname, ', ' ORDER BY relname) FROM pg_class
+    WHERE relnamespace = to_regnamespace($1) AND relname = ANY (string_to_array($2, ' '))
+        AND NOT EXISTS (
+            SELECT FROM pg_trigger WHERE tgrelid = pg_class.oid AND tgname = 'guard' AND tgenabled = 'A')";
+
 impl Inspector<'_> {
     pub(super) fn grants(&mut self) -> Verdict {
         let missing = match self.has_tables()? {
@@ -80,11 +87,15 @@ impl Inspector<'_> {
         }
         let timeout = self.address.timeout.max(SCAN_TIMEOUT);
         let found = self.ask_within(timeout, &self.schema.fill(DISAGREEMENT), &[])?;
-        Ok(match found.is_empty() {
-            true => {
-                (Severity::Ok, format!("the holds in the schema {schema} agree with their index"))
-            }
-            false => (Fail, format!("{found}; restore a backup")),
+        let unguarded =
+            self.ask(UNGUARDED, &[&self.schema.fill("@schema@"), &names_of("TABLE")])?;
+        Ok(if !found.is_empty() {
+            (Fail, format!("{found}; restore a backup"))
+        } else if !unguarded.is_empty() {
+            let repair = format!("run ALTER TABLE ... ENABLE ALWAYS TRIGGER guard on {unguarded}");
+            (Warn, format!("rows can be deleted by mistake, and values then repeat; {repair}"))
+        } else {
+            (Severity::Ok, format!("the holds in the schema {schema} agree with their index"))
         })
     }
 

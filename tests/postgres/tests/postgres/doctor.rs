@@ -44,6 +44,19 @@ fn an_unlogged_table_of_the_stores_fails() {
 }
 
 #[test]
+fn a_table_whose_guard_against_deletion_is_off_is_named() {
+    let server = Server::start("");
+    next(&server.url()).unwrap();
+    server.run("CREATE TABLE tallymark.scratch (n int)");
+    for change in ["DISABLE TRIGGER ALL", "ENABLE TRIGGER ALL"] {
+        server.run(&format!("ALTER TABLE tallymark.counters {change}"));
+        assert_finds(&server.url(), "tables", Warn, "ENABLE ALWAYS TRIGGER guard on counters");
+    }
+    server.run("ALTER TABLE tallymark.counters ENABLE ALWAYS TRIGGER guard");
+    assert_finds(&server.url(), "tables", Severity::Ok, "agree");
+}
+
+#[test]
 fn settings_that_can_lose_changes_are_named() {
     let server = Server::start("synchronous_commit = off");
     let url = server.url();

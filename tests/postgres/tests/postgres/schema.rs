@@ -166,7 +166,8 @@ fn even_a_superuser_cannot_empty_a_table() {
     let (server, mut store) = started();
     let mut caller = Caller::in_autocommit(&server);
     for table in tables(&server).split(' ') {
-        for verb in ["DELETE FROM", "TRUNCATE"] {
+        let as_replica = "SET session_replication_role = replica; DELETE FROM";
+        for verb in ["DELETE FROM", "TRUNCATE", as_replica] {
             let outcome = caller.client.batch_execute(&format!("{verb} tallymark.{table}"));
             assert_eq!(state(outcome), SqlState::RESTRICT_VIOLATION, "{verb} {table}");
         }
