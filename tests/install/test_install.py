@@ -17,6 +17,8 @@ DIST = Path(os.environ["TALLYMARK_TEST_DIST"])
 IS_REHEARSAL = "TALLYMARK_TEST_REHEARSAL" in os.environ
 ID = r"\d{18,19}\n"
 
+only_in_dist = pytest.mark.skipif(IS_REHEARSAL, reason="a rehearsal builds this by another route")
+
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
@@ -105,18 +107,36 @@ def write_example(page, language, name):
     return blocks(page, "text")[0]
 
 
-def test_the_readmes_commands_in_a_clone(here):
+def test_the_readmes_first_command_in_a_clone():
     first, shown = blocks("README.md", "console")[0].removeprefix("$ ").split("\n", 1)
     assert re.fullmatch(re.sub(r"\d+", r"\\d+", shown), build(f"cd tallymark; {first}"))
+
+
+@only_in_dist
+def test_the_program_from_a_clone(here):
     install = re.search("`(cargo install .*?)`", (ROOT / "README.md").read_text())[1]
     build(f"cd tallymark; {install}")
     assert_works(here)
 
 
-def test_the_program_from_git_and_then_the_firmware_guide(here, for_boards):
+@only_in_dist
+def test_the_program_from_git(here):
     assert re.fullmatch(ID, build(blocks("docs/install.md", "sh")[0]))
     assert_works(here)
 
+
+def test_the_program_from_the_packaged_crates_and_then_the_firmware_guide(here, for_boards):
+    out_of_reach = Path("tallymark").rename("away")
+    assert re.fullmatch(ID, build(blocks("docs/install.md", "sh")[2]))
+    assert_works(here)
+    crates = [folder for folder in Path("dist/crates").iterdir() if folder.is_dir()]
+    manifests = [ROOT / "Cargo.toml", ROOT / "core/Cargo.toml"]
+    manifests += ROOT.glob("adapters/**/Cargo.toml")
+    expected = {re.search('name = "(.*)"', manifest.read_text())[1] for manifest in manifests}
+    assert {folder.name.rpartition("-")[0] for folder in crates} == expected
+    assert all("MIT License" in (folder / "LICENSE-MIT").read_text() for folder in crates)
+
+    out_of_reach.rename("tallymark")
     for_boards()
     copy, image, _needs_a_board, emulate = blocks("docs/guides/device.md", "sh")
     assert '"flash", "rtc"' in bash(f"{copy}{image}cat Cargo.toml")
@@ -127,18 +147,7 @@ def test_the_program_from_git_and_then_the_firmware_guide(here, for_boards):
     assert json.loads(bash(f"tallymark decode --json {made}"))["worker"] == 77
 
 
-def test_the_program_from_the_packaged_crates(here):
-    shutil.rmtree("tallymark")
-    assert re.fullmatch(ID, build(blocks("docs/install.md", "sh")[2]))
-    assert_works(here)
-    crates = [folder for folder in Path("dist/crates").iterdir() if folder.is_dir()]
-    manifests = [ROOT / "Cargo.toml", ROOT / "core/Cargo.toml"]
-    manifests += ROOT.glob("adapters/**/Cargo.toml")
-    expected = {re.search('name = "(.*)"', manifest.read_text())[1] for manifest in manifests}
-    assert {folder.name.rpartition("-")[0] for folder in crates} == expected
-    assert all("MIT License" in (folder / "LICENSE-MIT").read_text() for folder in crates)
-
-
+@only_in_dist
 def test_a_new_project_on_the_library(redis_port):
     bash(blocks("docs/install.md", "sh")[1])
     source = blocks("docs/install.md", "rust,no_run")[0]
@@ -147,7 +156,7 @@ def test_a_new_project_on_the_library(redis_port):
     assert re.fullmatch(r"order \d+, visitor 1\norder \d+, visitor 2\n", printed)
 
 
-@pytest.mark.parametrize("source", ["git", "packages"])
+@pytest.mark.parametrize("source", ["git", pytest.param("packages", marks=only_in_dist)])
 def test_the_other_crates_and_features(here, source):
     manifest = (ROOT / "Cargo.toml").read_text()
     if source == "git":
