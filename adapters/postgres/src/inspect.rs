@@ -67,7 +67,7 @@ impl Inspector<'_> {
     }
 
     fn durability(&mut self) -> Verdict {
-        let unlogged = self.unlogged_tables()?;
+        let unlogged = self.tables_where("relpersistence = 'u'")?;
         let (severity, mut message) = if !unlogged.is_empty() {
             let loss = "a crash or a failover empties an unlogged table, and values then repeat";
             (Fail, format!("{loss}; run ALTER TABLE ... SET LOGGED on {unlogged}"))

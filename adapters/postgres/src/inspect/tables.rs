@@ -48,12 +48,9 @@ const DISAGREEMENT: &str = "
     WHERE expiring.units IS DISTINCT FROM listed.units
     LIMIT 1";
 
-/// Those of the tables `$2` on which the trigger of `guard.sql` is missing, or does not always fire.
-const UNGUARDED: &str = "
-    SELECT string_agg(relname, ', ' ORDER BY relname) FROM pg_class
-    WHERE relnamespace = to_regnamespace($1) AND relname = ANY (string_to_array($2, ' '))
-        AND NOT EXISTS (
-            SELECT FROM pg_trigger WHERE tgrelid = pg_class.oid AND tgname = 'guard' AND tgenabled = 'A')";
+/// The trigger of `guard.sql` is missing from a table, or does not always fire.
+const IS_UNGUARDED: &str = "NOT EXISTS (
+    SELECT FROM pg_trigger WHERE tgrelid = pg_class.oid AND tgname = 'guard' AND tgenabled = 'A')";
 
 impl Inspector<'_> {
     pub(super) fn grants(&mut self) -> Verdict {
@@ -87,8 +84,7 @@ impl Inspector<'_> {
         }
         let timeout = self.address.timeout.max(SCAN_TIMEOUT);
         let found = self.ask_within(timeout, &self.schema.fill(DISAGREEMENT), &[])?;
-        let unguarded =
-            self.ask(UNGUARDED, &[&self.schema.fill("@schema@"), &names_of("TABLE")])?;
+        let unguarded = self.tables_where(IS_UNGUARDED)?;
         Ok(if !found.is_empty() {
             (Fail, format!("{found}; restore a backup"))
         } else if !unguarded.is_empty() {
@@ -99,12 +95,14 @@ impl Inspector<'_> {
         })
     }
 
-    /// Their names, with commas between.
-    pub(super) fn unlogged_tables(&mut self) -> Result<String, Failure> {
-        let statement = "SELECT string_agg(relname, ', ' ORDER BY relname) FROM pg_class \
-                         WHERE relnamespace = to_regnamespace($1) AND relpersistence = 'u' \
-                         AND relname = ANY (string_to_array($2, ' '))";
-        self.ask(statement, &[&self.schema.fill("@schema@"), &names_of("TABLE")])
+    /// The names of Tallymark's tables whose row of `pg_class` meets a condition, with commas between.
+    pub(super) fn tables_where(&mut self, condition: &'static str) -> Result<String, Failure> {
+        let statement = format!(
+            "SELECT string_agg(relname, ', ' ORDER BY relname) FROM pg_class \
+             WHERE relnamespace = to_regnamespace($1) AND relname = ANY (string_to_array($2, ' ')) \
+             AND {condition}"
+        );
+        self.ask(&statement, &[&self.schema.fill("@schema@"), &names_of("TABLE")])
     }
 
     /// From the catalog, which needs no grant.
